@@ -1,0 +1,1 @@
+"""The shader sources, which WESL code imports as the package `gpureduce`."""
