@@ -1,0 +1,177 @@
+"""A small pull-based dependency graph.
+
+A *cell* holds a value that is set from outside. A *derived* value is computed from cells and other
+derived values, and remembers which ones it read. A write only advances the *clock*. The next read
+of a derived value recomputes what depends on a real change, and stops wherever a recomputed value
+equals the old one.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any, Generic, Self, TypeVar, overload
+
+import attrs
+
+T = TypeVar("T")
+
+
+class _Reads(threading.local):
+    """What the computation running on this thread has read so far."""
+
+    seen: dict[Cell[Any] | Derived[Any], Any] | None = None
+
+
+_reads = _Reads()
+_clock = 0
+_clock_lock = threading.Lock()
+
+
+def _same(old: object, new: object) -> bool:
+    # Anything but a plain True, such as an array of comparisons, counts as a change.
+    if old is new:
+        return True
+    return type(old) is type(new) and not hasattr(old, "__array__") and (old == new) is True
+
+
+class Cell(Generic[T]):
+    """A value set from outside the graph."""
+
+    def __init__(self, value: T, name: str = "") -> None:
+        self.name = name
+        self._value = value
+
+    def get(self) -> T:
+        value = self._value
+        if _reads.seen is not None:
+            _reads.seen.setdefault(self, value)
+        return value
+
+    def set(self, value: T) -> None:
+        global _clock
+        if not _same(self._value, value):
+            with _clock_lock:
+                self._value = value
+                _clock += 1
+
+    def _current(self) -> T:
+        return self._value
+
+
+class Derived(Generic[T]):
+    """A value that `compute` makes from its owner, again only after something it read changed."""
+
+    def __init__(self, owner: Reactive, compute: Callable[[Any], T], name: str) -> None:
+        self.name = name
+        self.causes: frozenset[str] = frozenset()
+        self._owner = owner
+        self._compute = compute
+        self._inputs: dict[Cell[Any] | Derived[Any], Any] | None = None
+        self._checked_at = -1
+        self._value: T
+
+    def get(self) -> T:
+        value = self._value if self._checked_at == _clock else self._current()
+        if _reads.seen is not None:
+            _reads.seen.setdefault(self, value)
+        return value
+
+    def _current(self) -> T:
+        with self._owner._lock:
+            now = _clock
+            if self._checked_at != now:
+                if self._inputs is None or self._is_stale(self._inputs):
+                    self._recompute()
+                self._checked_at = now
+            return self._value
+
+    @staticmethod
+    def _is_stale(inputs: dict[Cell[Any] | Derived[Any], Any]) -> bool:
+        # In reading order, so that an input which an earlier change made moot is never computed.
+        return any(not _same(seen, node._current()) for node, seen in inputs.items())
+
+    def _recompute(self) -> None:
+        inputs: dict[Cell[Any] | Derived[Any], Any] = {}
+        outer, _reads.seen = _reads.seen, inputs
+        try:
+            value = self._compute(self._owner)
+        finally:
+            _reads.seen = outer
+        before, self._inputs = self._inputs, inputs
+        self.causes = _changed_cells(before or {}, inputs)
+        if before is None or not _same(self._value, value):
+            self._value = value
+            self._owner._on_rebuilt(self.name, self.causes)
+
+
+def _changed_cells(
+    before: dict[Cell[Any] | Derived[Any], Any], after: dict[Cell[Any] | Derived[Any], Any]
+) -> frozenset[str]:
+    names: set[str] = set()
+    for node in before.keys() & after.keys():
+        if not _same(before[node], after[node]):
+            names |= node.causes if isinstance(node, Derived) else {node.name}
+    return frozenset(names)
+
+
+class derived(Generic[T]):
+    """Decorates a method of a `Reactive` as a lazily recomputed property."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+        self._name = compute.__name__
+        self.__doc__ = compute.__doc__
+
+    @overload
+    def __get__(self, owner: None, owner_type: type) -> Self: ...
+    @overload
+    def __get__(self, owner: Reactive, owner_type: type) -> T: ...
+    def __get__(self, owner: Reactive | None, owner_type: type) -> T | Self:
+        if owner is None:
+            return self
+        node: Derived[T] | None = owner._derived.get(self._name)
+        if node is None:
+            fresh = Derived(owner, self._compute, self._name.lstrip("_"))
+            node = owner._derived.setdefault(self._name, fresh)
+        return node.get()
+
+
+class _Tracked:
+    """Keeps an attrs field in a cell."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, owner: Reactive | None, owner_type: type) -> Any:
+        return self if owner is None else owner._cells[self._name].get()
+
+    def __set__(self, owner: Reactive, value: object) -> None:
+        with owner._lock:
+            if self._name in owner._cells:
+                owner._cells[self._name].set(value)
+            else:
+                owner._cells[self._name] = Cell(value, self._name.lstrip("_"))
+
+
+class Reactive:
+    """The base of classes decorated with `reactive`. Each instance is one graph with one lock."""
+
+    _cells: dict[str, Cell[Any]]
+    _derived: dict[str, Derived[Any]]
+    _lock: threading.RLock
+
+    def __new__(cls, *args: object, **kwargs: object) -> Self:
+        self = super().__new__(cls)
+        self._cells, self._derived, self._lock = {}, {}, threading.RLock()
+        return self
+
+    def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
+        """Called under the lock when the derived value `name` has changed."""
+
+
+def track_fields(cls: type[T]) -> type[T]:
+    """Makes every field of an attrs class without slots a tracked cell."""
+    for field in attrs.fields(cls):  # type: ignore[arg-type]
+        setattr(cls, field.name, _Tracked(field.name))
+    return cls

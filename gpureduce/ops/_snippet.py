@@ -1,0 +1,18 @@
+"""A WESL module together with the run-time parameters that it reads."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import attrs
+
+if TYPE_CHECKING:
+    from gpureduce.ir import Param
+
+
+@attrs.frozen
+class Snippet:
+    """The text reads its k-th parameter as `gpureduce::params::word(FIRST_PARAM + k)`."""
+
+    text: str
+    params: tuple[Param, ...] = ()
