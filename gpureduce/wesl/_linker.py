@@ -1,0 +1,65 @@
+"""Linking: from a root module and its packages to one WGSL text."""
+
+import os
+from collections.abc import Mapping
+
+from gpureduce._errors import ArgumentTypeError
+from gpureduce.wesl._constants import Constants
+from gpureduce.wesl._naming import Reach
+from gpureduce.wesl._program import Program
+from gpureduce.wesl._resolver import Resolver
+from gpureduce.wesl._sources import Sources
+from gpureduce.wesl._types import Type
+from gpureduce.wesl._variants import Conditions, flags_set_in
+
+
+def link(
+    sources: Sources,
+    root: str | os.PathLike[str],
+    *,
+    conditions: Conditions | None = None,
+    constants: Constants | None = None,
+    packages: Mapping[str, Sources] | None = None,
+) -> str:
+    """Link the module `root`, and all that it uses, into one WGSL text.
+
+    `sources`, and each value of `packages`, is a `{path: text}` mapping or a folder.
+    `conditions` sets the flags of `@if`, and `constants` the values of `constants::NAME`.
+    """
+    return link_program(
+        sources, root, conditions=conditions, constants=constants, packages=packages
+    ).text
+
+
+def reflect(
+    sources: Sources,
+    root: str | os.PathLike[str],
+    name: str,
+    *,
+    conditions: Conditions | None = None,
+    constants: Constants | None = None,
+    packages: Mapping[str, Sources] | None = None,
+) -> Type:
+    """The type of the struct, alias or variable that the module `root` knows as `name`.
+
+    The other arguments are those of `link`.
+    """
+    return link_program(
+        sources, root, conditions=conditions, constants=constants, packages=packages
+    ).type_of(name)
+
+
+def link_program(
+    sources: Sources,
+    root: str | os.PathLike[str],
+    *,
+    conditions: Conditions | None = None,
+    constants: Constants | None = None,
+    packages: Mapping[str, Sources] | None = None,
+) -> Program:
+    """As `link`, but keeping what is needed to reflect types and to explain the driver's errors."""
+    for label, argument in (("constants", constants), ("packages", packages)):
+        if not isinstance(argument, Mapping | None):
+            raise ArgumentTypeError(f"{label} must be a mapping by name, not {type(argument)}")
+    resolver = Resolver(sources, packages or {}, flags_set_in(conditions), constants or {})
+    return Program(resolver, Reach(resolver, resolver.root(root)))

@@ -1,0 +1,134 @@
+"""Which declarations a root module reaches, and what each is called in the linked text."""
+
+import itertools
+from collections import deque
+from collections.abc import Iterator
+
+import attrs
+
+from gpureduce.wesl._builtins import ADDRESS_WORDS, is_built_in
+from gpureduce.wesl._parser import DECLARATIONS
+from gpureduce.wesl._resolver import Module, Resolver, Symbol
+from gpureduce.wesl._syntax import NamePath
+from gpureduce.wesl._variants import Body, Edit
+
+_STAGES = ("compute", "vertex", "fragment", "mesh", "task")
+
+
+@attrs.define(eq=False)
+class Linked:
+    """A declaration or assertion that is in the output."""
+
+    symbol: Symbol
+    body: Body
+    name: str
+    targets: dict[NamePath, "Linked"] = attrs.Factory(dict)
+    users: list[tuple["Linked", NamePath]] = attrs.Factory(list)
+    local_names: dict[str, str] = attrs.Factory(dict)
+
+    def edits(self) -> list[Edit]:
+        """What turns the item's source into its linked text."""
+        item, edits = self.symbol.item, list(self.body.cuts)
+        if self.name != item.name:
+            edits.append(Edit(item.name_start, item.name_start + len(item.name), self.name))
+        for path, target in self.targets.items():
+            if path != (target.name,):
+                edits += [Edit(start, end, target.name) for start, end in self.body.uses[path]]
+        for old, new in self.local_names.items():
+            edits += [Edit(start, end, new) for start, end in self.body.local_spans[old]]
+        return edits
+
+
+class Reach:
+    """Everything that a root module needs, in the order that it was first asked for."""
+
+    def __init__(self, resolver: Resolver, root: Module) -> None:
+        self.root = root
+        self.modules = {root: None}
+        self.linked: dict[Symbol, Linked] = {}
+        # Names that no module declares, each with one of its users. They must stay undeclared.
+        self._free_names: dict[str, Linked] = {}
+        self._pending: deque[Linked] = deque()
+        self._numbers: dict[str, Iterator[int]] = {}
+
+        for item in root.variant.items:
+            if item.kind in DECLARATIONS or item.kind == "const_assert":
+                root.declared(item.name)  # refuses a duplicate
+                self._add(Symbol(root, item), item.name)
+        while self._pending:
+            self._follow_uses(resolver, self._pending.popleft())
+        self._choose_names()
+
+    def _add(self, symbol: Symbol, name: str) -> Linked:
+        module = symbol.module
+        if module not in self.modules:
+            self.modules[module] = None
+            for assertion in module.variant.assertions:
+                self._add(Symbol(module, assertion), "")
+        linked = self.linked[symbol] = Linked(symbol, module.variant.body(symbol.item), name)
+        self._pending.append(linked)
+        return linked
+
+    def _follow_uses(self, resolver: Resolver, user: Linked) -> None:
+        for path, spans in user.body.uses.items():
+            symbol = resolver.resolve(user.symbol.module, path, spans[0][0])
+            if symbol is None:
+                self._free_names.setdefault(path[0], user)
+            else:
+                # The first user's word for it, so that `import a as b` gives `b`.
+                target = self.linked.get(symbol) or self._add(symbol, path[-1])
+                user.targets[path] = target
+                target.users.append((user, path))
+
+    def _choose_names(self) -> None:
+        named = [linked for linked in self.linked.values() if linked.name]
+        fixed = {linked for linked in named if self._keeps_root_name(linked)}
+        taken = {linked.name for linked in fixed} | self._free_names.keys() | ADDRESS_WORDS
+
+        def is_free(name: str, linked: Linked) -> bool:
+            return name not in taken and not any(
+                user.body.hides(name, path) for user, path in linked.users
+            )
+
+        # All that can keep their names do, before a numbered name might take one of them.
+        clashing = []
+        for linked in named:
+            if linked in fixed or is_free(linked.name, linked):
+                taken.add(linked.name)
+            else:
+                clashing.append(linked)
+        for linked in clashing:
+            linked.name = next(n for n in self._numbered(linked.name) if is_free(n, linked))
+            taken.add(linked.name)
+
+        # A root name stays, so a local that would capture it gives way.
+        for linked in named:
+            for user, path in linked.users if linked in fixed else ():
+                if linked.name not in user.local_names and user.body.hides(linked.name, path):
+                    names = (n for n in self._numbered(linked.name) if n not in taken)
+                    name = next(n for n in names if n not in user.body.local_spans)
+                    user.local_names[linked.name] = name
+                    taken.add(name)
+
+    def _numbered(self, name: str) -> Iterator[str]:
+        return (f"{name}{number}" for number in self._numbers.setdefault(name, itertools.count()))
+
+    def _keeps_root_name(self, linked: Linked) -> bool:
+        """Root names stay, unless one would take the place of a built-in in another module."""
+        if linked.symbol.module is not self.root:
+            return False
+        name, item = linked.name, linked.symbol.item
+        user = self._free_names.get(name)
+        if user is None:
+            return True
+        use = user.symbol.module.place(user.body.uses[name,][0][0])
+        if not is_built_in(name):
+            raise use.error(
+                f"`{name}` is not declared in this module; import it from {self.root.display_name}"
+            )
+        if item.kind == "override" or any(item.attribute(stage) for stage in _STAGES):
+            raise linked.symbol.place.error(
+                f"`{name}` hides a built-in that another module uses; give it another name",
+                use.describe("the built-in is used here"),
+            )
+        return False

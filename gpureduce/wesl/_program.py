@@ -1,0 +1,132 @@
+"""A linked shader: its text, the types in it, and the way back from the text to the sources."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from gpureduce.wesl._diagnostics import Place, WeslError, suggestion
+from gpureduce.wesl._driver_messages import Label, read_driver_message
+from gpureduce.wesl._naming import Linked, Reach
+from gpureduce.wesl._reflection import Reflection
+from gpureduce.wesl._resolver import Module, Resolver, Symbol
+from gpureduce.wesl._types import Type
+from gpureduce.wesl._variants import Edit
+
+
+class _Piece(NamedTuple):
+    """A run of the linked text, and where in which item it comes from."""
+
+    text: str
+    symbol: Symbol
+    offset: int
+    verbatim: bool
+
+
+class Program:
+    def __init__(
+        self, resolver: Resolver, reach: Reach, rewrites: Mapping[Symbol, Edit] | None = None
+    ) -> None:
+        self._resolver = resolver
+        self._reach = reach
+        self._pieces: list[_Piece] = []
+        for symbol in _directives(reach):
+            self._emit(symbol, list(symbol.module.variant.body(symbol.item).cuts), "\n")
+        for symbol, linked in reach.linked.items():
+            rewrite = [rewrites[symbol]] if rewrites and symbol in rewrites else []
+            self._emit(symbol, linked.edits() + rewrite, "\n\n")
+        self.text = "".join([piece.text for piece in self._pieces])
+
+    @property
+    def declarations(self) -> list[Linked]:
+        return [linked for linked in self._reach.linked.values() if linked.name]
+
+    def rewritten(self, rewrites: Mapping[Symbol, Edit]) -> "Program":
+        """This program with a span of some declarations replaced. Errors keep their places."""
+        return Program(self._resolver, self._reach, rewrites)
+
+    def reflection(self) -> Reflection:
+        return Reflection(self._resolver)
+
+    def type_of(self, name: str) -> Type:
+        """The type of a struct, alias or variable, by its name in `text` or its full path."""
+        symbol = self._find(name)
+        if symbol.item.kind == "fn":
+            raise symbol.place.error(f"`{name}` is a function, not a type or a variable")
+        return self.reflection().declared_type(symbol)
+
+    def return_type_of(self, name: str) -> Type:
+        symbol = self._find(name)
+        if symbol.item.kind != "fn" or symbol.item.type is None:
+            raise symbol.place.error(f"`{name}` must be a function that returns a value")
+        return self.reflection().declared_type(symbol)
+
+    def explain(self, driver_message: str) -> WeslError:
+        """The driver's complaint about `text`, as an error in the file that caused it."""
+        summary, labels = read_driver_message(driver_message, self.text)
+        located = [(*self._origin(label.start), label) for label in labels]
+        if not located:
+            return WeslError(summary, self._reach.root.display_name)
+        located.sort(key=lambda entry: not _is_users(entry[0].module))
+        notes = [place.describe(label.text or "see also") for _, place, label in located[1:]]
+        symbol, place, label = located[0]
+        if not _is_users(symbol.module) and (culprit := self._users_declaration_in(label)):
+            notes.insert(0, place.describe(label.text or "it is used here"))
+            return culprit.place.error(f"`{culprit.item.name}` does not fit: {summary}", *notes)
+        detail = f" ({label.text})" if label.text and label.text not in summary else ""
+        return place.error(summary + detail, *notes)
+
+    def _users_declaration_in(self, label: Label) -> Symbol | None:
+        """What the library's code at this label uses of the user's, and so may be misdeclared."""
+        symbol, place = self._origin(label.start)
+        end = self._origin(label.end)[1].offset
+        linked = self._reach.linked.get(symbol)
+        for path, target in linked.targets.items() if linked else ():
+            spans = linked.body.uses[path] if linked else []
+            if _is_users(target.symbol.module) and any(place.offset <= s < end for s, _ in spans):
+                return target.symbol
+        return None
+
+    def _find(self, name: str) -> Symbol:
+        root, declarations = self._reach.root, self.declarations
+        if own := root.declared(name):
+            return own
+        if name in root.variant.imports and (imported := self._resolver.resolve(root, (name,), 0)):
+            return imported
+        for linked in declarations:
+            if name == (linked.symbol.full_path if "::" in name else linked.name):
+                return linked.symbol
+        if "::" in name and (unreached := self._resolver.find(root, tuple(name.split("::")))):
+            return unreached
+        hint = suggestion(name, [linked.name for linked in declarations])
+        raise WeslError(f"{root.display_name} has no `{name}`{hint}", root.display_name)
+
+    def _emit(self, symbol: Symbol, edits: list[Edit], ending: str) -> None:
+        text, position, pieces = symbol.module.variant.text, symbol.item.start, self._pieces
+        for start, end, replacement in sorted(edits):
+            if start >= position:  # else it lies within a rewritten span
+                pieces.append(_Piece(text[position:start], symbol, position, True))
+                pieces.append(_Piece(replacement, symbol, start, False))
+                position = end
+        pieces.append(_Piece(text[position : symbol.item.end], symbol, position, True))
+        pieces.append(_Piece(ending, symbol, symbol.item.end, False))
+
+    def _origin(self, offset: int) -> tuple[Symbol, Place]:
+        for piece in self._pieces:
+            if offset < len(piece.text):
+                break
+            offset -= len(piece.text)
+        return piece.symbol, piece.symbol.module.place(piece.offset + offset * piece.verbatim)
+
+
+def _directives(reach: Reach) -> Iterator[Symbol]:
+    """Those of every used module, less repeats. The root's come first, so its diagnostics win."""
+    seen: set[tuple[str, str]] = set()
+    for module in reach.modules:
+        for item in module.variant.directives:
+            subjects = {(item.kind, word) for word in item.words}
+            if module is reach.root or not subjects <= seen:
+                seen |= subjects
+                yield Symbol(module, item)
+
+
+def _is_users(module: Module) -> bool:
+    return module.package.name != "gpureduce" and not module.display_name.startswith("<generated")
