@@ -92,7 +92,13 @@ def _each(function: Callable[..., Any], *values: Any) -> Any:
     length = max((len(value) for value in values if isinstance(value, list)), default=0)
     if length:
         columns = [value if isinstance(value, list) else [value] * length for value in values]
-        return [_each(function, *row) for row in zip(*columns, strict=True)]
+        return [_on_scalars(function, *row) for row in zip(*columns, strict=True)]
+    return _on_scalars(function, *values)
+
+
+def _on_scalars(function: Callable[..., Any], *values: Any) -> Any:
+    if any(isinstance(value, list | dict) for value in values):
+        raise TypeError("only scalars and vectors have arithmetic")
     result = function(*values)
     if isinstance(result, int) and result.bit_length() > 64:
         raise OverflowError("it does not fit 64 bits")
@@ -151,8 +157,12 @@ class Evaluator:
         with np.errstate(over="ignore", divide="raise", invalid="raise"):
             value = self._value(module, expression)
         if not _is_integer(value) or not 0 < value < 2**63:
-            shown = "it is too large" if _is_integer(value) and value > 0 else f"not {value}"
-            raise module.place(expression.start).error(f"expected a positive integer, {shown}")
+            shown = (
+                f", not {value}"
+                if isinstance(value, float | np.floating) or (_is_integer(value) and value <= 0)
+                else ""
+            )
+            raise module.place(expression.start).error(f"expected a positive integer{shown}")
         return int(value)
 
     def _value(self, module: Module, expression: Expression) -> Any:

@@ -170,11 +170,12 @@ class Resolver:
     def _package(self, origin: Package, name: str) -> Package:
         if name == "package":
             return origin
-        if name in self._named:
+        listed = origin.files.dependencies if isinstance(origin.files, Folder) else {}
+        # The caller may override its own wesl.toml, but a library keeps the versions it lists.
+        if name in self._named and (origin is self._own or name not in listed):
             return self._named[name]
         if name == "constants":
             return self._constant_package
-        listed = origin.files.dependencies if isinstance(origin.files, Folder) else {}
         if name not in listed:
             hint = suggestion(name, [*self._named, *listed, "package", "constants"]) or (
                 f"; write `package::{name}` for a module of this package, "

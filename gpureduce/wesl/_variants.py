@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
 import attrs
+import numpy as np
 
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.wesl._parser import DECLARATIONS, DIRECTIVES
@@ -95,7 +96,7 @@ def flags_set_in(conditions: Conditions | None) -> frozenset[str]:
     if not isinstance(conditions, Mapping):
         raise ArgumentTypeError(f"conditions maps flags to True or False, not {conditions!r}")
     for name, value in conditions.items():
-        if value not in (True, False, None):
+        if not isinstance(value, int | np.bool_ | None):
             raise ArgumentTypeError(f"condition {name!r} must be True or False, not {value!r}")
     return frozenset(name for name, value in conditions.items() if value)
 

@@ -2,12 +2,12 @@
 
 import json
 import os
-import re
 from pathlib import Path
 
 import pytest
 
 from gpureduce.wesl import WeslError, link
+from tests.wesl.support import declarations
 
 SUITE = os.environ.get("WESL_TESTSUITE")
 pytestmark = pytest.mark.skipif(not SUITE, reason="WESL_TESTSUITE is not set")
@@ -16,21 +16,6 @@ pytestmark = pytest.mark.skipif(not SUITE, reason="WESL_TESTSUITE is not set")
 def cases(file, name):
     found = json.loads(Path(SUITE, file).read_text(encoding="utf-8")) if SUITE else []
     return [pytest.param(case, id=case[name]) for case in found]
-
-
-def declarations(text):
-    """The tokens of each declaration, less comments and trailing commas, in no given order."""
-    text = re.sub(r"//[^\n]*|/\*.*?\*/", " ", text, flags=re.DOTALL)
-    text = re.sub(r",\s*(?=[)}])", "", text)
-    found, current, depth = [], [], 0
-    for token in re.findall(r"[\w.]+|\S", text):
-        current.append(token)
-        depth += (token == "{") - (token == "}")
-        if depth == 0 and token in ";}":
-            found.append(" ".join(current))
-            current = []
-    assert not current
-    return sorted(found)
 
 
 @pytest.mark.parametrize(
