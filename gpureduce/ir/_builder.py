@@ -1,0 +1,263 @@
+"""Emits the instructions of one kernel, and joins values where paths meet."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from attrs import define, field
+
+from gpureduce.ir import _nodes as ir
+from gpureduce.ir._errors import Refusal
+from gpureduce.ir._grid import ThreadAxis
+from gpureduce.ir._operations import OPERATIONS
+from gpureduce.ir._param import Param
+from gpureduce.ir._types import Scalar
+from gpureduce.ir._values import (
+    Group,
+    Kind,
+    Literal,
+    Number,
+    Shape,
+    Unusable,
+    Value,
+    assemble,
+    constant,
+    join,
+    kind_of,
+    kinds_in,
+    numeric,
+    scalars_in,
+    shape_of,
+)
+
+MAX_NESTING = 48  # Shader compilers limit the depth of braces.
+
+Names = dict[str, Value]
+
+
+@define
+class OpenIf:
+    """Blocks stay open until the end, since joining paths appends stores to them."""
+
+    condition: ir.Register
+    then: Draft = field(factory=list)
+    otherwise: Draft = field(factory=list)
+
+
+@define
+class OpenLoop:
+    head: Draft = field(factory=list)
+    condition: ir.Register | None = None
+    body: Draft = field(factory=list)
+    step: Draft = field(factory=list)
+
+
+Draft = list[ir.Instruction | OpenIf | OpenLoop]
+
+
+@define
+class Edge:
+    """The end of a block, from which control goes on with these variables."""
+
+    block: Draft
+    names: Names
+
+
+@define
+class Slot:
+    """The locals that hold one Python variable. `held` is what was last loaded from them."""
+
+    shape: Shape
+    locals: list[ir.Variable]
+    held: Value | None = None
+
+
+def close(draft: Draft, depth: int = 0) -> ir.Block:
+    if depth > MAX_NESTING:
+        raise Refusal(f"This function nests over {MAX_NESTING} branches and loops. Split it up")
+    block: list[ir.Instruction] = []
+    for each in draft:
+        if isinstance(each, OpenIf):
+            then, otherwise = (close(part, depth + 1) for part in (each.then, each.otherwise))
+            block.append(ir.If(each.condition, then, otherwise))
+        elif isinstance(each, OpenLoop):
+            head, body, step = (
+                close(part, depth + 1) for part in (each.head, each.body, each.step)
+            )
+            block.append(ir.Loop(head, each.condition, body, step))
+        else:
+            block.append(each)
+    return tuple(block)
+
+
+class Builder:
+    """`float_kind` is the type of floats that nothing else decides, such as `1 / n`."""
+
+    def __init__(self, float_kind: Kind) -> None:
+        self.float_kind = float_kind
+        self.block: Draft = []
+        self.register_count = 0
+        self.locals: list[ir.Variable] = []
+        self.taken_names: set[str] = set()
+
+    @contextlib.contextmanager
+    def inside(self, block: Draft) -> Iterator[None]:
+        outer, self.block = self.block, block
+        try:
+            yield
+        finally:
+            self.block = outer
+
+    def register(self, type: Scalar) -> ir.Register:
+        self.register_count += 1
+        return ir.Register(self.register_count - 1, type)
+
+    def emit(self, node: Callable[..., ir.Instruction], kind: Kind, *fields: Any) -> Number:
+        result = self.register(kind.scalar)
+        self.block.append(node(result, *fields))
+        return Number(result, kind)
+
+    def apply(self, operation: str, kind: Kind, *operands: Value) -> Number:
+        """Apply an operation of the IR, after converting its operands to `kind`."""
+        signature = OPERATIONS[operation].signature
+        kinds = [
+            {"T": kind, "u": Kind.U32, "b": Kind.BOOL}[each] for each in signature.replace(">", "")
+        ]
+        registers = tuple(map(self.read, operands, kinds))
+        return self.emit(ir.Apply, kinds[-1], operation, registers)
+
+    def read(self, value: Value, kind: Kind) -> ir.Register:
+        """A register that holds `value` as `kind`."""
+        value = numeric(value)
+        if isinstance(value, Literal):
+            return self.emit(ir.Constant, kind, _constant_as(value, kind)).register
+        if value.kind.scalar is kind.scalar:
+            return value.register
+        return self.emit(ir.Convert, kind, value.register).register
+
+    def convert(self, value: Value, kind: Kind) -> Number:
+        return Number(self.read(value, kind), kind)
+
+    def flatten(self, value: Value, shape: Shape) -> tuple[ir.Register, ...]:
+        return tuple(map(self.read, scalars_in(value), kinds_in(shape)))
+
+    def fetch(self, value: Value) -> Value:
+        """A captured value, with its Params and thread built-ins read."""
+        match value:
+            case Param():
+                return self.emit(ir.ReadParam, Kind[value._type.name], value)
+            case ThreadAxis(builtin, axis):
+                # Signed, so that `global_id.x - 1 < 0` means what it says.
+                return self.convert(self.emit(ir.ReadBuiltin, Kind.U32, builtin, axis), Kind.COUNT)
+            case Group(items, fields):
+                return Group(tuple(map(self.fetch, items)), fields)
+        return value
+
+    def kind(self, value: Value) -> Kind:
+        return kind_of(value, self.float_kind)
+
+    def common_kind(self, *values: Value, least: Kind = Kind.COUNT) -> Kind:
+        """The type in which an operation on `values` is done."""
+        widest = max(numeric(each).kind or Kind.BOOL for each in values)
+        if widest.is_float:
+            return widest
+        return self.float_kind if least.is_float else max(least, *map(self.kind, values))
+
+    def common_shape(self, values: Sequence[Value]) -> Shape:
+        return functools.reduce(join, (shape_of(each, self.float_kind) for each in values))
+
+    # Variables
+
+    def unique_name(self, wanted: str) -> str:
+        name, number = wanted, len(self.taken_names)
+        while name in self.taken_names:
+            name, number = f"{wanted}_{number}", number + 1
+        self.taken_names.add(name)
+        return name
+
+    def declare(self, name: str, shape: Shape) -> Slot:
+        variables = [ir.Variable(self.unique_name(name), kind.scalar) for kind in kinds_in(shape)]
+        self.locals += variables
+        return Slot(shape, variables)
+
+    def store(self, slot: Slot, value: Value) -> None:
+        if value is not slot.held:
+            names = (local.name for local in slot.locals)
+            self.block += map(ir.Store, names, self.flatten(value, slot.shape))
+
+    def load(self, slot: Slot) -> Value:
+        pairs = zip(kinds_in(slot.shape), slot.locals, strict=True)
+        slot.held = assemble(slot.shape, (self.emit(ir.Load, k, v.name).register for k, v in pairs))
+        return slot.held
+
+    def merge(self, edges: Sequence[Edge], before: Names, slots: Mapping[str, Slot]) -> Names:
+        """The variables after `edges` meet here. Those of `before` are still in scope."""
+        merged: Names = {}
+        for name in edges[0].names:
+            values = [edge.names[name] for edge in edges if name in edge.names]
+            if len(values) < len(edges):
+                continue
+            first = values[0]
+            in_scope = first is before.get(name) or not isinstance(first, Number | Group)
+            if in_scope and all(each is first or each == first for each in values):
+                merged[name] = first
+                continue
+            try:
+                merged[name] = self._merge_values(name, edges, slots.get(name))
+            except Refusal as refusal:
+                merged[name] = Unusable(f"`{name}` has no single type here. {refusal}")
+        return merged
+
+    def _merge_values(self, name: str, edges: Sequence[Edge], slot: Slot | None) -> Value:
+        shape = self.common_shape([edge.names[name] for edge in edges])
+        if slot is None or slot.shape != shape:
+            slot = self.declare(name, shape)
+        for edge in edges:
+            with self.inside(edge.block):
+                self.store(slot, edge.names[name])
+        return self.load(slot)
+
+    def choose(
+        self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]
+    ) -> Value:
+        """The value of one of two branches. Only the branch taken is evaluated."""
+        if isinstance(condition, Literal):
+            return then() if condition.value else otherwise()
+        branch = OpenIf(self.read(condition, Kind.BOOL))
+        self.block.append(branch)
+        edges = []
+        for block, evaluate in ((branch.then, then), (branch.otherwise, otherwise)):
+            with self.inside(block):
+                edges.append(Edge(block, {"choice": evaluate()}))
+        return self._merge_values("choice", edges, None)
+
+    def select(self, condition: Value, yes: Value, no: Value) -> Value:
+        """One of two values that are both evaluated already."""
+        if isinstance(condition, Literal):
+            return yes if condition.value else no
+        shape = self.common_shape([yes, no])
+        triples = zip(kinds_in(shape), scalars_in(no), scalars_in(yes), strict=True)
+        return assemble(
+            shape, (self.apply("select", *each, condition).register for each in triples)
+        )
+
+
+def _constant_as(literal: Literal, kind: Kind) -> bool | int | float:
+    value = constant(literal)
+    assert value is not None
+    if kind is Kind.BOOL:
+        return bool(value)
+    if kind.is_float:
+        with np.errstate(over="ignore"):
+            return float(np.array(float(value), kind.scalar.dtype))
+    low = 0 if kind is Kind.U32 else -(2**31)
+    if not low <= value < low + 2**32:
+        raise Refusal(
+            f"{value} does not fit in {kind.scalar.dtype}. "
+            "Use a float, or convert the other value with np.uint32 or np.int32"
+        )
+    return int(value)

@@ -1,0 +1,233 @@
+"""Takes a function's code and a snapshot of everything that it reads from outside."""
+
+import ast
+import builtins
+import contextlib
+import functools
+import math
+import operator
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+from attrs import field, frozen
+
+from gpureduce._errors import ArgumentTypeError
+from gpureduce.ir import _grid
+from gpureduce.ir._definition import Definition, Reference, define
+from gpureduce.ir._errors import Refusal
+from gpureduce.ir._library import library_name
+from gpureduce.ir._nodes import BUILTINS
+from gpureduce.ir._param import Param
+from gpureduce.ir._source import FunctionNode, Source, locate, parse_text, stale_source
+from gpureduce.ir._values import (
+    MAX_TUPLE_SIZE,
+    TOO_MANY_ITEMS,
+    Captured,
+    Group,
+    Kind,
+    LibraryFunction,
+    Literal,
+    TupleClass,
+    Value,
+)
+
+PythonFunction = Callable[..., Any] | str
+
+_MAX_CALL_DEPTH = 32
+_TYPED_CONSTANTS: dict[type, Kind] = {np.float32: Kind.F32, np.int32: Kind.I32, np.uint32: Kind.U32}
+_TEXT_SCOPE = ChainMap[str, Any](
+    {"math": math, "np": np, "numpy": np, "operator": operator},
+    {name: getattr(_grid, name) for name in BUILTINS},
+    vars(builtins),
+)
+
+
+def capture(function: PythonFunction | Captured, arity: int = 1) -> Captured:
+    """Read a function, or its text, and the current values of what it captures.
+
+    A library function such as `max` or `np.log2` is taken as a function of `arity` arguments.
+    """
+    if isinstance(function, Captured):
+        return function
+    if name := library_name(function):
+        parameters = ", ".join(f"x{number}" for number in range(arity))
+        function = f"lambda {parameters}: {name}({parameters})"
+    if isinstance(function, str):
+        return _Snapshot().text(function)
+    if not _is_python_function(function):
+        raise ArgumentTypeError(
+            f"{function!r} cannot run on the GPU. Give a def, a lambda, the text of one, "
+            "or a supported function of math or NumPy."
+        )
+    return _Snapshot().function(function)
+
+
+def capture_value(value: object) -> Value:
+    """A snapshot of a number or tuple. Raises a Refusal for what has none."""
+    return _Snapshot().value(value)
+
+
+def _is_python_function(value: object) -> bool:
+    function = value.__func__ if isinstance(value, MethodType) else value
+    if not isinstance(function, FunctionType):
+        return False
+    # Explaining what is wrong with NumPy's own source would help nobody.
+    return (function.__module__ or "").partition(".")[0] != "numpy"
+
+
+@frozen
+class _Code:
+    """Keys a function by its code alone. Equal code objects may come from different files."""
+
+    code: CodeType = field(eq=id)
+    bound: int
+    function: list[FunctionType] = field(eq=False)
+
+
+@functools.lru_cache(maxsize=512)
+def _definition(key: _Code) -> Definition:
+    # Popped, so that the cache does not keep the function's closure alive.
+    node, source, is_current = locate(key.function.pop())
+    definition = define(node, source, key.bound)
+    if not is_current:
+        raise stale_source(key.code)
+    return definition
+
+
+@frozen(eq=False)
+class _TextFunction:
+    node: FunctionNode
+    source: Source
+    scope: Mapping[str, Any]
+
+
+class _Snapshot:
+    def __init__(self) -> None:
+        self.done: dict[object, Captured] = {}
+        self.active: list[object] = []
+
+    def text(self, text: str) -> Captured:
+        """The last function of the text, which may call the others."""
+        nodes, source = parse_text(text)
+        scope = _TEXT_SCOPE.new_child()
+        for node in nodes:
+            last = scope[getattr(node, "name", "<lambda>")] = _TextFunction(node, source, scope)
+        return self.function(last)
+
+    def function(self, function: Any) -> Captured:
+        if function in self.active:
+            raise Refusal("GPU functions cannot be recursive. Use a loop")
+        if len(self.active) > _MAX_CALL_DEPTH:
+            raise Refusal(f"Calls may be nested at most {_MAX_CALL_DEPTH} deep")
+        if function not in self.done:
+            self.active.append(function)
+            parts = _text_parts if isinstance(function, _TextFunction) else _function_parts
+            self.done[function] = self.captured(*parts(function))
+            self.active.pop()
+        return self.done[function]
+
+    def captured(
+        self, definition: Definition, scope: Mapping[str, Any], defaults: Mapping[str, Any]
+    ) -> Captured:
+        node: ast.AST = definition.node
+        try:
+            named = tuple((name, self.value(value)) for name, value in defaults.items())
+            outside = []
+            for reference in definition.references:
+                node = reference.node
+                outside.append(self.value(_resolve(reference, scope)))
+        except Refusal as refusal:
+            raise definition.source.error(node, refusal) from None
+        return Captured(definition, tuple(outside), named)
+
+    def value(self, value: Any, depth: int = 0) -> Value:
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            value = value[()]
+        if isinstance(value, np.bool_ | np.integer | np.floating):
+            number = float(value) if isinstance(value, np.floating) else value.item()
+            return Literal(number, _TYPED_CONSTANTS.get(type(value)))
+        if isinstance(value, int) and value.bit_length() > 1023:
+            raise Refusal("This integer is too large for any GPU type")
+        for plain in (bool, int, float, str):
+            if isinstance(value, plain):
+                return Literal(plain(value))
+        if value is None:
+            return Literal(None)
+        if isinstance(value, Param | _grid.ThreadAxis):
+            return value
+        if isinstance(value, tuple | list | range | set | frozenset | np.ndarray):
+            if len(value) > MAX_TUPLE_SIZE or depth > 8:
+                raise Refusal(TOO_MANY_ITEMS)
+            items = tuple(self.value(item, depth + 1) for item in value)
+            return Group(items, getattr(value, "_fields", None))
+        if name := library_name(value):
+            return LibraryFunction(name)
+        if isinstance(value, type) and issubclass(value, tuple) and hasattr(value, "_fields"):
+            defaults = getattr(value, "_field_defaults", {}).values()
+            return TupleClass(value._fields, tuple(map(self.value, defaults)))
+        if isinstance(value, _TextFunction) or _is_python_function(value):
+            return self.function(value)
+        if callable(value):
+            raise Refusal(
+                f"{getattr(value, '__name__', 'This function')} cannot run on the GPU. "
+                "If its result is a constant, compute it outside the function"
+            )
+        raise Refusal(
+            f"GPU functions cannot capture a value of type {type(value).__name__}. "
+            "They can capture numbers, tuples, Params and other functions"
+        )
+
+
+_Parts = tuple[Definition, Mapping[str, Any], Mapping[str, Any]]
+
+
+def _function_parts(given: FunctionType | MethodType) -> _Parts:
+    function: Any = given.__func__ if isinstance(given, MethodType) else given
+    code = function.__code__
+    nearest = (
+        {code.co_varnames[0]: given.__self__}
+        if isinstance(given, MethodType) and code.co_argcount
+        else {}
+    )
+    definition = _definition(_Code(code, len(nearest), [function]))
+    for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # Not assigned yet.
+            nearest[name] = cell.cell_contents
+    positional = definition.parameters[: definition.positional]
+    pairs = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+    scope = ChainMap(nearest, function.__globals__, function.__builtins__)
+    return definition, scope, dict(pairs) | (function.__kwdefaults__ or {})
+
+
+def _text_parts(function: _TextFunction) -> _Parts:
+    definition, arguments = define(function.node, function.source), function.node.args
+    missing = [None] * (definition.positional - len(arguments.defaults))
+    nodes = [*missing, *arguments.defaults, *arguments.kw_defaults]
+    defaults = {}
+    for name, node in zip(definition.parameters, nodes, strict=True):
+        if node is not None:
+            try:
+                defaults[name] = ast.literal_eval(node)
+            except (ValueError, TypeError, ArithmeticError):
+                raise function.source.error(node, "In text, a default must be a literal") from None
+    return definition, function.scope, defaults
+
+
+def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
+    if reference.name not in scope:
+        raise Refusal(f"The name `{reference.name}` is not defined")
+    value = scope[reference.name]
+    for step in reference.steps:
+        if isinstance(value, Param) and getattr(step, "attr", None) == "value":
+            continue  # Read on the GPU at each run, not now.
+        try:
+            if isinstance(step, ast.Attribute):
+                value = getattr(value, step.attr)
+            else:
+                value = value[ast.literal_eval(step.slice)]
+        except (AttributeError, LookupError, TypeError) as error:
+            raise Refusal(f"{type(error).__name__}: {error}") from None
+    return value

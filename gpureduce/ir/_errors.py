@@ -1,0 +1,50 @@
+"""Errors that point into the user's source."""
+
+from attrs import frozen
+
+from gpureduce._errors import ArgumentError, ReduceError
+
+
+@frozen
+class Position:
+    """A span of one source line. Lines count from 1, and columns are characters from 0."""
+
+    file: str
+    line: int
+    column: int
+    width: int
+    text: str
+
+    def __str__(self) -> str:
+        shown = self.text.strip()
+        indent = len(self.text) - len(self.text.lstrip())
+        caret = " " * (self.column - indent) + "^" * max(self.width, 1)
+        return f'  File "{self.file}", line {self.line}\n    {shown}\n    {caret}'
+
+
+class PositionedError(ReduceError):
+    """An error whose message ends with the line at fault, where that is known."""
+
+    def __init__(self, reason: str, position: Position | None = None) -> None:
+        super().__init__(reason, position)
+        self.reason = reason
+        self.position = position
+
+    def __str__(self) -> str:
+        return f"{self.reason}\n{self.position}" if self.position else self.reason
+
+
+class TranslationError(PositionedError, ArgumentError):
+    """A Python function cannot run on the GPU."""
+
+
+class OutOfRangeError(PositionedError, IndexError):
+    """The interpreter met an index outside its buffer."""
+
+
+class VerificationError(ArgumentError):
+    """A kernel breaks a rule of the IR."""
+
+
+class Refusal(Exception):
+    """Raised inside the front end, which adds the position and raises a TranslationError."""

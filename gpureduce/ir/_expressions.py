@@ -1,0 +1,297 @@
+"""Translates Python expressions, and assignments to targets."""
+
+from __future__ import annotations
+
+import abc
+import ast
+import functools
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+
+from gpureduce.ir import _arithmetic as arithmetic
+from gpureduce.ir import _nodes as ir
+from gpureduce.ir._arithmetic import binary, cast, compare, logical_not, truth
+from gpureduce.ir._builder import Builder, Names
+from gpureduce.ir._errors import Refusal
+from gpureduce.ir._library import LIBRARY, items_of
+from gpureduce.ir._values import (
+    NONE,
+    Captured,
+    Group,
+    Kind,
+    LibraryFunction,
+    Literal,
+    Number,
+    TupleClass,
+    Unusable,
+    Value,
+    constant,
+    describe,
+)
+
+OPERATORS: dict[type, str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
+    **{ast.FloorDiv: "floordiv", ast.Mod: "mod", ast.LShift: "lshift", ast.RShift: "rshift"},
+    **{ast.BitAnd: "and_", ast.BitOr: "or_", ast.BitXor: "xor"},
+    **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
+}
+TEXEL_FIELDS = ("r", "g", "b", "a")
+
+_signature = functools.cache(inspect.signature)
+
+
+def bind(
+    names: Sequence[str],
+    positional: int,
+    defaults: Mapping[str, Value],
+    arguments: Sequence[Value],
+    keywords: Mapping[str, Value],
+) -> list[Value]:
+    """The value of each of `names` in a call."""
+    given = dict(zip(names, arguments, strict=False))
+    bound = {**defaults, **given, **keywords}
+    if len(arguments) > positional or given.keys() & keywords or bound.keys() != set(names):
+        passed = ", ".join([f"{len(arguments)} positional", *keywords])
+        raise Refusal(f"The function takes ({', '.join(names)}), but is given ({passed})")
+    return [bound[name] for name in names]
+
+
+class Expressions(abc.ABC):
+    """`names` holds the current value of each Python variable."""
+
+    def __init__(self, function: Captured, builder: Builder) -> None:
+        self.function, self.builder = function, builder
+        self.source = function.definition.source
+        self.names: Names = {}
+
+    @abc.abstractmethod
+    def invoke(self, function: Captured, arguments: list[Value], keywords: Names) -> Value:
+        """Translate another function for these arguments, and call it."""
+
+    @abc.abstractmethod
+    def spend(self) -> None:
+        """Count one unit of work towards the limit on a translation's size."""
+
+    def evaluate(self, node: ast.expr) -> Value:
+        try:
+            self.spend()
+            number = self.function.definition.outside.get(node)
+            if number is not None:
+                return self.builder.fetch(self.function.outside[number])
+            return self._evaluate(node)
+        except Refusal as refusal:
+            raise self.source.error(node, refusal) from None
+
+    def test(self, node: ast.expr) -> Value:
+        """An expression as a bool. The operands of `and` and `or` need no common type here."""
+        try:
+            if isinstance(node, ast.BoolOp):
+                return self._short_circuit(node.op, node.values, as_bool=True)
+            return truth(self.builder, self.evaluate(node))
+        except Refusal as refusal:
+            raise self.source.error(node, refusal) from None
+
+    def _evaluate(self, node: ast.expr) -> Value:
+        builder = self.builder
+        match node:
+            case ast.Constant(int() | float() | str() | None as value):
+                return Literal(value)
+            case ast.Name(name):
+                return self.variable(name)
+            case ast.BinOp(left, op, right):
+                return binary(
+                    builder, OPERATORS[type(op)], self.evaluate(left), self.evaluate(right)
+                )
+            case ast.UnaryOp(ast.Not(), operand):
+                return logical_not(builder, self.test(operand))
+            case ast.UnaryOp(ast.USub(), operand):
+                return arithmetic.negate(builder, self.evaluate(operand))
+            case ast.UnaryOp(ast.Invert(), operand):
+                return arithmetic.invert(builder, self.evaluate(operand))
+            case ast.UnaryOp(ast.UAdd(), operand):
+                return binary(builder, "mul", self.evaluate(operand), Literal(1))
+            case ast.BoolOp(op, values):
+                return self._short_circuit(op, values, as_bool=False)
+            case ast.Compare(left, ops, comparators):
+                return self._chain(self.evaluate(left), ops, comparators)
+            case ast.IfExp(test, then, otherwise):
+                branches = (functools.partial(self.evaluate, each) for each in (then, otherwise))
+                return builder.choose(self.test(test), *branches)
+            case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+                return Group(tuple(self._spread(items)))
+            case ast.GeneratorExp(item, generators) | ast.ListComp(item, generators):
+                outer, self.names = self.names, dict(self.names)
+                group = Group(tuple(self._unroll(item, generators)))
+                self.names = outer
+                return group
+            case ast.Attribute(owner, name):
+                return _field(self.evaluate(owner), name)
+            case ast.Subscript(owner, ast.Slice() as bounds):
+                return Group(items_of(self.evaluate(owner))[self._slice(bounds)])
+            case ast.Subscript(owner, index):
+                return self.item(self.evaluate(owner), self.evaluate(index), node)
+            case ast.Call():
+                return self._call(node)
+        raise Refusal("This expression is not supported here")
+
+    def variable(self, name: str) -> Value:
+        if name not in self.names:
+            raise Refusal(f"`{name}` may not have been assigned here. Give it a value earlier")
+        value = self.names[name]
+        if isinstance(value, Unusable):
+            raise Refusal(value.reason)
+        return value
+
+    def _short_circuit(self, op: ast.boolop, nodes: list[ast.expr], as_bool: bool) -> Value:
+        first = self.test(nodes[0]) if as_bool else self.evaluate(nodes[0])
+        if len(nodes) == 1:
+            return first
+        branches = [lambda: first, lambda: self._short_circuit(op, nodes[1:], as_bool)]
+        if isinstance(op, ast.And):
+            branches.reverse()
+        return self.builder.choose(truth(self.builder, first), *branches)
+
+    def _chain(self, left: Value, ops: list[ast.cmpop], nodes: list[ast.expr]) -> Value:
+        right = self.evaluate(nodes[0])
+        holds = self._compare(ops[0], left, right)
+        if len(ops) == 1:
+            return holds
+        rest = functools.partial(self._chain, right, ops[1:], nodes[1:])
+        return self.builder.choose(holds, rest, lambda: Literal(False))
+
+    def _compare(self, op: ast.cmpop, left: Value, right: Value) -> Value:
+        builder = self.builder
+        if isinstance(op, ast.Is | ast.IsNot):
+            if NONE not in (left, right):
+                raise Refusal("`is` can only test for None in GPU functions. Use ==")
+            return Literal((left == right) == isinstance(op, ast.Is))
+        if isinstance(op, ast.In | ast.NotIn):
+            matches = Group(tuple(compare(builder, "eq", left, each) for each in items_of(right)))
+            found = LIBRARY["any"](builder, matches)
+            return found if isinstance(op, ast.In) else logical_not(builder, found)
+        return compare(builder, OPERATORS[type(op)], left, right)
+
+    def _spread(self, nodes: list[ast.expr]) -> Iterator[Value]:
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                yield from items_of(self.evaluate(node.value))
+            else:
+                yield self.evaluate(node)
+
+    def _unroll(self, item: ast.expr, generators: list[ast.comprehension]) -> Iterator[Value]:
+        if not generators:
+            yield self.evaluate(item)
+            return
+        for value in items_of(self.evaluate(generators[0].iter)):
+            self.spend()
+            self.assign(generators[0].target, value)
+            kept = [constant(self.test(each)) for each in generators[0].ifs]
+            if None in kept:
+                raise Refusal("The `if` of a comprehension must be constant. Use a loop")
+            if all(kept):
+                yield from self._unroll(item, generators[1:])
+
+    def _slice(self, node: ast.Slice) -> slice:
+        values = [
+            self.evaluate(each) if each else NONE for each in (node.lower, node.upper, node.step)
+        ]
+        bounds = [constant(each) for each in values]
+        whole = all(v == NONE or isinstance(n, int) for v, n in zip(values, bounds, strict=True))
+        if not whole or bounds[2] == 0:
+            raise Refusal("The bounds of a slice must be constant integers, and its step not zero")
+        return slice(*bounds)
+
+    def _call(self, node: ast.Call) -> Value:
+        builder, callee = self.builder, node.func
+        is_replace = isinstance(callee, ast.Attribute) and callee.attr == "_replace"
+        function = self.evaluate(
+            callee.value if isinstance(callee, ast.Attribute) and is_replace else callee
+        )
+        arguments = list(self._spread(node.args))
+        keywords = {str(each.arg): self.evaluate(each.value) for each in node.keywords}
+        match function:
+            case Captured():
+                return self.invoke(function, arguments, keywords)
+            case TupleClass(fields, last):
+                named = zip(reversed(fields), map(builder.fetch, reversed(last)), strict=False)
+                items = bind(fields, len(fields), dict(named), arguments, keywords)
+                return Group(tuple(items), fields)
+            case Group(old, tuple(fields)) if is_replace:
+                current = dict(zip(fields, old, strict=True))
+                return Group(tuple(bind(fields, 0, current, arguments, keywords)), fields)
+            case LibraryFunction(name):
+                try:
+                    _signature(LIBRARY[name]).bind(builder, *arguments, **keywords)
+                except TypeError as error:
+                    raise Refusal(f"{name} cannot be called this way on the GPU: {error}") from None
+                return LIBRARY[name](builder, *arguments, **keywords)
+        raise Refusal(f"Expected a function, not {describe(function)}")
+
+    def item(self, owner: Value, index: Value, node: ast.AST) -> Value:
+        builder = self.builder
+        if isinstance(owner, ir.BufferParameter):
+            place = owner.name, self._buffer_index(owner, index), self.source.position(node)
+            return builder.emit(ir.BufferLoad, Kind[owner.element.name], *place)
+        items = items_of(owner)
+        self._require_index(index)
+        number = constant(index)
+        if not items or not -len(items) <= (number or 0) < len(items):
+            raise Refusal(f"This index is out of range for {describe(owner)}")
+        if number is not None:
+            return items[int(number)]
+        if builder.kind(index) is Kind.I32:
+            from_end = binary(builder, "add", index, Literal(len(items)))
+            index = builder.select(compare(builder, "lt", index, Literal(0)), from_end, index)
+        found = items[0]
+        for position, item in enumerate(items[1:], 1):
+            self.spend()
+            found = builder.select(compare(builder, "ge", index, Literal(position)), item, found)
+        return found
+
+    def _require_index(self, index: Value) -> None:
+        if self.builder.kind(index).is_float:
+            raise Refusal("An index must be an integer, not a float. Use // or int()")
+
+    def _buffer_index(self, buffer: ir.BufferParameter, index: Value) -> ir.Register:
+        self._require_index(index)
+        if (constant(index) or 0) < 0:
+            index = binary(self.builder, "add", LIBRARY["len"](self.builder, buffer), index)
+        return self.builder.read(index, self.builder.common_kind(index))
+
+    def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
+        if not isinstance(owner, ir.BufferParameter):
+            raise Refusal(
+                f"Only a buffer's elements can be assigned, and this is {describe(owner)}"
+            )
+        kind = Kind[owner.element.name]
+        if isinstance(value, Number) or self.builder.kind(value).is_float:
+            value = cast(self.builder, value, kind)
+        registers = self._buffer_index(owner, index), self.builder.read(value, kind)
+        self.builder.block.append(
+            ir.BufferStore(owner.name, *registers, self.source.position(node))
+        )
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        match target:
+            case ast.Name(name):
+                self.names[name] = value
+            case ast.Subscript(owner, index):
+                self.store_item(self.evaluate(owner), self.evaluate(index), value, target)
+            case ast.Tuple(targets) | ast.List(targets):
+                items = items_of(value)
+                if len(items) != len(targets):
+                    raise Refusal(f"Cannot unpack {len(items)} values into {len(targets)}")
+                for each, item in zip(targets, items, strict=True):
+                    self.assign(each, item)
+
+
+def _field(owner: Value, name: str) -> Value:
+    if isinstance(owner, Number) and name == "value":
+        return owner  # A Param that was passed on as an argument.
+    if not isinstance(owner, Group) or owner.fields is None:
+        raise Refusal(f"Only named tuples have attributes, and this is {describe(owner)}")
+    if owner.fields == TEXEL_FIELDS:
+        name = dict(zip("xyzw", TEXEL_FIELDS, strict=True)).get(name, name)
+    if name not in owner.fields:
+        raise Refusal(f"This tuple has no field `{name}`. It has {', '.join(owner.fields)}")
+    return owner.items[owner.fields.index(name)]

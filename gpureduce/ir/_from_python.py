@@ -1,0 +1,86 @@
+"""From a Python function and NumPy types to a kernel."""
+
+import inspect
+import typing
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from gpureduce._errors import ArgumentTypeError
+from gpureduce.ir._capture import PythonFunction, capture
+from gpureduce.ir._nodes import BufferParameter, Kernel
+from gpureduce.ir._translate import Argument, translate
+from gpureduce.ir._types import Scalar
+from gpureduce.ir._values import GroupShape, Kind, Shape
+
+_PYTHON_TYPES = {float: np.float32, int: np.int32}
+
+
+def from_python(fn: PythonFunction, *types: Any) -> Kernel:
+    """Translate a function, or its text, for arguments of these types.
+
+    A type is a NumPy scalar type, a tuple of types, or `numpy.typing.NDArray[scalar type]` for a
+    buffer. With no types, the function's annotations are used. A buffer that the function never
+    stores to is read-only.
+    """
+    captured = capture(fn, len(types) or 1)
+    if not types:
+        known, names = annotations(fn), captured.definition.parameters
+        types = tuple(known[name] for name in names[: len(known)] if name in known)
+    return translate(captured, [argument_for(type) for type in types]).kernel
+
+
+def annotations(fn: PythonFunction) -> dict[str, Any]:
+    """The annotations of a function's parameters. Those in text are not evaluated."""
+    if not isinstance(fn, FunctionType | MethodType):
+        return {}
+    try:
+        found = inspect.get_annotations(fn, eval_str=True)
+    except (NameError, AttributeError, SyntaxError) as error:
+        raise ArgumentTypeError(f"Cannot read the annotations of {fn.__name__}: {error}") from None
+    return {name: type for name, type in found.items() if name != "return"}
+
+
+def argument_for(type: Any) -> Argument:
+    """What the front end calls a type that a user wrote."""
+    match typing.get_origin(type), typing.get_args(type):
+        case None, _:
+            return _shape_for(type)
+        case np.ndarray, (_, dtype):
+            (element,) = typing.get_args(dtype) or (dtype,)
+        case origin, (element,) if getattr(origin, "__name__", "") == "NDArray":
+            pass
+        case _:
+            return _shape_for(type)
+    return buffer_of(element)
+
+
+def buffer_of(element: Any) -> BufferParameter:
+    kind = kind_for(element)
+    if kind is Kind.BOOL:
+        raise ArgumentTypeError("A buffer cannot hold bool. Use uint32.")
+    return BufferParameter("", kind.scalar)
+
+
+def _shape_for(type: Any) -> Shape:
+    if typing.get_origin(type) is tuple:
+        type = typing.get_args(type)
+    if isinstance(type, tuple) and type:
+        return GroupShape(tuple(map(_shape_for, type)), getattr(type, "_fields", None))
+    if inspect.isclass(type) and hasattr(type, "_fields") and typing.get_type_hints(type):
+        return _shape_for(type(**typing.get_type_hints(type)))
+    return kind_for(type)
+
+
+def kind_for(type: Any) -> Kind:
+    try:
+        if type is not None:  # NumPy takes None for float64.
+            dtype = np.dtype(_PYTHON_TYPES.get(type, type) if inspect.isclass(type) else type)
+            return Kind[Scalar(dtype.name).name]
+    except (TypeError, ValueError):
+        pass
+    raise ArgumentTypeError(
+        f"Python functions on the GPU cannot take {getattr(type, '__name__', type)}. "
+        "They take float32, int32, uint32, float64 and bool."
+    )

@@ -1,0 +1,331 @@
+"""The functions of Python, math, operator and NumPy that GPU functions may call."""
+
+import builtins
+import functools
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpureduce.ir import _arithmetic as arithmetic
+from gpureduce.ir import _nodes as ir
+from gpureduce.ir._arithmetic import binary, cast, compare, fold, maths, truth
+from gpureduce.ir._builder import Builder
+from gpureduce.ir._errors import Refusal
+from gpureduce.ir._values import (
+    MAX_TUPLE_SIZE,
+    TOO_MANY_ITEMS,
+    Group,
+    Kind,
+    Literal,
+    Range,
+    Value,
+    constant,
+    describe,
+)
+
+# A translation takes the builder, then the arguments of the Python function.
+Translation = Callable[..., Value]
+LIBRARY: dict[str, Translation] = {}
+_NAMES: dict[int, str] = {}
+_MODULES = {"": builtins, "math": math, "np": np, "operator": operator}
+_ZERO, _ONE = Literal(0), Literal(1)
+
+
+def library_name(function: object) -> str | None:
+    return _NAMES.get(id(function))
+
+
+def _offers(names: str) -> Callable[[Translation], Translation]:
+    def register(translation: Translation) -> Translation:
+        for name in names.split():
+            module, _, attribute = name.rpartition(".")
+            LIBRARY[name] = translation
+            _NAMES[id(getattr(_MODULES[module], attribute))] = name
+        return translation
+
+    return register
+
+
+def _unary(names: str, function: Translation, *fixed: Any) -> None:
+    _offers(names)(lambda b, x: function(b, *fixed, x))
+
+
+def _binary(names: str, function: Translation, *fixed: Any) -> None:
+    _offers(names)(lambda b, x, y: function(b, *fixed, x, y))
+
+
+def items_of(value: Value) -> tuple[Value, ...]:
+    """The items of a tuple, or of a range with constant bounds."""
+    if isinstance(value, Group):
+        return value.items
+    if not isinstance(value, Range):
+        raise Refusal(f"Expected a tuple, not {describe(value)}")
+    bounds = [constant(each) for each in (value.start, value.stop, value.step)]
+    if None in bounds:
+        raise Refusal("This range needs constant bounds here. Use a `for` statement")
+    numbers = range(*(int(each or 0) for each in bounds))
+    if numbers[MAX_TUPLE_SIZE:]:
+        raise Refusal(TOO_MANY_ITEMS)
+    return tuple(map(Literal, numbers))
+
+
+# Operators
+
+for _name, _numpy in {
+    "add": "np.add",
+    "sub": "np.subtract",
+    "mul": "np.multiply",
+    "truediv": "np.divide",
+    "floordiv": "np.floor_divide",
+    "mod": "np.mod",
+    "pow": "np.power pow",
+    "lshift": "np.left_shift",
+    "rshift": "np.right_shift",
+    "and_": "np.bitwise_and",
+    "or_": "np.bitwise_or",
+    "xor": "np.bitwise_xor",
+}.items():
+    _binary(f"operator.{_name} {_numpy}", binary, _name)
+for _name, _numpy in arithmetic.COMPARISONS.items():
+    _binary(f"operator.{_name} np.{_numpy}", compare, _name)
+_unary("operator.neg np.negative", arithmetic.negate)
+_unary("operator.invert np.invert", arithmetic.invert)
+_unary("operator.not_ np.logical_not", arithmetic.logical_not)
+_unary("bool np.bool_ operator.truth", truth)
+
+
+def _logical(b: Builder, name: str, x: Value, y: Value) -> Value:
+    return binary(b, name, truth(b, x), truth(b, y))
+
+
+for _name in ("and_", "or_", "xor"):
+    _binary(f"np.logical_{_name.rstrip('_')}", _logical, _name)
+
+# Maths
+
+for _name in (
+    *(
+        "sqrt",
+        "cbrt",
+        "exp",
+        "exp2",
+        "expm1",
+        "log2",
+        "log10",
+        "log1p",
+        "isnan",
+        "isinf",
+        "isfinite",
+    ),
+    *(
+        "sin",
+        "cos",
+        "tan",
+        "asin",
+        "acos",
+        "atan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "asinh",
+        "acosh",
+        "atanh",
+    ),
+):
+    _unary(f"math.{_name} np.{_name}", maths, _name)
+for _name in ("atan2", "copysign"):
+    _binary(f"math.{_name} np.{_name}", maths, _name)
+_unary("np.log", maths, "log")
+_unary("np.signbit", maths, "signbit")
+_unary("math.erf", maths, "erf")
+_unary("math.fabs np.fabs", maths, "abs")
+_binary("np.hypot", maths, "hypot")
+_binary("np.logaddexp", maths, "logaddexp")
+_binary("math.fmod", maths, "fmod")
+_offers("math.pow np.float_power")(lambda b, x, y: binary(b, "pow", _float(b, x), y))
+_offers("np.square")(lambda b, x: binary(b, "mul", x, x))
+_offers("np.reciprocal")(lambda b, x: binary(b, "truediv", _ONE, x))
+_offers("math.degrees np.degrees np.rad2deg")(
+    lambda b, x: binary(b, "mul", x, Literal(180 / math.pi))
+)
+_offers("math.radians np.radians np.deg2rad")(
+    lambda b, x: binary(b, "mul", x, Literal(math.pi / 180))
+)
+_offers("np.fmod")(lambda b, x, y: b.apply("fmod", b.common_kind(x, y), x, y))
+_offers("divmod np.divmod")(
+    lambda b, x, y: Group((binary(b, "floordiv", x, y), binary(b, "mod", x, y)))
+)
+_offers("np.where")(lambda b, condition, x, y: b.select(truth(b, condition), x, y))
+
+
+@_offers("math.log")
+def _log(b: Builder, x: Value, base: Value | None = None) -> Value:
+    if base is None:
+        return maths(b, "log", x)
+    return binary(b, "truediv", maths(b, "log2", x), maths(b, "log2", base))
+
+
+@_offers("math.hypot")
+def _hypot(b: Builder, x: Value, y: Value, *others: Value) -> Value:
+    return functools.reduce(functools.partial(maths, b, "hypot"), (y, *others), x)
+
+
+@_offers("abs np.abs operator.abs")
+def _abs(b: Builder, x: Value) -> Value:
+    return fold(abs, x) or b.apply("abs", b.common_kind(x), x)
+
+
+@_offers("np.sign")
+def _sign(b: Builder, x: Value) -> Value:
+    otherwise = x if b.kind(x) < Kind.I32 else b.select(compare(b, "lt", x, _ZERO), Literal(-1), x)
+    return b.select(compare(b, "gt", x, _ZERO), _ONE, otherwise)
+
+
+# Conversions and rounding
+
+
+@_offers("float")
+def _float(b: Builder, x: Value) -> Value:
+    if isinstance(x, Literal) and isinstance(x.value, str):
+        try:
+            return Literal(float(x.value))
+        except ValueError:
+            raise Refusal(f"{x.value!r} is not a number") from None
+    return fold(float, x) or b.convert(x, b.common_kind(x, least=Kind.F32))
+
+
+@_offers("int math.trunc")
+def _int(b: Builder, x: Value) -> Value:
+    return fold(int, x) or cast(b, x, Kind.I32 if b.kind(x).is_float else b.common_kind(x))
+
+
+def _cast(b: Builder, kind: Kind, x: Value) -> Value:
+    return cast(b, _float(b, x) if isinstance(x, Literal) and kind.is_float else x, kind)
+
+
+for _kind in (Kind.I32, Kind.U32, Kind.F32, Kind.F64):
+    _unary(f"np.{_kind.scalar.value}", _cast, _kind)
+
+
+def _rounded(b: Builder, name: str, x: Value) -> Value:
+    return maths(b, name, x) if b.kind(x).is_float else x
+
+
+for _name in ("floor", "ceil", "trunc", "rint"):
+    _unary(f"np.{_name}", _rounded, _name)
+_offers("math.floor")(lambda b, x: _int(b, _rounded(b, "floor", x)))
+_offers("math.ceil")(lambda b, x: _int(b, _rounded(b, "ceil", x)))
+
+
+@_offers("np.round np.around")
+def _round_to(b: Builder, x: Value, decimals: Value = _ZERO) -> Value:
+    digits = constant(decimals)
+    if not isinstance(digits, int) or abs(digits) > 30:
+        raise Refusal("The number of digits must be a constant integer from -30 to 30")
+    if digits == 0 or (digits > 0 and not b.kind(x).is_float):
+        return _rounded(b, "rint", x)
+    scale = Literal(10.0 ** abs(digits))
+    there, back = ("mul", "truediv") if digits > 0 else ("truediv", "mul")
+    return binary(b, back, maths(b, "rint", binary(b, there, x, scale)), scale)
+
+
+@_offers("round")
+def _round(b: Builder, x: Value, ndigits: Value | None = None) -> Value:
+    return _int(b, _round_to(b, x)) if ndigits is None else _round_to(b, x, ndigits)
+
+
+# Order
+
+
+def _extreme(b: Builder, name: str, x: Value, y: Value) -> Value:
+    is_least = "min" in name
+    if isinstance(x, Group) or isinstance(y, Group):
+        return b.select(compare(b, "lt" if is_least else "gt", y, x), y, x)
+    if folded := fold(getattr(np, name), x, y):
+        return folded
+    kinds = {b.kind(x), b.kind(y)}
+    if kinds == {Kind.I32, Kind.U32}:
+        # The lesser always fits an i32, and the greater a u32.
+        kind = Kind.I32 if is_least else Kind.U32
+        take_y = compare(b, "lt" if is_least else "gt", y, x)
+        return b.select(take_y, cast(b, y, kind), cast(b, x, kind))
+    if kinds == {Kind.BOOL}:
+        return binary(b, "and_" if is_least else "or_", x, y)
+    return b.apply(name, b.common_kind(x, y), x, y)
+
+
+def _extreme_of(b: Builder, name: str, *values: Value) -> Value:
+    items = items_of(values[0]) if len(values) == 1 else values
+    if not items:
+        raise Refusal(f"There are no values to take the {name} of")
+    return functools.reduce(functools.partial(_extreme, b, name), items)
+
+
+for _name in ("minimum", "maximum", "fmin", "fmax"):
+    _binary(f"np.{_name}", _extreme, _name)
+_offers("min")(lambda b, *values: _extreme_of(b, "minimum", *values))
+_offers("max")(lambda b, *values: _extreme_of(b, "maximum", *values))
+_unary("np.min", _extreme_of, "minimum")
+_unary("np.max", _extreme_of, "maximum")
+
+
+@_offers("np.clip")
+def _clip(b: Builder, a: Value, a_min: Value, a_max: Value) -> Value:
+    for name, bound in (("maximum", a_min), ("minimum", a_max)):
+        a = a if bound == Literal(None) else _extreme(b, name, a, bound)
+    return a
+
+
+# Sequences
+
+
+@_offers("range")
+def _range(b: Builder, first: Value, second: Value | None = None, step: Value = _ONE) -> Value:
+    start, stop = (_ZERO, first) if second is None else (first, second)
+    if b.common_kind(start, stop, step).is_float:
+        raise Refusal("range needs integers, not floats. Convert with int()")
+    if constant(step) == 0:
+        raise Refusal("The step of a range must not be zero")
+    return Range(start, stop, step)
+
+
+@_offers("len")
+def _len(b: Builder, sequence: Value) -> Value:
+    if isinstance(sequence, ir.BufferParameter):
+        return b.convert(b.emit(ir.BufferLength, Kind.U32, sequence.name), Kind.COUNT)
+    return Literal(len(items_of(sequence)))
+
+
+def _accumulate(b: Builder, step: Translation, name: str, start: Value, values: Value) -> Value:
+    return functools.reduce(functools.partial(step, b, name), items_of(values), start)
+
+
+_offers("sum np.sum")(lambda b, values, start=_ZERO: _accumulate(b, binary, "add", start, values))
+_unary("math.prod np.prod", _accumulate, binary, "mul", _ONE)
+_unary("any np.any", _accumulate, _logical, "or_", Literal(False))
+_unary("all np.all", _accumulate, _logical, "and_", Literal(True))
+_offers("tuple list")(lambda b, values: Group(items_of(values)))
+_offers("zip")(lambda b, *parts, strict=None: _zip([items_of(each) for each in parts], strict))
+_offers("enumerate")(
+    lambda b, values: Group(tuple(Group((Literal(n), v)) for n, v in enumerate(items_of(values))))
+)
+
+
+def _zip(parts: list[tuple[Value, ...]], strict: Value | None) -> Value:
+    if strict == Literal(True) and len({*map(len, parts)}) > 1:
+        raise Refusal("These tuples differ in length")
+    return Group(tuple(map(Group, zip(*parts, strict=False))))
+
+
+@_offers("reversed")
+def _reversed(b: Builder, values: Value) -> Value:
+    if not (isinstance(values, Range) and values.step == _ONE):
+        return Group(items_of(values)[::-1])
+    ends = (
+        e if isinstance(e, Literal) else cast(b, e, Kind.I32) for e in (values.stop, values.start)
+    )
+    start, stop = (binary(b, "sub", end, _ONE) for end in ends)
+    return Range(start, stop, Literal(-1))

@@ -1,0 +1,95 @@
+"""Values that change between runs without compiling."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._reactive import Cell
+from gpureduce.ir._types import FLOATS, Scalar
+
+_ACCEPTED_KINDS = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}
+
+
+def _number_kind(value: object) -> str:
+    """NumPy's letter for the kind of number that `value` is, or "O"."""
+    if isinstance(value, np.generic):
+        return value.dtype.kind
+    kinds = ((bool, "b"), (int, "i"), (float, "f"))
+    return next((kind for type, kind in kinds if isinstance(value, type)), "O")
+
+
+def default_type(value: object, subject: str) -> Scalar:
+    """The 32-bit type for a number whose type was not stated."""
+    kind = _number_kind(value)
+    if kind == "i" and isinstance(value, int | np.integer) and value >= 2**31:
+        kind = "u"
+    types = {"b": Scalar.BOOL, "i": Scalar.I32, "u": Scalar.U32, "f": Scalar.F32}
+    if kind not in types:
+        raise ArgumentTypeError(f"{subject} must be a number or a bool, not {value!r}")
+    return types[kind]
+
+
+def checked_scalar(value: Any, type: Scalar, subject: str, remedy: str = "") -> Any:
+    """`value` as a NumPy scalar of `type`. Floats round; any other loss is an error."""
+    dtype = type.dtype
+    if _number_kind(value) not in _ACCEPTED_KINDS[dtype.kind]:
+        raise ArgumentTypeError(f"{subject} has type {dtype}, so it cannot be {value!r}{remedy}")
+    try:
+        with np.errstate(over="raise"):
+            return dtype.type(value if type in FLOATS else int(value))
+    except (OverflowError, FloatingPointError):
+        raise ArgumentError(f"{subject} has type {dtype}, which cannot hold {value!r}") from None
+
+
+class Param:
+    """A number that a Python function captures, and that can change without compiling.
+
+    Its type is fixed: float32, int32, uint32 or bool, from `dtype` or else from the first value.
+    """
+
+    __slots__ = ("_bits", "_type")
+
+    def __init__(self, value: Any, dtype: DTypeLike | None = None) -> None:
+        self._type = default_type(value, "A Param's value") if dtype is None else _type_of(dtype)
+        self._bits = Cell(self._encode(value))
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._type.dtype
+
+    @property
+    def value(self) -> Any:
+        """The current value, as a NumPy scalar. The next run uses what is assigned here."""
+        bits = np.uint32(self._word())
+        return bits != 0 if self._type is Scalar.BOOL else bits.view(self.dtype)
+
+    @value.setter
+    def value(self, value: Any) -> None:
+        self._bits.set(self._encode(value))
+
+    def _word(self) -> int:
+        """The value's 32 bits. The dependency graph tracks this read."""
+        return self._bits.get()
+
+    def _encode(self, value: Any) -> int:
+        remedy = ". A Param keeps the type of its first value: for fractions, start with Param(1.0)"
+        scalar = checked_scalar(value, self._type, "This Param", remedy)
+        return int(scalar if self._type is Scalar.BOOL else scalar.view(np.uint32))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Param, (self.value,)
+
+    def __repr__(self) -> str:
+        return f"Param({self.value!s}, dtype={self.dtype})"
+
+
+def _type_of(dtype: DTypeLike) -> Scalar:
+    try:
+        type = Scalar(np.dtype(dtype).name)
+    except (TypeError, ValueError):
+        type = None
+    if type is None or type is Scalar.F64:
+        raise ArgumentTypeError(f"A Param is float32, int32, uint32 or bool, not {dtype!r}")
+    return type

@@ -1,0 +1,192 @@
+"""Finds the syntax tree of a function, in its file or in a string."""
+
+from __future__ import annotations
+
+import ast
+import dis
+import functools
+import linecache
+import re
+import textwrap
+from collections.abc import Iterator
+from types import CodeType, FunctionType
+from typing import Any
+
+from attrs import frozen
+
+from gpureduce.ir._errors import Position, TranslationError
+
+FunctionNode = ast.Lambda | ast.FunctionDef
+
+_TEXT_FILE = "<string>"
+_MAX_TEXT_LENGTH = 100_000
+_WAY_OUT = 'Pass its text as a string instead, such as "lambda x: x * x".'
+
+# How a call is compiled depends on the imports compiled with it, so these say nothing of the text.
+_INCIDENTAL = frozenset({"PUSH_NULL", "EXTENDED_ARG", "NOP"})
+
+
+@frozen(eq=False)
+class Source:
+    """The lines that a function's syntax tree refers to."""
+
+    file: str
+    lines: dict[int, str]
+
+    def position(self, node: ast.AST) -> Position:
+        assert isinstance(node, ast.expr | ast.stmt | ast.arg | ast.keyword)
+        text = self.lines[node.lineno].rstrip()
+        encoded = text.encode()  # The parser counts columns in bytes.
+        last = node.end_col_offset if node.end_lineno == node.lineno else None
+        start, end = len(encoded[: node.col_offset].decode()), len(encoded[:last].decode())
+        return Position(self.file, node.lineno, start, end - start, text)
+
+    def error(self, node: ast.AST, reason: object) -> TranslationError:
+        return TranslationError(str(reason), self.position(node))
+
+
+def is_python_text(text: str) -> bool:
+    """Whether `text` is a Python function rather than an expression in a shading language."""
+    return re.match(r"(?:[\s(]|#[^\n]*\n)*(?:lambda\b[^:]*:|def\s)", text) is not None
+
+
+def parse_text(text: str) -> tuple[list[FunctionNode], Source]:
+    """The functions in a string: one lambda, or any number of defs."""
+    lines = re.split(r"\r\n?|\n", text[:_MAX_TEXT_LENGTH].encode(errors="replace").decode())
+    lines = textwrap.dedent("\n".join(lines)).split("\n")
+
+    def refusal(reason: str, line: int = 1, column: int = 0) -> TranslationError:
+        line = min(max(line, 1), len(lines))
+        return TranslationError(
+            reason, Position(_TEXT_FILE, line, column, 1, lines[line - 1][:200])
+        )
+
+    if len(text) > _MAX_TEXT_LENGTH:
+        raise refusal(f"A function's text may have at most {_MAX_TEXT_LENGTH} characters")
+    try:
+        module = ast.parse("\n".join(lines), _TEXT_FILE)
+        compile(module, _TEXT_FILE, "exec")  # For errors such as `break` outside a loop.
+    except SyntaxError as error:
+        column = max((error.offset or 1) - 1, 0)
+        raise refusal(f"Invalid Python: {error.msg}", error.lineno or 1, column) from None
+    except ValueError as error:
+        raise refusal(f"Invalid Python: {error}") from None
+    except (RecursionError, MemoryError):
+        raise refusal("This text is nested too deeply") from None
+
+    source = Source(_TEXT_FILE, dict(enumerate(lines, 1)))
+    match module.body:
+        case [ast.Expr(ast.Lambda() as function)]:
+            return [function], source
+        case []:
+            raise refusal("Expected a lambda or a def")
+    for statement in module.body:
+        if not isinstance(statement, ast.FunctionDef):
+            raise source.error(statement, "Expected one lambda, or only defs")
+        if statement.decorator_list:
+            raise source.error(statement.decorator_list[0], "Decorators cannot be used in text")
+    return [each for each in module.body if isinstance(each, ast.FunctionDef)], source
+
+
+def locate(function: FunctionType) -> tuple[FunctionNode, Source, bool]:
+    """A function's tree and source, and whether they compile to the code that is running."""
+    code = function.__code__
+    found = _locate(code, "".join(linecache.getlines(code.co_filename, function.__globals__)))
+    if found is None or not found[2]:
+        linecache.checkcache(code.co_filename)  # The module may have been edited and reloaded.
+        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
+        if not text:
+            raise TranslationError(
+                f"Python has no source for {code.co_name}, which was defined in "
+                f"{code.co_filename}. {_WAY_OUT}"
+            )
+        found = _locate(code, text)
+    if found is None:
+        raise stale_source(code)
+    return found
+
+
+def stale_source(code: CodeType) -> TranslationError:
+    return TranslationError(
+        f"The source at {code.co_filename}, line {code.co_firstlineno}, is not that of "
+        f"{code.co_name}; the file may have changed since it was imported. {_WAY_OUT}"
+    )
+
+
+def _locate(code: CodeType, text: str) -> tuple[FunctionNode, Source, bool] | None:
+    candidates = _functions_by_start(text).get((code.co_name, code.co_firstlineno), [])
+    if not candidates:
+        return None
+    # Of several lambdas on one line, prefer the one whose body holds the code's positions.
+    ranked = sorted(candidates, key=lambda node: -_positions_inside(code, node))
+    running = list(_fingerprint(code))
+    match = next((node for node in ranked if _compiled(node, code) == running), None)
+    node = match or ranked[0]
+    if isinstance(node, ast.AsyncFunctionDef):
+        raise TranslationError(f"{code.co_name} is an async function, which cannot run on the GPU")
+    lines = text.split("\n")
+    numbers = range(code.co_firstlineno, (node.end_lineno or node.lineno) + 1)
+    return node, Source(code.co_filename, {n: lines[n - 1] for n in numbers}), match is not None
+
+
+_AnyFunction = FunctionNode | ast.AsyncFunctionDef
+
+
+@functools.lru_cache(maxsize=16)
+def _functions_by_start(text: str) -> dict[tuple[str, int], list[_AnyFunction]]:
+    """A file's functions, by the name and first line that their code objects report."""
+    found: dict[tuple[str, int], list[_AnyFunction]] = {}
+    try:
+        module = ast.parse(text)
+    except (SyntaxError, ValueError):
+        return found
+    for node in ast.walk(module):
+        if isinstance(node, ast.Lambda):
+            found.setdefault(("<lambda>", node.lineno), []).append(node)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
+            found.setdefault((node.name, line), []).append(node)
+    return found
+
+
+def _positions_inside(code: CodeType, node: _AnyFunction) -> int:
+    if not isinstance(node, ast.Lambda):
+        return 0
+    body = node.body
+    first, last = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
+    spans = (span for span in code.co_positions() if None not in span)
+    return sum(
+        first <= (line, start) and (end_line, end) <= last for line, end_line, start, end in spans
+    )
+
+
+def _compiled(node: _AnyFunction, like: CodeType) -> list[Any] | None:
+    """The fingerprint of `node`, compiled in a scope that has the free variables of `like`."""
+    module = ast.parse(f"def scope({', '.join(like.co_freevars)}): pass")
+    scope = module.body[0]
+    assert isinstance(scope, ast.FunctionDef)
+    scope.body = [ast.copy_location(ast.Expr(node), node) if isinstance(node, ast.Lambda) else node]
+    if not isinstance(node, ast.Lambda) and node.name not in like.co_freevars:
+        scope.body.insert(0, ast.copy_location(ast.Global([node.name]), node))
+    try:
+        code = compile(module, like.co_filename, "exec")
+    except (SyntaxError, RecursionError):
+        return None
+    for _ in ("scope", "function"):
+        code = [each for each in code.co_consts if isinstance(each, CodeType)][-1]
+    return list(_fingerprint(code))
+
+
+def _fingerprint(code: CodeType) -> Iterator[Any]:
+    yield code.co_varnames
+    for instruction in dis.get_instructions(code):
+        name, argument = instruction.opname.replace("METHOD", "ATTR"), instruction.argval
+        if isinstance(argument, CodeType):
+            yield from _fingerprint(argument)
+        elif name not in _INCIDENTAL:
+            # Jump targets shift with the incidental instructions, and NaN differs from itself.
+            yield name, None if instruction.opcode in dis.hasjrel else _comparable(argument)
+
+
+def _comparable(argument: object) -> str:
+    return repr(sorted(map(repr, argument)) if isinstance(argument, frozenset) else argument)

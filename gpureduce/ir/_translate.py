@@ -1,0 +1,204 @@
+"""Translates a captured function, and those that it calls, for given argument types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from attrs import evolve, frozen
+
+from gpureduce.ir import _nodes as ir
+from gpureduce.ir._builder import Builder, Names, close
+from gpureduce.ir._errors import Refusal
+from gpureduce.ir._expressions import bind
+from gpureduce.ir._statements import Exit, Statements
+from gpureduce.ir._types import leaves
+from gpureduce.ir._values import (
+    NONE,
+    Captured,
+    Group,
+    Kind,
+    Literal,
+    Number,
+    Range,
+    Shape,
+    Value,
+    assemble,
+    join,
+    kinds_in,
+    scalars_in,
+    type_of,
+)
+
+MAX_STEPS = 50_000
+
+Argument = Shape | ir.BufferParameter
+
+
+@frozen
+class Translated:
+    """`shape` is that of the result. `constant` is the result of a function that does no work."""
+
+    kernel: ir.Kernel
+    shape: Shape | None
+    constant: Literal | None
+
+
+def translate(
+    function: Captured,
+    arguments: Sequence[Argument],
+    returns: Shape | None = None,
+    float_kind: Kind = Kind.F32,
+) -> Translated:
+    """Translate for these arguments. The result is widened to hold `returns`, if that is given.
+
+    Floats whose type nothing decides have `float_kind`, or f64 if any argument has.
+    """
+    for each in arguments:
+        kinds = (
+            [Kind[each.element.name]] if isinstance(each, ir.BufferParameter) else kinds_in(each)
+        )
+        float_kind = max(float_kind, *kinds)
+    definition = function.definition
+    try:
+        translator = _Translator(function, _Program(float_kind))
+        names = definition.parameters
+        bind(names, definition.positional, dict(function.defaults), [NONE] * len(arguments), {})
+        return translator.finish(list(map(translator.parameter, names, arguments)), {}, returns)
+    except Refusal as refusal:
+        raise definition.source.error(definition.node, refusal) from None
+    except RecursionError:
+        reason = "This function nests too deeply, or calls itself. Split it up, or use a loop"
+        raise definition.source.error(definition.node, reason) from None
+
+
+class _Program:
+    """What the functions of one translation share."""
+
+    def __init__(self, float_kind: Kind) -> None:
+        self.float_kind = float_kind
+        self.steps = 0
+        self.callees: dict[object, Translated] = {}
+
+
+def _pattern(value: Value) -> object:
+    """What a callee is specialised for: the types of numbers, and all else as it is."""
+    if isinstance(value, Group):
+        return tuple(map(_pattern, value.items)), value.fields
+    if isinstance(value, Range):
+        raise Refusal("A range cannot be passed to a function. Pass its bounds")
+    return value.kind if isinstance(value, Number) else value
+
+
+class _Translator(Statements):
+    def __init__(self, function: Captured, program: _Program) -> None:
+        super().__init__(function, Builder(program.float_kind))
+        self.program = program
+        self.parameters: list[ir.Variable | ir.BufferParameter] = []
+
+    def spend(self) -> None:
+        self.program.steps += 1
+        if self.program.steps + self.builder.register_count > MAX_STEPS:
+            raise Refusal(f"This function takes over {MAX_STEPS} steps to translate. Simplify it")
+
+    def parameter(self, name: str, argument: Argument) -> Value:
+        """Declare a parameter, and return its value."""
+        name = self.builder.unique_name(name)
+        if isinstance(argument, ir.BufferParameter):
+            self.parameters.append(buffer := evolve(argument, name=name))
+            return buffer
+        type = type_of(argument)
+        self.parameters.append(ir.Variable(name, type))
+        places = zip(kinds_in(argument), leaves(type), strict=True)
+        loads = (self.builder.emit(ir.Load, kind, name, path) for kind, (path, _) in places)
+        return assemble(argument, (load.register for load in loads))
+
+    def _received(self, name: str, value: Value) -> Value:
+        """A caller's value, as the callee sees it."""
+        if isinstance(value, Group):
+            return Group(tuple(self._received(name, item) for item in value.items), value.fields)
+        return self.parameter(name, value.kind) if isinstance(value, Number) else value
+
+    def invoke(self, function: Captured, arguments: list[Value], keywords: Names) -> Value:
+        builder, definition = self.builder, function.definition
+        defaults = {name: builder.fetch(value) for name, value in function.defaults}
+        values = bind(definition.parameters, definition.positional, defaults, arguments, keywords)
+        scalars = [scalar for value in values for scalar in scalars_in(value)]
+        key = function, tuple(map(_pattern, values))
+        if key not in self.program.callees:
+            callee = _Translator(function, self.program)
+            for buffer in dict.fromkeys(s for s in scalars if isinstance(s, ir.BufferParameter)):
+                callee.parameter(buffer.name, buffer)
+            received = map(callee._received, definition.parameters, values)
+            names = dict(zip(definition.parameters, received, strict=True))
+            self.program.callees[key] = callee.finish([], names, None)
+
+        translated = self.program.callees[key]
+        if translated.constant:
+            return translated.constant
+        shape = translated.shape
+        results = tuple(
+            builder.register(k.scalar) for k in ([] if shape is None else kinds_in(shape))
+        )
+        registers = tuple(each.register for each in scalars if isinstance(each, Number))
+        builder.block.append(ir.Invoke(results, translated.kernel, registers))
+        return NONE if shape is None else assemble(shape, iter(results))
+
+    def finish(self, arguments: list[Value], keywords: Names, returns: Shape | None) -> Translated:
+        """Translate the body for these arguments, and close the kernel."""
+        builder, definition = self.builder, self.function.definition
+        self.names = dict(zip(definition.parameters, arguments, strict=False)) | keywords
+        for name, value in self.function.defaults:
+            if name not in self.names:
+                self.names[name] = builder.fetch(value)
+        if self.run(definition.body):
+            self.exits.append(Exit(builder.block, NONE, definition.node))
+
+        first = self.exits[0].value if self.exits else None
+        idle = isinstance(first, Literal) and all(
+            isinstance(each, ir.Load) for each in builder.block
+        )
+        shape = self._emit_returns(returns)
+        body = close(builder.block)
+        written, builtins = _effects(body)
+        parameters = tuple(
+            evolve(each, read_only=each.name not in written)
+            if isinstance(each, ir.BufferParameter)
+            else each
+            for each in self.parameters
+        )
+        return_type = None if shape is None else type_of(shape)
+        kernel = ir.Kernel(
+            definition.name, return_type, parameters, tuple(builder.locals), body, builtins
+        )
+        return Translated(kernel, shape, first if idle and isinstance(first, Literal) else None)
+
+    def _emit_returns(self, shape: Shape | None) -> Shape | None:
+        builder = self.builder
+        has_value = shape is not None or any(each.value != NONE for each in self.exits)
+        try:
+            for exit in self.exits if has_value else []:
+                if exit.value == NONE:
+                    raise Refusal("This can return without a value. Return one on every path")
+                own = builder.common_shape([exit.value])
+                shape = own if shape is None else join(shape, own)
+            for exit in self.exits:
+                with builder.inside(exit.block):
+                    values = () if shape is None else builder.flatten(exit.value, shape)
+                exit.block.append(ir.Return(values))
+        except Refusal as refusal:
+            raise self.source.error(exit.node, refusal) from None
+        return shape
+
+
+def _effects(body: ir.Block) -> tuple[set[str], tuple[str, ...]]:
+    """The buffers that a body writes and the built-ins that it reads, through callees too."""
+    written, read = set(), set()
+    for instruction in ir.walk(body):
+        if isinstance(instruction, ir.BufferStore):
+            written.add(instruction.buffer)
+        elif isinstance(instruction, ir.ReadBuiltin):
+            read.add(instruction.builtin)
+        elif isinstance(instruction, ir.Invoke):
+            written.update(each.name for each in instruction.callee.buffers if not each.read_only)
+            read.update(instruction.callee.builtins)
+    return written, tuple(name for name in ir.BUILTINS if name in read)

@@ -1,0 +1,57 @@
+"""The IR's types."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+
+class Scalar(enum.Enum):
+    """The type of a register. The value is the name of the NumPy type."""
+
+    BOOL = "bool"
+    I32 = "int32"
+    U32 = "uint32"
+    F32 = "float32"
+    F64 = "float64"
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(self.value)
+
+
+INTEGERS = frozenset({Scalar.I32, Scalar.U32})
+FLOATS = frozenset({Scalar.F32, Scalar.F64})
+NUMBERS = INTEGERS | FLOATS
+
+
+@frozen
+class TupleType:
+    """The type of a parameter or result made of several scalars. A named tuple has `fields`."""
+
+    items: tuple[Type, ...]
+    fields: tuple[str, ...] | None = None
+
+    def __str__(self) -> str:
+        labels = [f"{name}: " for name in self.fields] if self.fields else [""] * len(self.items)
+        return f"({', '.join(f'{a}{b}' for a, b in zip(labels, self.items, strict=True))})"
+
+
+Type = Scalar | TupleType
+Path = tuple[int, ...]
+
+
+def leaves(type: Type, path: Path = ()) -> Iterator[tuple[Path, Scalar]]:
+    """Each scalar of a type, depth first, with the item numbers that lead to it."""
+    if isinstance(type, Scalar):
+        yield path, type
+    else:
+        for number, item in enumerate(type.items):
+            yield from leaves(item, (*path, number))

@@ -1,0 +1,124 @@
+"""A kernel as a whole shader: its bindings, its uniforms and its entry point."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+from attrs import frozen
+
+from gpureduce._errors import DeviceError
+from gpureduce.ir import _nodes as ir
+from gpureduce.ir._grid import Size, Triple, as_triple
+from gpureduce.ir._param import Param
+from gpureduce.ir._types import Scalar, leaves
+from gpureduce.ir._verify import verify
+from gpureduce.ir._wgsl_module import Module
+from gpureduce.ir._wgsl_names import function_name
+
+# A dispatch is limited to 65535 workgroups on each axis, so a longer x axis continues in further
+# slabs along z. Threads beyond the grid leave at once.
+_ENTRY_POINT = """\
+@compute @workgroup_size({x}, {y}, {z})
+fn main(
+    @builtin(workgroup_id) group: vec3<u32>,
+    @builtin(num_workgroups) groups: vec3<u32>,
+    @builtin(local_invocation_id) thread: vec3<u32>,
+) {{
+    grid_size = vec3(uniforms.threads_x, uniforms.threads_y, uniforms.threads_z);
+    workgroup_size = vec3({x}u, {y}u, {z}u);
+    let depth = (grid_size.z + {z}u - 1u) / {z}u;
+    workgroup_id = vec3(group.x + group.z / depth * groups.x, group.y, group.z % depth);
+    local_id = thread;
+    global_id = workgroup_id * workgroup_size + local_id;
+    if all(global_id < grid_size) {{
+        body({arguments});
+    }}
+}}"""
+
+
+@frozen
+class Shader:
+    """WGSL and what it binds in group 0: `buffers` in order, then one uniform buffer.
+
+    `uniforms` is that buffer's layout: `threads_x`, `threads_y` and `threads_z`, then `scalar0`,
+    `scalar1`, ... for each scalar in the other parameters (bool as u32), then `param0`,
+    `param1`, ... for the bits of each of `params`.
+    """
+
+    text: str
+    buffers: tuple[ir.BufferParameter, ...]
+    params: tuple[Param, ...]
+    uniforms: np.dtype[Any]
+    workgroup_size: Triple
+
+    def pack(self, threads: Triple, scalars: Sequence[Any]) -> bytes:
+        """The uniform buffer's contents, with the Params' current values."""
+        words = (param._word() for param in self.params)
+        record = np.zeros(1, self.uniforms)
+        record[0] = (*threads, *scalars, *words)
+        return record.tobytes()
+
+    def workgroups(self, threads: Triple, limit: int = 65535) -> Triple:
+        """The dispatch that covers `threads`."""
+        x, y, z = (-(-n // size) for n, size in zip(threads, self.workgroup_size, strict=True))
+        slabs = max(-(-x // limit), 1)
+        return -(-x // slabs), y, z * slabs
+
+
+def to_wgsl(
+    kernel: ir.Kernel, *, features: Collection[str] = (), workgroup_size: Size = 256
+) -> str:
+    """WGSL for a kernel: a function if it returns a value, else a compute shader's `main`.
+
+    `features` are the device's. A kernel that uses f64 needs "shader-f64" among them.
+    """
+    return to_shader(kernel, features, as_triple(workgroup_size, "workgroup_size", 1)).text
+
+
+def to_shader(kernel: ir.Kernel, features: Collection[str], workgroup_size: Triple) -> Shader:
+    verify(kernel)
+    names = {buffer.name: f"buffer{number}" for number, buffer in enumerate(kernel.buffers)}
+    module = Module(lambda number: f"uniforms.param{number}", buffers=names)
+    for number, buffer in enumerate(kernel.buffers):
+        access = "read" if buffer.read_only else "read_write"
+        variable = f"var<storage, {access}> buffer{number}: array<{buffer.element}>"
+        module.declare(f"@group(0) @binding({number}) {variable};")
+
+    is_entry_point = kernel.return_type is None
+    for builtin in ir.BUILTINS if is_entry_point else kernel.builtins:
+        module.declare(f"var<private> {builtin}: vec3<u32>;")
+    module.add_function(kernel, "body" if is_entry_point else function_name(kernel.name))
+
+    members = dict.fromkeys(("threads_x", "threads_y", "threads_z"), Scalar.U32)
+    if is_entry_point:
+        members |= _add_entry_point(module, kernel, workgroup_size)
+    members |= {f"param{number}": Scalar.U32 for number in module.params.values()}
+    if is_entry_point or module.params:
+        module.declare(
+            f"struct Uniforms {{ {', '.join(f'{n}: {t}' for n, t in members.items())} }}"
+        )
+        module.declare(f"@group(0) @binding({len(names)}) var<uniform> uniforms: Uniforms;")
+
+    text = module.text()
+    require_features(text, features, kernel.name)
+    layout = np.dtype([(name, type.dtype) for name, type in members.items()], align=True)
+    return Shader(text, kernel.buffers, tuple(module.params), layout, workgroup_size)
+
+
+def _add_entry_point(module: Module, kernel: ir.Kernel, size: Triple) -> dict[str, Scalar]:
+    """Declare `main`, and return the members of the uniform struct that hold its arguments."""
+    types = [scalar for each in kernel.variables for _, scalar in leaves(each.type)]
+    scalars = (f"{type}(uniforms.scalar{number})" for number, type in enumerate(types))
+    arguments = ", ".join([module.construct(each.type, scalars) for each in kernel.variables])
+    module.declare(_ENTRY_POINT.format(x=size[0], y=size[1], z=size[2], arguments=arguments))
+    return {f"scalar{n}": Scalar.U32 if t is Scalar.BOOL else t for n, t in enumerate(types)}
+
+
+def require_features(text: str, features: Collection[str], subject: str) -> None:
+    """Raise a DeviceError if generated `text` needs a feature that is not among `features`."""
+    if "shader-f64" not in features and re.search(r"\bf64\b|\dlf\b", text):
+        raise DeviceError(
+            f'{subject} uses float64, which needs the device feature "shader-f64". '
+            "Request that feature, or use float32."
+        )
