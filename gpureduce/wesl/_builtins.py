@@ -4,11 +4,6 @@ import re
 
 SCALAR_SIZES = {"bool": 4, "f16": 2, "f32": 4, "i32": 4, "u32": 4, "f64": 8, "i64": 8, "u64": 8}
 
-# Words of `var<...>`, which a module-scope declaration of the same name would shadow.
-ADDRESS_WORDS = frozenset(
-    ["function", "private", "workgroup", "uniform", "storage", "read", "write", "read_write"]
-)
-
 BUILT_IN_TYPE = re.compile(
     "|".join(SCALAR_SIZES)
     + r"""| vec[234][fhiu]? | mat[234]x[234][fh]? | array | atomic | ptr | binding_array
@@ -24,12 +19,11 @@ _OTHER_BUILT_IN = re.compile(
     | refract | reverseBits | round | saturate | select | sign | smoothstep | sqrt | step
     | transpose | trunc | (un)?pack[24]x\w+ | (storage|workgroup)Barrier | workgroupUniformLoad
     | (atomic|quad|rayQuery|subgroup|texture)[A-Z]\w+
-    | (r|rg|rgb|rgba|bgra)\d\w*(norm|int|float)""",
+    | (r|rg|rgb|rgba|bgra)\d\w*(norm|int|float)
+    | function | private | workgroup | uniform | storage | immediate | read | write | read_write""",
     re.VERBOSE,
 )
 
 
 def is_built_in(name: str) -> bool:
-    return name in ADDRESS_WORDS or bool(
-        BUILT_IN_TYPE.fullmatch(name) or _OTHER_BUILT_IN.fullmatch(name)
-    )
+    return bool(BUILT_IN_TYPE.fullmatch(name) or _OTHER_BUILT_IN.fullmatch(name))

@@ -8,7 +8,7 @@ from gpureduce.wesl._constants import Constants
 from gpureduce.wesl._naming import Reach
 from gpureduce.wesl._program import Program
 from gpureduce.wesl._resolver import Resolver
-from gpureduce.wesl._sources import Sources
+from gpureduce.wesl._sources import Sources, SourceText
 from gpureduce.wesl._types import Type
 from gpureduce.wesl._variants import Conditions, flags_set_in
 
@@ -51,13 +51,16 @@ def reflect(
 
 def link_program(
     sources: Sources,
-    root: str | os.PathLike[str],
+    root: str | os.PathLike[str] | SourceText,
     *,
     conditions: Conditions | None = None,
     constants: Constants | None = None,
     packages: Mapping[str, Sources] | None = None,
 ) -> Program:
-    """As `link`, but keeping what is needed to reflect types and to explain the driver's errors."""
+    """As `link`, but keeping what is needed to reflect types and to explain the driver's errors.
+
+    A `root` that is a text is linked as if it were a file at the top of `sources`.
+    """
     for label, argument in (("constants", constants), ("packages", packages)):
         if not isinstance(argument, Mapping | None):
             raise ArgumentTypeError(f"{label} must be a mapping by name, not {type(argument)}")

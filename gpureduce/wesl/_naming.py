@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import attrs
 
-from gpureduce.wesl._builtins import ADDRESS_WORDS, is_built_in
+from gpureduce.wesl._builtins import is_built_in
 from gpureduce.wesl._parser import DECLARATIONS
 from gpureduce.wesl._resolver import Module, Resolver, Symbol
 from gpureduce.wesl._syntax import NamePath
@@ -46,8 +46,8 @@ class Reach:
         self.root = root
         self.modules = {root: None}
         self.linked: dict[Symbol, Linked] = {}
-        # Names that no module declares, each with one of its users. They must stay undeclared.
-        self._free_names: dict[str, Linked] = {}
+        # Names that no module declares, each with a place of use. They must stay undeclared.
+        self._free_names: dict[str, tuple[Module, int]] = {}
         self._pending: deque[Linked] = deque()
         self._numbers: dict[str, Iterator[int]] = {}
 
@@ -70,10 +70,13 @@ class Reach:
         return linked
 
     def _follow_uses(self, resolver: Resolver, user: Linked) -> None:
+        module = user.symbol.module
+        for word, offset in user.body.words.items():
+            self._free_names.setdefault(word, (module, offset))
         for path, spans in user.body.uses.items():
-            symbol = resolver.resolve(user.symbol.module, path, spans[0][0])
+            symbol = resolver.resolve(module, path, spans[0][0])
             if symbol is None:
-                self._free_names.setdefault(path[0], user)
+                self._free_names.setdefault(path[0], (module, spans[0][0]))
             else:
                 # The first user's word for it, so that `import a as b` gives `b`.
                 target = self.linked.get(symbol) or self._add(symbol, path[-1])
@@ -83,7 +86,7 @@ class Reach:
     def _choose_names(self) -> None:
         named = [linked for linked in self.linked.values() if linked.name]
         fixed = {linked for linked in named if self._keeps_root_name(linked)}
-        taken = {linked.name for linked in fixed} | self._free_names.keys() | ADDRESS_WORDS
+        taken = {linked.name for linked in fixed} | self._free_names.keys()
 
         def is_free(name: str, linked: Linked) -> bool:
             return name not in taken and not any(
@@ -118,10 +121,10 @@ class Reach:
         if linked.symbol.module is not self.root:
             return False
         name, item = linked.name, linked.symbol.item
-        user = self._free_names.get(name)
-        if user is None:
+        if name not in self._free_names:
             return True
-        use = user.symbol.module.place(user.body.uses[name,][0][0])
+        module, offset = self._free_names[name]
+        use = module.place(offset)
         if not is_built_in(name):
             raise use.error(
                 f"`{name}` is not declared in this module; import it from {self.root.display_name}"

@@ -85,7 +85,9 @@ class StatementParser(ExpressionParser):
         if not self.accept(TEMPLATE_START):
             return ()
         entries = self.comma_separated(TEMPLATE_END, at_least_one=True)
-        return tuple(self.expect(NAME) for _ in entries)
+        words = [self.local_name()._replace(kind="word") for _ in entries]
+        self.marks += words
+        return tuple(word.path[0] for word in words)
 
     def block(self) -> None:
         self.plain_attributes()

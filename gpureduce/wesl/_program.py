@@ -1,7 +1,7 @@
 """A linked shader: its text, the types in it, and the way back from the text to the sources."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from gpureduce.wesl._diagnostics import Place, WeslError, suggestion
 from gpureduce.wesl._driver_messages import Label, read_driver_message
@@ -10,6 +10,8 @@ from gpureduce.wesl._reflection import Reflection
 from gpureduce.wesl._resolver import Module, Resolver, Symbol
 from gpureduce.wesl._types import Type
 from gpureduce.wesl._variants import Edit
+
+Rewrites: TypeAlias = Mapping[Symbol, list[Edit]]
 
 
 class _Piece(NamedTuple):
@@ -22,25 +24,27 @@ class _Piece(NamedTuple):
 
 
 class Program:
-    def __init__(
-        self, resolver: Resolver, reach: Reach, rewrites: Mapping[Symbol, Edit] | None = None
-    ) -> None:
+    def __init__(self, resolver: Resolver, reach: Reach, rewrites: Rewrites | None = None) -> None:
         self._resolver = resolver
         self._reach = reach
         self._pieces: list[_Piece] = []
         for symbol in _directives(reach):
             self._emit(symbol, list(symbol.module.variant.body(symbol.item).cuts), "\n")
         for symbol, linked in reach.linked.items():
-            rewrite = [rewrites[symbol]] if rewrites and symbol in rewrites else []
+            rewrite = rewrites.get(symbol, []) if rewrites else []
             self._emit(symbol, linked.edits() + rewrite, "\n\n")
         self.text = "".join([piece.text for piece in self._pieces])
+
+    @property
+    def root(self) -> Module:
+        return self._reach.root
 
     @property
     def declarations(self) -> list[Linked]:
         return [linked for linked in self._reach.linked.values() if linked.name]
 
-    def rewritten(self, rewrites: Mapping[Symbol, Edit]) -> "Program":
-        """This program with a span of some declarations replaced. Errors keep their places."""
+    def rewritten(self, rewrites: Rewrites) -> "Program":
+        """This program with spans of some declarations replaced. Errors keep their places."""
         return Program(self._resolver, self._reach, rewrites)
 
     def reflection(self) -> Reflection:
@@ -64,7 +68,7 @@ class Program:
         summary, labels = read_driver_message(driver_message, self.text)
         located = [(*self._origin(label.start), label) for label in labels]
         if not located:
-            return WeslError(summary, self._reach.root.display_name)
+            return WeslError(summary, self.root.display_name)
         located.sort(key=lambda entry: not _is_users(entry[0].module))
         notes = [place.describe(label.text or "see also") for _, place, label in located[1:]]
         symbol, place, label = located[0]
@@ -86,7 +90,7 @@ class Program:
         return None
 
     def _find(self, name: str) -> Symbol:
-        root, declarations = self._reach.root, self.declarations
+        root, declarations = self.root, self.declarations
         if own := root.declared(name):
             return own
         if name in root.variant.imports and (imported := self._resolver.resolve(root, (name,), 0)):
@@ -129,4 +133,5 @@ def _directives(reach: Reach) -> Iterator[Symbol]:
 
 
 def _is_users(module: Module) -> bool:
-    return module.package.name != "gpureduce" and not module.display_name.startswith("<generated")
+    is_ours = module.display_name.startswith(("<generated", "gpureduce/kernels/"))
+    return not is_ours and module.package.name != "gpureduce"

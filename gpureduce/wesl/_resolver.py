@@ -8,6 +8,7 @@ from typing import NamedTuple
 import attrs
 
 from gpureduce._errors import ArgumentTypeError
+from gpureduce.wesl._builtins import is_built_in
 from gpureduce.wesl._constants import Constants, declaration_of
 from gpureduce.wesl._diagnostics import Place, WeslError, suggestion
 from gpureduce.wesl._parser import parse
@@ -64,6 +65,10 @@ class _NotFoundError(Exception):
     """A path leads nowhere. The catcher knows where it was written."""
 
 
+class _IsModuleError(_NotFoundError):
+    """A path leads to a module, where an item is needed."""
+
+
 class Resolver:
     """The packages and modules of one link."""
 
@@ -83,11 +88,13 @@ class Resolver:
         self._named = {name: self._open(name, files) for name, files in packages.items()}
         self._own = self._open("package", sources)
 
-    def root(self, root: str | os.PathLike[str]) -> Module:
+    def root(self, root: str | os.PathLike[str] | SourceText) -> Module:
+        if isinstance(root, SourceText):
+            return self._instantiate(self._own, ("main",), root)
         if not isinstance(root, str | os.PathLike):
             raise ArgumentTypeError(f"root is a path such as 'main.wesl', not {root!r}")
         file = posixpath.normpath(os.fspath(root).replace(os.sep, "/"))
-        if file.endswith(EXTENSIONS):
+        if posixpath.splitext(file)[1]:
             module = self._load(self._own, file)
         else:
             parts = file.removeprefix("package::").replace("::", "/").split("/")
@@ -120,8 +127,9 @@ class Resolver:
         try:
             found = self._follow(module, imported.path + path[1:] if imported else path)
         except _NotFoundError as error:
-            if own:
-                return own  # the import is of a module, which only a longer path can mean
+            # Only a longer path can mean an imported module, so `min` may be that and a function.
+            if own or (isinstance(error, _IsModuleError) and is_built_in("::".join(path))):
+                return own
             if imported and len(path) == 1:
                 used = module.place(offset).describe("it is used here")
                 raise module.place(imported.start).error(str(error), used) from None
@@ -151,7 +159,7 @@ class Resolver:
         if module and (symbol := module.declared(name)):
             return symbol
         if self._module(package, (*inner, name)):
-            raise _NotFoundError(f"`{'::'.join(path)}` is a module; name an item in it")
+            raise _IsModuleError(f"`{'::'.join(path)}` is a module; name an item in it")
         if module is None:
             stem = "/".join(inner) or "package"
             where = f" in {package.files.root}" if isinstance(package.files, Folder) else ""

@@ -32,7 +32,9 @@ class Expression(NamedTuple):
 
 
 class Mark(NamedTuple):
-    kind: Literal["use", "declare", "open", "close"]
+    """A "word" is an address space or an access mode: a name that only WGSL itself declares."""
+
+    kind: Literal["use", "word", "declare", "open", "close"]
     start: int
     end: int
     path: NamePath

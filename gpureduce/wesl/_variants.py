@@ -31,6 +31,8 @@ class Body:
     cuts: list[Edit]
     # Where each path that is not a local name is used.
     uses: dict[NamePath, list[Span]]
+    # Where each address space and access mode is written.
+    words: dict[str, int]
     # Where each local name is declared or used.
     local_spans: dict[str, list[Span]]
     # For each local name, the offsets at which it comes into scope and leaves it, by turns.
@@ -133,7 +135,7 @@ def _holds(condition: Expression, flags: frozenset[str]) -> bool:
 
 
 def _bind_locals(item: Item, cuts: list[Edit]) -> Body:
-    body = Body(cuts, {}, {}, {})
+    body = Body(cuts, {}, {}, {}, {})
     cut_edges = [edge for cut in cuts for edge in (cut.start, cut.end)]
     # Each scope lists the names that it added. Declaring a visible name again changes nothing.
     scopes: list[list[str]] = []
@@ -148,6 +150,8 @@ def _bind_locals(item: Item, cuts: list[Edit]) -> Body:
                 body.local_spans[path[0]].append((start, end))
             else:
                 body.uses.setdefault(path, []).append((start, end))
+        elif kind == "word":
+            body.words[path[0]] = start
         elif kind == "declare":
             name = path[0]
             body.local_spans.setdefault(name, []).append((start, end))

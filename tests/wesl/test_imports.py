@@ -225,3 +225,9 @@ def test_an_outline_lists_what_remains_of_a_module_without_resolving():
     )
     assert {name: entry.kind for name, entry in found.items()} == {"Acc": "import", "lift": "fn"}
     assert (found["lift"].parameter_count, found["lift"].return_type_text) == (2, "array<Acc, 2>")
+
+
+@pytest.mark.parametrize("root", ["a/b.wesl", "./a/b.wesl", "a/b", "package::a::b", "a/B-2.WESL"])
+def test_the_root_is_named_as_a_file_or_as_a_module(root):
+    sources = {"a/b.wesl": "const x = 1;", "a/B-2.WESL": "const x = 1;"}
+    assert link(sources, root).strip() == "const x = 1;"

@@ -98,3 +98,19 @@ def test_a_name_does_not_leak_between_modules():
         "const x = package::a::k + package::b::y;", a="const k = 1;", b="const y = k;"
     )
     assert_links(sources, "const x = k0 + y; const k0 = 1; const y = k;")
+
+
+def test_access_modes_and_address_spaces_are_not_shadowed():
+    sources = modules(
+        "fn read() { _ = package::m::v + package::n::storage; }",
+        m="var<storage, read> v: u32;",
+        n="const storage = 1;",
+    )
+    assert_links(
+        sources, "fn read0() { _ = v + storage0; } var<storage, read> v: u32; const storage0 = 1;"
+    )
+
+
+def test_an_imported_module_does_not_hide_a_built_in():
+    sources = modules("import package::min; const a = min(min::b, 2);", min="const b = 1;")
+    assert_links(sources, "const a = min(b, 2); const b = 1;")
