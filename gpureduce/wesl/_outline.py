@@ -18,6 +18,7 @@ class Declared:
     place: Place
     parameter_count: int = 0
     return_type_text: str | None = None
+    import_path: tuple[str, ...] = ()
 
 
 def outline(
@@ -27,8 +28,10 @@ def outline(
         source = SourceText(source, "<source>")
     variant = variant_of(parse(source), flags_set_in(conditions))
     found = {
-        name: Declared("import", Place(source.display_name, variant.text, imports[0].start))
-        for name, imports in variant.imports.items()
+        name: Declared(
+            "import", Place(source.display_name, variant.text, first.start), import_path=first.path
+        )
+        for name, (first, *_) in variant.imports.items()
     }
     for name, (item, *_) in variant.declarations.items():
         place = Place(source.display_name, variant.text, item.name_start)
