@@ -41,7 +41,7 @@ def _divide(a: Any, b: Any) -> Any:
 
 def _power(a: Any, b: Any) -> Any:
     if a.dtype.kind == "f":
-        return np.power(a, b)
+        return a.dtype.type(np.float_power(a, b))
     if b < 0:
         return a.dtype.type(int(a) ** (int(b) % 2) if a in (1, -1) else 0)
     return np.uint32(pow(int(a), int(b), 2**32)).astype(a.dtype)

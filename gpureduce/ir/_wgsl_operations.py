@@ -43,7 +43,6 @@ _TEMPLATES = {
     "floor": "floor({0})",
     "ceil": "ceil({0})",
     "trunc": "trunc({0})",
-    "rint": "round({0})",
 }
 
 _CALLED = re.compile(r"\b(\w+_(?:[iuf]32|f64|bool))\(")

@@ -78,6 +78,17 @@ fn to_u32_f32(x: f32) -> u32 {
     return u32(max(x, 0.0));
 }
 
+fn rint_f32(x: f32) -> f32 {
+    return round(x);
+}
+
+// Mesa's `round` of a double gives 1 for 1.5.
+fn rint_f64(x: f64) -> f64 {
+    let below = floor(x);
+    let odd = floor(below * 0.5) != below * 0.5;
+    return select(below, below + 1.0, (x - below > 0.5) | ((x - below == 0.5) & odd));
+}
+
 // ---- Integers
 
 fn divide_u32(a: u32, b: u32) -> u32 {
@@ -204,7 +215,7 @@ fn floor_divide_f32(a: f32, b: f32) -> f32 {
     let rest = fmod_f32(a, b);
     if isnan_f32(rest) { return select(rest, a / b, !isnan_f32(b) & (b == 0.0)); }
     let rounded_up = (rest != 0.0) & ((rest < 0.0) != (b < 0.0));
-    return round((a - rest) / b) - f32(rounded_up);
+    return rint_f32((a - rest) / b) - f32(rounded_up);
 }
 
 // ---- Roots, powers and logarithms

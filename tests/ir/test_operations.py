@@ -1,0 +1,118 @@
+"""Every operation and conversion of the IR, on the device against NumPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from gpureduce import ir
+from gpureduce.ir import Scalar
+from gpureduce.ir._operations import OPERATIONS
+from tests.ir.support import LONG, awkward, floats, on_both, pairs
+
+ROUNDED = {"divide", "floor_divide", "sqrt", "hypot"}
+NUMBERS = [Scalar.I32, Scalar.U32, *(Scalar(type.__name__) for type in floats())]
+
+
+def table_kernel(source, target, rows):
+    """out[i, n] = rows[n](a[i], b[i]), where a row is an operation or a type to convert to."""
+    numbers, body = itertools.count(), []
+
+    def emit(node, type, *fields):
+        body.append(node(ir.Register(next(numbers), type), *fields))
+        return body[-1].result
+
+    thread = emit(ir.ReadBuiltin, Scalar.U32, "global_id", 0)
+    a, b = (emit(ir.BufferLoad, source, name, thread) for name in "ab")
+    width = emit(ir.Constant, Scalar.U32, len(rows))
+    first = emit(ir.Apply, Scalar.U32, "multiply", (thread, width))
+    for number, row in enumerate(rows):
+        if isinstance(row, Scalar):
+            result = emit(ir.Convert, row, a)
+        else:
+            types = OPERATIONS[row].operand_types(source)
+            operands = tuple(emit(ir.Convert, t, v) for t, v in zip(types, (a, b, a), strict=False))
+            result = emit(ir.Apply, OPERATIONS[row].result_type(source), row, operands)
+        index = emit(ir.Apply, Scalar.U32, "add", (first, emit(ir.Constant, Scalar.U32, number)))
+        body.append(ir.BufferStore("out", index, emit(ir.Convert, target, result)))
+    buffers = (
+        ir.BufferParameter("out", target),
+        *(ir.BufferParameter(n, source, True) for n in "ab"),
+    )
+    return ir.Kernel("table", None, buffers, (), tuple(body), ("global_id",))
+
+
+def run_table(source, target, rows, a, b):
+    out = np.zeros((len(a), len(rows)), target.dtype)
+    computed, interpreted = on_both(table_kernel(source, target, rows), out, a, b)
+    return zip(rows, computed.T, interpreted.T, strict=True)
+
+
+def mismatches(name, a, b, computed, expected, close):
+    wrong = ~(close | (computed == expected) | ((computed != computed) & (expected != expected)))
+    return [
+        f"{name}({a[i]}, {b[i]}) = {computed[i]}, not {expected[i]}"
+        for i in np.flatnonzero(wrong)[:4]
+    ]
+
+
+@pytest.mark.parametrize("type", NUMBERS, ids=str)
+def test_device_agrees_with_numpy_on_every_operation(type):
+    a, b = pairs(awkward(type.dtype), awkward(type.dtype))
+    if type.dtype.kind == "f" and not LONG:
+        a, b = a[::4], b[::4]
+    random = np.random.default_rng(0).normal(size=(2, 60)) * np.logspace(-3, 4, 60)
+    more = random if type.dtype.kind == "f" else (random * 1e5).astype(np.int64)
+    a, b = np.concatenate([[a, b], more.astype(type.dtype)], axis=1)
+    names = [name for name, operation in OPERATIONS.items() if type in operation.types]
+    problems = []
+    for name, computed, expected in run_table(type, type, names, a, b):
+        close = np.zeros(len(a), bool)
+        if type.dtype.kind == "f" and (name in ROUNDED or Scalar.F64 not in OPERATIONS[name].types):
+            close = np.isclose(computed, expected, rtol=3e-5, atol=1e-37)
+        if name in ("sin", "cos", "tan"):
+            # WGSL promises only an absolute error of 2**-11, and only from -pi to pi.
+            far = np.isfinite(a) & (abs(a) > np.pi)
+            close = far | np.isclose(computed, expected, rtol=2e-2 * (name == "tan"), atol=2**-11)
+        if name in ("log", "log2", "log10"):
+            close |= np.isclose(computed, expected, rtol=0, atol=2**-21)
+        problems += mismatches(name, a, b, computed, expected, close)
+    assert not problems, "\n".join(problems)
+
+
+@pytest.mark.parametrize("source", NUMBERS, ids=str)
+def test_device_agrees_with_the_interpreter_on_every_conversion(source):
+    a = awkward(source.dtype)
+    problems = []
+    for stored in NUMBERS:
+        for target, computed, expected in run_table(source, stored, [Scalar.BOOL, stored], a, a):
+            problems += mismatches(target, a, a, computed, expected, False)
+    assert not problems, "\n".join(problems)
+
+
+@pytest.mark.parametrize(
+    ("text", "type", "a", "b", "expected"),
+    [
+        ("a + b", np.int32, 2**31 - 1, 1, -(2**31)),
+        ("a - b", np.uint32, 0, 1, 2**32 - 1),
+        ("a // b", np.int32, 7, 0, 0),
+        ("a % b", np.int32, 7, 0, 0),
+        ("a // b", np.int32, -(2**31), -1, -(2**31)),
+        ("a << b", np.int32, 1, 32, 0),
+        ("a << b", np.int32, 1, -1, 0),
+        ("a >> b", np.int32, -8, 40, -1),
+        ("a ** b", np.int32, 2, -1, 0),
+        ("abs(a)", np.int32, -(2**31), 0, -(2**31)),
+        ("a / b", np.float32, 1, 0, np.inf),
+        ("a % b", np.float32, 1, 0, np.nan),
+        ("int(a)", np.float32, 3e9, 0, 2**31 - 1),
+        ("int(a)", np.float32, np.nan, 0, 0),
+        ("np.uint32(a)", np.float32, -1.5, 0, 0),
+        ("np.uint32(a)", np.int32, -1, 0, 2**32 - 1),
+        ("max(a, b)", np.float32, 1, np.nan, np.nan),
+        ("math.log(a)", np.float32, 0, 0, -np.inf),
+    ],
+)
+def test_awkward_cases_have_their_documented_values(text, type, a, b, expected):
+    kernel = ir.from_python(f"lambda a, b: {text}", type, type)
+    np.testing.assert_equal(ir.interpret(kernel, a, b), expected)
