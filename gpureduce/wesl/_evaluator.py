@@ -176,7 +176,7 @@ class Evaluator:
             raise module.place(expression.start).error(message) from None
 
     def _compute(self, module: Module, expression: Expression) -> Any:
-        kind, _, words, operands = expression
+        kind, words, operands = expression.kind, expression.words, expression.operands
         if kind == "literal":
             return _literal(words[0])
         if kind == "name":

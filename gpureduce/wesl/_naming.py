@@ -22,9 +22,20 @@ class Linked:
     symbol: Symbol
     body: Body
     name: str
-    targets: dict[NamePath, "Linked"] = attrs.Factory(dict)
-    users: list[tuple["Linked", NamePath]] = attrs.Factory(list)
-    local_names: dict[str, str] = attrs.Factory(dict)
+    targets: dict[NamePath, "Linked"]
+    users: list[tuple["Linked", NamePath]]
+    local_names: dict[str, str]
+
+    def text(self) -> str:
+        names = [self.name, *self.local_names, *self.local_names.values()]
+        names += [
+            self.targets[path].name if path in self.targets else "" for path in self.body.uses
+        ]
+        known_names, text = self.body.rendered
+        if names != known_names:
+            text = "".join(run for run, _, _ in runs_of(self.symbol, self.edits()))
+            self.body.rendered = names, text
+        return text
 
     def edits(self) -> list[Edit]:
         """What turns the item's source into its linked text."""
@@ -39,6 +50,17 @@ class Linked:
         return edits
 
 
+def runs_of(symbol: Symbol, edits: list[Edit]) -> Iterator[tuple[str, int, bool]]:
+    """An item's edited text in runs, each with its source offset and whether it is a copy."""
+    text, position = symbol.module.variant.text, symbol.item.start
+    for start, end, replacement in sorted(edits):
+        if start >= position:  # else it lies within a span that is replaced whole
+            yield text[position:start], position, True
+            yield replacement, start, False
+            position = end
+    yield text[position : symbol.item.end], position, True
+
+
 class Reach:
     """Everything that a root module needs, in the order that it was first asked for."""
 
@@ -48,6 +70,7 @@ class Reach:
         self.linked: dict[Symbol, Linked] = {}
         # Names that no module declares, each with a place of use. They must stay undeclared.
         self._free_names: dict[str, tuple[Module, int]] = {}
+        self._local_names: set[str] = set()
         self._pending: deque[Linked] = deque()
         self._numbers: dict[str, Iterator[int]] = {}
 
@@ -65,16 +88,20 @@ class Reach:
             self.modules[module] = None
             for assertion in module.variant.assertions:
                 self._add(Symbol(module, assertion), "")
-        linked = self.linked[symbol] = Linked(symbol, module.variant.body(symbol.item), name)
+        linked = self.linked[symbol] = Linked(
+            symbol, module.variant.body(symbol.item), name, {}, [], {}
+        )
         self._pending.append(linked)
         return linked
 
     def _follow_uses(self, resolver: Resolver, user: Linked) -> None:
         module = user.symbol.module
-        for word, offset in user.body.words.items():
-            self._free_names.setdefault(word, (module, offset))
+        for name, offset in user.body.free_names.items():
+            if name not in self._free_names:
+                self._free_names[name] = module, offset
+        self._local_names.update(user.body.local_scopes)
         for path, spans in user.body.uses.items():
-            symbol = resolver.resolve(module, path, spans[0][0])
+            symbol = module.resolved.get(path) or resolver.resolve(module, path, spans[0][0])
             if symbol is None:
                 self._free_names.setdefault(path[0], (module, spans[0][0]))
             else:
@@ -89,9 +116,9 @@ class Reach:
         taken = {linked.name for linked in fixed} | self._free_names.keys()
 
         def is_free(name: str, linked: Linked) -> bool:
-            return name not in taken and not any(
-                user.body.hides(name, path) for user, path in linked.users
-            )
+            if name in taken or name not in self._local_names:
+                return name not in taken
+            return not any(user.body.hides(name, path) for user, path in linked.users)
 
         # All that can keep their names do, before a numbered name might take one of them.
         clashing = []

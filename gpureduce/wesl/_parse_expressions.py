@@ -94,11 +94,12 @@ class ExpressionParser:
         kinds, first = self.kinds, self.at
         while kinds[self.at] in _UNARY:
             self.at += 1
-        operators = kinds[first : self.at]
+        last = self.at
         kind, start = kinds[self.at], self.starts[self.at]
         if kind in PATH_STARTS:
             value = self.type()
-            if self.accept("("):
+            if kinds[self.at] == "(":
+                self.at += 1
                 value = Expression("call", start, (), (value, *self.arguments(")")))
         elif kind in (NUMBER, "true", "false"):
             value = Expression("literal", start, (self.expect(kind),), ())
@@ -112,8 +113,8 @@ class ExpressionParser:
             else:
                 self.at += 1
                 value = Expression("index", start, (), (value, self.enclosed("]")))
-        if operators:
-            return Expression("unary", self.starts[first], tuple(operators), (value,))
+        if first < last:
+            return Expression("unary", self.starts[first], tuple(kinds[first:last]), (value,))
         return value
 
     def enclosed(self, closer: str) -> Expression:
@@ -133,16 +134,28 @@ class ExpressionParser:
 
     def type(self) -> Expression:
         """A path and its template arguments, which is also how a value is named."""
-        start = self.starts[self.at]
+        kinds, at = self.kinds, self.at
+        start = self.starts[at]
+        if kinds[at] == NAME and kinds[at + 1] != "::":  # a fifth of all tokens
+            name = self.texts[at]
+            path: NamePath = (name,)
+            self.at += 1
+            self.marks.append(("use", start, start + len(name), path))
+        else:
+            path = self._long_path()
+            self.marks.append(("use", start, self.last_end, path))
+        if kinds[self.at] != TEMPLATE_START:
+            return Expression("name", start, path, ())
+        self.at += 1
+        return Expression("name", start, path, self.arguments(TEMPLATE_END))
+
+    def _long_path(self) -> NamePath:
         if self.kinds[self.at] not in PATH_STARTS:
             raise self.unexpected("a type")
         path = [*self.path_prefix(), self.expect(NAME)]
         while self.accept("::"):
             path.append(self.expect(NAME))
-        words = tuple(path)
-        self.marks.append(Mark("use", start, self.last_end, words))
-        template = self.arguments(TEMPLATE_END) if self.accept(TEMPLATE_START) else ()
-        return Expression("name", start, words, template)
+        return tuple(path)
 
     def path_prefix(self) -> NamePath:
         if self.accept("package"):
@@ -160,11 +173,13 @@ class ExpressionParser:
         name = self.expect(self.kinds[self.at] if self.kinds[self.at] in KEYWORDS else NAME)
         arguments: list[Expression] = []
         if name != "else" and self.accept("("):
+            self.descend()
             for _ in self.comma_separated(")"):
                 mark_count = len(self.marks)
                 arguments.append(self.expression())
                 if len(arguments) <= _PLAIN_ARGUMENTS.get(name, 0):
                     del self.marks[mark_count:]
+            self.depth -= 1
         return Attribute(name, start, self.last_end, tuple(arguments))
 
 

@@ -27,6 +27,10 @@ class StatementParser(ExpressionParser):
                     f"this `{self.texts[opener]}` is never closed", self.starts[opener]
                 )
             start = self.starts[self.at]
+            if self.kinds[self.at] != "@":
+                open_guard = None
+                yield (), None
+                continue
             attributes = []
             while self.kinds[self.at] == "@":
                 attributes.append(self.attribute())
@@ -52,11 +56,13 @@ class StatementParser(ExpressionParser):
         return len(self.guards) - 1
 
     def _collect_flags(self, condition: Expression) -> None:
-        kind, start, words, operands = condition
+        kind, words, operands = condition.kind, condition.words, condition.operands
         if kind == "name" and len(words) == 1 and not operands:
             self.flags.add(words[0])
         elif kind == "name" or not words or set(words) - {"true", "false", "!", "&&", "||"}:
-            raise ParseError("a condition is made of flags, true, false, !, && and ||", start)
+            raise ParseError(
+                "a condition is made of flags, true, false, !, && and ||", condition.start
+            )
         for operand in operands:
             self._collect_flags(operand)
 
@@ -71,23 +77,23 @@ class StatementParser(ExpressionParser):
                 )
 
     def open_scope(self) -> None:
-        self.marks.append(Mark("open", self.last_end - 1, self.last_end, ()))
+        self.marks.append(("open", self.last_end - 1, self.last_end, ()))
 
     def close_scope(self) -> None:
-        self.marks.append(Mark("close", self.last_end - 1, self.last_end, ()))
+        self.marks.append(("close", self.last_end - 1, self.last_end, ()))
 
     def local_name(self) -> Mark:
         """The mark that brings a name into scope. The caller says when, by appending it."""
         start, name = self.starts[self.at], self.expect(NAME)
-        return Mark("declare", start, self.last_end, (name,))
+        return ("declare", start, self.last_end, (name,))
 
     def address_space(self) -> tuple[str, ...]:
         if not self.accept(TEMPLATE_START):
             return ()
         entries = self.comma_separated(TEMPLATE_END, at_least_one=True)
-        words = [self.local_name()._replace(kind="word") for _ in entries]
-        self.marks += words
-        return tuple(word.path[0] for word in words)
+        words = [self.local_name() for _ in entries]
+        self.marks += [("word", start, end, path) for _, start, end, path in words]
+        return tuple(path[0] for *_, path in words)
 
     def block(self) -> None:
         self.plain_attributes()
@@ -100,7 +106,10 @@ class StatementParser(ExpressionParser):
         self.depth -= 1
 
     def _statement(self) -> None:
-        if self.kinds[self.at] == "{":
+        if self.kinds[self.at] in (NAME, "let", "var"):  # the commonest, without the tests below
+            self._simple_statement(";")
+            self.expect(";")
+        elif self.kinds[self.at] == "{":
             self.block()
         elif self.accept("if"):
             self._if()

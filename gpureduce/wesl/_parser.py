@@ -50,7 +50,7 @@ class _ModuleParser(StatementParser):
 
     def _hand_over(self, items: list[Item], before: int) -> None:
         if items:
-            items[-1].marks = [mark for mark in self.marks if mark.start < before]
+            items[-1].marks = [mark for mark in self.marks if mark[1] < before]
             items[-1].guarded = self.guarded
             self.marks = self.marks[len(items[-1].marks) :]
             self.guarded = []
@@ -134,9 +134,10 @@ class _ModuleParser(StatementParser):
     def _fields(self, item: Item, closer: str) -> list[Mark]:
         names = []
         for attributes, guard in self.entries(closer):
+            name = self.texts[self.at]
             names.append(self.local_name())
             self.expect(":")
-            item.fields.append(Field(names[-1].path[0], self.type(), attributes, guard))
+            item.fields.append(Field(name, self.type(), attributes, guard))
             if not self.accept(",") and self.kinds[self.at] != closer:
                 raise self.unexpected(f"`,` or `{closer}`")
         return names

@@ -1,11 +1,11 @@
 """A linked shader: its text, the types in it, and the way back from the text to the sources."""
 
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from gpureduce.wesl._diagnostics import Place, WeslError, suggestion
 from gpureduce.wesl._driver_messages import Label, read_driver_message
-from gpureduce.wesl._naming import Linked, Reach
+from gpureduce.wesl._naming import Linked, Reach, runs_of
 from gpureduce.wesl._reflection import Reflection
 from gpureduce.wesl._resolver import Module, Resolver, Symbol
 from gpureduce.wesl._types import Type
@@ -14,26 +14,17 @@ from gpureduce.wesl._variants import Edit
 Rewrites: TypeAlias = Mapping[Symbol, list[Edit]]
 
 
-class _Piece(NamedTuple):
-    """A run of the linked text, and where in which item it comes from."""
-
-    text: str
-    symbol: Symbol
-    offset: int
-    verbatim: bool
-
-
 class Program:
     def __init__(self, resolver: Resolver, reach: Reach, rewrites: Rewrites | None = None) -> None:
         self._resolver = resolver
         self._reach = reach
-        self._pieces: list[_Piece] = []
-        for symbol in _directives(reach):
-            self._emit(symbol, list(symbol.module.variant.body(symbol.item).cuts), "\n")
+        self._rewrites = rewrites or {}
+        # Each item of the output, with its text and the blank after it.
+        self._sections = [(symbol, self._edited(symbol) + "\n") for symbol in _directives(reach)]
         for symbol, linked in reach.linked.items():
-            rewrite = rewrites.get(symbol, []) if rewrites else []
-            self._emit(symbol, linked.edits() + rewrite, "\n\n")
-        self.text = "".join([piece.text for piece in self._pieces])
+            text = self._edited(symbol) if symbol in self._rewrites else linked.text()
+            self._sections.append((symbol, text + "\n\n"))
+        self.text = "".join([text for _, text in self._sections])
 
     @property
     def root(self) -> Module:
@@ -103,22 +94,25 @@ class Program:
         hint = suggestion(name, [linked.name for linked in declarations])
         raise WeslError(f"{root.display_name} has no `{name}`{hint}", root.display_name)
 
-    def _emit(self, symbol: Symbol, edits: list[Edit], ending: str) -> None:
-        text, position, pieces = symbol.module.variant.text, symbol.item.start, self._pieces
-        for start, end, replacement in sorted(edits):
-            if start >= position:  # else it lies within a rewritten span
-                pieces.append(_Piece(text[position:start], symbol, position, True))
-                pieces.append(_Piece(replacement, symbol, start, False))
-                position = end
-        pieces.append(_Piece(text[position : symbol.item.end], symbol, position, True))
-        pieces.append(_Piece(ending, symbol, symbol.item.end, False))
+    def _runs(self, symbol: Symbol) -> Iterator[tuple[str, int, bool]]:
+        linked = self._reach.linked.get(symbol)
+        edits = linked.edits() if linked else symbol.module.variant.body(symbol.item).cuts
+        return runs_of(symbol, edits + self._rewrites.get(symbol, []))
+
+    def _edited(self, symbol: Symbol) -> str:
+        return "".join(run for run, _, _ in self._runs(symbol))
 
     def _origin(self, offset: int) -> tuple[Symbol, Place]:
-        for piece in self._pieces:
-            if offset < len(piece.text):
+        """The item and the place in its source that an offset in `text` comes from."""
+        for symbol, text in self._sections:  # noqa: B007
+            if offset < len(text):
                 break
-            offset -= len(piece.text)
-        return piece.symbol, piece.symbol.module.place(piece.offset + offset * piece.verbatim)
+            offset -= len(text)
+        for run, start, is_copy in self._runs(symbol):
+            if offset < len(run):
+                return symbol, symbol.module.place(start + offset * is_copy)
+            offset -= len(run)
+        return symbol, symbol.module.place(symbol.item.end)
 
 
 def _directives(reach: Reach) -> Iterator[Symbol]:

@@ -19,7 +19,7 @@ from gpureduce.wesl._variants import Variant, variant_of
 _TOP_MODULES = ("package", "lib")
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Package:
     name: str
     files: Files
@@ -27,23 +27,28 @@ class Package:
     by_path: dict[NamePath, "Module | None"] = attrs.Factory(dict)
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Module:
     package: Package
     path: NamePath
     display_name: str
     variant: Variant
+    symbols: dict[str, "Symbol"] = attrs.Factory(dict)
     resolved: dict[NamePath, "Symbol | None"] = attrs.Factory(dict)
 
     def place(self, offset: int) -> Place:
         return Place(self.display_name, self.variant.text, offset)
 
     def declared(self, name: str) -> "Symbol | None":
+        if name in self.symbols:
+            return self.symbols[name]
         items = self.variant.declarations.get(name)
-        if items and len(items) > 1:
+        if items is None:
+            return None
+        if len(items) > 1:
             first = self.place(items[0].name_start).describe("it is first declared here")
             raise self.place(items[1].name_start).error(f"`{name}` is declared twice", first)
-        return Symbol(self, items[0]) if items else None
+        return self.symbols.setdefault(name, Symbol(self, items[0]))
 
 
 class Symbol(NamedTuple):
@@ -121,7 +126,7 @@ class Resolver:
 
     def _resolve(self, module: Module, path: NamePath, offset: int) -> Symbol | None:
         own = module.declared(path[0]) if len(path) == 1 else None
-        imported = _import_named(module, path[0])
+        imported = _import_named(module, path[0]) if path[0] in module.variant.imports else None
         if len(path) == 1 and imported is None:
             return own
         try:
@@ -243,10 +248,8 @@ class Resolver:
         return Module(package, path, source.display_name, variant_of(parse(source), self._flags))
 
 
-def _import_named(module: Module, name: str) -> Import | None:
-    imports = module.variant.imports.get(name)
-    if imports is None:
-        return None
+def _import_named(module: Module, name: str) -> Import:
+    imports = module.variant.imports[name]
     for other in imports[1:]:
         if other.path != imports[0].path:
             first = module.place(imports[0].start).describe("it is first imported here")

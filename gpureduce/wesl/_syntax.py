@@ -12,7 +12,8 @@ import attrs
 NamePath: TypeAlias = tuple[str, ...]
 
 
-class Expression(NamedTuple):
+@attrs.define(eq=False, weakref_slot=False)
+class Expression:
     """An expression or a type.
 
     | kind    | words                       | operands                    |
@@ -31,13 +32,8 @@ class Expression(NamedTuple):
     operands: tuple["Expression", ...]
 
 
-class Mark(NamedTuple):
-    """A "word" is an address space or an access mode: a name that only WGSL itself declares."""
-
-    kind: Literal["use", "word", "declare", "open", "close"]
-    start: int
-    end: int
-    path: NamePath
+# A kind, a start, an end and a path. A "word" is an address space or an access mode.
+Mark: TypeAlias = tuple[Literal["use", "word", "declare", "open", "close"], int, int, NamePath]
 
 
 class Attribute(NamedTuple):

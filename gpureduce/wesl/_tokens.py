@@ -1,10 +1,10 @@
 """Text to tokens, with WGSL's rule for telling template brackets from comparisons."""
 
+import itertools
 import re
 from typing import NamedTuple
 
 from gpureduce.wesl._diagnostics import ParseError
-from gpureduce.wesl._limits import MAX_NESTING, TOO_DEEP
 
 # A token's kind is one of these, or else its own text: a keyword or a symbol.
 NAME = "a name"
@@ -19,19 +19,17 @@ KEYWORDS = frozenset(
     true var while""".split()  # noqa: SIM905
 )
 
-_TOKEN = re.compile(
-    r"""
-    (?: [ \t\n\v\f\x85\u200e\u200f\u2028\u2029]+ | //[^\n\v\f\x85\u2028\u2029]* )*+
-    (?: (?P<word> [A-Za-z_\u00aa-\U0010ffff]
-            [0-9A-Za-z_\u00aa-\u200d\u2010-\u2027\u202a-\U0010ffff]* )
-      | (?P<comment> /\* )
-      | (?P<number>
-            0[xX] (?: [0-9a-fA-F]+ \.? [0-9a-fA-F]* | \.[0-9a-fA-F]+ ) (?: [pP][+-]?[0-9]+ )? \w*
-          | (?: [0-9]+ \.? [0-9]* | \.[0-9]+ ) (?: [eE][+-]?[0-9]+ )? \w* )
-      | (?P<symbol> :: | -> | && | \|\| | \+\+ | -- | <<=? | >>=? | [-+*/%&|^<>=!]=?
-          | [(){}\[\],.:;@~] )
-      | (?P<end> \Z )
-      | (?P<stray> . ) )
+_LINE_COMMENT = r"//[^\n\v\f\x85\u2028\u2029]*"
+_BLANKS = r" \t\n\v\f\x85\u200e\u200f\u2028\u2029"
+# The gap before a token, then the token: a word, a symbol, a number, or the end of the text.
+_GAP_AND_TOKEN = re.compile(
+    rf"""
+    ( [{_BLANKS}]*+ (?: {_LINE_COMMENT} [{_BLANKS}]*+ )*+ )
+    ( [^\0-@\[-^`{{-\x7f{_BLANKS}] [^\0-/:-@\[-^`{{-\x7f{_BLANKS}]*
+    | [(),;{{}}] | :: | -> | && | \|\| | \+\+ | -- | <<=? | >>=? | [-+*/%&|^<>=!]=?
+    | 0[xX] (?: [0-9a-fA-F]+ \.? [0-9a-fA-F]* | \.[0-9a-fA-F]+ ) (?: [pP][+-]?[0-9]+ )? \w*
+    | (?: [0-9]+ \.? [0-9]* | \.[0-9]+ ) (?: [eE][+-]?[0-9]+ )? \w*
+    | . | \Z )
     """,
     re.VERBOSE | re.DOTALL,
 )
@@ -47,11 +45,14 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE,
 )
+_COMMENT_START = re.compile(rf"{_LINE_COMMENT}|/\*")
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 ASSIGNMENTS = frozenset(["=", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>="])
 _ENDS_EXPRESSION = ASSIGNMENTS | {";", "{", ":"}
+_SYMBOLS = "( ) [ ] } , . @ ~ _ :: -> && || ++ -- << >> + - * / % & | ^ < > ! == != <= >="
+_OWN_KIND = KEYWORDS | _ENDS_EXPRESSION | set(_SYMBOLS.split())
 
 
 class Tokens(NamedTuple):
@@ -68,66 +69,93 @@ def clean(text: str) -> str:
 
 
 def tokenize(text: str) -> Tokens:
+    """Nothing here runs Python code for every token, which would be half the cost of a parse."""
     if found := _NOT_TEXT.search(text):
         raise ParseError(f"{found[0]!a} cannot be in a shader; save it as UTF-8", found.start())
-    kinds: list[str] = []
-    texts: list[str] = []
-    starts: list[int] = []
-    # Each `<` after a name, with its bracket depth, until it proves a template or a comparison.
+    pairs = _GAP_AND_TOKEN.findall(_without_block_comments(text))
+    parts = list(itertools.chain.from_iterable(pairs))
+    del parts[2 * parts[1::2].index("") :]
+    edges = [0, *itertools.accumulate(map(len, parts))]
+    texts, starts = parts[1::2], edges[1::2]
+    try:
+        kind_of = {token: _kind_of(token) for token in dict.fromkeys(texts)}
+    except _BadTokenError as error:
+        token, index, message = error.args
+        raise ParseError(message, starts[texts.index(token)] + index) from None
+    # Errors about a missing ending are best shown on the last line that has any code.
+    tokens = Tokens([*map(kind_of.__getitem__, texts), END], [*texts, ""], [*starts, edges[-1]])
+    return _with_templates(tokens)
+
+
+class _BadTokenError(Exception):
+    """Its arguments are the token, the index in it of the fault, and a message."""
+
+
+def _kind_of(token: str) -> str:
+    if token in _OWN_KIND:
+        return token
+    if token.isidentifier():
+        return NAME
+    if _NUMBER.fullmatch(token):
+        return NUMBER
+    if token[0] in ".0123456789":
+        raise _BadTokenError(token, 0, f"`{token[:40]}` is not a valid number")
+    index = next((i for i, letter in enumerate(token) if not f"a{letter}".isidentifier()), 0)
+    hint = "; WESL has `import` and `@if` in place of a preprocessor" * (token == "#")
+    raise _BadTokenError(token, index, f"unexpected character {token[index]!a}{hint}")
+
+
+def _with_templates(tokens: Tokens) -> Tokens:
+    """Mark each `<` after a name that a `>` closes within the same expression."""
+    kinds, texts, starts = tokens
+    # The `<`s that may yet be closed, each with its depth in brackets.
     candidates: list[tuple[int, int]] = []
-    depth = position = 0
-    while True:
-        match = _TOKEN.match(text, position)
-        assert match and match.lastgroup
-        group = match.lastgroup
-        start, position = match.span(group)
-        kind = token = text[start:position]
-        if group == "word":
-            if token not in KEYWORDS and token != "_":
-                kind = NAME
-                if not token.isidentifier():
-                    raise _stray_in_word(token, start)
-        elif group == "symbol":
-            if token in ("(", "["):
+    # How many templates a token closes: `>>` may close two, and `>=` one before an `=`.
+    closes: dict[int, int] = {}
+    index = depth = 0
+    for first in [i for i, kind in enumerate(kinds) if kind == "<"]:
+        index = max(index, first)
+        while index == first or (candidates and kinds[index] != END):
+            kind = kinds[index]
+            if kind == "<" and kinds[index - 1] in (NAME, "var"):
+                candidates.append((index, depth))
+            while kind[:1] == ">" and candidates and candidates[-1][1] == depth:
+                kinds[candidates.pop()[0]] = TEMPLATE_START
+                closes[index] = closes.get(index, 0) + 1
+                kind = kind[1:]
+            if kind in ("(", "["):
                 depth += 1
-                if depth > MAX_NESTING:
-                    raise ParseError(TOO_DEEP, start)
-            elif token in (")", "]", "&&", "||"):
+            elif kind in (")", "]", "&&", "||"):
                 while candidates and candidates[-1][1] >= depth:
                     candidates.pop()
-                if token in (")", "]"):
-                    depth = max(0, depth - 1)
-            elif token == "<":
-                if kinds and kinds[-1] in (NAME, "var"):
-                    candidates.append((len(kinds), depth))
-            elif token[0] == ">" and candidates and candidates[-1][1] == depth:
-                kinds[candidates.pop()[0]] = TEMPLATE_START
-                kind, token, position = TEMPLATE_END, ">", start + 1
-            elif token in _ENDS_EXPRESSION:
+                depth -= kind in (")", "]")
+            elif kind in _ENDS_EXPRESSION:
                 candidates.clear()
-                depth = 0
-        elif group == "number":
-            kind = NUMBER
-            if not _NUMBER.fullmatch(token):
-                raise ParseError(f"`{token[:40]}` is not a valid number", start)
-        elif group == "comment":
-            position = _end_of_comment(text, start)
-            continue
-        elif group == "end":
-            # Errors about a missing ending are best shown on the last line that has any code.
-            last = starts[-1] + len(texts[-1]) if starts else 0
-            return Tokens([*kinds, END], [*texts, ""], [*starts, last])
-        else:
-            hint = "; WESL has `import` and `@if` in place of a preprocessor" * (token == "#")
-            raise ParseError(f"unexpected character {token!a}{hint}", start)
-        kinds.append(kind)
-        texts.append(token)
-        starts.append(start)
+            index += 1
+
+    split, done = Tokens([], [], []), 0
+    for index, count in closes.items():
+        rest = [texts[index][count:]] * (len(texts[index]) > count)
+        split.kinds.extend(kinds[done:index] + [TEMPLATE_END] * count + rest)
+        split.texts.extend(texts[done:index] + [">"] * count + rest)
+        split.starts.extend(starts[done:index])
+        split.starts.extend(range(starts[index], starts[index] + count + len(rest)))
+        done = index + 1
+    return Tokens(
+        split.kinds + kinds[done:], split.texts + texts[done:], split.starts + starts[done:]
+    )
 
 
-def _stray_in_word(word: str, start: int) -> ParseError:
-    index = next((i for i, letter in enumerate(word) if not f"a{letter}".isidentifier()), 0)
-    return ParseError(f"unexpected character {word[index]!a}", start + index)
+def _without_block_comments(text: str) -> str:
+    """They nest, which a pattern cannot follow, so they become spaces first."""
+    kept, done, position = [], 0, 0 if "/*" in text else len(text)
+    while found := _COMMENT_START.search(text, position):
+        position = found.end()
+        if found[0] == "/*":
+            position = _end_of_comment(text, found.start())
+            kept += [text[done : found.start()], " " * (position - found.start())]
+            done = position
+    return "".join([*kept, text[done:]])
 
 
 def _end_of_comment(text: str, start: int) -> int:

@@ -24,19 +24,21 @@ class Edit(NamedTuple):
     text: str
 
 
-@attrs.frozen
+@attrs.define(eq=False)
 class Body:
     """The names in what remains of an item."""
 
     cuts: list[Edit]
-    # Where each path that is not a local name is used.
+    # Where each path to a top-level declaration is used.
     uses: dict[NamePath, list[Span]]
-    # Where each address space and access mode is written.
-    words: dict[str, int]
+    # Where each name that the module neither declares nor imports is used: the built-ins.
+    free_names: dict[str, int]
     # Where each local name is declared or used.
     local_spans: dict[str, list[Span]]
     # For each local name, the offsets at which it comes into scope and leaves it, by turns.
     local_scopes: dict[str, list[int]]
+    # The latest linked text and the names that it was made with, which seldom change.
+    rendered: tuple[list[str], str] = ([], "")
 
     def hides(self, name: str, path: NamePath) -> bool:
         """Whether a local would capture `name`, were it written in place of `path`."""
@@ -72,7 +74,11 @@ class Variant:
 
     def body(self, item: Item) -> Body:
         if item not in self._bodies:
-            self._bodies[item] = _bind_locals(item, self._cuts(item))
+            body = _bind_locals(item, self._cuts(item))
+            for name, *rest in list(body.uses):
+                if not rest and name not in self.declarations and name not in self.imports:
+                    body.free_names[name] = body.uses.pop((name,))[0][0]
+            self._bodies[item] = body
         return self._bodies[item]
 
     def _cuts(self, item: Item) -> list[Edit]:
@@ -121,7 +127,7 @@ def _decide_guards(syntax: Syntax, flags: frozenset[str]) -> list[bool]:
 
 
 def _holds(condition: Expression, flags: frozenset[str]) -> bool:
-    kind, _, words, operands = condition
+    kind, words, operands = condition.kind, condition.words, condition.operands
     if kind == "unary":
         return _holds(operands[0], flags) != (len(words) % 2 == 1)
     if kind == "binary":
@@ -144,14 +150,15 @@ def _bind_locals(item: Item, cuts: list[Edit]) -> Body:
     for kind, start, end, path in item.marks:
         if cuts and bisect.bisect_right(cut_edges, start) % 2:
             continue
-        reached = max(reached, end)
+        if end > reached:
+            reached = end
         if kind == "use":
             if len(path) == 1 and path[0] in visible:
                 body.local_spans[path[0]].append((start, end))
             else:
                 body.uses.setdefault(path, []).append((start, end))
         elif kind == "word":
-            body.words[path[0]] = start
+            body.free_names[path[0]] = start
         elif kind == "declare":
             name = path[0]
             body.local_spans.setdefault(name, []).append((start, end))
