@@ -1,5 +1,6 @@
 """Tools for testing compute shaders and operators on a real device."""
 
 from gpureduce.testing._compute import run_compute
+from gpureduce.testing._laws import OperatorLawError, check_op
 
-__all__ = ["run_compute"]
+__all__ = ["OperatorLawError", "check_op", "run_compute"]
