@@ -1,4 +1,26 @@
 """Fast, reactive reductions of GPU textures, buffers and arrays."""
-from gpureduce._errors import ReduceError
 
-__all__ = ["ReduceError"]
+from gpureduce import ops
+from gpureduce._errors import ReduceError
+from gpureduce._reduce import reduce
+from gpureduce.gpu._device import default_device
+from gpureduce.gpu._pipelines import PipelineCache
+from gpureduce.ir import Param
+from gpureduce.ops._binop import BinOp
+from gpureduce.reducers._reduce_buffer import ReduceBuffer
+from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
+from gpureduce.reducers._sequence import Sequence
+
+__all__ = [
+    "BinOp",
+    "Param",
+    "PipelineCache",
+    "ReduceBuffer",
+    "ReduceError",
+    "ReduceTexture",
+    "ReduceTextureToBuffer",
+    "Sequence",
+    "default_device",
+    "ops",
+    "reduce",
+]

@@ -9,6 +9,7 @@ equals the old one.
 from __future__ import annotations
 
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any, Generic, Self, TypeVar, overload
 
@@ -25,7 +26,7 @@ class _Reads(threading.local):
 
 _reads = _Reads()
 _clock = 0
-_clock_lock = threading.Lock()
+_clock_lock = threading.RLock()
 
 
 def _same(old: object, new: object) -> bool:
@@ -50,10 +51,13 @@ class Cell(Generic[T]):
 
     def set(self, value: T) -> None:
         global _clock
-        if not _same(self._value, value):
-            with _clock_lock:
-                self._value = value
+        with _clock_lock:
+            old, self._value = self._value, value
+            if not _same(old, value):
                 _clock += 1
+
+    def holds(self, value: T) -> bool:
+        return _same(self._value, value)
 
     def _current(self) -> T:
         return self._value
@@ -65,7 +69,9 @@ class Derived(Generic[T]):
     def __init__(self, owner: Reactive, compute: Callable[[Any], T], name: str) -> None:
         self.name = name
         self.causes: frozenset[str] = frozenset()
-        self._owner = owner
+        # Weak, so that dropping the owner frees its GPU memory at once.
+        self._owner: Callable[[], Any] = weakref.ref(owner)
+        self._lock = owner._lock
         self._compute = compute
         self._inputs: dict[Cell[Any] | Derived[Any], Any] | None = None
         self._checked_at = -1
@@ -78,7 +84,7 @@ class Derived(Generic[T]):
         return value
 
     def _current(self) -> T:
-        with self._owner._lock:
+        with self._lock:
             now = _clock
             if self._checked_at != now:
                 if self._inputs is None or self._is_stale(self._inputs):
@@ -95,14 +101,14 @@ class Derived(Generic[T]):
         inputs: dict[Cell[Any] | Derived[Any], Any] = {}
         outer, _reads.seen = _reads.seen, inputs
         try:
-            value = self._compute(self._owner)
+            value = self._compute(self._owner())
         finally:
             _reads.seen = outer
         before, self._inputs = self._inputs, inputs
         self.causes = _changed_cells(before or {}, inputs)
         if before is None or not _same(self._value, value):
             self._value = value
-            self._owner._on_rebuilt(self.name, self.causes)
+            self._owner()._on_rebuilt(self.name, self.causes)
 
 
 def _changed_cells(
@@ -137,6 +143,14 @@ class derived(Generic[T]):
         return node.get()
 
 
+@attrs.frozen
+class Interpreted:
+    """A field's value as it was given, and what it meant then. Only the meaning is compared."""
+
+    given: Any = attrs.field(eq=False)
+    meaning: Any
+
+
 class _Tracked:
     """Keeps an attrs field in a cell."""
 
@@ -144,7 +158,10 @@ class _Tracked:
         self._name = name
 
     def __get__(self, owner: Reactive | None, owner_type: type) -> Any:
-        return self if owner is None else owner._cells[self._name].get()
+        if owner is None:
+            return self
+        value = owner._cells[self._name].get()
+        return value.given if type(value) is Interpreted else value
 
     def __set__(self, owner: Reactive, value: object) -> None:
         with owner._lock:
@@ -155,7 +172,7 @@ class _Tracked:
 
 
 class Reactive:
-    """The base of classes decorated with `reactive`. Each instance is one graph with one lock."""
+    """The base of classes decorated with `track_fields`. Each instance is one graph with one lock."""
 
     _cells: dict[str, Cell[Any]]
     _derived: dict[str, Derived[Any]]
@@ -165,6 +182,11 @@ class Reactive:
         self = super().__new__(cls)
         self._cells, self._derived, self._lock = {}, {}, threading.RLock()
         return self
+
+    def _meaning(self, name: str) -> Any:
+        """The meaning of an `Interpreted` field, or None if the field is None."""
+        value = self._cells[name].get()
+        return None if value is None else value.meaning
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
         """Called under the lock when the derived value `name` has changed."""

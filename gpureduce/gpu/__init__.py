@@ -1,0 +1,1 @@
+"""Internal: devices, formats, pipelines, dispatches and readback."""

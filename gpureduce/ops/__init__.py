@@ -1,0 +1,44 @@
+"""The built-in operators. Each serves every element type."""
+
+from gpureduce.ops._binop import BinOp as _BinOp
+from gpureduce.ops._definitions import BuiltIn as _BuiltIn
+from gpureduce.ops._fuse import fuse
+
+
+def _built_in(name: str, module: str = "") -> _BinOp:
+    return _BinOp._of(_BuiltIn(module or name), True, name)
+
+
+sum = _built_in("sum")
+min = _built_in("min")
+max = _built_in("max")
+minmax = _built_in("minmax")
+absmax = _built_in("absmax")
+count = _built_in("count")
+any = _built_in("any")
+all = _built_in("all")
+mean = _built_in("mean")
+# WGSL reserves these two names.
+var = _built_in("var", "variance")
+std = _built_in("std", "deviation")
+argmin = _built_in("argmin")
+argmax = _built_in("argmax")
+stats = _built_in("stats")
+
+__all__ = [
+    "absmax",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "count",
+    "fuse",
+    "max",
+    "mean",
+    "min",
+    "minmax",
+    "stats",
+    "std",
+    "sum",
+    "var",
+]

@@ -1,0 +1,1 @@
+"""Internal: the reactive objects, which `gpureduce` exports."""

@@ -1,0 +1,19 @@
+"""`reduce`: one call, for any kind of source."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import wgpu
+
+from gpureduce.ops._binop import BinOp
+from gpureduce.reducers._reduce_buffer import ReduceBuffer
+from gpureduce.reducers._reduce_texture import ReduceTexture
+
+
+def reduce(source: Any, op: BinOp, **properties: Any) -> Any:
+    """Reduces now and returns the result. It takes the properties of the reducer that fits."""
+    source = source() if callable(source) else source
+    kind = ReduceBuffer if isinstance(source, wgpu.GPUBuffer) else ReduceTexture
+    with kind(source, op, **properties) as reducer:
+        return reducer.reduce_sync()

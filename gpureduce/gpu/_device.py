@@ -1,0 +1,97 @@
+"""The library's own device, and what it knows and keeps about any device."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import wgpu
+
+from gpureduce._errors import DeviceError
+from gpureduce.gpu import _native
+
+T = TypeVar("T")
+
+_USEFUL_FEATURES = frozenset(
+    {
+        "subgroup",
+        "timestamp-query",
+        "shader-f16",
+        "shader-f64",
+        "shader-int64",
+        "float32-filterable",
+        "depth32float-stencil8",
+        "texture-format16bit-norm",
+        "texture-compression-bc",
+        "texture-compression-etc2",
+        "texture-compression-astc",
+    }
+)
+
+_NO_ADAPTER = (
+    "no GPU adapter was found. Install your GPU's Vulkan, Metal or DirectX 12 driver. To run on the "
+    "CPU on Debian or Ubuntu: sudo apt-get install mesa-vulkan-drivers libvulkan1"
+)
+
+_lock = threading.RLock()
+_default: wgpu.GPUDevice | None = None
+
+
+def request_adapter() -> wgpu.GPUAdapter:
+    try:
+        return wgpu.gpu.request_adapter_sync(power_preference="high-performance")
+    except RuntimeError as error:
+        raise DeviceError(_NO_ADAPTER) from error
+
+
+def default_device() -> wgpu.GPUDevice:
+    """The library's own device, made on first use with every feature that it can put to use.
+
+    It is not `wgpu.get_default_device()`, which pygfx must be the first to ask for.
+    """
+    global _default
+    with _lock:
+        if _default is None:
+            adapter = request_adapter()
+            _default = adapter.request_device_sync(
+                label="gpureduce", required_features=sorted(_USEFUL_FEATURES & adapter.features)
+            )
+    check_running(_default)
+    return _default
+
+
+def check_running(device: wgpu.GPUDevice) -> None:
+    if not _native.is_running(device):
+        raise DeviceError(
+            "the device was destroyed, or was inherited through fork(), where GPU work hangs. "
+            "Use a new device, and start processes with multiprocessing's 'spawn' method"
+        )
+
+
+def kept_on(device: wgpu.GPUDevice, make: Callable[[wgpu.GPUDevice], T]) -> T:
+    """What `make` gives for this device, made once.
+
+    It is kept on the device itself: a table here would keep the device alive.
+    """
+    kept: dict[object, Any] = vars(device).setdefault("_gpureduce", {})
+    if make not in kept:
+        kept.setdefault(make, make(device))
+    value: T = kept[make]
+    return value
+
+
+def backend_of(device: wgpu.GPUDevice) -> str:
+    return str(device.adapter.info["backend_type"])
+
+
+def is_opengl(device: wgpu.GPUDevice) -> bool:
+    return backend_of(device).startswith("OpenGL")
+
+
+def require_features(device: wgpu.GPUDevice, features: set[str], purpose: str, remedy: str) -> None:
+    if missing := sorted(features - set(device.features)):
+        raise DeviceError(
+            f"{purpose} need the device features {missing}. Request them with "
+            f"request_device(required_features=...) if the adapter has them, or {remedy}"
+        )

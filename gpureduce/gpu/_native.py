@@ -1,0 +1,122 @@
+"""Every use of wgpu's private names.
+
+wgpu has no public way to find a resource's device, to tell whether a resource was destroyed, or to
+see that a map has finished without an event loop.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import wgpu
+from wgpu import _async
+from wgpu.backends.wgpu_native._api import libf as checked
+from wgpu.backends.wgpu_native._ffi import ffi, lib
+
+
+def device_of(resource: wgpu.GPUObjectBase) -> wgpu.GPUDevice:
+    return resource._device
+
+
+def is_running(device: wgpu.GPUDevice) -> bool:
+    """False once the device is destroyed, and in a forked child, which has no poll thread."""
+    poller = device._poller
+    return poller is not None and bool(poller.is_alive())
+
+
+def poll(device: wgpu.GPUDevice) -> None:
+    """Runs the callbacks of finished maps. It never waits."""
+    lib.wgpuDevicePoll(device._internal, False, ffi.NULL)
+
+
+def timestamp_period(device: wgpu.GPUDevice) -> float:
+    """Nanoseconds per tick."""
+    return float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))
+
+
+def loop_scheduler() -> Callable[[Callable[[], object]], object] | None:
+    """The running event loop's thread-safe `call_soon`, if a loop is running."""
+    scheduler: Callable[[Callable[[], object]], object] | None
+    scheduler = _async.detect_current_call_soon_threadsafe()
+    return scheduler
+
+
+def loop_event() -> Any:
+    """An event of the running loop's kind."""
+    return _async.AsyncEvent()
+
+
+# A probe makes and drops a native object that refers to a resource, which raises GPUValidationError
+# if the resource was destroyed. Going through wgpu's Python classes costs ten times as much.
+
+
+def texture_probe(texture: wgpu.GPUTexture) -> Callable[[], None]:
+    create, release = checked.wgpuTextureCreateView, lib.wgpuTextureViewRelease
+    return lambda: release(create(texture._internal, ffi.NULL))
+
+
+def buffer_probe(buffer: wgpu.GPUBuffer, layout: wgpu.GPUBindGroupLayout) -> Callable[[], None]:
+    """`layout` has one buffer binding, number 0, of a kind that the buffer's usage allows."""
+    entry = ffi.new("WGPUBindGroupEntry *", {"buffer": buffer._internal, "size": 4})
+    fields = {"layout": layout._internal, "entryCount": 1, "entries": entry}
+    descriptor = ffi.new("WGPUBindGroupDescriptor *", fields)
+    create, release = checked.wgpuDeviceCreateBindGroup, lib.wgpuBindGroupRelease
+    device = buffer._device._internal
+
+    def probe(_keep_alive: object = (buffer, layout, entry)) -> None:
+        release(create(device, descriptor))
+
+    return probe
+
+
+_map_numbers = itertools.count(1)
+_maps_in_flight: dict[int, ReadMap] = {}
+
+
+def _on_mapped(status: int, _message: Any, number: Any, _unused: Any) -> None:
+    _maps_in_flight.pop(int(ffi.cast("size_t", number))).status = status
+
+
+_map_callback = ffi.callback("void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)", _on_mapped)
+
+
+class ReadMap:
+    """Maps a buffer for reading, after the submit that fills it.
+
+    Unlike `map_async`, it neither submits nor wakes wgpu's poll thread, whose blocking poll holds
+    up the next submit until the GPU is idle.
+    """
+
+    def __init__(self, buffer: wgpu.GPUBuffer) -> None:
+        self.buffer = buffer
+        self.status: int | None = None
+        self._number = next(_map_numbers)
+        self._request = ffi.new(
+            "WGPUBufferMapCallbackInfo *",
+            {
+                "mode": lib.WGPUCallbackMode_AllowProcessEvents,
+                "callback": _map_callback,
+                "userdata1": ffi.cast("void *", self._number),
+            },
+        )
+
+    def start(self) -> None:
+        self.status = None
+        _maps_in_flight[self._number] = self
+        buffer = self.buffer
+        checked.wgpuBufferMapAsync(
+            buffer._internal, lib.WGPUMapMode_Read, 0, buffer.size, self._request[0]
+        )
+
+    @property
+    def succeeded(self) -> bool:
+        return bool(self.status == lib.WGPUMapAsyncStatus_Success)
+
+    def take(self) -> bytearray:
+        """Copies the bytes out and unmaps the buffer."""
+        handle, size = self.buffer._internal, self.buffer.size
+        data = bytearray(ffi.buffer(lib.wgpuBufferGetConstMappedRange(handle, 0, size), size))
+        checked.wgpuBufferUnmap(handle)
+        return data

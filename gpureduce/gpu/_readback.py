@@ -1,0 +1,140 @@
+"""Brings a buffer's bytes to the host: by waiting, by awaiting, or by looking now and then."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import threading
+import time
+from collections.abc import Callable
+
+import wgpu
+
+from gpureduce._errors import DeviceError
+from gpureduce.gpu import _native
+from gpureduce.gpu._device import check_running
+
+# Most reductions end within this, and a sleep would overshoot them.
+_SPIN_SECONDS = 500e-6
+_LONGEST_NAP_SECONDS = 1e-3
+
+
+def _nap(waited: float) -> None:
+    """Sleeps in Python, where Ctrl-C works, for a small part of the time already waited."""
+    time.sleep(min(waited / 8, _LONGEST_NAP_SECONDS))
+
+
+class Staging:
+    """A buffer that the host can read, reusable after each `take`.
+
+    One that is abandoned in flight is simply dropped, never reused.
+    """
+
+    def __init__(self, device: wgpu.GPUDevice, size: int) -> None:
+        self.size = size
+        self._device = device
+        usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
+        self._map = _native.ReadMap(device.create_buffer(label="readback", size=size, usage=usage))
+
+    def submit(
+        self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer, offset: int = 0
+    ) -> None:
+        """Ends the encoder with a copy from `source`, submits it and requests the bytes."""
+        encoder.copy_buffer_to_buffer(source, offset, self._map.buffer, 0, self.size)
+        self._device.queue.submit([encoder.finish()])
+        self._map.start()
+
+    def is_ready(self) -> bool:
+        if self._map.status is None:
+            check_running(self._device)
+            _native.poll(self._device)
+        return self._map.status is not None
+
+    def wait(self) -> None:
+        start = time.perf_counter()
+        while not self.is_ready():
+            if (waited := time.perf_counter() - start) > _SPIN_SECONDS:
+                _nap(waited)
+
+    async def wait_async(self) -> None:
+        if not self.is_ready():
+            ready = _native.loop_event()
+            self.call_when_ready(ready.set)
+            await ready.wait()
+
+    def call_when_ready(self, callback: Callable[[], object]) -> None:
+        """Calls back on the running event loop. With no loop, it does nothing."""
+        if call_soon := _native.loop_scheduler():
+            _watcher.watch(self, lambda: call_soon(callback))
+
+    def take(self) -> bytearray:
+        """The bytes, waiting for them if need be."""
+        self.wait()
+        if not self._map.succeeded:
+            raise DeviceError("the result could not be read back; the device may have been lost")
+        return self._map.take()
+
+
+def read_buffer(buffer: wgpu.GPUBuffer, encoder: wgpu.GPUCommandEncoder | None = None) -> bytearray:
+    """The whole buffer, after all work submitted so far and that in `encoder`."""
+    device = _native.device_of(buffer)
+    staging = Staging(device, buffer.size)
+    staging.submit(encoder or device.create_command_encoder(), buffer)
+    return staging.take()
+
+
+class _Watcher:
+    """Polls on behalf of event loops, in a thread that sleeps while nothing is awaited."""
+
+    def __init__(self) -> None:
+        self._waiting: list[tuple[Staging, Callable[[], object]]] = []
+        self._changed = threading.Condition()
+        self._thread: threading.Thread | None = None
+        self._since = 0.0
+        self._stopping = False
+
+    def watch(self, staging: Staging, wake: Callable[[], object]) -> None:
+        with self._changed:
+            self._waiting.append((staging, wake))
+            self._since = time.perf_counter()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._run, name="gpureduce", daemon=True)
+                self._thread.start()
+                # A daemon thread that is inside the driver at exit can crash the process.
+                atexit.register(self._stop)
+            self._changed.notify()
+
+    def _stop(self) -> None:
+        self._stopping = True
+        if self._thread is not None and self._thread.is_alive():
+            with self._changed:
+                self._changed.notify()
+            self._thread.join()
+
+    def _run(self) -> None:
+        while not self._stopping:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._stopping)
+            if self._wake_the_ready():
+                _nap(time.perf_counter() - self._since)
+
+    def _wake_the_ready(self) -> bool:
+        """Returns whether some are still waiting."""
+        with self._changed:
+            watched, self._waiting = self._waiting, []
+        unready = []
+        for staging, wake in watched:
+            # If the device is gone, the one who wakes gets that error from `take`.
+            with contextlib.suppress(DeviceError):
+                if not staging.is_ready():
+                    unready.append((staging, wake))
+                    continue
+            # A loop that has closed refuses the call, and nobody is left to tell.
+            with contextlib.suppress(RuntimeError):
+                wake()
+        with self._changed:
+            self._waiting[:0] = unready
+        return bool(unready)
+
+
+_watcher = _Watcher()

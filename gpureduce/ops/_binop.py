@@ -1,0 +1,90 @@
+"""The operator class."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import wgpu
+
+from gpureduce._errors import ArgumentTypeError
+from gpureduce.gpu._code import Package
+from gpureduce.ops._definitions import Definition, PythonFunctions, WeslFile, WeslText
+from gpureduce.ops._elements import DType, value_code
+from gpureduce.ops._instance import Instance, instantiate
+from gpureduce.ops._python import PythonOperator
+from gpureduce.wesl._outline import outline
+from gpureduce.wesl._sources import Sources, SourceText, project_of, read_source
+
+Function = Callable[..., Any] | str
+
+
+@attrs.frozen(init=False, repr=False)
+class BinOp:
+    """An associative operator: how to lift elements into accumulators, and to combine those.
+
+    `lift` runs once for each source element and `finish` once for each result. With
+    `commutative=False`, accumulators are combined in source order.
+    """
+
+    _definition: Definition
+    commutative: bool
+    _name: str = attrs.field(eq=False)
+
+    def __init__(
+        self,
+        combine: Function,
+        identity: Any,
+        *,
+        lift: Function | None = None,
+        finish: Function | None = None,
+        commutative: bool = True,
+    ) -> None:
+        """An operator from Python functions, or from their text. `lift` takes `x` or `x, index`."""
+        definition = PythonFunctions(PythonOperator(combine, identity, lift, finish))
+        self.__attrs_init__(definition, bool(commutative), "from Python")  # type: ignore[attr-defined]
+
+    @classmethod
+    def from_wesl(
+        cls,
+        source: str | os.PathLike[str],
+        *,
+        commutative: bool = True,
+        packages: Mapping[str, Sources] | None = None,
+    ) -> BinOp:
+        """An operator from a WESL module: its text, or the path of a .wesl or .wgsl file.
+
+        The module declares or imports `identity`, `lift`, `combine` and optionally `finish`. A file
+        may import its neighbours and the dependencies in its wesl.toml. `packages` names more.
+        """
+        if not isinstance(source, str | os.PathLike):
+            raise ArgumentTypeError(f"from_wesl takes WESL text or a path, not {type(source)}")
+        named = dict(packages or {})
+        definition: WeslText | WeslFile
+        if isinstance(source, str) and not source.lower().endswith((".wesl", ".wgsl")):
+            definition = WeslText(SourceText(source, "<operator>"), _packages(named))
+        else:
+            text = read_source(source)
+            files, path, dependencies = project_of(source)
+            definition = WeslFile(text, files, path, _packages({**dependencies, **named}))
+        outline(definition.source)  # reports a syntax error where the operator is made
+        return cls._of(definition, bool(commutative), definition.source.display_name)
+
+    @classmethod
+    def _of(cls, definition: Definition, commutative: bool, name: str) -> BinOp:
+        op = cls.__new__(cls)
+        op.__attrs_init__(definition, commutative, name)  # type: ignore[attr-defined]
+        return op
+
+    def _instance(self, value: DType, device: wgpu.GPUDevice) -> Instance:
+        """The operator for elements of type `value`, as the package `op`."""
+        return instantiate(self._definition, "op", value, value_code(value, device))
+
+    def __repr__(self) -> str:
+        return f"<BinOp {self._name}>"
+
+
+def _packages(named: Mapping[str, Sources]) -> tuple[Package, ...]:
+    return tuple(Package(name, sources) for name, sources in named.items())

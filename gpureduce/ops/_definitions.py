@@ -1,0 +1,89 @@
+"""The ways to define an operator. Each comes down to a WESL module at some path."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Protocol
+
+import attrs
+
+from gpureduce.gpu._code import Code, Module, Package, library_module
+from gpureduce.ops._elements import DType
+from gpureduce.ops._python import PythonOperator
+from gpureduce.wesl._sources import Files, SourceText
+
+
+@attrs.frozen
+class Placed:
+    """A module, the path that reaches it, and the code that makes that path exist."""
+
+    source: SourceText
+    path: tuple[str, ...]
+    code: Code
+
+
+class Definition(Protocol):
+    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+        """`package` is a free package name, and so is any name that starts with it."""
+
+
+@attrs.frozen
+class BuiltIn:
+    module: str
+
+    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+        source = library_module(f"ops/{self.module}.wesl")
+        return Placed(source, ("gpureduce", "ops", self.module), Code())
+
+
+@attrs.frozen
+class WeslText:
+    source: SourceText
+    packages: tuple[Package, ...] = ()
+
+    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+        code = Code(modules=(Module(package, self.source),), packages=self.packages)
+        return Placed(self.source, (package,), code)
+
+
+@attrs.frozen(eq=False)
+class _WithFile(Mapping[str, str | SourceText]):
+    files: Files
+    path: str
+    source: SourceText
+
+    def __getitem__(self, path: str) -> str | SourceText:
+        return self.source if path == self.path else self.files[path]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.files)
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+
+@attrs.frozen(eq=False)
+class WeslFile:
+    """A module that may import its neighbours in `files`. Those may change, so it equals no other."""
+
+    source: SourceText
+    files: Files
+    path: str
+    packages: tuple[Package, ...]
+
+    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+        # It is placed under a fixed name, since a file's own need not be an identifier.
+        inner = (*self.path.split("/")[:-1], "operator_file")
+        files = _WithFile(self.files, "/".join(inner) + ".wesl", self.source)
+        code = Code(packages=(Package(package, files), *self.packages))
+        return Placed(self.source, (package, *inner), code)
+
+
+@attrs.frozen
+class PythonFunctions:
+    functions: PythonOperator
+
+    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+        snippet = self.functions.snippet(value)
+        source = SourceText(snippet.text, "<generated operator>")
+        return Placed(source, (package,), Code(modules=(Module(package, source, snippet.params),)))

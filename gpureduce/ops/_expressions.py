@@ -1,0 +1,104 @@
+"""Functions of one element, for `where`, `transform` and `source_component`."""
+
+from __future__ import annotations
+
+import attrs
+import wgpu
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._code import Code, Module, generated, link_kernel
+from gpureduce.gpu._device import kept_on
+from gpureduce.gpu._pipelines import shader_module
+from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType
+from gpureduce.ops._python import Captured, capture, element_function, is_python_text
+from gpureduce.wesl import WeslError
+from gpureduce.wesl._sources import SourceText
+
+_REMEMBERED_EXPRESSIONS = 256
+
+
+@attrs.frozen
+class Applied:
+    """`code` has a package with `fn apply(x)`, which returns a `result`."""
+
+    code: Code
+    result: DType
+
+
+@attrs.frozen
+class PythonExpression:
+    captured: Captured
+
+    def apply(
+        self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
+    ) -> Applied:
+        snippet, result = element_function(self.captured, x, lanes)
+        return Applied(generated(package, snippet.text, snippet.params), result)
+
+
+@attrs.frozen
+class WgslExpression:
+    text: str
+    # The property that it was given as.
+    role: str
+
+    def apply(
+        self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
+    ) -> Applied:
+        """`context` has the conditions for the library modules that the expression may name."""
+        known = kept_on(device, _known_expressions)
+        key = self, package, x, lanes, context
+        if (applied := known.get(key)) is None:
+            if len(known) >= _REMEMBERED_EXPRESSIONS:
+                known.clear()
+            applied = known[key] = self._typed(package, x, lanes, context, device)
+        return applied
+
+    def _typed(
+        self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
+    ) -> Applied:
+        """Only the driver knows WGSL's typing rules, so it is offered each result type in turn."""
+        own = WGSL_NAMES[x]
+        usual = ["bool"] if self.role == "where" else [own, "f32", "i32", "u32", "bool"]
+        wide = {"f64": "shader-f64", "i64": "shader-int64", "u64": "shader-int64"}
+        if self.role != "where":
+            usual += [name for name, feature in wide.items() if feature in device.features]
+        argument = own if lanes == 1 else f"vec{lanes}<{own}>"
+        alias = "" if lanes == 1 else "let texel = x; "
+        caller = SourceText(
+            f"fn check(x: {argument}) {{ _ = {package}::apply(x); }}", "<generated>"
+        )
+        errors = []
+        for result in dict.fromkeys(usual):
+            text = f"fn apply(x: {argument}) -> {result} {{ {alias}return {self.text}\n; }}"
+            code = Code(modules=(Module(package, SourceText(text, f"<{self.role}>")),))
+            program = link_kernel(caller, context | code)
+            try:
+                shader_module(device, program)
+            except WeslError as error:
+                errors.append(error)
+            else:
+                return Applied(code, DTYPES[result])
+        wanted = "a bool" if self.role == "where" else "one number"
+        raise ArgumentError(
+            f"{self.role}={self.text!r} must be a WGSL expression that gives {wanted} "
+            f"from `x: {argument}`:\n{errors[0]}"
+        )
+
+
+Expression = PythonExpression | WgslExpression
+
+
+def _known_expressions(device: wgpu.GPUDevice) -> dict[object, Applied]:
+    return {}
+
+
+def expression_of(given: object, role: str) -> Expression:
+    """Reads a Python function's captured values now."""
+    if isinstance(given, str) and not is_python_text(given):
+        return WgslExpression(given, role)
+    if isinstance(given, str) or callable(given):
+        return PythonExpression(capture(given))
+    raise ArgumentTypeError(
+        f"{role} must be a Python function of one value or a WGSL expression in x, not {given!r}"
+    )

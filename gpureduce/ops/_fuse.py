@@ -1,0 +1,67 @@
+"""Several operators as one."""
+
+from __future__ import annotations
+
+import keyword
+
+import attrs
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._code import Code, Module
+from gpureduce.ops._binop import BinOp
+from gpureduce.ops._definitions import Definition, Placed
+from gpureduce.ops._elements import DType
+from gpureduce.ops._instance import instantiate
+from gpureduce.wesl._sources import SourceText
+
+_MODULE = """import gpureduce::element::Value;
+struct Acc {{ {accumulators} }}
+struct Fused {{ {results} }}
+fn identity() -> Acc {{ return Acc({identity}); }}
+fn lift(x: Value, index: u32) -> Acc {{ return Acc({lift}); }}
+fn combine(a: Acc, b: Acc) -> Acc {{ return Acc({combine}); }}
+fn finish(a: Acc) -> Fused {{ return Fused({finish}); }}
+"""
+# The suffix keeps a field clear of WGSL's reserved words. Results drop it.
+_PER_PART = {
+    "accumulators": "{field}_w_: {part}::Acc",
+    "results": "{field}_w_: {part}::Finished",
+    "identity": "{part}::identity()",
+    "lift": "{part}::lift(x, index)",
+    "combine": "{part}::combine(a.{field}_w_, b.{field}_w_)",
+    "finish": "{part}::finish(a.{field}_w_)",
+}
+
+
+@attrs.frozen
+class _Fused:
+    parts: tuple[tuple[str, Definition], ...]
+
+    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+        code, names = Code(), []
+        for number, (field, definition) in enumerate(self.parts):
+            names.append({"field": field, "part": f"{package}_{number}"})
+            code |= instantiate(definition, names[-1]["part"], value, element_code).code
+        lists = {
+            key: ", ".join(item.format(**name) for name in names) for key, item in _PER_PART.items()
+        }
+        source = SourceText(_MODULE.format(**lists), "<generated fused operator>")
+        return Placed(source, (package,), code | Code(modules=(Module(package, source),)))
+
+
+def fuse(**named: BinOp) -> BinOp:
+    """One operator, and so one read of the source, from several. It gives a named tuple."""
+    if not named:
+        raise ArgumentError("fuse needs operators by name, as in fuse(peak=ops.max, total=ops.sum)")
+    for field, op in named.items():
+        if not isinstance(op, BinOp):
+            raise ArgumentTypeError(
+                f"fuse: {field} must be an operator such as ops.sum, not {op!r}"
+            )
+        if not field.isidentifier() or keyword.iskeyword(field) or field.startswith("_"):
+            raise ArgumentError(f"fuse: {field!r} cannot name a field of a named tuple")
+    return BinOp._of(
+        _Fused(tuple((field, op._definition) for field, op in named.items())),
+        all(op.commutative for op in named.values()),
+        f"fuse({', '.join(named)})",
+    )

@@ -1,0 +1,222 @@
+"""Launch shapes: the defaults for each kind of adapter, and the limits on forced ones."""
+
+from __future__ import annotations
+
+import math
+
+import attrs
+import wgpu
+
+from gpureduce._errors import ArgumentError
+from gpureduce.gpu._code import Code, flags
+from gpureduce.reducers._tiling import Reading, Size, Tiling, ceil_div, tiling_for
+
+# Lavapipe 22 silently stops a thread's loops after 65,535 iterations in all.
+MAX_BLOCK = 16384
+_MAX_THREADS = 4096
+_FEWEST_DEFAULT_THREADS = 32
+# More trips than this are folded in a cascade, to keep float sums accurate.
+_SHORT_RUN = 8
+
+
+@attrs.frozen
+class Shape:
+    workgroup: Size
+    # Elements for each thread.
+    block: Size
+    # Quads that a thread has in flight.
+    batch: int
+
+
+@attrs.frozen
+class Profile:
+    """The defaults for a kind of adapter."""
+
+    # By the kind of source, and by whether one fetch brings a whole quad.
+    shapes: dict[tuple[str, bool], Shape]
+    gathers: bool
+    # A second copy of the code, for tiles that need no masks, pays on a GPU.
+    unmasked_tiles: bool
+    # Whether the whole reduction is one dispatch. See reduce_collect.wesl.
+    collects: bool
+    # Default blocks grow up to `max_stretch` times to keep the tiles this few.
+    preferred_tiles: int
+    max_stretch: int
+    # Beyond this many words, an accumulator is cheaper in workgroup memory than in shuffles.
+    max_shuffled_words: int
+
+
+DISCRETE = Profile(
+    shapes={
+        ("texture", True): Shape((16, 16), (8, 4), 8),
+        ("texture", False): Shape((16, 16), (8, 4), 4),
+        ("buffer", True): Shape((256, 1), (32, 1), 4),
+        ("buffer", False): Shape((256, 1), (32, 1), 2),
+    },
+    gathers=True,
+    unmasked_tiles=True,
+    collects=True,
+    preferred_tiles=4096,
+    max_stretch=4,
+    max_shuffled_words=2,
+)
+# Waiting on other workgroups is only known to pay on discrete GPUs.
+INTEGRATED = attrs.evolve(DISCRETE, collects=False)
+CPU = Profile(
+    shapes={
+        ("texture", True): Shape((8, 4), (16, 16), 2),
+        ("texture", False): Shape((8, 4), (16, 16), 2),
+        ("buffer", True): Shape((32, 1), (256, 1), 2),
+        ("buffer", False): Shape((32, 1), (256, 1), 1),
+    },
+    gathers=True,
+    unmasked_tiles=False,
+    collects=False,
+    preferred_tiles=1,
+    max_stretch=1,
+    max_shuffled_words=2,
+)
+
+
+def profile_of(device: wgpu.GPUDevice) -> Profile:
+    kind = device.adapter.info["adapter_type"]
+    return {"DiscreteGPU": DISCRETE, "CPU": CPU}.get(kind, INTEGRATED)
+
+
+@attrs.frozen
+class Request:
+    """What the caller fixed. A buffer's sizes have one row."""
+
+    workgroup: Size | None = None
+    block: Size | None = None
+    # The names of those two properties, for messages.
+    names: tuple[str, str] = ("force_workgroup_size", "block_size")
+    # Set when tiles are results: then they keep their size, counted in texels of this many samples.
+    samples_per_texel: int | None = None
+    merge_block: int | None = None
+    max_workgroups: int | None = None
+
+
+@attrs.frozen
+class Launch:
+    tiling: Tiling
+    code: Code
+    flat: bool
+    collects: bool = False
+    preferred_tiles: int = 1
+    max_stretch: int = 1
+
+    def tiling_for(self, count: int) -> Tiling:
+        tiles = ceil_div(count, math.prod(self.tiling.tile))
+        factor = min(max(tiles // self.preferred_tiles, 1), self.max_stretch)
+        return self.tiling.stretched(factor, flat=self.flat)
+
+
+@attrs.frozen
+class Load:
+    """What an operator asks of a workgroup."""
+
+    state_bytes: int
+    state_words: int
+    in_order: bool
+
+
+def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request: Request) -> Launch:
+    profile = profile_of(device)
+    shape = profile.shapes[reading.kind, reading.fetches_quads]
+    workgroup = request.workgroup or _fitting(shape.workgroup, load, device)
+    check_workgroup(workgroup, request.names[0], device)
+    threads = math.prod(workgroup)
+    spare_bytes = _spare_workgroup_memory(threads, load, request.names[0], device)
+    block = request.block or shape.block
+    flat, samples = reading.kind == "buffer", request.samples_per_texel or 1
+    tiling = tiling_for(
+        threads,
+        (workgroup[0] * block[0] * samples, workgroup[1] * block[1]),
+        shape.batch,
+        flat=flat,
+        in_order=load.in_order,
+        gathers=profile.gathers and reading.fetches_quads and not flat and not load.in_order,
+    )
+    keeps_tiles = request.block is not None or request.samples_per_texel is not None
+    max_stretch = 1 if keeps_tiles else profile.max_stretch
+    # A buffer's wide loads are only safe in whole tiles.
+    unmasked = profile.unmasked_tiles or (flat and reading.fetches_quads)
+    collects = (
+        profile.collects
+        and not load.in_order
+        and reading.segments == 1
+        and (request.samples_per_texel, request.merge_block, request.max_workgroups) == (None,) * 3
+        # The collector's loops stay short.
+        and threads >= 64
+        and math.prod(tiling.tile) >= 1024
+        and spare_bytes >= 16
+    )
+    code = _fold_code(device, tiling, max_stretch, load) | flags(UNMASKED_TILES=unmasked)
+    return Launch(tiling, code, flat, collects, profile.preferred_tiles, max_stretch)
+
+
+def merge_launch(device: wgpu.GPUDevice, threads: int, block: int | None, load: Load) -> Launch:
+    """For the layers that fold the states of earlier ones."""
+    length = max(threads * (block or 16), 2)
+    batch = 4 if profile_of(device).unmasked_tiles and load.state_words <= 4 else 1
+    tiling = tiling_for(threads, (length, 1), batch, flat=True, in_order=load.in_order)
+    return Launch(tiling, _fold_code(device, tiling, 1, load) | flags("MERGING"), flat=True)
+
+
+def _fold_code(device: wgpu.GPUDevice, tiling: Tiling, max_stretch: int, load: Load) -> Code:
+    most_trips = tiling.trips * max_stretch
+    subgroups = (
+        "subgroup" in device.features
+        and not load.in_order
+        and load.state_words <= profile_of(device).max_shuffled_words
+        # Lavapipe 22 miscounts the subgroups if the last one is partial.
+        and tiling.threads % 32 == 0
+    )
+    return tiling.code | flags(
+        ONE_TRIP=most_trips == 1, MANY_TRIPS=most_trips > _SHORT_RUN, SUBGROUPS=subgroups
+    )
+
+
+def most_threads(device: wgpu.GPUDevice) -> int:
+    """Workgroups are launched with one dimension, whatever the shape of their tile."""
+    names = ("max-compute-invocations-per-workgroup", "max-compute-workgroup-size-x")
+    return int(min(_MAX_THREADS, *(device.limits[name] for name in names)))
+
+
+def check_workgroup(workgroup: Size, name: str, device: wgpu.GPUDevice) -> None:
+    if (threads := math.prod(workgroup)) > most_threads(device):
+        raise ArgumentError(
+            f"{name} asks for {threads} threads in a workgroup, but the device's limit is "
+            f"{most_threads(device)}; choose a smaller one, or None"
+        )
+
+
+def check_block(elements: int, name: str) -> None:
+    if elements > MAX_BLOCK:
+        raise ArgumentError(
+            f"{name} gives each thread {elements:,} elements, but the limit is {MAX_BLOCK:,}; "
+            "choose a smaller block, or None"
+        )
+
+
+def _fitting(workgroup: Size, load: Load, device: wgpu.GPUDevice) -> Size:
+    memory = device.limits["max-compute-workgroup-storage-size"]
+    allowed = min(max(memory // load.state_bytes, _FEWEST_DEFAULT_THREADS), most_threads(device))
+    width, height = workgroup
+    while width * height > allowed:
+        width, height = (width, height // 2) if height > 1 else (width // 2, 1)
+    return width, height
+
+
+def _spare_workgroup_memory(threads: int, load: Load, name: str, device: wgpu.GPUDevice) -> int:
+    """Vulkan drivers do not check this themselves."""
+    memory: int = device.limits["max-compute-workgroup-storage-size"]
+    if threads * load.state_bytes > memory:
+        fit = memory // load.state_bytes
+        remedy = f"set {name} to at most {fit} threads, or use" if fit else "use"
+        raise ArgumentError(
+            f"an accumulator of {load.state_bytes:,} bytes for each of {threads} threads exceeds "
+            f"the device's {memory:,} bytes of workgroup memory; {remedy} a smaller accumulator"
+        )
+    return memory - threads * load.state_bytes

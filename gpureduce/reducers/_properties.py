@@ -1,0 +1,79 @@
+"""Declares and validates the reducers' reactive properties."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import attrs
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._reactive import Interpreted
+from gpureduce.ops._expressions import expression_of
+
+Check = Callable[[Any, str], Any]
+"""Takes a value and its property's name. Returns the value to keep, or raises."""
+
+
+def prop(check: Check, default: Any = None) -> Any:
+    """A keyword property. If its default is None, it may be set to None."""
+
+    def convert(value: Any, field: attrs.Attribute[Any]) -> Any:
+        return None if value is None and default is None else check(value, field.name.lstrip("_"))
+
+    converter = attrs.Converter(convert, takes_field=True)  # type: ignore[call-overload]
+    return attrs.field(default=default, converter=converter, kw_only=True)
+
+
+def integer(least: int, most: int | None = None) -> Check:
+    def check(value: Any, name: str) -> int:
+        if isinstance(value, bool) or not hasattr(value, "__index__"):
+            raise ArgumentTypeError(f"{name} must be an integer, not {value!r}")
+        if value < least:
+            raise ArgumentError(f"{name} must be at least {least}, not {value}")
+        if most is not None and value > most:
+            raise ArgumentError(f"{name} must be at most {most}, not {value}")
+        return operator.index(value)
+
+    return check
+
+
+def integers(fields: str, least: int) -> Check:
+    """A tuple such as "x, y"."""
+
+    def check(value: Any, name: str) -> tuple[int, ...]:
+        items = tuple(value) if isinstance(value, Iterable) else ()
+        if len(items) != len(fields.split(",")):
+            raise ArgumentTypeError(f"{name} must be ({fields}), not {value!r}")
+        return tuple(integer(least)(item, f"each of {name} = {items}") for item in items)
+
+    return check
+
+
+def one_of(*choices: str) -> Check:
+    def check(value: Any, name: str) -> str:
+        if not isinstance(value, str) or value not in choices:
+            raise ArgumentError(f"{name} must be one of {choices}, not {value!r}")
+        return value
+
+    return check
+
+
+def instance_of(kind: type, example: str) -> Check:
+    def check(value: Any, name: str) -> Any:
+        if not isinstance(value, kind):
+            raise ArgumentTypeError(f"{name} must be {example}, not {value!r}")
+        return value
+
+    return check
+
+
+def boolean(value: Any, name: str) -> bool:
+    if value not in (True, False):
+        raise ArgumentTypeError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def expression(value: Any, name: str) -> Interpreted:
+    return Interpreted(value, expression_of(value, name))

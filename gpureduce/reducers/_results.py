@@ -1,0 +1,113 @@
+"""What a result buffer holds, and how its bytes become NumPy values."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import keyword
+import math
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+
+from gpureduce.wesl import Array, Matrix, Scalar, Struct, Type, Vector
+from gpureduce.wesl._types import to_dtype
+
+_WIDE_INTEGERS: dict[str, np.dtype[Any]] = {
+    "gpureduce::wide::U64": np.dtype(np.uint64),
+    "gpureduce::wide::I64": np.dtype(np.int64),
+}
+
+Decoder = Callable[[Any], Any]
+
+
+class Layout(Protocol):
+    """The result buffer is a C-ordered array of this dtype and shape."""
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    def decode(self, data: bytearray) -> Any: ...
+
+
+def byte_size(layout: Layout) -> int:
+    return max(layout.dtype.itemsize * math.prod(layout.shape), 4)
+
+
+@attrs.frozen(slots=False)
+class ResultLayout:
+    """An array of values of a WGSL type. With the shape (), one value."""
+
+    type: Type
+    shape: tuple[int, ...] = ()
+
+    @functools.cached_property
+    def dtype(self) -> np.dtype[Any]:
+        # As an element of an array, so that a vec3 has its padding.
+        array = to_dtype(Array(_with_python_names(self.type), 1), _WIDE_INTEGERS)
+        return np.dtype((array.base, array.shape[1:]))
+
+    @functools.cached_property
+    def _decoder(self) -> Decoder:
+        return _decoder(_with_python_names(self.type))
+
+    def decode(self, data: bytearray) -> Any:
+        return self._decoder(np.ndarray(self.shape, self.dtype, data))
+
+
+def _python_name(member: str) -> str:
+    """Drops the suffix that keeps a name such as `var` clear of WGSL's reserved words."""
+    name = member.removesuffix("_w_") if member.endswith("_w_") else member.removesuffix("_")
+    return member if keyword.iskeyword(name) else name
+
+
+def _with_python_names(type: Type) -> Type:
+    if isinstance(type, Array):
+        return attrs.evolve(type, element=_with_python_names(type.element))
+    if not isinstance(type, Struct):
+        return type
+    names = [_python_name(member.name) for member in type.members]
+    members = tuple(
+        attrs.evolve(
+            member,
+            name=name if names.count(name) == 1 else member.name,
+            type=_with_python_names(member.type),
+        )
+        for member, name in zip(type.members, names, strict=True)
+    )
+    return attrs.evolve(type, members=members)
+
+
+def _decoder(type: Type) -> Decoder:
+    """Takes an array of the type's dtype. Structs become tuples, and padding goes."""
+    match type:
+        case Scalar("bool"):
+            return lambda values: values != 0
+        case Vector(element, length) | Matrix(element, _, length):
+            decode_element = _decoder(element)
+            return lambda values: decode_element(values[..., :length])
+        case Array(element):
+            return _decoder(element)
+        case Struct() if type.path not in _WIDE_INTEGERS:
+            fields = [(member.name, _decoder(member.type)) for member in type.members]
+            names = tuple(name for name, _ in fields)
+            return lambda values: _tuple(names, [decode(values[name]) for name, decode in fields])
+        case _:
+            return lambda values: values.copy() if values.ndim else values[()]
+
+
+@functools.cache
+def _tuple_type(names: tuple[str, ...]) -> Callable[[list[Any]], tuple[Any, ...]]:
+    if names == tuple(f"_{k}" for k in range(len(names))):
+        return tuple
+    kind: Any = collections.namedtuple("Result", names, rename=True)  # type: ignore[misc]
+    # Pickle could not find a class that was made at run time.
+    kind.__reduce__ = lambda self: (_tuple, (names, list(self)))
+    return kind._make  # type: ignore[no-any-return]
+
+
+def _tuple(names: tuple[str, ...], values: list[Any]) -> tuple[Any, ...]:
+    return _tuple_type(names)(values)

@@ -1,0 +1,59 @@
+"""`skip`, `where` and `transform`: the load stage that follows every kind of source."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+from gpureduce._reactive import derived, track_fields
+from gpureduce.gpu._code import Code, flags
+from gpureduce.ops._elements import DType, value_code
+from gpureduce.reducers._properties import expression, one_of, prop
+from gpureduce.reducers._tiling import Reader, Reading
+from gpureduce.reducers._work import Work
+
+
+@attrs.frozen
+class Selection:
+    """`code` completes `gpureduce::load::selection`, whose values have the type `value`."""
+
+    code: Code
+    value: DType
+
+
+def as_number(dtype: DType) -> DType:
+    """A function that gives a bool gives 0 or 1."""
+    return np.dtype(np.uint32) if dtype.kind == "b" else dtype
+
+
+@track_fields
+@attrs.define(slots=False, eq=False, repr=False)
+class Selecting(Work):
+    """Work on the elements of a source. A subclass gives the derived value `_reader`."""
+
+    skip: str | None = prop(one_of("nan", "nonfinite"))
+    where: Callable[[Any], Any] | str | None = prop(expression)
+    transform: Callable[[Any], Any] | str | None = prop(expression)
+
+    @derived
+    def _reader(self) -> Reader:
+        raise NotImplementedError
+
+    @derived
+    def _reading(self) -> Reading:
+        return self._reader.reading
+
+    @derived
+    def _selection(self) -> Selection:
+        device, value = self.device, self._reading.stored
+        context = value_code(value, device)
+        code = flags(SKIP_NAN=self.skip == "nan", SKIP_NONFINITE=self.skip == "nonfinite")
+        if where := self._meaning("where"):
+            code |= flags("WHERE") | where.apply("predicate", value, 1, context, device).code
+        if transform := self._meaning("transform"):
+            applied = transform.apply("transform", value, 1, context, device)
+            code, value = code | flags("TRANSFORM") | applied.code, as_number(applied.result)
+        return Selection(code | value_code(value, device), value)

@@ -1,0 +1,320 @@
+"""What every reactive object shares: a source, recording, a result, and reading it back."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple, Self
+
+import attrs
+import numpy as np
+import reactivex
+import wgpu
+from reactivex.abc import DisposableBase
+from reactivex.subject import Subject
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
+from gpureduce._reactive import Cell, Reactive, derived, track_fields
+from gpureduce.gpu import _native
+from gpureduce.gpu._device import check_running, default_device
+from gpureduce.gpu._dispatch import Dispatch, Step, bind, record, storage_buffer
+from gpureduce.gpu._guards import Guard, Resource, check_device, check_usage
+from gpureduce.gpu._pipelines import PipelineCache, shared_cache
+from gpureduce.gpu._readback import Staging
+from gpureduce.reducers._properties import instance_of, prop
+from gpureduce.reducers._results import Layout, byte_size
+from gpureduce.reducers._stream import Stream
+
+_RESULT_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+_LARGEST_KEPT_STAGING = 1 << 20
+_REPORTED = {"bound": "bindings", "result_buffer": "result"}
+
+
+class Rebuild(NamedTuple):
+    """What one use of a reducer had to rebuild, and the properties that had changed."""
+
+    what: tuple[str, ...]
+    why: tuple[str, ...]
+
+
+@attrs.frozen(eq=False)
+class Frame:
+    """All that one use needs, taken together so that another thread's write cannot split it."""
+
+    device: wgpu.GPUDevice
+    label: str
+    dispatches: tuple[Dispatch, ...]
+    result: wgpu.GPUBuffer
+    layout: Layout
+    source_guard: Guard
+    result_guard: Guard
+
+    def record(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        compute_pass = encoder.begin_compute_pass(label=self.label)
+        record(compute_pass, self.dispatches)
+        compute_pass.end()
+
+
+def _frozen(source: Any) -> Any:
+    """Lists become tuples, so that changing one later cannot go unnoticed."""
+    return tuple(map(_frozen, source)) if isinstance(source, list | tuple) else source
+
+
+def resources_in(source: Any) -> list[Resource]:
+    if isinstance(source, tuple):
+        return [resource for part in source for resource in resources_in(part)]
+    return [source] if isinstance(source, wgpu.GPUBuffer | wgpu.GPUTexture) else []
+
+
+def _accepted(source: Any, work: Work) -> Any:
+    return source if callable(source) else work._accept(_frozen(source))
+
+
+@track_fields
+@attrs.define(slots=False, eq=False, repr=False)
+class Work(Reactive):
+    """A subclass gives `_check_source` and the derived values `_layout` and `_steps`."""
+
+    _device: wgpu.GPUDevice | None = prop(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice"))
+    _pipeline_cache: PipelineCache | None = prop(instance_of(PipelineCache, "a PipelineCache"))
+    label: str = prop(instance_of(str, "a string"), "")
+    source: Any = attrs.field(converter=attrs.Converter(_accepted, takes_self=True))  # type: ignore[call-overload]
+
+    def __attrs_pre_init__(self) -> None:
+        self._destroyed = False
+        self._called_source: Cell[Any] = Cell(None, "source")
+        self._idle_staging: list[Staging] = []
+        self._rebuilt: dict[str, frozenset[str]] = {}
+        self._rebuilds: Subject[Rebuild] = Subject()
+        self._bindings: dict[str, DisposableBase] = {}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.label!r}>"
+
+    # What subclasses provide
+
+    def _check_source(self, source: Any) -> None:
+        """Raises unless the source is of a kind that this class takes."""
+        raise NotImplementedError
+
+    @derived
+    def _layout(self) -> Layout:
+        raise NotImplementedError
+
+    @derived
+    def _steps(self) -> tuple[Step, ...]:
+        raise NotImplementedError
+
+    # The source and its device
+
+    def _accept(self, source: Any) -> Any:
+        self._check_source(source)
+        resources = resources_in(source)
+        for resource in resources:
+            check_usage(
+                resource, "STORAGE" if isinstance(resource, wgpu.GPUBuffer) else "TEXTURE_BINDING"
+            )
+        device = self._device or (
+            _native.device_of(resources[0]) if resources else default_device()
+        )
+        for resource in resources:
+            check_device(resource, device)
+        self._device = device
+        return source
+
+    def _begin_use(self) -> None:
+        """Calls a source that is a function. Outside the graph, since that is a write."""
+        if self._destroyed:
+            raise ReduceError(f"{self!r} was destroyed; make a new one")
+        if callable(source := self.source):
+            given = _frozen(source())
+            if given is None or not self._called_source.holds(given):
+                self._called_source.set(self._accept(given))
+
+    @derived
+    def _source(self) -> Any:
+        return self._called_source.get() if callable(self.source) else self.source
+
+    @property
+    def device(self) -> wgpu.GPUDevice:
+        """The device given, else that of the first source."""
+        if self._device is None:
+            self._begin_use()
+        return self._device
+
+    @property
+    def pipeline_cache(self) -> PipelineCache:
+        given = self._pipeline_cache
+        return shared_cache(self.device) if given is None else given
+
+    # The graph
+
+    @derived
+    def _result_form(self) -> tuple[np.dtype[Any], tuple[int, ...], int]:
+        return self._layout.dtype, self._layout.shape, byte_size(self._layout)
+
+    @derived
+    def _result_buffer(self) -> wgpu.GPUBuffer:
+        return storage_buffer(self.device, self._result_form[2], "the result", _RESULT_USAGE)
+
+    @derived
+    def _source_guard(self) -> Guard:
+        return Guard(self.device, resources_in(self._source))
+
+    @derived
+    def _bound(self) -> tuple[Dispatch, ...]:
+        return tuple(bind(self.device, step) for step in self._steps)
+
+    @derived
+    def _frame(self) -> Frame:
+        device, result = self.device, self._result_buffer
+        guards = self._source_guard, Guard(device, [result])
+        return Frame(device, self.label, self._bound, result, self._layout, *guards)
+
+    def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
+        # By convention, a derived value that holds kernels is named for its stage.
+        if what := "pipelines" if name.endswith("stage") else _REPORTED.get(name):
+            self._rebuilt[what] = self._rebuilt.get(what, frozenset()) | causes
+
+    def _use(self) -> Frame:
+        with self._lock:
+            self._begin_use()
+            self._source_guard.check()
+            frame = self._frame
+            if not self._rebuilt:
+                return frame
+            rebuilt, self._rebuilt = self._rebuilt, {}
+        causes = frozenset[str]().union(*rebuilt.values())
+        self._rebuilds.on_next(Rebuild(tuple(sorted(rebuilt)), tuple(sorted(causes))))
+        return frame
+
+    # Recording
+
+    def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        """Records the work in a compute pass of its own. It never submits or waits."""
+        frame = self._use()
+        check_recorder(encoder, wgpu.GPUCommandEncoder, frame.device)
+        frame.record(encoder)
+
+    def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
+        """Records the work in the caller's compute pass, whose pipeline and group 0 it replaces."""
+        frame = self._use()
+        check_recorder(compute_pass, wgpu.GPUComputePassEncoder, frame.device)
+        record(compute_pass, frame.dispatches)
+
+    # The result
+
+    @property
+    def result(self) -> wgpu.GPUBuffer:
+        """The buffer that the work fills. It is replaced only when its dtype or shape changes."""
+        with self._lock:
+            self._begin_use()
+            check_running(self.device)
+            return self._result_buffer
+
+    @property
+    def result_dtype(self) -> np.dtype[Any]:
+        """The layout of each element of `result`."""
+        with self._lock:
+            self._begin_use()
+            return self._layout.dtype
+
+    @property
+    def result_shape(self) -> tuple[int, ...]:
+        """How many elements `result` has: () for one, else per tile or channel."""
+        with self._lock:
+            self._begin_use()
+            return self._layout.shape
+
+    def _submit(self, *, run: bool = True, read: bool = True) -> tuple[Staging | None, Layout]:
+        frame = self._use()
+        frame.result_guard.check()
+        encoder = frame.device.create_command_encoder()
+        if run:
+            frame.record(encoder)
+        if not read:
+            frame.device.queue.submit([encoder.finish()])
+            return None, frame.layout
+        staging = self._staging(frame)
+        staging.submit(encoder, frame.result)
+        return staging, frame.layout
+
+    def _staging(self, frame: Frame) -> Staging:
+        with self._lock:
+            while self._idle_staging:
+                if (staging := self._idle_staging.pop()).size == frame.result.size:
+                    return staging
+        return Staging(frame.device, frame.result.size)
+
+    def _collect(self, staging: Staging, layout: Layout) -> Any:
+        data = staging.take()
+        if staging.size <= _LARGEST_KEPT_STAGING and not self._destroyed:
+            self._idle_staging.append(staging)
+        return layout.decode(data)
+
+    def reduce_sync(self) -> Any:
+        """Runs now, waits, and returns the result as NumPy values."""
+        staging, layout = self._submit()
+        assert staging is not None
+        return self._collect(staging, layout)
+
+    async def reduce(self) -> Any:
+        """Like `reduce_sync`, but lets the event loop run meanwhile."""
+        staging, layout = self._submit()
+        assert staging is not None
+        await staging.wait_async()
+        return self._collect(staging, layout)
+
+    def stream(self, *, max_in_flight: int = 3) -> Stream:
+        """Readback for every frame that never waits. See `Stream`."""
+        return Stream(self, max_in_flight)
+
+    # Observables
+
+    @property
+    def rebuilds(self) -> reactivex.Observable[Rebuild]:
+        """One event for each use that rebuilt something."""
+        return self._rebuilds
+
+    def bind(self, name: str, observable: reactivex.Observable[Any]) -> DisposableBase:
+        """Sets a property to each value of an observable, until disposed of or bound again."""
+        names = [field.name for field in attrs.fields(type(self)) if field.name[0] != "_"]
+        if name not in names:
+            raise ArgumentError(f"{type(self).__name__} has no property {name!r}; it has {names}")
+        if not isinstance(observable, reactivex.abc.ObservableBase):
+            raise ArgumentTypeError(f"bind takes a reactivex Observable, not {observable!r}")
+        if earlier := self._bindings.pop(name, None):
+            earlier.dispose()
+        self._bindings[name] = observable.subscribe(lambda value: setattr(self, name, value))
+        return self._bindings[name]
+
+    # The end
+
+    def destroy(self) -> None:
+        """Releases what this object made, never its source.
+
+        The GPU objects are dropped rather than destroyed, so that recordings which are not yet
+        submitted and readbacks in flight still finish.
+        """
+        with self._lock:
+            self._destroyed = True
+            self._derived.clear()
+            self._idle_staging.clear()
+            self._called_source.set(None)
+            bindings, self._bindings = self._bindings, {}
+        for binding in bindings.values():
+            binding.dispose()
+        self._rebuilds.on_completed()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.destroy()
+
+
+def check_recorder(recorder: Any, kind: type, device: wgpu.GPUDevice) -> None:
+    if not isinstance(recorder, kind):
+        raise ArgumentTypeError(
+            f"commands() takes a command encoder and dispatches() a compute pass, not {recorder!r}"
+        )
+    if _native.device_of(recorder) is not device:
+        raise ArgumentError("the encoder belongs to another device than the source; use that one's")

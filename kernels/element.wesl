@@ -1,0 +1,52 @@
+// The type of the elements that an operator receives. With no condition set it is f32.
+
+@if(!VALUE_INTEGER && !VALUE_64) alias Value = f32;
+@elif(!VALUE_INTEGER) alias Value = f64;
+@elif(VALUE_UNSIGNED && VALUE_64) alias Value = u64;
+@elif(VALUE_UNSIGNED) alias Value = u32;
+@elif(VALUE_64) alias Value = i64;
+@else alias Value = i32;
+
+// The floating-point type for means and variances of `Value`.
+@if(REAL_64) alias Real = f64;
+@else alias Real = f32;
+
+// The identity of `max`: −∞, or the least integer.
+fn lowest() -> Value {
+    @if(!VALUE_INTEGER && !VALUE_64) return bitcast<f32>(0xff800000u);
+    @elif(!VALUE_INTEGER) return bitcast<f64>(0xfff0000000000000lu);
+    @elif(VALUE_UNSIGNED) return Value(0);
+    @else return ~highest();
+}
+
+// The identity of `min`: +∞, or the greatest integer.
+fn highest() -> Value {
+    @if(!VALUE_INTEGER && !VALUE_64) return bitcast<f32>(0x7f800000u);
+    @elif(!VALUE_INTEGER) return bitcast<f64>(0x7ff0000000000000lu);
+    @elif(VALUE_UNSIGNED) return ~Value(0);
+    @elif(VALUE_64) return 0x7fffffffffffffffli;
+    @else return 0x7fffffffi;
+}
+
+fn is_nan(x: Value) -> bool {
+    @if(VALUE_INTEGER) return false;
+    @elif(VALUE_64) return gpureduce::float::is_nan_f64(x);
+    @else return gpureduce::float::is_nan_f32(x);
+}
+
+fn is_finite(x: Value) -> bool {
+    @if(VALUE_INTEGER) return true;
+    @elif(VALUE_64) return gpureduce::float::is_finite_f64(x);
+    @else return gpureduce::float::is_finite_f32(x);
+}
+
+fn real_is_finite(x: Real) -> bool {
+    @if(REAL_64) return gpureduce::float::is_finite_f64(x);
+    @else return gpureduce::float::is_finite_f32(x);
+}
+
+// `x` if `valid`, else NaN. It chooses between bits, since compilers may assume NaN away.
+fn real_or_nan(x: Real, valid: bool) -> Real {
+    @if(REAL_64) return bitcast<f64>(select(0x7ff8000000000000lu, bitcast<u64>(x), valid));
+    @else return bitcast<f32>(select(0x7fc00000u, bitcast<u32>(x), valid));
+}

@@ -1,0 +1,36 @@
+// Folds a long sequence of states in order, in runs of eight, then runs of those runs.
+// A float sum's error then grows with the logarithm of the length, for any operator, and without
+// the compensation tricks that shader compilers optimise away.
+
+import gpureduce::fold::state::{State, combine_states, empty_state};
+
+// Each level holds what came before the level below it.
+struct Cascade { length: u32, ones: State, eights: State, sixty_fours: State, rest: State }
+
+fn empty_cascade() -> Cascade {
+    return Cascade(0u, empty_state(), empty_state(), empty_state(), empty_state());
+}
+
+fn append(cascade: Cascade, state: State) -> Cascade {
+    var next = cascade;
+    next.length++;
+    next.ones = combine_states(next.ones, state);
+    if next.length % 8u == 0u {
+        next.eights = combine_states(next.eights, next.ones);
+        next.ones = empty_state();
+        if next.length % 64u == 0u {
+            next.sixty_fours = combine_states(next.sixty_fours, next.eights);
+            next.eights = empty_state();
+            if next.length % 512u == 0u {
+                next.rest = combine_states(next.rest, next.sixty_fours);
+                next.sixty_fours = empty_state();
+            }
+        }
+    }
+    return next;
+}
+
+fn total(cascade: Cascade) -> State {
+    let earlier = combine_states(cascade.rest, cascade.sixty_fours);
+    return combine_states(earlier, combine_states(cascade.eights, cascade.ones));
+}

@@ -1,0 +1,43 @@
+// Folds one thread's block of a tile.
+
+import gpureduce::fold::cascade;
+import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
+import gpureduce::load::batch::{Batch, read_batch};
+@if(MERGING) import source::fold_quad;
+@else import gpureduce::fold::lift::fold_quad;
+
+fn fold_batch(b: Batch) -> State {
+    @if(BATCH_8) return combine_states(
+        combine_four(fold_quad(b[0]), fold_quad(b[1]), fold_quad(b[2]), fold_quad(b[3])),
+        combine_four(fold_quad(b[4]), fold_quad(b[5]), fold_quad(b[6]), fold_quad(b[7])),
+    );
+    @elif(BATCH_4) return combine_four(fold_quad(b[0]), fold_quad(b[1]), fold_quad(b[2]), fold_quad(b[3]));
+    @elif(BATCH_2) return combine_states(fold_quad(b[0]), fold_quad(b[1]));
+    @else return fold_quad(b[0]);
+}
+
+// With UNMASKED_TILES, whole tiles get a copy of the code in which every mask is a constant.
+fn fold_trip(tile: vec3u, rank: u32, trip: u32, trips: u32) -> State {
+    @if(UNMASKED_TILES) if source::is_whole(tile) {
+        return fold_batch(read_batch(tile, rank, trip, trips, true));
+    }
+    return fold_batch(read_batch(tile, rank, trip, trips, false));
+}
+
+fn fold_block(tile: vec3u, rank: u32, trips: u32) -> State {
+    @if(ONE_TRIP) return fold_trip(tile, rank, 0u, 1u);
+    @elif(MANY_TRIPS) {
+        var states = cascade::empty_cascade();
+        for (var trip = 0u; trip < trips; trip++) {
+            states = cascade::append(states, fold_trip(tile, rank, trip, trips));
+        }
+        return cascade::total(states);
+    }
+    @else {
+        var state = empty_state();
+        for (var trip = 0u; trip < trips; trip++) {
+            state = combine_states(state, fold_trip(tile, rank, trip, trips));
+        }
+        return state;
+    }
+}

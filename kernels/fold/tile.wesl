@@ -1,0 +1,31 @@
+// Folds one tile with one workgroup. Each tile has a *slot* for its state.
+
+import gpureduce::fold::state::State;
+import gpureduce::fold::thread::fold_block;
+import gpureduce::fold::workgroup::{Thread, fold_workgroup};
+
+struct Job {
+    // The tile of workgroup (0, 0, 0). It is not zero when the tiles take several dispatches.
+    first_tile: vec3u,
+    trips: u32,
+    tiles: vec3u,
+    first_slot: u32,
+    slot_strides: vec3u,
+    // Whether a tile's state is a whole result.
+    finishes: u32,
+    // A place beyond `tiles`, whose workgroup collects the states of all `slots` slots.
+    collector: vec3u,
+    slots: u32,
+}
+
+@group(0) @binding(0) var<uniform> fold_job: Job;
+
+fn slot_of(tile: vec3u) -> u32 {
+    return fold_job.first_slot + dot(tile, fold_job.slot_strides);
+}
+
+// Every thread must call this. Thread 0 holds the result.
+fn fold_tile(tile: vec3u, thread: Thread) -> State {
+    gpureduce::position::index_high = source::high_index();
+    return fold_workgroup(fold_block(tile, thread.rank, fold_job.trips), thread);
+}

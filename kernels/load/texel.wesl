@@ -1,0 +1,55 @@
+// Reads texels from any kind of texture. A place is (x, y) and a layer.
+// The samples of a multisampled texel count as neighbouring columns.
+
+@if(SAMPLED_UINT) alias Sampled = u32;
+@elif(SAMPLED_SINT) alias Sampled = i32;
+@else alias Sampled = f32;
+
+// With RAW, normalised formats give the integers that they store.
+@if(RAW_UNORM) alias Channel = u32;
+@elif(RAW_SNORM) alias Channel = i32;
+@else alias Channel = Sampled;
+
+@if(TEXTURE_1D) @group(0) @binding(9) var source_texture: texture_1d<Sampled>;
+@elif(TEXTURE_3D) @group(0) @binding(9) var source_texture: texture_3d<Sampled>;
+@elif(TEXTURE_ARRAY) @group(0) @binding(9) var source_texture: texture_2d_array<Sampled>;
+@elif(TEXTURE_MULTISAMPLED) @group(0) @binding(9) var source_texture: texture_multisampled_2d<Sampled>;
+@else @group(0) @binding(9) var source_texture: texture_2d<Sampled>;
+
+@group(0) @binding(10) var source_sampler: sampler;
+
+fn to_srgb(linear: vec4f) -> vec4f {
+    let curve = 1.055 * pow(max(linear, vec4f(0.003)), vec4f(1.0 / 2.4)) - 0.055;
+    return select(curve, 12.92 * linear, linear <= vec4f(0.0031308));
+}
+
+fn decode(sampled: vec4<Sampled>, is_alpha: vec4<bool>) -> vec4<Channel> {
+    @if(RAW_UNORM || RAW_SNORM) {
+        @if(RAW_SRGB) let encoded = select(to_srgb(sampled), sampled, is_alpha);
+        @else let encoded = sampled;
+        let steps = select(vec4f(constants::COLOUR_STEPS), vec4f(constants::ALPHA_STEPS), is_alpha);
+        return vec4<Channel>(round(encoded * steps));
+    }
+    @else return sampled;
+}
+
+fn load_texel(at: vec2u, layer: u32) -> vec4<Channel> {
+    @if(TEXTURE_1D) let texel = textureLoad(source_texture, i32(at.x), 0);
+    @elif(TEXTURE_3D) let texel = textureLoad(source_texture, vec3i(vec3u(at, layer)), 0);
+    @elif(TEXTURE_ARRAY) let texel = textureLoad(source_texture, vec2i(at), i32(layer), 0);
+    @elif(TEXTURE_MULTISAMPLED) let texel = textureLoad(
+        source_texture,
+        vec2i(vec2u(at.x / constants::SAMPLES, at.y)),
+        i32(at.x % constants::SAMPLES),
+    );
+    @else let texel = textureLoad(source_texture, vec2i(at), 0);
+    return decode(texel, vec4(false, false, false, true));
+}
+
+// One channel of the 2×2 texels around a corner, in row-major order, with one fetch.
+fn gather_channel(corner: vec2f, layer: u32) -> vec4<Channel> {
+    const channel = constants::FIRST_CHANNEL;
+    @if(TEXTURE_ARRAY) let four = textureGather(channel, source_texture, source_sampler, corner, i32(layer));
+    @else let four = textureGather(channel, source_texture, source_sampler, corner);
+    return decode(four.wzxy, vec4(channel == 3));
+}

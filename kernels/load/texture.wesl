@@ -1,0 +1,82 @@
+// A region of a texture as a source. Tiles are rectangles, and a tile's z is its layer.
+// A quad is 2×2 texels, or with IN_ORDER four consecutive texels of the tile.
+
+import gpureduce::load::quad::{CHANNELS, Quad, Stored};
+import gpureduce::load::texel::{Channel, gather_channel, load_texel};
+
+struct TextureWindow {
+    origin: vec2u,
+    size: vec2u,
+    tile_size: vec2u,
+    // The tiles before this column and row are whole.
+    whole_tiles: vec2u,
+    // One texel, in normalised coordinates.
+    texel_step: vec2f,
+    first_layer: u32,
+    first_index: u32,
+    row_pitch: u32,
+    layer_pitch: u32,
+}
+
+@group(0) @binding(8) var<uniform> source_window: TextureWindow;
+
+fn high_index() -> u32 {
+    return 0u;
+}
+
+fn is_whole(tile: vec3u) -> bool {
+    return all(tile.xy < source_window.whole_tiles);
+}
+
+// The places of a quad's texels within their tile.
+struct Places { x: vec4u, y: vec4u }
+
+fn places_of(quad: u32) -> Places {
+    @if(IN_ORDER) {
+        let flat = quad * 4u + vec4u(0u, 1u, 2u, 3u);
+        return Places(flat % source_window.tile_size.x, flat / source_window.tile_size.x);
+    }
+    @else {
+        let corner = vec2u(quad % constants::QUADS_PER_ROW, quad / constants::QUADS_PER_ROW) * 2u;
+        return Places(corner.x + vec4u(0u, 1u, 0u, 1u), corner.y + vec4u(0u, 0u, 1u, 1u));
+    }
+}
+
+fn components(texel: vec4<Channel>) -> vec4<Stored> {
+    @if(COMPONENT_FUNCTION) return vec4(Stored(component::apply(texel)));
+    @elif(CHANNELS_2) return texel;
+    @else return vec4(texel[constants::FIRST_CHANNEL]);
+}
+
+fn read_channels(x: vec4u, y: vec4u, layer: u32) -> array<vec4<Stored>, CHANNELS> {
+    @if(GATHER) {
+        let corner = (vec2f(vec2u(x[0], y[0])) + 1.0) * source_window.texel_step;
+        return array(gather_channel(corner, layer));
+    }
+    @else {
+        let a = components(load_texel(vec2u(x[0], y[0]), layer));
+        let b = components(load_texel(vec2u(x[1], y[1]), layer));
+        let c = components(load_texel(vec2u(x[2], y[2]), layer));
+        let d = components(load_texel(vec2u(x[3], y[3]), layer));
+        var channels = array<vec4<Stored>, CHANNELS>();
+        channels[0] = vec4(a[0], b[0], c[0], d[0]);
+        @if(CHANNELS_2) channels[1] = vec4(a[1], b[1], c[1], d[1]);
+        @if(CHANNELS_3) channels[2] = vec4(a[2], b[2], c[2], d[2]);
+        @if(CHANNELS_4) channels[3] = vec4(a[3], b[3], c[3], d[3]);
+        return channels;
+    }
+}
+
+fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
+    let window = source_window;
+    let start = tile.xy * window.tile_size;
+    let extent = min(window.tile_size, window.size - start);
+    let places = places_of(quad);
+    let x = start.x + places.x;
+    let y = start.y + places.y;
+    return Quad(
+        read_channels(window.origin.x + x, window.origin.y + y, window.first_layer + tile.z),
+        window.first_index + tile.z * window.layer_pitch + y * window.row_pitch + x,
+        vec4(whole) | ((places.x < vec4(extent.x)) & (places.y < vec4(extent.y))),
+    );
+}

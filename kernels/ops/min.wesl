@@ -1,0 +1,8 @@
+// The least element. Both ends are kept, since a NaN may sit at either.
+
+import gpureduce::element::Value;
+import gpureduce::ops::minmax::{Acc, combine, identity, lift};
+
+fn finish(a: Acc) -> Value {
+    return gpureduce::ops::minmax::finish(a).min;
+}

@@ -1,0 +1,36 @@
+// The sum. 32-bit integers add exactly, in 64 bits.
+
+import gpureduce::element::{Real, Value};
+import gpureduce::wide;
+
+@if(VALUE_INTEGER && !VALUE_64) alias Acc = wide::Wide;
+@else alias Acc = Value;
+
+@if(!VALUE_INTEGER || VALUE_64) alias Total = Value;
+@elif(VALUE_UNSIGNED) alias Total = wide::U64;
+@else alias Total = wide::I64;
+
+fn identity() -> Acc {
+    return Acc();
+}
+
+fn lift(x: Value, index: u32) -> Acc {
+    @if(!VALUE_INTEGER || VALUE_64) return x;
+    @elif(VALUE_UNSIGNED) return wide::from_u32(x);
+    @else return wide::from_i32(x);
+}
+
+fn combine(a: Acc, b: Acc) -> Acc {
+    @if(VALUE_INTEGER && !VALUE_64) return wide::add(a, b);
+    @else return a + b;
+}
+
+fn finish(a: Acc) -> Total {
+    return Total(a);
+}
+
+fn to_real(a: Acc) -> Real {
+    @if(!VALUE_INTEGER || VALUE_64) return Real(a);
+    @elif(VALUE_UNSIGNED) return wide::unsigned_to_real(a);
+    @else return wide::signed_to_real(a);
+}

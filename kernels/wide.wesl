@@ -1,0 +1,43 @@
+// 64-bit integers for devices that have none.
+
+import gpureduce::element::Real;
+
+// The low word, then the high one. Signed values are in two's complement.
+alias Wide = vec2u;
+
+// In a result, these arrive in Python as uint64 and int64.
+struct U64 { words: Wide }
+struct I64 { words: Wide }
+
+fn from_u32(x: u32) -> Wide {
+    return Wide(x, 0u);
+}
+
+fn from_i32(x: i32) -> Wide {
+    return Wide(bitcast<u32>(x), bitcast<u32>(x >> 31u));
+}
+
+fn add(a: Wide, b: Wide) -> Wide {
+    let low = a.x + b.x;
+    return Wide(low, a.y + b.y + u32(low < a.x));
+}
+
+fn is_zero(a: Wide) -> bool {
+    return (a.x | a.y) == 0u;
+}
+
+// Compares as unsigned.
+fn is_less(a: Wide, b: Wide) -> bool {
+    return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
+}
+
+fn unsigned_to_real(a: Wide) -> Real {
+    return Real(a.y) * 4294967296.0 + Real(a.x);
+}
+
+fn signed_to_real(a: Wide) -> Real {
+    if a.y >= 0x80000000u {
+        return -unsigned_to_real(add(~a, from_u32(1u)));
+    }
+    return unsigned_to_real(a);
+}
