@@ -112,6 +112,17 @@ class Builder:
         finally:
             self.block = outer
 
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes back all that is emitted into this block from now on."""
+        length, count = len(self.block), self.register_count
+        variables, names = list(self.locals), set(self.taken_names)
+
+        def undo() -> None:
+            del self.block[length:]
+            self.register_count, self.locals, self.taken_names = count, list(variables), set(names)
+
+        return undo
+
     def register(self, type: Scalar) -> ir.Register:
         self.register_count += 1
         return ir.Register(self.register_count - 1, type)

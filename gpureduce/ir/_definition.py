@@ -16,7 +16,7 @@ _SUPPORTED = (
     *(ast.If, ast.While, ast.For, ast.Break, ast.Continue),
     *(ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Call),
     *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Starred),
-    *(ast.Tuple, ast.List, ast.Set, ast.GeneratorExp, ast.ListComp),
+    *(ast.Tuple, ast.List, ast.GeneratorExp, ast.ListComp),
 )
 
 _NESTED = "Functions cannot be defined inside GPU functions. Define it outside, and call it"
@@ -30,6 +30,7 @@ _REASONS: dict[type, str] = {
     **dict.fromkeys((ast.Import, ast.ImportFrom), _NO_IMPORTS),
     ast.NamedExpr: "`:=` is not supported in GPU functions. Assign in a statement of its own",
     ast.Match: "`match` is not supported in GPU functions. Use `if` and `elif`",
+    ast.Set: "Sets are not supported in GPU functions. Use a tuple",
     ast.Dict: "Dictionaries are not supported in GPU functions. Use a named tuple",
 }
 

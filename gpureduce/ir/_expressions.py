@@ -117,7 +117,7 @@ class Expressions(abc.ABC):
             case ast.IfExp(test, then, otherwise):
                 branches = (functools.partial(self.evaluate, each) for each in (then, otherwise))
                 return builder.choose(self.test(test), *branches)
-            case ast.Tuple(items) | ast.List(items) | ast.Set(items):
+            case ast.Tuple(items) | ast.List(items):
                 return Group(tuple(self._spread(items)))
             case ast.GeneratorExp(item, generators) | ast.ListComp(item, generators):
                 outer, self.names = self.names, dict(self.names)

@@ -24,14 +24,15 @@ def from_python(fn: PythonFunction, *types: Any) -> Kernel:
     buffer. With no types, the function's annotations are used. A buffer that the function never
     stores to is read-only.
     """
+    fn = getattr(fn, "_kernel_function", fn)  # From under @gr.kernel.
     captured = capture(fn, len(types) or 1)
     if not types:
-        known, names = annotations(fn), captured.definition.parameters
+        known, names = declared_types(fn), captured.definition.parameters
         types = tuple(known[name] for name in names[: len(known)] if name in known)
     return translate(captured, [argument_for(type) for type in types]).kernel
 
 
-def annotations(fn: PythonFunction) -> dict[str, Any]:
+def declared_types(fn: PythonFunction) -> dict[str, Any]:
     """The annotations of a function's parameters. Those in text are not evaluated."""
     if not isinstance(fn, FunctionType | MethodType):
         return {}

@@ -37,7 +37,7 @@ def interpret(
         if isinstance(parameter, ir.BufferParameter):
             buffers[parameter.name] = _flat_view(value, parameter)
         else:
-            scalars += _flatten(value, parameter.type, f"Argument {parameter.name}")
+            scalars += flatten_argument(value, parameter.type, f"Argument {parameter.name}")
     grid = as_triple(threads, "threads", 0)
     if kernel.return_type is not None and grid != (1, 1, 1):
         raise ArgumentError(f"{kernel.name} returns a value, so it runs on one thread only")
@@ -64,13 +64,15 @@ def _flat_view(array: Any, parameter: ir.BufferParameter) -> np.ndarray[Any, Any
     return array.reshape(-1)
 
 
-def _flatten(value: Any, type: Type, subject: str) -> list[Any]:
+def flatten_argument(value: Any, type: Type, subject: str) -> list[Any]:
     if isinstance(type, Scalar):
         return [checked_scalar(value, type, subject)]
     if not isinstance(value, tuple | list) or len(value) != len(type.items):
         raise ArgumentTypeError(f"{subject} must be a tuple {type}, not {value!r}")
     pairs = zip(value, type.items, strict=True)
-    return [scalar for item, item_type in pairs for scalar in _flatten(item, item_type, subject)]
+    return [
+        scalar for item, item_type in pairs for scalar in flatten_argument(item, item_type, subject)
+    ]
 
 
 def _assemble(type: Type, scalars: Iterator[Any]) -> Any:

@@ -287,6 +287,8 @@ def _range(b: Builder, first: Value, second: Value | None = None, step: Value = 
     start, stop = (_ZERO, first) if second is None else (first, second)
     if b.common_kind(start, stop, step).is_float:
         raise Refusal("range needs integers, not floats. Convert with int()")
+    if not all(-(2**31) <= (constant(each) or 0) < 2**32 for each in (start, stop, step)):
+        raise Refusal("The bounds and step of a range must fit in 32 bits")
     if constant(step) == 0:
         raise Refusal("The step of a range must not be zero")
     return Range(start, stop, step)

@@ -7,17 +7,17 @@ gets a local where paths meet: after an `if`, at the top of a loop, and after a 
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
 
 from attrs import define, field
 
 from gpureduce.ir import _nodes as ir
-from gpureduce.ir._arithmetic import binary, cast, compare
+from gpureduce.ir._arithmetic import binary, compare
 from gpureduce.ir._builder import Builder, Draft, Edge, OpenIf, OpenLoop, Slot
 from gpureduce.ir._definition import assigned_names
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._expressions import OPERATORS, Expressions
 from gpureduce.ir._library import LIBRARY
+from gpureduce.ir._ranges import Counter, range_counter
 from gpureduce.ir._values import (
     NONE,
     Captured,
@@ -27,11 +27,8 @@ from gpureduce.ir._values import (
     Shape,
     Unusable,
     Value,
-    constant,
     join,
 )
-
-_ZERO, _ONE = Literal(0), Literal(1)
 
 
 @define
@@ -44,25 +41,20 @@ class Exit:
 
 
 @define
-class _Jumps:
+class _LoopDraft:
+    """A loop and its edges. `finished` has the one where its condition fails, if it can."""
+
+    loop: OpenLoop = field(factory=OpenLoop)
+    finished: list[Edge] = field(factory=list)
     breaks: list[Edge] = field(factory=list)
     continues: list[Edge] = field(factory=list)
-
-
-@define
-class _Counter:
-    """Runs from `start` up to `stop` in ones. `item` gives the loop variable for each count."""
-
-    start: Value
-    stop: Value
-    item: Callable[[Value], Value]
 
 
 class Statements(Expressions):
     def __init__(self, function: Captured, builder: Builder) -> None:
         super().__init__(function, builder)
         self.exits: list[Exit] = []
-        self._loops: list[_Jumps] = []
+        self._loops: list[_LoopDraft] = []
         # The shapes of each loop's variables so far. None where no shape fits.
         self._carried: dict[ast.stmt, dict[str, Shape | None]] = {}
 
@@ -143,101 +135,72 @@ class Statements(Expressions):
             self.names = edges[0].names
         return bool(edges)
 
-    def _counter(self, sequence: Value, node: ast.expr) -> _Counter:
-        builder = self.builder
-        if not isinstance(sequence, Range):
-            length = LIBRARY["len"](builder, sequence)
-            return _Counter(_ZERO, length, lambda count: self.item(sequence, count, node))
-        start, stop, step = sequence.start, sequence.stop, sequence.step
-        if constant(step) == 1:
-            return _Counter(start, stop, lambda count: count)
+    def _counter(self, sequence: Value, node: ast.expr) -> Counter:
+        if isinstance(sequence, Range):
+            return range_counter(self.builder, sequence)
+        length = LIBRARY["len"](self.builder, sequence)
+        return Counter(Literal(0), length, lambda count: self.item(sequence, count, node))
 
-        # Counting the trips beforehand keeps the last step from wrapping around.
-        def trips(low: Value, high: Value, stride: Value) -> Value:
-            span = binary(
-                builder, "sub", cast(builder, high, Kind.U32), cast(builder, low, Kind.U32)
-            )
-            last = binary(
-                builder,
-                "floordiv",
-                binary(builder, "sub", span, _ONE),
-                cast(builder, stride, Kind.U32),
-            )
-            runs = binary(
-                builder,
-                "and_",
-                compare(builder, "lt", low, high),
-                compare(builder, "gt", stride, _ZERO),
-            )
-            return builder.select(runs, binary(builder, "add", last, _ONE), _ZERO)
-
-        def item(count: Value) -> Value:
-            offset = binary(
-                builder, "mul", cast(builder, count, Kind.U32), cast(builder, step, Kind.U32)
-            )
-            total = binary(builder, "add", cast(builder, start, Kind.U32), offset)
-            return cast(builder, total, builder.common_kind(start, stop, step))
-
-        total = builder.choose(
-            compare(builder, "lt", step, _ZERO),
-            lambda: trips(stop, start, binary(builder, "sub", _ZERO, step)),
-            lambda: trips(start, stop, step),
-        )
-        return _Counter(_ZERO, total, item)
-
-    def _loop(self, node: ast.While | ast.For, counter: _Counter | None) -> bool:
-        """Translate the loop again until the types at its end fit those at its top."""
+    def _loop(self, node: ast.While | ast.For, counter: Counter | None) -> bool:
         builder, before = self.builder, self.names
-        if counter and isinstance(counter.stop, Literal) and counter.stop == counter.start:
+        has_trips = counter.has_trips if counter else None
+        if has_trips is False:
             return True
-        carried = [name for name in assigned_names([node]) if name in before]
-        shapes = self._carried.setdefault(node, {})
-        self._widen(shapes, carried, [self._edge()])
-        marks = len(builder.block), len(builder.locals), len(self.exits), builder.register_count
-        taken_names = set(builder.taken_names)
-        while True:
-            slots = {
-                name: builder.declare(name, shape)
-                for name in carried
-                if (shape := shapes[name]) is not None
-            }
-            for name, slot in slots.items():
-                builder.store(slot, before[name])
-            self.names = before | {
-                name: Unusable(f"`{name}` has no single type in this loop") for name in carried
-            }
-            finished, jumps = self._iteration(node, counter, slots)
-            if not self._widen(shapes, carried, jumps.continues):
-                break
-            del builder.block[marks[0] :], builder.locals[marks[1] :], self.exits[marks[2] :]
-            builder.register_count, builder.taken_names = marks[3], set(taken_names)
-
-        for edge in jumps.continues:
+        slots, draft = self._settle(node, counter)
+        for edge in draft.continues:
             with builder.inside(edge.block):
                 for name, slot in slots.items():
                     builder.store(slot, edge.names[name])
-            edge.block.append(ir.Continue())
-        self._drop_final_continue()
-        edges = finished + jumps.breaks
+        edges = draft.finished + draft.breaks
         if edges:
             self.names = builder.merge(edges, before, slots)
-        for edge in jumps.breaks:
+        if has_trips and (trip_ends := draft.continues + draft.breaks):
+            # The body runs at least once, so what every trip assigns has a value afterwards.
+            fresh = [
+                Edge(e.block, {n: v for n, v in e.names.items() if n not in before})
+                for e in trip_ends
+            ]
+            self.names |= builder.merge(fresh, before, {})
+        for edge in draft.breaks:
             edge.block.append(ir.Break())
+        for edge in draft.continues:
+            if edge.block is not draft.loop.body:
+                edge.block.append(ir.Continue())
         return bool(edges)
 
-    def _drop_final_continue(self) -> None:
-        loop = self.builder.block[-1]
-        assert isinstance(loop, OpenLoop)
-        if loop.body and isinstance(loop.body[-1], ir.Continue):
-            loop.body.pop()
+    def _settle(
+        self, node: ast.While | ast.For, counter: Counter | None
+    ) -> tuple[dict[str, Slot], _LoopDraft]:
+        """Translate the loop again until the types at its end fit those at its top."""
+        builder, before = self.builder, self.names
+        carried = [name for name in assigned_names([node]) if name in before]
+        shapes = self._carried.setdefault(node, {})
+        self._widen(shapes, carried, [self._edge()])
+        undo, exit_count = builder.checkpoint(), len(self.exits)
+        while True:
+            self.names, slots = dict(before), {}
+            for name in carried:
+                if (shape := shapes[name]) is None:
+                    self.names[name] = Unusable(f"`{name}` has no single type in this loop")
+                else:
+                    slots[name] = builder.declare(name, shape)
+                    builder.store(slots[name], before[name])
+            draft = self._iteration(node, counter, slots)
+            if not self._widen(shapes, carried, draft.continues):
+                return slots, draft
+            undo()
+            del self.exits[exit_count:]
 
     def _iteration(
-        self, node: ast.While | ast.For, counter: _Counter | None, slots: dict[str, Slot]
-    ) -> tuple[list[Edge], _Jumps]:
-        """Emit the loop. Returns the edge where its condition fails, if it can, and its jumps."""
-        builder, loop, jumps = self.builder, OpenLoop(), _Jumps()
+        self, node: ast.While | ast.For, counter: Counter | None, slots: dict[str, Slot]
+    ) -> _LoopDraft:
+        builder, draft = self.builder, _LoopDraft()
+        loop = draft.loop
         if counter:
-            count_slot = builder.declare("count", builder.common_kind(counter.start, counter.stop))
+            # Counting up from a non-negative start stays non-negative, even if the stop is signed.
+            is_unsigned = builder.kind(counter.stop) is Kind.U32
+            kind = builder.common_kind(counter.start, least=Kind.U32 if is_unsigned else Kind.COUNT)
+            count_slot = builder.declare("count", kind)
             builder.store(count_slot, counter.start)
         builder.block.append(loop)
         with builder.inside(loop.head):
@@ -250,19 +213,19 @@ class Statements(Expressions):
                 condition = self.test(node.test)
             if condition != Literal(True):
                 loop.condition = builder.read(condition, Kind.BOOL)
-            finished = [self._edge()] if loop.condition else []
+                draft.finished.append(self._edge())
 
-        self._loops.append(jumps)
+        self._loops.append(draft)
         with builder.inside(loop.body):
             if counter and isinstance(node, ast.For):
                 self.assign(node.target, counter.item(count))
             if self.run(node.body):
-                jumps.continues.append(self._edge())
+                draft.continues.append(self._edge())
         self._loops.pop()
         if counter:
             with builder.inside(loop.step):
-                builder.store(count_slot, binary(builder, "add", count, _ONE))
-        return finished, jumps
+                builder.store(count_slot, binary(builder, "add", count, Literal(1)))
+        return draft
 
     def _widen(self, shapes: dict[str, Shape | None], names: list[str], edges: list[Edge]) -> bool:
         """Make each shape hold its variable on all `edges`. Returns whether any changed."""

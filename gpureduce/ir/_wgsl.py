@@ -48,6 +48,7 @@ class Shader:
 
     text: str
     buffers: tuple[ir.BufferParameter, ...]
+    names: tuple[str, ...]  # The buffers' variables in the text.
     params: tuple[Param, ...]
     uniforms: np.dtype[Any]
     workgroup_size: Triple
@@ -55,9 +56,7 @@ class Shader:
     def pack(self, threads: Triple, scalars: Sequence[Any]) -> bytes:
         """The uniform buffer's contents, with the Params' current values."""
         words = (param._word() for param in self.params)
-        record = np.zeros(1, self.uniforms)
-        record[0] = (*threads, *scalars, *words)
-        return record.tobytes()
+        return np.array([(*threads, *scalars, *words)], self.uniforms).tobytes()
 
     def workgroups(self, threads: Triple, limit: int = 65535) -> Triple:
         """The dispatch that covers `threads`."""
@@ -78,11 +77,11 @@ def to_wgsl(
 
 def to_shader(kernel: ir.Kernel, features: Collection[str], workgroup_size: Triple) -> Shader:
     verify(kernel)
-    names = {buffer.name: f"buffer{number}" for number, buffer in enumerate(kernel.buffers)}
+    names = {buffer.name: f"buffer{number}_data" for number, buffer in enumerate(kernel.buffers)}
     module = Module(lambda number: f"uniforms.param{number}", buffers=names)
     for number, buffer in enumerate(kernel.buffers):
         access = "read" if buffer.read_only else "read_write"
-        variable = f"var<storage, {access}> buffer{number}: array<{buffer.element}>"
+        variable = f"var<storage, {access}> {names[buffer.name]}: array<{buffer.element}>"
         module.declare(f"@group(0) @binding({number}) {variable};")
 
     is_entry_point = kernel.return_type is None
@@ -103,7 +102,8 @@ def to_shader(kernel: ir.Kernel, features: Collection[str], workgroup_size: Trip
     text = module.text()
     require_features(text, features, kernel.name)
     layout = np.dtype([(name, type.dtype) for name, type in members.items()], align=True)
-    return Shader(text, kernel.buffers, tuple(module.params), layout, workgroup_size)
+    params = tuple(module.params)
+    return Shader(text, kernel.buffers, tuple(names.values()), params, layout, workgroup_size)
 
 
 def _add_entry_point(module: Module, kernel: ir.Kernel, size: Triple) -> dict[str, Scalar]:

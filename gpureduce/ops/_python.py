@@ -7,7 +7,8 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.ir import Scalar, TupleType, Variable
+from gpureduce.ir import Scalar, TranslationError, TupleType, Variable
+from gpureduce.ir._builder import Builder
 from gpureduce.ir._capture import PythonFunction, capture, capture_value
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._expressions import TEXEL_FIELDS
@@ -17,13 +18,13 @@ from gpureduce.ir._source import is_python_text
 from gpureduce.ir._translate import Translated, translate
 from gpureduce.ir._values import (
     Captured,
+    Group,
     GroupShape,
     Kind,
     Shape,
     Value,
     constant,
     join,
-    scalars_in,
     type_of,
 )
 from gpureduce.ir._wgsl_module import Module
@@ -74,6 +75,13 @@ def _capture_optional(function: PythonFunction | Captured | None) -> Captured | 
     return None if function is None else capture(function)
 
 
+def _members(value: Value) -> list[Value]:
+    """The scalars of a value, with each empty tuple among them."""
+    if isinstance(value, Group) and value.items:
+        return [member for item in value.items for member in _members(item)]
+    return [value]
+
+
 def _capture_identity(identity: Any) -> Captured:
     """The identity as a function of no arguments, so that it translates like the others."""
     if isinstance(identity, Captured):
@@ -82,13 +90,18 @@ def _capture_identity(identity: Any) -> Captured:
         value: Value | None = capture_value(identity)
     except Refusal:
         value = None
-    scalars = scalars_in(value) if value else []
+    scalars = _members(value) if value else []
     if not scalars or not all(isinstance(s, Param) or constant(s) is not None for s in scalars):
         raise ArgumentTypeError(
             f"identity must be a number or a tuple of numbers, not {identity!r}"
         )
     assert value is not None
     return Captured(capture("lambda identity: identity").definition, (), (("identity", value),))
+
+
+def _identity_shape(identity: Captured, float_kind: Kind) -> Shape:
+    builder = Builder(float_kind)
+    return builder.common_shape([builder.fetch(dict(identity.defaults)["identity"])])
 
 
 @frozen(cache_hash=True)
@@ -119,7 +132,7 @@ def _operator_snippet(operator: PythonOperator, element: Kind) -> Snippet:
 
     # The accumulator is the narrowest type that holds the identity, a lifted element, and what
     # combine makes of two accumulators.
-    start = _result_shape(operator.identity, translated(operator.identity, [], None))
+    start = _identity_shape(operator.identity, float_kind)
     lifted = _result_shape(lift, translated(lift, lift_arguments, None))
     try:
         accumulator = join(start, lifted)
@@ -140,7 +153,10 @@ def _operator_snippet(operator: PythonOperator, element: Kind) -> Snippet:
         module.declare(f"alias Acc = {type};")
     else:
         module.add_struct(type, "Acc")
-    module.add_function(translated(operator.identity, [], accumulator).kernel, "identity")
+    try:
+        module.add_function(translated(operator.identity, [], accumulator).kernel, "identity")
+    except TranslationError as error:
+        raise ArgumentError(f"The identity {error.reason}") from None
     kernel = translated(lift, lift_arguments, accumulator).kernel
     unused = () if takes_index else (Variable("<index>", Scalar.U32),)
     module.add_function(evolve(kernel, parameters=kernel.parameters + unused), "lift")

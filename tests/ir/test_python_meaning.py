@@ -72,6 +72,14 @@ def leaves_an_endless_loop(a, b):
     return latest
 
 
+def reads_what_the_last_trip_assigned(a, b):
+    for i in range(9, 0, -2):
+        pair = i * a, b
+        if i < b:
+            break
+    return pair[0] + i
+
+
 def widen(span, x, *, margin=0):
     return span._replace(low=min(span.low, x) - margin)
 
@@ -111,6 +119,7 @@ def walks_tuples(a, b):
         skips_and_stops,
         changes_type,
         leaves_an_endless_loop,
+        reads_what_the_last_trip_assigned,
         uses_named_tuples,
         uses_reserved_names,
         walks_tuples,

@@ -56,6 +56,7 @@ def test_an_assert_is_named_although_pytest_rewrites_it():
         ("a, b = x, x, x", "a, b = x, x, x", "unpack 3 values into 2"),
         ("for i in range(x): pass", "range(x)", "needs integers"),
         ("if x: y = 1\n return y", "y", "may not have been assigned"),
+        ("for i in range(int(x)): pass\n return i", "i", "may not have been assigned"),
         ("y = 1\n if x: y = 1, 2\n return y", "y", "no single type"),
         ("if x: return 1", "def f(x):", "without a value"),
         ("if x: return 1\n return x, x", "return x, x", r"both i32 and (f32, f32)"),

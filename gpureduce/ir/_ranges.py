@@ -1,0 +1,57 @@
+"""Turns what a `for` statement runs over into a count that goes up in ones."""
+
+import functools
+from collections.abc import Callable
+
+from attrs import frozen
+
+from gpureduce.ir._arithmetic import binary, cast, compare
+from gpureduce.ir._builder import Builder
+from gpureduce.ir._values import Kind, Literal, Range, Value, constant
+
+_ZERO, _ONE = Literal(0), Literal(1)
+
+
+@frozen
+class Counter:
+    """Runs from `start` up to `stop`. `item` gives the loop variable for each count."""
+
+    start: Value
+    stop: Value
+    item: Callable[[Value], Value]
+
+    @property
+    def has_trips(self) -> bool | None:
+        """Whether the loop runs at all, or None if only the run can tell."""
+        start, stop = constant(self.start), constant(self.stop)
+        return None if start is None or stop is None else start < stop
+
+
+def range_counter(builder: Builder, bounds: Range) -> Counter:
+    """Other steps than 1 count their trips beforehand, so that the last cannot wrap around."""
+    start, stop, step = bounds.start, bounds.stop, bounds.step
+    if constant(step) == 1:
+        return Counter(start, stop, lambda count: count)
+
+    def unsigned(name: str, a: Value, b: Value) -> Value:
+        return binary(builder, name, cast(builder, a, Kind.U32), cast(builder, b, Kind.U32))
+
+    def trips(low: Value, high: Value, stride: Value) -> Value:
+        last = unsigned("floordiv", unsigned("sub", unsigned("sub", high, low), _ONE), stride)
+        tests = compare(builder, "lt", low, high), compare(builder, "ne", stride, _ZERO)
+        return builder.select(binary(builder, "and_", *tests), unsigned("add", last, _ONE), _ZERO)
+
+    def item(count: Value) -> Value:
+        total = unsigned("add", start, unsigned("mul", count, step))
+        return cast(builder, total, builder.common_kind(start, stop, step))
+
+    numbers = [n for n in map(constant, (start, stop, step)) if isinstance(n, int)]
+    if len(numbers) == 3:
+        first, end, stride = numbers
+        return Counter(_ZERO, Literal(max(-((first - end) // stride), 0)), item)
+    total = builder.choose(
+        compare(builder, "lt", step, _ZERO),
+        lambda: trips(stop, start, unsigned("sub", _ZERO, step)),
+        functools.partial(trips, start, stop, step),
+    )
+    return Counter(_ZERO, total, item)
