@@ -59,6 +59,10 @@ class Program:
         summary, labels = read_driver_message(driver_message, self.text)
         located = [(*self._origin(label.start), label) for label in labels]
         if not located:
+            # Some complaints, as about an aliased type, have no span but quote a name.
+            for linked in self.declarations:
+                if f"'{linked.name}'" in summary:
+                    return linked.symbol.place.error(summary)
             return WeslError(summary, self.root.display_name)
         located.sort(key=lambda entry: not _is_users(entry[0].module))
         notes = [place.describe(label.text or "see also") for _, place, label in located[1:]]

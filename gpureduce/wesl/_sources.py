@@ -125,4 +125,6 @@ def _read_manifest(folder: Path) -> Folder:
     # `dependencies = "auto"` leaves them to a package manager, which Python shaders lack.
     listed = {} if settings.get("dependencies") == "auto" else entry(settings, "dependencies", {})
     paths = {name: entry(entry(listed, name, {}), "path", "") for name in listed}
-    return Folder(str(folder / root), {name: folder / path for name, path in paths.items() if path})
+    # As in Cargo, the package `my-lib` is imported as `my_lib`.
+    dependencies = {name.replace("-", "_"): folder / path for name, path in paths.items() if path}
+    return Folder(str(folder / root), dependencies)

@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 
 from gpureduce.wesl._diagnostics import ParseError
+from gpureduce.wesl._limits import MAX_NESTING, TOO_DEEP
 
 # A token's kind is one of these, or else its own text: a keyword or a symbol.
 NAME = "a name"
@@ -46,6 +47,8 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _COMMENT_START = re.compile(rf"{_LINE_COMMENT}|/\*")
+_BRACKET = re.compile(rf"{_LINE_COMMENT}|[][(){{}}]")
+_SLOW_LENGTH = 2**16
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
@@ -72,7 +75,10 @@ def tokenize(text: str) -> Tokens:
     """Nothing here runs Python code for every token, which would be half the cost of a parse."""
     if found := _NOT_TEXT.search(text):
         raise ParseError(f"{found[0]!a} cannot be in a shader; save it as UTF-8", found.start())
-    pairs = _GAP_AND_TOKEN.findall(_without_block_comments(text))
+    text = _without_block_comments(text)
+    if len(text) > _SLOW_LENGTH:
+        _refuse_runaway_brackets(text)
+    pairs = _GAP_AND_TOKEN.findall(text)
     parts = list(itertools.chain.from_iterable(pairs))
     del parts[2 * parts[1::2].index("") :]
     edges = [0, *itertools.accumulate(map(len, parts))]
@@ -85,6 +91,15 @@ def tokenize(text: str) -> Tokens:
     # Errors about a missing ending are best shown on the last line that has any code.
     tokens = Tokens([*map(kind_of.__getitem__, texts), END], [*texts, ""], [*starts, edges[-1]])
     return _with_templates(tokens)
+
+
+def _refuse_runaway_brackets(text: str) -> None:
+    """The parser enforces the exact limit, but only after the whole text has become tokens."""
+    depth = 0
+    for found in _BRACKET.finditer(text):
+        depth += (found[0] in "([{") - (found[0] in ")]}")
+        if depth > 2 * MAX_NESTING + 2:  # a level of `switch` takes two braces
+            raise ParseError(TOO_DEEP, found.start())
 
 
 class _BadTokenError(Exception):

@@ -3,10 +3,8 @@ import re
 import numpy as np
 import pytest
 
-from gpureduce import ops
+from gpureduce import BinOp, Param, ops
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.ir import Param
-from gpureduce.ops._binop import BinOp
 from gpureduce.testing import OperatorLawError, check_op
 from gpureduce.wesl import WeslError
 from tests.wesl.support import write_files

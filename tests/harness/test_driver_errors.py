@@ -27,6 +27,7 @@ PRELUDE = "// größe\n@if(no) const gone = 1;\nconst K = 1.5f;\nfn g(a: u32) {}
         ("fn f() {\n  let ‸x: u32 = K;\n}", "expected to be `u32`"),
         ("fn f() { _ = K.‸nope; }", "nope"),
         ("fn f() {}\nconst_assert ‸K > 2;", "const_assert"),
+        ("fn f() { var a: G; }\nalias ‸G = array<array<u32>, 2>;", "'G' is invalid"),
         ("fn f() { let ‸filter = K; }", "reserved"),
         ("fn f() { _ = h(); }\n‸fn h() -> f32 {\n  _ = K;\n}", "return"),
         ("fn f() { _ = h(); }\nfn h() -> u32 {\n  let x = K;\n  return ‸x * x;\n}", "return"),

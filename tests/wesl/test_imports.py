@@ -107,13 +107,14 @@ def test_wesl_toml_gives_the_root_and_each_package_its_own_dependencies(tmp_path
         "app/wesl.toml": '[package]\nroot = "gpu"\n[dependencies]\nnpm_only = {}\n'
         'maths = { path = "../maths" }\nbase = { path = "../base2" }',
         "app/gpu/main.wesl": "const a = maths::b + base::d;",
-        "maths/wesl.toml": '[dependencies]\nbase = { path = "../base1" }',
-        "maths/shaders/lib.wesl": "const b = base::c;",
+        "maths/wesl.toml": '[dependencies]\nbase = { path = "../base1" }\n'
+        'my-lib = { path = "../base2" }',
+        "maths/shaders/lib.wesl": "const b = base::c * my_lib::d;",
         "base1/lib.wesl": "const c = 1;",
         "base2/lib.wesl": "const d = 2;",
     }
     write_files(tmp_path, files)
-    expected = "const a = b + d; const b = c; const c = 1; const d = 2;"
+    expected = "const a = b + d; const b = c * d; const c = 1; const d = 2;"
     assert_links(tmp_path / "app", expected)
     sources, root, packages = project_of(tmp_path / "app/gpu/main.wesl")
     assert root == "main.wesl"

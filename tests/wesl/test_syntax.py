@@ -117,7 +117,7 @@ NESTINGS = {
 @pytest.mark.parametrize("nested", NESTINGS.values(), ids=NESTINGS)
 def test_nesting_links_up_to_the_limit_and_is_refused_past_it(nested):
     assert link(modules(nested(MAX_NESTING)), "main.wesl")
-    for depth in (MAX_NESTING + 1, 5000):
+    for depth in (MAX_NESTING + 1, 40_000):
         error = refusal(modules(nested(depth)))
         assert f"limit of {MAX_NESTING} levels" in str(error)
         assert len(str(error)) < 500
