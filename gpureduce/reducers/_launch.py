@@ -64,10 +64,10 @@ DISCRETE = Profile(
 INTEGRATED = attrs.evolve(DISCRETE, collects=False)
 CPU = Profile(
     shapes={
-        ("texture", True): Shape((8, 4), (16, 16), 2),
-        ("texture", False): Shape((8, 4), (16, 16), 2),
-        ("buffer", True): Shape((32, 1), (256, 1), 2),
-        ("buffer", False): Shape((32, 1), (256, 1), 1),
+        ("texture", True): Shape((8, 2), (16, 32), 1),
+        ("texture", False): Shape((8, 2), (16, 32), 1),
+        ("buffer", True): Shape((16, 1), (512, 1), 1),
+        ("buffer", False): Shape((16, 1), (512, 1), 1),
     },
     gathers=True,
     unmasked_tiles=False,

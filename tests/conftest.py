@@ -1,0 +1,30 @@
+"""Devices for the tests. With no adapter they fail, with a message that says what to install."""
+
+import numpy as np
+import pytest
+
+import gpureduce as gr
+from gpureduce.gpu._device import request_adapter
+
+
+@pytest.fixture(scope="session")
+def device():
+    """The library's own device, with every useful feature that the adapter has."""
+    return gr.default_device()
+
+
+@pytest.fixture(scope="session")
+def plain_device():
+    """A device with no optional features."""
+    return request_adapter().request_device_sync()
+
+
+@pytest.fixture(params=["device", "plain_device"])
+def either_device(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def rng(request):
+    """Random numbers that differ from test to test, and not from run to run."""
+    return np.random.default_rng(list(request.node.name.encode()))

@@ -1,0 +1,165 @@
+"""Makes GPU resources from arrays, and holds results against NumPy."""
+
+import collections
+import contextlib
+import os
+import warnings
+from unittest import mock
+
+import numpy as np
+import pytest
+import wgpu
+
+from gpureduce.gpu._device import is_opengl
+from gpureduce.reducers import _launch
+
+LONG = os.environ.get("GPUREDUCE_LONG_TESTS") == "1"
+
+_FORMAT_SUFFIXES = {"f": "float", "u": "uint", "i": "sint"}
+
+
+def make_texture(device, array, format=None, *, usage="TEXTURE_BINDING|COPY_DST", **options):
+    """From (rows, columns) or (rows, columns, channels). The format follows the dtype."""
+    array = np.asarray(array)
+    array = array[..., None] if array.ndim == 2 else array
+    return make_layers(device, array[None], format, usage=usage, **options)
+
+
+def make_layers(device, array, format=None, *, usage="TEXTURE_BINDING|COPY_DST", **options):
+    """From (layers, rows, columns, channels). Pass dimension="3d" for a volume."""
+    layers, height, width, channels = array.shape
+    suffix = f"{8 * array.itemsize}{_FORMAT_SUFFIXES[array.dtype.kind]}"
+    texture = device.create_texture(
+        size=(width, height, layers),
+        format=format or "rgba"[:channels] + suffix,
+        usage=usage,
+        **options,
+    )
+    write_texture(device, texture, array)
+    return texture
+
+
+def write_texture(device, texture, array, mip_level=0):
+    width = max(texture.size[0] >> mip_level, 1)
+    height = max(texture.size[1] >> mip_level, 1)
+    layers = texture.size[2]
+    layers = max(layers >> mip_level, 1) if texture.dimension == "3d" else layers
+    array = np.ascontiguousarray(array)
+    layout = {"bytes_per_row": array.nbytes // (layers * height), "rows_per_image": height}
+    target = {"texture": texture, "mip_level": mip_level}
+    device.queue.write_texture(target, array, layout, (width, height, layers))
+
+
+def make_buffer(device, array, usage="STORAGE|COPY_DST|COPY_SRC"):
+    data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+    return device.create_buffer_with_data(data=data, usage=usage)
+
+
+def read_result(work):
+    data = work.device.queue.read_buffer(work.result)
+    return np.ndarray(work.result_shape, work.result_dtype, data)
+
+
+def run(device, *parts):
+    encoder = device.create_command_encoder()
+    for part in parts:
+        part.commands(encoder)
+    device.queue.submit([encoder.finish()])
+
+
+def need_features(device, *features):
+    if missing := set(features) - set(device.features):
+        pytest.skip(f"the adapter lacks {sorted(missing)}")
+
+
+def not_on_opengl(device, reason):
+    if is_opengl(device):
+        pytest.skip(f"OpenGL: {reason}")
+
+
+def as_adapter(profile):
+    """Within it, new reducers take the paths of another kind of adapter, such as "DISCRETE"."""
+    chosen = getattr(_launch, profile) if isinstance(profile, str) else profile
+    return mock.patch.object(_launch, "profile_of", lambda device: chosen)
+
+
+@contextlib.contextmanager
+def counting(device):
+    """Counts what the device creates, by kind: "buffer", "bind_group", "compute_pipeline"..."""
+    counts = collections.Counter()
+    kinds = {
+        wgpu.GPUBuffer: "buffer",
+        wgpu.GPUBindGroup: "bind_group",
+        wgpu.GPUComputePipeline: "compute_pipeline",
+        wgpu.GPUShaderModule: "shader_module",
+        wgpu.GPUTextureView: "texture_view",
+    }
+    original = wgpu.GPUObjectBase.__init__
+
+    def counted(self, label, internal, owner):
+        for kind, name in kinds.items():
+            if isinstance(self, kind) and owner is device:
+                counts[name] += 1
+        original(self, label, internal, owner)
+
+    with mock.patch.object(wgpu.GPUObjectBase, "__init__", counted):
+        yield counts
+
+
+def random_values(rng, dtype, shape):
+    """Over an integer type's whole range, or floats of both signs."""
+    dtype = np.dtype(dtype)
+    if dtype.kind == "b":
+        return rng.random(shape) < 0.5
+    if dtype.kind in "iu":
+        info = np.iinfo(dtype)
+        return rng.integers(info.min, info.max, shape, dtype, endpoint=True)
+    return (rng.standard_normal(shape) * 100).astype(dtype)
+
+
+def assert_reduced(name, got, values):
+    """Holds the result of the built-in `name` against NumPy's on the flattened values."""
+    values = np.asarray(values).reshape(-1)
+    if name == "minmax":
+        assert got._fields == ("min", "max")
+    if name == "stats":
+        assert got._fields == ("count", "min", "max", "sum", "mean", "var", "std")
+    if isinstance(got, tuple):
+        for field, part in zip(got._fields, got, strict=True):
+            assert_reduced(field, part, values)
+        return
+    assert isinstance(got, np.generic), f"{name} gave {type(got)}"
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)
+        want, tolerance = _reference(name, values, got.dtype)
+    if tolerance and np.isfinite(want):
+        assert abs(np.float64(got) - want) <= tolerance, f"{name}: {got} is not {want}"
+    else:
+        assert got == want or (np.isnan(got) and np.isnan(want)), f"{name}: {got} is not {want}"
+
+
+def _reference(name, values, result_dtype):
+    is_float = values.dtype.kind not in "iub"
+    exact = values.astype(np.float64 if is_float else object)
+    if name in ("count", "any", "all"):
+        return {"count": values.size, "any": exact.any(), "all": exact.all()}[name], 0
+    if name == "sum":
+        if is_float:
+            return exact.sum(), 1e-6 * np.abs(exact).sum()
+        return values.sum(dtype=result_dtype), 0
+    if not values.size:
+        if name.startswith("arg"):
+            return -1, 0
+        if result_dtype.kind == "f":
+            return np.nan, 0
+        info = np.iinfo(result_dtype)
+        return {"min": info.max, "max": info.min, "absmax": 0}[name], 0
+    if name == "absmax":
+        return np.abs(exact).max(), 0
+    if name == "mean":
+        return exact.astype(np.float64).mean(), 1.5e-6 * float(np.abs(exact).mean())
+    if name in ("var", "std"):
+        centred = exact if is_float else (exact - exact[0]).astype(np.float64)
+        want = getattr(np, name)(centred)
+        return want, 1e-4 * want
+    return getattr(np, name)(exact if is_float else values), 0
