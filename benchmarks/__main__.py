@@ -1,0 +1,29 @@
+"""The command line of the benchmark suite."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+
+from benchmarks._harness import Bench
+
+# "host" is first, so that it sees a process that has compiled nothing.
+SUITES = ("host", "reductions", "distribution", "scan", "arrays", "plans", "memory")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
+    parser.add_argument("--quick", action="store_true", help="tiny sources, to check the suite")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.suites) - set(SUITES):
+        parser.error(f"no suite is named {', '.join(sorted(unknown))}")
+    bench = Bench(quick=arguments.quick)
+    print(bench.device.adapter.summary)
+    for name in arguments.suites or SUITES:
+        print(f"\n{name}")
+        importlib.import_module(f"benchmarks._{name}").run(bench)
+
+
+if __name__ == "__main__":
+    main()

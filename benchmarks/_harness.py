@@ -1,0 +1,174 @@
+"""What every suite uses: devices, sources, clocks and the report.
+
+A suite is a module with `run(bench)`, listed in `__main__.py`. It checks each result before it
+times it, and calls `bench.report` for each figure.
+"""
+
+from __future__ import annotations
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+import attrs
+import numpy as np
+import numpy.typing as npt
+import wgpu
+
+import gpureduce as gr
+from benchmarks._cuda import Cuda, find_cuda
+from gpureduce.gpu._device import request_adapter
+from gpureduce.gpu._timing import Stopwatch
+
+Array = npt.NDArray[Any]
+
+FULL_HD, UHD, SQUARE_8K = (1920, 1080), (3840, 2160), (8192, 8192)
+# Sources take turns through this much memory, so that no cache serves them.
+_ROTATION_BYTES = 400 << 20
+
+
+class WrongResultError(Exception):
+    pass
+
+
+def check(what: str, got: Any, want: Any, tolerance: float = 0.0) -> None:
+    """`tolerance` is absolute."""
+    if np.shape(got) != np.shape(want) or not np.allclose(got, want, rtol=0, atol=tolerance):
+        raise WrongResultError(f"{what}: got {got}, expected {want}")
+
+
+@attrs.frozen
+class Row:
+    """A figure. With a peer, `limit` bounds ours ÷ the peer's; without one, it bounds ours."""
+
+    work: str
+    ours: float
+    unit: str = "µs"
+    peer: str = ""
+    theirs: float | None = None
+    limit: float | None = None
+    note: str = ""
+
+    def __str__(self) -> str:
+        measure = self.ours if self.theirs is None else self.ours / self.theirs
+        text = f"{self.work:<54} {self.ours:>10,.2f} {self.unit:<4}"
+        if self.theirs is not None:
+            text += f" {measure:6.3f} × {self.peer} ({self.theirs:,.2f})"
+        if self.limit is not None:
+            text += f"  target ≤ {self.limit:.3g}: {'met' if measure <= self.limit else 'MISSED'}"
+        return f"{text}  {self.note}".rstrip()
+
+
+class Bench:
+    """With `quick`, sources are tiny and little is repeated: that checks the suite, not the speed."""
+
+    def __init__(self, *, quick: bool = False) -> None:
+        self.quick = quick
+        # First, because without a CUDA context NVIDIA's driver lowers the clocks between runs.
+        self.cuda: Cuda | None = find_cuda()
+        self.device = gr.default_device()
+        self.on_cpu = self.device.adapter.info["adapter_type"] == "CPU"
+        self.rng = np.random.default_rng(0)
+        self.rows: list[Row] = []
+
+    @cached_property
+    def plain_device(self) -> wgpu.GPUDevice:
+        """No optional features but timestamps, which the shaders never see."""
+        adapter = request_adapter()
+        return adapter.request_device_sync(
+            required_features=[*{"timestamp-query"} & adapter.features]
+        )
+
+    def report(self, work: str, ours: float, **fields: Any) -> None:
+        """Takes the fields of `Row`."""
+        self.rows.append(Row(work, ours, **fields))
+        print(self.rows[-1], flush=True)
+
+    # Sources
+
+    def size(self, size: tuple[int, int]) -> tuple[int, int]:
+        return (size[0] // 16, size[1] // 16) if self.quick else size
+
+    def length(self, length: int) -> int:
+        return length // 4096 if self.quick else length
+
+    def noise(self, size: tuple[int, int], channels: int = 1, dtype: Any = np.float32) -> Array:
+        """(rows, columns, channels) of floats in 0…1, or of integers in 0…255."""
+        shape = (*self.size(size)[::-1], channels)
+        if np.dtype(dtype).kind == "f":
+            return self.rng.random(shape, np.float32).astype(dtype, copy=False)
+        return self.rng.integers(0, 256, shape, np.uint8).astype(dtype, copy=False)
+
+    def copies(self, data: Array) -> int:
+        return 1 if self.quick or self.on_cpu else max(2, -(-_ROTATION_BYTES // data.nbytes))
+
+    def textures(self, data: Array, format: str, device: wgpu.GPUDevice | None = None) -> list[Any]:
+        device = device or self.device
+        size, usage = (data.shape[1], data.shape[0], 1), "TEXTURE_BINDING|COPY_DST"
+        made = [
+            device.create_texture(size=size, format=format, usage=usage)
+            for _ in range(self.copies(data))
+        ]
+        for texture in made:
+            layout = {"bytes_per_row": data.strides[0]}
+            device.queue.write_texture({"texture": texture}, data, layout, size)
+        return made
+
+    def buffers(self, data: Array, device: wgpu.GPUDevice | None = None) -> list[Any]:
+        create = (device or self.device).create_buffer_with_data
+        return [create(data=data, usage="STORAGE") for _ in range(self.copies(data))]
+
+    # Clocks, all in microseconds
+
+    def gpu_us(self, work: Any, sources: Sequence[Any], *, own_pass: bool = False) -> float:
+        """The GPU time of one run of `work`, as its source takes turns through `sources`.
+
+        All runs write the same result buffer, so each waits for the one before it.
+        """
+        runs, repeats = (2, 1) if self.quick else (3, 3) if self.on_cpu else (50, 5)
+
+        def record(source: Any, compute_pass: Any) -> None:
+            work.source = source
+            work.dispatches(compute_pass)
+
+        recorders = [partial(record, s) for s in itertools.islice(itertools.cycle(sources), runs)]
+        passes = recorders if own_pass else [lambda shared: [each(shared) for each in recorders]]
+        watch = Stopwatch(work.device)
+        return statistics.median(watch.seconds(*passes) for _ in range(repeats)) / runs * 1e6
+
+    def host_us(self, *calls: Callable[[], object], repeats: int = 1000) -> list[float]:
+        """The median time of each call. They take turns, so that drift touches all alike."""
+        times: list[list[float]] = [[] for _ in calls]
+        for _ in range(2 if self.quick else repeats):
+            for call, taken in zip(calls, times, strict=True):
+                start = time.perf_counter()
+                call()
+                taken.append(time.perf_counter() - start)
+        return [statistics.median(taken) * 1e6 for taken in times]
+
+    def peer(
+        self,
+        name: str,
+        data: Array,
+        call: Callable[[Any, Any], Any],
+        on_host: Callable[[Array], Any],
+    ) -> Peer:
+        """`call(torch or cupy, array)` in a CUDA graph, by `name`. Without CUDA, NumPy's `on_host`."""
+        if self.cuda is None:
+            return Peer("NumPy", self.host_us(lambda: on_host(data), repeats=5)[0], is_target=False)
+        graph_us = self.cuda.torch_us if name.startswith("torch") else self.cuda.cupy_us
+        return Peer(name, graph_us(call, data, self.copies(data)))
+
+
+@attrs.frozen
+class Peer:
+    name: str
+    us: float
+    is_target: bool = True
+
+    def limit(self, limit: float | None) -> dict[str, Any]:
+        """Arguments for `Bench.report`. Targets are set against CUDA peers only."""
+        return {"peer": self.name, "theirs": self.us, "limit": limit if self.is_target else None}

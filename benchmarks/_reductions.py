@@ -1,0 +1,113 @@
+"""GPU time of whole reductions, beside CUB and PyTorch."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import gpureduce as gr
+from benchmarks._harness import FULL_HD, SQUARE_8K, UHD, Array, Bench, Peer, check
+from gpureduce import ops
+
+
+def _cub_sum(bench: Bench, data: Array) -> Peer:
+    # CuPy sums a contiguous array with CUB's DeviceReduce.
+    return bench.peer("CUB sum", data.ravel(), lambda _, x: x.sum(), np.sum)
+
+
+def _checked_us(
+    bench: Bench, reducer: Any, sources: list[Any], want: Any, tolerance: float = 0
+) -> float:
+    check(repr(reducer.op), reducer.reduce_sync(), want, tolerance)
+    return bench.gpu_us(reducer, sources)
+
+
+def _sum_and_minmax(bench: Bench, name: str, data: Array, limit: float, *, texture: bool) -> None:
+    cub, total = _cub_sum(bench, data), data.sum(dtype=np.float64)
+    cases = [
+        ("sum", ops.sum, total, 1e-6 * total),
+        ("minmax", ops.minmax, (data.min(), data.max()), 0),
+    ]
+    times: dict[str, float] = {}
+    for device in bench.device, bench.plain_device:
+        sources = (
+            bench.textures(data, "r32float", device) if texture else bench.buffers(data, device)
+        )
+        for op_name, op, want, tolerance in cases:
+            reducer = (gr.ReduceTexture if texture else gr.ReduceBuffer)(sources[0], op)
+            us, work = _checked_us(bench, reducer, sources, want, tolerance), f"{op_name}, {name}"
+            if device is bench.device:
+                times[op_name] = us
+                note = f"{bench.gpu_us(reducer, sources, own_pass=True):.2f} in a pass of its own"
+                bench.report(work, us, note=note, **cub.limit(limit))
+            else:
+                full = Peer("with features", times[op_name], cub.is_target)
+                bench.report(f"{work}, no optional features", us, **full.limit(1.05))
+
+
+def _operators(bench: Bench) -> None:
+    data = bench.noise(UHD)
+    sources, exact = bench.textures(data, "r32float"), data.astype(np.float64)
+    total, squares = exact.sum(), (exact**2).sum()
+
+    def timed(op: gr.BinOp, want: Any, tolerance: float = 0, **properties: Any) -> float:
+        reducer = gr.ReduceTexture(sources[0], op, **properties)
+        return _checked_us(bench, reducer, sources, want, tolerance)
+
+    own_sum = Peer("our sum", timed(ops.sum, total, 1e-6 * total), not bench.on_cpu)
+    aminmax = bench.peer(
+        "torch.aminmax", data, lambda t, x: t.aminmax(x), lambda x: (x.min(), x.max())
+    )
+    bench.report("minmax, 4K", timed(ops.minmax, (data.min(), data.max())), **aminmax.limit(0.95))
+    argmax = bench.peer("torch.argmax", data, lambda t, x: t.argmax(x), np.argmax)
+    bench.report("argmax, 4K", timed(ops.argmax, data.argmax()), **argmax.limit(0.95))
+
+    reducer = gr.ReduceTexture(sources[0], ops.stats)
+    want = data.size, data.min(), data.max(), total, exact.mean(), exact.var(), exact.std()
+    check(
+        "stats", np.divide(reducer.reduce_sync(), np.add(want, 1e-30)), np.not_equal(want, 0), 1e-5
+    )
+    stats_us = bench.gpu_us(reducer, sources)
+    var_mean = bench.peer("torch.var_mean", data, lambda t, x: t.var_mean(x), np.var)
+    bench.report("stats, 4K", stats_us, **var_mean.limit(1.0))
+    bench.report("stats, 4K", stats_us, **own_sum.limit(1.15))
+
+    python_sum = gr.BinOp(combine=lambda a, b: a + b, identity=0.0)
+    python_squares = gr.BinOp(combine=lambda a, b: a + b, identity=0.0, lift=lambda x: x * x)
+    variants: list[tuple[str, gr.BinOp, float, dict[str, Any], float]] = [
+        ("sum with skip", ops.sum, total, {"skip": "nonfinite"}, 1.1),
+        ("sum with where", ops.sum, exact[data < 0.5].sum(), {"where": lambda x: x < 0.5}, 1.1),
+        ("sum written in Python", python_sum, total, {}, 1.05),
+        ("sum of squares written in Python", python_squares, squares, {}, 1.05),
+    ]
+    for work, op, expected, properties, limit in variants:
+        us = timed(op, expected, 1e-6 * total, **properties)
+        bench.report(f"{work}, 4K", us, **own_sum.limit(limit))
+
+
+def _channels(bench: Bench, bytes_per_us: float) -> None:
+    data = bench.noise(UHD, 4, np.float16)
+    sources, totals = bench.textures(data, "rgba16float"), data.sum((0, 1), np.float64)
+    tolerance = 1e-6 * totals.max()
+    one = _checked_us(bench, gr.ReduceTexture(sources[0], ops.sum), sources, totals[0], tolerance)
+    floor = Peer("a read at full bandwidth", data.nbytes / bytes_per_us, not bench.on_cpu)
+    bench.report("sum of one channel, 4K rgba16float", one, **floor.limit(1 / 0.75))
+    reducer = gr.ReduceTexture(sources[0], ops.sum, source_component="rgba")
+    four = _checked_us(bench, reducer, sources, totals, tolerance)
+    single = Peer("one channel", one, not bench.on_cpu)
+    bench.report("sum of four channels, 4K rgba16float", four, **single.limit(1.3))
+
+
+def run(bench: Bench) -> None:
+    for name, size, limit in ("1080p", FULL_HD, 1.1), ("4K", UHD, 1.0), ("8192²", SQUARE_8K, 1.0):
+        _sum_and_minmax(bench, f"{name} r32float", bench.noise(size), limit, texture=True)
+    data = bench.rng.random(bench.length(1 << 28), np.float32)
+    first_row = len(bench.rows)
+    _sum_and_minmax(bench, "1 GiB buffer", data, 1.0, texture=False)
+    # The best that anything reached on the longest read stands for the card's bandwidth.
+    longest = bench.rows[first_row]
+    bytes_per_us = data.nbytes / min(longest.ours, longest.theirs or longest.ours)
+    bench.report("read bandwidth", bytes_per_us / 1e3, unit="GB/s")
+    _operators(bench)
+    _channels(bench, bytes_per_us)
