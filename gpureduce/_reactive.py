@@ -29,6 +29,17 @@ _clock = 0
 _clock_lock = threading.RLock()
 
 
+def now() -> int:
+    """While this stays the same, no cell anywhere has changed."""
+    return _clock
+
+
+def advance_clock() -> None:
+    global _clock
+    with _clock_lock:
+        _clock += 1
+
+
 def _same(old: object, new: object) -> bool:
     # Anything but a plain True, such as an array of comparisons, counts as a change.
     if old is new:
@@ -50,11 +61,10 @@ class Cell(Generic[T]):
         return value
 
     def set(self, value: T) -> None:
-        global _clock
         with _clock_lock:
             old, self._value = self._value, value
             if not _same(old, value):
-                _clock += 1
+                advance_clock()
 
     def holds(self, value: T) -> bool:
         return _same(self._value, value)
@@ -85,11 +95,11 @@ class Derived(Generic[T]):
 
     def _current(self) -> T:
         with self._lock:
-            now = _clock
-            if self._checked_at != now:
+            started = _clock
+            if self._checked_at != started:
                 if self._inputs is None or self._is_stale(self._inputs):
                     self._recompute()
-                self._checked_at = now
+                self._checked_at = started
             return self._value
 
     @staticmethod

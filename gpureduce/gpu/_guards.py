@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterable
 
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce._reactive import advance_clock
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running, kept_on
 
@@ -40,7 +42,20 @@ def _storage_layout(device: wgpu.GPUDevice) -> wgpu.GPUBindGroupLayout:
     return device.create_bind_group_layout(entries=[entry])
 
 
+def _notice_destruction(resource: Resource) -> None:
+    """Makes `resource.destroy()` advance the clock, so that recording need not probe every frame."""
+    reference = weakref.ref(resource)
+
+    def destroy() -> None:
+        if (alive := reference()) is not None:
+            type(alive).destroy(alive)
+        advance_clock()
+
+    vars(resource).setdefault("destroy", destroy)
+
+
 def _probe(device: wgpu.GPUDevice, resource: Resource) -> Callable[[], None]:
+    _notice_destruction(resource)
     if isinstance(resource, wgpu.GPUTexture):
         return _native.texture_probe(resource)
     return _native.buffer_probe(resource, kept_on(device, _storage_layout))

@@ -12,7 +12,7 @@ from reactivex.abc import DisposableBase
 from reactivex.subject import Subject
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
-from gpureduce._reactive import Cell, Reactive, derived, track_fields
+from gpureduce._reactive import Cell, Reactive, derived, now, track_fields
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running, default_device
 from gpureduce.gpu._dispatch import Dispatch, Step, bind, record, storage_buffer
@@ -46,6 +46,7 @@ class Frame:
     layout: Layout
     source_guard: Guard
     result_guard: Guard
+    calls_source: bool
 
     def record(self, encoder: wgpu.GPUCommandEncoder) -> None:
         compute_pass = encoder.begin_compute_pass(label=self.label)
@@ -80,6 +81,8 @@ class Work(Reactive):
 
     def __attrs_pre_init__(self) -> None:
         self._destroyed = False
+        # The frame of the last use, and the clock then.
+        self._last_use: tuple[int, Frame] | None = None
         self._called_source: Cell[Any] = Cell(None, "source")
         self._idle_staging: list[Staging] = []
         self._rebuilt: dict[str, frozenset[str]] = {}
@@ -166,8 +169,8 @@ class Work(Reactive):
     @derived
     def _frame(self) -> Frame:
         device, result = self.device, self._result_buffer
-        guards = self._source_guard, Guard(device, [result])
-        return Frame(device, self.label, self._bound, result, self._layout, *guards)
+        guards, calls = (self._source_guard, Guard(device, [result])), callable(self.source)
+        return Frame(device, self.label, self._bound, result, self._layout, *guards, calls)
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
         # By convention, a derived value that holds kernels is named for its stage.
@@ -175,10 +178,17 @@ class Work(Reactive):
             self._rebuilt[what] = self._rebuilt.get(what, frozenset()) | causes
 
     def _use(self) -> Frame:
+        last = self._last_use
+        if last is not None and last[0] == now() and not last[1].calls_source:
+            return last[1]
         with self._lock:
             self._begin_use()
+            started = now()
+            if last is not None and last[0] == started:
+                return last[1]
             self._source_guard.check()
             frame = self._frame
+            self._last_use = started, frame
             if not self._rebuilt:
                 return frame
             rebuilt, self._rebuilt = self._rebuilt, {}
@@ -226,6 +236,8 @@ class Work(Reactive):
 
     def _submit(self, *, run: bool = True, read: bool = True) -> tuple[Staging | None, Layout]:
         frame = self._use()
+        # In full every time: a mistake here would abort the process.
+        frame.source_guard.check()
         frame.result_guard.check()
         encoder = frame.device.create_command_encoder()
         if run:
@@ -296,6 +308,7 @@ class Work(Reactive):
         """
         with self._lock:
             self._destroyed = True
+            self._last_use = None
             self._derived.clear()
             self._idle_staging.clear()
             self._called_source.set(None)
