@@ -102,8 +102,9 @@ def _require_integer(kind: Kind, subject: str) -> None:
 def binary(builder: Builder, name: str, a: Value, b: Value) -> Value:
     if isinstance(a, Group) or isinstance(b, Group):
         raise Refusal("Arithmetic does not apply to tuples. Write it out for each item")
-    huge = name in ("pow", "lshift") and abs(constant(b) or 0) > 1024
-    if not huge and (folded := fold(getattr(operator, name), a, b)):
+    if name in ("pow", "lshift") and fold(_is_huge, Literal(name == "pow"), a, b) == Literal(True):
+        raise Refusal("This integer is too large for any GPU type")
+    if folded := fold(getattr(operator, name), a, b):
         return folded
     kind = builder.common_kind(a, b, least=Kind.BOOL if name in _BITWISE else Kind.COUNT)
     if name == "pow":
@@ -120,6 +121,13 @@ def binary(builder: Builder, name: str, a: Value, b: Value) -> Value:
     if kind is Kind.I32 and _result_is_unsigned(builder, name, a, b):
         kind, a, b = Kind.U32, cast(builder, a, Kind.U32), cast(builder, b, Kind.U32)
     return builder.apply(BINARY[name], _signed(kind) if name == "sub" else kind, a, b)
+
+
+def _is_huge(is_power: bool, a: float, b: float) -> bool:
+    """Whether `a ** b` or `a << b` is an integer past any float, found without computing it."""
+    if not (isinstance(a, int) and isinstance(b, int)):
+        return False
+    return (b * math.log2(abs(a)) if is_power else b + math.log2(abs(a))) >= 1023
 
 
 def _result_is_unsigned(builder: Builder, name: str, a: Value, b: Value) -> bool:

@@ -37,6 +37,7 @@ from gpureduce.ir._values import (
 PythonFunction = Callable[..., Any] | str
 
 _MAX_CALL_DEPTH = 32
+_UNASSIGNED = object()
 _TYPED_CONSTANTS: dict[type, Kind] = {np.float32: Kind.F32, np.int32: Kind.I32, np.uint32: Kind.U32}
 _TEXT_SCOPE = ChainMap[str, Any](
     {"math": math, "np": np, "numpy": np, "operator": operator},
@@ -194,7 +195,8 @@ def _function_parts(given: FunctionType | MethodType) -> _Parts:
     )
     definition = _definition(_Code(code, len(nearest), [function]))
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-        with contextlib.suppress(ValueError):  # Not assigned yet.
+        nearest[name] = _UNASSIGNED
+        with contextlib.suppress(ValueError):
             nearest[name] = cell.cell_contents
     positional = definition.parameters[: definition.positional]
     pairs = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
@@ -217,9 +219,9 @@ def _text_parts(function: _TextFunction) -> _Parts:
 
 
 def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
-    if reference.name not in scope:
+    value = scope.get(reference.name, _UNASSIGNED)
+    if value is _UNASSIGNED:
         raise Refusal(f"The name `{reference.name}` is not defined")
-    value = scope[reference.name]
     for step in reference.steps:
         if isinstance(value, Param) and getattr(step, "attr", None) == "value":
             continue  # Read on the GPU at each run, not now.

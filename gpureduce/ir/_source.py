@@ -140,13 +140,24 @@ def _functions_by_start(text: str) -> dict[tuple[str, int], list[_AnyFunction]]:
         module = ast.parse(text)
     except (SyntaxError, ValueError):
         return found
-    for node in ast.walk(module):
-        if isinstance(node, ast.Lambda):
+    for node in reversed(list(ast.walk(module))):  # Inner classes first.
+        if isinstance(node, ast.ClassDef):
+            _mangle_private_names(node)
+        elif isinstance(node, ast.Lambda):
             found.setdefault(("<lambda>", node.lineno), []).append(node)
         elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
             line = node.decorator_list[0].lineno if node.decorator_list else node.lineno
             found.setdefault((node.name, line), []).append(node)
     return found
+
+
+def _mangle_private_names(owner: ast.ClassDef) -> None:
+    """Rename `self.__gain` to `self._Owner__gain`, as the compiler does."""
+    for node in ast.walk(owner):
+        for field in ("attr", "id", "arg"):
+            name = getattr(node, field, None) or ""
+            if name.startswith("__") and not name.endswith("__"):
+                setattr(node, field, f"_{owner.name.lstrip('_')}{name}")
 
 
 def _positions_inside(code: CodeType, node: _AnyFunction) -> int:

@@ -102,10 +102,10 @@ def test_captures_are_equal_only_when_their_values_are_identical():
 
 def test_defaults_methods_and_library_functions_can_be_given():
     class Scale:
-        factor = 4
+        __factor = 4
 
         def apply(self, x):
-            return x * self.factor
+            return x * self.__factor
 
     assert [run(f) for f in [lambda x, k=k: x + k for k in (1, 2)]] == [11, 12]
     assert (run(Scale().apply), run(np.negative), run(math.sqrt, 16)) == (40, -10, 4)

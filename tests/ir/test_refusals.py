@@ -48,6 +48,8 @@ def test_an_assert_is_named_although_pytest_rewrites_it():
         ("return x + 'a'", "x + 'a'", "not a string"),
         ("return x & 1", "x & 1", "needs integers"),
         ("return int(x) + 2**40", "int(x) + 2**40", "does not fit in int32"),
+        ("return x * 10**400", "10**400", "too large"),
+        ("return 9**9**9**9", "9**9**9", "too large"),
         ("return (x, x) * 2", "(x, x) * 2", "does not apply to tuples"),
         ("return (x, x)[2]", "(x, x)[2]", "out of range"),
         ("return x.real", "x.real", "Only named tuples"),
