@@ -161,6 +161,17 @@ class Interpreted:
     meaning: Any
 
 
+@attrs.frozen(repr=False)
+class Unset:
+    """Stands in a field that was never set. Reading the field gives `resolve(owner, name)`."""
+
+    usual: Any
+    resolve: Callable[[Any, str], Any]
+
+    def __repr__(self) -> str:
+        return repr(self.usual)
+
+
 class _Tracked:
     """Keeps an attrs field in a cell."""
 
@@ -171,6 +182,8 @@ class _Tracked:
         if owner is None:
             return self
         value = owner._cells[self._name].get()
+        if type(value) is Unset:
+            return value.resolve(owner, self._name)
         return value.given if type(value) is Interpreted else value
 
     def __set__(self, owner: Reactive, value: object) -> None:

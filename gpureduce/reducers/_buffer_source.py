@@ -14,7 +14,7 @@ from gpureduce.gpu import _native
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.ops._elements import DType, stored_code
-from gpureduce.reducers._properties import integer, prop
+from gpureduce.reducers._properties import integer, prop, source_prop
 from gpureduce.reducers._selection import Selecting
 from gpureduce.reducers._tiling import Reading, Tiling, Window, ceil_div, channel_code
 
@@ -134,10 +134,10 @@ class BufferReader:
 class ReadsBuffers(Selecting):
     """The properties that say what to read of a buffer."""
 
-    dtype: DType = prop(element_dtype, np.dtype(np.float32))
+    dtype: DType = source_prop(element_dtype, np.dtype(np.float32))
     source_offset: int = prop(integer(0), 0)
     count: int | None = prop(integer(0))
-    components: int = prop(integer(1, _MAX_COMPONENTS), 1)
+    components: int = source_prop(integer(1, _MAX_COMPONENTS), 1)
 
     def _buffer_reader(self, buffer: wgpu.GPUBuffer) -> BufferReader:
         dtype, offset, count, components = (
@@ -146,7 +146,7 @@ class ReadsBuffers(Selecting):
             self.count,
             self.components,
         )
-        available = buffer.size // dtype.itemsize - offset
+        available = self._source_facts.get("byte_size", buffer.size) // dtype.itemsize - offset
         if available < (count or 0):
             raise ArgumentError(
                 f"source_offset={offset} and count={count} reach past the end of the buffer, which "

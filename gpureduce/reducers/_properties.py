@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Interpreted
+from gpureduce._reactive import Interpreted, Unset
 from gpureduce.ops._expressions import expression_of
 
 Check = Callable[[Any, str], Any]
@@ -24,6 +24,20 @@ def prop(check: Check, default: Any = None) -> Any:
 
     converter = attrs.Converter(convert, takes_field=True)  # type: ignore[call-overload]
     return attrs.field(default=default, converter=converter, kw_only=True)
+
+
+def source_prop(check: Check, default: Any = None) -> Any:
+    """Like `prop`, but until it is set, a source that describes itself may give its value."""
+
+    def checked(value: Any, name: str) -> Any:
+        return None if value is None and default is None else check(value, name)
+
+    def resolve(work: Any, name: str) -> Any:
+        facts = work._source_facts
+        return checked(facts[name], name) if name in facts else default
+
+    unset = Unset(default, resolve)
+    return prop(lambda value, name: value if value is unset else checked(value, name), unset)
 
 
 def integer(least: int, most: int | None = None) -> Check:

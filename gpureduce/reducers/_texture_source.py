@@ -15,7 +15,15 @@ from gpureduce.gpu._device import backend_of, is_opengl
 from gpureduce.gpu._formats import Aspect, TexelFormat, texel_format
 from gpureduce.ops._elements import DTYPES, stored_code, value_code
 from gpureduce.ops._expressions import Expression, WgslExpression
-from gpureduce.reducers._properties import boolean, expression, integer, integers, one_of, prop
+from gpureduce.reducers._properties import (
+    boolean,
+    expression,
+    integer,
+    integers,
+    one_of,
+    prop,
+    source_prop,
+)
 from gpureduce.reducers._selection import Selecting, as_number
 from gpureduce.reducers._texture_parts import Part, Region, mip_size, parts_of
 from gpureduce.reducers._tiling import Reading, Tiling, Window, ceil_div, channel_code
@@ -95,7 +103,7 @@ def _texture_reading(
     stored = DTYPES[("u32" if as_stored == "unorm" else "i32") if as_stored else texels.sampled]
     if isinstance(component, str) and not set(_NAMED[component]) <= set(texels.channels):
         raise ArgumentError(
-            f"source_component={component!r} needs a channel that {texture.format} lacks; "
+            f"source_component={component!r} needs a channel that the source lacks; "
             f"choose from {tuple(texels.channels)}"
         )
     component = _LUMINANCE if component == "luminance" else component
@@ -180,9 +188,9 @@ class ReadsTextures(Selecting):
     source_component: str | Callable[[Any], Any] = prop(_component, "r")
     region: Region | None = prop(integers("x, y, width, height", 0))
     mip_level: int = prop(integer(0), 0)
-    layer: int | None = prop(integer(0))
+    layer: int | None = source_prop(integer(0))
     aspect: str | None = prop(_aspect)
-    raw: bool = prop(boolean, False)
+    raw: bool = source_prop(boolean, False)
 
     def _texture_reader(self, source: Any) -> TextureReader:
         device, textures = self.device, resources_in(source)
@@ -190,6 +198,8 @@ class ReadsTextures(Selecting):
         readings = set()
         for texture in textures:
             texels = texel_format(texture.format, aspect)
+            if channels := self._source_facts.get("channels"):
+                texels = attrs.evolve(texels, channels=channels)
             _check_readable(texture, texels, device)
             readings.add(_texture_reading(texture, texels, component, self.raw, device))
         if len(readings) > 1:

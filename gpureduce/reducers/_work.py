@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import attrs
@@ -19,6 +20,7 @@ from gpureduce.gpu._dispatch import Dispatch, Step, bind, record, storage_buffer
 from gpureduce.gpu._guards import Guard, Resource, check_device, check_usage
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.gpu._readback import Staging
+from gpureduce.reducers._described import call_source
 from gpureduce.reducers._properties import instance_of, prop
 from gpureduce.reducers._results import Layout, byte_size
 from gpureduce.reducers._stream import Stream
@@ -84,6 +86,7 @@ class Work(Reactive):
         # The frame of the last use, and the clock then.
         self._last_use: tuple[int, Frame] | None = None
         self._called_source: Cell[Any] = Cell(None, "source")
+        self._called_facts: Cell[Mapping[str, Any]] = Cell({}, "source")
         self._idle_staging: list[Staging] = []
         self._rebuilt: dict[str, frozenset[str]] = {}
         self._rebuilds: Subject[Rebuild] = Subject()
@@ -128,13 +131,19 @@ class Work(Reactive):
         if self._destroyed:
             raise ReduceError(f"{self!r} was destroyed; make a new one")
         if callable(source := self.source):
-            given = _frozen(source())
+            called = call_source(source)
+            given = _frozen(called.source)
             if given is None or not self._called_source.holds(given):
                 self._called_source.set(self._accept(given))
+            self._called_facts.set(called.facts)
 
     @derived
     def _source(self) -> Any:
         return self._called_source.get() if callable(self.source) else self.source
+
+    @derived
+    def _source_facts(self) -> Mapping[str, Any]:
+        return self._called_facts.get() if callable(self.source) else {}
 
     @property
     def device(self) -> wgpu.GPUDevice:
