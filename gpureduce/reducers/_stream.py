@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import reactivex
@@ -130,10 +131,13 @@ class Stream:
                 self._delivering = False
 
     def _deliver_on_loop(self) -> None:
+        self._call_on_loop(self._deliver)
+
+    def _call_on_loop(self, deliver: Callable[[], None]) -> None:
         # An exception in a loop's callback would end trio, and only be logged by the others.
         if self._unraised is None:
             try:
-                self._deliver()
+                deliver()
             except Exception as error:
                 _log.exception("delivery failed; the stream's next call raises this again")
                 self._unraised = error

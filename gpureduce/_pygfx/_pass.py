@@ -1,0 +1,118 @@
+"""An effect pass that reduces what a pygfx renderer has drawn."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import reactivex
+import wgpu
+from pygfx.renderers.wgpu import CopyPass
+
+from gpureduce._errors import ArgumentTypeError, ReduceError
+from gpureduce.gpu import _native
+from gpureduce.ops._binop import BinOp
+from gpureduce.reducers._properties import one_of
+from gpureduce.reducers._reduce_texture import ReduceTexture
+from gpureduce.reducers._stream import Reading
+from gpureduce.reducers._work import Work
+
+
+@attrs.define
+class _Target:
+    """The renderer's texture as a source. The renderer replaces it on a resize."""
+
+    texture: wgpu.GPUTexture | None = None
+
+    def __call__(self) -> wgpu.GPUTexture:
+        if self.texture is None:
+            raise ReduceError(
+                "this ReducePass has seen no frame yet; put it in renderer.effect_passes and render"
+            )
+        return self.texture
+
+
+class ReducePass(CopyPass):  # type: ignore[misc]
+    """Reduces each frame's "color" or "depth" in the frame's own encoder, and leaves it unchanged.
+
+    `op` is an operator, for a `ReduceTexture` with `properties`. For another kind of reducer, it is
+    a function that makes one from a source and `properties`, such as the class `Histogram`.
+    """
+
+    def __init__(
+        self, op: BinOp | Callable[..., Work], source: str = "color", **properties: Any
+    ) -> None:
+        super().__init__()
+        self.USES_DEPTH = one_of("color", "depth")(source, "source") == "depth"
+        self._target = _Target()
+        if callable(op):
+            self._reducer = op(self._target, **properties)
+        else:
+            self._reducer = ReduceTexture(self._target, op, **properties)
+        if not isinstance(self._reducer, Work):
+            raise ArgumentTypeError(f"{op!r} must return a reducer, not {self._reducer!r}")
+        self._stream = self._reducer.stream()
+        # The encoder and result buffer of the last frame, until its readback is requested.
+        self._unread: tuple[weakref.ref[wgpu.GPUCommandEncoder], wgpu.GPUBuffer] | None = None
+
+    @property
+    def reducer(self) -> Any:
+        """The reducer: set its properties, or bind its `result` in a later pass."""
+        return self._reducer
+
+    @property
+    def latest(self) -> Any:
+        """The newest value that has arrived, or None. It never waits."""
+        # The renderer drops its encoder once it is submitted. Until then, a later pass is asking.
+        if self._unread is not None and self._unread[0]() is None:
+            self._request()
+        return self._stream.latest
+
+    @property
+    def values(self) -> reactivex.Observable[Any]:
+        return self._stream.values
+
+    @property
+    def readings(self) -> reactivex.Observable[Reading]:
+        """The values, each with its frame number."""
+        return self._stream.readings
+
+    @property
+    def dropped(self) -> int:
+        return self._stream.dropped
+
+    def flush(self) -> Any:
+        """Waits for the last frame's value, and returns it. None before the first frame."""
+        # First make room, so that this frame is not the one to be dropped.
+        self._stream.flush()
+        self._request()
+        self._stream.flush()
+        return self._stream.latest
+
+    def render(
+        self,
+        command_encoder: wgpu.GPUCommandEncoder,
+        color_tex: wgpu.GPUTextureView,
+        depth_tex: wgpu.GPUTextureView | None,
+        target_tex: wgpu.GPUTextureView,
+    ) -> None:
+        """Called by the renderer, which submits afterwards and does not say when."""
+        self._request()
+        self._target.texture = (depth_tex if self.USES_DEPTH else color_tex).texture  # type: ignore[union-attr]
+        self._reducer.commands(command_encoder)
+        self._unread = weakref.ref(command_encoder), self._reducer.result
+        # A canvas that draws on demand may have no next frame to make the request.
+        if call_soon := _native.loop_scheduler():
+            call_soon(self._request_on_loop)
+        super().render(command_encoder, color_tex, depth_tex, target_tex)
+
+    def _request(self) -> None:
+        unread, self._unread = self._unread, None
+        # After a change of operator, the new result buffer holds nothing yet.
+        if unread is not None and unread[1] is self._reducer.result:
+            self._stream.tick(run=False)
+
+    def _request_on_loop(self) -> None:
+        self._stream._call_on_loop(self._request)

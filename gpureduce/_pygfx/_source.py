@@ -1,0 +1,102 @@
+"""Finds the data behind a pygfx or fastplotlib object, and says what it means."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+import pygfx as gfx
+
+from gpureduce._errors import ArgumentTypeError
+from gpureduce._pygfx._upload import current_buffer, current_texture, has_padded_alpha
+from gpureduce.reducers._described import Described
+
+_VERTEX_KINDS = {"uint": "u", "unorm": "u", "sint": "i", "snorm": "i", "float": "f"}
+
+
+def source(obj: Any) -> Callable[[], Any]:
+    """A source for any reducer, which gives `obj`'s current data in the units it was given in.
+
+    `obj` is a pygfx texture, buffer, geometry or world object; a fastplotlib graphic or one of its
+    features; or a function that returns one of these. It need not have been drawn.
+    """
+    if not callable(obj):
+        _resources_of(obj)  # reports a wrong object where it is given
+    return _Source(obj)
+
+
+@attrs.frozen(eq=False)
+class _Source:
+    obj: Any
+
+    def __call__(self) -> Any:
+        return self._describe().source
+
+    def _describe(self) -> Described:
+        found = _resources_of(self.obj() if callable(self.obj) else self.obj)
+        if isinstance(found, gfx.Buffer):
+            return Described(current_buffer(found), _buffer_facts(found))
+        if isinstance(found, gfx.Texture):
+            return Described(current_texture(found), _texture_facts(found))
+        return Described(_current_tiles(found), _texture_facts(found.flat[0]))
+
+
+def _resources_of(obj: Any) -> Any:
+    """A buffer, a texture, or an array of the textures that tile a large image or volume."""
+    if isinstance(obj, gfx.Texture | gfx.Buffer):
+        return obj
+    if isinstance(obj, gfx.TextureMap):
+        return obj.texture
+    if isinstance(obj, gfx.WorldObject) and obj.geometry is not None:
+        return _resources_of(obj.geometry)
+    if isinstance(obj, gfx.Geometry):
+        for name in ("grid", "positions"):
+            if (resource := getattr(obj, name, None)) is not None:
+                return resource
+    # Whoever holds one of its objects has imported it, and the extra does not need it.
+    if fastplotlib := sys.modules.get("fastplotlib"):
+        feature = getattr(obj, "data", None) if isinstance(obj, fastplotlib.Graphic) else obj
+        if isinstance(feature, fastplotlib.graphics.features.GraphicFeature):
+            for name in ("buffer", "texture"):
+                if (held := getattr(feature, name, None)) is not None:
+                    return held.item() if isinstance(held, np.ndarray) and held.size == 1 else held
+    raise ArgumentTypeError(
+        f"found no texture or buffer in this {type(obj).__name__}; pass a pygfx Texture or Buffer, "
+        "a geometry or world object with a grid or positions, or one fastplotlib graphic"
+    )
+
+
+def _current_tiles(tiles: np.ndarray[Any, Any]) -> list[Any]:
+    """Rows of textures. A volume that is also tiled in depth can only be a flat list."""
+    if tiles.ndim == 3 and len(tiles) > 1:
+        return [current_texture(tile) for tile in tiles.flat]
+    return [[current_texture(tile) for tile in row] for row in tiles.reshape(tiles.shape[-2:])]
+
+
+def _texture_facts(texture: gfx.Texture) -> dict[str, Any]:
+    facts: dict[str, Any] = {"raw": True}
+    if has_padded_alpha(texture):
+        facts["channels"] = "rgb"
+    if texture.colorspace.startswith("yuv"):
+        facts["layer"] = 0  # luma; the chroma layer of yuv420p is half padding
+    return facts
+
+
+def _buffer_facts(buffer: gfx.Buffer) -> dict[str, Any]:
+    facts = {"byte_size": buffer.nbytes}
+    if (dtype := _element_dtype(buffer)) is not None:
+        facts |= {"dtype": dtype, "components": buffer.itemsize // dtype.itemsize}
+    return facts
+
+
+def _element_dtype(buffer: gfx.Buffer) -> np.dtype[Any] | None:
+    """The format comes first, since the data may be plain bytes. It is like "3xf4" or "uint8x4"."""
+    if short := re.fullmatch(r"(?:\d+x)?([uif][124])", buffer.format or ""):
+        return np.dtype(short[1])
+    if vertex := re.fullmatch(r"([a-z]+)(8|16|32)(?:x\d)?", buffer.format or ""):
+        return np.dtype(f"{_VERTEX_KINDS[vertex[1]]}{int(vertex[2]) // 8}")
+    return None if buffer.view is None else np.dtype(buffer.view.dtype.newbyteorder("="))

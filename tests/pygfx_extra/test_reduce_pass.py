@@ -1,0 +1,103 @@
+"""`ReducePass` against NumPy on the renderer's own targets."""
+
+import numpy as np
+import pytest
+
+import gpureduce as gr
+from gpureduce import ops
+from tests.pygfx_extra.support import depth_of
+
+gfx = pytest.importorskip("pygfx")
+ReducePass = pytest.importorskip("gpureduce.pygfx").ReducePass
+
+
+@pytest.fixture
+def cube():
+    cube = gfx.Mesh(gfx.box_geometry(), gfx.MeshBasicMaterial(color="red"))
+    cube.local.euler = 0.4, 0.6, 0
+    return cube
+
+
+@pytest.fixture
+def camera():
+    camera = gfx.PerspectiveCamera(50, depth_range=(1, 20))
+    camera.local.z = 3
+    return camera
+
+
+def depth_range():
+    return ReducePass(ops.minmax, "depth", where=lambda depth: depth < 1)
+
+
+def test_depth_is_right_in_each_frame_and_through_resizes(canvas, renderer, cube, camera):
+    renderer.effect_passes = [depth := depth_range()]
+    assert depth.latest is None
+    assert depth.flush() is None
+    readings, expected, results = [], [], set()
+    depth.readings.subscribe(readings.append)
+    for frame, size in enumerate([(48, 32), (48, 32), (301, 77), (9, 9), (48, 32)]):
+        canvas.set_logical_size(*size)
+        cube.local.z = -frame / 2
+        renderer.render(cube, camera)
+        seen = depth_of(renderer)
+        assert seen.shape == size[::-1]
+        expected.append((frame, (seen.min(), seen[seen < 1].max())))
+        results.add(depth.reducer.result)
+    assert depth.flush() == depth.latest == expected[-1][1]
+    assert readings == expected
+    assert len(results) == 1
+
+
+def test_colour_is_linear_and_the_picture_is_unchanged(renderer, cube, camera):
+    cube.material.color = "#c08040"
+    renderer.render(cube, camera)
+    plain = renderer.snapshot()
+    renderer.effect_passes = [colour := ReducePass(ops.minmax, source_component="rgb")]
+    renderer.render(cube, camera)
+    assert np.array_equal(renderer.snapshot(), plain)
+    np.testing.assert_allclose(colour.flush().max, cube.material.color.to_physical(), atol=0.005)
+    colour.reducer.raw = True
+    renderer.render(cube, camera)
+    assert np.array_equal(colour.flush().max, plain[..., :3].max((0, 1)))
+
+
+def test_a_later_pass_reads_only_frames_that_were_submitted(renderer, cube, camera):
+    depth, seen = depth_range(), []
+
+    class Later(gfx.renderers.wgpu.CopyPass):
+        def render(self, *arguments):
+            seen.append(depth.latest)
+            super().render(*arguments)
+
+    renderer.effect_passes = [depth, Later()]
+    renderer.render(cube, camera)
+    first = depth.flush()
+    assert first.min == depth_of(renderer).min()
+    renderer.render(cube, camera)
+    assert seen == [None, first]
+
+
+def test_latest_arrives_without_another_frame(renderer, cube, camera):
+    renderer.effect_passes = [depth := depth_range()]
+    renderer.render(cube, camera)
+    _ = depth.latest
+    nearest = depth_of(renderer).min()  # waits for the GPU
+    assert depth.latest.min == nearest
+
+
+def test_a_new_operator_never_shows_an_unwritten_result(renderer, cube, camera):
+    renderer.effect_passes = [colour := ReducePass(ops.minmax, source_component="rgb")]
+    renderer.render(cube, camera)
+    colour.reducer.source_component = "r"
+    assert colour.flush() is None
+
+
+def test_mistakes_are_reported_where_they_are_made():
+    with pytest.raises(ValueError, match=r"'color', 'depth'"):
+        ReducePass(ops.minmax, "stencil")
+    with pytest.raises(TypeError, match="op must be an operator"):
+        ReducePass("minmax")
+    with pytest.raises(TypeError, match="must return a reducer"):
+        ReducePass(lambda frame: None)
+    with pytest.raises(gr.ReduceError, match="effect_passes"):
+        ReducePass(ops.minmax).reducer.reduce_sync()
