@@ -152,7 +152,7 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         and math.prod(tiling.tile) >= 1024
         and spare_bytes >= 16
     )
-    code = _fold_code(device, tiling, max_stretch, load) | flags(UNMASKED_TILES=unmasked)
+    code = _fold_code(device, tiling, max_stretch, load) | flags(UNMASKED_TILES=unmasked, SMALL_STATE=load.state_words <= 3)
     return Launch(tiling, code, flat, collects, profile.preferred_tiles, max_stretch)
 
 
@@ -165,7 +165,6 @@ def merge_launch(device: wgpu.GPUDevice, threads: int, block: int | None, load: 
 
 
 def _fold_code(device: wgpu.GPUDevice, tiling: Tiling, max_stretch: int, load: Load) -> Code:
-    most_trips = tiling.trips * max_stretch
     subgroups = (
         "subgroup" in device.features
         and not load.in_order
@@ -173,9 +172,19 @@ def _fold_code(device: wgpu.GPUDevice, tiling: Tiling, max_stretch: int, load: L
         # Lavapipe 22 miscounts the subgroups if the last one is partial.
         and tiling.threads % 32 == 0
     )
-    return tiling.code | flags(
-        ONE_TRIP=most_trips == 1, MANY_TRIPS=most_trips > _SHORT_RUN, SUBGROUPS=subgroups
-    )
+    return tiling.code | trip_code(tiling.trips * max_stretch) | flags(SUBGROUPS=subgroups)
+
+
+def trip_code(most_trips: int) -> Code:
+    return flags(ONE_TRIP=most_trips == 1, MANY_TRIPS=most_trips > _SHORT_RUN)
+
+
+def fitting_threads(device: wgpu.GPUDevice, usual: int, load: Load, request: Request) -> int:
+    """The threads of a flat workgroup: those asked for, else up to `usual`."""
+    workgroup = request.workgroup or _fitting((usual, 1), load, device)
+    check_workgroup(workgroup, request.names[0], device)
+    _spare_workgroup_memory(workgroup[0], load, request.names[0], device)
+    return workgroup[0]
 
 
 def most_threads(device: wgpu.GPUDevice) -> int:

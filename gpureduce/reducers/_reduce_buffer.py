@@ -7,10 +7,23 @@ from typing import Any
 import attrs
 
 from gpureduce._reactive import derived, track_fields
-from gpureduce.reducers._buffer_source import BufferReader, ReadsBuffers, check_buffer
+from gpureduce.gpu._code import Code
+from gpureduce.gpu._dispatch import Step
+from gpureduce.reducers._array_boxes import row_major_steps
+from gpureduce.reducers._axis_choice import Axes, array_shape, fitted
+from gpureduce.reducers._axis_reducer import AlongAxes
+from gpureduce.reducers._axis_stage import Target
+from gpureduce.reducers._axis_view import View
+from gpureduce.reducers._buffer_source import (
+    BufferReader,
+    ReadsBuffers,
+    buffer_reading,
+    check_buffer,
+)
 from gpureduce.reducers._launch import MAX_BLOCK, Request
 from gpureduce.reducers._properties import integer, prop
 from gpureduce.reducers._reducer import Reducer
+from gpureduce.reducers._results import Layout, ResultLayout
 
 
 @track_fields
@@ -42,5 +55,34 @@ class BufferTiles(ReadsBuffers):
 
 @track_fields
 @attrs.define(slots=False, eq=False, repr=False)
-class ReduceBuffer(BufferTiles, Reducer):
-    """Reduces the numbers in a buffer to one value, or to one for each interleaved component."""
+class ReduceBuffer(BufferTiles, AlongAxes, Reducer):
+    """Reduces the numbers in a buffer to one value, or to one for each interleaved component.
+
+    With a `shape`, the buffer is a row-major array, and `axis` and `keepdims` are as in NumPy.
+    """
+
+    shape: tuple[int, ...] | None = prop(array_shape)
+
+    @derived
+    def _axes(self) -> Axes:
+        count = self._reader.count
+        return Axes.of((count,) if self.shape is None else fitted(self.shape, count), self.axis)
+
+    @derived
+    def _layout(self) -> Layout:
+        shape = self._axes.result_shape(self.keepdims) + self._reading.shape
+        return ResultLayout(self._instance.result, shape)
+
+    @derived
+    def _number_code(self) -> Code:
+        return buffer_reading(self.dtype, 1, self.device).code
+
+    @derived
+    def _steps(self) -> tuple[Step, ...]:
+        if self._axes.results == 1:
+            return self._whole_source_steps()
+        reader, given = self._reader, self._axes
+        axes = Axes((*given.shape, reader.components), (*given.is_reduced, False))
+        steps = row_major_steps(axes.reduced(axes.shape))
+        view = View(reader.buffer, reader.dtype, reader.offset, axes, steps)
+        return tuple(self._axis_stage.steps(view, Target(self._result_buffer, finishes=True)))

@@ -109,6 +109,9 @@ class Reducer(TileReducer):
 
     @derived
     def _steps(self) -> tuple[Step, ...]:
+        return self._whole_source_steps()
+
+    def _whole_source_steps(self) -> tuple[Step, ...]:
         tiles, merge, result = self._tile_stage, self._merge_stage, self._result_buffer
         windows, tiling, space = self._windows, self._tiling, self._working_space
         segments = self._reading.segments

@@ -1,0 +1,62 @@
+"""Cuts arrays into *boxes*: a slice on each axis."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+Shape = tuple[int, ...]
+Box = tuple[slice, ...]
+
+INDEX_RANGE = 1 << 32
+
+
+def row_major_steps(shape: Sequence[int]) -> Shape:
+    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def box_shape(box: Box) -> Shape:
+    return tuple(part.stop - part.start for part in box)
+
+
+def box_start(box: Box, steps: Sequence[int]) -> int:
+    return sum(part.start * step for part, step in zip(box, steps, strict=True))
+
+
+def box_end(box: Box, steps: Sequence[int]) -> int:
+    """Where its last element is."""
+    return sum((part.stop - 1) * step for part, step in zip(box, steps, strict=True))
+
+
+def run_shape(shape: Sequence[int], most: int) -> Shape:
+    """The largest box of at most `most` elements that are consecutive in row-major order."""
+    extents: list[int] = []
+    for length in reversed(shape):
+        extents.insert(0, max(min(length, most), 1))
+        most //= max(length, 1)
+    return tuple(extents)
+
+
+def runs(shape: Sequence[int], most: int) -> Iterator[Box]:
+    """Boxes of that size which cover the shape, in order. An empty shape has one, empty too."""
+    if 0 in shape:
+        return iter([tuple(slice(0, length) for length in shape)])
+    cuts = [
+        [slice(start, min(start + extent, length)) for start in range(0, length, extent)]
+        for length, extent in zip(shape, run_shape(shape, most), strict=True)
+    ]
+    return itertools.product(*cuts)
+
+
+def without_carries(box: Box, steps: Sequence[int], first_index: int) -> Iterator[Box]:
+    """Halves a box until the indices in each part share their high 32 bits."""
+    first, last = first_index + box_start(box, steps), first_index + box_end(box, steps)
+    shape = box_shape(box)
+    if 0 in shape or first // INDEX_RANGE == last // INDEX_RANGE:
+        yield box
+        return
+    axis = max((k for k, length in enumerate(shape) if length > 1), key=steps.__getitem__)
+    middle = box[axis].start + shape[axis] // 2
+    for half in slice(box[axis].start, middle), slice(middle, box[axis].stop):
+        yield from without_carries((*box[:axis], half, *box[axis + 1 :]), steps, first_index)
