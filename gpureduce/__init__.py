@@ -7,20 +7,24 @@ from gpureduce.gpu._device import default_device
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
+from gpureduce.reducers._kernel import kernel
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
+from gpureduce.reducers._scan import PrefixScan
 from gpureduce.reducers._sequence import Sequence
 
 __all__ = [
     "BinOp",
     "Param",
     "PipelineCache",
+    "PrefixScan",
     "ReduceBuffer",
     "ReduceError",
     "ReduceTexture",
     "ReduceTextureToBuffer",
     "Sequence",
     "default_device",
+    "kernel",
     "ops",
     "reduce",
 ]

@@ -75,6 +75,8 @@ class BufferReader:
     components: int = 1
     # The index that operators see for the first element.
     first_index: int = 0
+    # Whether the first element must start a quad, even if that rules out wide loads.
+    from_quad: bool = False
 
     @property
     def reading(self) -> Reading:
@@ -109,15 +111,16 @@ class BufferReader:
         size = ceil_div(lead_bytes + length * self.components * itemsize, 4) * 4
         bound = Slice(self.buffer, first_byte - lead_bytes, size) if length else None
         lead = lead_bytes // itemsize
-        first_place = lead % 4 if self.components == 1 else 0
+        first_place = lead % 4 if self.components == 1 and not self.from_quad else 0
         end_place, tile = first_place + length, tiling.tile[0]
+        can_be_whole = tile == tiling.capacity and not (self.from_quad and lead % 4)
         high, low = divmod(self.first_index + start, _INDEX_RANGE)
         window = {
             "origin": lead - first_place,
             "first_place": first_place,
             "end_place": end_place,
             "tile_quads": tile // 4,
-            "whole_tiles": (first_place > 0, end_place // tile if tile == tiling.capacity else 0),
+            "whole_tiles": (first_place > 0, end_place // tile if can_be_whole else 0),
             "first_index": (low, high),
         }
         resources = {

@@ -34,7 +34,8 @@ class Layout(Protocol):
 
 
 def byte_size(layout: Layout) -> int:
-    return max(layout.dtype.itemsize * math.prod(layout.shape), 4)
+    size = layout.dtype.itemsize * math.prod(layout.shape)
+    return max(size + -size % 4, 4)
 
 
 @attrs.frozen(slots=False)

@@ -1,0 +1,85 @@
+"""A scan's `initial`, as the words that scan/initial.wesl reads."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._code import Code
+from gpureduce.gpu._words import packed_words, scalars_of
+from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType
+from gpureduce.wesl import Scalar, Type
+
+_NONE, _ACCUMULATOR, _ELEMENT = range(3)
+
+
+@attrs.frozen
+class Initial:
+    kind: int = _NONE
+    words: bytes = b""
+
+
+def check_initial(value: Any, name: str) -> Any:
+    """Sequences become tuples, so that changing one later cannot go unnoticed."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return tuple(check_initial(item, name) for item in value)
+    if not isinstance(value, numbers.Real | np.bool_):
+        raise ArgumentTypeError(f"{name} must be a number or a tuple of numbers, not {value!r}")
+    return value
+
+
+def initial_code(accumulator: Type, value: DType) -> Code:
+    def reader(name: str, type: Type, path: str) -> Code:
+        readers = (("read", f"gpureduce::scan::initial::{name}_word"),)
+        return packed_words(f"{name}_words", type, path, readers=readers)
+
+    element = reader("value", Scalar(WGSL_NAMES[value]), "gpureduce::element::Value")
+    return element | reader("accumulator", accumulator, "op::Acc")
+
+
+def encode_initial(given: Any, accumulator: Type | None, value: DType, components: int) -> Initial:
+    """`accumulator` is None for a built-in operator, whose accumulator is its own business."""
+    if given is None:
+        return Initial()
+    flat = list(_flattened(given))
+    forms = [(_ELEMENT, [value])]
+    if accumulator is not None:
+        # A half float travels as a float32.
+        names = [scalar.name.replace("f16", "f32") for _, scalar, _ in scalars_of(accumulator)]
+        forms.insert(0, (_ACCUMULATOR, [DTYPES[name] for name in names]))
+    for kind, dtypes in forms:
+        if len(flat) in (len(dtypes), len(dtypes) * components):
+            words = b"".join(map(_words_of, flat, dtypes * components))
+            return Initial(kind, words * (len(dtypes) * components // len(flat)))
+    choices = ["one number"] + [f"the {len(d)} of an accumulator" for _, d in forms if len(d) > 1]
+    each = f", or that for each of the {components} components" if components > 1 else ""
+    raise ArgumentError(f"initial has {len(flat)} numbers; give {' or '.join(choices)}{each}")
+
+
+def _flattened(given: Any) -> Iterator[Any]:
+    if isinstance(given, tuple):
+        for item in given:
+            yield from _flattened(item)
+    else:
+        yield given
+
+
+def _words_of(number: Any, dtype: DType) -> bytes:
+    if dtype.kind == "b":
+        return np.uint32(bool(number)).tobytes()
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        number = number.item() if isinstance(number, np.generic) else number
+        if not limits.min <= number <= limits.max or number != int(number):
+            raise ArgumentError(
+                f"initial holds {number}, which is no {dtype}; "
+                f"give a whole number from {limits.min} to {limits.max}"
+            )
+    return np.array(number, dtype).tobytes()

@@ -1,0 +1,43 @@
+// The state that a scan starts from.
+
+import gpureduce::fold::state::{State, combine_states};
+import gpureduce::position::index_high;
+import gpureduce::scan::job::scan_job;
+
+const NO_INITIAL = 0u;
+const ACCUMULATOR = 1u;
+
+// An accumulator, or else an element, for each component.
+@group(0) @binding(5) var<storage, read> scan_initial: array<u32>;
+
+fn accumulator_word(component: u32, word: u32) -> u32 {
+    return scan_initial[component * accumulator_words::COUNT + word];
+}
+
+fn value_word(component: u32, word: u32) -> u32 {
+    return scan_initial[component * value_words::COUNT + word];
+}
+
+fn initial_of(component: u32) -> op::Acc {
+    if scan_job.initial_kind == ACCUMULATOR {
+        return accumulator_words::read(component);
+    }
+    // The element's index is −1.
+    let high = index_high;
+    index_high = ~0u;
+    let lifted = op::lift(value_words::read(component), ~0u);
+    index_high = high;
+    return lifted;
+}
+
+fn after_initial(segment: u32, state: State) -> State {
+    if scan_job.initial_kind == NO_INITIAL {
+        return state;
+    }
+    var initial = State();
+    initial[0] = initial_of(segment);
+    @if(CHANNELS_2) initial[1] = initial_of(1u);
+    @if(CHANNELS_3) initial[2] = initial_of(2u);
+    @if(CHANNELS_4) initial[3] = initial_of(3u);
+    return combine_states(initial, state);
+}

@@ -1,0 +1,58 @@
+// Builds the tree of totals while it is being read.
+//
+// Whoever posts a node's last child posts the node too. That waits only for the other children,
+// never for a prefix, so no chain of waiting runs along the source.
+
+import gpureduce::fold::state::State;
+import gpureduce::scan::tree::{NONE, Node, RADIX, gather, post, unpack};
+
+var<workgroup> first_late: atomic<u32>;
+
+struct LookedBack {
+    before: State,
+    // A tile whose total has not arrived, which makes `before` meaningless, or NONE.
+    late_tile: u32,
+}
+
+// A barrier must follow.
+fn forget_late(rank: u32) {
+    if rank == 0u {
+        atomicStore(&first_late, NONE);
+    }
+}
+
+fn goal_after(posted: Node, own_tile: u32) -> Node {
+    if posted.index % RADIX == RADIX - 1u {
+        return Node(posted.level + 1u, posted.index / RADIX);
+    }
+    return Node(0u, own_tile);
+}
+
+// Every thread must call this, after the workgroup has posted the total of `posted_tile`.
+fn look_back(posted_tile: u32, own_tile: u32, rank: u32) -> LookedBack {
+    var goal = goal_after(Node(0u, posted_tile), own_tile);
+    var result = LookedBack();
+    loop {
+        storageBarrier();
+        let gathered = gather(goal, rank);
+        if gathered.late != NONE {
+            atomicMin(&first_late, gathered.late);
+        }
+        let late = workgroupUniformLoad(&first_late);
+        if late != NONE {
+            forget_late(rank);
+            goal = unpack(late);
+            if goal.level == 0u {
+                result.late_tile = goal.index;
+                break;
+            }
+        } else if goal.level == 0u {
+            result = LookedBack(gathered.state, NONE);
+            break;
+        } else {
+            post(goal, gathered.state, rank);
+            goal = goal_after(goal, own_tile);
+        }
+    }
+    return result;
+}

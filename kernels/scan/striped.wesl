@@ -1,0 +1,96 @@
+// Scans a tile of one batch, for GPUs. Neighbouring threads read and write neighbouring quads, and
+// hold them in registers in between. Only each quad's total goes through workgroup memory, where
+// a thread folds a *run* of BATCH consecutive ones.
+//
+// The package `tile` is this module or scan/blocked.wesl. Every thread must call `take_up`, and a
+// barrier must follow before `write_tile` or another `take_up`.
+
+import gpureduce::fold::state::{State, combine_states, empty_state};
+import gpureduce::load::batch::{BATCH, Batch, THREADS, read_batch};
+import gpureduce::scan::output::write_quad;
+import gpureduce::scan::quad::{Prefixes, scan_quad};
+import gpureduce::scan::workgroup::scan_workgroup;
+
+struct Held { total: State, quads: array<Prefixes, BATCH> }
+
+// First each quad's total, then the fold of the earlier quads of its run.
+var<workgroup> in_run: array<State, constants::QUAD_STATES>;
+var<workgroup> before_run: array<State, THREADS>;
+
+// A gap after every 32 entries spreads the starts of the runs over the memory banks.
+fn spaced(quad: u32) -> u32 {
+    return quad + quad / 32u;
+}
+
+fn share(quad: u32, prefixes: Prefixes) -> Prefixes {
+    in_run[spaced(quad)] = prefixes[3];
+    return prefixes;
+}
+
+fn scan_batch(batch: Batch, rank: u32) -> Held {
+    var held = Held();
+    held.quads[0] = share(rank, scan_quad(batch[0]));
+    @if(BATCH_2) held.quads[1] = share(rank + THREADS, scan_quad(batch[1]));
+    @if(BATCH_4) {
+        held.quads[2] = share(rank + 2u * THREADS, scan_quad(batch[2]));
+        held.quads[3] = share(rank + 3u * THREADS, scan_quad(batch[3]));
+    }
+    @if(BATCH_8) {
+        held.quads[4] = share(rank + 4u * THREADS, scan_quad(batch[4]));
+        held.quads[5] = share(rank + 5u * THREADS, scan_quad(batch[5]));
+        held.quads[6] = share(rank + 6u * THREADS, scan_quad(batch[6]));
+        held.quads[7] = share(rank + 7u * THREADS, scan_quad(batch[7]));
+    }
+    return held;
+}
+
+fn pass_quad(at: u32, before: State) -> State {
+    let total = in_run[at];
+    in_run[at] = before;
+    return combine_states(before, total);
+}
+
+fn fold_run(rank: u32) -> State {
+    let at = spaced(rank * BATCH);
+    var state = pass_quad(at, empty_state());
+    @if(BATCH_2) state = pass_quad(at + 1u, state);
+    @if(BATCH_4) state = pass_quad(at + 3u, pass_quad(at + 2u, state));
+    @if(BATCH_8) state = pass_quad(at + 5u, pass_quad(at + 4u, state));
+    @if(BATCH_8) state = pass_quad(at + 7u, pass_quad(at + 6u, state));
+    return state;
+}
+
+fn take_up(tile: vec3u, rank: u32) -> Held {
+    var held = Held();
+    if source::is_whole(tile) {
+        held = scan_batch(read_batch(tile, rank, 0u, 1u, true), rank);
+    } else {
+        held = scan_batch(read_batch(tile, rank, 0u, 1u, false), rank);
+    }
+    workgroupBarrier();
+    let scanned = scan_workgroup(fold_run(rank), rank);
+    before_run[rank] = scanned.before;
+    held.total = scanned.total;
+    return held;
+}
+
+fn write_held(tile: vec3u, quad: u32, carry: State, prefixes: Prefixes) {
+    let in_tile = combine_states(before_run[quad / BATCH], in_run[spaced(quad)]);
+    write_quad(tile, quad, combine_states(carry, in_tile), prefixes);
+}
+
+// `carry` is the fold of all that comes before the tile.
+fn write_tile(tile: vec3u, rank: u32, carry: State, held: Held) {
+    write_held(tile, rank, carry, held.quads[0]);
+    @if(BATCH_2) write_held(tile, rank + THREADS, carry, held.quads[1]);
+    @if(BATCH_4) {
+        write_held(tile, rank + 2u * THREADS, carry, held.quads[2]);
+        write_held(tile, rank + 3u * THREADS, carry, held.quads[3]);
+    }
+    @if(BATCH_8) {
+        write_held(tile, rank + 4u * THREADS, carry, held.quads[4]);
+        write_held(tile, rank + 5u * THREADS, carry, held.quads[5]);
+        write_held(tile, rank + 6u * THREADS, carry, held.quads[6]);
+        write_held(tile, rank + 7u * THREADS, carry, held.quads[7]);
+    }
+}

@@ -1,0 +1,82 @@
+// A tree of totals in the mailbox, from which any tile can tell what comes before it.
+//
+// The *nodes* of level 0 are the tiles' totals, and each node above folds 32 of the level below.
+// What precedes a tile is then at most 31 nodes of each level, one for each unit of its number's
+// digits. Which states are combined never depends on timing, so every run gives the same bits, and
+// a float sum's error grows with the logarithm of the length.
+
+import gpureduce::fold::mailbox;
+import gpureduce::fold::state::{State, combine_states, empty_state};
+import gpureduce::scan::job::scan_job;
+import gpureduce::scan::workgroup::{THREADS, scan_workgroup};
+
+const DIGIT_BITS = 5u;
+const RADIX = 1u << DIGIT_BITS;
+const NONE = 0xffffffffu;
+
+struct Node { level: u32, index: u32 }
+
+// Each segment, a component that is scanned on its own, has a tree.
+var<private> segment: u32 = 0u;
+var<private> retries: u32 = 0u;
+
+fn slot_of(node: Node) -> u32 {
+    let slots = 2u * scan_job.tiles;
+    return (segment + 1u) * slots - (slots >> node.level) + node.index;
+}
+
+fn pack(node: Node) -> u32 {
+    return node.index * 8u + node.level;
+}
+
+fn unpack(packed: u32) -> Node {
+    return Node(packed % 8u, packed / 8u);
+}
+
+fn post(node: Node, state: State, rank: u32) {
+    if rank == 0u {
+        state_words::send(slot_of(node), state);
+    }
+}
+
+struct Gathered {
+    state: State,
+    // A packed node that this thread gave up on, which makes `state` meaningless, or NONE.
+    late: u32,
+}
+
+fn receive(node: Node) -> Gathered {
+    @if(SINGLE_PASS) {
+        var received = Gathered();
+        loop {
+            mailbox::stale = false;
+            let state = state_words::receive(slot_of(node));
+            if !mailbox::stale || retries == scan_job.patience {
+                received = Gathered(state, select(NONE, pack(node), mailbox::stale));
+                break;
+            }
+            retries++;
+        }
+        return received;
+    }
+    @else return Gathered(state_words::receive(slot_of(node)), NONE);
+}
+
+// For a node above level 0, the fold of its children. For a tile, that of all tiles before it.
+// Every thread must call this, and every thread gets the state.
+fn gather(goal: Node, rank: u32) -> Gathered {
+    let is_tile = goal.level == 0u;
+    let places = select(1u, scan_job.levels, is_tile) * RADIX;
+    let each = (places + THREADS - 1u) / THREADS;
+    var own = Gathered(empty_state(), NONE);
+    for (var place = rank * each; place < min((rank + 1u) * each, places); place++) {
+        let level = select(goal.level, scan_job.levels - place / RADIX, is_tile) - 1u;
+        let end = select((goal.index + 1u) * RADIX, goal.index >> (level * DIGIT_BITS), is_tile);
+        let first = select(goal.index, end / RADIX, is_tile) * RADIX;
+        if first + place % RADIX < end {
+            let next = receive(Node(level, first + place % RADIX));
+            own = Gathered(combine_states(own.state, next.state), min(own.late, next.late));
+        }
+    }
+    return Gathered(scan_workgroup(own.state, rank).total, own.late);
+}

@@ -1,0 +1,72 @@
+// Scans the states of a workgroup's threads, for any number of threads, in a tree of radix four.
+
+import gpureduce::fold::state::{State, combine_states, empty_state};
+
+const THREADS: u32 = constants::THREADS;
+
+// One row after another, each a quarter as long as the last. Once a row is folded, each entry
+// holds the fold of its elder siblings.
+var<workgroup> rows: array<State, constants::TREE_STATES>;
+
+struct Row { start: u32, length: u32 }
+
+struct Scanned {
+    // The fold of the states of lower ranks.
+    before: State,
+    total: State,
+}
+
+fn row_above(row: Row) -> Row {
+    return Row(row.start + row.length, (row.length + 3u) / 4u);
+}
+
+// Puts `before` in the place of an entry, and returns the fold of both.
+fn pass_entry(row: Row, nth: u32, before: State) -> State {
+    if nth >= row.length {
+        return before;
+    }
+    let entry = rows[row.start + nth];
+    rows[row.start + nth] = before;
+    return combine_states(before, entry);
+}
+
+fn fold_row(row: Row, rank: u32) -> Row {
+    let above = row_above(row);
+    workgroupBarrier();
+    if rank < above.length {
+        var state = pass_entry(row, 4u * rank, empty_state());
+        state = pass_entry(row, 4u * rank + 1u, state);
+        state = pass_entry(row, 4u * rank + 2u, state);
+        rows[above.start + rank] = pass_entry(row, 4u * rank + 3u, state);
+    }
+    return above;
+}
+
+// Where a thread has got to on its way up the tree.
+struct Climb { row: Row, nth: u32, before: State }
+
+fn climb(at: Climb) -> Climb {
+    let before = combine_states(rows[at.row.start + at.nth], at.before);
+    return Climb(row_above(at.row), at.nth / 4u, before);
+}
+
+// Every thread must call this, and every thread gets the total. Calls need no barrier between them.
+fn scan_workgroup(own: State, rank: u32) -> Scanned {
+    const bottom = Row(0u, THREADS);
+    rows[rank] = own;
+    var top = fold_row(bottom, rank);
+    @if(THREADS_OVER_4) top = fold_row(top, rank);
+    @if(THREADS_OVER_16) top = fold_row(top, rank);
+    @if(THREADS_OVER_64) top = fold_row(top, rank);
+    @if(THREADS_OVER_256) top = fold_row(top, rank);
+    @if(THREADS_OVER_1024) top = fold_row(top, rank);
+    workgroupBarrier();
+
+    var at = Climb(row_above(bottom), rank / 4u, rows[rank]);
+    @if(THREADS_OVER_4) at = climb(at);
+    @if(THREADS_OVER_16) at = climb(at);
+    @if(THREADS_OVER_64) at = climb(at);
+    @if(THREADS_OVER_256) at = climb(at);
+    @if(THREADS_OVER_1024) at = climb(at);
+    return Scanned(at.before, rows[top.start]);
+}

@@ -1,0 +1,80 @@
+"""The tree of totals, and the single pass when workgroups run in the worst orders."""
+
+import numpy as np
+import pytest
+
+from gpureduce import ops
+from gpureduce.gpu._dispatch import record
+from gpureduce.reducers import _scan
+from tests.scan.support import AFFINE, assert_float_sums, assert_same, composed, scan_of
+from tests.support import LONG, as_adapter, make_buffer, random_values, read_result
+
+# Small tiles, so that a short source has a tree of three levels.
+SMALL_TILES = {"force_workgroup_length": 40, "block_length": 4}
+TILE = 160
+
+
+@pytest.fixture(autouse=True)
+def little_patience(monkeypatch):
+    monkeypatch.setattr(_scan, "_PATIENCE", 2)
+
+
+def run_in_order(scan, order):
+    """Runs each workgroup alone, so that one which waits for another waits in vain."""
+    dispatches = scan._use().dispatches
+    assert sorted(order) == list(range(len(dispatches)))
+    encoder = scan.device.create_command_encoder()
+    compute_pass = encoder.begin_compute_pass()
+    record(compute_pass, [dispatches[k] for k in order])
+    compute_pass.end()
+    scan.device.queue.submit([encoder.finish()])
+    return read_result(scan).copy()
+
+
+def test_workgroups_that_never_see_the_others_run_get_the_same_bits(device, rng):
+    tiles = 1100
+    with as_adapter("DISCRETE"):
+        scan = scan_of(device, np.zeros(TILE * tiles, np.float32), **SMALL_TILES)
+        scan.force_max_workgroups = 1
+        for order in range(tiles)[::-1], rng.permutation(tiles):
+            # New values, so that totals left from the last run would show.
+            values = random_values(rng, np.float32, TILE * tiles)
+            device.queue.write_buffer(scan.source, 0, values)
+            got = run_in_order(scan, order)
+            assert_float_sums(got, values)
+            assert run_in_order(scan, range(tiles)).tobytes() == got.tobytes()
+
+
+def test_late_tiles_are_taken_up_in_source_order(device, rng):
+    values = random_values(rng, np.uint32, 4096 * 35 - 1)
+    with as_adapter("DISCRETE"):
+        scan = scan_of(device, values, AFFINE, force_max_workgroups=1)
+        got = run_in_order(scan, range(len(scan._use().dispatches))[::-1])
+    assert_same(np.array([got["a"], got["b"]]), composed(values))
+
+
+def test_totals_of_earlier_runs_are_not_believed_when_the_tag_wraps(device, rng):
+    with as_adapter("DISCRETE"):
+        scan = scan_of(device, np.zeros(TILE * 40, np.float32), **SMALL_TILES)
+        scan.force_max_workgroups = 1
+        scan.reduce_sync()
+        words = np.full(scan._mailbox.size // 4, 0xFFFE0000, np.uint32)
+        device.queue.write_buffer(scan._mailbox, 0, words)
+        for _ in range(3):
+            values = random_values(rng, np.float32, TILE * 40)
+            scan.source = make_buffer(device, values)
+            assert_float_sums(run_in_order(scan, range(40)[::-1]), values)
+
+
+@pytest.mark.parametrize("adapter", ["INTEGRATED", "CPU", "DISCRETE"][: 3 if LONG else 1])
+@pytest.mark.parametrize(
+    ("threads", "block"), [(5, 3)] + [(1, 1), (40, 4), (17, 100), (64, 16384), (256, 64)] * LONG
+)
+def test_forced_shapes_give_the_same_scan(device, rng, adapter, threads, block):
+    tile = -(-threads * block // 4) * 4
+    with as_adapter(adapter):
+        for tiles in 1, 2, 31, 32, 33, 1024, 1025, 1100:
+            values = random_values(rng, np.int32, (min(tiles * tile, 3_000_000), 5))
+            scan = scan_of(device, values, ops.sum, force_workgroup_length=threads)
+            scan.block_length, scan.force_max_workgroups = block, 500
+            assert_same(scan.reduce_sync(), values.cumsum(axis=0, dtype=np.int32))
