@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -14,6 +15,8 @@ from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._pipelines import Binding, Kernel
 
 Grid = tuple[int, int, int]
+
+_KEPT_UNIFORMS = 16
 
 
 @attrs.frozen
@@ -52,7 +55,7 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Iterable[Dispat
 
 
 def bind(device: wgpu.GPUDevice, step: Step, label: str = "") -> Dispatch:
-    """Uniforms get new buffers, never rewritten ones, so earlier recordings keep their values."""
+    """Uniform buffers are never rewritten, so earlier recordings keep their values."""
     pipeline = step.kernel.pipeline
     entries = [
         {"binding": binding.number, "resource": _resource(device, step, binding)}
@@ -82,10 +85,18 @@ def _resource(device: wgpu.GPUDevice, step: Step, binding: Binding) -> Any:
 
 
 def _uniform(device: wgpu.GPUDevice, contents: np.ndarray[Any, Any]) -> wgpu.GPUBuffer:
-    data = contents.tobytes()
-    return device.create_buffer_with_data(
-        data=data + bytes(-len(data) % 16), usage=wgpu.BufferUsage.UNIFORM
-    )
+    return kept_on(device, _uniforms)(contents.tobytes())
+
+
+def _uniforms(device: wgpu.GPUDevice) -> Callable[[bytes], wgpu.GPUBuffer]:
+    """Sources of one size share their uniforms, which so stay in the GPU's cache."""
+
+    @functools.lru_cache(maxsize=_KEPT_UNIFORMS)
+    def uniform(data: bytes) -> wgpu.GPUBuffer:
+        padded = data + bytes(-len(data) % 16)
+        return device.create_buffer_with_data(data=padded, usage=wgpu.BufferUsage.UNIFORM)
+
+    return uniform
 
 
 def _nearest_sampler(device: wgpu.GPUDevice) -> wgpu.GPUSampler:

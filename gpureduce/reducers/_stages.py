@@ -74,7 +74,7 @@ def slot_count(windows: Sequence[Window]) -> int:
 
 def mailbox_size(slots: int, state_words: int) -> int:
     """See fold/mailbox.wesl."""
-    return 4 * ((2 * state_words + 1) * slots + 1)
+    return 4 * ((state_words + ceil_div(state_words, 31) + 1) * slots + 1)
 
 
 def split_grid(
@@ -119,17 +119,16 @@ class TileStage:
         shared = {"trips": tiling.trips, "finishes": partials is None, "slots": slot_count(windows)}
         steps, first_slot = [], 0
         for window in windows:
-            width, height, depth = grid = window.tiles
-            if mailbox and window is windows[-1]:
-                grid = _with_collector(grid)
+            width, height, depth = window.tiles
             job = shared | {
                 "tiles": window.tiles,
                 "first_slot": first_slot,
                 "slot_strides": (1, segment_length if segmented else width, width * height),
-                "collector": [length - 1 for length in grid],
             }
-            steps += self._dispatches(grid, job, {**window.resources, **buffers})
+            steps += self._dispatches(window.tiles, job, {**window.resources, **buffers})
             first_slot += width if segmented else width * height * depth
+        if mailbox:
+            steps[-1] = _with_collector(steps[-1])
         return steps
 
     def _dispatches(
@@ -141,12 +140,13 @@ class TileStage:
         ]
 
 
-def _with_collector(tiles: Grid) -> Grid:
-    """The grid with one more slice, whose last workgroup is launched after every tile's."""
-    width, height, depth = tiles
-    if depth > 1:
-        return width, height, depth + 1
-    return (width, height + 1, 1) if height > 1 else (width + 1, 1, 1)
+def _with_collector(step: Step) -> Step:
+    """With one more slice of workgroups in front. It is along the last axis, to be launched first."""
+    axis = max((k for k, length in enumerate(step.grid) if length > 1), default=0)
+    x, y, z = extra = [int(k == axis) for k in range(3)]
+    job = {**step.resources["fold_job"], "collector_slice": extra}
+    width, height, depth = step.grid
+    return Step(step.kernel, {**step.resources, "fold_job": job}, (width + x, height + y, depth + z))
 
 
 def tile_stage(
@@ -159,7 +159,8 @@ def tile_stage(
     """`code` has the source, the selection and the `fold_code`."""
     entry = "reduce_collect.wesl" if launch.collects else "reduce_layer.wesl"
     kernel = cache._kernel(device, entry, code | launch.code)
-    return TileStage(kernel, device.limits["max-compute-workgroups-per-dimension"], max_workgroups)
+    most = device.limits["max-compute-workgroups-per-dimension"]
+    return TileStage(kernel, most - 1 if launch.collects else most, max_workgroups)
 
 
 @attrs.frozen

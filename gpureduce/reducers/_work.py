@@ -197,6 +197,7 @@ class Work(Reactive):
                 return last[1]
             self._source_guard.check()
             frame = self._frame
+            frame.result_guard.check()
             self._last_use = started, frame
             if not self._rebuilt:
                 return frame

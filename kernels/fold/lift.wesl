@@ -5,7 +5,7 @@ import gpureduce::load::quad::{Quad, Stored};
 import gpureduce::load::selection::{is_selected, transformed};
 
 fn lift_element(x: Stored, index: u32, inside: bool) -> op::Acc {
-    if inside && is_selected(x) {
+    if inside & is_selected(x) {
         return op::lift(transformed(x), index);
     }
     return op::identity();
@@ -20,10 +20,12 @@ fn fold_channel(x: vec4<Stored>, index: vec4u, inside: vec4<bool>) -> op::Acc {
 }
 
 fn fold_quad(quad: Quad) -> State {
-    var state = State();
-    state[0] = fold_channel(quad.channels[0], quad.index, quad.inside);
-    @if(CHANNELS_2) state[1] = fold_channel(quad.channels[1], quad.index, quad.inside);
-    @if(CHANNELS_3) state[2] = fold_channel(quad.channels[2], quad.index, quad.inside);
-    @if(CHANNELS_4) state[3] = fold_channel(quad.channels[3], quad.index, quad.inside);
-    return state;
+    let first = fold_channel(quad.channels[0], quad.index, quad.inside);
+    @if(CHANNELS_2) let second = fold_channel(quad.channels[1], quad.index, quad.inside);
+    @if(CHANNELS_3) let third = fold_channel(quad.channels[2], quad.index, quad.inside);
+    @if(CHANNELS_4) let fourth = fold_channel(quad.channels[3], quad.index, quad.inside);
+    @if(CHANNELS_4) return State(first, second, third, fourth);
+    @elif(CHANNELS_3) return State(first, second, third);
+    @elif(CHANNELS_2) return State(first, second);
+    @else return State(first);
 }

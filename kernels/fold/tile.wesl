@@ -13,8 +13,9 @@ struct Job {
     slot_strides: vec3u,
     // Whether a tile's state is a whole result.
     finishes: u32,
-    // A place beyond `tiles`, whose workgroup collects the states of all `slots` slots.
-    collector: vec3u,
+    // A 1 along one axis if the dispatch starts with an extra slice of workgroups. The first of
+    // those collects the states of all `slots` slots.
+    collector_slice: vec3u,
     slots: u32,
 }
 
@@ -24,8 +25,12 @@ fn slot_of(tile: vec3u) -> u32 {
     return fold_job.first_slot + dot(tile, fold_job.slot_strides);
 }
 
+fn fold_share_of(tile: vec3u, rank: u32) -> State {
+    gpureduce::position::index_high = source::high_index();
+    return fold_block(tile, rank, fold_job.trips);
+}
+
 // Every thread must call this. Thread 0 holds the result.
 fn fold_tile(tile: vec3u, thread: Thread) -> State {
-    gpureduce::position::index_high = source::high_index();
-    return fold_workgroup(fold_block(tile, thread.rank, fold_job.trips), thread);
+    return fold_workgroup(fold_share_of(tile, thread.rank), thread);
 }

@@ -21,18 +21,18 @@ fn read_batch(tile: vec3u, rank: u32, trip: u32, trips: u32, whole: bool) -> Bat
     @if(IN_ORDER) const stride = 1u;
     @else const stride = THREADS;
 
-    var batch = Batch();
-    batch[0] = read_quad(tile, first, whole);
-    @if(BATCH_2) batch[1] = read_quad(tile, first + stride, whole);
-    @if(BATCH_4) {
-        batch[2] = read_quad(tile, first + 2u * stride, whole);
-        batch[3] = read_quad(tile, first + 3u * stride, whole);
-    }
-    @if(BATCH_8) {
-        batch[4] = read_quad(tile, first + 4u * stride, whole);
-        batch[5] = read_quad(tile, first + 5u * stride, whole);
-        batch[6] = read_quad(tile, first + 6u * stride, whole);
-        batch[7] = read_quad(tile, first + 7u * stride, whole);
-    }
-    return batch;
+    let a = read_quad(tile, first, whole);
+    @if(BATCH_2) let b = read_quad(tile, first + stride, whole);
+    @if(BATCH_4) let c = read_quad(tile, first + 2u * stride, whole);
+    @if(BATCH_4) let d = read_quad(tile, first + 3u * stride, whole);
+    @if(BATCH_8) return Batch(
+        a, b, c, d,
+        read_quad(tile, first + 4u * stride, whole),
+        read_quad(tile, first + 5u * stride, whole),
+        read_quad(tile, first + 6u * stride, whole),
+        read_quad(tile, first + 7u * stride, whole),
+    );
+    @elif(BATCH_4) return Batch(a, b, c, d);
+    @elif(BATCH_2) return Batch(a, b);
+    @else return Batch(a);
 }
