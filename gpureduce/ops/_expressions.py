@@ -95,6 +95,8 @@ def _known_expressions(device: wgpu.GPUDevice) -> dict[object, Applied]:
 
 def expression_of(given: object, role: str) -> Expression:
     """Reads a Python function's captured values now."""
+    if isinstance(given, Expression):
+        return given
     if isinstance(given, str) and not is_python_text(given):
         return WgslExpression(given, role)
     if isinstance(given, str) or callable(given):

@@ -95,7 +95,7 @@ class ReduceArray(AlongAxes):
         if not self.op.commutative:
             order = _with_reduced_in_order(order, axes)
         uploader = Uploader(array, self.device)
-        cut = _Cut(array, axes, order, uploader.capacity, self._most_results)
+        cut = _Cut(axes, order, uploader.capacity, self._most_results)
         kept_shape, done = axes.kept(axes.shape), 0
         folded = np.empty((*kept_shape, self._slot_bytes(finishes)), np.uint8)
         if not axes.results:
@@ -131,7 +131,7 @@ class ReduceArray(AlongAxes):
     def merge(self, states: Sequence[Bytes], *, finishes: bool) -> Bytes:
         """Combines up to `MERGE_WIDTH` arrays of states of one shape, in their order."""
         stage, shape = self._axis_stage, states[0].shape[:-1]
-        rows = np.stack(states).reshape(len(states), -1, stage.state_bytes)
+        rows = np.stack(states).reshape(len(states), math.prod(shape), stage.state_bytes)
         merged = np.empty((rows.shape[1], self._slot_bytes(finishes)), np.uint8)
         for start in range(0, len(merged), self._most_results):
             part = np.ascontiguousarray(rows[:, start : start + self._most_results])
@@ -186,15 +186,13 @@ class _Cut:
     `axes` and the runs have the array's axes in `order`, and the boxes have them as they are.
     """
 
-    def __init__(
-        self, array: HostArray, axes: Axes, order: Shape, capacity: int, most_results: int
-    ) -> None:
+    def __init__(self, axes: Axes, order: Shape, capacity: int, most_results: int) -> None:
         self._order = order
         shape, is_reduced = (tuple(each[k] for k in order) for each in attrs.astuple(axes))
         self.axes = axes = Axes(shape, is_reduced)
         consecutive = math.prod(axes.kept(run_shape(shape, capacity)))
         shortest_part = max(min(axes.line_length, _SHORTEST_PART_OF_LINE), 1)
-        most = min(consecutive, capacity // shortest_part) if array.size else most_results
+        most = min(consecutive, capacity // shortest_part) if axes.line_length else most_results
         self.results = math.prod(run_shape(axes.kept(shape), min(most, most_results)))
         self._places = capacity // self.results
         self.parts_per_line = sum(1 for _ in runs(axes.reduced(shape), self._places))

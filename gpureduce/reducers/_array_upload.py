@@ -11,12 +11,12 @@ import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._errors import ArgumentTypeError
+from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code, mounted
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.gpu._readback import Staging
 from gpureduce.ops._elements import DType
-from gpureduce.reducers._array_boxes import INDEX_RANGE, Box, Shape, runs
+from gpureduce.reducers._array_boxes import INDEX_RANGE, Box, Shape, box_shape, runs
 from gpureduce.reducers._buffer_source import BufferReader, element_dtype
 from gpureduce.reducers._tiling import Tiling, Window, ceil_div
 
@@ -51,7 +51,18 @@ class HostArray:
 
     def read(self, box: Box) -> np.ndarray[Any, Any]:
         # Without the ellipsis, an array of no axes would give a scalar, and lose its mask.
-        return np.asanyarray(self.data[(*box, ...) if isinstance(self.data, np.ndarray) else box])
+        index = (*box, ...) if isinstance(self.data, np.ndarray) else box
+        chunk: np.ndarray[Any, Any] = np.asanyarray(self.data[index])
+        check_chunk(chunk, box_shape(box), self.dtype)
+        return chunk
+
+
+def check_chunk(chunk: np.ndarray[Any, Any], shape: Shape, dtype: DType) -> None:
+    if chunk.shape != shape or native_dtype(chunk.dtype) != dtype:
+        raise ArgumentError(
+            f"the array promised a chunk of {dtype} with the shape {shape}, but gave {chunk.dtype} "
+            f"with {chunk.shape}; correct the dtype and shape that it declares"
+        )
 
 
 def is_array(source: Any) -> bool:

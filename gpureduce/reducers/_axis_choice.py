@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import attrs
@@ -23,13 +24,13 @@ class AxisError(ArgumentError, np.exceptions.AxisError):
 
 
 def _integers(value: Any, name: str, least: int) -> tuple[int, ...]:
-    several = isinstance(value, Iterable) and np.ndim(value) > 0
-    return tuple(integer(least)(item, name) for item in (value if several else [value]))
+    items = value if np.iterable(value) and not isinstance(value, str) else [value]
+    return tuple(integer(least)(item, name) for item in items)
 
 
 def axis_numbers(value: Any, name: str) -> int | tuple[int, ...]:
-    numbers = _integers(value, name, -_MAX_DIMENSIONS)
-    return numbers if np.ndim(value) else numbers[0]
+    numbers = _integers(value, name, -sys.maxsize)
+    return numbers if np.iterable(value) else numbers[0]
 
 
 def array_shape(value: Any, name: str) -> Shape:
@@ -41,11 +42,11 @@ def array_shape(value: Any, name: str) -> Shape:
     return shape
 
 
-def fitted(shape: Shape, count: int) -> Shape:
-    """The shape with its -1 worked out, if it has exactly `count` elements."""
+def fitted(shape: Shape, count: int, padding: int) -> Shape:
+    """The shape with its -1 worked out. It must have `count` elements, less up to `padding`."""
     known = math.prod(length for length in shape if length != -1)
     whole = tuple(count // max(known, 1) if length == -1 else length for length in shape)
-    if math.prod(whole) != count:
+    if not count - padding <= math.prod(whole) <= count:
         raise ArgumentError(
             f"shape={shape} does not fit the {count:,} elements that are read; check dtype, and "
             "set source_offset and count to read only a part of the buffer"

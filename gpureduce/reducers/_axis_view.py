@@ -102,7 +102,7 @@ class Piece:
         }
 
 
-def _table(axes: tuple[Axis, ...]) -> list[tuple[int, ...]]:
+def _table(axes: tuple[Axis, ...]) -> list[tuple[int, int, int, int]]:
     return [(*axis, 0) for axis in axes] + [(0, 0, 0, 0)] * (MAX_AXES - len(axes))
 
 

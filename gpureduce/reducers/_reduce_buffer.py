@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import attrs
@@ -65,8 +66,16 @@ class ReduceBuffer(BufferTiles, AlongAxes, Reducer):
 
     @derived
     def _axes(self) -> Axes:
-        count = self._reader.count
-        return Axes.of((count,) if self.shape is None else fitted(self.shape, count), self.axis)
+        reader = self._buffer_reader(self._source)
+        if self.shape is None:
+            return Axes.of((reader.count,), self.axis)
+        # A buffer is padded to whole words, which may leave a few small elements over.
+        padding = 3 // (reader.dtype.itemsize * reader.components) if self.count is None else 0
+        return Axes.of(fitted(self.shape, reader.count, padding), self.axis)
+
+    @derived
+    def _reader(self) -> BufferReader:
+        return attrs.evolve(self._buffer_reader(self._source), count=math.prod(self._axes.shape))
 
     @derived
     def _layout(self) -> Layout:

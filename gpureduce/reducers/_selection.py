@@ -15,6 +15,8 @@ from gpureduce.reducers._properties import expression, one_of, prop
 from gpureduce.reducers._tiling import Reader, Reading
 from gpureduce.reducers._work import Work
 
+check_skip = one_of("nan", "nonfinite")
+
 
 @attrs.frozen
 class Selection:
@@ -34,7 +36,7 @@ def as_number(dtype: DType) -> DType:
 class Selecting(Work):
     """Work on the elements of a source. A subclass gives the derived value `_reader`."""
 
-    skip: str | None = prop(one_of("nan", "nonfinite"))
+    skip: str | None = prop(check_skip)
     where: Callable[[Any], Any] | str | None = prop(expression)
     transform: Callable[[Any], Any] | str | None = prop(expression)
 
