@@ -48,7 +48,7 @@ class Frame:
     layout: Layout
     source_guard: Guard
     result_guard: Guard
-    calls_source: bool
+    changes_unseen: bool
 
     def record(self, encoder: wgpu.GPUCommandEncoder) -> None:
         compute_pass = encoder.begin_compute_pass(label=self.label)
@@ -137,6 +137,10 @@ class Work(Reactive):
                 self._called_source.set(self._accept(given))
             self._called_facts.set(called.facts)
 
+    def _changes_unseen(self) -> bool:
+        """Whether `_begin_use` must run even when no property has been set."""
+        return callable(self.source)
+
     @derived
     def _source(self) -> Any:
         return self._called_source.get() if callable(self.source) else self.source
@@ -178,8 +182,8 @@ class Work(Reactive):
     @derived
     def _frame(self) -> Frame:
         device, result = self.device, self._result_buffer
-        guards, calls = (self._source_guard, Guard(device, [result])), callable(self.source)
-        return Frame(device, self.label, self._bound, result, self._layout, *guards, calls)
+        guards, unseen = (self._source_guard, Guard(device, [result])), self._changes_unseen()
+        return Frame(device, self.label, self._bound, result, self._layout, *guards, unseen)
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
         # By convention, a derived value that holds kernels is named for its stage.
@@ -188,7 +192,7 @@ class Work(Reactive):
 
     def _use(self) -> Frame:
         last = self._last_use
-        if last is not None and last[0] == now() and not last[1].calls_source:
+        if last is not None and last[0] == now() and not last[1].changes_unseen:
             return last[1]
         with self._lock:
             self._begin_use()
