@@ -7,7 +7,9 @@ from gpureduce.gpu._device import default_device
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
+from gpureduce.reducers._histogram import Histogram
 from gpureduce.reducers._kernel import kernel
+from gpureduce.reducers._quantiles import Quantiles
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
 from gpureduce.reducers._scan import PrefixScan
@@ -15,9 +17,11 @@ from gpureduce.reducers._sequence import Sequence
 
 __all__ = [
     "BinOp",
+    "Histogram",
     "Param",
     "PipelineCache",
     "PrefixScan",
+    "Quantiles",
     "ReduceBuffer",
     "ReduceError",
     "ReduceTexture",

@@ -1,0 +1,104 @@
+"""GPU time of histograms and quantiles, beside PyTorch and CuPy."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+import numpy as np
+
+import gpureduce as gr
+from benchmarks._harness import UHD, Array, Bench, Peer, check
+from benchmarks._memory import _live
+
+_BINS, _RANGE = 256, (0, 1)
+_PERCENTILES = [0.01, 0.99]
+
+
+def _images(bench: Bench) -> dict[str, Array]:
+    noise = bench.noise(UHD)
+    return {"noise": noise, "constant": np.full_like(noise, 0.5)}
+
+
+def _histogram_us(bench: Bench, sources: list[Any], data: Array, **properties: Any) -> float:
+    histogram = gr.Histogram(sources[0], **properties)
+    got = histogram.reduce_sync()
+    check("histogram", got.counts, np.histogram(data, got.edges)[0])
+    return bench.gpu_us(histogram, sources)
+
+
+def _cub_histogram(bench: Bench, data: Array) -> Peer | None:
+    """The kernel behind `cupy.histogram`, without the launches that make its edges."""
+    if bench.cuda is None:
+        return None
+    cupy, cub = bench.cuda.cupy, importlib.import_module("cupy.cuda.cub")
+    edges = cupy.linspace(*_RANGE, _BINS + 1, dtype=np.float32)
+    counts = cupy.zeros(_BINS, np.int64)
+    us = bench.cuda.cupy_us(
+        lambda _, x: cub.cub_histogram(x, counts, edges), data.ravel(), bench.copies(data)
+    )
+    check("CUB's histogram", counts.get(), np.histogram(data, edges.get())[0])
+    return Peer("CUB histogram", us)
+
+
+def _histograms(bench: Bench, name: str, data: Array, sources: list[Any]) -> None:
+    work = f"256 bins, 4K r32float, {name}"
+    us = _histogram_us(bench, sources, data, range=_RANGE)
+    histc = bench.peer(
+        "torch.histc",
+        data,
+        lambda torch, x: torch.histc(x, _BINS, *_RANGE),
+        lambda x: np.histogram(x, _BINS, _RANGE),
+    )
+    bench.report(work, us, **histc.limit(1 / 1.8))
+    if cub := _cub_histogram(bench, data):
+        bench.report(work, us, **cub.limit(None))
+    variants: dict[str, dict[str, Any]] = {
+        "  over the data's own range": {},
+        "  with sums": {"range": _RANGE, "sums": True},
+        "  with 65,536 bins": {"range": _RANGE, "bins": 65536},
+    }
+    for variant, properties in variants.items():
+        bench.report(variant, _histogram_us(bench, sources, data, **properties))
+
+
+def _cupy_quantile(bench: Bench, data: Array) -> Peer:
+    if bench.cuda is None:
+        us = bench.host_us(lambda: np.quantile(data, _PERCENTILES), repeats=3)[0]
+        return Peer("NumPy", us, is_target=False)
+    # It waits for the GPU along the way, so no graph can hold it.
+    cupy, timing = bench.cuda.cupy, importlib.import_module("cupyx.profiler")
+    arguments = cupy.asarray(data), cupy.asarray(_PERCENTILES)
+    times = timing.benchmark(cupy.quantile, arguments, n_repeat=30).gpu_times
+    return Peer("cupy.quantile", float(np.median(times)) * 1e6)
+
+
+def _quantiles_us(bench: Bench, sources: list[Any], data: Array, q: Any) -> float:
+    quantiles = gr.Quantiles(sources[0], q)
+    want = np.quantile(data.astype(np.float64), q).astype(np.float32)
+    check("quantiles", quantiles.reduce_sync(), want)
+    return bench.gpu_us(quantiles, sources)
+
+
+def _quantile_memory(bench: Bench, source: Any) -> None:
+    before = _live("resource_mem", "Buffer")
+    quantiles = gr.Quantiles(source, _PERCENTILES)
+    quantiles.reduce_sync()
+    used = _live("resource_mem", "Buffer") - before
+    bench.report("working memory of two quantiles, 4K", used / 1024, unit="KiB", limit=4096)
+
+
+def run(bench: Bench) -> None:
+    for name, data in _images(bench).items():
+        sources = bench.textures(data, "r32float")
+        _histograms(bench, name, data, sources)
+        us = _quantiles_us(bench, sources, data, _PERCENTILES)
+        peer = _cupy_quantile(bench, data)
+        bench.report(f"two quantiles, 4K r32float, {name}", us, **peer.limit(1 / 3))
+        us = _quantiles_us(bench, sources, data, np.linspace(0, 1, 101))
+        bench.report("  101 quantiles", us)
+    _quantile_memory(bench, sources[0])
+    for format, dtype in ("r16uint", np.uint16), ("r8uint", np.uint8):
+        data = bench.rng.integers(0, np.iinfo(dtype).max, bench.size(UHD)[::-1], dtype)
+        us = _quantiles_us(bench, bench.textures(data, format), data, _PERCENTILES)
+        bench.report(f"two quantiles, 4K {format}", us)

@@ -1,0 +1,38 @@
+// Moves the table and the edges into the result.
+// A thread has one edge and the bin that follows it, and a workgroup's y is its channel.
+
+import gpureduce::histogram::sums::take_sum;
+import gpureduce::tally::drain::take;
+import gpureduce::tally::job::tally_job;
+
+// In words. A channel's record starts with its counts.
+struct RecordLayout { length: u32, edges: u32, sums: u32, edge_length: u32 }
+
+@group(0) @binding(2) var<uniform> record_layout: RecordLayout;
+@group(0) @binding(3) var<storage, read_write> histogram_result: array<u32>;
+@group(0) @binding(4) var<storage, read> histogram_edges: array<u32>;
+
+@compute @workgroup_size(constants::THREADS)
+fn main(@builtin(global_invocation_id) id: vec3u) {
+    let index = id.x;
+    let channel = id.y;
+    let bins = tally_job.channel_cells;
+    if index > bins {
+        return;
+    }
+    let record = channel * record_layout.length;
+    let words = record_layout.edge_length;
+    let given = (channel * (bins + 1u) + index) * words;
+    let edge = vec2(histogram_edges[given], histogram_edges[given + words - 1u]);
+    if index < bins {
+        histogram_result[record + index] = take(channel, index, 0u);
+        @if(TALLY_SUMS) {
+            let sum = take_sum(channel, index);
+            histogram_result[record + record_layout.sums + 2u * index] = sum.x;
+            histogram_result[record + record_layout.sums + 2u * index + 1u] = sum.y;
+        }
+    }
+    let wanted = record + record_layout.edges + index * words;
+    histogram_result[wanted] = edge.x;
+    histogram_result[wanted + words - 1u] = edge.y;
+}

@@ -1,0 +1,67 @@
+// Tallies each element in the cell of its bin.
+
+import gpureduce::element::Value;
+import gpureduce::histogram::ruler::{Key, Ruler, key_of, position};
+import gpureduce::histogram::sums::add_to_sum;
+import gpureduce::load::batch::THREADS;
+import gpureduce::load::quad::CHANNELS;
+import gpureduce::tally::job::tally_job;
+import gpureduce::tally::table;
+
+@group(0) @binding(2) var<storage, read> histogram_rulers: array<Ruler>;
+@group(0) @binding(3) var<storage, read> histogram_thresholds: array<Key>;
+
+var<workgroup> slot_thresholds: array<Key, table::SLOTS>;
+var<private> rulers: array<Ruler, CHANNELS>;
+var<private> first_threshold: u32 = 0u;
+
+fn begin(rank: u32, segment: u32) {
+    rulers[0] = histogram_rulers[segment];
+    @if(CHANNELS_2) rulers[1] = histogram_rulers[1];
+    @if(CHANNELS_3) rulers[2] = histogram_rulers[2];
+    @if(CHANNELS_4) rulers[3] = histogram_rulers[3];
+    first_threshold = segment * tally_job.channel_cells;
+    @if(!CACHED) for (var slot = rank; slot < table::slots_in_use(); slot += THREADS) {
+        slot_thresholds[slot] = histogram_thresholds[first_threshold + slot];
+    }
+}
+
+fn threshold(channel: u32, bin: u32) -> Key {
+    let cell = channel * tally_job.channel_cells + bin;
+    @if(CACHED) return histogram_thresholds[first_threshold + cell];
+    @else return slot_thresholds[cell];
+}
+
+fn search(key: Key, channel: u32) -> u32 {
+    var low = 0u;
+    var high = rulers[channel].last_bin;
+    while low < high {
+        let middle = (low + high + 1u) / 2u;
+        if key < threshold(channel, middle) {
+            high = middle - 1u;
+        } else {
+            low = middle;
+        }
+    }
+    return low;
+}
+
+fn bin_of(x: Value, key: Key, channel: u32) -> u32 {
+    @if(!VALUE_64) if rulers[channel].scale != 0.0 {
+        // Arithmetic finds the nearest edge, and one comparison the side of it.
+        let ruler = rulers[channel];
+        let nearest = min(u32((position(x, ruler) - ruler.origin) * ruler.scale + 0.5), ruler.last_bin);
+        return nearest - u32(key < threshold(channel, nearest));
+    }
+    return search(key, channel);
+}
+
+fn tally(x: Value, channel: u32) {
+    let key = key_of(x);
+    // The keys of NaN lie beyond every edge.
+    if (key >= rulers[channel].first) & (key <= rulers[channel].last) {
+        let place = table::place_of(channel, bin_of(x, key, channel));
+        table::count(place);
+        @if(TALLY_SUMS) add_to_sum(place, x);
+    }
+}

@@ -1,0 +1,49 @@
+// Tallies the next digit of each element that has a goal's prefix.
+
+import gpureduce::element::{Value, is_nan};
+import gpureduce::load::quad::CHANNELS;
+import gpureduce::quantiles::code::code_of;
+import gpureduce::quantiles::goals;
+import gpureduce::quantiles::goals::{Code, DIGITS, DIGIT_BITS, NO_GOAL, known_goal, select_job};
+import gpureduce::tally::table;
+
+var<private> first_channel: u32 = 0u;
+// With FEW_GOALS, the prefixes of a channel's four or fewer goals stay in registers.
+var<private> prefixes: array<vec4<Code>, CHANNELS>;
+
+fn four_prefixes(channel: u32) -> vec4<Code> {
+    let four = min(vec4(0u, 1u, 2u, 3u), vec4(select_job.channel_goals - 1u));
+    return vec4(
+        known_goal(channel, four.x).prefix,
+        known_goal(channel, four.y).prefix,
+        known_goal(channel, four.z).prefix,
+        known_goal(channel, four.w).prefix,
+    );
+}
+
+fn begin(rank: u32, segment: u32) {
+    first_channel = segment;
+    @if(FEW_GOALS) prefixes[0] = four_prefixes(segment);
+    @if(FEW_GOALS && CHANNELS_2) prefixes[1] = four_prefixes(1u);
+    @if(FEW_GOALS && CHANNELS_3) prefixes[2] = four_prefixes(2u);
+    @if(FEW_GOALS && CHANNELS_4) prefixes[3] = four_prefixes(3u);
+}
+
+fn leader_of(channel: u32, prefix: Code) -> u32 {
+    @if(FEW_GOALS) {
+        let same = prefixes[channel] == vec4(prefix);
+        return select(select(select(select(NO_GOAL, 3u, same.w), 2u, same.z), 1u, same.y), 0u, same.x);
+    }
+    @else return goals::leader_of(first_channel + channel, prefix);
+}
+
+fn tally(x: Value, channel: u32) {
+    let leading = code_of(x) >> select_job.shift;
+    let leader = leader_of(channel, leading >> DIGIT_BITS);
+    if (leader != NO_GOAL) | is_nan(x) {
+        let cell = leader * DIGITS + u32(leading & Code(DIGITS - 1u));
+        let place = table::place_of(channel, select(cell, goals::nan_cell(), is_nan(x)));
+        table::count(place);
+        @if(TALLY_WITNESS) table::witness(place, bitcast<u32>(x));
+    }
+}

@@ -1,0 +1,30 @@
+// Takes from the table, in a later dispatch. That leaves zeros, so no run needs to clear it first.
+
+import gpureduce::tally::job::{WORDS, tally_job};
+
+@group(0) @binding(1) var<storage, read_write> tally_table: array<u32>;
+
+fn take_four(at: vec4u) -> vec4u {
+    let words = vec4(tally_table[at.x], tally_table[at.y], tally_table[at.z], tally_table[at.w]);
+    tally_table[at.x] = 0u;
+    tally_table[at.y] = 0u;
+    tally_table[at.z] = 0u;
+    tally_table[at.w] = 0u;
+    return words;
+}
+
+// A word of a cell, from all copies. A table with sums has only one.
+fn take(channel: u32, cell: u32, word: u32) -> u32 {
+    let first = (channel * tally_job.channel_cells + cell) * WORDS + word;
+    @if(SPREAD) {
+        let a = take_four(first + vec4(0u, 1u, 2u, 3u) * tally_job.copy_words);
+        let b = take_four(first + vec4(4u, 5u, 6u, 7u) * tally_job.copy_words);
+        let either = a | b;
+        return select(either.x | either.y | either.z | either.w, dot(a + b, vec4(1u)), word == 0u);
+    }
+    @else {
+        let held = tally_table[first];
+        tally_table[first] = 0u;
+        return held;
+    }
+}

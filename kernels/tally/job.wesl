@@ -1,0 +1,20 @@
+// A *table* has the same number of *cells* for each channel. A cell is a count, followed with
+// TALLY_SUMS by the words of a sum, or with TALLY_WITNESS by the bits of an element counted in it.
+//
+// Only integers are added, so the order in which threads arrive changes nothing.
+
+const WORDS: u32 = constants::CELL_WORDS;
+
+// Atomics on one address queue up. With SPREAD, workgroups share out this many copies of the table.
+@if(SPREAD) const COPIES = 8u;
+@else const COPIES = 1u;
+
+struct TallyJob {
+    first_tile: vec3u,
+    trips: u32,
+    segments: u32,
+    channel_cells: u32,
+    copy_words: u32,
+}
+
+@group(0) @binding(0) var<uniform> tally_job: TallyJob;

@@ -1,0 +1,107 @@
+// Adds to the table, through *slots* in workgroup memory.
+//
+// Each cell of a segment has a slot of its own, unless CACHED. Then a slot goes to the first cell
+// that asks for it, and the others go straight to the table. Crowded cells tend to ask first.
+
+import gpureduce::load::batch::THREADS;
+import gpureduce::load::quad::CHANNELS;
+import gpureduce::tally::job::{COPIES, WORDS, tally_job};
+
+const SLOTS: u32 = constants::SLOTS;
+const FREE = 0xffffffffu;
+
+@group(0) @binding(1) var<storage, read_write> tally_table: array<atomic<u32>>;
+
+var<workgroup> slot_words: array<atomic<u32>, SLOTS * WORDS>;
+var<workgroup> slot_owners: array<atomic<u32>, SLOTS>;
+
+// Where this workgroup's segment starts in its copy of the table.
+var<private> table_start: u32 = 0u;
+
+// Where a cell's first word is.
+struct Place { word: u32, in_slot: bool }
+
+fn slots_in_use() -> u32 {
+    @if(CACHED) return SLOTS;
+    @else return CHANNELS * tally_job.channel_cells;
+}
+
+// For every thread, before a barrier.
+fn open(rank: u32, segment: u32, workgroup: u32) {
+    table_start = workgroup % COPIES * tally_job.copy_words + segment * tally_job.channel_cells * WORDS;
+    for (var word = rank; word < slots_in_use() * WORDS; word += THREADS) {
+        atomicStore(&slot_words[word], 0u);
+        @if(CACHED) atomicStore(&slot_owners[word / WORDS], FREE);
+    }
+}
+
+fn in_table(cell: u32) -> Place {
+    return Place(table_start + cell * WORDS, false);
+}
+
+fn place_of(channel: u32, channel_cell: u32) -> Place {
+    let cell = channel * tally_job.channel_cells + channel_cell;
+    @if(!CACHED) return Place(cell * WORDS, true);
+    @else {
+        // Staggered, since channels tend to crowd the same cells of their rows.
+        let slot = (cell + cell / SLOTS * 109u) % SLOTS;
+        if atomicLoad(&slot_owners[slot]) == FREE {
+            _ = atomicCompareExchangeWeak(&slot_owners[slot], FREE, cell);
+        }
+        if atomicLoad(&slot_owners[slot]) == cell {
+            return Place(slot * WORDS, true);
+        }
+        return in_table(cell);
+    }
+}
+
+// Returns what the word held.
+fn add(place: Place, word: u32, amount: u32) -> u32 {
+    if place.in_slot {
+        return atomicAdd(&slot_words[place.word + word], amount);
+    }
+    return atomicAdd(&tally_table[place.word + word], amount);
+}
+
+fn count(place: Place) {
+    _ = add(place, 0u, 1u);
+}
+
+// All elements of a cell must have the same bits.
+fn witness(place: Place, bits: u32) {
+    if place.in_slot {
+        atomicStore(&slot_words[place.word + 1u], bits);
+    } else {
+        atomicStore(&tally_table[place.word + 1u], bits);
+    }
+}
+
+// Adds to one word of a sum, or subtracts. Whoever makes a word wrap carries into the next.
+fn add_carrying(place: Place, first_word: u32, amount: u32, negative: bool) {
+    var rest = amount;
+    for (var word = first_word; rest != 0u && word < WORDS; word++) {
+        let before = add(place, word, select(rest, 0u - rest, negative));
+        rest = u32(select(before + rest < before, before < rest, negative));
+    }
+}
+
+fn hand_over(slot: u32, word: u32, amount: u32) {
+    @if(CACHED) let place = in_table(atomicLoad(&slot_owners[slot]));
+    @else let place = in_table(slot);
+    if word == 0u {
+        _ = add(place, 0u, amount);
+    } else {
+        @if(TALLY_SUMS) add_carrying(place, word, amount, false);
+        @if(TALLY_WITNESS) witness(place, amount);
+    }
+}
+
+// For every thread, after a barrier.
+fn close(rank: u32) {
+    for (var word = rank; word < slots_in_use() * WORDS; word += THREADS) {
+        let amount = atomicLoad(&slot_words[word]);
+        if amount != 0u {
+            hand_over(word / WORDS, word % WORDS, amount);
+        }
+    }
+}

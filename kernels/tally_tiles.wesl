@@ -1,0 +1,67 @@
+// Tallies the selected elements of each tile of a source. The package `tallier` says where:
+//
+//   fn begin(rank: u32, segment: u32)   for every thread, before a barrier
+//   fn tally(x: Value, channel: u32)    for every selected element
+
+import gpureduce::load::batch::{Batch, THREADS, read_batch};
+import gpureduce::load::quad::{Quad, Stored};
+import gpureduce::load::selection::{is_selected, transformed};
+import gpureduce::tally::job::tally_job;
+import gpureduce::tally::table;
+
+fn tally_element(x: Stored, inside: bool, channel: u32) {
+    if inside && is_selected(x) {
+        tallier::tally(transformed(x), channel);
+    }
+}
+
+fn tally_channel(x: vec4<Stored>, inside: vec4<bool>, channel: u32) {
+    tally_element(x[0], inside[0], channel);
+    tally_element(x[1], inside[1], channel);
+    tally_element(x[2], inside[2], channel);
+    tally_element(x[3], inside[3], channel);
+}
+
+fn tally_quad(quad: Quad) {
+    tally_channel(quad.channels[0], quad.inside, 0u);
+    @if(CHANNELS_2) tally_channel(quad.channels[1], quad.inside, 1u);
+    @if(CHANNELS_3) tally_channel(quad.channels[2], quad.inside, 2u);
+    @if(CHANNELS_4) tally_channel(quad.channels[3], quad.inside, 3u);
+}
+
+fn tally_batch(batch: Batch) {
+    tally_quad(batch[0]);
+    @if(BATCH_2) tally_quad(batch[1]);
+    @if(BATCH_4) {
+        tally_quad(batch[2]);
+        tally_quad(batch[3]);
+    }
+    @if(BATCH_8) {
+        tally_quad(batch[4]);
+        tally_quad(batch[5]);
+        tally_quad(batch[6]);
+        tally_quad(batch[7]);
+    }
+}
+
+fn tally_trip(tile: vec3u, rank: u32, trip: u32) {
+    @if(UNMASKED_TILES) if source::is_whole(tile) {
+        tally_batch(read_batch(tile, rank, trip, tally_job.trips, true));
+        return;
+    }
+    tally_batch(read_batch(tile, rank, trip, tally_job.trips, false));
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
+    let tile = tally_job.first_tile + workgroup;
+    let segment = select(0u, tile.y, tally_job.segments > 1u);
+    table::open(rank, segment, tile.x + tile.y);
+    tallier::begin(rank, segment);
+    workgroupBarrier();
+    for (var trip = 0u; trip < tally_job.trips; trip++) {
+        tally_trip(tile, rank, trip);
+    }
+    workgroupBarrier();
+    table::close(rank);
+}
