@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 import gpureduce as gr
 from gpureduce.ir import global_id
 
-SIDE, FRAMES, HOT_PIXELS, SATURATED = 384, 20, 12, 65535
+SIDE, FRAMES, HOT_PIXELS, SATURATED = 384, 10, 12, 65535
 PERCENTILES = [0.01, 0.99]
 
 Array = npt.NDArray[Any]
@@ -36,7 +36,7 @@ class Camera:
         self._centres += self._rng.normal(0, 1, self._centres.shape)
         distances = (np.arange(SIDE) - self._centres[..., None]) / self._radii[:, None, None]
         down, across = np.exp(-(distances**2)).transpose(1, 0, 2)
-        light = (100 + 700 * np.tanh(down.T @ across)) * 0.98**frame
+        light = (100 + 700 * np.tanh(down.T @ across)) * 0.96**frame
         image: Array = self._rng.poisson(light).astype(np.uint32)
         image.flat[self._hot] = SATURATED
         return image

@@ -1,7 +1,8 @@
 // Tallies the selected elements of each tile of a source. The package `tallier` says where:
 //
-//   fn begin(rank: u32, segment: u32)   for every thread, before a barrier
-//   fn tally(x: Value, channel: u32)    for every selected element
+//   fn begin(rank: u32, segment: u32)               for every thread, before a barrier
+//   fn is_usual() -> bool                           whether its rare cases can be ruled out
+//   fn tally(x: Value, channel: u32, usual: bool)   for every selected element
 
 import gpureduce::load::batch::{Batch, THREADS, read_batch};
 import gpureduce::load::quad::{Quad, Stored};
@@ -9,47 +10,43 @@ import gpureduce::load::selection::{is_selected, transformed};
 import gpureduce::tally::job::tally_job;
 import gpureduce::tally::table;
 
-fn tally_element(x: Stored, inside: bool, channel: u32) {
+fn tally_element(x: Stored, inside: bool, channel: u32, usual: bool) {
     if inside && is_selected(x) {
-        tallier::tally(transformed(x), channel);
+        tallier::tally(transformed(x), channel, usual);
     }
 }
 
-fn tally_channel(x: vec4<Stored>, inside: vec4<bool>, channel: u32) {
-    tally_element(x[0], inside[0], channel);
-    tally_element(x[1], inside[1], channel);
-    tally_element(x[2], inside[2], channel);
-    tally_element(x[3], inside[3], channel);
+fn tally_channel(x: vec4<Stored>, inside: vec4<bool>, channel: u32, usual: bool) {
+    tally_element(x[0], inside[0], channel, usual);
+    tally_element(x[1], inside[1], channel, usual);
+    tally_element(x[2], inside[2], channel, usual);
+    tally_element(x[3], inside[3], channel, usual);
 }
 
-fn tally_quad(quad: Quad) {
-    tally_channel(quad.channels[0], quad.inside, 0u);
-    @if(CHANNELS_2) tally_channel(quad.channels[1], quad.inside, 1u);
-    @if(CHANNELS_3) tally_channel(quad.channels[2], quad.inside, 2u);
-    @if(CHANNELS_4) tally_channel(quad.channels[3], quad.inside, 3u);
+fn tally_quad(quad: Quad, usual: bool) {
+    tally_channel(quad.channels[0], quad.inside, 0u, usual);
+    @if(CHANNELS_2) tally_channel(quad.channels[1], quad.inside, 1u, usual);
+    @if(CHANNELS_3) tally_channel(quad.channels[2], quad.inside, 2u, usual);
+    @if(CHANNELS_4) tally_channel(quad.channels[3], quad.inside, 3u, usual);
 }
 
-fn tally_batch(batch: Batch) {
-    tally_quad(batch[0]);
-    @if(BATCH_2) tally_quad(batch[1]);
+// Of up to four quads.
+fn tally_batch(batch: Batch, usual: bool) {
+    tally_quad(batch[0], usual);
+    @if(BATCH_2) tally_quad(batch[1], usual);
     @if(BATCH_4) {
-        tally_quad(batch[2]);
-        tally_quad(batch[3]);
-    }
-    @if(BATCH_8) {
-        tally_quad(batch[4]);
-        tally_quad(batch[5]);
-        tally_quad(batch[6]);
-        tally_quad(batch[7]);
+        tally_quad(batch[2], usual);
+        tally_quad(batch[3], usual);
     }
 }
 
+// With UNMASKED_TILES, most tiles get a copy of the code with neither masks nor rare cases.
 fn tally_trip(tile: vec3u, rank: u32, trip: u32) {
-    @if(UNMASKED_TILES) if source::is_whole(tile) {
-        tally_batch(read_batch(tile, rank, trip, tally_job.trips, true));
+    @if(UNMASKED_TILES) if source::is_whole(tile) && tallier::is_usual() {
+        tally_batch(read_batch(tile, rank, trip, tally_job.trips, true), true);
         return;
     }
-    tally_batch(read_batch(tile, rank, trip, tally_job.trips, false));
+    tally_batch(read_batch(tile, rank, trip, tally_job.trips, false), false);
 }
 
 @compute @workgroup_size(THREADS)

@@ -45,7 +45,9 @@ class TallyShape:
     spreads: bool
 
 
-ON_GPU = TallyShape(256, 8, 128, preferred_tiles=1000, most_values=512, spreads=True)
+# On an H200, 256 bins of a 4K image took 15.6 µs like this, and 16.7 µs with 256 threads and
+# batches of 8. Without spreading, those took 23.9 µs.
+ON_GPU = TallyShape(512, 4, 128, preferred_tiles=500, most_values=512, spreads=True)
 ON_CPU = TallyShape(32, 1, 64, preferred_tiles=8, most_values=1024, spreads=False)
 # The carries of a sum take iterations too.
 _MOST_SUMMED_VALUES = 128
@@ -83,7 +85,7 @@ class Table:
 
 
 class Tallying(ReadsAnything):
-    """A subclass gives the derived values `_channel_cells`, and `_tallier`: the package of that name."""
+    """A subclass gives the derived values `_channel_cells` and `_tallier`."""
 
     @derived
     def _channel_cells(self) -> Cells:
@@ -91,6 +93,7 @@ class Tallying(ReadsAnything):
 
     @derived
     def _tallier(self) -> Code:
+        """The package of that name in tally_tiles.wesl."""
         raise NotImplementedError
 
     @derived
@@ -126,11 +129,12 @@ class Tallying(ReadsAnything):
             self._table.is_cached or self._channel_cells.words > 2
         )
         # Unrolling much code costs seconds of compiling, and gains nothing.
-        batch = shape.batch if is_light else max(shape.batch // 4, 1)
-        elements, flat = 4 * batch * shape.threads, reading.kind == "buffer"
+        batch = shape.batch if is_light else max(shape.batch // 2, 1)
+        threads = min(shape.threads, _launch.most_threads(self.device))
+        elements, flat = 4 * batch * threads, reading.kind == "buffer"
         tile = (elements, 1) if flat else (shape.width, elements // shape.width)
         gathers = reading.fetches_quads and not flat
-        return tiling_for(shape.threads, tile, batch, flat=flat, in_order=False, gathers=gathers)
+        return tiling_for(threads, tile, batch, flat=flat, in_order=False, gathers=gathers)
 
     @derived
     def _tiling(self) -> Tiling:

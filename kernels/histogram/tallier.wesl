@@ -46,21 +46,33 @@ fn search(key: Key, channel: u32) -> u32 {
     return low;
 }
 
-fn bin_of(x: Value, key: Key, channel: u32) -> u32 {
-    @if(!VALUE_64) if rulers[channel].scale != 0.0 {
-        // Arithmetic finds the nearest edge, and one comparison the side of it.
-        let ruler = rulers[channel];
-        let nearest = min(u32((position(x, ruler) - ruler.origin) * ruler.scale + 0.5), ruler.last_bin);
-        return nearest - u32(key < threshold(channel, nearest));
+// Whether no ruler needs `search`, of those that can do without.
+fn is_usual() -> bool {
+    const last = CHANNELS - 1u;
+    let scales = vec4(rulers[0].scale, rulers[min(1u, last)].scale, rulers[min(2u, last)].scale, rulers[last].scale);
+    @if(VALUE_64) return true;
+    @else return all(scales != vec4(0.0));
+}
+
+// Adding 1.5 × 2¹⁹ leaves a count of sixteenths in the low bits. Converting would be slower.
+fn nearest_edge(x: Value, ruler: Ruler) -> u32 {
+    let biased = (position(x, ruler) - ruler.origin) * ruler.scale + 786432.5;
+    return (bitcast<u32>(biased) - 0x49400000u) / 16u;
+}
+
+fn bin_of(x: Value, key: Key, channel: u32, usual: bool) -> u32 {
+    @if(!VALUE_64) if usual || rulers[channel].scale != 0.0 {
+        let edge = min(nearest_edge(x, rulers[channel]), rulers[channel].last_bin);
+        return edge - u32(key < threshold(channel, edge));
     }
     return search(key, channel);
 }
 
-fn tally(x: Value, channel: u32) {
+fn tally(x: Value, channel: u32, usual: bool) {
     let key = key_of(x);
     // The keys of NaN lie beyond every edge.
     if (key >= rulers[channel].first) & (key <= rulers[channel].last) {
-        let place = table::place_of(channel, bin_of(x, key, channel));
+        let place = table::place_of(channel, bin_of(x, key, channel, usual));
         table::count(place);
         @if(TALLY_SUMS) add_to_sum(place, x);
     }

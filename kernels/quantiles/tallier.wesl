@@ -37,7 +37,11 @@ fn leader_of(channel: u32, prefix: Code) -> u32 {
     @else return goals::leader_of(first_channel + channel, prefix);
 }
 
-fn tally(x: Value, channel: u32) {
+fn is_usual() -> bool {
+    return true;
+}
+
+fn tally(x: Value, channel: u32, usual: bool) {
     let leading = code_of(x) >> select_job.shift;
     let leader = leader_of(channel, leading >> DIGIT_BITS);
     if (leader != NO_GOAL) | is_nan(x) {

@@ -143,8 +143,3 @@ fn encode(number: Soft, format: Format) -> Wide {
     let digits = select(near.digits, Wide(), overflows);
     return wide::add(shift_left(wide::from_u32(top), fraction_bits), digits);
 }
-
-// For shaders that read a float64 result on a device without that type.
-fn narrow(float64_bits: Wide) -> f32 {
-    return bitcast<f32>(encode(decode(float64_bits, DOUBLE), SINGLE).x);
-}

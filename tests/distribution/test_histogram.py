@@ -199,3 +199,11 @@ def test_a_reducer_given_as_range_is_run_and_followed(device, rng):
     limits.source.destroy()
     with pytest.raises(gr.ReduceError, match="destroyed"):
         histogram.reduce_sync()
+
+
+def test_the_longest_carries_stay_within_a_threads_loop_budget(device):
+    need_features(device, "shader-f64", "shader-int64")
+    values = np.tile([1.1e-300, -2.2e-300, 1.1e-300], 100_000)
+    got = gr.Histogram(values, 77, (-1, 1), sums=True).reduce_sync()
+    assert_counted(got, values)
+    assert got.sums[38] == math.fsum(values)

@@ -135,3 +135,8 @@ def test_a_transform_or_a_mixed_list_takes_all_passes(device, rng):
     assert wide.reduce_sync() == np.quantile(small * np.int32(1000), 0.3, method="lower")
     both = [make_texture(device, small * 0, "r8unorm"), make_texture(device, floats)]
     assert_quantiles(gr.Quantiles(both, 0.8).reduce_sync(), np.stack([small * 0, floats]), 0.8)
+
+
+def test_the_most_quantiles_at_once(device, rng):
+    values, q = random_values(rng, np.int16, 270_000), rng.random(4096)
+    assert_quantiles(gr.Quantiles(values, q).reduce_sync(), values, q)
