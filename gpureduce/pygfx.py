@@ -1,13 +1,10 @@
 """Reduce what pygfx and fastplotlib hold and draw. Needs the extra `gpureduce[pygfx]`."""
 
-from importlib.util import find_spec
+from gpureduce._extras import require_extra as _require_extra
 
-if find_spec("pygfx") is None:
-    raise ModuleNotFoundError(
-        "gpureduce.pygfx needs pygfx: pip install 'gpureduce[pygfx]'", name="pygfx"
-    )
+_require_extra("pygfx", "gpureduce.pygfx", "pygfx")
 
-from gpureduce._pygfx._pass import ReducePass
-from gpureduce._pygfx._source import source
+from gpureduce._pygfx._pass import ReducePass  # noqa: E402
+from gpureduce._pygfx._source import source  # noqa: E402
 
 __all__ = ["ReducePass", "source"]

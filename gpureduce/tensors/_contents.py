@@ -1,0 +1,149 @@
+"""What a tensor holds: a recipe for its data, which nothing ever writes to.
+
+`open()` follows the recipe as far as it must, and gives a NumPy array or a `BoxReader`.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.reducers._array_boxes import Box, Shape, box_shape
+
+Array = np.ndarray[Any, Any]
+
+
+class Contents(Protocol):
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    def open(self) -> Array | BoxReader: ...
+
+
+@attrs.frozen(eq=False)
+class BoxReader:
+    """Data that is read a box at a time. `read` gets whole boxes, never empty or with steps."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    read: Callable[[Box], Array]
+
+    def open(self) -> BoxReader:
+        return self
+
+    def __getitem__(self, slices: Box) -> Array:
+        padded = slices + (slice(None),) * (len(self.shape) - len(slices))
+        spans = [range(*part.indices(n)) for part, n in zip(padded, self.shape, strict=True)]
+        if not all(spans):
+            return np.empty([len(span) for span in spans], self.dtype)
+        box = tuple(slice(min(span[0], span[-1]), max(span[0], span[-1]) + 1) for span in spans)
+        steps = tuple(slice(None, None, span.step) for span in spans)
+        return read_box(self.read(box), steps)
+
+
+@attrs.frozen(eq=False)
+class Whole:
+    """Data that comes all at once."""
+
+    shape: Shape
+    dtype: np.dtype[Any]
+    open: Callable[[], Array]
+
+
+def contents_of(array: Any) -> Contents:
+    """Arrays such as h5py's and zarr's stay where they are."""
+    shape, dtype = tuple(getattr(array, "shape", ())), getattr(array, "dtype", None)
+    is_sliceable = bool(shape) and hasattr(array, "__getitem__")
+    if is_sliceable and isinstance(dtype, np.dtype) and not isinstance(array, np.ndarray):
+        return BoxReader(shape, dtype, lambda box: np.asanyarray(array[box]))
+    # A view of its own, whose shape the caller cannot change.
+    held = np.asanyarray(array).view()
+    if held.dtype.hasobject:
+        raise ArgumentTypeError(f"a tensor holds an array of numbers, not {type(array).__name__}")
+    return Whole(held.shape, held.dtype, lambda: held)
+
+
+def read_box(opened: Array | BoxReader, box: Box) -> Array:
+    """A NumPy array of no axes stays an array, which slicing would not leave it."""
+    return opened[box] if box or isinstance(opened, BoxReader) else opened
+
+
+def copy_of(contents: Contents) -> Array:
+    data = read_box(contents.open(), ())
+    return np.array(data, order="C", subok=np.ma.isMaskedArray(data))
+
+
+@attrs.frozen(eq=False)
+class Part:
+    """A box of other contents."""
+
+    whole: Contents
+    box: Box
+
+    @property
+    def shape(self) -> Shape:
+        return box_shape(self.box)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.whole.dtype
+
+    def open(self) -> Array | BoxReader:
+        opened = self.whole.open()
+        if isinstance(opened, np.ndarray):
+            return opened[self.box]
+
+        def read(inner: Box) -> Array:
+            pairs = zip(self.box, inner, strict=True)
+            return opened[tuple(slice(a.start + b.start, a.start + b.stop) for a, b in pairs)]
+
+        return BoxReader(self.shape, self.dtype, read)
+
+
+@attrs.frozen(eq=False, slots=False)
+class Transformed:
+    """Other contents after a function, which gets a copy and so may work in place."""
+
+    before: Contents
+    fn: Callable[[Array], Any]
+
+    @property
+    def shape(self) -> Shape:
+        return self._form[0]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._form[1]
+
+    @functools.cached_property
+    def _form(self) -> tuple[Shape, np.dtype[Any]]:
+        """Found by trying the function on zeros, which take no memory until they are written."""
+        try:
+            with np.errstate(all="ignore"):
+                after = self._apply(np.zeros(self.before.shape, self.before.dtype))
+        except Exception:
+            # Zeros do not suit every function. A real mistake is raised again here.
+            after = self._apply(copy_of(self.before))
+        return after.shape, after.dtype
+
+    def open(self) -> Array:
+        after = self._apply(copy_of(self.before))
+        form = vars(self).setdefault("_form", (after.shape, after.dtype))
+        if form != (after.shape, after.dtype):
+            raise ArgumentError(
+                f"fn gave {after.dtype}{list(after.shape)} for the data but {form[1]}"
+                f"{list(form[0])} for zeros; its shape and dtype must not depend on the values"
+            )
+        return after
+
+    def _apply(self, data: Array) -> Array:
+        after: Array = np.asanyarray(result := self.fn(data))
+        if after.dtype.hasobject:
+            raise ArgumentTypeError(f"fn must return an array of numbers, not {result!r:.60}")
+        return after

@@ -1,0 +1,35 @@
+"""Opens a file of tensors with the reader for its extension."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from gpureduce._errors import ArgumentError
+from gpureduce.tensors._contents import Contents
+from gpureduce.tensors._gguf import open_gguf
+from gpureduce.tensors._numpy_files import open_npy, open_npz
+from gpureduce.tensors._reading import reading
+from gpureduce.tensors._safetensors import open_safetensors
+from gpureduce.tensors._tensor import Tensor
+
+OPENERS: dict[str, Callable[[Path], dict[str, Contents]]] = {
+    ".npy": open_npy,
+    ".npz": open_npz,
+    ".safetensors": open_safetensors,
+    ".gguf": open_gguf,
+}
+
+
+def open_tensors(path: str | os.PathLike[str]) -> dict[str, Tensor]:
+    """The tensors of a .npy, .npz, .safetensors or .gguf file by name. It reads only headers."""
+    path = Path(path)
+    if (opener := OPENERS.get(path.suffix.lower())) is None:
+        raise ArgumentError(
+            f"{path}: unknown kind of file; tensors are read from {', '.join(OPENERS)}, "
+            "and never from pickles such as .pt"
+        )
+    path.open("rb").close()  # not every library says why a file cannot be opened
+    with reading(path):
+        return {name: Tensor._of(name, contents) for name, contents in opener(path).items()}

@@ -1,0 +1,94 @@
+"""Cuts a tensor into named parts."""
+
+from __future__ import annotations
+
+import itertools
+import re
+import types
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import attrs
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.reducers._properties import instance_of, integer
+from gpureduce.tensors._contents import Array, Contents, Part, Transformed
+from gpureduce.tensors._tensor import Tensor
+
+
+def _replacements(rename: Mapping[str, str]) -> Mapping[str, str]:
+    if not isinstance(rename, Mapping) or not all(
+        isinstance(text, str) for pair in rename.items() for text in pair
+    ):
+        raise ArgumentTypeError(f"rename maps strings to strings, as in {{'a': 'x'}}: {rename!r}")
+    if "" in rename:
+        raise ArgumentError("rename cannot replace the empty string; name a part of the name")
+    return types.MappingProxyType(dict(rename))
+
+
+def _size(size: int | None) -> int | None:
+    return None if size is None else int(integer(0)(size, "size"))
+
+
+@attrs.frozen(eq=False)
+class Split:
+    """One part of `split_dim`.
+
+    `rename` maps substrings of the name to replacements. `size` is the part's length along the
+    axis, or None for an equal share of what is left. `fn` turns the part's array into another.
+    """
+
+    rename: Mapping[str, str] = attrs.field(converter=_replacements)
+    size: int | None = attrs.field(default=None, converter=_size)
+    fn: Callable[[Array], Any] | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.fn is not None and not callable(self.fn):
+            raise ArgumentTypeError(f"fn must be a function of an array, not {self.fn!r}")
+
+
+def split_dim(tensor: Tensor, axis: int, *splits: Split) -> Iterator[Tensor]:
+    """Yields consecutive slices along the axis, one for each split. It reads no data."""
+    instance_of(Tensor, "a Tensor(name, array)")(tensor, "tensor")
+    for split in splits:
+        instance_of(Split, "a Split")(split, "each split")
+    if not splits:
+        raise ArgumentError("split_dim needs at least one Split")
+    shape = tensor.shape
+    if not shape:
+        raise ArgumentError(f"{tensor.name!r} is a scalar, and has no axis to split")
+    axis = integer(-len(shape), len(shape) - 1)(axis, f"the axis of the shape {shape}")
+    sizes = _sizes(splits, shape[axis], f"axis {axis} of {tensor.name!r}")
+    return _parts(tensor.name, tensor._contents, axis, splits, sizes)
+
+
+def _sizes(splits: Sequence[Split], length: int, what: str) -> list[int]:
+    given = [split.size for split in splits if split.size is not None]
+    left, sharers = length - sum(given), len(splits) - len(given)
+    if left < 0 or (left and not sharers):
+        raise ArgumentError(
+            f"the sizes {given} add up to {sum(given)}, but {what} is {length} long"
+        )
+    if sharers and left % sharers:
+        raise ArgumentError(
+            f"{sharers} splits with no size cannot share the remaining {left} of {what} equally; "
+            "give them sizes"
+        )
+    return [left // sharers if split.size is None else split.size for split in splits]
+
+
+def _parts(
+    name: str, whole: Contents, axis: int, splits: Sequence[Split], sizes: list[int]
+) -> Iterator[Tensor]:
+    box = [slice(0, length) for length in whole.shape]
+    for split, end, size in zip(splits, itertools.accumulate(sizes), sizes, strict=True):
+        box[axis] = slice(end - size, end)
+        part = Part(whole, tuple(box))
+        contents = part if split.fn is None else Transformed(part, split.fn)
+        yield Tensor._of(_renamed(name, split.rename), contents)
+
+
+def _renamed(name: str, rename: Mapping[str, str]) -> str:
+    """Where several substrings start at one place, the longest wins."""
+    pattern = "|".join(map(re.escape, sorted(rename, key=len, reverse=True)))
+    return re.sub(pattern, lambda match: rename[match[0]], name) if rename else name

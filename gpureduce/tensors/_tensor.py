@@ -1,0 +1,76 @@
+"""A named array."""
+
+from __future__ import annotations
+
+import os
+from typing import IO, Any
+
+import numpy as np
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.reducers._array_boxes import Shape, runs
+from gpureduce.tensors._contents import Array, BoxReader, Contents, contents_of, copy_of, read_box
+
+_WRITE_BYTES = 16 << 20
+
+
+class Tensor:
+    """A name and an array, which is neither copied nor read until its data is asked for.
+
+    It is a source for `reduce`, `Histogram` and `Quantiles`, which read it a chunk at a time.
+    """
+
+    def __init__(self, name: str, array: Any) -> None:
+        if not isinstance(name, str):
+            raise ArgumentTypeError(f"a tensor's name is a string, not {type(name).__name__}")
+        self.name = name
+        self._contents: Contents = (
+            array._contents if isinstance(array, Tensor) else contents_of(array)
+        )
+
+    @classmethod
+    def _of(cls, name: str, contents: Contents) -> Tensor:
+        tensor = cls.__new__(cls)
+        tensor.name, tensor._contents = name, contents
+        return tensor
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self.name!r} {self.dtype}{list(self.shape)}>"
+
+    @property
+    def shape(self) -> Shape:
+        return self._contents.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._contents.dtype
+
+    def numpy(self) -> Array:
+        """The data as a new row-major array. Changing it changes no tensor."""
+        return copy_of(self._contents)
+
+    def clone(self) -> Tensor:
+        """Another tensor of the same data. It reads nothing."""
+        return Tensor(self.name, self)
+
+    def write_to(self, file: IO[bytes]) -> int:
+        """Writes the data as row-major little-endian bytes, and returns how many."""
+        if isinstance(file, str | os.PathLike):
+            raise ArgumentTypeError("write_to takes an open binary file; use open(path, 'wb')")
+        opened, written = self._lazy_array(), 0
+        dtype = opened.dtype.newbyteorder("<")
+        for box in runs(opened.shape, _WRITE_BYTES // max(dtype.itemsize, 1)):
+            data = memoryview(np.asarray(read_box(opened, box), dtype).tobytes())
+            written += len(data)
+            # An unbuffered file may take only a part.
+            while data:
+                data = data[file.write(data) or len(data) :]
+        return written
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ArgumentError("a tensor's data can only be had as a copy; leave copy=False out")
+        return np.asarray(self.numpy(), dtype)
+
+    def _lazy_array(self) -> Array | BoxReader:
+        return self._contents.open()
