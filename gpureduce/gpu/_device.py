@@ -45,6 +45,11 @@ def request_adapter() -> wgpu.GPUAdapter:
         raise DeviceError(_NO_ADAPTER) from error
 
 
+def request_device(adapter: wgpu.GPUAdapter) -> wgpu.GPUDevice:
+    features = sorted(_USEFUL_FEATURES & adapter.features)
+    return adapter.request_device_sync(label="gpureduce", required_features=features)
+
+
 def default_device() -> wgpu.GPUDevice:
     """The library's own device, made on first use with every feature that it can put to use.
 
@@ -53,10 +58,7 @@ def default_device() -> wgpu.GPUDevice:
     global _default
     with _lock:
         if _default is None:
-            adapter = request_adapter()
-            _default = adapter.request_device_sync(
-                label="gpureduce", required_features=sorted(_USEFUL_FEATURES & adapter.features)
-            )
+            _default = request_device(request_adapter())
     check_running(_default)
     return _default
 

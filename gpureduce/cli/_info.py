@@ -1,0 +1,65 @@
+"""`gpureduce info`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import wgpu
+
+from gpureduce.cli._output import new_console, print_json, print_line
+from gpureduce.gpu._device import request_adapter, request_device
+from gpureduce.reducers._launch import can_use_subgroups, most_threads, profile_of
+
+_KINDS = {"DiscreteGPU": "discrete GPU", "IntegratedGPU": "integrated GPU", "CPU": "CPU"}
+
+
+def show_adapters(*, as_json: bool) -> None:
+    default = dict(request_adapter().info)
+    adapters = list(wgpu.gpu.enumerate_adapters_sync())
+    # Two cards of one model look alike, and then the first is the one that is chosen.
+    chosen = next((adapter for adapter in adapters if dict(adapter.info) == default), None)
+    reports = [_report(adapter, adapter is chosen) for adapter in adapters]
+    console = new_console()
+    if as_json:
+        print_json(console, reports)
+        return
+    for place, report in enumerate(reports):
+        if place:
+            console.line()
+        mark = " (default)" if report.pop("default") else ""
+        print_line(console, report.pop("name") + mark, "bold")
+        for key, value in report.items():
+            shown = ("no", "yes")[value] if isinstance(value, bool) else value
+            print_line(console, f"  {key.replace('_', ' '):<18}{shown}")
+
+
+def _report(adapter: wgpu.GPUAdapter, is_default: bool) -> dict[str, Any]:
+    info = adapter.info
+    report = {
+        "name": info["device"],
+        "default": is_default,
+        "kind": _KINDS.get(info["adapter_type"], info["adapter_type"]),
+        "backend": info["backend_type"],
+        "driver": info["description"],
+    }
+    try:
+        device = request_device(adapter)
+    except (wgpu.GPUError, RuntimeError) as error:
+        return report | {"path": f"none, since it gives no device: {error}"}
+    return report | {
+        "path": _path(device),
+        "float64": "shader-f64" in device.features,
+        "int64": "shader-int64" in device.features,
+        "timestamps": "timestamp-query" in device.features,
+        "workgroup_threads": most_threads(device),
+        "binding_MiB": round(device.limits["max-storage-buffer-binding-size"] / 2**20),
+    }
+
+
+def _path(device: wgpu.GPUDevice) -> str:
+    """That of a large reduction with a small accumulator and the default launch shape."""
+    profile = profile_of(device)
+    threads = profile.shapes["buffer", True].workgroup[0]
+    dispatches = "one dispatch" if profile.collects else "a dispatch for each layer"
+    fold = "subgroups" if can_use_subgroups(device, threads) else "workgroup memory"
+    return f"{dispatches}, {threads} threads folding through {fold}"

@@ -1,0 +1,98 @@
+"""Parses the command line. It imports no optional library, so that it can name the extra."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.metadata
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpureduce._errors import ReduceError
+from gpureduce._extras import require_extra
+
+_USUAL_QUANTILES = "0.01,0.5,0.99"
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs the command and returns its exit status."""
+    options = _parser().parse_args(_with_quantiles_joined(sys.argv[1:] if argv is None else argv))
+    try:
+        require_extra("cli", "the command", "rich")
+        if options.command == "info":
+            from gpureduce.cli._info import show_adapters
+
+            show_adapters(as_json=options.json)
+            return 0
+        from gpureduce.cli._stats import show_stats
+
+        return show_stats(options.files, options.quantiles, options.histogram, as_json=options.json)
+    except (ReduceError, ModuleNotFoundError) as error:
+        print(f"gpureduce: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="gpureduce", description="Statistics of images and tensors, computed on the GPU."
+    )
+    version = f"%(prog)s {importlib.metadata.version('gpureduce')}"
+    parser.add_argument("--version", action="version", version=version)
+    commands = parser.add_subparsers(dest="command", required=True)
+    info = commands.add_parser("info", help="show the adapters, and which path each takes")
+    stats = commands.add_parser(
+        "stats",
+        help="show statistics of each channel or tensor",
+        description="Shows the count, min, max, mean and std of the finite values of each channel "
+        "or tensor, and how many values are NaN or infinite.",
+    )
+    stats.add_argument(
+        "files",
+        nargs="+",
+        type=Path,
+        metavar="FILE",
+        help="PNG, JPEG, TIFF, .npy, .npz, .safetensors or .gguf",
+    )
+    stats.add_argument(
+        "--quantiles",
+        nargs="?",
+        type=_quantiles,
+        const=_USUAL_QUANTILES,
+        default=(),
+        metavar="Q,...",
+        help="add these quantiles, each from 0 to 1 (alone: %(const)s)",
+    )
+    stats.add_argument(
+        "--histogram", type=Path, metavar="OUT.png", help="draw each image's or tensor's histogram"
+    )
+    for command in info, stats:
+        command.add_argument("--json", action="store_true", help="print JSON instead of a table")
+    return parser
+
+
+def _with_quantiles_joined(argv: Sequence[str]) -> list[str]:
+    """Gives --quantiles the numbers that follow it, and never the name of a file."""
+    joined: list[str] = []
+    rest = list(argv)
+    while rest and rest[0] != "--":
+        if (word := rest.pop(0)) == "--quantiles":
+            numbers = []
+            while rest and re.fullmatch(r"-?[\d.][-\d.,e%]*", rest[0]):
+                numbers.append(rest.pop(0))
+            word += "=" + (",".join(numbers) or _USUAL_QUANTILES)
+        joined.append(word)
+    return joined + rest
+
+
+def _quantiles(text: str) -> tuple[float, ...]:
+    try:
+        quantiles = tuple(dict.fromkeys(map(float, text.replace(",", " ").split())))
+    except ValueError:
+        quantiles = ()
+    if not quantiles or not all(0 <= q <= 1 for q in quantiles):
+        raise argparse.ArgumentTypeError(f"give numbers from 0 to 1, such as 0.5,0.99, not {text}")
+    return quantiles

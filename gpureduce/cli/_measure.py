@@ -1,0 +1,96 @@
+"""What `gpureduce stats` computes for one channel or tensor, all of it on the GPU."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+import gpureduce as gr
+from gpureduce import ops
+from gpureduce.tensors import Tensor
+from gpureduce.tensors._contents import Array
+
+_MOST_BINS = 256
+_SCALE_STEP = 32
+
+
+@attrs.frozen
+class Measured:
+    """Of the finite values. With none, the statistics are None."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    count: int
+    nonfinite: int
+    statistics: dict[str, Any]
+    quantiles: dict[float, Any]
+    histogram: tuple[Array, Array] | None
+
+
+def measure(
+    tensor: Tensor,
+    quantiles: Sequence[float],
+    *,
+    with_histogram: bool,
+    progress: Callable[[float], object],
+) -> Measured:
+    """`progress` is told the share of the work that is done."""
+    size, steps = math.prod(tensor.shape), 1 + bool(quantiles) + with_histogram
+    # Opened once, so that an archive's member is not unpacked again for each statistic.
+    data = Tensor(tensor.name, tensor._lazy_array())
+    stats = gr.reduce(
+        data,
+        ops.stats,
+        skip="nonfinite",
+        _progress=lambda done: progress(done / (size or 1) / steps),
+    )
+    stats = _without_overflow(stats, data)
+    count, values, histogram = int(stats.count), [None] * len(quantiles), None
+    if count and quantiles:
+        with gr.Quantiles(data, list(quantiles), skip="nonfinite") as selector:
+            values = list(selector.reduce_sync())
+        progress(2 / steps)
+    if count and with_histogram:
+        with gr.Histogram(data, *_bins(stats.min, stats.max), skip="nonfinite") as counter:
+            histogram = counter.reduce_sync()
+    progress(1)
+    names = ("min", "max", "mean", "std")
+    return Measured(
+        tensor.name,
+        tensor.shape,
+        tensor.dtype.name,
+        count,
+        size - count,
+        {name: getattr(stats, name) if count else None for name in names},
+        dict(zip(quantiles, values, strict=True)),
+        histogram,
+    )
+
+
+def _without_overflow(stats: Any, data: Tensor) -> Any:
+    """Squares of very large or very small floats leave the type's range, so those are scaled."""
+    if not stats.count or not isinstance(stats.max, np.floating):
+        return stats
+    _, exponent = math.frexp(max(-stats.min, stats.max))
+    # Few distinct scales, since each is a shader.
+    most = np.finfo(stats.max.dtype).maxexp - _SCALE_STEP
+    shift = max(-most, min(int(exponent / _SCALE_STEP) * _SCALE_STEP, most))
+    if not shift:
+        return stats
+    scaled = gr.reduce(data, ops.stats, skip="nonfinite", transform=f"x * 0x1p{-shift:+}")
+    return stats._replace(mean=np.ldexp(scaled.mean, shift), std=np.ldexp(scaled.std, shift))
+
+
+def _bins(low: np.generic, high: np.generic) -> tuple[int, tuple[int, int] | None]:
+    """Each bin of integers holds equally many of them, or the picture would show false spikes."""
+    if not isinstance(low, np.integer) or not isinstance(high, np.integer):
+        return _MOST_BINS, None
+    span = int(high) - int(low) + 1
+    width = -(-span // _MOST_BINS)
+    bins = -(-span // width)
+    return bins, (int(low), int(low) + bins * width)
