@@ -166,6 +166,17 @@ def test_the_tiles_of_a_large_image_are_one_image(rng, cpu_buffer):
     assert_range(across_tiles, data[28:37, 30:67])
 
 
+def test_histograms_and_quantiles_are_in_the_same_units(rng):
+    data = random_values(rng, "u1", (30, 50))
+    image = source(tiled_image(data, 32))
+    counts, edges = gr.Histogram(image, 10).reduce_sync()
+    assert np.array_equal(counts, np.histogram(data, edges)[0])
+    assert counts.sum() == data.size
+    points = random_values(rng, "i2", (101, 2))
+    median = gr.Quantiles(source(gfx.Buffer(points)), 0.5).reduce_sync()
+    assert np.array_equal(median, np.median(points, 0))
+
+
 def test_other_fastplotlib_graphics(rng):
     volume = random_values(rng, "f4", (4, 5, 6))
     assert_range(gr.reduce(source(fpl.ImageVolumeGraphic(volume)), ops.minmax), volume)

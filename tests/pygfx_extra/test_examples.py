@@ -1,0 +1,64 @@
+"""Runs the examples offscreen, and holds their values against NumPy on the same frames."""
+
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.pygfx_extra.support import depth_of
+
+pytest.importorskip("pygfx")
+pytest.importorskip("fastplotlib")
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture
+def run_example(tmp_path, monkeypatch):
+    def run(name):
+        monkeypatch.syspath_prepend(EXAMPLES)
+        monkeypatch.setattr(sys, "argv", [name, str(tmp_path / "new")])
+        variables = runpy.run_path(str(EXAMPLES / f"{name}.py"))
+        with Image.open(tmp_path / "new" / f"{name}.png") as picture:
+            assert np.asarray(picture.convert("L")).std() > 10
+        return variables
+
+    return run
+
+
+def test_auto_contrast_ignores_hot_pixels(run_example):
+    image = run_example("auto_contrast")["image"]
+    pixels = image.data.value
+    assert (pixels.dtype, pixels.max()) == (np.uint16, 65535)
+    assert [image.vmin, image.vmax] == pytest.approx(np.quantile(pixels, [0.005, 0.995]), 1e-5)
+
+
+def test_auto_exposure_reaches_middle_grey(run_example):
+    example = run_example("auto_exposure")
+    encoded = example["renderer"].snapshot()[..., :3] / 255
+    linear = np.where(encoded < 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+    average = np.exp(np.log(linear @ [0.2126, 0.7152, 0.0722] + 1e-4).mean())
+    assert example["average"] == pytest.approx(average, 0.01)
+    assert average == pytest.approx(0.18, 0.03)
+
+
+def test_depth_range_leaves_out_the_background(run_example):
+    example = run_example("depth_range")
+    depth = depth_of(example["renderer"])
+    assert depth.max() == 1
+    distances = example["distance"](depth[depth < 1], example["camera"])
+    found = example["nearest"], example["farthest"]
+    assert found == pytest.approx((distances.min(), distances.max()), 1e-3)
+
+
+def test_tile_depth_bounds(run_example):
+    example = run_example("tile_depth_bounds")
+    depth = depth_of(example["renderer"])
+    tiles = np.where(depth < 1, depth, np.nan).reshape(len(depth) // 16, 16, -1, 16)
+    bounds = example["bounds"].flush()
+    np.testing.assert_array_equal(bounds.min, np.fmin.reduce(tiles, (1, 3)))
+    np.testing.assert_array_equal(bounds.max, np.fmax.reduce(tiles, (1, 3)))
+    assert 0.1 < np.isnan(bounds.min).mean() < 0.9
