@@ -8,20 +8,21 @@
 // compile it, and a tile gives the same bits whoever folds it.
 
 import gpureduce::fold::collect::{NONE, collect_share};
-import gpureduce::fold::mailbox::{begin_run, end_run};
+import gpureduce::fold::mailbox;
 import gpureduce::fold::output::write_results;
 import gpureduce::fold::state::State;
 import gpureduce::fold::tile::{fold_job, fold_share_of, slot_of};
 import gpureduce::fold::workgroup::{THREADS, Thread, fold_workgroup};
 
+@group(0) @binding(3) var<storage, read_write> fold_tags: array<u32>;
 var<workgroup> first_late_slot: atomic<u32>;
 
-fn collect(rank: u32, slots: u32) -> State {
+fn collect(rank: u32) -> State {
     if rank == 0u {
         atomicStore(&first_late_slot, NONE);
     }
     workgroupBarrier();
-    let share = collect_share(rank, slots);
+    let share = collect_share(rank, fold_job.slots);
     if share.late_slot != NONE {
         atomicMin(&first_late_slot, share.late_slot);
     }
@@ -41,16 +42,13 @@ fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
     }
     var tile = fold_job.first_tile + workgroup - fold_job.collector_slice;
     let own_slot = select(slot_of(tile), fold_job.slots, is_collector);
-    begin_run(own_slot);
+    if is_collector | (thread.rank == 0u) { mailbox::tag = fold_tags[own_slot] ^ 1u; }
 
     var collecting = is_collector;
-    // A first round with no slots loads the collector's code while there is time to spare.
-    @if(!NO_REHEARSAL) var slots = 0u;
-    @else var slots = fold_job.slots;
     loop {
         var own = State();
         if collecting {
-            own = collect(thread.rank, slots);
+            own = collect(thread.rank);
         } else {
             own = fold_share_of(tile, thread.rank);
         }
@@ -61,12 +59,10 @@ fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
                 write_results(0u, total);
             }
             let late_slot = workgroupUniformLoad(&first_late_slot);
-            if (late_slot == NONE) & (slots != 0u) {
+            if late_slot == NONE {
                 break;
             }
-            slots = fold_job.slots;
             tile = tile_in(late_slot);
-            collecting = late_slot == NONE;
         } else {
             if thread.rank == 0u {
                 state_words::send(slot_of(tile), total);
@@ -75,10 +71,10 @@ fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
                 break;
             }
             storageBarrier();
-            collecting = true;
         }
+        collecting = !collecting;
     }
     if thread.rank == 0u {
-        end_run(own_slot);
+        fold_tags[own_slot] = mailbox::tag;
     }
 }

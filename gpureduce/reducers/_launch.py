@@ -17,6 +17,7 @@ _MAX_THREADS = 4096
 _FEWEST_DEFAULT_THREADS = 32
 # More trips than this are folded in a cascade, to keep float sums accurate.
 _SHORT_RUN = 8
+_PREFERRED_TILES = 8192
 
 
 @attrs.frozen
@@ -26,55 +27,67 @@ class Shape:
     block: Size
     # Quads that a thread has in flight.
     batch: int
+    # Whether whole tiles get a copy of the code that has no masks. It takes longer to compile.
+    unmasked: bool = False
+    # On a large source a default block grows up to this many times, to keep the tiles few.
+    max_stretch: int = 1
 
 
 @attrs.frozen
 class Profile:
     """The defaults for a kind of adapter."""
 
-    # By the kind of source, and by whether one fetch brings a whole quad.
-    shapes: dict[tuple[str, bool], Shape]
-    gathers: bool
-    # A second copy of the code, for tiles that need no masks, pays on a GPU.
-    unmasked_tiles: bool
+    # By the kind of source, and by whether one fetch brings a whole quad: a shape for accumulators
+    # of up to 2 words, one for up to 4, and one for more.
+    shapes: dict[tuple[str, bool], tuple[Shape, Shape, Shape]]
     # Whether the whole reduction is one dispatch. See reduce_collect.wesl.
     collects: bool
-    # Default blocks grow up to `max_stretch` times to keep the tiles this few.
-    preferred_tiles: int
-    max_stretch: int
-    # Beyond this many words, an accumulator is cheaper in workgroup memory than in shuffles.
+    # Beyond this many words, a state is cheaper in workgroup memory than in shuffles.
     max_shuffled_words: int
+    merge_batch: int
 
 
 DISCRETE = Profile(
     shapes={
-        ("texture", True): Shape((16, 16), (8, 4), 8),
-        ("texture", False): Shape((16, 16), (8, 4), 4),
-        ("buffer", True): Shape((256, 1), (32, 1), 4),
-        ("buffer", False): Shape((256, 1), (32, 1), 2),
+        ("texture", True): (
+            Shape((16, 16), (8, 2), 4),
+            Shape((16, 8), (8, 8), 4, unmasked=True),
+            Shape((16, 16), (8, 8), 4, unmasked=True),
+        ),
+        ("texture", False): (
+            Shape((16, 16), (8, 2), 2),
+            Shape((16, 8), (8, 8), 1, unmasked=True),
+            Shape((16, 8), (8, 8), 1, unmasked=True),
+        ),
+        ("buffer", True): (
+            Shape((256, 1), (16, 1), 4, unmasked=True, max_stretch=8),
+            Shape((128, 1), (64, 1), 4, unmasked=True, max_stretch=2),
+            Shape((256, 1), (64, 1), 4, unmasked=True, max_stretch=2),
+        ),
+        ("buffer", False): (
+            Shape((256, 1), (16, 1), 2, max_stretch=4),
+            Shape((128, 1), (32, 1), 1, unmasked=True),
+            Shape((128, 1), (32, 1), 1, unmasked=True),
+        ),
     },
-    gathers=True,
-    unmasked_tiles=True,
     collects=True,
-    preferred_tiles=4096,
-    max_stretch=4,
-    max_shuffled_words=2,
+    max_shuffled_words=1,
+    merge_batch=4,
 )
 # Waiting on other workgroups is only known to pay on discrete GPUs.
 INTEGRATED = attrs.evolve(DISCRETE, collects=False)
+# Little code, since compiling it takes longer than most reductions do.
 CPU = Profile(
     shapes={
-        ("texture", True): Shape((8, 2), (16, 32), 1),
-        ("texture", False): Shape((8, 2), (16, 32), 1),
-        ("buffer", True): Shape((16, 1), (512, 1), 1),
-        ("buffer", False): Shape((16, 1), (512, 1), 1),
+        ("texture", True): (Shape((8, 2), (16, 32), 1),) * 3,
+        ("texture", False): (Shape((8, 2), (16, 32), 1),) * 3,
+        # A buffer's wide loads are only safe in whole tiles.
+        ("buffer", True): (Shape((16, 1), (512, 1), 1, unmasked=True),) * 3,
+        ("buffer", False): (Shape((16, 1), (512, 1), 1),) * 3,
     },
-    gathers=True,
-    unmasked_tiles=False,
     collects=False,
-    preferred_tiles=1,
-    max_stretch=1,
     max_shuffled_words=2,
+    merge_batch=1,
 )
 
 
@@ -103,12 +116,11 @@ class Launch:
     code: Code
     flat: bool
     collects: bool = False
-    preferred_tiles: int = 1
     max_stretch: int = 1
 
     def tiling_for(self, count: int) -> Tiling:
         tiles = ceil_div(count, math.prod(self.tiling.tile))
-        factor = min(max(tiles // self.preferred_tiles, 1), self.max_stretch)
+        factor = min(max(tiles // _PREFERRED_TILES, 1), self.max_stretch)
         return self.tiling.stretched(factor, flat=self.flat)
 
 
@@ -123,7 +135,8 @@ class Load:
 
 def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request: Request) -> Launch:
     profile = profile_of(device)
-    shape = profile.shapes[reading.kind, reading.fetches_quads]
+    words = load.state_words // reading.channels
+    shape = profile.shapes[reading.kind, reading.fetches_quads][(words > 2) + (words > 4)]
     workgroup = request.workgroup or _fitting(shape.workgroup, load, device)
     check_workgroup(workgroup, request.names[0], device)
     threads = math.prod(workgroup)
@@ -136,12 +149,10 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         shape.batch,
         flat=flat,
         in_order=load.in_order,
-        gathers=profile.gathers and reading.fetches_quads and not flat and not load.in_order,
+        gathers=reading.can_gather and not load.in_order,
     )
     keeps_tiles = request.block is not None or request.samples_per_texel is not None
-    max_stretch = 1 if keeps_tiles else profile.max_stretch
-    # A buffer's wide loads are only safe in whole tiles.
-    unmasked = profile.unmasked_tiles or (flat and reading.fetches_quads)
+    max_stretch = 1 if keeps_tiles else shape.max_stretch
     collects = (
         profile.collects
         and not load.in_order
@@ -152,25 +163,28 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         and math.prod(tiling.tile) >= 1024
         and spare_bytes >= 16
     )
-    code = _fold_code(device, tiling, max_stretch, load) | flags(UNMASKED_TILES=unmasked, SMALL_STATE=load.state_words <= 3)
-    return Launch(tiling, code, flat, collects, profile.preferred_tiles, max_stretch)
+    code = _fold_code(device, tiling, max_stretch, load) | flags(UNMASKED_TILES=shape.unmasked)
+    return Launch(tiling, code, flat, collects, max_stretch)
 
 
 def merge_launch(device: wgpu.GPUDevice, threads: int, block: int | None, load: Load) -> Launch:
     """For the layers that fold the states of earlier ones."""
     length = max(threads * (block or 16), 2)
-    batch = 4 if profile_of(device).unmasked_tiles and load.state_words <= 4 else 1
+    batch = profile_of(device).merge_batch if load.state_words <= 4 else 1
     tiling = tiling_for(threads, (length, 1), batch, flat=True, in_order=load.in_order)
     return Launch(tiling, _fold_code(device, tiling, 1, load) | flags("MERGING"), flat=True)
 
 
+def can_use_subgroups(device: wgpu.GPUDevice, threads: int) -> bool:
+    # Lavapipe 22 miscounts the subgroups if the last one is partial.
+    return "subgroup" in device.features and threads % 32 == 0
+
+
 def _fold_code(device: wgpu.GPUDevice, tiling: Tiling, max_stretch: int, load: Load) -> Code:
     subgroups = (
-        "subgroup" in device.features
+        can_use_subgroups(device, tiling.threads)
         and not load.in_order
         and load.state_words <= profile_of(device).max_shuffled_words
-        # Lavapipe 22 miscounts the subgroups if the last one is partial.
-        and tiling.threads % 32 == 0
     )
     return tiling.code | trip_code(tiling.trips * max_stretch) | flags(SUBGROUPS=subgroups)
 

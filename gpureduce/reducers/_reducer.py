@@ -102,7 +102,7 @@ class Reducer(TileReducer):
         """It outlives a change of source. A mailbox's tags stay in step while its layout does."""
         slots, words, merge = self._slots_per_segment, self._load.state_words, self._merge_stage
         if merge is None:
-            sizes = [mailbox_size(slots, words)]
+            sizes = [mailbox_size(slots, words), 4 * (slots + 1)]
         else:
             sizes = [4 * words * self._reading.segments * n for n in merge.layer_lengths(slots)]
         return [working_buffer(self.device, size, "the partial results") for size in sizes]
@@ -116,7 +116,7 @@ class Reducer(TileReducer):
         windows, tiling, space = self._windows, self._tiling, self._working_space
         segments = self._reading.segments
         if merge is None:
-            return tuple(tiles.steps(windows, tiling, results=result, mailbox=space[0]))
+            return tuple(tiles.steps(windows, tiling, results=result, mailbox=space))
         if not space:
             return tuple(tiles.steps(windows, tiling, results=result))
         return (

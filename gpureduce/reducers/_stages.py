@@ -106,15 +106,16 @@ class TileStage:
         *,
         results: wgpu.GPUBuffer | None = None,
         partials: wgpu.GPUBuffer | None = None,
-        mailbox: wgpu.GPUBuffer | None = None,
+        mailbox: Sequence[wgpu.GPUBuffer] = (),
         segmented: bool = False,
     ) -> list[Step]:
         """Each tile's state goes into its slot of `partials`, or finished into that of `results`.
 
-        With a `mailbox`, one more workgroup folds them all into `results`. If `segmented`, a
+        With a `mailbox` and its tags, one more workgroup folds them all into `results`. If `segmented`, a
         tile's y is its segment, and the slots of a segment are consecutive across the windows.
         """
-        buffers = {"fold_results": results, "fold_partials": partials, "fold_mailbox": mailbox}
+        buffers = {"fold_results": results, "fold_partials": partials}
+        buffers |= zip(("fold_mailbox", "fold_tags"), mailbox, strict=False)
         segment_length = sum(window.tiles[0] for window in windows)
         shared = {"trips": tiling.trips, "finishes": partials is None, "slots": slot_count(windows)}
         steps, first_slot = [], 0

@@ -107,19 +107,23 @@ def _texture_reading(
             f"choose from {tuple(texels.channels)}"
         )
     component = _LUMINANCE if component == "luminance" else component
+    can_gather = (
+        texture.dimension == "2d"
+        and texture.sample_count == 1
+        and not is_opengl(device)
+        # Depth is bound as a colour texture. Gathering from that is only known to work on Vulkan.
+        and (texels.is_colour or backend_of(device) == "Vulkan")
+    )
     channels, fetches_quads = 1, False
     if isinstance(component, str):
         channels = len(component)
         code |= constants(FIRST_CHANNEL="rgba".index(component[0]))
-        # Depth is bound as a colour texture. Gathering from that is only known to work on Vulkan.
-        can_gather = not is_opengl(device) and (texels.is_colour or backend_of(device) == "Vulkan")
-        is_plain = texture.dimension == "2d" and texture.sample_count == 1
-        fetches_quads = channels == 1 and is_plain and can_gather
+        fetches_quads = channels == 1 and can_gather
     else:
         applied = component.apply("component", stored, 4, value_code(stored, device), device)
         code, stored = code | flags("COMPONENT_FUNCTION") | applied.code, as_number(applied.result)
     code |= stored_code(stored, device) | channel_code(channels)
-    return Reading("texture", code, stored, channels, fetches_quads=fetches_quads)
+    return Reading("texture", code, stored, channels, 1, fetches_quads, can_gather)
 
 
 @attrs.frozen

@@ -84,6 +84,7 @@ class Reading:
     segments: int = 1
     # Whether one fetch can bring a whole quad.
     fetches_quads: bool = True
+    can_gather: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -18,6 +18,8 @@
 
 @group(0) @binding(10) var source_sampler: sampler;
 
+const ALPHA_LANE = vec4(false, false, false, true);
+
 fn to_srgb(linear: vec4f) -> vec4f {
     let curve = 1.055 * pow(max(linear, vec4f(0.003)), vec4f(1.0 / 2.4)) - 0.055;
     return select(curve, 12.92 * linear, linear <= vec4f(0.0031308));
@@ -43,7 +45,7 @@ fn load_texel(at: vec2u, layer: u32) -> vec4<Channel> {
         i32(at.x % constants::SAMPLES),
     );
     @else let texel = textureLoad(source_texture, vec2i(at), 0);
-    return decode(texel, vec4(false, false, false, true));
+    return decode(texel, ALPHA_LANE);
 }
 
 // One channel of the 2×2 texels around a corner, in row-major order, with one fetch.
@@ -52,4 +54,32 @@ fn gather_channel(corner: vec2f, layer: u32) -> vec4<Channel> {
     @if(TEXTURE_ARRAY) let four = textureGather(channel, source_texture, source_sampler, corner, i32(layer));
     @else let four = textureGather(channel, source_texture, source_sampler, corner);
     return decode(four.wzxy, vec4(channel == 3));
+}
+
+// The 2×2 texels around a corner. Gathers for channels that are never used are optimised away, and
+// even all four take less time than four loads.
+fn gather_texels(corner: vec2f, layer: u32) -> array<vec4<Channel>, 4> {
+    @if(TEXTURE_ARRAY) {
+        let r = textureGather(0, source_texture, source_sampler, corner, i32(layer));
+        let g = textureGather(1, source_texture, source_sampler, corner, i32(layer));
+        let b = textureGather(2, source_texture, source_sampler, corner, i32(layer));
+        return as_texels(r, g, b, textureGather(3, source_texture, source_sampler, corner, i32(layer)));
+    }
+    @else {
+        let r = textureGather(0, source_texture, source_sampler, corner);
+        let g = textureGather(1, source_texture, source_sampler, corner);
+        let b = textureGather(2, source_texture, source_sampler, corner);
+        return as_texels(r, g, b, textureGather(3, source_texture, source_sampler, corner));
+    }
+}
+
+alias Gathered = vec4<Sampled>;
+
+fn as_texels(r: Gathered, g: Gathered, b: Gathered, a: Gathered) -> array<vec4<Channel>, 4> {
+    return array(
+        decode(vec4(r.w, g.w, b.w, a.w), ALPHA_LANE),
+        decode(vec4(r.z, g.z, b.z, a.z), ALPHA_LANE),
+        decode(vec4(r.x, g.x, b.x, a.x), ALPHA_LANE),
+        decode(vec4(r.y, g.y, b.y, a.y), ALPHA_LANE),
+    );
 }

@@ -2,7 +2,7 @@
 // A quad is 2×2 texels, or with IN_ORDER four consecutive texels of the tile.
 
 import gpureduce::load::quad::{CHANNELS, Quad, Stored};
-import gpureduce::load::texel::{Channel, gather_channel, load_texel};
+import gpureduce::load::texel::{Channel, gather_channel, gather_texels, load_texel};
 
 struct TextureWindow {
     origin: vec2u,
@@ -49,22 +49,28 @@ fn components(texel: vec4<Channel>) -> vec4<Stored> {
 }
 
 fn read_channels(x: vec4u, y: vec4u, layer: u32) -> array<vec4<Stored>, CHANNELS> {
-    @if(GATHER) {
-        let corner = (vec2f(vec2u(x[0], y[0])) + 1.0) * source_window.texel_step;
-        return array(gather_channel(corner, layer));
-    }
-    @else {
-        let a = components(load_texel(vec2u(x[0], y[0]), layer));
-        let b = components(load_texel(vec2u(x[1], y[1]), layer));
-        let c = components(load_texel(vec2u(x[2], y[2]), layer));
-        let d = components(load_texel(vec2u(x[3], y[3]), layer));
-        var channels = array<vec4<Stored>, CHANNELS>();
-        channels[0] = vec4(a[0], b[0], c[0], d[0]);
-        @if(CHANNELS_2) channels[1] = vec4(a[1], b[1], c[1], d[1]);
-        @if(CHANNELS_3) channels[2] = vec4(a[2], b[2], c[2], d[2]);
-        @if(CHANNELS_4) channels[3] = vec4(a[3], b[3], c[3], d[3]);
-        return channels;
-    }
+    @if(GATHER) let corner = (vec2f(vec2u(x[0], y[0])) + 1.0) * source_window.texel_step;
+    @if(GATHER && !CHANNELS_2 && !COMPONENT_FUNCTION) return array(gather_channel(corner, layer));
+    @elif(GATHER) return by_channel(gather_texels(corner, layer));
+    @else return by_channel(array(
+        load_texel(vec2u(x[0], y[0]), layer),
+        load_texel(vec2u(x[1], y[1]), layer),
+        load_texel(vec2u(x[2], y[2]), layer),
+        load_texel(vec2u(x[3], y[3]), layer),
+    ));
+}
+
+fn by_channel(texels: array<vec4<Channel>, 4>) -> array<vec4<Stored>, CHANNELS> {
+    let a = components(texels[0]);
+    let b = components(texels[1]);
+    let c = components(texels[2]);
+    let d = components(texels[3]);
+    var channels = array<vec4<Stored>, CHANNELS>();
+    channels[0] = vec4(a[0], b[0], c[0], d[0]);
+    @if(CHANNELS_2) channels[1] = vec4(a[1], b[1], c[1], d[1]);
+    @if(CHANNELS_3) channels[2] = vec4(a[2], b[2], c[2], d[2]);
+    @if(CHANNELS_4) channels[3] = vec4(a[3], b[3], c[3], d[3]);
+    return channels;
 }
 
 fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
