@@ -217,6 +217,16 @@ class Reactive:
 
 def track_fields(cls: type[T]) -> type[T]:
     """Makes every field of an attrs class without slots a tracked cell."""
-    for field in attrs.fields(cls):  # type: ignore[arg-type]
-        setattr(cls, field.name, _Tracked(field.name))
+    names = [field.name for field in attrs.fields(cls)]  # type: ignore[arg-type]
+    for name in names:
+        setattr(cls, name, _Tracked(name))
+    assign: Any = cls.__setattr__
+
+    def assign_known(self: T, name: str, value: object) -> None:
+        if not name.startswith("_") and not hasattr(type(self), name):
+            public = ", ".join(known for known in names if not known.startswith("_"))
+            raise AttributeError(f"{type(self).__name__} has no property {name!r}; it has {public}")
+        assign(self, name, value)
+
+    cls.__setattr__ = assign_known  # type: ignore[method-assign, assignment]
     return cls

@@ -19,6 +19,8 @@ from gpureduce.reducers._results import Layout
 if TYPE_CHECKING:
     from gpureduce.reducers._work import Work
 
+Readback = tuple[Staging, Layout]
+
 _log = logging.getLogger("gpureduce")
 
 
@@ -84,13 +86,14 @@ class Stream:
             if self._closed:
                 raise ReduceError("the stream is closed; get a new one from stream()")
             self._deliver()
-            has_room = len(self._in_flight) < self._max_in_flight
-            if run or has_room:
-                staging, layout = self._work._submit(run=run, read=has_room)
-                if staging is not None:
-                    self._in_flight.append((self._ticks, staging, layout))
-                    staging.call_when_ready(self._deliver_on_loop)
-            self._dropped += not has_room
+            work = self._work
+            if len(self._in_flight) >= self._max_in_flight:
+                if run:
+                    work._run()
+                self._dropped += 1
+            elif readback := work._run_and_request() if run else work._request_recorded():
+                self._in_flight.append((self._ticks, *readback))
+                readback[0].call_when_ready(self._deliver_on_loop)
             self._ticks += 1
 
     def flush(self) -> None:

@@ -23,7 +23,7 @@ from gpureduce.gpu._readback import Staging
 from gpureduce.reducers._described import call_source
 from gpureduce.reducers._properties import instance_of, prop
 from gpureduce.reducers._results import Layout, byte_size
-from gpureduce.reducers._stream import Stream
+from gpureduce.reducers._stream import Readback, Stream
 
 _RESULT_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 _LARGEST_KEPT_STAGING = 1 << 20
@@ -85,6 +85,7 @@ class Work(Reactive):
         self._destroyed = False
         # The frame of the last use, and the clock then.
         self._last_use: tuple[int, Frame] | None = None
+        self._last_recorded: Frame | None = None
         self._called_source: Cell[Any] = Cell(None, "source")
         self._called_facts: Cell[Mapping[str, Any]] = Cell({}, "source")
         self._idle_staging: list[Staging] = []
@@ -126,10 +127,13 @@ class Work(Reactive):
         self._device = device
         return source
 
-    def _begin_use(self) -> None:
-        """Calls a source that is a function. Outside the graph, since that is a write."""
+    def _check_not_destroyed(self) -> None:
         if self._destroyed:
             raise ReduceError(f"{self!r} was destroyed; make a new one")
+
+    def _begin_use(self) -> None:
+        """Calls a source that is a function. Outside the graph, since that is a write."""
+        self._check_not_destroyed()
         if callable(source := self.source):
             called = call_source(source)
             given = _frozen(called.source)
@@ -182,6 +186,8 @@ class Work(Reactive):
     @derived
     def _frame(self) -> Frame:
         device, result = self.device, self._result_buffer
+        if self._source is result:
+            raise ArgumentError("a reducer cannot read its own result; use a second reducer")
         guards, unseen = (self._source_guard, Guard(device, [result])), self._changes_unseen()
         return Frame(device, self.label, self._bound, result, self._layout, *guards, unseen)
 
@@ -216,12 +222,14 @@ class Work(Reactive):
         """Records the work in a compute pass of its own. It never submits or waits."""
         frame = self._use()
         check_recorder(encoder, wgpu.GPUCommandEncoder, frame.device)
+        self._last_recorded = frame
         frame.record(encoder)
 
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         """Records the work in the caller's compute pass, whose pipeline and group 0 it replaces."""
         frame = self._use()
         check_recorder(compute_pass, wgpu.GPUComputePassEncoder, frame.device)
+        self._last_recorded = frame
         record(compute_pass, frame.dispatches)
 
     # The result
@@ -248,17 +256,32 @@ class Work(Reactive):
             self._begin_use()
             return self._layout.shape
 
-    def _submit(self, *, run: bool = True, read: bool = True) -> tuple[Staging | None, Layout]:
+    def _record_alone(self) -> tuple[Frame, wgpu.GPUCommandEncoder]:
         frame = self._use()
         # In full every time: a mistake here would abort the process.
         frame.source_guard.check()
         frame.result_guard.check()
         encoder = frame.device.create_command_encoder()
-        if run:
-            frame.record(encoder)
-        if not read:
-            frame.device.queue.submit([encoder.finish()])
-            return None, frame.layout
+        frame.record(encoder)
+        self._last_recorded = frame
+        return frame, encoder
+
+    def _run(self) -> None:
+        frame, encoder = self._record_alone()
+        frame.device.queue.submit([encoder.finish()])
+
+    def _run_and_request(self) -> Readback:
+        return self._request_after(*self._record_alone())
+
+    def _request_recorded(self) -> Readback | None:
+        """Requests what the last recording computed, whatever has been set since."""
+        self._check_not_destroyed()
+        if (frame := self._last_recorded) is None:
+            return None
+        frame.result_guard.check()
+        return self._request_after(frame, frame.device.create_command_encoder())
+
+    def _request_after(self, frame: Frame, encoder: wgpu.GPUCommandEncoder) -> Readback:
         staging = self._staging(frame)
         staging.submit(encoder, frame.result)
         return staging, frame.layout
@@ -278,14 +301,11 @@ class Work(Reactive):
 
     def reduce_sync(self) -> Any:
         """Runs now, waits, and returns the result as NumPy values."""
-        staging, layout = self._submit()
-        assert staging is not None
-        return self._collect(staging, layout)
+        return self._collect(*self._run_and_request())
 
     async def reduce(self) -> Any:
         """Like `reduce_sync`, but lets the event loop run meanwhile."""
-        staging, layout = self._submit()
-        assert staging is not None
+        staging, layout = self._run_and_request()
         await staging.wait_async()
         return self._collect(staging, layout)
 
@@ -322,7 +342,7 @@ class Work(Reactive):
         """
         with self._lock:
             self._destroyed = True
-            self._last_use = None
+            self._last_use = self._last_recorded = None
             self._derived.clear()
             self._idle_staging.clear()
             self._called_source.set(None)
