@@ -7,6 +7,7 @@ from gpureduce.gpu._device import default_device
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
+from gpureduce.plan._plan import Plan
 from gpureduce.reducers._histogram import Histogram
 from gpureduce.reducers._kernel import kernel
 from gpureduce.reducers._quantiles import Quantiles
@@ -20,6 +21,7 @@ __all__ = [
     "Histogram",
     "Param",
     "PipelineCache",
+    "Plan",
     "PrefixScan",
     "Quantiles",
     "ReduceBuffer",

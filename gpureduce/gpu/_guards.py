@@ -58,11 +58,13 @@ def _probe(device: wgpu.GPUDevice, resource: Resource) -> Callable[[], None]:
     _notice_destruction(resource)
     if isinstance(resource, wgpu.GPUTexture):
         return _native.texture_probe(resource)
+    if not resource.usage & wgpu.BufferUsage.STORAGE:
+        return _native.unmapped_buffer_probe(resource)
     return _native.buffer_probe(resource, kept_on(device, _storage_layout))
 
 
 class Guard:
-    """Checks, in microseconds, that textures and storage buffers can still be used."""
+    """Checks, in microseconds, that textures and buffers can still be used."""
 
     def __init__(self, device: wgpu.GPUDevice, resources: Iterable[Resource]) -> None:
         check_running(device)

@@ -71,6 +71,34 @@ def buffer_probe(buffer: wgpu.GPUBuffer, layout: wgpu.GPUBindGroupLayout) -> Cal
     return probe
 
 
+def unmapped_buffer_probe(buffer: wgpu.GPUBuffer) -> Callable[[], None]:
+    """For a buffer that cannot be bound. Unmapping it fails either way, but says which way."""
+
+    def probe() -> None:
+        try:
+            checked.wgpuBufferUnmap(buffer._internal)
+        except wgpu.GPUValidationError as error:
+            if not str(error).rstrip().endswith("is not mapped"):
+                raise
+
+    return probe
+
+
+def dispatch_at(
+    compute_pass: wgpu.GPUComputePassEncoder,
+    bind_group: wgpu.GPUBindGroup,
+    offsets: list[int],
+    grid: tuple[int, int, int],
+) -> None:
+    """Sets group 0 with dynamic offsets, and dispatches. `finish()` reports any mistake.
+
+    It skips wgpu's wrappers, which would take most of the time of a loop of small steps.
+    """
+    handle = compute_pass._internal
+    lib.wgpuComputePassEncoderSetBindGroup(handle, 0, bind_group._internal, len(offsets), offsets)
+    lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *grid)
+
+
 _map_numbers = itertools.count(1)
 _maps_in_flight: dict[int, ReadMap] = {}
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
 import numpy as np
@@ -50,6 +50,12 @@ class Kernel:
     params: tuple[Param, ...] = ()
 
 
+class Interface(Protocol):
+    """For a shader that does not follow the library's conventions. It must be hashable."""
+
+    def compile(self, device: wgpu.GPUDevice, program: Program) -> Pipeline: ...
+
+
 class PipelineCache:
     """Compiled pipelines by device and shader text. The least recently used one goes first."""
 
@@ -59,7 +65,7 @@ class PipelineCache:
         self.max_size = max_size
         self.hits = 0
         self.misses = 0
-        self._pipelines: OrderedDict[tuple[wgpu.GPUDevice, str], Pipeline] = OrderedDict()
+        self._pipelines: OrderedDict[tuple[object, ...], Pipeline] = OrderedDict()
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -75,8 +81,10 @@ class PipelineCache:
         with self._lock:
             self._pipelines.clear()
 
-    def _pipeline(self, device: wgpu.GPUDevice, program: Program) -> Pipeline:
-        key = device, program.text
+    def _pipeline(
+        self, device: wgpu.GPUDevice, program: Program, interface: Interface | None = None
+    ) -> Pipeline:
+        key = device, program.text, interface
         with self._lock:
             if key in self._pipelines:
                 self.hits += 1
@@ -84,7 +92,7 @@ class PipelineCache:
                 return self._pipelines[key]
             self.misses += 1
         # Outside the lock, so that a slow compile holds up no other thread.
-        pipeline = _compile(device, program)
+        pipeline = interface.compile(device, program) if interface else _compile(device, program)
         with self._lock:
             self._pipelines[key] = pipeline
             while len(self._pipelines) > self.max_size:
@@ -113,20 +121,27 @@ def shader_module(device: wgpu.GPUDevice, program: Program) -> wgpu.GPUShaderMod
         raise program.explain(str(error)) from None
 
 
-def _compile(device: wgpu.GPUDevice, program: Program) -> Pipeline:
+def create_pipeline(
+    device: wgpu.GPUDevice, program: Program, entries: list[dict[str, Any]], entry_point: str
+) -> tuple[wgpu.GPUComputePipeline, wgpu.GPUBindGroupLayout]:
+    """`entries` are those of the layout of group 0."""
     module = shader_module(device, program)
-    # An automatic layout would refuse to gather from r32float, so it is read off the declarations.
-    declared = list(_BINDING.finditer(program.text))
     try:
-        layout = device.create_bind_group_layout(
-            entries=[_layout_entry(found, program) for found in declared]
-        )
+        layout = device.create_bind_group_layout(entries=entries)
         handle = device.create_compute_pipeline(
             layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
-            compute={"module": module, "entry_point": "main"},
+            compute={"module": module, "entry_point": entry_point},
         )
     except wgpu.GPUError as error:
         raise DeviceError(f"the device cannot run this shader: {error}") from None
+    return handle, layout
+
+
+def _compile(device: wgpu.GPUDevice, program: Program) -> Pipeline:
+    # An automatic layout would refuse to gather from r32float, so it is read off the declarations.
+    declared = list(_BINDING.finditer(program.text))
+    entries = [_layout_entry(found, program) for found in declared]
+    handle, layout = create_pipeline(device, program, entries, "main")
     bindings = tuple(
         Binding(
             # The linker adds digits to a name that a user's module has taken.
@@ -146,13 +161,17 @@ def _layout_entry(found: re.Match[str], program: Program) -> dict[str, Any]:
         return {**entry, "buffer": {"type": "uniform" if space == "uniform" else storage}}
     if found["type"] == "sampler":
         return {**entry, "sampler": {"type": "non-filtering"}}
-    kind, _, sampled = found["type"].rstrip(">").partition("<")
+    return {**entry, "texture": texture_layout(found["type"], program)}
+
+
+def texture_layout(type: str, program: Program) -> dict[str, Any]:
+    """For a sampled texture's type as it is written, such as "texture_2d<f32>"."""
+    kind, _, sampled = type.rstrip(">").partition("<")
     if sampled not in _SAMPLE_TYPES:
         sampled = {"f": "f32", "u": "u32", "i": "i32"}[program.type_of(sampled).dtype.kind]
     dimension = kind.removeprefix("texture_").removeprefix("multisampled_").replace("_", "-")
-    texture = {
+    return {
         "sample_type": _SAMPLE_TYPES[sampled],
         "view_dimension": dimension,
         "multisampled": "multisampled" in kind,
     }
-    return {**entry, "texture": texture}

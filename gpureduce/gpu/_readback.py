@@ -42,6 +42,14 @@ class Staging:
         """Ends the encoder with a copy from `source`, submits it and requests the bytes."""
         encoder.copy_buffer_to_buffer(source, offset, self._map.buffer, 0, self.size)
         self._device.queue.submit([encoder.finish()])
+        self.request()
+
+    @property
+    def buffer(self) -> wgpu.GPUBuffer:
+        return self._map.buffer
+
+    def request(self) -> None:
+        """Requests the bytes, after the submit that fills `buffer`."""
         self._map.start()
 
     def is_ready(self) -> bool:

@@ -1,0 +1,278 @@
+"""A script of GPU work, timers and text: recorded once, executed many times."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import wgpu
+from numpy.typing import DTypeLike
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
+from gpureduce.gpu._device import default_device
+from gpureduce.gpu._guards import Resource
+from gpureduce.gpu._pipelines import PipelineCache, shared_cache
+from gpureduce.gpu._readback import Staging
+from gpureduce.ir._grid import Size
+from gpureduce.plan._execution import Event, Execution, PlanResult, Step
+from gpureduce.plan._host_steps import NO_TIC, Display, Emit, Loop, ReadTimer, StartTimer
+from gpureduce.plan._kernel_step import kernel_steps
+from gpureduce.plan._python_call import python_call
+from gpureduce.plan._readouts import Contents, Element
+from gpureduce.plan._text import displayed, formatted
+from gpureduce.plan._values import LoopVariable, Tic, Timer, Value, sample_of, variables_in
+from gpureduce.plan._wgsl_call import WgslKernel
+from gpureduce.plan._work_steps import CopyBuffer, copy_step, run_step, write_step
+from gpureduce.reducers._kernel import PythonKernel
+from gpureduce.reducers._properties import instance_of, integer
+from gpureduce.reducers._sequence import Sequence
+from gpureduce.reducers._work import Work
+
+OnOutput = Callable[[str], object]
+
+_text = instance_of(str, "a string")
+
+
+class Plan:
+    """Each method adds a step. Nothing runs until `execute` or `execute_sync`.
+
+    `on_output` gets each piece of text as it is printed, with its newline.
+    """
+
+    def __init__(
+        self,
+        device: wgpu.GPUDevice | None = None,
+        *,
+        on_output: OnOutput | None = None,
+        pipeline_cache: PipelineCache | None = None,
+    ) -> None:
+        device = default_device() if device is None else device
+        self.device = instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice")(device, "device")
+        self.on_output = _checked_callback(on_output)
+        cache = shared_cache(device) if pipeline_cache is None else pipeline_cache
+        self._cache = instance_of(PipelineCache, "a PipelineCache")(cache, "pipeline_cache")
+        # The plan's steps, then those of each loop that is still open.
+        self._bodies: list[list[Step]] = [[]]
+        # The loop variables, tics, timers and reducers that later steps can refer to.
+        self._in_reach: set[object] = set()
+
+    # Work
+
+    def run(self, *parts: Any, uses: Iterable[Resource] = ()) -> None:
+        """Adds reducers, or anything with `commands(encoder)` or `dispatches(compute_pass)`.
+
+        `uses` names the buffers and textures that your own objects bind, to have them checked.
+        """
+        resources = [uses] if isinstance(uses, wgpu.GPUBuffer | wgpu.GPUTexture) else list(uses)
+        for part in Sequence(*parts)._parts:
+            self._add(run_step(part, self.device, resources))
+            if isinstance(part, Work):
+                self._in_reach.add(part)
+
+    def kernel(
+        self,
+        kernel: PythonKernel | str,
+        /,
+        *args: Any,
+        threads: Size | None = None,
+        workgroups: Size | None = None,
+        copy_back: Any = None,
+        entry_point: str | None = None,
+        **named: Any,
+    ) -> None:
+        """Compiles and adds a dispatch of a `@gr.kernel` function, or of WGSL text.
+
+        A WGSL kernel takes an argument for each binding, in order or by name. A number may be a
+        loop variable or a timer. `copy_back=(written, original)` copies afterwards, and
+        `copy_back=True` lets one buffer be given as both the input and the output.
+        """
+        self._check_reach([args, named])
+        if isinstance(kernel, str):
+            shader = WgslKernel(self.device, kernel, entry_point)
+            call = partial(shader.call, shader.workgroups(threads, workgroups))
+            args = tuple(shader.in_order(args, named))
+        elif not isinstance(kernel, PythonKernel):
+            raise ArgumentTypeError(f"kernel takes a @gr.kernel function or WGSL, not {kernel!r}")
+        elif named or workgroups is not None or entry_point is not None:
+            raise ArgumentTypeError("a @gr.kernel takes its arguments in order, and threads=")
+        else:
+            call = partial(python_call, self.device, kernel, threads)
+        self._add(*kernel_steps(self.device, self._cache, call, args, copy_back))
+
+    def copy(
+        self,
+        source: Resource,
+        target: Resource,
+        size: int | Value | None = None,
+        *,
+        source_offset: int | Value = 0,
+        target_offset: int | Value = 0,
+    ) -> None:
+        """Copies between two buffers, in bytes, or a whole texture into another."""
+        self._check_reach([size, source_offset, target_offset])
+        offsets = source_offset, target_offset
+        if isinstance(source, wgpu.GPUTexture) and size is None and sample_of(offsets) == (0, 0):
+            self._add(copy_step(self.device, source, target))
+        else:
+            self._add(CopyBuffer(self.device, source, target, offsets, size))
+
+    def write(
+        self,
+        buffer: wgpu.GPUBuffer,
+        data: Any,
+        offset: int | Value = 0,
+        *,
+        dtype: DTypeLike | None = None,
+    ) -> None:
+        """Writes `data`, as it is now, at this point of the plan. Plain numbers are float32."""
+        self._check_reach(offset)
+        self._add(write_step(self.device, buffer, data, offset, dtype))
+
+    @contextlib.contextmanager
+    def loop(self, trips: int | range | Value) -> Iterator[Value]:
+        """Repeats the steps of a `with` block. It gives the loop variable, which counts from 0."""
+        self._check_reach(trips)
+        if not isinstance(trips, range):
+            count = integer(0)(sample_of(trips), "a loop's count")
+            trips = trips if isinstance(trips, Value) else range(count)
+        variable, outer_reach = LoopVariable(), set(self._in_reach)
+        self._in_reach.add(variable)
+        self._bodies.append([])
+        try:
+            yield variable
+        except BaseException:
+            self._in_reach = outer_reach
+            raise
+        finally:
+            self._in_reach.discard(variable)
+            body = tuple(self._bodies.pop())
+        if body:
+            self._add(Loop(trips, variable, body))
+
+    # Timers
+
+    def tic(self) -> Tic:
+        """Waits for the work so far, and starts a timer."""
+        tic = Tic()
+        self._add(StartTimer(tic))
+        self._in_reach.add(tic)
+        return tic
+
+    def toc(self, since: Tic | None = None, *, label: str = "", print: bool = False) -> Value:
+        """Waits for the work so far, and adds a segment from `since` or else the latest `tic`.
+
+        It gives the seconds, as a value for later prints and kernels.
+        """
+        tics = [each for each in self._in_reach if isinstance(each, Tic)]
+        if not tics:
+            raise ArgumentError(NO_TIC)
+        if since is not None and since not in tics:
+            raise ArgumentError(f"toc measures from what this plan's tic() gave, not {since!r}")
+        timer = Timer()
+        self._add(ReadTimer(timer, since, _text(label, "label"), bool(print)))
+        self._in_reach.add(timer)
+        return timer
+
+    # Text
+
+    def element(
+        self, buffer: wgpu.GPUBuffer, index: int | Value = 0, dtype: DTypeLike | None = None
+    ) -> Element:
+        """One number of a buffer, float32 by default, as a value for `emit` and `display`."""
+        return Element(self.device, buffer, index, dtype)
+
+    def emit(self, format: str, *values: Any) -> None:
+        """Prints the line `format % values`."""
+        _text(format, "the format")
+        values = tuple(map(self._printable, values))
+        if not any(isinstance(value, Work) for value in values):
+            formatted(format, [0 if isinstance(v, Element) else sample_of(v) for v in values])
+        self._add(*self._missing_runs(values), Emit(format, values))
+
+    def display(
+        self, label: str, value: Any, shape: Size | None = None, *, dtype: DTypeLike | None = None
+    ) -> None:
+        """Prints a scalar or a matrix in short form. A buffer holds float32 by default."""
+        _text(label, "label")
+        if shape is not None:
+            lengths = shape if isinstance(shape, tuple | list) else (shape,)
+            shape = tuple(integer(-1)(length, "each length of shape") for length in lengths)
+        if isinstance(value, wgpu.GPUBuffer):
+            self._add(Display(label, Contents(self.device, value, shape, dtype), None))
+            return
+        value = self._printable(value)
+        if not isinstance(value, Work | Element | Value):
+            displayed(label, value, shape)
+        self._add(*self._missing_runs([value]), Display(label, value, shape))
+
+    def _printable(self, value: Any) -> Any:
+        """A buffer stands for its first element, and `(buffer, index[, dtype])` for any."""
+        items = value if isinstance(value, tuple) else (value,)
+        if items and isinstance(items[0], wgpu.GPUBuffer):
+            value = self.element(*items)
+        if isinstance(value, Element):
+            self._check_reach(value.index)
+        elif isinstance(value, Value):
+            self._check_reach(value)
+        elif list(variables_in(value)):
+            raise ArgumentTypeError("give loop variables and timers one by one, not in a tuple")
+        elif not isinstance(value, Work):
+            return copy.deepcopy(value)
+        return value
+
+    def _missing_runs(self, values: Iterable[Any]) -> list[Step]:
+        """A reducer that no earlier step runs is run where it is printed."""
+        reducers = dict.fromkeys(value for value in values if isinstance(value, Work))
+        return [run_step(work, self.device, ()) for work in reducers if work not in self._in_reach]
+
+    def _add(self, *steps: Step) -> None:
+        self._bodies[-1] += steps
+
+    def _check_reach(self, given: Any) -> None:
+        if any(variable not in self._in_reach for variable in variables_in(given)):
+            raise ArgumentError(
+                "a loop variable can be used only inside its loop, and a timer only in its own plan"
+            )
+
+    # Execution
+
+    def execute_sync(self, on_output: OnOutput | None = None) -> PlanResult:
+        """Runs the plan to its end, or to the first step that fails: see the result's `error`."""
+        execution, events = self._start(on_output)
+        for readback in events:
+            readback.wait()
+        return execution.result
+
+    async def execute(self, on_output: OnOutput | None = None) -> PlanResult:
+        """Like `execute_sync`, but lets the event loop run while it waits."""
+        execution, events = self._start(on_output)
+        for readback in events:
+            await readback.wait_async()
+        return execution.result
+
+    def _start(self, on_output: OnOutput | None) -> tuple[Execution, Iterator[Staging]]:
+        if len(self._bodies) > 1:
+            raise ReduceError(
+                "a plan cannot execute inside `with plan.loop()`; end the block first"
+            )
+        deliver = _checked_callback(on_output) or self.on_output
+        execution = Execution(self.device, calls_back=deliver is not None)
+        return execution, _delivering(execution.events(tuple(self._bodies[0])), deliver)
+
+
+def _delivering(events: Iterator[Event], deliver: OnOutput | None) -> Iterator[Staging]:
+    """Outside the execution, so that an exception from the callback reaches the caller."""
+    for event in events:
+        if not isinstance(event, str):
+            yield event
+        elif deliver is not None:
+            deliver(event)
+
+
+def _checked_callback(on_output: OnOutput | None) -> OnOutput | None:
+    if on_output is not None and not callable(on_output):
+        raise ArgumentTypeError(f"on_output must be a function of one string, not {on_output!r}")
+    return on_output

@@ -1,0 +1,211 @@
+"""Steps that record work: other objects' commands, copies and writes."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import wgpu
+
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._dispatch import Dispatch, record
+from gpureduce.gpu._guards import Guard, Resource, check_usage, describe
+from gpureduce.plan._batch import Batch, guard_of
+from gpureduce.plan._execution import Execution, Step
+from gpureduce.plan._values import Value, flattened, sample_of, value_of
+from gpureduce.reducers._kernel import BoundKernel
+from gpureduce.reducers._properties import integer
+from gpureduce.reducers._work import Frame, Work
+
+_warm: weakref.WeakSet[wgpu.GPUComputePipeline] = weakref.WeakSet()
+
+
+def needs_warming(device: wgpu.GPUDevice, pipeline: wgpu.GPUComputePipeline) -> bool:
+    """True once for each pipeline of a CPU adapter, which compiles at the first dispatch."""
+    if pipeline in _warm:
+        return False
+    _warm.add(pipeline)
+    return bool(device.adapter.info["adapter_type"] == "CPU")
+
+
+def _warm_up(device: wgpu.GPUDevice, dispatches: Sequence[Dispatch]) -> None:
+    """The dispatches' resources must just have been checked."""
+    batch = Batch(device)
+    for pipeline, bind_group, _ in dispatches:
+        if needs_warming(device, pipeline):
+            batch.dispatch(pipeline, bind_group, [], (0, 0, 0))
+    batch.submit()
+
+
+def check_same_device(part: Any, device: wgpu.GPUDevice) -> None:
+    if part.device is not device:
+        raise ArgumentError(
+            f"{part!r} works on another device than the plan; make the plan with Plan(its .device)"
+        )
+
+
+def frame_of(work: Work, batch: Batch) -> Frame:
+    frame = work._use()
+    check_same_device(work, batch.device)
+    batch.uses(frame.source_guard)
+    batch.uses(frame.result_guard)
+    return frame
+
+
+@attrs.frozen
+class RunReducer(Step):
+    work: Work
+    device: wgpu.GPUDevice
+
+    def prepare(self) -> None:
+        _warm_up(self.device, frame_of(self.work, Batch(self.device)).dispatches)
+
+    def perform(self, execution: Execution) -> None:
+        batch = execution.batch
+        dispatches = frame_of(self.work, batch).dispatches
+        record(batch.compute_pass(), dispatches)
+
+
+@attrs.frozen
+class RunBoundKernel(Step):
+    kernel: BoundKernel
+
+    def prepare(self) -> None:
+        _warm_up(self.kernel.device, self.kernel._dispatches())
+
+    def perform(self, execution: Execution) -> None:
+        execution.batch.uses(self.kernel._guard)
+        self.kernel.dispatches(execution.batch.compute_pass())
+
+
+@attrs.frozen
+class RunOther(Step):
+    """`guard` has the resources that the caller named."""
+
+    part: Any
+    guard: Guard
+
+    def perform(self, execution: Execution) -> None:
+        batch = execution.batch
+        batch.uses(self.guard)
+        batch.has_unknown_resources = True
+        if callable(getattr(self.part, "dispatches", None)):
+            self.part.dispatches(batch.compute_pass())
+        else:
+            self.part.commands(batch.watched_encoder())
+
+
+def run_step(part: Any, device: wgpu.GPUDevice, uses: Sequence[Resource]) -> Step:
+    if isinstance(part, BoundKernel):
+        check_same_device(part, device)
+        return RunBoundKernel(part)
+    if isinstance(part, Work):
+        return RunReducer(part, device)
+    return RunOther(part, guard_of(device, uses))
+
+
+class CopyBuffer(Step):
+    """Offsets and the size are bytes, and may be values. With no size, the rest of the source."""
+
+    def __init__(
+        self,
+        device: wgpu.GPUDevice,
+        source: Any,
+        target: Any,
+        offsets: Any = (0, 0),
+        size: Any = None,
+    ) -> None:
+        self._guard = _copy_guard(device, source, target, wgpu.GPUBuffer)
+        self._source, self._target = source, target
+        self._extent = (*offsets, size)
+        for name, number in zip(("source_offset", "offset", "size"), self._extent, strict=True):
+            if number is not None or name != "size":
+                integer(0)(sample_of(number), name)
+        self._is_fixed = not any(isinstance(number, Value) for number in self._extent)
+        if self._is_fixed:
+            self._extent = self._checked(*self._extent)
+
+    def _checked(self, start: int, offset: int, size: int | None) -> tuple[int, int, int]:
+        size = self._source.size - start if size is None else size
+        if start % 4 or offset % 4 or size % 4:
+            raise ArgumentError(
+                f"cannot move {size} bytes from offset {start} to offset {offset}: "
+                "sizes and offsets count bytes, and must be multiples of 4"
+            )
+        for buffer, first in (self._source, start), (self._target, offset):
+            if not 0 <= first <= first + size <= buffer.size:
+                raise ArgumentError(
+                    f"{size} bytes at offset {first} do not fit {describe(buffer)}, "
+                    f"which has {buffer.size} bytes"
+                )
+        return int(start), int(offset), int(size)
+
+    def perform(self, execution: Execution) -> None:
+        start, offset, size = self._extent
+        if not self._is_fixed:
+            start, offset, size = self._checked(
+                *(value_of(n, execution.known) for n in self._extent)
+            )
+        if size:
+            execution.batch.uses(self._guard)
+            encoder = execution.batch.encoder()
+            encoder.copy_buffer_to_buffer(self._source, start, self._target, offset, size)
+
+
+class CopyTexture(Step):
+    """All layers of mip level 0."""
+
+    def __init__(self, device: wgpu.GPUDevice, source: Any, target: Any) -> None:
+        self._guard = _copy_guard(device, source, target, wgpu.GPUTexture)
+        self._source, self._target = source, target
+
+    def perform(self, execution: Execution) -> None:
+        execution.batch.uses(self._guard)
+        execution.batch.encoder().copy_texture_to_texture(
+            {"texture": self._source}, {"texture": self._target}, self._source.size
+        )
+
+
+def copy_step(device: wgpu.GPUDevice, source: Any, target: Any) -> Step:
+    return (CopyTexture if isinstance(source, wgpu.GPUTexture) else CopyBuffer)(
+        device, source, target
+    )
+
+
+def _copy_guard(device: wgpu.GPUDevice, source: Any, target: Any, kind: type) -> Guard:
+    if not isinstance(source, kind) or not isinstance(target, kind):
+        raise ArgumentTypeError(
+            f"a copy needs two buffers, or two whole textures, not {source!r} and {target!r}"
+        )
+    if source is target:
+        raise ArgumentError(f"{describe(source)} cannot be copied to itself; go through a second")
+    check_usage(source, "COPY_SRC")
+    check_usage(target, "COPY_DST")
+    return guard_of(device, [source, target])
+
+
+def write_step(device: wgpu.GPUDevice, target: Any, data: Any, offset: Any, dtype: Any) -> Step:
+    """A copy from an upload, since `queue.write_buffer` would run ahead of the recorded work."""
+    if not isinstance(target, wgpu.GPUBuffer):
+        raise ArgumentTypeError(f"write takes a GPUBuffer and then the data, not {target!r}")
+    if isinstance(data, bytes | bytearray | memoryview):
+        data = np.frombuffer(bytes(data), np.uint8)
+    elif dtype is not None or not hasattr(data, "dtype"):
+        if not all(np.asarray(item).dtype.kind in "biuf" for item in flattened(data)):
+            raise ArgumentTypeError(f"write takes an array, bytes or plain numbers, not {data!r}")
+        data = np.asarray(data, np.float32 if dtype is None else dtype)
+    array = np.asarray(data)
+    if array.dtype.hasobject:
+        raise ArgumentTypeError("write cannot take an array of objects")
+    if array.nbytes > target.size:
+        raise ArgumentError(
+            f"{array.nbytes} bytes of {array.dtype} do not fit {describe(target)}, "
+            f"which has {target.size} bytes"
+        )
+    upload = device.create_buffer_with_data(
+        label="written data", data=array.tobytes() or bytes(4), usage="COPY_SRC"
+    )
+    return CopyBuffer(device, upload, target, (0, offset), array.nbytes)
