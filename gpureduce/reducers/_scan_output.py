@@ -21,6 +21,7 @@ from gpureduce.wesl import Scalar, Type
 
 # Keeps positions well within u32.
 _MOST_WINDOW_BYTES = 1 << 30
+_ONE_WORD_NUMBERS = Scalar("f32"), Scalar("i32"), Scalar("u32")
 
 
 @attrs.frozen
@@ -43,7 +44,7 @@ class Output:
 
     @property
     def wide(self) -> bool:
-        return not self.interleaved and self.type in map(Scalar, ("f32", "i32", "u32"))
+        return not self.interleaved and self.type in _ONE_WORD_NUMBERS
 
     @property
     def code(self) -> Code:

@@ -1,12 +1,15 @@
 // Builds the tree of totals while it is being read.
 //
 // Whoever posts a node's last child posts the node too. That waits only for the other children,
-// never for a prefix, so no chain of waiting runs along the source.
+// never for a prefix, so no chain of waiting runs along the source. A node that some
+// prefix needs is posted in every run, by a helper if need be, as the mailbox's tags require.
 
 import gpureduce::fold::state::State;
 import gpureduce::scan::tree::{NONE, Node, RADIX, gather, post, unpack};
 
 var<workgroup> first_late: atomic<u32>;
+// Once patience has run out, the workgroup's threads must be sure to see its own posts.
+var<private> is_helping: bool = false;
 
 struct LookedBack {
     before: State,
@@ -33,7 +36,9 @@ fn look_back(posted_tile: u32, own_tile: u32, rank: u32) -> LookedBack {
     var goal = goal_after(Node(0u, posted_tile), own_tile);
     var result = LookedBack();
     loop {
-        storageBarrier();
+        if is_helping {
+            storageBarrier();
+        }
         let gathered = gather(goal, rank);
         if gathered.late != NONE {
             atomicMin(&first_late, gathered.late);
@@ -41,6 +46,7 @@ fn look_back(posted_tile: u32, own_tile: u32, rank: u32) -> LookedBack {
         let late = workgroupUniformLoad(&first_late);
         if late != NONE {
             forget_late(rank);
+            is_helping = true;
             goal = unpack(late);
             if goal.level == 0u {
                 result.late_tile = goal.index;

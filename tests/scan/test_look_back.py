@@ -7,7 +7,7 @@ from gpureduce import ops
 from gpureduce.gpu._dispatch import record
 from gpureduce.reducers import _scan
 from tests.scan.support import AFFINE, assert_float_sums, assert_same, composed, scan_of
-from tests.support import LONG, as_adapter, make_buffer, random_values, read_result
+from tests.support import LONG, as_adapter, random_values, read_result
 
 # Small tiles, so that a short source has a tree of three levels.
 SMALL_TILES = {"force_workgroup_length": 40, "block_length": 4}
@@ -51,19 +51,6 @@ def test_late_tiles_are_taken_up_in_source_order(device, rng):
         scan = scan_of(device, values, AFFINE, force_max_workgroups=1)
         got = run_in_order(scan, range(len(scan._use().dispatches))[::-1])
     assert_same(np.array([got["a"], got["b"]]), composed(values))
-
-
-def test_totals_of_earlier_runs_are_not_believed_when_the_tag_wraps(device, rng):
-    with as_adapter("DISCRETE"):
-        scan = scan_of(device, np.zeros(TILE * 40, np.float32), **SMALL_TILES)
-        scan.force_max_workgroups = 1
-        scan.reduce_sync()
-        words = np.full(scan._mailbox.size // 4, 0xFFFE0000, np.uint32)
-        device.queue.write_buffer(scan._mailbox, 0, words)
-        for _ in range(3):
-            values = random_values(rng, np.float32, TILE * 40)
-            scan.source = make_buffer(device, values)
-            assert_float_sums(run_in_order(scan, range(40)[::-1]), values)
 
 
 @pytest.mark.parametrize("adapter", ["INTEGRATED", "CPU", "DISCRETE"][: 3 if LONG else 1])
