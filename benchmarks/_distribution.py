@@ -95,8 +95,9 @@ def run(bench: Bench) -> None:
         us = _quantiles_us(bench, sources, data, _PERCENTILES)
         peer = _cupy_quantile(bench, data)
         bench.report(f"two quantiles, 4K r32float, {name}", us, **peer.limit(1 / 3))
-        us = _quantiles_us(bench, sources, data, np.linspace(0, 1, 101))
-        bench.report("  101 quantiles", us)
+        for count in 3, 99:
+            q = np.linspace(0.01, 0.99, count)
+            bench.report(f"  {count} quantiles", _quantiles_us(bench, sources, data, q))
     _quantile_memory(bench, sources[0])
     for format, dtype in ("r16uint", np.uint16), ("r8uint", np.uint8):
         data = bench.rng.integers(0, np.iinfo(dtype).max, bench.size(UHD)[::-1], dtype)

@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, derived, track_fields
-from gpureduce.gpu._code import Code, flags, mounted
+from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._dispatch import Step
 from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._pipelines import Kernel
@@ -29,6 +29,7 @@ MAX_QUANTILES = 4096
 _METHODS = ("linear", "lower", "higher", "inverted_cdf")
 _DIGIT_BITS = 8
 _FEW_GOALS = 4
+_HINT_BITS = 11
 # A goal with a 64-bit prefix, and a census.
 _GOAL_BYTES, _CENSUS_BYTES = 16, 8
 _PLAIN_COMPONENTS = ("r", "g", "b", "a", "rgb", "rgba")
@@ -118,12 +119,15 @@ class Quantiles(Tallying):
     def _channel_cells(self) -> Cells:
         # The last one counts NaN.
         count = (self._goals << _DIGIT_BITS) + 1
-        return Cells(count, 2, "TALLY_WITNESS") if self._coding.needs_witness else Cells(count)
+        cells = Cells(count, fixed_bytes=0 if self._goals <= _FEW_GOALS else 4 << _HINT_BITS)
+        if self._coding.needs_witness:
+            return attrs.evolve(cells, words=2, extra="TALLY_WITNESS")
+        return cells
 
     @derived
     def _tallier(self) -> Code:
-        few = flags(FEW_GOALS=self._goals <= _FEW_GOALS)
-        return mounted("tallier", "quantiles/tallier.wesl") | self._coding.code | few
+        lookup = flags(FEW_GOALS=self._goals <= _FEW_GOALS) | constants(HINT_BITS=_HINT_BITS)
+        return mounted("tallier", "quantiles/tallier.wesl") | self._coding.code | lookup
 
     @derived
     def _choose_stage(self) -> Kernel:

@@ -63,6 +63,8 @@ class Cells:
     extra: str | None = None
     # Workgroup memory that the tallier needs beside each slot, unless slots are a cache.
     side_bytes: int = 0
+    # And what it needs in any case.
+    fixed_bytes: int = 0
 
 
 @attrs.frozen
@@ -107,12 +109,12 @@ class Tallying(ReadsAnything):
     @derived
     def _table(self) -> Table:
         cells = self._channel_cells
-        memory = min(self.device.limits["max-compute-workgroup-storage-size"], _MOST_SLOT_BYTES)
+        memory = self.device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
         # Rounded up, so that most changes of the number of cells compile nothing.
         slots = max(1 << (self._reading.channels * cells.count - 1).bit_length(), 256)
-        is_cached = slots * (4 * cells.words + cells.side_bytes) > memory
+        is_cached = slots * (4 * cells.words + cells.side_bytes) > min(memory, _MOST_SLOT_BYTES)
         if is_cached:
-            slots = 1 << (_CACHE_BYTES // (4 * cells.words + 4)).bit_length() - 1
+            slots = 1 << (min(memory, _CACHE_BYTES) // (4 * cells.words + 4)).bit_length() - 1
         is_small = not is_cached and self._reading.segments == 1
         spreads = self._shape.spreads and is_small and cells.extra != "TALLY_SUMS"
         return Table(cells, self._channels, slots, is_cached, _SPREAD_COPIES if spreads else 1)

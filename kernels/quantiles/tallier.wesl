@@ -5,9 +5,9 @@ import gpureduce::load::quad::CHANNELS;
 import gpureduce::quantiles::code::code_of;
 import gpureduce::quantiles::goals;
 import gpureduce::quantiles::goals::{Code, DIGITS, DIGIT_BITS, NO_GOAL, known_goal, select_job};
+import gpureduce::quantiles::hints;
 import gpureduce::tally::table;
 
-var<private> first_channel: u32 = 0u;
 // With FEW_GOALS, the prefixes of a channel's four or fewer goals stay in registers.
 var<private> prefixes: array<vec4<Code>, CHANNELS>;
 
@@ -22,7 +22,7 @@ fn four_prefixes(channel: u32) -> vec4<Code> {
 }
 
 fn begin(rank: u32, segment: u32) {
-    first_channel = segment;
+    @if(!FEW_GOALS) hints::fill(rank, segment);
     @if(FEW_GOALS) prefixes[0] = four_prefixes(segment);
     @if(FEW_GOALS && CHANNELS_2) prefixes[1] = four_prefixes(1u);
     @if(FEW_GOALS && CHANNELS_3) prefixes[2] = four_prefixes(2u);
@@ -34,7 +34,7 @@ fn leader_of(channel: u32, prefix: Code) -> u32 {
         let same = prefixes[channel] == vec4(prefix);
         return select(select(select(select(NO_GOAL, 3u, same.w), 2u, same.z), 1u, same.y), 0u, same.x);
     }
-    @else return goals::leader_of(first_channel + channel, prefix);
+    @else return hints::leader_of(channel, prefix);
 }
 
 fn is_usual() -> bool {

@@ -140,3 +140,12 @@ def test_a_transform_or_a_mixed_list_takes_all_passes(device, rng):
 def test_the_most_quantiles_at_once(device, rng):
     values, q = random_values(rng, np.int16, 270_000), rng.random(4096)
     assert_quantiles(gr.Quantiles(values, q).reduce_sync(), values, q)
+
+
+def test_each_channel_has_its_own_nan_and_its_own_ranks(device, rng):
+    image = random_values(rng, np.float16, (50, 60, 4))
+    image[..., 1], image[3, 4, 2] = image[..., 0], np.nan
+    q = np.linspace(0, 1, 300)
+    got = gr.Quantiles(make_texture(device, image), q, source_component="rgba").reduce_sync()
+    want = np.quantile(image.astype(np.float64), q, axis=(0, 1))
+    np.testing.assert_array_equal(got, want.astype(np.float32), strict=True)

@@ -30,10 +30,10 @@ from tests.support import (
 Q = [0.01, 0.99]
 
 
-def check_both(source, values, **properties):
+def check_both(source, values, q=Q, **properties):
     """`values` has a last axis of channels."""
     histogram = gr.Histogram(source, 50, **properties).reduce_sync()
-    quantiles = gr.Quantiles(source, Q, **properties).reduce_sync()
+    quantiles = gr.Quantiles(source, q, **properties).reduce_sync()
     for k in range(values.shape[-1]):
         channel, own = values[..., k], k if values.shape[-1] > 1 else ...
         got = histogram._make(field[own] for field in histogram)
@@ -41,7 +41,7 @@ def check_both(source, values, **properties):
             got.edges, np.histogram_bin_edges(np.ma.compressed(channel), 50)
         )
         assert_counted(got, channel)
-        assert_quantiles(quantiles[:, own], channel, Q)
+        assert_quantiles(quantiles[:, own], channel, q)
 
 
 def test_regions_and_lists_of_textures(device, rng):
@@ -55,13 +55,15 @@ def test_regions_and_lists_of_textures(device, rng):
 def test_a_result_for_each_channel(device, rng):
     image = random_values(rng, np.uint8, (40, 70, 4)) >> np.uint8([0, 2, 4, 6])
     texture = make_texture(device, image, "rgba8unorm")
-    check_both(texture, image[..., :3], source_component="rgb", raw=True)
+    for q in Q, np.linspace(0, 1, 60):
+        check_both(texture, image[..., :3], q, source_component="rgb", raw=True)
 
 
 def test_a_result_for_each_of_many_components(device, rng):
     rows = random_values(rng, np.float32, (3000, 6)) * np.arange(1, 7, dtype=np.float32)
     buffer = make_buffer(device, rows)
-    check_both(buffer, rows[1:], components=6, source_offset=6)
+    for q in Q, np.linspace(0, 1, 60):
+        check_both(buffer, rows[1:], q, components=6, source_offset=6)
     shared = gr.ReduceBuffer(buffer, ops.minmax)
     got = gr.Histogram(buffer, 50, shared, components=6).reduce_sync()
     edges = np.histogram_bin_edges(rows, 50)
