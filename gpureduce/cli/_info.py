@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import wgpu
 
+from gpureduce import ops
 from gpureduce.cli._output import new_console, print_json, print_line
 from gpureduce.gpu._device import request_adapter, request_device
-from gpureduce.reducers._launch import can_use_subgroups, most_threads, profile_of
+from gpureduce.reducers._buffer_source import buffer_reading
+from gpureduce.reducers._launch import Request, choose_launch, most_threads
+from gpureduce.reducers._stages import load_of
 
 _KINDS = {"DiscreteGPU": "discrete GPU", "IntegratedGPU": "integrated GPU", "CPU": "CPU"}
 
@@ -57,9 +61,10 @@ def _report(adapter: wgpu.GPUAdapter, is_default: bool) -> dict[str, Any]:
 
 
 def _path(device: wgpu.GPUDevice) -> str:
-    """That of a large reduction with a small accumulator and the default launch shape."""
-    profile = profile_of(device)
-    threads = profile.shapes["buffer", True].workgroup[0]
-    dispatches = "one dispatch" if profile.collects else "a dispatch for each layer"
-    fold = "subgroups" if can_use_subgroups(device, threads) else "workgroup memory"
-    return f"{dispatches}, {threads} threads folding through {fold}"
+    """What the reducers themselves choose for the maximum of a large float32 buffer."""
+    reading = buffer_reading(np.dtype(np.float32), 1, device)
+    load = load_of(ops.max._instance(reading.stored, device), 1, in_order=False)
+    launch = choose_launch(device, reading, load, Request())
+    dispatches = "one dispatch" if launch.collects else "a dispatch for each layer"
+    fold = "subgroups" if "SUBGROUPS" in launch.code.conditions else "workgroup memory"
+    return f"{dispatches}, {launch.tiling.threads} threads folding through {fold}"

@@ -94,6 +94,7 @@ def _draw(axes: Any, panel: Panel, title: str) -> None:
         edges = edges.astype(np.float64)  # matplotlib adds them up, which overflows float32
         axes.stairs(counts, edges, fill=True, color=colour, alpha=0.2)
         axes.stairs(counts, edges, color=colour, label=name)
+    axes.ticklabel_format(axis="y", scilimits=(0, 5))
     filled = np.concatenate([counts[counts > 0] for _, counts, _ in drawn])
     if filled.max() > _STEEPEST_LINEAR * np.median(filled):
         axes.set_yscale("log")
@@ -102,4 +103,4 @@ def _draw(axes: Any, panel: Panel, title: str) -> None:
     axes.set(xlabel="value", ylabel="count")
     axes.locator_params(axis="x", nbins=6)
     if len(drawn) > 1:
-        axes.legend(frameon=False, fontsize=9)
+        axes.legend(edgecolor="none", fontsize=9)

@@ -13,7 +13,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 
 from gpureduce.cli import _stats, main
-from tests.support import random_values
+from tests.support import as_adapter, random_values
 
 
 def floats(*values):
@@ -149,6 +149,11 @@ def test_info_marks_the_default_adapter_and_names_its_path(command, device):
     text = command("info").out
     assert f"{device.adapter.info['device']} (default)" in text
     assert default["path"] in text
+
+
+def test_info_shows_a_discrete_card_its_own_path(command):
+    with as_adapter("DISCRETE"):
+        assert command("info", "--json").json[0]["path"].startswith("one dispatch")
 
 
 def test_without_the_extra_the_command_says_what_to_install(command, monkeypatch):
