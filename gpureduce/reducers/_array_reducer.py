@@ -113,7 +113,7 @@ class ReduceArray(AlongAxes):
             own_steps = own.reduced([steps[k] for k in order])
             first = indexing.first + box_start(box, steps)
             view = View(uploader.values, array.dtype, 0, own, own_steps, first, mask)
-            staging = self._run(self._axis_stage.steps(view, output), output, own.results)
+            staging = self._submit_steps(self._axis_stage.steps(view, output), output, own.results)
             done += chunk.size
             if progress:
                 progress(done)
@@ -139,7 +139,7 @@ class ReduceArray(AlongAxes):
             source = self.device.create_buffer_with_data(data=part, usage=wgpu.BufferUsage.STORAGE)
             output = self._output(count, finishes)
             steps = stage.merge_steps(source, len(states), count, output)
-            merged[start : start + count] = _taken(self._run(steps, output, count), count)
+            merged[start : start + count] = _taken(self._submit_steps(steps, output, count), count)
         return merged.reshape(*shape, merged.shape[-1])
 
     def _merge_all(self, parts: Iterable[Bytes], finishes: bool) -> Bytes:
@@ -170,7 +170,7 @@ class ReduceArray(AlongAxes):
         size = count * self._slot_bytes(finishes)
         return Target(working_buffer(self.device, size, "the results of a chunk"), finishes)
 
-    def _run(self, steps: Iterable[Step], output: Target, count: int) -> Staging:
+    def _submit_steps(self, steps: Iterable[Step], output: Target, count: int) -> Staging:
         encoder = self.device.create_command_encoder()
         compute_pass = encoder.begin_compute_pass(label=self.label)
         record(compute_pass, [bind(self.device, step) for step in steps])

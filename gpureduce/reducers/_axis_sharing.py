@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import wgpu
 
-from gpureduce.reducers import _launch
+from gpureduce.reducers import _profiles
 from gpureduce.reducers._tiling import ceil_div
 
 
@@ -16,9 +16,8 @@ class Habits:
     """What suits a kind of adapter."""
 
     threads: int
-    # Quads that a thread has in flight, with one channel and with four.
+    # Quads that a thread has in flight.
     batch: int
-    four_channel_batch: int
     # Places that a thread takes at least, if its line is long, and at most.
     block: int
     max_block: int
@@ -30,12 +29,16 @@ class Habits:
     workgroups: int
 
 
-GPU = Habits(256, 4, 2, 32, 128, 128, 32, 2048)
-CPU = Habits(32, 1, 1, 512, 512, 0, 32, 1)
+# On an H200, the choice hardly matters where loads are wide. Rows of 4,099 floats, where they are
+# not, took a quarter longer with 256 threads and blocks of 32.
+GPU = Habits(
+    threads=128, batch=4, block=64, max_block=128, short_row=128, strip=32, workgroups=2048
+)
+CPU = Habits(threads=32, batch=1, block=512, max_block=512, short_row=0, strip=32, workgroups=1)
 
 
 def habits_of(device: wgpu.GPUDevice) -> Habits:
-    return CPU if _launch.profile_of(device) is _launch.CPU else GPU
+    return CPU if _profiles.profile_of(device) is _profiles.CPU else GPU
 
 
 @attrs.frozen

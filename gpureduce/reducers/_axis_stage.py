@@ -23,7 +23,7 @@ from gpureduce.reducers._axis_view import MAX_AXES, Piece, View
 from gpureduce.reducers._launch import Request, fitting_threads, trip_code
 from gpureduce.reducers._results import ResultLayout
 from gpureduce.reducers._stages import fold_code, load_of, split_grid, working_buffer
-from gpureduce.reducers._tiling import Tiling
+from gpureduce.reducers._tiling import Tiling, ceil_div
 
 # Beyond this, a larger accumulator costs more in registers than wide loads or batches gain.
 _SMALL_STATE_WORDS = 4
@@ -73,7 +73,8 @@ class AxisStage:
         habits, request = habits_of(self._device), self._request
         load = load_of(self._instance, channels, in_order=self._in_order)
         threads = fitting_threads(self._device, habits.threads, load, request)
-        batch = habits.batch if channels == 1 else habits.four_channel_batch
+        # A quad of four channels is four wide loads already.
+        batch = habits.batch if channels == 1 else 1
         habits = attrs.evolve(habits, threads=threads, batch=batch)
         if request.block is None:
             return habits
@@ -173,7 +174,7 @@ class AxisStage:
 
     def _kernel(self, code: Code, channels: int, batch: int) -> Kernel:
         habits = self._habits[channels]
-        one_thread = Tiling(1, (habits.max_block, 1), batch, -(-habits.max_block // (4 * batch)))
+        one_thread = Tiling(1, (habits.max_block, 1), batch, ceil_div(habits.max_block, 4 * batch))
         if (key := (code, channels, one_thread)) not in self._kernels:
             code |= fold_code(self._instance, channels) | constants(WORKGROUP=habits.threads)
             code |= one_thread.code | trip_code(one_thread.trips)

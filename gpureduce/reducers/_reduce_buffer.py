@@ -10,6 +10,7 @@ import attrs
 from gpureduce._reactive import derived, track_fields
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._dispatch import Step
+from gpureduce.gpu._pipelines import Kernel
 from gpureduce.reducers._array_boxes import row_major_steps
 from gpureduce.reducers._axis_choice import Axes, array_shape, fitted
 from gpureduce.reducers._axis_reducer import AlongAxes
@@ -90,6 +91,15 @@ class ReduceBuffer(BufferTiles, AlongAxes, Reducer):
     def _steps(self) -> tuple[Step, ...]:
         if self._axes.results == 1:
             return self._whole_source_steps()
+        _ = self._chosen_stage  # Read, so that `rebuilds` tells when a shape needs other kernels.
+        return self._axis_steps
+
+    @derived
+    def _chosen_stage(self) -> frozenset[Kernel]:
+        return frozenset(step.kernel for step in self._axis_steps)
+
+    @derived
+    def _axis_steps(self) -> tuple[Step, ...]:
         reader, given = self._reader, self._axes
         axes = Axes((*given.shape, reader.components), (*given.is_reduced, False))
         steps = row_major_steps(axes.reduced(axes.shape))

@@ -158,6 +158,12 @@ def test_shape_axis_and_keepdims_are_reactive(device, rng):
         run(device, reducer)
     assert not made
 
+    reducer.shape, reducer.axis = (5, 6, 7), (0, 2)
+    assert_same(
+        reducer.reduce_sync().ravel(), expected(WEIGHTED, array.reshape(5, 6, 7) + 1, (0, 2))
+    )
+    assert "pipelines" in rebuilds[-1].what
+
 
 def test_a_param_changes_an_axis_reduction_without_compiling(device, rng):
     array, limit = random_values(rng, "f4", (5, 9)), gr.Param(0.0)
