@@ -185,6 +185,9 @@ class Work(Reactive):
 
     @derived
     def _frame(self) -> Frame:
+        return self._new_frame()
+
+    def _new_frame(self) -> Frame:
         device, result = self.device, self._result_buffer
         if self._source is result:
             raise ArgumentError("a reducer cannot read its own result; use a second reducer")
