@@ -65,7 +65,8 @@ def _from_the_host(bench: Bench) -> None:
         ("max per channel", np.uint8, partial(gr.reduce, op=ops.max, axis=0), lambda x: x.max(0)),
     ]
     for count in (1 << 14, 1 << 20) if bench.on_cpu else (1 << 14, 1 << 20, 1 << 26):
-        numbers = bench.rng.random((max(bench.length(count) // 4, 1), 4), np.float32) * 255
+        # None is zero, so that results can be checked by their ratios.
+        numbers = 1 + 254 * bench.rng.random((bench.length(count) // 4, 4), np.float32)
         for name, dtype, ours, theirs in cases:
             data = numbers.astype(dtype)
             work = f"{name} of {count:,} {data.dtype} on the host"
