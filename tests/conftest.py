@@ -28,3 +28,24 @@ def either_device(request):
 def rng(request):
     """Random numbers that differ from test to test, and not from run to run."""
     return np.random.default_rng(list(request.node.name.encode()))
+
+
+# The folders whose results depend on the driver. CI runs them on a second one.
+DEVICE_FOLDERS = {
+    "arrays",
+    "distribution",
+    "harness",
+    "ir",
+    "plan",
+    "python_ops",
+    "reducers",
+    "reliability",
+    "scan",
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name in DEVICE_FOLDERS:
+            item.add_marker("second_driver")

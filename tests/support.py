@@ -11,7 +11,7 @@ import pytest
 import wgpu
 
 from gpureduce.gpu._device import is_opengl
-from gpureduce.reducers import _launch
+from gpureduce.reducers import _profiles
 
 LONG = os.environ.get("GPUREDUCE_LONG_TESTS") == "1"
 
@@ -79,8 +79,8 @@ def not_on_opengl(device, reason):
 
 def as_adapter(profile):
     """Within it, new reducers take the paths of another kind of adapter, such as "DISCRETE"."""
-    chosen = getattr(_launch, profile) if isinstance(profile, str) else profile
-    return mock.patch.object(_launch, "profile_of", lambda device: chosen)
+    chosen = getattr(_profiles, profile) if isinstance(profile, str) else profile
+    return mock.patch.object(_profiles, "profile_of", lambda device: chosen)
 
 
 @contextlib.contextmanager

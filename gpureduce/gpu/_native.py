@@ -6,6 +6,7 @@ see that a map has finished without an event loop.
 
 from __future__ import annotations
 
+import atexit
 import itertools
 from collections.abc import Callable
 from typing import Any
@@ -108,6 +109,14 @@ def _on_mapped(status: int, _message: Any, number: Any, _unused: Any) -> None:
 
 
 _map_callback = ffi.callback("void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)", _on_mapped)
+
+
+@atexit.register
+def _finish_maps() -> None:
+    """Else their callbacks would run while Python takes this module apart."""
+    for pending in list(_maps_in_flight.values()):
+        if is_running(device := device_of(pending.buffer)):
+            lib.wgpuDevicePoll(device._internal, True, ffi.NULL)
 
 
 class ReadMap:

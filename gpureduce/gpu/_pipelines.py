@@ -14,6 +14,7 @@ import wgpu
 from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce.gpu._code import Code, library_module, link_kernel
 from gpureduce.gpu._device import kept_on
+from gpureduce.ir._wgsl import require_features
 from gpureduce.wesl._program import Program
 from gpureduce.wesl._sources import SourceText
 
@@ -118,6 +119,7 @@ def shader_module(device: wgpu.GPUDevice, program: Program) -> wgpu.GPUShaderMod
     try:
         return device.create_shader_module(code=program.text)
     except wgpu.GPUValidationError as error:
+        require_features(program.text, device.features, "This shader")
         raise program.explain(str(error)) from None
 
 

@@ -231,7 +231,6 @@ def test_an_element_function_returns_one_number_from_a_type_that_the_ir_has():
         element_function(capture(abs), np.dtype(np.int64))
 
 
-@pytest.mark.xfail(strict=True, reason="reducers do not yet check a function's need for float64")
 def test_float64_on_a_device_without_it_is_not_a_shader_error():
     plain = wgpu.gpu.request_adapter_sync().request_device_sync()
     wide = gr.BinOp(lift=np.float64, combine=max, identity=0)

@@ -1,0 +1,148 @@
+"""Any launch shape, on each of the paths that adapters take."""
+
+from unittest import mock
+
+import attrs
+import numpy as np
+import pytest
+
+import gpureduce as gr
+from gpureduce import ops
+from gpureduce.gpu._dispatch import bind, record
+from gpureduce.reducers._launch import most_threads
+from tests.support import (
+    LONG,
+    as_adapter,
+    assert_reduced,
+    make_buffer,
+    make_layers,
+    make_texture,
+    need_features,
+    random_values,
+    read_result,
+)
+
+
+def dispatch_count(reducer):
+    compute_pass = reducer.device.create_command_encoder().begin_compute_pass()
+    with mock.patch.object(compute_pass, "dispatch_workgroups") as dispatch:
+        reducer.dispatches(compute_pass)
+    return dispatch.call_count
+
+
+@pytest.mark.parametrize(
+    ("workgroup", "block"),
+    [((1, 1), (1, 1)), ((3, 5), (3, 1)), ((40, 1), (1, 7)), ((8, 8), (4, 4)), ((16, 16), (2, 2))],
+)
+def test_texture_shapes(either_device, rng, workgroup, block):
+    reducer = gr.ReduceTexture(
+        lambda: texture, ops.sum, force_workgroup_size=workgroup, block_size=block
+    )
+    for shape in (1, 1), (33, 65), (128, 96):
+        values = random_values(rng, "int16", shape)
+        texture = make_texture(either_device, values)
+        assert reducer.reduce_sync() == values.sum()
+
+
+@pytest.mark.parametrize("threads", [1, 2, 40, 96, "most"])
+def test_buffer_workgroups(either_device, rng, threads):
+    threads = most_threads(either_device) if threads == "most" else threads
+    reducer = gr.ReduceBuffer(
+        lambda: buffer, ops.sum, force_workgroup_length=threads, block_length=1
+    )
+    for length in 160, 5003:
+        values = rng.integers(1, 100, length).astype("float32")
+        buffer = make_buffer(either_device, values)
+        assert reducer.reduce_sync() == values.sum()
+
+
+def test_subgroups_are_used_only_where_the_device_has_them(device, plain_device):
+    need_features(device, "subgroup")
+    for each in device, plain_device:
+        cache = gr.PipelineCache()
+        buffer = make_buffer(each, np.ones(999, "float32"))
+        assert gr.reduce(buffer, ops.sum, force_workgroup_length=64, pipeline_cache=cache) == 999
+        assert all(
+            ("subgroupShuffleDown" in text) == (each is device) for _, text, *_ in cache._pipelines
+        )
+
+
+def test_forcing_few_workgroups_splits_the_dispatches(device):
+    ones = make_buffer(device, np.ones(1000, "float32"))
+    reducer = gr.ReduceBuffer(
+        ones, ops.sum, force_workgroup_length=4, block_length=4, force_max_workgroups=7
+    )
+    assert reducer.reduce_sync() == 1000
+    assert dispatch_count(reducer) == 63 // 7 + 1
+
+
+def test_the_buffer_stage_is_left_out_when_one_tile_covers_the_texture(device):
+    shape = {"force_workgroup_size": (4, 4), "block_size": (2, 2), "buffer_block_length": 1}
+    reducer = gr.ReduceTexture(lambda: texture, ops.sum, **shape)
+    for side, dispatches in (8, 1), (9, 2), (40, 3):
+        texture = make_texture(device, np.ones((side, side), "float32"))
+        assert (reducer.reduce_sync(), dispatch_count(reducer)) == (side * side, dispatches)
+
+
+@pytest.mark.parametrize("name", ["sum", "minmax", "argmax", "var"])
+@pytest.mark.parametrize("adapter", ["DISCRETE", "INTEGRATED"][: 2 if LONG else 1])
+def test_the_paths_of_gpus(device, rng, adapter, name):
+    with as_adapter(adapter):
+        reducer = gr.ReduceTexture(lambda: texture, getattr(ops, name))
+        for shape in (1, 1), (128, 256), (300, 401):
+            # Twice at each size, so that the second run finds the first one's states in the mailbox.
+            for _ in range(2):
+                values = random_values(rng, "float32", shape)
+                texture = make_texture(device, values)
+                assert_reduced(name, reducer.reduce_sync(), values)
+        assert dispatch_count(reducer) == (1 if adapter == "DISCRETE" else 2)
+
+
+def test_one_collector_serves_buffers_lists_layers_and_channels(plain_device, rng):
+    values = rng.integers(0, 9, (3, 100, 300, 4)).astype("float32")
+    with as_adapter("DISCRETE"):
+        assert (
+            gr.reduce(make_buffer(plain_device, values), ops.sum, source_offset=1)
+            == values.ravel()[1:].sum()
+        )
+        textures = [make_layers(plain_device, values), make_layers(plain_device, values[:2])]
+        got = gr.reduce(textures, ops.sum, source_component="rgba")
+    assert got.tolist() == (values.sum((0, 1, 2)) + values[:2].sum((0, 1, 2))).tolist()
+
+
+def test_a_collector_that_runs_alone_still_gives_the_same_bits(device, rng):
+    """As on a device that starts no other workgroup while the collector waits."""
+    texture = make_texture(device, random_values(rng, "float32", (200, 300)))
+    with as_adapter("DISCRETE"):
+        usual, alone = (gr.ReduceTexture(texture, ops.var) for _ in range(2))
+        want, (step,) = usual.reduce_sync(), alone._steps
+        encoder = device.create_command_encoder()
+        compute_pass = encoder.begin_compute_pass()
+        record(compute_pass, [bind(device, attrs.evolve(step, grid=(1, 1, 1)))])
+        compute_pass.end()
+        device.queue.submit([encoder.finish()])
+        assert read_result(alone).tobytes() == want.tobytes()
+
+
+@pytest.mark.skipif(not LONG, reason="it takes lavapipe 15 s to compile")
+def test_the_mailbox_carries_every_bit_of_a_long_state(device):
+    op = gr.BinOp.from_wesl("""
+        alias Acc = array<vec4u, 8>;
+        fn identity() -> Acc { return Acc(); }
+        fn lift(x: u32, index: u32) -> Acc {
+            var a = Acc();
+            a[index / 4u % 8u][index % 4u] = x;
+            return a;
+        }
+        fn combine(a: Acc, b: Acc) -> Acc {
+            var c = a;
+            for (var k = 0; k < 8; k++) { c[k] ^= b[k]; }
+            return c;
+        }
+    """)
+    values = random_values(np.random.default_rng(5), "uint32", (100, 32))
+    with as_adapter("DISCRETE"):
+        shape = {"force_workgroup_length": 64, "block_length": 16}
+        reducer = gr.ReduceBuffer(make_buffer(device, values), op, dtype="uint32", **shape)
+        assert reducer.reduce_sync().ravel().tolist() == np.bitwise_xor.reduce(values).tolist()
+        assert dispatch_count(reducer) == 1
