@@ -1,4 +1,4 @@
-"""Launch shapes: the defaults for each kind of adapter, and the limits on forced ones."""
+"""From a default or forced launch shape to a tiling, within the limits of the device."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import Code, flags
+from gpureduce.reducers import _profiles
 from gpureduce.reducers._tiling import Reading, Size, Tiling, ceil_div, tiling_for
 
 # Lavapipe 22 silently stops a thread's loops after 65,535 iterations in all.
@@ -18,82 +19,6 @@ _FEWEST_DEFAULT_THREADS = 32
 # More trips than this are folded in a cascade, to keep float sums accurate.
 _SHORT_RUN = 8
 _PREFERRED_TILES = 8192
-
-
-@attrs.frozen
-class Shape:
-    workgroup: Size
-    # Elements for each thread.
-    block: Size
-    # Quads that a thread has in flight.
-    batch: int
-    # Whether whole tiles get a copy of the code that has no masks. It takes longer to compile.
-    unmasked: bool = False
-    # On a large source a default block grows up to this many times, to keep the tiles few.
-    max_stretch: int = 1
-
-
-@attrs.frozen
-class Profile:
-    """The defaults for a kind of adapter."""
-
-    # By the kind of source, and by whether one fetch brings a whole quad: a shape for accumulators
-    # of up to 2 words, one for up to 4, and one for more.
-    shapes: dict[tuple[str, bool], tuple[Shape, Shape, Shape]]
-    # Whether the whole reduction is one dispatch. See reduce_collect.wesl.
-    collects: bool
-    # Beyond this many words, a state is cheaper in workgroup memory than in shuffles.
-    max_shuffled_words: int
-    merge_batch: int
-
-
-DISCRETE = Profile(
-    shapes={
-        ("texture", True): (
-            Shape((16, 16), (8, 2), 4),
-            Shape((16, 8), (8, 8), 4, unmasked=True),
-            Shape((16, 16), (8, 8), 4, unmasked=True),
-        ),
-        ("texture", False): (
-            Shape((16, 16), (8, 2), 2),
-            Shape((16, 8), (8, 8), 1, unmasked=True),
-            Shape((16, 8), (8, 8), 1, unmasked=True),
-        ),
-        ("buffer", True): (
-            Shape((256, 1), (16, 1), 4, unmasked=True, max_stretch=8),
-            Shape((128, 1), (64, 1), 4, unmasked=True, max_stretch=2),
-            Shape((256, 1), (64, 1), 4, unmasked=True, max_stretch=2),
-        ),
-        ("buffer", False): (
-            Shape((256, 1), (16, 1), 2, max_stretch=4),
-            Shape((128, 1), (32, 1), 1, unmasked=True),
-            Shape((128, 1), (32, 1), 1, unmasked=True),
-        ),
-    },
-    collects=True,
-    max_shuffled_words=1,
-    merge_batch=4,
-)
-# Waiting on other workgroups is only known to pay on discrete GPUs.
-INTEGRATED = attrs.evolve(DISCRETE, collects=False)
-# Little code, since compiling it takes longer than most reductions do.
-CPU = Profile(
-    shapes={
-        ("texture", True): (Shape((8, 2), (16, 32), 1),) * 3,
-        ("texture", False): (Shape((8, 2), (16, 32), 1),) * 3,
-        # A buffer's wide loads are only safe in whole tiles.
-        ("buffer", True): (Shape((16, 1), (512, 1), 1, unmasked=True),) * 3,
-        ("buffer", False): (Shape((16, 1), (512, 1), 1),) * 3,
-    },
-    collects=False,
-    max_shuffled_words=2,
-    merge_batch=1,
-)
-
-
-def profile_of(device: wgpu.GPUDevice) -> Profile:
-    kind = device.adapter.info["adapter_type"]
-    return {"DiscreteGPU": DISCRETE, "CPU": CPU}.get(kind, INTEGRATED)
 
 
 @attrs.frozen
@@ -134,7 +59,7 @@ class Load:
 
 
 def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request: Request) -> Launch:
-    profile = profile_of(device)
+    profile = _profiles.profile_of(device)
     words = load.state_words // reading.channels
     shape = profile.shapes[reading.kind, reading.fetches_quads][(words > 2) + (words > 4)]
     workgroup = request.workgroup or _fitting(shape.workgroup, load, device)
@@ -170,7 +95,7 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
 def merge_launch(device: wgpu.GPUDevice, threads: int, block: int | None, load: Load) -> Launch:
     """For the layers that fold the states of earlier ones."""
     length = max(threads * (block or 16), 2)
-    batch = profile_of(device).merge_batch if load.state_words <= 4 else 1
+    batch = _profiles.profile_of(device).merge_batch if load.state_words <= 4 else 1
     tiling = tiling_for(threads, (length, 1), batch, flat=True, in_order=load.in_order)
     return Launch(tiling, _fold_code(device, tiling, 1, load) | flags("MERGING"), flat=True)
 
@@ -184,7 +109,7 @@ def _fold_code(device: wgpu.GPUDevice, tiling: Tiling, max_stretch: int, load: L
     subgroups = (
         can_use_subgroups(device, tiling.threads)
         and not load.in_order
-        and load.state_words <= profile_of(device).max_shuffled_words
+        and load.state_words <= _profiles.profile_of(device).max_shuffled_words
     )
     return tiling.code | trip_code(tiling.trips * max_stretch) | flags(SUBGROUPS=subgroups)
 

@@ -7,7 +7,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import Code, constants, flags, mounted
-from gpureduce.reducers import _launch
+from gpureduce.reducers import _profiles
 from gpureduce.reducers._launch import Load, Request, check_workgroup, most_threads
 from gpureduce.reducers._tiling import Tiling, ceil_div, tiling_for
 
@@ -19,6 +19,7 @@ _MOST_HELD_WORDS = 64
 _DEFAULT_HELD_WORDS = 32
 _BLOCK_OF_LARGE_STATES = 16
 _OTHER_WORKGROUP_BYTES = 16
+_LEAD = 128
 
 
 @attrs.frozen
@@ -27,10 +28,14 @@ class ScanLaunch:
     code: Code
     single_pass: bool
 
+    def lead_for(self, tiles: int) -> int:
+        """How far ahead of its own tile a workgroup posts a total. See scan_tiles.wesl."""
+        return _LEAD if self.single_pass and tiles >= 8 * _LEAD else 0
+
 
 def choose_scan_launch(device: wgpu.GPUDevice, load: Load, request: Request) -> ScanLaunch:
-    profile = _launch.profile_of(device)
-    on_cpu = profile is _launch.CPU
+    profile = _profiles.profile_of(device)
+    on_cpu = profile is _profiles.CPU
     memory = device.limits["max-compute-workgroup-storage-size"] - _OTHER_WORKGROUP_BYTES
     room = memory // load.state_bytes
     threads, block = _CPU_SHAPE if on_cpu else _gpu_shape(load)

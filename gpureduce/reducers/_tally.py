@@ -18,8 +18,9 @@ from gpureduce.gpu._code import Code, constants, flags
 from gpureduce.gpu._dispatch import Grid, Step, storage_buffer
 from gpureduce.gpu._pipelines import Kernel
 from gpureduce.ops._elements import value_code
-from gpureduce.reducers import _launch
+from gpureduce.reducers import _profiles
 from gpureduce.reducers._any_source import ReadsAnything
+from gpureduce.reducers._launch import most_threads
 from gpureduce.reducers._stages import split_grid
 from gpureduce.reducers._tiling import Tiling, Window, ceil_div, tiling_for
 
@@ -104,7 +105,7 @@ class Tallying(ReadsAnything):
 
     @derived
     def _shape(self) -> TallyShape:
-        return ON_CPU if _launch.profile_of(self.device) is _launch.CPU else ON_GPU
+        return ON_CPU if _profiles.profile_of(self.device) is _profiles.CPU else ON_GPU
 
     @derived
     def _table(self) -> Table:
@@ -122,20 +123,23 @@ class Tallying(ReadsAnything):
     @derived
     def _table_buffer(self) -> wgpu.GPUBuffer:
         """Every run leaves it as zeros."""
+        self._interruption.get()
         return self._working_buffer(4 * self._table.copies * self._table.copy_words, "the tallies")
+
+    @derived
+    def _is_laborious(self) -> bool:
+        """Whether an element takes so much code that unrolling only slows the compiler down."""
+        cells = self._channel_cells
+        return self._table.is_cached or cells.extra == "TALLY_SUMS" or cells.fixed_bytes > 0
 
     @derived
     def _one_trip(self) -> Tiling:
         shape, reading = self._shape, self._reading
-        is_light = reading.fetches_quads and not (
-            self._table.is_cached or self._channel_cells.words > 2
-        )
-        # Unrolling much code costs seconds of compiling, and gains nothing.
-        batch = shape.batch if is_light else max(shape.batch // 2, 1)
-        threads = min(shape.threads, _launch.most_threads(self.device))
+        batch = 1 if self._is_laborious else max(shape.batch // reading.channels, 1)
+        threads = min(shape.threads, most_threads(self.device))
         elements, flat = 4 * batch * threads, reading.kind == "buffer"
         tile = (elements, 1) if flat else (shape.width, elements // shape.width)
-        gathers = reading.fetches_quads and not flat
+        gathers = reading.can_gather
         return tiling_for(threads, tile, batch, flat=flat, in_order=False, gathers=gathers)
 
     @derived
@@ -154,8 +158,9 @@ class Tallying(ReadsAnything):
 
     @derived
     def _tally_stage(self) -> Kernel:
-        reading = self._reading
-        unmasked = reading.fetches_quads and (self._shape is ON_GPU or reading.kind == "buffer")
+        # A buffer's wide loads are only safe in whole tiles.
+        pays = self._reading.kind == "buffer" or (self._shape is ON_GPU and not self._is_laborious)
+        unmasked = pays and self._reading.fetches_quads
         code = self._selection.code | self._reader.code(self._one_trip) | self._one_trip.code
         code |= self._table.code | self._tallier | flags(UNMASKED_TILES=unmasked)
         return self.pipeline_cache._kernel(self.device, "tally_tiles.wesl", code)
