@@ -4,7 +4,7 @@
 //   fn is_usual() -> bool                           whether its rare cases can be ruled out
 //   fn tally(x: Value, channel: u32, usual: bool)   for every selected element
 
-import gpureduce::load::batch::{Batch, THREADS, read_batch};
+import gpureduce::load::batch::{BATCH, Batch, THREADS, read_batch};
 import gpureduce::load::quad::{Quad, Stored};
 import gpureduce::load::selection::{is_selected, transformed};
 import gpureduce::tally::job::tally_job;
@@ -31,22 +31,22 @@ fn tally_quad(quad: Quad, usual: bool) {
 }
 
 // Of up to four quads.
-fn tally_batch(batch: Batch, usual: bool) {
-    tally_quad(batch[0], usual);
-    @if(BATCH_2) tally_quad(batch[1], usual);
+fn tally_batch(batch: Batch) {
+    tally_quad(batch[0], true);
+    @if(BATCH_2) tally_quad(batch[1], true);
     @if(BATCH_4) {
-        tally_quad(batch[2], usual);
-        tally_quad(batch[3], usual);
+        tally_quad(batch[2], true);
+        tally_quad(batch[3], true);
     }
 }
 
-// With UNMASKED_TILES, most tiles get a copy of the code with neither masks nor rare cases.
+// With UNMASKED_TILES, whole tiles get a copy of the code in which every mask is a constant.
 fn tally_trip(tile: vec3u, rank: u32, trip: u32) {
-    @if(UNMASKED_TILES) if source::is_whole(tile) && tallier::is_usual() {
-        tally_batch(read_batch(tile, rank, trip, tally_job.trips, true), true);
+    @if(UNMASKED_TILES) if source::is_whole(tile) {
+        tally_batch(read_batch(tile, rank, trip, tally_job.trips, true));
         return;
     }
-    tally_batch(read_batch(tile, rank, trip, tally_job.trips, false), false);
+    tally_batch(read_batch(tile, rank, trip, tally_job.trips, false));
 }
 
 @compute @workgroup_size(THREADS)
@@ -56,8 +56,14 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     table::open(rank, segment, tile.x + tile.y);
     tallier::begin(rank, segment);
     workgroupBarrier();
-    for (var trip = 0u; trip < tally_job.trips; trip++) {
-        tally_trip(tile, rank, trip);
+    if tallier::is_usual() {
+        for (var trip = 0u; trip < tally_job.trips; trip++) {
+            tally_trip(tile, rank, trip);
+        }
+    } else {
+        for (var quad = rank; quad < tally_job.trips * BATCH * THREADS; quad += THREADS) {
+            tally_quad(source::read_quad(tile, quad, false), false);
+        }
     }
     workgroupBarrier();
     table::close(rank);

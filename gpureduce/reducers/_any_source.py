@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
+import threading
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import attrs
@@ -9,17 +14,20 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Cell, derived, track_fields
-from gpureduce.gpu._code import Code
-from gpureduce.reducers import _array_upload
-from gpureduce.reducers._array_boxes import runs
-from gpureduce.reducers._array_upload import HostArray, MaskedReader, Uploader, host_array, is_array
-from gpureduce.reducers._buffer_source import BufferReader, ReadsBuffers, buffer_reading
+from gpureduce.reducers._array_chunks import ArrayChunks, FrameInTurns, upload_before
+from gpureduce.reducers._array_upload import HostArray, host_array, is_array
+from gpureduce.reducers._buffer_source import ReadsBuffers, buffer_reading
 from gpureduce.reducers._texture_parts import check_textures
 from gpureduce.reducers._texture_source import ReadsTextures
-from gpureduce.reducers._tiling import Reader, Reading, Tiling, Window
+from gpureduce.reducers._tiling import Reader, Reading
+from gpureduce.reducers._work import Frame
 
 # Counts are 32-bit.
 MAX_ELEMENTS = (1 << 32) - 1
+# A larger array is uploaded again for each read, unless the caller is the one to submit.
+RESIDENT_BYTES = 128 << 20
+
+_submits_itself = ContextVar("submits_itself", default=False)
 
 # The properties of each kind of source, with the values that ask for nothing.
 _OWN_PROPERTIES: dict[str, dict[str, Any]] = {
@@ -35,40 +43,14 @@ _OWN_PROPERTIES: dict[str, dict[str, Any]] = {
 }
 
 
-@attrs.frozen
-class UploadedArray:
-    """An array on the GPU, as a `Reader`."""
-
-    chunks: tuple[BufferReader, ...]
-
-    @classmethod
-    def of(cls, array: HostArray, device: wgpu.GPUDevice) -> UploadedArray:
-        """Into new buffers, so that a recording that is not yet submitted keeps its values."""
-        chunks = []
-        for box in runs(array.shape, _array_upload.CHUNK_BYTES // array.dtype.itemsize):
-            chunk = array.read(box)
-            uploader = Uploader(HostArray(chunk, chunk.shape, array.dtype), device)
-            mask = uploader.upload(chunk)
-            fields = (uploader.values, array.dtype, 0, chunk.size)
-            chunks.append(MaskedReader(*fields, mask=mask) if mask else BufferReader(*fields))
-        return cls(tuple(chunks))
-
-    @property
-    def reading(self) -> Reading:
-        return self.chunks[0].reading
-
-    @property
-    def count(self) -> int:
-        return sum(chunk.count for chunk in self.chunks)
-
-    def code(self, tiling: Tiling) -> Code:
-        return self.chunks[0].code(tiling)
-
-    def fitted(self, tiling: Tiling) -> Tiling:
-        return tiling
-
-    def windows(self, tiling: Tiling) -> list[Window]:
-        return [window for chunk in self.chunks for window in chunk.windows(tiling)]
+@contextlib.contextmanager
+def _running(lock: threading.RLock, interruption: Cell[object]) -> Iterator[None]:
+    with lock:
+        try:
+            yield
+        except BaseException:
+            interruption.set(object())
+            raise
 
 
 @track_fields
@@ -79,6 +61,9 @@ class ReadsAnything(ReadsTextures, ReadsBuffers):
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
         self._occasion: Cell[object] = Cell(None, "source")
+        self._may_take_turns = Cell(False, "source")
+        # Changes when a run stops half way, which spoils working buffers that runs pass on.
+        self._interruption: Cell[object] = Cell(None, "source")
 
     def _check_source(self, source: Any) -> None:
         is_from_renderer = type(source).__module__.startswith(("pygfx", "fastplotlib"))
@@ -103,6 +88,7 @@ class ReadsAnything(ReadsTextures, ReadsBuffers):
         super()._begin_use()
         if self._source_kind == "arrays":
             self._occasion.set(object())
+            self._may_take_turns.set(_submits_itself.get())
 
     def _changes_unseen(self) -> bool:
         return super()._changes_unseen() or self._source_kind == "arrays"
@@ -129,13 +115,31 @@ class ReadsAnything(ReadsTextures, ReadsBuffers):
         self._check_properties_apply()
         reader: Reader
         if self._source_kind == "arrays":
-            reader = UploadedArray.of(self._array, self.device)
+            array = self._array
+            is_large = array.size * array.dtype.itemsize > RESIDENT_BYTES
+            takes_turns = is_large and self._may_take_turns.get()
+            upload = ArrayChunks.in_turn if takes_turns else ArrayChunks.resident
+            reader = upload(array, self.device)
         elif self._source_kind == "buffers":
             reader = self._buffer_reader(self._source)
         else:
             reader = self._texture_reader(self._source)
         self._check_count(reader.count)
         return reader
+
+    def _record_alone(self) -> tuple[Frame, wgpu.GPUCommandEncoder]:
+        before = _submits_itself.set(True)
+        try:
+            return super()._record_alone()
+        finally:
+            _submits_itself.reset(before)
+
+    def _new_frame(self) -> Frame:
+        frame, uploads = super()._new_frame(), tuple(map(upload_before, self._steps))
+        if not any(uploads):
+            return frame
+        running = functools.partial(_running, self._lock, self._interruption)
+        return FrameInTurns(**attrs.asdict(frame, recurse=False), uploads=uploads, running=running)
 
     def _check_properties_apply(self) -> None:
         for kind, properties in _OWN_PROPERTIES.items():

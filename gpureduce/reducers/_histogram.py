@@ -177,6 +177,7 @@ class Histogram(Tallying):
 
     @derived
     def _finite_range(self) -> FiniteRange:
+        self._interruption.get()
         return FiniteRange.of(self)
 
     @derived

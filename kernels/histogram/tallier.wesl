@@ -46,11 +46,11 @@ fn search(key: Key, channel: u32) -> u32 {
     return low;
 }
 
-// Whether no ruler needs `search`, of those that can do without.
+// Whether no ruler needs `search`.
 fn is_usual() -> bool {
     const last = CHANNELS - 1u;
     let scales = vec4(rulers[0].scale, rulers[min(1u, last)].scale, rulers[min(2u, last)].scale, rulers[last].scale);
-    @if(VALUE_64) return true;
+    @if(VALUE_64) return false;
     @else return all(scales != vec4(0.0));
 }
 
@@ -61,7 +61,7 @@ fn nearest_edge(x: Value, ruler: Ruler) -> u32 {
 }
 
 fn bin_of(x: Value, key: Key, channel: u32, usual: bool) -> u32 {
-    @if(!VALUE_64) if usual || rulers[channel].scale != 0.0 {
+    @if(!VALUE_64) if usual {
         let edge = min(nearest_edge(x, rulers[channel]), rulers[channel].last_bin);
         return edge - u32(key < threshold(channel, edge));
     }
