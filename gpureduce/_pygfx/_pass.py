@@ -54,8 +54,8 @@ class ReducePass(CopyPass):  # type: ignore[misc]
         if not isinstance(self._reducer, Work):
             raise ArgumentTypeError(f"{op!r} must return a reducer, not {self._reducer!r}")
         self._stream = self._reducer.stream()
-        # The encoder and result buffer of the last frame, until its readback is requested.
-        self._unread: tuple[weakref.ref[wgpu.GPUCommandEncoder], wgpu.GPUBuffer] | None = None
+        # The encoder of the last frame, until its readback is requested.
+        self._unread: weakref.ref[wgpu.GPUCommandEncoder] | None = None
 
     @property
     def reducer(self) -> Any:
@@ -66,7 +66,7 @@ class ReducePass(CopyPass):  # type: ignore[misc]
     def latest(self) -> Any:
         """The newest value that has arrived, or None. It never waits."""
         # The renderer drops its encoder once it is submitted. Until then, a later pass is asking.
-        if self._unread is not None and self._unread[0]() is None:
+        if self._unread is not None and self._unread() is None:
             self._request()
         return self._stream.latest
 
@@ -102,16 +102,15 @@ class ReducePass(CopyPass):  # type: ignore[misc]
         self._request()
         self._target.texture = (depth_tex if self.USES_DEPTH else color_tex).texture  # type: ignore[union-attr]
         self._reducer.commands(command_encoder)
-        self._unread = weakref.ref(command_encoder), self._reducer.result
+        self._unread = weakref.ref(command_encoder)
         # A canvas that draws on demand may have no next frame to make the request.
         if call_soon := _native.loop_scheduler():
             call_soon(self._request_on_loop)
         super().render(command_encoder, color_tex, depth_tex, target_tex)
 
     def _request(self) -> None:
-        unread, self._unread = self._unread, None
-        # After a change of operator, the new result buffer holds nothing yet.
-        if unread is not None and unread[1] is self._reducer.result:
+        if self._unread is not None:
+            self._unread = None
             self._stream.tick(run=False)
 
     def _request_on_loop(self) -> None:

@@ -162,7 +162,7 @@ def _shown(value: Any) -> str:
 
 
 def _record(path: Path, row: Measured) -> dict[str, Any]:
-    record = {
+    record: dict[str, Any] = {
         "file": str(path),
         "name": row.name,
         "dtype": row.dtype,

@@ -85,11 +85,11 @@ def test_latest_arrives_without_another_frame(renderer, cube, camera):
     assert depth.latest.min == nearest
 
 
-def test_a_new_operator_never_shows_an_unwritten_result(renderer, cube, camera):
+def test_a_frame_keeps_its_own_value_after_a_property_changes(renderer, cube, camera):
     renderer.effect_passes = [colour := ReducePass(ops.minmax, source_component="rgb")]
     renderer.render(cube, camera)
     colour.reducer.source_component = "r"
-    assert colour.flush() is None
+    assert colour.flush().max.tolist() == [1, 0, 0]
 
 
 def test_mistakes_are_reported_where_they_are_made():
