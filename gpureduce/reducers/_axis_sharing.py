@@ -92,7 +92,8 @@ def share_out(lines: int, length: int, side_by_side: int, habits: Habits) -> Sha
     - Columns are read in strips: neighbouring threads take neighbouring columns, and the lanes
       of one column take turns at the rows.
     """
-    batch = min(habits.batch, _power_of_two(ceil_div(min(length, habits.block), 4)))
+    # Each size of batch is another shader, so only lines that would leave half of one idle differ.
+    batch = 1 if min(length, habits.block) <= 2 * habits.batch else habits.batch
     if side_by_side > 1:
         most_lanes = max(habits.threads // min(side_by_side, habits.strip), 1)
         lanes = min(most_lanes, max(ceil_div(length, habits.block), 1))

@@ -135,9 +135,15 @@ def test_forced_launch_shapes(device, rng):
         assert_same(got, expected(DIGITS, array, axis))
 
 
-def test_shape_axis_and_keepdims_are_reactive(device, rng):
-    array = random_values(rng, "u4", (6, 35))
-    reducer = gr.ReduceBuffer(make_buffer(device, array), WEIGHTED, dtype="u4", shape=(6, 35))
+@pytest.fixture(params=["CPU", "DISCRETE"])
+def each_profile(request):
+    with as_adapter(request.param):
+        yield
+
+
+def test_shape_axis_and_keepdims_are_reactive(device, rng, each_profile):
+    array = random_values(rng, "u4", (14, 15))
+    reducer = gr.ReduceBuffer(make_buffer(device, array), WEIGHTED, dtype="u4", shape=(14, 15))
     assert reducer.reduce_sync() == expected(WEIGHTED, array)
     reducer.axis = 0
     assert_same(reducer.reduce_sync(), expected(WEIGHTED, array, 0))
