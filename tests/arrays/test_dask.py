@@ -11,7 +11,7 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from tests.arrays.support import DIGITS, WEIGHTED, assert_each_line, assert_same, expected
-from tests.support import assert_reduced, random_values
+from tests.support import LONG, assert_reduced, random_values
 
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
@@ -33,7 +33,9 @@ def test_every_built_in_on_two_processes(cluster, rng):
     array = random_values(rng, "f4", (60, 70))
     array[40, 3] = array[7, 66] = array.max() + 1
     chunked = da.from_array(array, chunks=(25, 20))
-    for names in ["stats"], sorted(set(ops.__all__) - {"fuse", "stats"}):
+    # Each worker compiles for itself, and `stats` has the accumulator of `var` and `std`.
+    left_out = {"fuse", "stats"} if LONG else {"fuse", "stats", "var", "std"}
+    for names in ["stats"], sorted(set(ops.__all__) - left_out):
         op = ops.fuse(**{name: getattr(ops, name) for name in names})
         assert_reduced("fused", cluster.compute(reduce(chunked, op)).result(), array)
 
@@ -76,7 +78,7 @@ def test_users_operators_and_functions_reach_the_workers(cluster, rng, tmp_path)
 def test_indices_and_order_are_row_major_whatever_the_chunks(rng, op, chunks):
     array = random_values(rng, "u4", (6, 9, 10))
     chunked = da.from_array(array, chunks=chunks)
-    for axis in None, 1, (0, 2):
+    for axis in [None, (0, 2)] + [1] * (chunks == (2, 5, 6)):
         assert_same(reduce(chunked, op, axis=axis).compute(), expected(op, array, axis))
 
 

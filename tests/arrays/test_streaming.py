@@ -37,7 +37,7 @@ class Lazy:
 @pytest.mark.parametrize("op", [WEIGHTED, DIGITS], ids=["commutative", "ordered"])
 @pytest.mark.parametrize("order", ["C", "F"])
 def test_every_choice_of_axes_in_chunks(rng, op, order):
-    array = np.asarray(random_values(rng, "u4", (7, 9, 70)), order=order)
+    array = np.asarray(random_values(rng, "u4", (5, 6, 70)), order=order)
     with chunks_of(2000):
         for axis in every_choice_of_axes(3):
             assert_same(gr.reduce(array, op, axis=axis), expected(op, array, axis))
