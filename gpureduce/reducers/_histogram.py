@@ -114,7 +114,7 @@ class Histogram(Tallying):
     run first, or None for the data's own finite range.
     """
 
-    bins: int | Sequence[float] = attrs.field(default=256, converter=_bins)  # type: ignore[assignment]
+    bins: int | Sequence[float] = attrs.field(default=256, converter=_bins)
     range: tuple[float, float] | Work | None = attrs.field(default=None, converter=_range)
     sums: bool = prop(boolean, False)
 

@@ -71,7 +71,7 @@ class Quantiles(Tallying):
     many `q` there are, and is neither sorted nor copied.
     """
 
-    q: float | Sequence[float] = attrs.field(converter=_fractions)  # type: ignore[assignment]
+    q: float | Sequence[float] = attrs.field(converter=_fractions)
     method: str = prop(one_of(*_METHODS), "linear")
 
     @derived

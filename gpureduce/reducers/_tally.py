@@ -46,8 +46,8 @@ class TallyShape:
     spreads: bool
 
 
-# On an H200, 256 bins of a 4K image took 15.6 µs like this, and 16.7 µs with 256 threads and
-# batches of 8. Without spreading, those took 23.9 µs.
+# For 256 bins of a 4K image on an H200, 256 threads with batches of 8 took 7% longer than this,
+# and another 43% without spreading.
 ON_GPU = TallyShape(512, 4, 128, preferred_tiles=500, most_values=512, spreads=True)
 ON_CPU = TallyShape(32, 1, 64, preferred_tiles=8, most_values=1024, spreads=False)
 # The carries of a sum take iterations too.
