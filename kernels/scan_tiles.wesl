@@ -7,7 +7,7 @@
 import gpureduce::fold::mailbox::{begin_run, end_run};
 import gpureduce::fold::tile::fold_job;
 import gpureduce::scan::initial::after_initial;
-import gpureduce::scan::look_back::{LookedBack, forget_late, look_back};
+import gpureduce::scan::look_back::{forget_late, look_back};
 import gpureduce::scan::tree::{NONE, Node, gather, post, segment, slot_of};
 import gpureduce::scan::workgroup::THREADS;
 

@@ -45,7 +45,7 @@ class PrefixScan(BufferTiles):
 
     op: BinOp = attrs.field(default=ops.sum, converter=check_operator)
     exclusive: bool = prop(boolean, False)
-    initial: Any = prop(check_initial)
+    initial: float | tuple[Any, ...] | None = prop(check_initial)
 
     @derived
     def _instance(self) -> Instance:
@@ -112,7 +112,6 @@ class PrefixScan(BufferTiles):
     def _mailbox(self) -> wgpu.GPUBuffer:
         """It outlives a change of source. Its tags stay in step while its layout does."""
         tiles, segments = self._tree_shape
-        self._launch  # noqa: B018 - only a single pass keeps tags
         size = mailbox_size(2 * tiles * segments, self._load.state_words)
         return working_buffer(self.device, size, "the tiles' totals")
 

@@ -19,7 +19,6 @@ _MOST_HELD_WORDS = 64
 _DEFAULT_HELD_WORDS = 32
 _BLOCK_OF_LARGE_STATES = 16
 _OTHER_WORKGROUP_BYTES = 16
-_LEAD = 128
 
 
 @attrs.frozen
@@ -28,17 +27,13 @@ class ScanLaunch:
     code: Code
     single_pass: bool
 
-    def lead_for(self, tiles: int) -> int:
-        """How far ahead of its own tile a workgroup posts a total. See scan_tiles.wesl."""
-        return _LEAD if self.single_pass and tiles >= 8 * _LEAD else 0
-
 
 def choose_scan_launch(device: wgpu.GPUDevice, load: Load, request: Request) -> ScanLaunch:
     profile = _profiles.profile_of(device)
     on_cpu = profile is _profiles.CPU
     memory = device.limits["max-compute-workgroup-storage-size"] - _OTHER_WORKGROUP_BYTES
     room = memory // load.state_bytes
-    threads, block = _CPU_SHAPE if on_cpu else _gpu_shape(load)
+    threads, block = _cpu_shape(load) if on_cpu else _gpu_shape(load)
     threads = min(threads, most_threads(device))
     while threads > 1 and _tree_states(threads) > room:
         threads //= 2
@@ -70,6 +65,12 @@ def choose_scan_launch(device: wgpu.GPUDevice, load: Load, request: Request) -> 
         | flags(SINGLE_PASS=profile.collects)
     )
     return ScanLaunch(tiling, code, profile.collects)
+
+
+def _cpu_shape(load: Load) -> tuple[int, int]:
+    """An operator may loop over a large accumulator, and Lavapipe 22 caps a thread's iterations."""
+    threads, block = _CPU_SHAPE
+    return threads, max(block // ceil_div(load.state_words, 8), 4)
 
 
 def _gpu_shape(load: Load) -> tuple[int, int]:

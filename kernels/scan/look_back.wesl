@@ -8,8 +8,6 @@ import gpureduce::fold::state::State;
 import gpureduce::scan::tree::{NONE, Node, RADIX, gather, post, unpack};
 
 var<workgroup> first_late: atomic<u32>;
-// Once patience has run out, the workgroup's threads must be sure to see its own posts.
-var<private> is_helping: bool = false;
 
 struct LookedBack {
     before: State,
@@ -36,9 +34,8 @@ fn look_back(posted_tile: u32, own_tile: u32, rank: u32) -> LookedBack {
     var goal = goal_after(Node(0u, posted_tile), own_tile);
     var result = LookedBack();
     loop {
-        if is_helping {
-            storageBarrier();
-        }
+        // Shows the workgroup its own post. Polling before that has landed is also much slower.
+        storageBarrier();
         let gathered = gather(goal, rank);
         if gathered.late != NONE {
             atomicMin(&first_late, gathered.late);
@@ -46,7 +43,6 @@ fn look_back(posted_tile: u32, own_tile: u32, rank: u32) -> LookedBack {
         let late = workgroupUniformLoad(&first_late);
         if late != NONE {
             forget_late(rank);
-            is_helping = true;
             goal = unpack(late);
             if goal.level == 0u {
                 result.late_tile = goal.index;

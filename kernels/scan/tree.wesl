@@ -45,21 +45,22 @@ struct Gathered {
     late: u32,
 }
 
+fn look_for(node: Node) -> Gathered {
+    mailbox::stale = false;
+    let state = state_words::receive(slot_of(node));
+    @if(SINGLE_PASS) return Gathered(state, select(NONE, pack(node), mailbox::stale));
+    @else return Gathered(state, NONE);
+}
+
+// The loop tests at its head: Mesa 22 loses values that threads set just before they leave a loop
+// at different times.
 fn receive(node: Node) -> Gathered {
-    @if(SINGLE_PASS) {
-        var received = Gathered();
-        loop {
-            mailbox::stale = false;
-            let state = state_words::receive(slot_of(node));
-            if !mailbox::stale || retries == scan_job.patience {
-                received = Gathered(state, select(NONE, pack(node), mailbox::stale));
-                break;
-            }
-            retries++;
-        }
-        return received;
+    var received = look_for(node);
+    @if(SINGLE_PASS) while received.late != NONE && retries < scan_job.patience {
+        retries++;
+        received = look_for(node);
     }
-    @else return Gathered(state_words::receive(slot_of(node)), NONE);
+    return received;
 }
 
 // For a node above level 0, the fold of its children. For a tile, that of all tiles before it.

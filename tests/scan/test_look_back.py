@@ -36,13 +36,14 @@ def test_workgroups_that_never_see_the_others_run_get_the_same_bits(device, rng)
     with as_adapter("DISCRETE"):
         scan = scan_of(device, np.zeros(TILE * tiles, np.float32), **SMALL_TILES)
         scan.force_max_workgroups = 1
-        for order in range(tiles)[::-1], rng.permutation(tiles):
+        in_turn = range(len(scan._use().dispatches))
+        for order in in_turn[::-1], rng.permutation(in_turn):
             # New values, so that totals left from the last run would show.
             values = random_values(rng, np.float32, TILE * tiles)
             device.queue.write_buffer(scan.source, 0, values)
             got = run_in_order(scan, order)
             assert_float_sums(got, values)
-            assert run_in_order(scan, range(tiles)).tobytes() == got.tobytes()
+            assert run_in_order(scan, in_turn).tobytes() == got.tobytes()
 
 
 def test_late_tiles_are_taken_up_in_source_order(device, rng):
@@ -51,6 +52,16 @@ def test_late_tiles_are_taken_up_in_source_order(device, rng):
         scan = scan_of(device, values, AFFINE, force_max_workgroups=1)
         got = run_in_order(scan, range(len(scan._use().dispatches))[::-1])
     assert_same(np.array([got["a"], got["b"]]), composed(values))
+
+
+def test_totals_cross_windows_in_run_after_run(device, rng, monkeypatch):
+    monkeypatch.setitem(device.limits, "max-storage-buffer-binding-size", 40_000)
+    with as_adapter("DISCRETE"):
+        scan = scan_of(device, np.zeros(25_000, np.float32), **SMALL_TILES)
+        for _ in range(3):
+            values = random_values(rng, np.float32, 25_000)
+            device.queue.write_buffer(scan.source, 0, values)
+            assert_float_sums(scan.reduce_sync(), values)
 
 
 @pytest.mark.parametrize("adapter", ["INTEGRATED", "CPU", "DISCRETE"][: 3 if LONG else 1])

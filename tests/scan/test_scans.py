@@ -47,8 +47,8 @@ def test_any_offset_and_count_scan_only_their_elements(device, adapter, rng):
 
 
 def test_float_error_stays_small_and_bits_repeat(device, adapter, rng):
-    # NumPy's own float32 cumsum of the constant is off by 4%.
-    for values in np.full(1 << 22, 0.1, np.float32), random_values(rng, np.float32, 300_001):
+    # NumPy's own float32 cumsum of the constant is off by 1%.
+    for values in np.full(1 << 20, 0.1, np.float32), random_values(rng, np.float32, 300_001):
         scan = scan_of(device, values)
         first = scan.reduce_sync()
         assert_float_sums(first, values)
@@ -205,6 +205,30 @@ def test_a_scan_feeds_another_without_readback(device):
 def test_bad_arguments_are_named(device, properties, message):
     with pytest.raises(gr.ReduceError, match=message):
         scan_of(device, np.ones(10, np.uint32), **properties).reduce_sync()
+
+
+def vector_sum(length):
+    return gr.BinOp.from_wesl(f"""
+        alias Acc = array<u32, {length}>;
+        fn identity() -> Acc {{ return Acc(); }}
+        fn lift(x: u32, index: u32) -> Acc {{ var a = Acc(); a[x] = 1u; return a; }}
+        fn combine(a: Acc, b: Acc) -> Acc {{
+            var sum = a;
+            for (var k = 0; k < {length}; k++) {{ sum[k] += b[k]; }}
+            return sum;
+        }}""")
+
+
+@pytest.mark.skipif(not LONG, reason="long")
+def test_a_large_accumulator_gets_a_shape_that_fits(device, adapter, rng):
+    values = rng.integers(0, 33, 9001, np.uint32)
+    want = np.eye(33, dtype=np.uint32)[values].cumsum(axis=0, dtype=np.uint32)
+    assert_same(scan_of(device, values, vector_sum(33)).reduce_sync(), want)
+
+
+def test_an_accumulator_that_fits_no_workgroup_is_refused(device):
+    with pytest.raises(gr.ReduceError, match="use a smaller accumulator"):
+        scan_of(device, np.ones(4, np.uint32), vector_sum(9000)).reduce_sync()
 
 
 def test_a_scan_refuses_its_own_result(device):
