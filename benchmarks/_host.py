@@ -76,18 +76,24 @@ def _per_frame(bench: Bench, texture: Any, total: float) -> None:
 
 
 def _first_result(bench: Bench, texture: Any, total: float) -> None:
-    times = []
-    for _ in range(1 if bench.quick else 5):
-        # A constant that no earlier run had keeps the shader out of the driver's disk cache.
-        bound = 2 + np.random.default_rng().random()
+    def first_ms(bound: float) -> float:
+        link_kernel.cache_clear()
         start = time.perf_counter()
-        got = gr.ReduceTexture(texture, ops.sum, where=f"x < {bound}").reduce_sync()
-        times.append((time.perf_counter() - start) * 1e3)
+        properties = {"where": f"x < {bound}", "pipeline_cache": gr.PipelineCache()}
+        got = gr.ReduceTexture(texture, ops.sum, **properties).reduce_sync()  # type: ignore[arg-type]
+        elapsed = time.perf_counter() - start
         check("first sum", got, total, 1e-6 * total)
-    bench.report(
-        "a new reducer's first result, first in the process", times[0], unit="ms", limit=100
-    )
-    bench.report("a new reducer's first result", statistics.median(times), unit="ms", limit=100)
+        return elapsed * 1e3
+
+    # A constant that no earlier run had keeps the shader out of the driver's own cache.
+    bounds = 2 + np.random.default_rng().random(1 if bench.quick else 5)
+    unseen, seen = ([first_ms(bound) for bound in bounds] for _ in range(2))
+    for case, ms in [
+        ("the process's first shader", unseen[0]),
+        ("a shader new to the driver", statistics.median(unseen)),
+        ("a shader in the driver's cache", statistics.median(seen)),
+    ]:
+        bench.report(f"first result, {case}", ms, unit="ms", limit=100)
 
 
 def _translation(bench: Bench, texture: Any) -> None:

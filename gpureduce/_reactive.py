@@ -11,7 +11,7 @@ from __future__ import annotations
 import threading
 import weakref
 from collections.abc import Callable
-from typing import Any, Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, dataclass_transform, overload
 
 import attrs
 
@@ -195,7 +195,7 @@ class _Tracked:
 
 
 class Reactive:
-    """The base of classes decorated with `track_fields`. Each instance is one graph with one lock."""
+    """The base of classes decorated with `reactive`. Each instance is one graph with one lock."""
 
     _cells: dict[str, Cell[Any]]
     _derived: dict[str, Derived[Any]]
@@ -215,8 +215,13 @@ class Reactive:
         """Called under the lock when the derived value `name` has changed."""
 
 
-def track_fields(cls: type[T]) -> type[T]:
-    """Makes every field of an attrs class without slots a tracked cell."""
+@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(attrs.field,))
+def reactive(cls: type[T]) -> type[T]:
+    """Makes an attrs class whose fields are tracked cells.
+
+    Type checkers take a field for a keyword unless it says `kw_only=False`.
+    """
+    cls = attrs.define(cls, slots=False, eq=False, repr=False)
     names = [field.name for field in attrs.fields(cls)]  # type: ignore[arg-type]
     for name in names:
         setattr(cls, name, _Tracked(name))

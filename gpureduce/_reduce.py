@@ -25,7 +25,7 @@ def reduce(source: Any, op: BinOp, *, _progress: Progress | None = None, **prope
     # A function is called once, and passed on with what it tells about its data.
     source = call_source(source) if callable(source) else source
     given = source() if callable(source) else source
-    if is_array(given):
+    if not _is_from_renderer(given) and is_array(given):
         _check_names(ReduceArray, "an array", properties)
         with ReduceArray(host_array(given), op, **properties) as array_reducer:
             return array_reducer.reduce_sync(_progress)
@@ -35,12 +35,16 @@ def reduce(source: Any, op: BinOp, *, _progress: Progress | None = None, **prope
         return reducer.reduce_sync()
 
 
+def _is_from_renderer(source: Any) -> bool:
+    return type(source).__module__.startswith(("pygfx", "fastplotlib"))
+
+
 def _reducer_for(source: Any) -> tuple[type[ReduceBuffer | ReduceTexture], str]:
     if isinstance(source, wgpu.GPUBuffer):
         return ReduceBuffer, "a buffer"
     # ReduceTexture has advice of its own for views, and for the objects of renderers.
-    is_from_renderer = type(source).__module__.startswith(("pygfx", "fastplotlib"))
-    if isinstance(source, wgpu.GPUTexture | wgpu.GPUTextureView | list | tuple) or is_from_renderer:
+    is_texture = isinstance(source, wgpu.GPUTexture | wgpu.GPUTextureView | list | tuple)
+    if is_texture or _is_from_renderer(source):
         return ReduceTexture, "a texture"
     raise ArgumentTypeError(
         "source must be a wgpu.GPUTexture, a wgpu.GPUBuffer or an array, "

@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import need_features
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -21,10 +23,12 @@ EXTRAS = {"pygfx.md": "fastplotlib", "dask.md": "dask"}
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if EXAMPLE.search(p.read_text())], ids=lambda p: p.name
 )
-def test_a_page_s_examples_run_in_order(page, tmp_path, monkeypatch):
+def test_a_page_s_examples_run_in_order(page, device, tmp_path, monkeypatch):
     monkeypatch.setenv("RENDERCANVAS_FORCE_OFFSCREEN", "1")
     if page.name in EXTRAS:
         pytest.importorskip(EXTRAS[page.name])
+    if page.name == "pygfx.md":
+        need_features(device, "float32-filterable")
     monkeypatch.chdir(tmp_path)
     module = types.ModuleType("manual")
     monkeypatch.setitem(sys.modules, "manual", module)

@@ -3,11 +3,10 @@
 import attrs
 import pytest
 
-from gpureduce._reactive import Reactive, derived, track_fields
+from gpureduce._reactive import Reactive, derived, reactive
 
 
-@track_fields
-@attrs.define(slots=False, eq=False)
+@reactive
 class Fraction(Reactive):
     top: int
     bottom: int = attrs.field(converter=int)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable
+from typing import TypeAlias
 
 import wgpu
 
@@ -12,7 +13,7 @@ from gpureduce._reactive import advance_clock
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running, kept_on
 
-Resource = wgpu.GPUBuffer | wgpu.GPUTexture
+Resource: TypeAlias = wgpu.GPUBuffer | wgpu.GPUTexture
 
 
 def describe(resource: Resource) -> str:

@@ -44,7 +44,7 @@ class BinOp:
     ) -> None:
         """An operator from Python functions, or from their text. `lift` takes `x` or `x, index`."""
         definition = PythonFunctions(PythonOperator(combine, identity, lift, finish))
-        self.__attrs_init__(definition, bool(commutative), "from Python")  # type: ignore[attr-defined]
+        self.__attrs_init__(definition, bool(commutative), "from Python")
 
     @classmethod
     def from_wesl(
@@ -75,7 +75,7 @@ class BinOp:
     @classmethod
     def _of(cls, definition: Definition, commutative: bool, name: str) -> BinOp:
         op = cls.__new__(cls)
-        op.__attrs_init__(definition, commutative, name)  # type: ignore[attr-defined]
+        op.__attrs_init__(definition, commutative, name)
         return op
 
     def _instance(self, value: DType, device: wgpu.GPUDevice) -> Instance:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from typing import Protocol
 
 import attrs
@@ -22,7 +22,7 @@ class Placed:
     code: Code
 
 
-class Definition(Protocol):
+class Definition(Hashable, Protocol):
     def place(self, package: str, value: DType, element_code: Code) -> Placed:
         """`package` is a free package name, and so is any name that starts with it."""
 

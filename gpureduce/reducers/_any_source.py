@@ -13,7 +13,7 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Cell, derived, track_fields
+from gpureduce._reactive import Cell, derived, reactive
 from gpureduce.reducers._array_chunks import ArrayChunks, FrameInTurns, upload_before
 from gpureduce.reducers._array_upload import HostArray, host_array, is_array
 from gpureduce.reducers._buffer_source import ReadsBuffers, buffer_reading
@@ -53,8 +53,7 @@ def _running(lock: threading.RLock, interruption: Cell[object]) -> Iterator[None
             raise
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class ReadsAnything(ReadsTextures, ReadsBuffers):
     """Nothing tells when an array's contents change, so it is uploaded at each use."""
 

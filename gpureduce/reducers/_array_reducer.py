@@ -15,7 +15,7 @@ import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._reactive import derived, track_fields
+from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._dispatch import Step, bind, record
 from gpureduce.gpu._readback import Staging
@@ -57,8 +57,7 @@ class Indexing:
     steps: Shape
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class ReduceArray(AlongAxes):
     """`source` is a `HostArray`. It is read only while a method runs, so nothing is recorded."""
 

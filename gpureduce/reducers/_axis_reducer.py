@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import attrs
-
-from gpureduce._reactive import derived, track_fields
+from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import Code
 from gpureduce.reducers._axis_choice import axis_numbers
 from gpureduce.reducers._axis_stage import AxisStage
@@ -12,8 +10,7 @@ from gpureduce.reducers._properties import boolean, prop
 from gpureduce.reducers._reducer import TileReducer
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class AlongAxes(TileReducer):
     axis: int | tuple[int, ...] | None = prop(axis_numbers)
     keepdims: bool = prop(boolean, False)

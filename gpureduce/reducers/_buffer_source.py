@@ -9,7 +9,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import track_fields
+from gpureduce._reactive import reactive
 from gpureduce.gpu import _native
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._dispatch import Slice
@@ -132,12 +132,11 @@ class BufferReader:
         return Window(resources, (max(ceil_div(end_place, tile), 1), segments, 1))
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class ReadsBuffers(Selecting):
     """The properties that say what to read of a buffer."""
 
-    dtype: DType = source_prop(element_dtype, np.dtype(np.float32))
+    dtype: Any = source_prop(element_dtype, np.dtype(np.float32))
     source_offset: int = prop(integer(0), 0)
     count: int | None = prop(integer(0))
     components: int = source_prop(integer(1, _MAX_COMPONENTS), 1)

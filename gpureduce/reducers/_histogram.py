@@ -11,7 +11,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Interpreted, derived, track_fields
+from gpureduce._reactive import Interpreted, derived, reactive
 from gpureduce.gpu._code import Code, mounted
 from gpureduce.gpu._dispatch import Step
 from gpureduce.gpu._guards import Guard
@@ -104,8 +104,7 @@ def _sum_words(value: DType) -> int:
     return ceil_div(limits.maxexp - limits.minexp + limits.nmant + 33, 32)
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class Histogram(Tallying):
     """Counts the elements of textures, a buffer or an array in bins, as `numpy.histogram` does.
 
@@ -114,8 +113,10 @@ class Histogram(Tallying):
     run first, or None for the data's own finite range.
     """
 
-    bins: int | Sequence[float] = attrs.field(default=256, converter=_bins)
-    range: tuple[float, float] | Work | None = attrs.field(default=None, converter=_range)
+    bins: int | Sequence[float] = attrs.field(default=256, converter=_bins, kw_only=False)
+    range: tuple[float, float] | Work | None = attrs.field(
+        default=None, converter=_range, kw_only=False
+    )
     sums: bool = prop(boolean, False)
 
     def _begin_use(self) -> None:

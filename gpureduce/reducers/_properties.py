@@ -16,14 +16,17 @@ Check = Callable[[Any, str], Any]
 """Takes a value and its property's name. Returns the value to keep, or raises."""
 
 
+def converter(check: Check, *, optional: bool) -> Any:
+    def convert(value: Any, field: attrs.Attribute[Any]) -> Any:
+        return None if value is None and optional else check(value, field.name.lstrip("_"))
+
+    return attrs.Converter(convert, takes_field=True)
+
+
 def prop(check: Check, default: Any = None) -> Any:
     """A keyword property. If its default is None, it may be set to None."""
-
-    def convert(value: Any, field: attrs.Attribute[Any]) -> Any:
-        return None if value is None and default is None else check(value, field.name.lstrip("_"))
-
-    converter = attrs.Converter(convert, takes_field=True)  # type: ignore[call-overload]
-    return attrs.field(default=default, converter=converter, kw_only=True)
+    convert = converter(check, optional=default is None)
+    return attrs.field(default=default, converter=convert, kw_only=True)
 
 
 def source_prop(check: Check, default: Any = None) -> Any:

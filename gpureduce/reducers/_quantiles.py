@@ -10,7 +10,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Interpreted, derived, track_fields
+from gpureduce._reactive import Interpreted, derived, reactive
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._dispatch import Step
 from gpureduce.gpu._formats import texel_format
@@ -61,8 +61,7 @@ def _fractions(value: Any) -> Interpreted:
     return Interpreted(value, meaning)
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class Quantiles(Tallying):
     """The exact quantiles of textures, a buffer or an array, as `numpy.quantile` gives them.
 
@@ -71,7 +70,7 @@ class Quantiles(Tallying):
     many `q` there are, and is neither sorted nor copied.
     """
 
-    q: float | Sequence[float] = attrs.field(converter=_fractions)
+    q: float | Sequence[float] = attrs.field(converter=_fractions, kw_only=False)
     method: str = prop(one_of(*_METHODS), "linear")
 
     @derived

@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from gpureduce._reactive import derived, track_fields
+from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._dispatch import Step
 from gpureduce.gpu._pipelines import Kernel
@@ -28,8 +28,7 @@ from gpureduce.reducers._reducer import Reducer
 from gpureduce.reducers._results import Layout, ResultLayout
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class BufferTiles(ReadsBuffers):
     """A buffer source, and the properties that shape its launch."""
 
@@ -55,8 +54,7 @@ class BufferTiles(ReadsBuffers):
         )
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class ReduceBuffer(BufferTiles, AlongAxes, Reducer):
     """Reduces the numbers in a buffer to one value, or to one for each interleaved component.
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError
-from gpureduce._reactive import derived, track_fields
+from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._dispatch import Step
 from gpureduce.reducers._launch import MAX_BLOCK, Request, check_block
 from gpureduce.reducers._properties import integer, integers, prop
@@ -27,8 +26,7 @@ def _block_size(value: Any, name: str) -> Size:
     return size
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class _TextureTiles(TileReducer, ReadsTextures):
     block_size: Size | None = prop(_block_size)
     force_workgroup_size: Size | None = prop(integers("x, y", 1))
@@ -41,8 +39,7 @@ class _TextureTiles(TileReducer, ReadsTextures):
         return self._texture_reader(self._source)
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class ReduceTexture(Reducer, _TextureTiles):
     """Reduces a texture, or a list of them, to one value.
 
@@ -58,8 +55,7 @@ class ReduceTexture(Reducer, _TextureTiles):
         return Request(self.force_workgroup_size, self.block_size, merge_block=merge_block)
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class ReduceTextureToBuffer(_TextureTiles):
     """Reduces each tile of a texture to one value.
 

@@ -6,7 +6,7 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError
-from gpureduce._reactive import derived, track_fields
+from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._dispatch import Step
 from gpureduce.ops._binop import BinOp
@@ -34,12 +34,11 @@ def check_operator(op: object) -> BinOp:
     return op
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class TileReducer(Selecting):
     """Folds each tile of a source. A subclass gives the derived value `_request`."""
 
-    op: BinOp = attrs.field(converter=check_operator)
+    op: BinOp = attrs.field(converter=check_operator, kw_only=False)
 
     @derived
     def _request(self) -> Request:

@@ -104,7 +104,8 @@ def _decoder(type: Type) -> Decoder:
 def _tuple_type(names: tuple[str, ...]) -> Callable[[list[Any]], tuple[Any, ...]]:
     if names == tuple(f"_{k}" for k in range(len(names))):
         return tuple
-    kind: Any = collections.namedtuple("Result", names, rename=True)  # type: ignore[misc]
+    make_class: Any = collections.namedtuple
+    kind = make_class("Result", names, rename=True)
     # Pickle could not find a class that was made at run time.
     kind.__reduce__ = lambda self: (_tuple, (names, list(self)))
     return kind._make  # type: ignore[no-any-return]

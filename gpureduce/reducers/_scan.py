@@ -10,7 +10,7 @@ import wgpu
 
 from gpureduce import ops
 from gpureduce._errors import ArgumentError
-from gpureduce._reactive import derived, track_fields
+from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import library_module
 from gpureduce.gpu._dispatch import Step
 from gpureduce.gpu._pipelines import Kernel
@@ -35,15 +35,14 @@ _PATIENCE = 4096
 _WRAPPING_SUM = BinOp._of(WeslText(library_module("scan/sum.wesl")), True, "sum")
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class PrefixScan(BufferTiles):
     """For each element of a buffer, the reduction of it and all that come before.
 
     With `exclusive`, of only those before. The scan starts from `initial`, if one is given.
     """
 
-    op: BinOp = attrs.field(default=ops.sum, converter=check_operator)
+    op: BinOp = attrs.field(default=ops.sum, converter=check_operator, kw_only=False)
     exclusive: bool = prop(boolean, False)
     initial: float | tuple[Any, ...] | None = prop(check_initial)
 

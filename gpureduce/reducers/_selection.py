@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from gpureduce._reactive import derived, track_fields
+from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import Code, flags
 from gpureduce.ops._elements import DType, value_code
 from gpureduce.reducers._properties import expression, one_of, prop
@@ -31,8 +31,7 @@ def as_number(dtype: DType) -> DType:
     return np.dtype(np.uint32) if dtype.kind == "b" else dtype
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class Selecting(Work):
     """Work on the elements of a source. A subclass gives the derived value `_reader`."""
 

@@ -9,7 +9,7 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError, DeviceError
-from gpureduce._reactive import Interpreted, track_fields
+from gpureduce._reactive import Interpreted, reactive
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import backend_of, is_opengl
 from gpureduce.gpu._formats import Aspect, TexelFormat, texel_format
@@ -184,8 +184,7 @@ class TextureReader:
         return Window({"source_window": window, "source_texture": view}, (*tiles, part.layers))
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+@reactive
 class ReadsTextures(Selecting):
     """The properties that say what to read of a texture."""
 

@@ -13,7 +13,7 @@ from reactivex.abc import DisposableBase
 from reactivex.subject import Subject
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
-from gpureduce._reactive import Cell, Reactive, derived, now, track_fields
+from gpureduce._reactive import Cell, Reactive, derived, now, reactive
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running, default_device
 from gpureduce.gpu._dispatch import Dispatch, Step, bind, record, storage_buffer
@@ -21,7 +21,7 @@ from gpureduce.gpu._guards import Guard, Resource, check_device, check_usage
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.gpu._readback import Staging
 from gpureduce.reducers._described import call_source
-from gpureduce.reducers._properties import instance_of, prop
+from gpureduce.reducers._properties import converter, instance_of, prop
 from gpureduce.reducers._results import Layout, byte_size
 from gpureduce.reducers._stream import Readback, Stream
 
@@ -71,15 +71,23 @@ def _accepted(source: Any, work: Work) -> Any:
     return source if callable(source) else work._accept(_frozen(source))
 
 
-@track_fields
-@attrs.define(slots=False, eq=False, repr=False)
+_DEVICE = converter(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice"), optional=True)
+_CACHE = converter(instance_of(PipelineCache, "a PipelineCache"), optional=True)
+_SOURCE: Any = attrs.Converter(_accepted, takes_self=True)  # type: ignore[call-overload]
+
+
+@reactive
 class Work(Reactive):
     """A subclass gives `_check_source` and the derived values `_layout` and `_steps`."""
 
-    _device: wgpu.GPUDevice | None = prop(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice"))
-    _pipeline_cache: PipelineCache | None = prop(instance_of(PipelineCache, "a PipelineCache"))
+    _device: wgpu.GPUDevice | None = attrs.field(
+        alias="device", default=None, converter=_DEVICE, kw_only=True
+    )
+    _pipeline_cache: PipelineCache | None = attrs.field(
+        alias="pipeline_cache", default=None, converter=_CACHE, kw_only=True
+    )
     label: str = prop(instance_of(str, "a string"), "")
-    source: Any = attrs.field(converter=attrs.Converter(_accepted, takes_self=True))  # type: ignore[call-overload]
+    source: Any = attrs.field(converter=_SOURCE, kw_only=False)
 
     def __attrs_pre_init__(self) -> None:
         self._destroyed = False
@@ -325,7 +333,7 @@ class Work(Reactive):
 
     def bind(self, name: str, observable: reactivex.Observable[Any]) -> DisposableBase:
         """Sets a property to each value of an observable, until disposed of or bound again."""
-        names = [field.name for field in attrs.fields(type(self)) if field.name[0] != "_"]
+        names = [field for field in self._cells if not field.startswith("_")]
         if name not in names:
             raise ArgumentError(f"{type(self).__name__} has no property {name!r}; it has {names}")
         if not isinstance(observable, reactivex.abc.ObservableBase):
