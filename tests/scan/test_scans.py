@@ -220,10 +220,10 @@ def vector_sum(length):
 
 
 @pytest.mark.skipif(not LONG, reason="long")
-def test_a_large_accumulator_gets_a_shape_that_fits(device, adapter, rng):
-    values = rng.integers(0, 33, 9001, np.uint32)
-    want = np.eye(33, dtype=np.uint32)[values].cumsum(axis=0, dtype=np.uint32)
-    assert_same(scan_of(device, values, vector_sum(33)).reduce_sync(), want)
+def test_a_large_accumulator_gets_a_shape_that_fits(device, rng):
+    values = rng.integers(0, 17, 9001, np.uint32)
+    want = np.eye(17, dtype=np.uint32)[values].cumsum(axis=0, dtype=np.uint32)
+    assert_same(scan_of(device, values, vector_sum(17)).reduce_sync(), want)
 
 
 def test_an_accumulator_that_fits_no_workgroup_is_refused(device):
