@@ -8,6 +8,7 @@ from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
 from gpureduce.plan._plan import Plan
+from gpureduce.plan._tune import tune
 from gpureduce.reducers._histogram import Histogram
 from gpureduce.reducers._kernel import kernel
 from gpureduce.reducers._quantiles import Quantiles
@@ -33,4 +34,5 @@ __all__ = [
     "kernel",
     "ops",
     "reduce",
+    "tune",
 ]

@@ -1,0 +1,114 @@
+"""Private copies of a reducer, so that trying a shape leaves the user's own untouched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import numpy.typing as npt
+import wgpu
+
+from gpureduce._reactive import Cell, Interpreted
+from gpureduce.gpu._code import Code, generated
+from gpureduce.gpu._pipelines import PipelineCache
+from gpureduce.ops._elements import WGSL_NAMES, DType
+from gpureduce.ops._expressions import Applied, Expression, WgslExpression
+from gpureduce.reducers._described import Described
+from gpureduce.reducers._selection import Selecting
+
+# Another order of folding may move a float by this much of itself, and of the magnitudes folded.
+_OF_ITSELF = 1e-4
+_OF_ITSELF_IN_16_BITS = 2.0**-6
+_OF_MAGNITUDES = 2e-6
+_COMPARED_AT_ONCE = 1 << 18
+
+
+class Trials:
+    """Makes reducers like the given one as it is now, with a pipeline cache of their own."""
+
+    def __init__(self, reducer: Selecting) -> None:
+        self._kind = type(reducer)
+        with reducer._lock:
+            reducer._begin_use()
+            self._fields = {name: cell.get() for name, cell in reducer._cells.items()}
+            # A source that is a function is called once, so that all trials read the same data.
+            self._fields["source"] = Described(reducer._source, reducer._source_facts)
+        self._fields["_pipeline_cache"] = PipelineCache()
+
+    def make(self, properties: Mapping[str, Any]) -> Any:
+        trial = self._copy(self._fields)
+        for name, value in properties.items():
+            setattr(trial, name, value)
+        return trial
+
+    def of_magnitudes(self) -> Any:
+        """It folds the absolute value of each element."""
+        transform = self._fields["transform"] or Interpreted(None, WgslExpression("x", "transform"))
+        magnitude = Interpreted(transform.given, _Magnitude(transform.meaning))
+        return self._copy(self._fields | {"transform": magnitude})
+
+    def _copy(self, fields: Mapping[str, Any]) -> Selecting:
+        # Not through __init__, which would read the values that Python functions capture anew.
+        copy = self._kind.__new__(self._kind)
+        copy.__attrs_pre_init__()
+        copy._cells.update((name, Cell(value, name)) for name, value in fields.items())
+        copy._begin_use()
+        return copy
+
+
+@attrs.frozen
+class _Magnitude:
+    signed: Expression
+
+    def apply(
+        self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
+    ) -> Applied:
+        signed = self.signed.apply(f"signed_{package}", x, lanes, context, device)
+        value = f"signed_{package}::apply(x)"
+        value = f"abs({value})" if signed.result.kind in "fi" else value
+        text = f"fn apply(x: {WGSL_NAMES[x]}) -> {WGSL_NAMES[signed.result]} {{ return {value}; }}"
+        return Applied(signed.code | generated(package, text), signed.result)
+
+
+class Reference:
+    """A result that others must agree with: integers exactly, floats up to rounding."""
+
+    def __init__(self, result: Any, trials: Trials) -> None:
+        self._pieces = list(_pieces(result))
+        self._trials = trials
+        self._magnitudes: list[npt.NDArray[Any]] = []
+
+    def agrees_with(self, result: Any) -> bool:
+        return all(self._piece_agrees(k, piece) for k, piece in enumerate(_pieces(result)))
+
+    def _piece_agrees(self, number: int, got: npt.NDArray[Any]) -> bool:
+        want = self._pieces[number]
+        if (same := bool(np.array_equal(got, want))) or want.dtype.kind in "biu":
+            return same
+        share = _OF_ITSELF if want.itemsize > 2 else _OF_ITSELF_IN_16_BITS
+        if np.allclose(_floats(got), _floats(want), share, 0, equal_nan=True):
+            return True
+        # Where terms cancel, the result says nothing of how large rounding errors may be.
+        if not self._magnitudes:
+            with self._trials.of_magnitudes() as trial:
+                self._magnitudes = list(_pieces(trial.reduce_sync()))
+        magnitudes = np.nan_to_num(np.abs(_floats(self._magnitudes[number])), posinf=0)
+        slack: Any = _OF_MAGNITUDES * magnitudes
+        return bool(np.allclose(_floats(got), _floats(want), share, slack, equal_nan=True))
+
+
+def _floats(values: npt.NDArray[Any]) -> npt.NDArray[Any]:
+    return values if values.itemsize > 2 else values.astype(np.float32)
+
+
+def _pieces(result: Any) -> Iterator[npt.NDArray[Any]]:
+    """Flat runs of every field, short enough to compare within the CPU's cache."""
+    if isinstance(result, tuple):
+        for field in result:
+            yield from _pieces(field)
+        return
+    flat = np.ravel(result)
+    for start in range(0, flat.size, _COMPARED_AT_ONCE):
+        yield flat[start : start + _COMPARED_AT_ONCE]
