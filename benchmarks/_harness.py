@@ -63,7 +63,7 @@ class Row:
 
 
 class Bench:
-    """With `quick`, sources are tiny and little is repeated: that checks the suite, not the speed."""
+    """With `quick`, sources are tiny and runs are few: that checks the suite, not the speed."""
 
     def __init__(self, *, quick: bool = False) -> None:
         self.quick = quick
@@ -156,7 +156,7 @@ class Bench:
         call: Callable[[Any, Any], Any],
         on_host: Callable[[Array], Any],
     ) -> Peer:
-        """`call(torch or cupy, array)` in a CUDA graph, by `name`. Without CUDA, NumPy's `on_host`."""
+        """`call(torch or cupy, array)`, by `name`, in a CUDA graph. Without CUDA, `on_host`."""
         if self.cuda is None:
             return Peer("NumPy", self.host_us(lambda: on_host(data), repeats=5)[0], is_target=False)
         graph_us = self.cuda.torch_us if name.startswith("torch") else self.cuda.cupy_us

@@ -95,9 +95,7 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / "tone_mapping.png"
     Image.fromarray(np.vstack([pictures[0], pictures[-1]])).save(path)
-    print(
-        f"Saved {path}: dawn above and day below, as rendered on the left, tone-mapped on the right."
-    )
+    print(f"Saved {path}: dawn and day, as rendered (left) and tone-mapped (right).")
 
 
 if __name__ == "__main__":

@@ -8,13 +8,12 @@
 // compile it, and a tile gives the same bits whoever folds it.
 
 import gpureduce::fold::collect::{NONE, collect_share};
-import gpureduce::fold::mailbox;
+import gpureduce::fold::mailbox::{begin_run, end_run};
 import gpureduce::fold::output::write_results;
 import gpureduce::fold::state::State;
 import gpureduce::fold::tile::{fold_job, fold_share_of, slot_of};
 import gpureduce::fold::workgroup::{THREADS, Thread, fold_workgroup};
 
-@group(0) @binding(3) var<storage, read_write> fold_tags: array<u32>;
 var<workgroup> first_late_slot: atomic<u32>;
 
 fn collect(rank: u32) -> State {
@@ -42,7 +41,12 @@ fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
     }
     var tile = fold_job.first_tile + workgroup - fold_job.collector_slice;
     let own_slot = select(slot_of(tile), fold_job.slots, is_collector);
-    if is_collector | (thread.rank == 0u) { mailbox::tag = fold_tags[own_slot] ^ 1u; }
+    if is_collector | (thread.rank == 0u) {
+        begin_run(own_slot);
+    }
+    if is_collector {
+        storageBarrier();
+    }
 
     var collecting = is_collector;
     loop {
@@ -75,6 +79,6 @@ fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
         collecting = !collecting;
     }
     if thread.rank == 0u {
-        fold_tags[own_slot] = mailbox::tag;
+        end_run(own_slot);
     }
 }

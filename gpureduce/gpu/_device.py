@@ -30,8 +30,8 @@ _USEFUL_FEATURES = frozenset(
 )
 
 _NO_ADAPTER = (
-    "no GPU adapter was found. Install your GPU's Vulkan, Metal or DirectX 12 driver. To run on the "
-    "CPU on Debian or Ubuntu: sudo apt-get install mesa-vulkan-drivers libvulkan1"
+    "no GPU adapter was found. Install your GPU's Vulkan, Metal or DirectX 12 driver. To run on "
+    "the CPU on Debian or Ubuntu: sudo apt-get install mesa-vulkan-drivers libvulkan1"
 )
 
 _lock = threading.RLock()

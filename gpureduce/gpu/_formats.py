@@ -39,6 +39,15 @@ def texel_format(name: str, aspect: Aspect | None) -> TexelFormat:
     return _colour(name)
 
 
+@functools.cache
+def texel_bytes(name: str) -> int:
+    """As the name tells. A block-compressed texel takes at most one."""
+    if name.startswith(("bc", "etc2", "eac", "astc")):
+        return 1
+    fields = re.findall(r"(?:depth|stencil|([rgbae]+))(\d+)", name)
+    return sum(max(len(channels), 1) * int(bits) for channels, bits in fields) // 8
+
+
 def _depth_or_stencil(name: str, aspect: Aspect | None) -> TexelFormat:
     aspect = aspect or ("depth" if "depth" in name else "stencil")
     if aspect not in name:

@@ -44,7 +44,7 @@ def _storage_layout(device: wgpu.GPUDevice) -> wgpu.GPUBindGroupLayout:
 
 
 def _notice_destruction(resource: Resource) -> None:
-    """Makes `resource.destroy()` advance the clock, so that recording need not probe every frame."""
+    """Makes `resource.destroy()` advance the clock, so that recording need not always probe."""
     reference = weakref.ref(resource)
 
     def destroy() -> None:

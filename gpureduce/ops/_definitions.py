@@ -64,7 +64,7 @@ class _WithFile(Mapping[str, str | SourceText]):
 
 @attrs.frozen(eq=False)
 class WeslFile:
-    """A module that may import its neighbours in `files`. Those may change, so it equals no other."""
+    """A module that may import others in `files`. Those may change, so it equals only itself."""
 
     source: SourceText
     files: Files

@@ -18,7 +18,6 @@ _MAX_THREADS = 4096
 _FEWEST_DEFAULT_THREADS = 32
 # More trips than this are folded in a cascade, to keep float sums accurate.
 _SHORT_RUN = 8
-_PREFERRED_TILES = 8192
 
 
 @attrs.frozen
@@ -42,10 +41,11 @@ class Launch:
     flat: bool
     collects: bool = False
     max_stretch: int = 1
+    fewest_tiles: int = 1
 
     def tiling_for(self, count: int) -> Tiling:
         tiles = ceil_div(count, math.prod(self.tiling.tile))
-        factor = min(max(tiles // _PREFERRED_TILES, 1), self.max_stretch)
+        factor = min(max(tiles // self.fewest_tiles, 1), self.max_stretch)
         return self.tiling.stretched(factor, flat=self.flat)
 
 
@@ -60,8 +60,7 @@ class Load:
 
 def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request: Request) -> Launch:
     profile = _profiles.profile_of(device)
-    words = load.state_words // reading.channels
-    shape = profile.shapes[reading.kind, reading.fetches_quads][(words > 2) + (words > 4)]
+    shape = profile.shape_for(reading, load.state_words // reading.channels)
     workgroup = request.workgroup or _fitting(shape.workgroup, load, device)
     check_workgroup(workgroup, request.names[0], device)
     threads = math.prod(workgroup)
@@ -89,7 +88,7 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         and spare_bytes >= 16
     )
     code = _fold_code(device, tiling, max_stretch, load) | flags(UNMASKED_TILES=shape.unmasked)
-    return Launch(tiling, code, flat, collects, max_stretch)
+    return Launch(tiling, code, flat, collects, max_stretch, shape.fewest_tiles)
 
 
 def merge_launch(device: wgpu.GPUDevice, threads: int, block: int | None, load: Load) -> Launch:

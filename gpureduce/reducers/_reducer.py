@@ -19,8 +19,8 @@ from gpureduce.reducers._stages import (
     TileStage,
     fold_code,
     load_of,
-    mailbox_size,
     merge_stage,
+    new_mailbox,
     slot_count,
     tile_stage,
     working_buffer,
@@ -98,13 +98,16 @@ class Reducer(TileReducer):
 
     @derived
     def _working_space(self) -> list[wgpu.GPUBuffer]:
-        """It outlives a change of source. A mailbox's tags stay in step while its layout does."""
-        slots, words, merge = self._slots_per_segment, self._load.state_words, self._merge_stage
-        if merge is None:
-            sizes = [mailbox_size(slots, words), 4 * (slots + 1)]
-        else:
-            sizes = [4 * words * self._reading.segments * n for n in merge.layer_lengths(slots)]
-        return [working_buffer(self.device, size, "the partial results") for size in sizes]
+        """A buffer for each layer of the merge stage. They outlive a change of source."""
+        merge, state_bytes = self._merge_stage, 4 * self._load.state_words * self._reading.segments
+        lengths = merge.layer_lengths(self._slots_per_segment) if merge else []
+        return [
+            working_buffer(self.device, state_bytes * n, "the partial results") for n in lengths
+        ]
+
+    @derived
+    def _mailbox(self) -> dict[str, wgpu.GPUBuffer]:
+        return new_mailbox(self.device, self._slots_per_segment, self._load.state_words)
 
     @derived
     def _steps(self) -> tuple[Step, ...]:
@@ -115,7 +118,7 @@ class Reducer(TileReducer):
         windows, tiling, space = self._windows, self._tiling, self._working_space
         segments = self._reading.segments
         if merge is None:
-            return tuple(tiles.steps(windows, tiling, results=result, mailbox=space))
+            return tuple(tiles.steps(windows, tiling, results=result, mailbox=self._mailbox))
         if not space:
             return tuple(tiles.steps(windows, tiling, results=result))
         return (

@@ -25,7 +25,7 @@ from gpureduce.reducers._results import Layout
 from gpureduce.reducers._scan_initial import Initial, check_initial, encode_initial, initial_code
 from gpureduce.reducers._scan_launch import ScanLaunch, choose_scan_launch
 from gpureduce.reducers._scan_output import Output, output_of, scan_windows
-from gpureduce.reducers._stages import fold_code, load_of, mailbox_size, split_grid, working_buffer
+from gpureduce.reducers._stages import fold_code, load_of, new_mailbox, split_grid
 from gpureduce.reducers._tiling import Window
 
 # As in scan/tree.wesl.
@@ -108,11 +108,9 @@ class PrefixScan(BufferTiles):
         return sum(window.tiles[0] for window in self._windows), self._reading.segments
 
     @derived
-    def _mailbox(self) -> wgpu.GPUBuffer:
-        """It outlives a change of source. Its tags stay in step while its layout does."""
+    def _mailbox(self) -> dict[str, wgpu.GPUBuffer]:
         tiles, segments = self._tree_shape
-        size = mailbox_size(2 * tiles * segments, self._load.state_words)
-        return working_buffer(self.device, size, "the tiles' totals")
+        return new_mailbox(self.device, 2 * tiles * segments, self._load.state_words)
 
     @derived
     def _steps(self) -> tuple[Step, ...]:
@@ -145,7 +143,7 @@ class PrefixScan(BufferTiles):
                 **window.resources,
                 "scan_job": window.resources["scan_job"] | job,
                 "scan_initial": self._initial_buffer,
-                "fold_mailbox": self._mailbox,
+                **self._mailbox,
             }
             for first, grid in split_grid(window.tiles, most, self.force_max_workgroups):
                 placed = fold_job | {"first_tile": first, "first_slot": first_slot}

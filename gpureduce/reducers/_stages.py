@@ -72,9 +72,14 @@ def slot_count(windows: Sequence[Window]) -> int:
     return sum(math.prod(window.tiles) for window in windows)
 
 
-def mailbox_size(slots: int, state_words: int) -> int:
-    """See fold/mailbox.wesl."""
-    return 4 * ((state_words + ceil_div(state_words, 31) + 1) * slots + 1)
+def new_mailbox(device: wgpu.GPUDevice, slots: int, state_words: int) -> dict[str, wgpu.GPUBuffer]:
+    """The resources of fold/mailbox.wesl. Their tags stay in step while the layout is the same."""
+    rows = state_words + ceil_div(state_words, 31)
+    return {
+        "fold_mailbox": working_buffer(device, 4 * rows * slots, "the partial results"),
+        # One more, for a collector.
+        "fold_tags": working_buffer(device, 4 * (slots + 1), "the partial results"),
+    }
 
 
 def split_grid(
@@ -106,16 +111,15 @@ class TileStage:
         *,
         results: wgpu.GPUBuffer | None = None,
         partials: wgpu.GPUBuffer | None = None,
-        mailbox: Sequence[wgpu.GPUBuffer] = (),
+        mailbox: Mapping[str, wgpu.GPUBuffer] | None = None,
         segmented: bool = False,
     ) -> list[Step]:
         """Each tile's state goes into its slot of `partials`, or finished into that of `results`.
 
-        With a `mailbox` and its tags, one more workgroup folds them all into `results`. If `segmented`, a
+        With a `mailbox`, one more workgroup folds them all into `results`. If `segmented`, a
         tile's y is its segment, and the slots of a segment are consecutive across the windows.
         """
-        buffers = {"fold_results": results, "fold_partials": partials}
-        buffers |= zip(("fold_mailbox", "fold_tags"), mailbox, strict=False)
+        buffers = {"fold_results": results, "fold_partials": partials, **(mailbox or {})}
         segment_length = sum(window.tiles[0] for window in windows)
         shared = {"trips": tiling.trips, "finishes": partials is None, "slots": slot_count(windows)}
         steps, first_slot = [], 0
@@ -142,12 +146,14 @@ class TileStage:
 
 
 def _with_collector(step: Step) -> Step:
-    """With one more slice of workgroups in front. It is along the last axis, to be launched first."""
+    """With one more slice of workgroups, in front along the last axis so that it starts first."""
     axis = max((k for k, length in enumerate(step.grid) if length > 1), default=0)
     x, y, z = extra = [int(k == axis) for k in range(3)]
     job = {**step.resources["fold_job"], "collector_slice": extra}
     width, height, depth = step.grid
-    return Step(step.kernel, {**step.resources, "fold_job": job}, (width + x, height + y, depth + z))
+    return Step(
+        step.kernel, {**step.resources, "fold_job": job}, (width + x, height + y, depth + z)
+    )
 
 
 def tile_stage(
@@ -170,7 +176,7 @@ class MergeStage:
     tiling: Tiling
 
     def layer_lengths(self, length: int) -> list[int]:
-        """How many states of each segment go into each layer. None, if one state needs no merging."""
+        """How many states of each segment go into each layer. One state needs no layer."""
         lengths = []
         while length > 1:
             lengths.append(length)

@@ -52,7 +52,7 @@ def check_textures(source: Any, depth: int = 0) -> None:
             check_textures(part, depth + 1)
         return
     hint = "; ReduceBuffer takes buffers" if isinstance(source, wgpu.GPUBuffer) else ""
-    hint = "; gr.reduce takes arrays" if hasattr(source, "__array__") else hint
+    hint = "; gr.reduce takes arrays" if hasattr(type(source), "__array__") else hint
     if type(source).__module__.startswith(("pygfx", "fastplotlib")):
         hint = "; wrap it in gpureduce.pygfx.source()"
     raise ArgumentTypeError(
@@ -63,7 +63,7 @@ def check_textures(source: Any, depth: int = 0) -> None:
 def mip_size(texture: wgpu.GPUTexture, level: int) -> tuple[int, int, int]:
     if level >= texture.mip_level_count:
         raise ArgumentError(
-            f"mip_level={level} is out of range: the texture's last is {texture.mip_level_count - 1}"
+            f"mip_level={level} is out of range: the last is {texture.mip_level_count - 1}"
         )
     width, height, depth = texture.size
     depth = max(depth >> level, 1) if texture.dimension == "3d" else depth
@@ -126,7 +126,7 @@ def _image_parts(
 
 
 def _overlaps(lengths: list[int], start: int, length: int) -> list[tuple[int, int, int]]:
-    """For each piece of an axis: where a span starts in it, how much is in it, and how much before."""
+    """For each piece of an axis: where a span starts in it, and how much is in and before it."""
     overlaps = []
     for begin, end in itertools.pairwise(itertools.accumulate(lengths, initial=0)):
         first, last = max(start, begin), min(start + length, end)

@@ -12,7 +12,7 @@ from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce._reactive import Interpreted, reactive
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import backend_of, is_opengl
-from gpureduce.gpu._formats import Aspect, TexelFormat, texel_format
+from gpureduce.gpu._formats import Aspect, TexelFormat, texel_bytes, texel_format
 from gpureduce.ops._elements import DTYPES, stored_code, value_code
 from gpureduce.ops._expressions import Expression, WgslExpression
 from gpureduce.reducers._properties import (
@@ -60,6 +60,9 @@ def _check_readable(texture: wgpu.GPUTexture, texels: TexelFormat, device: wgpu.
     width, height, layers = texture.size
     if texture.sample_count > 1 and layers > 1:
         raise ArgumentError("multisampled array textures cannot be read; resolve the layers first")
+    is_compressed = texture.format.startswith(("bc", "etc2", "eac", "astc"))
+    if is_compressed and "SwiftShader" in device.adapter.info["device"]:
+        raise DeviceError("SwiftShader misreads compressed textures; use another Vulkan driver")
     if not is_opengl(device):
         return
     unreadable = {
@@ -211,4 +214,6 @@ class ReadsTextures(Selecting):
                 "all have one layer or all have several; reduce the others on their own"
             )
         parts = parts_of(source, self.region, self.mip_level, self.layer)
-        return TextureReader(readings.pop(), tuple(parts), self.mip_level, aspect)
+        widest = max(texel_bytes(texture.format) for texture in textures)
+        reading = attrs.evolve(readings.pop(), texel_bytes=widest)
+        return TextureReader(reading, tuple(parts), self.mip_level, aspect)

@@ -85,6 +85,7 @@ class Reading:
     # Whether one fetch can bring a whole quad.
     fetches_quads: bool = True
     can_gather: bool = False
+    texel_bytes: int | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:

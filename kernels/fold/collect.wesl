@@ -6,9 +6,8 @@ import gpureduce::fold::workgroup::THREADS;
 
 const NONE = 0xffffffffu;
 
-// How often a thread looks again for one state before it gives up on all. About 2 ms on a GPU.
-const PATIENCE = 4096u;
-var<private> patience: u32 = PATIENCE;
+// How often a thread looks for a state: for about 2 ms on a GPU, but only once after it has given up.
+var<private> patience: u32 = 4096u;
 
 struct Collected {
     state: State,
@@ -16,22 +15,24 @@ struct Collected {
     late_slot: u32,
 }
 
+// The operator never sees the words of a state that is half there.
+fn look_for(slot: u32) -> Collected {
+    mailbox::stale = false;
+    let state = state_words::receive(slot);
+    if mailbox::stale {
+        return Collected(empty_state(), slot);
+    }
+    return Collected(state, NONE);
+}
+
 // One slot at a time: several atomic loads in flight were no faster.
 fn await_slot(slot: u32) -> Collected {
     var found = Collected(empty_state(), slot);
-    loop {
-        mailbox::stale = false;
-        let state = state_words::receive(slot);
-        if !mailbox::stale {
-            found = Collected(state, NONE);
-            break;
-        }
-        if patience == 0u {
-            break;
-        }
-        patience--;
+    // The test is at the head, since Mesa 22 loses values that threads set just before a `break`.
+    for (var looks = 0u; (found.late_slot != NONE) & (looks < patience); looks++) {
+        found = look_for(slot);
     }
-    patience = select(PATIENCE, 0u, patience == 0u);
+    patience = select(1u, patience, found.late_slot == NONE);
     return found;
 }
 

@@ -1,18 +1,19 @@
 // Passes states between the workgroups of one dispatch.
 //
 // WebGPU orders nothing between workgroups, so no flag can vouch for other words. Instead the lowest
-// bit of every atomic word is a *tag*, which flips from run to run. A slot that is read must be written
-// in every run; then nothing needs clearing in between.
-// The bits that the tags displace travel in words of their own.
+// bit of every atomic word is a *tag*, which flips from run to run. A slot that is read must be
+// written in every run; then nothing needs clearing in between.
 
 import gpureduce::fold::tile::fold_job;
 
-// Rows with a word for each slot: a row for each word of a state, then one for each 31 displaced
-// bits, then each slot's latest tag. The collector's latest tag is the very last word.
+// Rows with a word for each slot: one for each word of a state, then one for each 31 of the bits
+// that the tags displace.
 @group(0) @binding(2) var<storage, read_write> fold_mailbox: array<atomic<u32>>;
+// Each workgroup's latest tag: a shared one could flip under a workgroup that starts late. They are
+// not atomic, since an atomic load holds up the loads of the source that follow it.
+@group(0) @binding(7) var<storage, read_write> fold_tags: array<u32>;
 
 const WORDS = state_words::COUNT;
-const TAG_ROW = WORDS + (WORDS + 30u) / 31u;
 
 var<private> tag: u32 = 0u;
 var<private> displaced: u32 = 0u;
@@ -23,14 +24,14 @@ fn cell(slot: u32, row: u32) -> u32 {
     return row * fold_job.slots + slot;
 }
 
-// Each workgroup keeps its own tag: a shared one could flip under a workgroup that starts late.
+// For each thread that sends or receives.
 fn begin_run(own_slot: u32) {
-    tag = atomicLoad(&fold_mailbox[cell(own_slot, TAG_ROW)]) ^ 1u;
+    tag = fold_tags[own_slot] ^ 1u;
 }
 
-// For one thread, after a barrier that follows `begin_run`.
+// For one thread, after a storage barrier if others called `begin_run`.
 fn end_run(own_slot: u32) {
-    atomicStore(&fold_mailbox[cell(own_slot, TAG_ROW)], tag);
+    fold_tags[own_slot] = tag;
 }
 
 // A state's words are sent, and received, in order.

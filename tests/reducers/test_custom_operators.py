@@ -77,7 +77,8 @@ def test_accumulators_may_hold_any_layout_and_take_the_library_s_names(device):
         fn main() -> u32 { return source_words; }
         fn identity() -> Acc { return Acc(); }
         fn lift(x: f32, index: u32) -> Acc {
-            return Acc(x > 2.0, vec3(x), array(vec3(1u), vec3(main())), mat2x3f(vec3(x), vec3(1.0)));
+            let rows = array(vec3(1u), vec3(main()));
+            return Acc(x > 2.0, vec3(x), rows, mat2x3f(vec3(x), vec3(1.0)));
         }
         fn combine(a: Acc, b: Acc) -> Acc {
             let rows = array(a.rows[0] + b.rows[0], a.rows[1] + b.rows[1]);

@@ -90,7 +90,7 @@ def test_the_paths_of_gpus(device, rng, adapter, name):
     with as_adapter(adapter):
         reducer = gr.ReduceTexture(lambda: texture, getattr(ops, name))
         for shape in (1, 1), (128, 256), (300, 401):
-            # Twice at each size, so that the second run finds the first one's states in the mailbox.
+            # Twice, so that the second run finds the first one's states in the mailbox.
             for _ in range(2):
                 values = random_values(rng, "float32", shape)
                 texture = make_texture(device, values)

@@ -102,7 +102,11 @@ def test_compressed_formats(device):
     # Each block's texels all take its first end point.
     blocks = bytes([200, 0, 0, 0, 0, 0, 0, 0, 50, 0, 0, 0, 0, 0, 0, 0])
     device.queue.write_texture({"texture": texture}, blocks, {"bytes_per_row": 16}, texture.size)
-    assert gr.reduce(texture, ops.sum, raw=True) == 16 * 250
+    if "SwiftShader" in device.adapter.summary:
+        with pytest.raises(gr.ReduceError, match="SwiftShader misreads"):
+            gr.reduce(texture, ops.sum)
+    else:
+        assert gr.reduce(texture, ops.sum, raw=True) == 16 * 250
 
 
 def draw(device, texture, fragment="", depth="1.0"):
@@ -114,7 +118,8 @@ def draw(device, texture, fragment="", depth="1.0"):
         @vertex fn corner(@builtin(vertex_index) n: u32) -> @builtin(position) vec4f {{
             return vec4f(f32(n & 1u) * 4.0 - 1.0, f32(n >> 1u) * 4.0 - 1.0, 0.0, 1.0);
         }}
-        @fragment fn shade(@builtin(position) at: vec4f, @builtin(sample_index) sample: u32) -> {output} {{
+        @fragment
+        fn shade(@builtin(position) at: vec4f, @builtin(sample_index) sample: u32) -> {output} {{
             return {depth if is_depth else fragment};
         }}"""
     )
@@ -165,7 +170,7 @@ def test_depth_and_stencil_of_a_rendered_frame(device, format):
     if format == "depth32float-stencil8":
         need_features(device, format)
     texture = draw(
-        device, target(device, format), depth="select(1.0, 0.25, at.x > 6.0 && at.y > 4.0)"
+        device, target(device, format), depth="select(1.0, 0.25, at.x >= 6.0 && at.y >= 4.0)"
     )
     np.testing.assert_allclose(gr.reduce(texture, ops.minmax), (0.25, 1), atol=2e-5)
     if "stencil" in format and not refused_on_opengl(texture, aspect="stencil"):
