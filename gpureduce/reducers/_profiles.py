@@ -1,11 +1,15 @@
-"""The default launch shapes for each kind of adapter."""
+"""The default launch shapes for each kind of adapter.
+
+The rows for one channel of a texture come from `python -m benchmarks sweep`. Their figures are µs
+at 1080p, 4K and 8192², and then the worst ratio to the sweep's best shape.
+"""
 
 from __future__ import annotations
 
 import attrs
 import wgpu
 
-from gpureduce.reducers._tiling import Size
+from gpureduce.reducers._tiling import Reading, Size
 
 
 @attrs.frozen
@@ -19,29 +23,48 @@ class Shape:
     unmasked: bool = False
     # On a large source a default block grows up to this many times, to keep the tiles few.
     max_stretch: int = 1
+    # It grows only while this many tiles are left.
+    fewest_tiles: int = 8192
 
 
 @attrs.frozen
 class Profile:
     """The defaults for a kind of adapter."""
 
-    # By the kind of source, and by whether one fetch brings a whole quad: a shape for accumulators
-    # of up to 2 words, one for up to 4, and one for more.
-    shapes: dict[tuple[str, bool], tuple[Shape, Shape, Shape]]
+    # By the kind of source, and by whether one fetch brings a whole quad: shapes for accumulators
+    # of up to 2, 4 and 8 words, and of more. The last one given serves the rest.
+    shapes: dict[tuple[str, bool], tuple[Shape, ...]]
     # Whether the whole reduction is one dispatch. See reduce_collect.wesl.
     collects: bool
     # Beyond this many words, a state is cheaper in workgroup memory than in shuffles.
     max_shuffled_words: int
     merge_batch: int
+    # What replaces those for whole quads of a texture, by bytes of texel and words of accumulator.
+    narrow_texels: dict[tuple[int | None, int], Shape] = attrs.Factory(dict)
+
+    def shape_for(self, reading: Reading, words: int) -> Shape:
+        """`words` is the size of one channel's accumulator."""
+        if reading.fetches_quads and (reading.texel_bytes, words) in self.narrow_texels:
+            return self.narrow_texels[reading.texel_bytes, words]
+        weight = (words > 2) + (words > 4) + (words > 8)
+        shapes = self.shapes[reading.kind, reading.fetches_quads]
+        return shapes[min(weight, len(shapes) - 1)]
 
 
+# Measured on an H200.
 DISCRETE = Profile(
     shapes={
         ("texture", True): (
+            # r32float sum: 6.8, 12.3, 64.1; 1.02. rgba32float sum: 12.3, 35.4, 243; 1.04.
             Shape((16, 16), (8, 2), 4),
-            Shape((16, 8), (8, 8), 4, unmasked=True),
-            Shape((16, 16), (8, 8), 4, unmasked=True),
+            # r32float argmax: 7.6, 14.8, 73.1; 1.03.
+            Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=1000),
+            # r32float stats: 8.8, 15.4, 72.1; 1.02. No fixed block does better than 1.18.
+            Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=500),
+            # r16uint stats: 9.3, 17.2, 64.8; 1.00. The row above reaches 1.15.
+            Shape((16, 8), (8, 4), 4, unmasked=True, max_stretch=4, fewest_tiles=1000),
         ),
+        # The sweep does not cover these three kinds.
         ("texture", False): (
             Shape((16, 16), (8, 2), 2),
             Shape((16, 8), (8, 8), 1, unmasked=True),
@@ -61,17 +84,28 @@ DISCRETE = Profile(
     collects=True,
     max_shuffled_words=1,
     merge_batch=4,
+    # With few bytes to wait for, masks and the number of tiles set the pace.
+    narrow_texels={
+        # r8unorm sum: 5.7, 8.4, 31.7; 1.08. Half the block: 5.3, 8.7, 37.3; 1.19.
+        (1, 1): Shape((16, 16), (8, 4), 8, unmasked=True),
+        # r8unorm minmax: 5.8, 9.1, 33.4; 1.05.
+        (1, 2): Shape((16, 16), (8, 4), 8, unmasked=True, max_stretch=8, fewest_tiles=1000),
+        # r16float sum: 5.9, 9.4, 39.8; 1.02.
+        (2, 1): Shape((16, 16), (8, 2), 8, unmasked=True),
+        # r16float minmax: 6.1, 9.9, 40.2; 1.02. r16uint minmax: 6.0, 9.9, 40.8; 1.05.
+        (2, 2): Shape((16, 16), (8, 4), 8, unmasked=True),
+    },
 )
 # Waiting on other workgroups is only known to pay on discrete GPUs.
 INTEGRATED = attrs.evolve(DISCRETE, collects=False)
 # Little code, since compiling it takes longer than most reductions do.
 CPU = Profile(
     shapes={
-        ("texture", True): (Shape((8, 2), (16, 32), 1),) * 3,
-        ("texture", False): (Shape((8, 2), (16, 32), 1),) * 3,
+        ("texture", True): (Shape((8, 1), (32, 16), 1),),
+        ("texture", False): (Shape((8, 2), (16, 32), 1),),
         # A buffer's wide loads are only safe in whole tiles.
-        ("buffer", True): (Shape((16, 1), (512, 1), 1, unmasked=True),) * 3,
-        ("buffer", False): (Shape((16, 1), (512, 1), 1),) * 3,
+        ("buffer", True): (Shape((16, 1), (512, 1), 1, unmasked=True),),
+        ("buffer", False): (Shape((16, 1), (512, 1), 1),),
     },
     collects=False,
     max_shuffled_words=2,
