@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import sys
 
 from benchmarks._harness import Bench
 
@@ -12,7 +13,13 @@ SUITES = ("host", "reductions", "distribution", "scan", "arrays", "plans", "memo
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    if sys.argv[1:2] == ["sweep"]:
+        # Imported only now, since it needs rich and matplotlib.
+        importlib.import_module("benchmarks._sweep").main(sys.argv[2:])
+        return
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks", epilog="For launch shapes: python -m benchmarks sweep --help"
+    )
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; by default all")
     parser.add_argument("--quick", action="store_true", help="tiny sources, to check the suite")
     arguments = parser.parse_args()
