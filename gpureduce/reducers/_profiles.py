@@ -55,7 +55,7 @@ class Profile:
 DISCRETE = Profile(
     shapes={
         ("texture", True): (
-            # r32float sum: 6.8, 12.3, 64.1; 1.02. rgba32float sum: 12.3, 35.4, 243; 1.04.
+            # r32float sum: 6.8, 12.3, 64.1; 1.02. r32float minmax: 6.8, 12.4, 64.3; 1.00.
             Shape((16, 16), (8, 2), 4),
             # r32float argmax: 7.6, 14.8, 73.1; 1.03.
             Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=1000),
@@ -64,9 +64,9 @@ DISCRETE = Profile(
             # r16uint stats: 9.3, 17.2, 64.8; 1.00. The row above reaches 1.15.
             Shape((16, 8), (8, 4), 4, unmasked=True, max_stretch=4, fewest_tiles=1000),
         ),
-        # The sweep does not cover these three kinds.
+        # The kept sweep does not cover these three kinds.
         ("texture", False): (
-            Shape((16, 16), (8, 2), 2),
+            Shape((16, 8), (8, 4), 2),
             Shape((16, 8), (8, 8), 1, unmasked=True),
             Shape((16, 8), (8, 8), 1, unmasked=True),
         ),
@@ -98,11 +98,14 @@ DISCRETE = Profile(
 )
 # Waiting on other workgroups is only known to pay on discrete GPUs.
 INTEGRATED = attrs.evolve(DISCRETE, collects=False)
-# Little code, since compiling it takes longer than most reductions do.
+# Little code, since compiling it takes longer than most reductions do. Measured on lavapipe 22,
+# in CPU time, where workgroups of more than one vector of 8 threads took up to twice as long.
 CPU = Profile(
     shapes={
+        # r32float sum: 7,700, 22,400, 154,000; 1.11.
         ("texture", True): (Shape((8, 1), (32, 16), 1),),
-        ("texture", False): (Shape((8, 2), (16, 32), 1),),
+        # rgba32float sum: 9,400, 30,900, 251,000; 1.09.
+        ("texture", False): (Shape((8, 1), (32, 16), 1),),
         # A buffer's wide loads are only safe in whole tiles.
         ("buffer", True): (Shape((16, 1), (512, 1), 1, unmasked=True),),
         ("buffer", False): (Shape((16, 1), (512, 1), 1),),

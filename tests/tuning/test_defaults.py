@@ -18,6 +18,8 @@ def test_a_format_s_name_tells_its_bytes():
 
 @pytest.mark.parametrize(("dtype", "name"), [(np.uint8, "minmax"), (np.float32, "argmax")])
 def test_blocks_grow_with_the_source_and_compile_nothing(device, rng, dtype, name):
+    if dtype is np.uint8 and "SwiftShader" in device.adapter.summary:
+        pytest.skip("a GPU's shader with batches of 8 takes SwiftShader over a minute")
     with as_adapter("DISCRETE"):
         reducer = gr.ReduceTexture(make_texture(device, np.ones((3, 5), dtype)), getattr(ops, name))
         reducer.reduce_sync()
