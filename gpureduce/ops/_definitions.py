@@ -23,6 +23,10 @@ class Placed:
 
 
 class Definition(Hashable, Protocol):
+    @property
+    def only_arithmetic(self) -> bool:
+        """Whether it never looks at a float's bits, so that a GPU flushes its subnormals anyway."""
+
     def place(self, package: str, value: DType, element_code: Code) -> Placed:
         """`package` is a free package name, and so is any name that starts with it."""
 
@@ -30,6 +34,10 @@ class Definition(Hashable, Protocol):
 @attrs.frozen
 class BuiltIn:
     module: str
+
+    @property
+    def only_arithmetic(self) -> bool:
+        return self.module in ("sum", "count", "mean", "variance", "deviation")
 
     def place(self, package: str, value: DType, element_code: Code) -> Placed:
         source = library_module(f"ops/{self.module}.wesl")
@@ -40,6 +48,7 @@ class BuiltIn:
 class WeslText:
     source: SourceText
     packages: tuple[Package, ...] = ()
+    only_arithmetic = False
 
     def place(self, package: str, value: DType, element_code: Code) -> Placed:
         code = Code(modules=(Module(package, self.source),), packages=self.packages)
@@ -70,6 +79,7 @@ class WeslFile:
     files: Files
     path: str
     packages: tuple[Package, ...]
+    only_arithmetic = False
 
     def place(self, package: str, value: DType, element_code: Code) -> Placed:
         # It is placed under a fixed name, since a file's own need not be an identifier.
@@ -82,6 +92,7 @@ class WeslFile:
 @attrs.frozen
 class PythonFunctions:
     functions: PythonOperator
+    only_arithmetic = True
 
     def place(self, package: str, value: DType, element_code: Code) -> Placed:
         snippet = self.functions.snippet(value)

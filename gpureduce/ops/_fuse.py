@@ -37,6 +37,10 @@ _PER_PART = {
 class _Fused:
     parts: tuple[tuple[str, Definition], ...]
 
+    @property
+    def only_arithmetic(self) -> bool:
+        return all(definition.only_arithmetic for _, definition in self.parts)
+
     def place(self, package: str, value: DType, element_code: Code) -> Placed:
         code, names = Code(), []
         for number, (field, definition) in enumerate(self.parts):

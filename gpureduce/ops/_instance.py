@@ -29,6 +29,15 @@ fn lift(x: Value, index: u32) -> Acc {{ return {lift}(x, index); }}
 fn combine(a: Acc, b: Acc) -> Acc {{ return {combine}(a, b); }}
 fn finish(a: Acc) -> Finished {{ return {finish}(a); }}
 """
+# A bare bool gave wrong results on NVIDIA's driver, so it is held as a word.
+_BOOL_PACKAGE = """import gpureduce::element::Value;
+alias Acc = {accumulator};
+alias Finished = {result};
+fn identity() -> Acc {{ return u32({identity}()); }}
+fn lift(x: Value, index: u32) -> Acc {{ return u32({lift}(x, index)); }}
+fn combine(a: Acc, b: Acc) -> Acc {{ return u32({combine}(a != 0u, b != 0u)); }}
+fn finish(a: Acc) -> Finished {{ return {finish}(a != 0u); }}
+"""
 
 
 @attrs.frozen
@@ -38,6 +47,8 @@ class Instance:
     code: Code
     accumulator: Type
     result: Type
+    # Whether the operator's own accumulator is a bool that `Acc` holds as a u32.
+    is_bool: bool
 
 
 @functools.lru_cache(maxsize=512)
@@ -50,8 +61,10 @@ def instantiate(definition: Definition, name: str, value: DType, element_code: C
     program = link_kernel(SourceText("", "<generated>"), code)
     accumulator = program.return_type_of(paths["identity"])
     result = program.return_type_of(paths["finish"]) if paths["finish"] else accumulator
-    text = _PACKAGE.format(accumulator=_spell(accumulator), result=_spell(result), **paths)
-    return Instance(code | generated(name, text), accumulator, result)
+    is_bool = accumulator == Scalar("bool")
+    package, accumulator = (_BOOL_PACKAGE, Scalar("u32")) if is_bool else (_PACKAGE, accumulator)
+    text = package.format(accumulator=_spell(accumulator), result=_spell(result), **paths)
+    return Instance(code | generated(name, text), accumulator, result, is_bool)
 
 
 def _function_path(function: str, declared: Mapping[str, Declared], placed: Placed) -> str:

@@ -56,6 +56,7 @@ class Load:
     state_bytes: int
     state_words: int
     in_order: bool
+    holds_bool: bool = False
 
 
 def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request: Request) -> Launch:
@@ -108,6 +109,8 @@ def _fold_code(device: wgpu.GPUDevice, tiling: Tiling, max_stretch: int, load: L
     subgroups = (
         can_use_subgroups(device, tiling.threads)
         and not load.in_order
+        # Shuffled bools came out false on NVIDIA's driver.
+        and not load.holds_bool
         and load.state_words <= _profiles.profile_of(device).max_shuffled_words
     )
     return tiling.code | trip_code(tiling.trips * max_stretch) | flags(SUBGROUPS=subgroups)

@@ -7,7 +7,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._reactive import derived, reactive
-from gpureduce.gpu._code import Code
+from gpureduce.gpu._code import Code, flags
 from gpureduce.gpu._dispatch import Step
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._instance import Instance
@@ -58,7 +58,8 @@ class TileReducer(Selecting):
 
     @derived
     def _source_code(self) -> Code:
-        return self._reader.code(self._launch.tiling) | self._selection.code
+        arithmetic = flags(ONLY_ARITHMETIC=self.op._definition.only_arithmetic)
+        return self._reader.code(self._launch.tiling) | self._selection.code | arithmetic
 
     @derived
     def _tile_stage(self) -> TileStage:

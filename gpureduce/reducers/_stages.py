@@ -18,7 +18,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import Code, mounted
 from gpureduce.gpu._dispatch import Grid, Step, storage_buffer
 from gpureduce.gpu._pipelines import Kernel, PipelineCache
-from gpureduce.gpu._words import laid_out_words, packed_words, word_count
+from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of, word_count
 from gpureduce.ops._instance import Instance
 from gpureduce.reducers._launch import Launch, Load
 from gpureduce.reducers._tiling import Tiling, Window, ceil_div, channel_code
@@ -30,8 +30,12 @@ _LARGEST_STATE = 1 << 16
 def load_of(instance: Instance, channels: int, *, in_order: bool) -> Load:
     state = Array(instance.accumulator, channels)
     # A state that fits no workgroup is refused by its size, without counting its words.
-    words = word_count(state) if state.size <= _LARGEST_STATE else state.size // 4
-    return Load(state.size, words, in_order)
+    if state.size > _LARGEST_STATE:
+        return Load(state.size, state.size // 4, in_order)
+    holds_bool = instance.is_bool or any(
+        scalar.name == "bool" for _, scalar, _ in scalars_of(state)
+    )
+    return Load(state.size, word_count(state), in_order, holds_bool)
 
 
 def fold_code(instance: Instance, channels: int) -> Code:

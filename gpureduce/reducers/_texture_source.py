@@ -114,9 +114,12 @@ def _texture_reading(
         texture.dimension == "2d"
         and texture.sample_count == 1
         and not is_opengl(device)
+        # A gather may flush subnormals, and with texels this wide loads are as fast.
+        and texture.format not in ("rg32float", "rgba32float")
         # Depth is bound as a colour texture. Gathering from that is only known to work on Vulkan.
         and (texels.is_colour or backend_of(device) == "Vulkan")
     )
+    code |= flags(SUBNORMAL_TEXELS=texture.format == "r32float")
     channels, fetches_quads = 1, False
     if isinstance(component, str):
         channels = len(component)

@@ -49,9 +49,12 @@ fn components(texel: vec4<Channel>) -> vec4<Stored> {
 }
 
 fn read_channels(x: vec4u, y: vec4u, layer: u32) -> array<vec4<Stored>, CHANNELS> {
-    @if(GATHER) let corner = (vec2f(vec2u(x[0], y[0])) + 1.0) * source_window.texel_step;
-    @if(GATHER && !CHANNELS_2 && !COMPONENT_FUNCTION) return array(gather_channel(corner, layer));
-    @elif(GATHER) return by_channel(gather_texels(corner, layer));
+    // A GPU's gather turns float32 subnormals into zeros, as its arithmetic does. Loads keep them.
+    @if(GATHER && (!SUBNORMAL_TEXELS || ONLY_ARITHMETIC)) {
+        let corner = (vec2f(vec2u(x[0], y[0])) + 1.0) * source_window.texel_step;
+        @if(CHANNELS_2 || COMPONENT_FUNCTION) return by_channel(gather_texels(corner, layer));
+        @else return array(gather_channel(corner, layer));
+    }
     @else return by_channel(array(
         load_texel(vec2u(x[0], y[0]), layer),
         load_texel(vec2u(x[1], y[1]), layer),

@@ -187,7 +187,7 @@ def test_an_imported_buffer_keeps_its_declared_name():
         (f"{RESULTS} fn main() {{}}", "not a compute entry point"),
         (f"@buffer var<private> a: u32; {MAIN} {{}}", "storage or uniform"),
         (f"@buffer const a = 1; {MAIN} {{}}", "on a `var`"),
-        (f"{OUT} a: array<u32, 500000000>; {MAIN} {{}}", "this device binds"),
+        (f"{OUT} a: array<u32, 500000000>; {MAIN} {{}}", "this device binds|exceeds limit"),
         (f"{RESULTS} @test_texture(plaid, 1, 1) var t: texture_2d<f32>; {MAIN} {{}}", "solid, "),
         (f"{RESULTS} @test_texture(solid, 0, 1) var t: texture_2d<f32>; {MAIN} {{}}", "positive"),
         (f"{RESULTS} @test_texture(solid, 1, 999999) var t: texture_2d<f32>; {MAIN} {{}}", "most"),

@@ -67,6 +67,12 @@ def test_subgroups_are_used_only_where_the_device_has_them(device, plain_device)
         )
 
 
+def test_bools_are_never_shuffled(device):
+    cache, buffer = gr.PipelineCache(), make_buffer(device, np.ones(999, "float32"))
+    assert gr.reduce(buffer, ops.all, force_workgroup_length=64, pipeline_cache=cache) is np.True_
+    assert not any("subgroup" in text for _, text, *_ in cache._pipelines)
+
+
 def test_forcing_few_workgroups_splits_the_dispatches(device):
     ones = make_buffer(device, np.ones(1000, "float32"))
     reducer = gr.ReduceBuffer(

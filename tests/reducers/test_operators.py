@@ -109,9 +109,43 @@ def test_nan_propagates_from_any_place(plain_device, rng, nan_bits):
 
 
 def test_subnormals_survive(plain_device):
-    got = gr.reduce(make_texture(plain_device, np.array([[0, TINY, -2 * TINY]], "float32")), EVERY)
+    values = np.zeros((70, 301), "float32")
+    values[33, 300], values[69, 7] = TINY, -2 * TINY
+    got = gr.reduce(make_texture(plain_device, values), EVERY, region=(1, 1, 300, 69))
     assert (got.stats.min, got.stats.max, got.absmax) == (-2 * TINY, TINY, 2 * TINY)
-    assert (got.argmin, got.argmax, got.any) == (2, 1, True)
+    assert (got.argmin, got.argmax, got.any) == (68 * 300 + 6, 32 * 300 + 299, True)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32"])
+@pytest.mark.parametrize("channels", [1, 2, 4])
+def test_subnormals_survive_in_every_float_format(device, rng, dtype, channels):
+    values = (rng.integers(-9, 9, (20, 30, channels)) * np.finfo(dtype).smallest_subnormal).astype(
+        dtype
+    )
+    assert_reduced("minmax", gr.reduce(make_texture(device, values), ops.minmax), values[..., 0])
+
+
+def test_histograms_and_quantiles_see_subnormal_texels(device):
+    values = np.arange(1, 601, dtype="uint32").view("float32").reshape(20, 30)
+    texture = make_texture(device, values)
+    assert gr.Quantiles(texture, 0.5, method="lower").reduce_sync() == values.flat[299]
+    # So many bins take another kernel.
+    for bins in 4, 30_000:
+        counts, edges = gr.Histogram(texture, bins, (1e-43, 1)).reduce_sync()
+        assert counts.tolist() == np.histogram(values, edges)[0].tolist()
+
+
+@pytest.mark.parametrize("name", ["any", "all"])
+def test_one_element_decides_any_and_all(either_device, name):
+    usual = name == "all"
+    reducer = gr.ReduceBuffer(lambda: buffer, getattr(ops, name))
+    for length in 1, 1000, 50_000:
+        values = np.full(length, usual, "float32")
+        buffer = make_buffer(either_device, values)
+        assert reducer.reduce_sync() == usual
+        values[length // 3] = not usual
+        buffer = make_buffer(either_device, values)
+        assert reducer.reduce_sync() != usual
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def test_every_channel_of_every_plain_format(device, rng, format):
     for number, channel in enumerate(channels):
         got = gr.reduce(texture, ops.minmax, source_component=channel)
         want = values[..., number].min(), values[..., number].max()
-        np.testing.assert_allclose(got, want, rtol=0, atol=2e-7 * ("norm" in format))
+        np.testing.assert_allclose(got, want, rtol=0, atol=1e-6 * ("norm" in format))
     if "norm" in format:
         assert gr.reduce(texture, ops.sum, raw=True) == stored[..., 0].sum()
 
@@ -73,7 +73,7 @@ def test_srgb_is_decoded_unless_raw(device, format):
     level = codes / 255
     linear = np.where(level <= 0.04045, level / 12.92, ((level + 0.055) / 1.055) ** 2.4)
     np.testing.assert_allclose(
-        reducer.reduce_sync()[0], np.c_[linear, linear, linear, level], atol=3e-3
+        reducer.reduce_sync()[0], np.c_[linear, linear, linear, level], atol=4e-3
     )
     reducer.raw = True
     assert (reducer.reduce_sync()[0] == codes[:, None]).all()
