@@ -55,11 +55,11 @@ class Profile:
 DISCRETE = Profile(
     shapes={
         ("texture", True): (
-            # r32float sum: 6.8, 12.3, 64.1; 1.02. r32float minmax: 6.8, 12.4, 64.3; 1.00.
+            # r32float sum: 6.8, 12.3, 64.1; 1.02.
             Shape((16, 16), (8, 2), 4),
-            # r32float argmax: 7.6, 14.8, 73.1; 1.03.
+            # r32float argmax, if gathered: 7.6, 14.8, 73.1; 1.03.
             Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=1000),
-            # r32float stats: 8.8, 15.4, 72.1; 1.02. No fixed block does better than 1.18.
+            # r32float stats, if gathered: 8.8, 15.4, 72.1; 1.02. No fixed block does better than 1.18.
             Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=500),
             # r16uint stats: 9.3, 17.2, 64.8; 1.00. The row above reaches 1.15.
             Shape((16, 8), (8, 4), 4, unmasked=True, max_stretch=4, fewest_tiles=1000),

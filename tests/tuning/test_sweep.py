@@ -55,7 +55,7 @@ def test_a_comparison_names_slower_cases_and_other_setups():
 
 
 def test_the_kept_run_can_be_compared_with():
-    assert "now ÷ saved is 1.000 over 72 cases" in comparison(load(SAVED), load(SAVED))
+    assert "now ÷ saved is 1.000 over 57 cases" in comparison(load(SAVED), load(SAVED))
 
 
 def test_a_csv_file_survives_a_spreadsheet(tmp_path):
