@@ -59,7 +59,7 @@ DISCRETE = Profile(
             Shape((16, 16), (8, 2), 4),
             # r32float argmax, if gathered: 7.6, 14.8, 73.1; 1.03.
             Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=1000),
-            # r32float stats, if gathered: 8.8, 15.4, 72.1; 1.02. No fixed block does better than 1.18.
+            # r32float stats, if gathered: 8.8, 15.4, 72.1; 1.02. Fixed blocks reach 1.18.
             Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=500),
             # r16uint stats: 9.3, 17.2, 64.8; 1.00. The row above reaches 1.15.
             Shape((16, 8), (8, 4), 4, unmasked=True, max_stretch=4, fewest_tiles=1000),
