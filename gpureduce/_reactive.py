@@ -114,11 +114,13 @@ class Derived(Generic[T]):
             value = self._compute(self._owner())
         finally:
             _reads.seen = outer
-        before, self._inputs = self._inputs, inputs
+        # The inputs are stored last, so that a Ctrl-C here cannot pair them with the old value.
+        before, self._inputs = self._inputs, None
         self.causes = _changed_cells(before or {}, inputs)
-        if before is None or not _same(self._value, value):
+        if not hasattr(self, "_value") or not _same(self._value, value):
             self._value = value
             self._owner()._on_rebuilt(self.name, self.causes)
+        self._inputs = inputs
 
 
 def _changed_cells(

@@ -1,5 +1,7 @@
 """The dependency graph on its own."""
 
+from unittest import mock
+
 import attrs
 import pytest
 
@@ -61,3 +63,13 @@ def test_a_failure_is_raised_at_each_read_until_it_is_mended():
             computed_by_reading(fraction)
     fraction.bottom = 3
     assert fraction.text == "2"
+
+
+def test_an_interrupted_recomputation_leaves_no_stale_value():
+    fraction = Fraction(6, 2)
+    computed_by_reading(fraction)
+    fraction.top = 8
+    interrupting = mock.patch("gpureduce._reactive._changed_cells", side_effect=KeyboardInterrupt)
+    with interrupting, pytest.raises(KeyboardInterrupt):
+        computed_by_reading(fraction)
+    assert fraction.text == "4"

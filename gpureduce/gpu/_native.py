@@ -6,6 +6,7 @@ see that a map has finished without an event loop.
 
 from __future__ import annotations
 
+import _thread
 import atexit
 import itertools
 from collections.abc import Callable
@@ -105,10 +106,29 @@ _maps_in_flight: dict[int, ReadMap] = {}
 
 
 def _on_mapped(status: int, _message: Any, number: Any, _unused: Any) -> None:
-    _maps_in_flight.pop(int(ffi.cast("size_t", number))).status = status
+    key = int(ffi.cast("size_t", number))
+    # Python handles signals at calls, so from here on nothing can interrupt it.
+    pending = _maps_in_flight[key]
+    del _maps_in_flight[key]
+    pending.status = status
 
 
-_map_callback = ffi.callback("void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)", _on_mapped)
+def _on_interrupted(kind: type, error: BaseException, traceback: Any) -> None:
+    """A Ctrl-C during a submit or a poll is raised in `_on_mapped`, and cannot pass the driver.
+
+    Without this, the map would be awaited for ever, and the Ctrl-C lost.
+    """
+    given = traceback.tb_frame.f_locals
+    _on_mapped(given["status"], None, given["number"], None)
+    if kind is not KeyboardInterrupt:
+        raise error
+    # From another thread, so that it arrives after this callback has returned.
+    _thread.start_new_thread(_thread.interrupt_main, ())
+
+
+_map_callback = ffi.callback(
+    "void(WGPUMapAsyncStatus, WGPUStringView, void *, void *)", _on_mapped, onerror=_on_interrupted
+)
 
 
 @atexit.register

@@ -3,8 +3,11 @@
 Usage: python -m tests.reliability.mishaps NAME...
 """
 
+import _thread
 import asyncio
 import contextlib
+import functools
+import operator
 import os
 import signal
 import sys
@@ -12,6 +15,7 @@ import threading
 import time
 
 import numpy as np
+from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 import gpureduce as gr
 from gpureduce import ops
@@ -186,6 +190,23 @@ def ctrl_c_during_a_wait(device):
                 reducer.reduce_sync()
         reducer.count = 5
         assert reducer.reduce_sync() == 5
+
+
+@mishap
+def ctrl_c_while_the_driver_ends_a_readback(device):
+    stream = slow_reducer(device).stream()
+    stream.tick()
+    wait_in_the_driver = functools.partial(lib.wgpuDevicePoll, device._internal, True, ffi.NULL)
+    try:
+        # No Python runs between these two, so the signal is handled in the driver's callback.
+        list(map(operator.call, [_thread.interrupt_main, wait_in_the_driver]))
+        for _ in range(1000):
+            time.sleep(0.005)
+    except KeyboardInterrupt:
+        stream.flush()
+    else:
+        raise AssertionError("the Ctrl-C was lost")
+    assert stream.latest == 1 << 23
 
 
 @mishap
