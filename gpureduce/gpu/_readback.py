@@ -17,6 +17,7 @@ from gpureduce.gpu._device import check_running
 # Most reductions end within this, and a sleep would overshoot them.
 _SPIN_SECONDS = 500e-6
 _LONGEST_NAP_SECONDS = 1e-3
+_LARGEST_KEPT_STAGING = 1 << 20
 
 
 def _nap(waited: float) -> None:
@@ -81,6 +82,32 @@ class Staging:
         if not self._map.succeeded:
             raise DeviceError("the result could not be read back; the device may have been lost")
         return self._map.take()
+
+
+class StagingPool:
+    """Keeps small, idle staging buffers of one device for as long as their size is asked for."""
+
+    def __init__(self) -> None:
+        self._idle: list[Staging] = []
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._idle)
+
+    def get(self, device: wgpu.GPUDevice, size: int) -> Staging:
+        with self._lock:
+            while self._idle:
+                if (staging := self._idle.pop()).size == size:
+                    return staging
+        return Staging(device, size)
+
+    def put(self, staging: Staging) -> None:
+        if staging.size <= _LARGEST_KEPT_STAGING:
+            self._idle.append(staging)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._idle.clear()
 
 
 def read_buffer(buffer: wgpu.GPUBuffer, encoder: wgpu.GPUCommandEncoder | None = None) -> bytearray:

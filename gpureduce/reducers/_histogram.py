@@ -29,9 +29,10 @@ from gpureduce.reducers._histogram_range import FiniteRange, range_places
 from gpureduce.reducers._properties import boolean, integer, prop
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.reducers._results import byte_size
+from gpureduce.reducers._sourced import resources_in
 from gpureduce.reducers._tally import Cells, Tallying, real_numbers
 from gpureduce.reducers._tiling import ceil_div
-from gpureduce.reducers._work import Work, resources_in
+from gpureduce.reducers._work import Work
 
 MAX_BINS = 65536
 

@@ -19,9 +19,9 @@ from gpureduce.ops._elements import WGSL_NAMES
 from gpureduce.reducers._properties import one_of, prop
 from gpureduce.reducers._quantile_codes import Coding, buffer_coding, texture_coding
 from gpureduce.reducers._results import ResultLayout
+from gpureduce.reducers._sourced import resources_in
 from gpureduce.reducers._tally import Cells, Tallying, real_numbers
 from gpureduce.reducers._tiling import ceil_div
-from gpureduce.reducers._work import resources_in
 from gpureduce.wesl import Scalar
 
 MAX_QUANTILES = 4096

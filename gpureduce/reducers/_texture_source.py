@@ -25,9 +25,9 @@ from gpureduce.reducers._properties import (
     source_prop,
 )
 from gpureduce.reducers._selection import Selecting, as_number
+from gpureduce.reducers._sourced import resources_in
 from gpureduce.reducers._texture_parts import Part, Region, mip_size, parts_of
 from gpureduce.reducers._tiling import Reading, Tiling, Window, ceil_div, channel_code
-from gpureduce.reducers._work import resources_in
 
 # The channels that each named component needs.
 _NAMED = {name: name for name in ("r", "g", "b", "a", "rgb", "rgba")} | {"luminance": "rgb"}

@@ -1,8 +1,7 @@
-"""What every reactive object shares: a source, recording, a result, and reading it back."""
+"""Work on a source: recording it, running it, and telling what that had to rebuild."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import attrs
@@ -12,21 +11,18 @@ import wgpu
 from reactivex.abc import DisposableBase
 from reactivex.subject import Subject
 
-from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
-from gpureduce._reactive import Cell, Reactive, derived, now, reactive
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._reactive import derived, now
 from gpureduce.gpu import _native
-from gpureduce.gpu._device import check_running, default_device
+from gpureduce.gpu._device import check_running
 from gpureduce.gpu._dispatch import Dispatch, Step, bind, record, storage_buffer
-from gpureduce.gpu._guards import Guard, Resource, check_device, check_usage
-from gpureduce.gpu._pipelines import PipelineCache, shared_cache
-from gpureduce.gpu._readback import Staging
-from gpureduce.reducers._described import call_source
-from gpureduce.reducers._properties import converter, instance_of, prop
+from gpureduce.gpu._guards import Guard
+from gpureduce.gpu._readback import Staging, StagingPool
 from gpureduce.reducers._results import Layout, byte_size
+from gpureduce.reducers._sourced import Sourced, resources_in
 from gpureduce.reducers._stream import Readback, Stream
 
 _RESULT_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
-_LARGEST_KEPT_STAGING = 1 << 20
 _REPORTED = {"bound": "bindings", "result_buffer": "result"}
 
 
@@ -56,59 +52,20 @@ class Frame:
         compute_pass.end()
 
 
-def _frozen(source: Any) -> Any:
-    """Lists become tuples, so that changing one later cannot go unnoticed."""
-    return tuple(map(_frozen, source)) if isinstance(source, list | tuple) else source
-
-
-def resources_in(source: Any) -> list[Resource]:
-    if isinstance(source, tuple):
-        return [resource for part in source for resource in resources_in(part)]
-    return [source] if isinstance(source, wgpu.GPUBuffer | wgpu.GPUTexture) else []
-
-
-def _accepted(source: Any, work: Work) -> Any:
-    return source if callable(source) else work._accept(_frozen(source))
-
-
-_DEVICE = converter(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice"), optional=True)
-_CACHE = converter(instance_of(PipelineCache, "a PipelineCache"), optional=True)
-_SOURCE: Any = attrs.Converter(_accepted, takes_self=True)  # type: ignore[call-overload]
-
-
-@reactive
-class Work(Reactive):
+class Work(Sourced):
     """A subclass gives `_check_source` and the derived values `_layout` and `_steps`."""
 
-    _device: wgpu.GPUDevice | None = attrs.field(
-        alias="device", default=None, converter=_DEVICE, kw_only=True
-    )
-    _pipeline_cache: PipelineCache | None = attrs.field(
-        alias="pipeline_cache", default=None, converter=_CACHE, kw_only=True
-    )
-    label: str = prop(instance_of(str, "a string"), "")
-    source: Any = attrs.field(converter=_SOURCE, kw_only=False)
-
     def __attrs_pre_init__(self) -> None:
-        self._destroyed = False
+        super().__attrs_pre_init__()
         # The frame of the last use, and the clock then.
         self._last_use: tuple[int, Frame] | None = None
         self._last_recorded: Frame | None = None
-        self._called_source: Cell[Any] = Cell(None, "source")
-        self._called_facts: Cell[Mapping[str, Any]] = Cell({}, "source")
-        self._idle_staging: list[Staging] = []
+        self._idle_staging = StagingPool()
         self._rebuilt: dict[str, frozenset[str]] = {}
         self._rebuilds: Subject[Rebuild] = Subject()
         self._bindings: dict[str, DisposableBase] = {}
 
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.label!r}>"
-
     # What subclasses provide
-
-    def _check_source(self, source: Any) -> None:
-        """Raises unless the source is of a kind that this class takes."""
-        raise NotImplementedError
 
     @derived
     def _layout(self) -> Layout:
@@ -117,61 +74,6 @@ class Work(Reactive):
     @derived
     def _steps(self) -> tuple[Step, ...]:
         raise NotImplementedError
-
-    # The source and its device
-
-    def _accept(self, source: Any) -> Any:
-        self._check_source(source)
-        resources = resources_in(source)
-        for resource in resources:
-            check_usage(
-                resource, "STORAGE" if isinstance(resource, wgpu.GPUBuffer) else "TEXTURE_BINDING"
-            )
-        device = self._device or (
-            _native.device_of(resources[0]) if resources else default_device()
-        )
-        for resource in resources:
-            check_device(resource, device)
-        self._device = device
-        return source
-
-    def _check_not_destroyed(self) -> None:
-        if self._destroyed:
-            raise ReduceError(f"{self!r} was destroyed; make a new one")
-
-    def _begin_use(self) -> None:
-        """Calls a source that is a function. Outside the graph, since that is a write."""
-        self._check_not_destroyed()
-        if callable(source := self.source):
-            called = call_source(source)
-            given = _frozen(called.source)
-            if given is None or not self._called_source.holds(given):
-                self._called_source.set(self._accept(given))
-            self._called_facts.set(called.facts)
-
-    def _changes_unseen(self) -> bool:
-        """Whether `_begin_use` must run even when no property has been set."""
-        return callable(self.source)
-
-    @derived
-    def _source(self) -> Any:
-        return self._called_source.get() if callable(self.source) else self.source
-
-    @derived
-    def _source_facts(self) -> Mapping[str, Any]:
-        return self._called_facts.get() if callable(self.source) else {}
-
-    @property
-    def device(self) -> wgpu.GPUDevice:
-        """The device given, else that of the first source."""
-        if self._device is None:
-            self._begin_use()
-        return self._device
-
-    @property
-    def pipeline_cache(self) -> PipelineCache:
-        given = self._pipeline_cache
-        return shared_cache(self.device) if given is None else given
 
     # The graph
 
@@ -293,21 +195,14 @@ class Work(Reactive):
         return self._request_after(frame, frame.device.create_command_encoder())
 
     def _request_after(self, frame: Frame, encoder: wgpu.GPUCommandEncoder) -> Readback:
-        staging = self._staging(frame)
+        staging = self._idle_staging.get(frame.device, frame.result.size)
         staging.submit(encoder, frame.result)
         return staging, frame.layout
 
-    def _staging(self, frame: Frame) -> Staging:
-        with self._lock:
-            while self._idle_staging:
-                if (staging := self._idle_staging.pop()).size == frame.result.size:
-                    return staging
-        return Staging(frame.device, frame.result.size)
-
     def _collect(self, staging: Staging, layout: Layout) -> Any:
         data = staging.take()
-        if staging.size <= _LARGEST_KEPT_STAGING and not self._destroyed:
-            self._idle_staging.append(staging)
+        if not self._destroyed:
+            self._idle_staging.put(staging)
         return layout.decode(data)
 
     def reduce_sync(self) -> Any:
