@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from gpureduce.wesl._diagnostics import ParseError
-from gpureduce.wesl._limits import MAX_NESTING, TOO_DEEP
+from gpureduce.wesl._limits import MAX_NESTING, MAX_OPEN_ANGLES, TOO_DEEP
 
 # A token's kind is one of these, or else its own text: a keyword or a symbol.
 NAME = "a name"
@@ -47,7 +47,7 @@ _NUMBER = re.compile(
     re.VERBOSE,
 )
 _COMMENT_START = re.compile(rf"{_LINE_COMMENT}|/\*")
-_BRACKET = re.compile(rf"{_LINE_COMMENT}|[][(){{}}]")
+_BRACKET_OR_BREAK = re.compile(rf"{_LINE_COMMENT}|<[<=]|&&|\|\||[][(){{}}<>;]")
 _SLOW_LENGTH = 2**16
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -95,10 +95,23 @@ def tokenize(text: str) -> Tokens:
 
 def _refuse_runaway_brackets(text: str) -> None:
     """The parser enforces the exact limit, but only after the whole text has become tokens."""
-    depth = 0
-    for found in _BRACKET.finditer(text):
-        depth += (found[0] in "([{") - (found[0] in ")]}")
-        if depth > 2 * MAX_NESTING + 2:  # a level of `switch` takes two braces
+    angles = [0]  # for each open bracket, the `<`s in it that a `>` may yet close
+    deepest = 2 * MAX_NESTING + 3  # a level of `switch` takes two braces
+    for found in _BRACKET_OR_BREAK.finditer(text):
+        mark = found[0]
+        if mark == "{":
+            angles[-1:] = 0, 0
+        elif mark in "([":
+            angles.append(0)
+        elif mark in ")]}" and len(angles) > 1:
+            angles.pop()
+        elif mark == "<":
+            angles[-1] += 1
+        elif mark == ">":
+            angles[-1] = max(angles[-1] - 1, 0)
+        elif mark in (";", "&&", "||"):
+            angles[-1] = 0
+        if len(angles) > deepest or angles[-1] > MAX_OPEN_ANGLES:
             raise ParseError(TOO_DEEP, found.start())
 
 

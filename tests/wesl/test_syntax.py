@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from gpureduce.wesl import link
+from gpureduce.wesl import _tokens, link
 from gpureduce.wesl._limits import MAX_MODULE_LENGTH, MAX_NESTING
 from tests.wesl.support import assert_links, modules, refusal, write_files
 
@@ -121,6 +121,21 @@ def test_nesting_links_up_to_the_limit_and_is_refused_past_it(nested):
         error = refusal(modules(nested(depth)))
         assert f"limit of {MAX_NESTING} levels" in str(error)
         assert len(str(error)) < 500
+
+
+@pytest.mark.parametrize("opener", ["f(", "a<", "a<1,", "a /**/ <\n", "a<f(b, c) + ", "a<b<c> + "])
+def test_runaway_nesting_is_refused_before_the_rest_is_read(opener):
+    # Reading on would find the `#`, and complain of that.
+    error = refusal(modules(f"const a = {opener * 40_000} #"))
+    assert f"limit of {MAX_NESTING} levels" in str(error)
+
+
+def test_many_comparisons_in_a_long_module_are_not_nesting(monkeypatch):
+    monkeypatch.setattr(_tokens, "MAX_OPEN_ANGLES", 8)
+    glues = ", ", " && ", " || ", ") | f("
+    body = "".join(f"_ = f({glue.join(['a < b'] * (8 if ',' in glue else 9))});" for glue in glues)
+    body += "if a < b {}" * 9 + "c = a < b;" * 9 + f"_ = {'a<b>() + 1 << ' * 9} 1;"
+    assert link(modules(f"fn g() {{ {body} }} // {'<' * 70_001}"), "main.wesl")
 
 
 @pytest.mark.parametrize(
