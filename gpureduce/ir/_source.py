@@ -21,6 +21,7 @@ FunctionNode = ast.Lambda | ast.FunctionDef
 _TEXT_FILE = "<string>"
 _MAX_TEXT_LENGTH = 100_000
 _WAY_OUT = 'Pass its text as a string instead, such as "lambda x: x * x".'
+_STATEMENT_START = re.compile(r"(?!(?:else|elif|except|finally)\b)[\w@]")
 
 # How a call is compiled depends on the imports compiled with it, so these say nothing of the text.
 _INCIDENTAL = frozenset({"PUSH_NULL", "EXTENDED_ARG", "NOP"})
@@ -91,16 +92,15 @@ def parse_text(text: str) -> tuple[list[FunctionNode], Source]:
 def locate(function: FunctionType) -> tuple[FunctionNode, Source, bool]:
     """A function's tree and source, and whether they compile to the code that is running."""
     code = function.__code__
-    found = _locate(code, "".join(linecache.getlines(code.co_filename, function.__globals__)))
+    found = _locate(code, *_statement_around(code, _lines_of(function)))
     if found is None or not found[2]:
         linecache.checkcache(code.co_filename)  # The module may have been edited and reloaded.
-        text = "".join(linecache.getlines(code.co_filename, function.__globals__))
-        if not text:
+        if not (lines := _lines_of(function)):
             raise TranslationError(
                 f"Python has no source for {code.co_name}, which was defined in "
                 f"{code.co_filename}. {_WAY_OUT}"
             )
-        found = _locate(code, text)
+        found = _locate(code, lines, 0)
     if found is None:
         raise stale_source(code)
     return found
@@ -113,8 +113,27 @@ def stale_source(code: CodeType) -> TranslationError:
     )
 
 
-def _locate(code: CodeType, text: str) -> tuple[FunctionNode, Source, bool] | None:
-    candidates = _functions_by_start(text).get((code.co_name, code.co_firstlineno), [])
+def _lines_of(function: FunctionType) -> list[str]:
+    return linecache.getlines(function.__code__.co_filename, function.__globals__)
+
+
+def _statement_around(code: CodeType, lines: list[str]) -> tuple[list[str], int]:
+    """The top-level statement that holds the code, and how many lines come before it.
+
+    It spares parsing a long file. It is a guess, which text in the margin of a string misleads.
+    """
+    last = max(line or code.co_firstlineno for _, _, line in code.co_lines())
+    above = reversed(range(min(code.co_firstlineno, len(lines))))
+    start = next((n for n in above if _STATEMENT_START.match(lines[n])), 0)
+    end = next((n for n in range(last, len(lines)) if _STATEMENT_START.match(lines[n])), None)
+    return lines[start:end], start
+
+
+def _locate(
+    code: CodeType, lines: list[str], skipped: int
+) -> tuple[FunctionNode, Source, bool] | None:
+    functions = _functions_by_start("\n" * skipped + "".join(lines))
+    candidates = functions.get((code.co_name, code.co_firstlineno), [])
     if not candidates:
         return None
     # Of several lambdas on one line, prefer the one whose body holds the code's positions.
@@ -124,15 +143,15 @@ def _locate(code: CodeType, text: str) -> tuple[FunctionNode, Source, bool] | No
     node = match or ranked[0]
     if isinstance(node, ast.AsyncFunctionDef):
         raise TranslationError(f"{code.co_name} is an async function, which cannot run on the GPU")
-    lines = text.split("\n")
     numbers = range(code.co_firstlineno, (node.end_lineno or node.lineno) + 1)
-    return node, Source(code.co_filename, {n: lines[n - 1] for n in numbers}), match is not None
+    source = Source(code.co_filename, {n: lines[n - 1 - skipped] for n in numbers})
+    return node, source, match is not None
 
 
 _AnyFunction = FunctionNode | ast.AsyncFunctionDef
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=64)
 def _functions_by_start(text: str) -> dict[tuple[str, int], list[_AnyFunction]]:
     """A file's functions, by the name and first line that their code objects report."""
     found: dict[tuple[str, int], list[_AnyFunction]] = {}

@@ -1,5 +1,6 @@
 """Finding a function's source, and taking a snapshot of what it captures."""
 
+import ast
 import functools
 import importlib.util
 import linecache
@@ -65,6 +66,24 @@ def test_a_function_without_source_names_the_way_out():
         run(eval("lambda x: x + 1"))
     assert run("lambda x: math.floor(x) + 1") == 11
     assert run("\n  def half(x, by=2):\n    return x / by\n  def f(x):\n    return half(x)") == 5
+
+
+def test_only_the_statement_around_a_function_is_parsed(tmp_path, monkeypatch):
+    path, padding = tmp_path / "long.py", "padding = 1\n" * 50
+    choice = "if not padding:\n  pass\nelse:\n  g = [\n# note\n  lambda x: x + 2,\n]\n"
+    path.write_text(f"{padding}@(lambda f: f)\ndef f(x):\n\n  return x + 1\n{choice}{padding}")
+    module, parsed, parse = import_file(path), [], ast.parse
+    with monkeypatch.context() as patch:
+        patch.setattr(ast, "parse", lambda text: parsed.append(text) or parse(text))
+        assert (run(module.f), run(module.g[0])) == (11, 12)
+    assert parsed
+    assert not any("padding = 1" in text for text in parsed)
+
+
+def test_text_in_the_margin_does_not_hide_a_function(tmp_path):
+    path = tmp_path / "margin.py"
+    path.write_text('f = ("""\ntext""",\nlambda x: x +\n1,\nNone)[1]\n')
+    assert run(import_file(path).f) == 11
 
 
 def test_an_edited_file_is_never_taken_for_the_running_code(tmp_path):
