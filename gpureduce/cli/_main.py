@@ -36,12 +36,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         return _INTERRUPTED
 
 
+class _ShowVersion(argparse.Action):
+    """Looks the version up only when asked: a checkout that is not installed has none."""
+
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        try:
+            print(parser.prog, importlib.metadata.version("gpureduce"))
+        except importlib.metadata.PackageNotFoundError:
+            parser.exit(1, "gpureduce: this copy is not installed, so it has no version\n")
+        parser.exit()
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gpureduce", description="Statistics of images and tensors, computed on the GPU."
     )
-    version = f"%(prog)s {importlib.metadata.version('gpureduce')}"
-    parser.add_argument("--version", action="version", version=version)
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True)
     info = commands.add_parser("info", help="show the adapters, and which path each takes")
     stats = commands.add_parser(

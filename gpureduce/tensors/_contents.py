@@ -58,6 +58,8 @@ class Whole:
 
 def contents_of(array: Any) -> Contents:
     """Arrays such as h5py's and zarr's stay where they are."""
+    if isinstance(array, BoxReader):
+        return array
     shape, dtype = tuple(getattr(array, "shape", ())), getattr(array, "dtype", None)
     is_sliceable = bool(shape) and hasattr(array, "__getitem__")
     if is_sliceable and isinstance(dtype, np.dtype) and not isinstance(array, np.ndarray):

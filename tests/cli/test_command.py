@@ -142,6 +142,12 @@ def test_a_narrow_terminal_keeps_numbers_whole_and_long_files_show_progress(comm
     assert outcome.json[0]["count"] == 2
 
 
+def test_a_checkpoint_may_hold_a_scalar(command):
+    save_file({"logit_scale": np.array(2.5, np.float32)}, "a.safetensors")
+    (row,) = command("stats", "--json", "a.safetensors").json
+    assert (row["shape"], row["count"], row["mean"]) == ([], 1, 2.5)
+
+
 def test_info_marks_the_default_adapter_and_names_its_path(command, device):
     (default,) = [adapter for adapter in command("info", "--json").json if adapter["default"]]
     assert default["backend"] == device.adapter.info["backend_type"]
@@ -160,6 +166,18 @@ def test_without_the_extra_the_command_says_what_to_install(command, monkeypatch
     monkeypatch.setitem(sys.modules, "rich", None)
     outcome = command("info")
     assert outcome == (1, "", ["gpureduce: the command needs rich: pip install 'gpureduce[cli]'"])
+
+
+def test_only_the_version_needs_the_package_to_be_installed(command, capsys, monkeypatch):
+    with pytest.raises(SystemExit, match="0"):
+        command("--version")
+    assert capsys.readouterr().out == f"gpureduce {importlib.metadata.version('gpureduce')}\n"
+
+    monkeypatch.setattr(importlib.metadata.Distribution, "discover", lambda **_: iter([]))
+    assert command("info").status == 0
+    with pytest.raises(SystemExit, match="1"):
+        command("--version")
+    assert "not installed" in capsys.readouterr().err
 
 
 def test_the_script_is_declared():
