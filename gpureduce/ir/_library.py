@@ -32,6 +32,7 @@ LIBRARY: dict[str, Translation] = {}
 _NAMES: dict[int, str] = {}
 _MODULES = {"": builtins, "math": math, "np": np, "operator": operator}
 _ZERO, _ONE = Literal(0), Literal(1)
+_NUMPY_ON_TUPLES = ("sum", "prod", "any", "all", "min", "max", "where")
 
 
 def library_name(function: object) -> str | None:
@@ -42,11 +43,27 @@ def _offers(names: str) -> Callable[[Translation], Translation]:
     def register(translation: Translation) -> Translation:
         for name in names.split():
             module, _, attribute = name.rpartition(".")
-            LIBRARY[name] = translation
+            is_elementwise = module == "np" and attribute not in _NUMPY_ON_TUPLES
+            LIBRARY[name] = _of_numbers(name, translation) if is_elementwise else translation
             _NAMES[id(getattr(_MODULES[module], attribute))] = name
         return translation
 
     return register
+
+
+def _of_numbers(name: str, translation: Translation) -> Translation:
+    @functools.wraps(translation)
+    def checked(b: Builder, *values: Value, **named: Value) -> Value:
+        _refuse_tuples(name, *values, *named.values())
+        return translation(b, *values, **named)
+
+    return checked
+
+
+def _refuse_tuples(name: str, *values: Value) -> None:
+    """NumPy would work item by item, where Python compares and tests a tuple as a whole."""
+    if any(isinstance(value, Group) for value in values):
+        raise Refusal(f"{name} does not apply to tuples on the GPU. Write it out for each item")
 
 
 def _unary(names: str, function: Translation, *fixed: Any) -> None:
@@ -107,33 +124,10 @@ for _name in ("and_", "or_", "xor"):
 # Maths
 
 for _name in (
-    *(
-        "sqrt",
-        "cbrt",
-        "exp",
-        "exp2",
-        "expm1",
-        "log2",
-        "log10",
-        "log1p",
-        "isnan",
-        "isinf",
-        "isfinite",
-    ),
-    *(
-        "sin",
-        "cos",
-        "tan",
-        "asin",
-        "acos",
-        "atan",
-        "sinh",
-        "cosh",
-        "tanh",
-        "asinh",
-        "acosh",
-        "atanh",
-    ),
+    *("sqrt", "cbrt", "exp", "exp2", "expm1", "log2", "log10", "log1p"),
+    *("sin", "cos", "tan", "asin", "acos", "atan"),
+    *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+    *("isnan", "isinf", "isfinite"),
 ):
     _unary(f"math.{_name} np.{_name}", maths, _name)
 for _name in ("atan2", "copysign"):
@@ -158,7 +152,12 @@ _offers("np.fmod")(lambda b, x, y: b.apply("fmod", b.common_kind(x, y), x, y))
 _offers("divmod np.divmod")(
     lambda b, x, y: Group((binary(b, "floordiv", x, y), binary(b, "mod", x, y)))
 )
-_offers("np.where")(lambda b, condition, x, y: b.select(truth(b, condition), x, y))
+
+
+@_offers("np.where")
+def _where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
+    _refuse_tuples("The condition of np.where", condition)
+    return b.select(truth(b, condition), x, y)
 
 
 @_offers("math.log")
@@ -268,8 +267,6 @@ for _name in ("minimum", "maximum", "fmin", "fmax"):
     _binary(f"np.{_name}", _extreme, _name)
 _offers("min")(lambda b, *values: _extreme_of(b, "minimum", *values))
 _offers("max")(lambda b, *values: _extreme_of(b, "maximum", *values))
-_unary("np.min", _extreme_of, "minimum")
-_unary("np.max", _extreme_of, "maximum")
 
 
 @_offers("np.clip")
@@ -305,10 +302,22 @@ def _accumulate(b: Builder, step: Translation, name: str, start: Value, values: 
     return functools.reduce(functools.partial(step, b, name), items_of(values), start)
 
 
-_offers("sum np.sum")(lambda b, values, start=_ZERO: _accumulate(b, binary, "add", start, values))
-_unary("math.prod np.prod", _accumulate, binary, "mul", _ONE)
-_unary("any np.any", _accumulate, _logical, "or_", Literal(False))
-_unary("all np.all", _accumulate, _logical, "and_", Literal(True))
+def _numbers_in(value: Value) -> tuple[Value, ...]:
+    if not isinstance(value, Group | Range):
+        return (value,)
+    return tuple(number for item in items_of(value) for number in _numbers_in(item))
+
+
+def _over_all_axes(b: Builder, name: str, values: Value) -> Value:
+    return LIBRARY[name](b, Group(_numbers_in(Group(items_of(values)))))
+
+
+_offers("sum")(lambda b, values, start=_ZERO: _accumulate(b, binary, "add", start, values))
+_unary("math.prod", _accumulate, binary, "mul", _ONE)
+_unary("any", _accumulate, _logical, "or_", Literal(False))
+_unary("all", _accumulate, _logical, "and_", Literal(True))
+for _name in ("sum", "math.prod", "any", "all", "min", "max"):
+    _unary(f"np.{_name.removeprefix('math.')}", _over_all_axes, _name)
 _offers("tuple list")(lambda b, values: Group(items_of(values)))
 _offers("zip")(lambda b, *parts, strict=None: _zip([items_of(each) for each in parts], strict))
 _offers("enumerate")(

@@ -222,6 +222,16 @@ def test_branches_on_captured_settings_are_decided_when_translating():
     assert ir.interpret(ir.from_python(make("", 2), np.int32), 7) == 2
 
 
+@pytest.mark.parametrize("whole", [np.sum, np.prod, np.any, np.all, np.min, np.max])
+def test_numpy_reduces_nested_tuples_over_all_axes(whole):
+    def function(a, b):
+        return whole(((a, b), (b, a * 2)))
+
+    kernel = ir.from_python(function, np.int32, np.int32)
+    for pair in (0, 0), (0, 3), (2, -5):
+        assert ir.interpret(kernel, *pair) == function(*pair)
+
+
 def test_tuples_go_in_and_come_out():
     Pair = namedtuple("Pair", "self total")
     kernel = ir.from_python(lambda p, q: Pair(p[0], (q.low, True)), (np.int32, np.uint32), Span)
