@@ -196,10 +196,15 @@ def write_step(device: wgpu.GPUDevice, target: Any, data: Any, offset: Any, dtyp
     elif dtype is not None or not hasattr(data, "dtype"):
         if not all(np.asarray(item).dtype.kind in "biuf" for item in flattened(data)):
             raise ArgumentTypeError(f"write takes an array, bytes or plain numbers, not {data!r}")
-        data = np.asarray(data, np.float32 if dtype is None else dtype)
+        try:
+            data = np.asarray(data, np.float32 if dtype is None else dtype)
+        except (OverflowError, TypeError, ValueError) as error:
+            raise ArgumentError(f"write cannot make an array of the data: {error}") from None
     array = np.asarray(data)
     if array.dtype.hasobject:
         raise ArgumentTypeError("write cannot take an array of objects")
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
     if array.nbytes > target.size:
         raise ArgumentError(
             f"{array.nbytes} bytes of {array.dtype} do not fit {describe(target)}, "

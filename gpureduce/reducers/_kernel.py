@@ -136,7 +136,8 @@ class PythonKernel:
         launch.device.queue.submit([encoder.finish()])
         for _, array, buffer in written:
             if array.size:
-                array[...] = np.frombuffer(read_buffer(buffer), array.dtype).reshape(array.shape)
+                values = np.frombuffer(read_buffer(buffer), array.dtype.name)
+                array[...] = values.reshape(array.shape)
 
     def _bound(self, launch: Launch, cache: PipelineCache | None) -> BoundKernel:
         if cache is not None and not isinstance(cache, PipelineCache):
@@ -227,7 +228,9 @@ def _device_for(args: tuple[Any, ...], given: wgpu.GPUDevice | None) -> wgpu.GPU
 
 def _slice_for(name: str, value: Any, dtype: np.dtype[Any], device: wgpu.GPUDevice) -> Slice:
     """The whole elements of a buffer, or of an uploaded copy of an array."""
-    is_array = isinstance(value, np.ndarray) and value.dtype == dtype
+    if np.ma.isMaskedArray(value):
+        raise ArgumentTypeError(f"A kernel cannot see the mask of `{name}`. Give its filled() data")
+    is_array = isinstance(value, np.ndarray) and value.dtype.name == dtype.name
     if not is_array and not isinstance(value, wgpu.GPUBuffer):
         found = getattr(value, "dtype", type(value).__name__)
         raise ArgumentTypeError(f"`{name}` must be a GPUBuffer or an array of {dtype}, not {found}")
@@ -235,7 +238,7 @@ def _slice_for(name: str, value: Any, dtype: np.dtype[Any], device: wgpu.GPUDevi
     if size > (limit := device.limits["max-storage-buffer-binding-size"]):
         raise ArgumentError(f"`{name}` has {size:,} bytes, but this device binds at most {limit:,}")
     if is_array:
-        data = np.ascontiguousarray(value) if size else bytes(4)
+        data = np.ascontiguousarray(value, dtype) if size else bytes(4)
         value = device.create_buffer_with_data(data=data, usage="STORAGE|COPY_SRC")
     check_device(value, device)
     check_usage(value, "STORAGE")

@@ -94,6 +94,16 @@ def test_writes_and_copies_take_effect_in_program_order(device):
     assert contents(device, data) == [5, 7]
 
 
+def test_a_write_keeps_its_values_or_is_refused(device):
+    data, plan = floats(device, [0, 0]), gr.Plan(device)
+    plan.write(data, np.array([7, 8], ">f4"))
+    output_of(plan)
+    assert contents(device, data) == [7, 8]
+    for values, dtype in ([2**40], np.int32), ([[1], [2, 3]], None), ([1], "real"):
+        with pytest.raises(gr.ReduceError, match="write cannot make an array"):
+            plan.write(data, values, dtype=dtype)
+
+
 def test_wgsl_arguments_go_by_order_or_name(device):
     source, out = floats(device, [1, 2, 3]), floats(device, [0, 0, 0])
     plan = gr.Plan(device)

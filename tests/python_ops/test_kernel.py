@@ -38,6 +38,12 @@ def test_a_call_infers_types_and_fills_arrays_in_place(dtype, scale):
     np.testing.assert_array_equal(y, 1 + scale * x)
 
 
+def test_arrays_may_have_either_byte_order():
+    y = np.ones(3, ">f4")
+    add_scaled(y, np.array([1, 2, 3], ">f4"), 0.5)
+    assert y.tolist() == [1.5, 2, 2.5]
+
+
 def test_a_kernel_can_be_debugged_in_the_interpreter():
     y = np.ones(3, np.int32)
     kernel = gr.ir.from_python(add_scaled, NDArray[np.int32], NDArray[np.int32], np.int32)
@@ -115,7 +121,8 @@ def test_bad_arguments_are_refused_with_their_cause():
         (lambda: add_scaled(buffer, array), r"takes \(y, x, scale\)"),
         (lambda: add_scaled(buffer, array, 1, 2), "got 4 arguments"),
         (lambda: add_scaled(buffer, array, "1"), "scale.* must be a number"),
-        (lambda: add_scaled(buffer, np.arange(4), 1), "cannot take int64"),
+        (lambda: add_scaled(buffer, np.arange(4), 1), "cannot take int64.*astype"),
+        (lambda: add_scaled(buffer, np.ma.masked_equal(array, 0), 1), "mask of `x`"),
         (lambda: add_scaled(buffer, buffer, 1), "also given as another"),
         (lambda: add_scaled(buffer, array[:0], 1), "is empty"),
         (lambda: add_scaled(frozen, array, 1), "read-only"),
