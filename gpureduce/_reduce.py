@@ -27,6 +27,11 @@ def reduce(source: Any, op: BinOp, *, _progress: Progress | None = None, **prope
     given = source() if callable(source) else source
     if not _is_from_renderer(given) and is_array(given):
         _check_names(ReduceArray, "an array", properties)
+        if is_array(properties.get("where")):
+            raise ArgumentTypeError(
+                "where takes a function of one value, such as lambda x: x > 0. To select with an "
+                "array of bools, reduce np.ma.masked_where(~selected, array)"
+            )
         with ReduceArray(host_array(given), op, **properties) as array_reducer:
             return array_reducer.reduce_sync(_progress)
     kind, noun = _reducer_for(given)

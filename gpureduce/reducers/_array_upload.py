@@ -89,7 +89,13 @@ def host_array(source: Any) -> HostArray:
 
 def native_dtype(dtype: Any) -> DType:
     dtype = np.dtype(dtype)
-    return element_dtype(dtype if dtype.isnative else dtype.newbyteorder(), "an array's dtype")
+    try:
+        return element_dtype(dtype if dtype.isnative else dtype.newbyteorder(), "dtype")
+    except ArgumentTypeError:
+        raise ArgumentTypeError(
+            "an array's dtype must be one of bool, the integers, bfloat16 and the floats of 16 to "
+            f"64 bits, not {dtype}; convert it with astype"
+        ) from None
 
 
 @attrs.frozen
