@@ -18,7 +18,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/%-installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@
 
 driver:

@@ -99,8 +99,10 @@ def _texture_reading(
     texels: TexelFormat,
     component: str | Expression,
     raw: bool,
+    formats: set[str],
     device: wgpu.GPUDevice,
 ) -> Reading:
+    """`formats` are those of all the textures that one shader must read."""
     code = _texel_code(texture, texels, raw)
     as_stored = raw and texels.normalised
     stored = DTYPES[("u32" if as_stored == "unorm" else "i32") if as_stored else texels.sampled]
@@ -115,11 +117,11 @@ def _texture_reading(
         and texture.sample_count == 1
         and not is_opengl(device)
         # A gather may flush subnormals, and with texels this wide loads are as fast.
-        and texture.format not in ("rg32float", "rgba32float")
+        and not formats & {"rg32float", "rgba32float"}
         # Depth is bound as a colour texture. Gathering from that is only known to work on Vulkan.
         and (texels.is_colour or backend_of(device) == "Vulkan")
     )
-    code |= flags(SUBNORMAL_TEXELS=texture.format == "r32float")
+    code |= flags(SUBNORMAL_TEXELS="r32float" in formats)
     channels, fetches_quads = 1, False
     if isinstance(component, str):
         channels = len(component)
@@ -204,19 +206,19 @@ class ReadsTextures(Selecting):
     def _texture_reader(self, source: Any) -> TextureReader:
         device, textures = self.device, resources_in(source)
         component, aspect = self._meaning("source_component"), self._meaning("aspect")
-        readings = set()
+        formats, readings = {texture.format for texture in textures}, set()
         for texture in textures:
             texels = texel_format(texture.format, aspect)
             if channels := self._source_facts.get("channels"):
                 texels = attrs.evolve(texels, channels=channels)
             _check_readable(texture, texels, device)
-            readings.add(_texture_reading(texture, texels, component, self.raw, device))
+            readings.add(_texture_reading(texture, texels, component, self.raw, formats, device))
         if len(readings) > 1:
             raise ArgumentError(
                 "the textures of a list must be alike in format, dimension and sample count, and "
                 "all have one layer or all have several; reduce the others on their own"
             )
         parts = parts_of(source, self.region, self.mip_level, self.layer)
-        widest = max(texel_bytes(texture.format) for texture in textures)
+        widest = max(map(texel_bytes, formats))
         reading = attrs.evolve(readings.pop(), texel_bytes=widest)
         return TextureReader(reading, tuple(parts), self.mip_level, aspect)
