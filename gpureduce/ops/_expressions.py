@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 import attrs
 import wgpu
 
@@ -15,6 +17,8 @@ from gpureduce.wesl import WeslError
 from gpureduce.wesl._sources import SourceText
 
 _REMEMBERED_EXPRESSIONS = 256
+# A comment that starts like an operand: "x // 256" would quietly mean "x".
+_FLOOR_DIVISION = re.compile(r"//\s*(?:[-(.\d]|x\b|texel\b|\w+\()")
 
 
 @attrs.frozen
@@ -93,12 +97,23 @@ def _known_expressions(device: wgpu.GPUDevice) -> dict[object, Applied]:
     return {}
 
 
+def _wgsl_expression(text: str, role: str) -> WgslExpression:
+    if not text.strip():
+        raise ArgumentError(f"{role} is an empty string; give a WGSL expression in x")
+    if _FLOOR_DIVISION.search(text):
+        raise ArgumentError(
+            f"{role}={text!r} is WGSL, where // starts a comment; to divide, use / or a Python "
+            "function"
+        )
+    return WgslExpression(text, role)
+
+
 def expression_of(given: object, role: str) -> Expression:
     """Reads a Python function's captured values now."""
     if isinstance(given, Expression):
         return given
     if isinstance(given, str) and not is_python_text(given):
-        return WgslExpression(given, role)
+        return _wgsl_expression(given, role)
     if isinstance(given, str) or callable(given):
         return PythonExpression(capture(given))
     raise ArgumentTypeError(
