@@ -67,9 +67,14 @@ def _probe(device: wgpu.GPUDevice, resource: Resource) -> Callable[[], None]:
 class Guard:
     """Checks, in microseconds, that textures and buffers can still be used."""
 
-    def __init__(self, device: wgpu.GPUDevice, resources: Iterable[Resource]) -> None:
+    def __init__(
+        self,
+        device: wgpu.GPUDevice,
+        resources: Iterable[Resource],
+        remedy: str = "use a live one in its place",
+    ) -> None:
         check_running(device)
-        self._device = device
+        self._device, self._remedy = device, remedy
         # A buffer of less than a word is never bound.
         bound = [r for r in resources if isinstance(r, wgpu.GPUTexture) or r.size >= 4]
         self._buffers = [resource for resource in bound if isinstance(resource, wgpu.GPUBuffer)]
@@ -84,6 +89,4 @@ class Guard:
             try:
                 probe()
             except wgpu.GPUValidationError:
-                raise ArgumentError(
-                    f"{describe(resource)} was destroyed; use a live one in its place"
-                ) from None
+                raise ArgumentError(f"{describe(resource)} was destroyed; {self._remedy}") from None

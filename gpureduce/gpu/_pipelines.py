@@ -61,9 +61,9 @@ class PipelineCache:
     """Compiled pipelines by device and shader text. The least recently used one goes first."""
 
     def __init__(self, max_size: int = 256) -> None:
-        if not isinstance(max_size, int) or max_size < 1:
+        if not isinstance(max_size, int | np.integer) or max_size < 1:
             raise ArgumentError(f"max_size must be a positive integer, not {max_size!r}")
-        self.max_size = max_size
+        self.max_size = int(max_size)
         self.hits = 0
         self.misses = 0
         self._pipelines: OrderedDict[tuple[object, ...], Pipeline] = OrderedDict()

@@ -17,6 +17,7 @@ from gpureduce._reactive import Cell, derived, reactive
 from gpureduce.reducers._array_chunks import ArrayChunks, FrameInTurns, upload_before
 from gpureduce.reducers._array_upload import HostArray, host_array, is_array
 from gpureduce.reducers._buffer_source import ReadsBuffers, buffer_reading
+from gpureduce.reducers._described import is_from_renderer
 from gpureduce.reducers._texture_parts import check_textures
 from gpureduce.reducers._texture_source import ReadsTextures
 from gpureduce.reducers._tiling import Reader, Reading
@@ -65,10 +66,10 @@ class ReadsAnything(ReadsTextures, ReadsBuffers):
         self._interruption: Cell[object] = Cell(None, "source")
 
     def _check_source(self, source: Any) -> None:
-        is_from_renderer = type(source).__module__.startswith(("pygfx", "fastplotlib"))
+        is_texture = isinstance(source, wgpu.GPUTexture | wgpu.GPUTextureView | tuple)
         if is_array(source):
             self._check_count(host_array(source).size)
-        elif isinstance(source, wgpu.GPUTexture | wgpu.GPUTextureView | tuple) or is_from_renderer:
+        elif is_texture or is_from_renderer(source):
             check_textures(source)
         elif not isinstance(source, wgpu.GPUBuffer):
             raise ArgumentTypeError(

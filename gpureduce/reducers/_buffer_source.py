@@ -14,6 +14,7 @@ from gpureduce.gpu import _native
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.ops._elements import DType, stored_code
+from gpureduce.reducers._described import is_from_renderer
 from gpureduce.reducers._properties import integer, prop, source_prop
 from gpureduce.reducers._selection import Selecting
 from gpureduce.reducers._tiling import Reading, Tiling, Window, ceil_div, channel_code
@@ -174,6 +175,7 @@ def check_buffer(source: Any) -> None:
     if not isinstance(source, wgpu.GPUBuffer):
         hint = "; ReduceTexture takes textures" if isinstance(source, wgpu.GPUTexture) else ""
         hint = "; gr.reduce takes arrays" if hasattr(source, "__array__") else hint
+        hint = "; wrap it in gpureduce.pygfx.source()" if is_from_renderer(source) else hint
         raise ArgumentTypeError(
             f"source must be a wgpu.GPUBuffer, not {type(source).__name__}{hint}"
         )

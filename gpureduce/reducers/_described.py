@@ -27,6 +27,11 @@ class Described:
         return self
 
 
+def is_from_renderer(source: Any) -> bool:
+    """Whether `gpureduce.pygfx.source` could make it such a function."""
+    return type(source).__module__.startswith(("pygfx", "fastplotlib"))
+
+
 def call_source(function: Any) -> Described:
     """Calls a source that is a function, once."""
     return function._describe() if hasattr(function, "_describe") else Described(function(), {})

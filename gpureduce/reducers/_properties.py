@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import attrs
+import numpy as np
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, Unset
@@ -43,9 +45,14 @@ def source_prop(check: Check, default: Any = None) -> Any:
     return prop(lambda value, name: value if value is unset else checked(value, name), unset)
 
 
+def _scalar(value: Any) -> Any:
+    """An array of no dimensions stands for its one element."""
+    return value[()] if isinstance(value, np.ndarray) else value
+
+
 def integer(least: int, most: int | None = None) -> Check:
     def check(value: Any, name: str) -> int:
-        if isinstance(value, bool) or not hasattr(value, "__index__"):
+        if isinstance(value, bool) or not isinstance(_scalar(value), numbers.Integral):
             raise ArgumentTypeError(f"{name} must be an integer, not {value!r}")
         if value < least:
             raise ArgumentError(f"{name} must be at least {least}, not {value}")
@@ -60,7 +67,7 @@ def integers(fields: str, least: int) -> Check:
     """A tuple such as "x, y"."""
 
     def check(value: Any, name: str) -> tuple[int, ...]:
-        items = tuple(value) if isinstance(value, Iterable) else ()
+        items = tuple(value) if np.iterable(value) else ()
         if len(items) != len(fields.split(",")):
             raise ArgumentTypeError(f"{name} must be ({fields}), not {value!r}")
         return tuple(integer(least)(item, f"each of {name} = {items}") for item in items)
@@ -87,7 +94,7 @@ def instance_of(kind: type, example: str) -> Check:
 
 
 def boolean(value: Any, name: str) -> bool:
-    if value not in (True, False):
+    if not np.isscalar(_scalar(value)) or value not in (True, False):
         raise ArgumentTypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 

@@ -8,6 +8,7 @@ from typing import Any
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError
+from gpureduce.reducers._work import check_recorder
 
 
 def _fits_in_a_pass(part: Any) -> bool:
@@ -23,7 +24,10 @@ def check_recordable(part: Any) -> None:
 
 
 class Sequence:
-    """Records its parts in order. Neighbours that have `dispatches` share one compute pass."""
+    """Records its parts in order. Neighbours that have `dispatches` share one compute pass.
+
+    If a part raises, those before it stay recorded, and the encoder can still be submitted.
+    """
 
     def __init__(self, *parts: Any) -> None:
         self._parts: list[Any] = []
@@ -32,6 +36,7 @@ class Sequence:
             self._parts += part._parts if isinstance(part, Sequence) else [part]
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        check_recorder(encoder, wgpu.GPUCommandEncoder)
         for shares_a_pass, parts in itertools.groupby(self._parts, _fits_in_a_pass):
             if not shares_a_pass:
                 for part in parts:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
 
 import attrs
 import wgpu
 
-from gpureduce._errors import ReduceError
+from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce._reactive import Cell, Reactive, derived, reactive
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import default_device
@@ -58,6 +58,10 @@ class Sourced(Reactive):
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.label!r}>"
+
+    def __reduce__(self) -> NoReturn:
+        # A shallow copy would share its properties with the original.
+        raise ArgumentTypeError(f"{self!r} cannot be copied or pickled; make another one")
 
     def _check_source(self, source: Any) -> None:
         """Raises unless the source is of a kind that this class takes."""

@@ -103,10 +103,12 @@ class Stream:
     def close(self) -> None:
         """Delivers what is in flight, and completes the observables."""
         with self._lock:
-            self.flush()
-            self._closed = True
-            self._values.on_completed()
-            self._readings.on_completed()
+            try:
+                self.flush()
+            finally:
+                self._closed = True
+                self._values.on_completed()
+                self._readings.on_completed()
 
     def __enter__(self) -> Self:
         return self

@@ -9,6 +9,7 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.reducers._described import is_from_renderer
 from gpureduce.reducers._tiling import Size
 
 Region = tuple[int, int, int, int]
@@ -53,7 +54,7 @@ def check_textures(source: Any, depth: int = 0) -> None:
         return
     hint = "; ReduceBuffer takes buffers" if isinstance(source, wgpu.GPUBuffer) else ""
     hint = "; gr.reduce takes arrays" if hasattr(type(source), "__array__") else hint
-    if type(source).__module__.startswith(("pygfx", "fastplotlib")):
+    if is_from_renderer(source):
         hint = "; wrap it in gpureduce.pygfx.source()"
     raise ArgumentTypeError(
         f"source must be a wgpu.GPUTexture or a list of them, not {type(source).__name__}{hint}"

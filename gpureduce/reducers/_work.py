@@ -48,8 +48,11 @@ class Frame:
 
     def record(self, encoder: wgpu.GPUCommandEncoder) -> None:
         compute_pass = encoder.begin_compute_pass(label=self.label)
-        record(compute_pass, self.dispatches)
-        compute_pass.end()
+        try:
+            record(compute_pass, self.dispatches)
+        finally:
+            # An open pass would spoil the caller's whole encoder.
+            compute_pass.end()
 
 
 class Work(Sourced):
@@ -101,7 +104,8 @@ class Work(Sourced):
         device, result = self.device, self._result_buffer
         if self._source is result:
             raise ArgumentError("a reducer cannot read its own result; use a second reducer")
-        guards, unseen = (self._source_guard, Guard(device, [result])), self._changes_unseen()
+        guards = self._source_guard, Guard(device, [result], "make a new reducer")
+        unseen = self._changes_unseen()
         return Frame(device, self.label, self._bound, result, self._layout, *guards, unseen)
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
@@ -217,6 +221,7 @@ class Work(Sourced):
 
     def stream(self, *, max_in_flight: int = 3) -> Stream:
         """Readback for every frame that never waits. See `Stream`."""
+        self._check_not_destroyed()
         return Stream(self, max_in_flight)
 
     # Observables
@@ -228,6 +233,7 @@ class Work(Sourced):
 
     def bind(self, name: str, observable: reactivex.Observable[Any]) -> DisposableBase:
         """Sets a property to each value of an observable, until disposed of or bound again."""
+        self._check_not_destroyed()
         names = [field for field in self._cells if not field.startswith("_")]
         if name not in names:
             raise ArgumentError(f"{type(self).__name__} has no property {name!r}; it has {names}")
@@ -264,10 +270,10 @@ class Work(Sourced):
         self.destroy()
 
 
-def check_recorder(recorder: Any, kind: type, device: wgpu.GPUDevice) -> None:
+def check_recorder(recorder: Any, kind: type, device: wgpu.GPUDevice | None = None) -> None:
     if not isinstance(recorder, kind):
         raise ArgumentTypeError(
             f"commands() takes a command encoder and dispatches() a compute pass, not {recorder!r}"
         )
-    if _native.device_of(recorder) is not device:
+    if device is not None and _native.device_of(recorder) is not device:
         raise ArgumentError("the encoder belongs to another device than the source; use that one's")

@@ -1,15 +1,17 @@
 """Each mistake gets an error that names it, and the reducer works afterwards."""
 
+import copy
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.support import make_buffer, make_layers, make_texture
+from tests.support import make_buffer, make_layers, make_texture, read_result
 
 ONES = np.ones((6, 10), "float32")
 
@@ -60,6 +62,11 @@ def assert_refused_and_recovers(reducer, name, value, error, message):
         ("source_component", "x.rg", ValueError, "one number"),
         ("skip", "inf", ValueError, "nonfinite"),
         ("raw", "yes", TypeError, "True or False"),
+        ("raw", np.ones(2), TypeError, "True or False"),
+        ("mip_level", np.zeros(2, int), TypeError, "mip_level must be an integer"),
+        ("region", np.array(3), TypeError, "region must be"),
+        ("transform", "x // 2", ValueError, "starts a comment"),
+        ("transform", " ", ValueError, "empty"),
         ("where", "x + 1.0", ValueError, "gives a bool"),
         ("where", 3, TypeError, "where must be"),
         ("transform", "y * 2.0", ValueError, r"y \* 2.0"),
@@ -135,6 +142,50 @@ def test_recording_notices_a_source_destroyed_after_its_first_use(device):
         reducer.commands(device.create_command_encoder())
 
 
+SPOILERS = {
+    "was destroyed; make a new one": lambda reducer: reducer.destroy(),
+    "was destroyed; use a live one": lambda reducer: reducer.source.destroy(),
+    "was destroyed; make a new reducer": lambda reducer: reducer.result.destroy(),
+    "reaches outside": lambda reducer: setattr(reducer, "region", (0, 0, 99, 99)),
+    "not NoneType": lambda reducer: setattr(reducer, "source", lambda: None),
+}
+
+
+@pytest.mark.parametrize("message", SPOILERS)
+def test_a_failing_part_or_stream_leaves_the_encoder_usable(device, message):
+    before, failing, after = (gr.ReduceTexture(make_texture(device, ONES), ops.sum) for _ in "abc")
+    stream, encoder = failing.stream(), device.create_command_encoder()
+    stream.tick()
+    SPOILERS[message](failing)
+    with pytest.raises(gr.ReduceError, match=message):
+        gr.Sequence(before, gr.Sequence(failing)).commands(encoder)
+    compute_pass = encoder.begin_compute_pass()
+    for use in stream.tick, lambda: gr.Sequence(failing).dispatches(compute_pass):
+        with pytest.raises(gr.ReduceError, match=message):
+            use()
+    after.dispatches(compute_pass)
+    compute_pass.end()
+    device.queue.submit([encoder.finish()])
+    stream.close()
+    assert (read_result(before), read_result(after), stream.latest) == (60, 60, 60)
+
+
+def test_an_interrupted_recording_leaves_the_encoder_usable(device):
+    reducer = gr.ReduceTexture(make_texture(device, ONES), ops.sum)
+    encoder = device.create_command_encoder()
+    interrupting = mock.patch("gpureduce.reducers._work.record", side_effect=KeyboardInterrupt)
+    with interrupting, pytest.raises(KeyboardInterrupt):
+        reducer.commands(encoder)
+    reducer.commands(encoder)
+    device.queue.submit([encoder.finish()])
+    assert read_result(reducer) == 60
+
+
+def test_a_reducer_is_not_copied_since_the_copy_would_share_its_properties(device):
+    with pytest.raises(TypeError, match="make another"):
+        copy.copy(gr.ReduceTexture(make_texture(device, ONES), ops.sum))
+
+
 def test_the_wrong_encoder_or_device(device, plain_device):
     texture = make_texture(device, ONES)
     reducer = gr.ReduceTexture(texture, ops.sum)
@@ -142,6 +193,8 @@ def test_the_wrong_encoder_or_device(device, plain_device):
         reducer.commands(plain_device.create_command_encoder())
     with pytest.raises(TypeError, match="compute pass"):
         reducer.dispatches(device.create_command_encoder())
+    with pytest.raises(TypeError, match="command encoder"):
+        gr.Sequence(reducer).commands(device.create_command_encoder().begin_compute_pass())
     with pytest.raises(ValueError, match="another device"):
         gr.ReduceTexture(texture, ops.sum, device=plain_device)
     with pytest.raises(AttributeError):

@@ -143,6 +143,15 @@ def test_an_exception_in_a_subscriber_reaches_the_caller(counter):
     assert stream.latest == 2
 
 
+def test_a_stream_closes_even_if_a_subscriber_raises(counter):
+    ended = []
+    with pytest.raises(ZeroDivisionError), counter.stream() as stream:
+        stream.values.subscribe(lambda value: 1 / 0)
+        stream.readings.subscribe(on_completed=lambda: ended.append(True))
+        stream.tick()
+    assert ended == [True]
+
+
 @pytest.mark.parametrize("library", [asyncio, trio])
 def test_under_a_loop_values_arrive_by_themselves_and_errors_are_kept(counter, library):
     stream = counter.stream()

@@ -129,7 +129,7 @@ def use_after_destroy(device):
         submits = ways_to_submit(work)
         work.reduce_sync()
         work.destroy()
-        for submit in [*submits, lambda work=work: work.result]:
+        for submit in [*submits, work.stream, lambda work=work: work.result]:
             with refused("was destroyed"):
                 submit()
 
