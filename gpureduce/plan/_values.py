@@ -61,6 +61,19 @@ class Value:
         return self is other if isinstance(other, Value) else bool(self)
 
     __hash__ = object.__hash__
+    __lt__ = __le__ = __gt__ = __ge__ = lambda self, _: bool(self)
+
+    def __str__(self) -> str:
+        raise ArgumentTypeError(
+            "a loop variable or timer has no value while the plan is recorded, so Python cannot "
+            "put it in a string; give it to emit, as in plan.emit('step %d', i)"
+        )
+
+    def __format__(self, _: str) -> str:
+        return str(self)
+
+    def __repr__(self) -> str:
+        return "<a loop variable or timer>"
 
 
 class Variable(Value):

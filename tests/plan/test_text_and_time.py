@@ -161,3 +161,9 @@ def test_a_toc_with_no_tic_says_so(device):
 def test_bad_text_is_refused_where_it_is_added(device, record, message):
     with pytest.raises(gr.ReduceError, match=message):
         record(gr.Plan(device), floats(device, [1, 2]))
+
+
+@pytest.mark.parametrize("misuse", [str, "step {:3d}".format, lambda i: i < 1, lambda i: i >= i])
+def test_python_cannot_print_or_order_a_loop_variable(device, misuse):
+    with gr.Plan(device).loop(2) as i, pytest.raises(gr.ReduceError, match="has no value while"):
+        misuse(i + 1)
