@@ -137,6 +137,9 @@ def _finish_maps() -> None:
     for pending in list(_maps_in_flight.values()):
         if is_running(device := device_of(pending.buffer)):
             lib.wgpuDevicePoll(device._internal, True, ffi.NULL)
+        else:
+            # It cannot be finished, and releasing the buffer would run the callback.
+            pending.buffer._internal = None
 
 
 class ReadMap:

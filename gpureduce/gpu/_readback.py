@@ -79,6 +79,7 @@ class Staging:
     def take(self) -> bytearray:
         """The bytes, waiting for them if need be."""
         self.wait()
+        check_running(self._device)
         if not self._map.succeeded:
             raise DeviceError("the result could not be read back; the device may have been lost")
         return self._map.take()

@@ -230,9 +230,12 @@ def use_after_fork(device):
 def device_destroyed(device):
     doomed = request_adapter().request_device_sync()
     reducer = gr.ReduceBuffer(make_buffer(doomed, ONES), ops.sum)
+    arrived, on_its_way = reducer.stream(), reducer.stream()
+    arrived.tick()
     reducer.reduce_sync()
+    on_its_way.tick()
     doomed.destroy()
-    for submit in ways_to_submit(reducer):
+    for submit in [*ways_to_submit(reducer), arrived.flush, on_its_way.flush]:
         with refused("device was destroyed"):
             submit()
 
