@@ -11,7 +11,7 @@ from gpureduce._errors import ArgumentTypeError
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._array_reducer import ReduceArray
 from gpureduce.reducers._array_upload import Progress, host_array, is_array
-from gpureduce.reducers._described import call_source
+from gpureduce.reducers._described import call_source, is_from_renderer
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_texture import ReduceTexture
 
@@ -25,7 +25,7 @@ def reduce(source: Any, op: BinOp, *, _progress: Progress | None = None, **prope
     # A function is called once, and passed on with what it tells about its data.
     source = call_source(source) if callable(source) else source
     given = source() if callable(source) else source
-    if not _is_from_renderer(given) and is_array(given):
+    if not is_from_renderer(given) and is_array(given):
         _check_names(ReduceArray, "an array", properties)
         if is_array(properties.get("where")):
             raise ArgumentTypeError(
@@ -40,16 +40,12 @@ def reduce(source: Any, op: BinOp, *, _progress: Progress | None = None, **prope
         return reducer.reduce_sync()
 
 
-def _is_from_renderer(source: Any) -> bool:
-    return type(source).__module__.startswith(("pygfx", "fastplotlib"))
-
-
 def _reducer_for(source: Any) -> tuple[type[ReduceBuffer | ReduceTexture], str]:
     if isinstance(source, wgpu.GPUBuffer):
         return ReduceBuffer, "a buffer"
     # ReduceTexture has advice of its own for views, and for the objects of renderers.
     is_texture = isinstance(source, wgpu.GPUTexture | wgpu.GPUTextureView | list | tuple)
-    if is_texture or _is_from_renderer(source):
+    if is_texture or is_from_renderer(source):
         return ReduceTexture, "a texture"
     raise ArgumentTypeError(
         "source must be a wgpu.GPUTexture, a wgpu.GPUBuffer or an array, "

@@ -3,7 +3,7 @@
 # the folder $1, and runs the README's example from there.
 set -eu
 checkout=$PWD
-.venv/bin/python -m build --quiet --outdir "$1/dist" .
+.venv/bin/python -m build --quiet --outdir "$1/dist" . >"$1/build.log" 2>&1 || { cat "$1/build.log"; exit 1; }
 python3 -m venv "$1/venv"
 sed -n '/^```python$/,/^```$/{/^```$/q;/^```/!p;}' README.md >"$1/example.py"
 cd "$1"

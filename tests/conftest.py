@@ -47,5 +47,5 @@ DEVICE_FOLDERS = {
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name in DEVICE_FOLDERS:
+        if item.path.parent.name in DEVICE_FOLDERS and item.path.name != "test_dask.py":
             item.add_marker("second_driver")

@@ -77,6 +77,12 @@ def not_on_opengl(device, reason):
         pytest.skip(f"OpenGL: {reason}")
 
 
+def too_long_for_swiftshader(device):
+    """For a GPU's longest unrolled shaders, on which its compiler takes minutes and gigabytes."""
+    if "SwiftShader" in device.adapter.summary:
+        pytest.skip("too long a shader for SwiftShader's compiler")
+
+
 def as_adapter(profile):
     """Within it, new reducers take the paths of another kind of adapter, such as "DISCRETE"."""
     chosen = getattr(_profiles, profile) if isinstance(profile, str) else profile

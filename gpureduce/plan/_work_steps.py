@@ -65,8 +65,8 @@ class RunReducer(Step):
 
     def perform(self, execution: Execution) -> None:
         batch = execution.batch
-        dispatches = frame_of(self.work, batch).dispatches
-        record(batch.compute_pass(), dispatches)
+        frame = self.work._last_recorded = frame_of(self.work, batch)
+        record(batch.compute_pass(), frame.dispatches)
 
 
 @attrs.frozen

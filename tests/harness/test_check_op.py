@@ -7,6 +7,7 @@ from gpureduce import BinOp, Param, ops
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.testing import OperatorLawError, check_op
 from gpureduce.wesl import WeslError
+from tests.support import need_features
 from tests.wesl.support import write_files
 
 
@@ -33,7 +34,9 @@ def test_the_built_in_operators_keep_the_laws(dtype):
 
 
 @pytest.mark.parametrize("dtype", [bool, "f2", "u4", "i8", "f8"])
-def test_every_element_type_can_be_tried(dtype):
+def test_every_element_type_can_be_tried(device, dtype):
+    if dtype in ("i8", "f8"):
+        need_features(device, "shader-int64", "shader-f64")
     assert check_op(ops.sum, dtype) is None
 
 

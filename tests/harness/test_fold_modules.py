@@ -5,6 +5,7 @@ import pytest
 
 from gpureduce.gpu._code import library_module
 from gpureduce.testing import run_compute
+from tests.support import too_long_for_swiftshader
 
 # A polynomial hash: any element that is lost, repeated or out of order changes it.
 HASH = """alias Acc = vec2u;
@@ -105,7 +106,9 @@ def test_a_cascade_sums_floats_more_exactly_than_a_running_total():
     ],
     ids=["one trip", "some trips", "many trips", "any order"],
 )
-def test_the_threads_of_a_tile_fold_each_element_inside_it_once(op, flags, batch, trips):
+def test_the_threads_of_a_tile_fold_each_element_inside_it_once(device, op, flags, batch, trips):
+    if batch == 8:
+        too_long_for_swiftshader(device)
     threads = 4
     quads = threads * batch * trips
     words = random_words(4 * quads)

@@ -4,6 +4,7 @@ import pytest
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.testing import run_compute
 from gpureduce.wesl import WeslError
+from tests.support import need_features
 from tests.wesl.support import write_files
 
 MAIN = "@compute @workgroup_size(1) fn main()"
@@ -21,7 +22,8 @@ RESULTS = f"{OUT} results: array<f32, 4>;"
         ("u64", "u8", 2**64 - 999),
     ],
 )
-def test_unwritten_slots_show(element, dtype, unwritten):
+def test_unwritten_slots_show(device, element, dtype, unwritten):
+    need_features(device, *{"f16": ["shader-f16"], "u64": ["shader-int64"]}.get(element, []))
     found = run_compute(
         f"{'enable f16;' * (element == 'f16')} {OUT} a: array<{element}, 3>; {MAIN} {{ a[1] = 7; }}"
     )

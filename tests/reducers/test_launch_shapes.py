@@ -20,6 +20,7 @@ from tests.support import (
     need_features,
     random_values,
     read_result,
+    too_long_for_swiftshader,
 )
 
 
@@ -105,8 +106,7 @@ def test_the_paths_of_gpus(device, rng, adapter, name):
 
 
 def test_one_collector_serves_buffers_lists_layers_and_channels(plain_device, rng):
-    if "SwiftShader" in plain_device.adapter.summary:
-        pytest.skip("SwiftShader's compiler runs out of memory on a GPU's four-channel shader")
+    too_long_for_swiftshader(plain_device)
     values = rng.integers(0, 9, (3, 100, 300, 4)).astype("float32")
     with as_adapter("DISCRETE"):
         assert (

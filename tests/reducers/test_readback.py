@@ -104,6 +104,15 @@ def test_a_tick_can_follow_the_caller_s_own_submit(device, counter):
     assert stream.latest == 5
 
 
+def test_a_tick_can_follow_a_plan(device, counter):
+    plan = gr.Plan(device)
+    plan.run(counter)
+    plan.execute_sync()
+    with counter.stream() as stream:
+        stream.tick(run=False)
+    assert stream.latest == 1
+
+
 def test_a_request_reads_what_was_recorded_whatever_changed_since(device, counter):
     stream = counter.stream()
     counter.count = 5

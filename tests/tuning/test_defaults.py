@@ -6,7 +6,14 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.gpu._formats import texel_bytes
-from tests.support import as_adapter, assert_reduced, counting, make_texture, random_values
+from tests.support import (
+    as_adapter,
+    assert_reduced,
+    counting,
+    make_texture,
+    random_values,
+    too_long_for_swiftshader,
+)
 
 
 def test_a_format_s_name_tells_its_bytes():
@@ -18,8 +25,8 @@ def test_a_format_s_name_tells_its_bytes():
 
 @pytest.mark.parametrize(("dtype", "name"), [(np.uint8, "minmax"), (np.float32, "argmax")])
 def test_blocks_grow_with_the_source_and_compile_nothing(device, rng, dtype, name):
-    if dtype is np.uint8 and "SwiftShader" in device.adapter.summary:
-        pytest.skip("a GPU's shader with batches of 8 takes SwiftShader over a minute")
+    if dtype is np.uint8:
+        too_long_for_swiftshader(device)
     with as_adapter("DISCRETE"):
         reducer = gr.ReduceTexture(make_texture(device, np.ones((3, 5), dtype)), getattr(ops, name))
         reducer.reduce_sync()
