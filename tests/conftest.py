@@ -1,10 +1,13 @@
 """Devices for the tests. With no adapter they fail, with a message that says what to install."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
+from wgpu.backends.wgpu_native import GPUAdapter
 
 import gpureduce as gr
-from gpureduce.gpu._device import request_adapter
+from gpureduce.gpu._device import is_opengl, request_adapter
 
 
 @pytest.fixture(scope="session")
@@ -17,6 +20,21 @@ def device():
 def plain_device():
     """A device with no optional features."""
     return request_adapter().request_device_sync()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _opengl_devices_stay_alive():
+    """On OpenGL, dropping any device leaves wgpu's other devices unable to draw."""
+    request, kept = GPUAdapter.request_device_sync, []
+
+    def request_and_keep(adapter, **options):
+        made = request(adapter, **options)
+        if is_opengl(made):
+            kept.append(made)
+        return made
+
+    with mock.patch.object(GPUAdapter, "request_device_sync", request_and_keep):
+        yield
 
 
 @pytest.fixture(params=["device", "plain_device"])

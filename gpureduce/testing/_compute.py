@@ -1,6 +1,7 @@
 """Running a compute shader once, with no bindings to write."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,9 @@ import numpy as np
 import numpy.typing as npt
 import wgpu
 
-from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._errors import ArgumentError, ArgumentTypeError, DeviceError
 from gpureduce.gpu._code import LIBRARY
-from gpureduce.gpu._device import check_running, default_device
+from gpureduce.gpu._device import check_running, default_device, is_opengl
 from gpureduce.gpu._dispatch import Dispatch, Grid, record
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.gpu._readback import read_buffer
@@ -75,6 +76,8 @@ def run_program(
             "this shader has no `@buffer` to put its results in. Add one, and write to it in main:",
             f"    {EXAMPLE_BUFFER}",
         )
+    if is_opengl(device) and re.search(r"@\s*(align|size)\s*\(", program.text):
+        raise DeviceError("OpenGL ignores @align and @size in buffers; install a Vulkan driver")
     resources = make_resources(device, program, variables, inputs)
     module = shader_module(device, with_bindings(program, variables))
 

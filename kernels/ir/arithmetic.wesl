@@ -101,8 +101,9 @@ fn divide_i32(a: i32, b: i32) -> i32 {
     return select(truncated - i32(rounded_up), 0i, b == 0i);
 }
 
+// WGSL says that `a % 0` is 0, but on OpenGL it is not.
 fn remainder_u32(a: u32, b: u32) -> u32 {
-    return a % b;
+    return select(a % b, 0u, b == 0u);
 }
 
 // Vulkan leaves `%` undefined for negative operands.
@@ -111,7 +112,7 @@ fn remainder_i32(a: i32, b: i32) -> i32 {
 }
 
 fn fmod_u32(a: u32, b: u32) -> u32 {
-    return a % b;
+    return remainder_u32(a, b);
 }
 
 fn fmod_i32(a: i32, b: i32) -> i32 {

@@ -2,7 +2,7 @@
 //
 // Whoever posts a node's last child posts the node too. That waits only for the other children,
 // never for a prefix, so no chain of waiting runs along the source. A node that some
-// prefix needs is posted in every run, by a helper if need be, as the mailbox's tags require.
+// prefix needs is posted in every run, by another workgroup if need be, as the mailbox's tags require.
 
 import gpureduce::fold::state::State;
 import gpureduce::scan::tree::{NONE, Node, RADIX, gather, post, unpack};

@@ -5,7 +5,7 @@ import pytest
 
 from gpureduce.gpu._code import library_module
 from gpureduce.testing import run_compute
-from tests.support import too_long_for_swiftshader
+from tests.support import need_features, too_long_for_swiftshader
 
 # A polynomial hash: any element that is lost, repeated or out of order changes it.
 HASH = """alias Acc = vec2u;
@@ -55,7 +55,7 @@ def run(source, op, flags, inputs, packages=(), **constants):
     [(HASH, ["IN_ORDER"]), (SUM, []), (SUM, ["SUBGROUPS"])],
     ids=["order", "tree", "subgroups"],
 )
-def test_a_workgroup_folds_every_thread_once(op, flags, threads):
+def test_a_workgroup_folds_every_thread_once(device, op, flags, threads):
     source = f"""import gpureduce::fold::{{state::State, workgroup::{{Thread, fold_workgroup}}}};
         {BUFFERS}
         @compute @workgroup_size(constants::THREADS) fn main(thread: Thread) {{
@@ -63,6 +63,7 @@ def test_a_workgroup_folds_every_thread_once(op, flags, threads):
             if thread.rank == 0u {{ total = state[0]; }}
         }}"""
     if "SUBGROUPS" in flags:
+        need_features(device, "subgroup")
         threads = max(16, threads // 16 * 16)  # some drivers miscount a partial subgroup
     values = random_words(threads)
     flags = flags + [f"THREADS_OVER_{n}" for n in (4, 16, 64) if threads > n]

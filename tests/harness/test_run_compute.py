@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._device import is_opengl
 from gpureduce.testing import run_compute
 from gpureduce.wesl import WeslError
-from tests.support import need_features
+from tests.support import need_features, not_on_opengl
 from tests.wesl.support import write_files
 
 MAIN = "@compute @workgroup_size(1) fn main()"
@@ -31,7 +32,8 @@ def test_unwritten_slots_show(device, element, dtype, unwritten):
     assert found["a"].tolist() == [unwritten, 7, unwritten]
 
 
-def test_every_read_write_buffer_is_returned_without_padding():
+def test_every_read_write_buffer_is_returned_without_padding(device):
+    not_on_opengl(device, "@align and @size are refused")
     found = run_compute(
         f"""struct Inner {{ v: vec3u, @size(12) n: i32 }}
         struct Outer {{ first: f32, inner: array<Inner, 2>, @align(64) m: mat2x3f }}
@@ -124,7 +126,17 @@ def test_test_textures_show_their_patterns():
     np.testing.assert_array_equal(noise, texels_of("noise"))
 
 
-def test_samplers_filter_as_asked():
+def test_opengl_refuses_the_layouts_that_it_would_ignore(device):
+    source = f"struct S {{ @size(16) a: u32, b: u32 }} {OUT} s: S; {MAIN} {{ s.b = 3; }}"
+    if is_opengl(device):
+        with pytest.raises(RuntimeError, match="ignores @align and @size"):
+            run_compute(source)
+    else:
+        assert run_compute(source)["s"]["b"] == 3
+
+
+def test_samplers_filter_as_asked(device):
+    not_on_opengl(device, "two samplers of one texture are refused")
     found = run_compute(
         f"""@test_texture(gradient, 2, 1) var image: texture_2d<f32>;
         @sampler(linear) var blend: sampler; @sampler(nearest) var pick: sampler; {RESULTS}
