@@ -34,6 +34,8 @@ _TEMPLATES = {
     "bit_not": "~{0}",
     "negate": "-{0}",
     "negate_u32": "0u - {0}",
+    # On OpenGL, abs() takes an unsigned number for a signed one.
+    "abs_u32": "{0}",
     "abs": "abs({0})",
     "minimum": "min({0}, {1})",
     "maximum": "max({0}, {1})",
