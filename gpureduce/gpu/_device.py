@@ -91,6 +91,15 @@ def is_opengl(device: wgpu.GPUDevice) -> bool:
     return backend_of(device).startswith("OpenGL")
 
 
+def is_cpu(device: wgpu.GPUDevice) -> bool:
+    return bool(device.adapter.info["adapter_type"] == "CPU")
+
+
+def window_alignment(device: wgpu.GPUDevice) -> int:
+    """Where a binding of part of a buffer may start. It keeps four 64-bit numbers together too."""
+    return int(max(device.limits["min-storage-buffer-offset-alignment"], 32))
+
+
 def require_features(device: wgpu.GPUDevice, features: set[str], purpose: str, remedy: str) -> None:
     if missing := sorted(features - set(device.features)):
         raise DeviceError(

@@ -54,6 +54,18 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Iterable[Dispat
         compute_pass.dispatch_workgroups(*grid)
 
 
+def record_pass(
+    encoder: wgpu.GPUCommandEncoder, dispatches: Iterable[Dispatch], label: str = ""
+) -> None:
+    """In a compute pass of their own."""
+    compute_pass = encoder.begin_compute_pass(label=label)
+    try:
+        record(compute_pass, dispatches)
+    finally:
+        # After a Ctrl-C, an open pass would spoil the caller's whole encoder.
+        compute_pass.end()
+
+
 def bind(device: wgpu.GPUDevice, step: Step, label: str = "") -> Dispatch:
     """Uniform buffers are never rewritten, so earlier recordings keep their values."""
     pipeline = step.kernel.pipeline

@@ -39,10 +39,14 @@ def texel_format(name: str, aspect: Aspect | None) -> TexelFormat:
     return _colour(name)
 
 
+def is_compressed(name: str) -> bool:
+    return name.startswith(("bc", "etc2", "eac", "astc"))
+
+
 @functools.cache
 def texel_bytes(name: str) -> int:
     """As the name tells. A block-compressed texel takes at most one."""
-    if name.startswith(("bc", "etc2", "eac", "astc")):
+    if is_compressed(name):
         return 1
     fields = re.findall(r"(?:depth|stencil|([rgbae]+))(\d+)", name)
     return sum(max(len(channels), 1) * int(bits) for channels, bits in fields) // 8

@@ -37,11 +37,9 @@ class Staging:
         usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
         self._map = _native.ReadMap(device.create_buffer(label="readback", size=size, usage=usage))
 
-    def submit(
-        self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer, offset: int = 0
-    ) -> None:
+    def submit(self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer) -> None:
         """Ends the encoder with a copy from `source`, submits it and requests the bytes."""
-        encoder.copy_buffer_to_buffer(source, offset, self._map.buffer, 0, self.size)
+        encoder.copy_buffer_to_buffer(source, 0, self._map.buffer, 0, self.size)
         self._device.queue.submit([encoder.finish()])
         self.request()
 
@@ -111,11 +109,11 @@ class StagingPool:
             self._idle.clear()
 
 
-def read_buffer(buffer: wgpu.GPUBuffer, encoder: wgpu.GPUCommandEncoder | None = None) -> bytearray:
-    """The whole buffer, after all work submitted so far and that in `encoder`."""
+def read_buffer(buffer: wgpu.GPUBuffer) -> bytearray:
+    """The whole buffer, after all work submitted so far."""
     device = _native.device_of(buffer)
     staging = Staging(device, buffer.size)
-    staging.submit(encoder or device.create_command_encoder(), buffer)
+    staging.submit(device.create_command_encoder(), buffer)
     return staging.take()
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError, DeviceError
+from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._dispatch import record
 from gpureduce.gpu._timing import Recorder, Stopwatch
 from gpureduce.plan._tune_shapes import free_shapes, octaves, shapes_of_tile
@@ -149,9 +150,8 @@ class _Contest:
             self._watch = Stopwatch(trial.device)
             self._waiting = self._by_promise(trial)
             # A CPU adapter compiles at the first dispatch, so threads would gain nothing.
-            on_cpu = trial.device.adapter.info["adapter_type"] == "CPU"
             room = max(_MOST_RESULT_BYTES // trial.result.size, 1)
-            self._at_once = 1 if on_cpu else min(os.cpu_count() or 1, room)
+            self._at_once = 1 if is_cpu(trial.device) else min(os.cpu_count() or 1, room)
             self.timings = {self.present: Timing(*self.present, self._seconds(trial), True)}
 
     def _by_promise(self, present: Any) -> list[Shape]:

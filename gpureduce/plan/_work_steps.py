@@ -11,6 +11,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._dispatch import Dispatch, record
 from gpureduce.gpu._guards import Guard, Resource, check_usage, describe
 from gpureduce.plan._batch import Batch, guard_of
@@ -18,6 +19,7 @@ from gpureduce.plan._execution import Execution, Step
 from gpureduce.plan._values import Value, flattened, sample_of, value_of
 from gpureduce.reducers._kernel import BoundKernel
 from gpureduce.reducers._properties import integer
+from gpureduce.reducers._sequence import fits_in_a_pass
 from gpureduce.reducers._work import Frame, Work
 
 _warm: weakref.WeakSet[wgpu.GPUComputePipeline] = weakref.WeakSet()
@@ -28,7 +30,7 @@ def needs_warming(device: wgpu.GPUDevice, pipeline: wgpu.GPUComputePipeline) -> 
     if pipeline in _warm:
         return False
     _warm.add(pipeline)
-    return bool(device.adapter.info["adapter_type"] == "CPU")
+    return is_cpu(device)
 
 
 def _warm_up(device: wgpu.GPUDevice, dispatches: Sequence[Dispatch]) -> None:
@@ -92,7 +94,7 @@ class RunOther(Step):
         batch = execution.batch
         batch.uses(self.guard)
         batch.has_unknown_resources = True
-        if callable(getattr(self.part, "dispatches", None)):
+        if fits_in_a_pass(self.part):
             self.part.dispatches(batch.compute_pass())
         else:
             self.part.commands(batch.watched_encoder())

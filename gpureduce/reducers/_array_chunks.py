@@ -12,9 +12,9 @@ import attrs
 import wgpu
 
 from gpureduce.gpu._code import Code
-from gpureduce.gpu._dispatch import Step, record
+from gpureduce.gpu._dispatch import Step, record_pass
 from gpureduce.reducers import _array_upload
-from gpureduce.reducers._array_boxes import Box, box_shape, runs
+from gpureduce.reducers._array_boxes import Box, box_shape, box_start, row_major_steps, runs
 from gpureduce.reducers._array_upload import HostArray, MaskedReader, Uploader
 from gpureduce.reducers._buffer_source import BufferReader
 from gpureduce.reducers._tiling import Reading, Tiling, Window
@@ -79,7 +79,8 @@ class ArrayChunks:
 def _reader(
     array: HostArray, box: Box, uploader: Uploader, mask: wgpu.GPUBuffer | None
 ) -> BufferReader:
-    fields = uploader.values, array.dtype, 0, math.prod(box_shape(box))
+    first_index = box_start(box, row_major_steps(array.shape))
+    fields = uploader.values, array.dtype, 0, math.prod(box_shape(box)), 1, first_index
     return MaskedReader(*fields, mask=mask) if mask else BufferReader(*fields)
 
 
@@ -102,7 +103,5 @@ class FrameInTurns(Frame):
                 if upload:
                     upload()
                 own = self.device.create_command_encoder()
-                compute_pass = own.begin_compute_pass(label=self.label)
-                record(compute_pass, [dispatch])
-                compute_pass.end()
+                record_pass(own, [dispatch], self.label)
                 self.device.queue.submit([own.finish()])

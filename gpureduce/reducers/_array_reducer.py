@@ -17,7 +17,7 @@ import wgpu
 
 from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._device import check_running
-from gpureduce.gpu._dispatch import Step, bind, record
+from gpureduce.gpu._dispatch import Step, bind, record_pass
 from gpureduce.gpu._readback import Staging
 from gpureduce.reducers import _array_upload
 from gpureduce.reducers._array_boxes import (
@@ -171,9 +171,7 @@ class ReduceArray(AlongAxes):
 
     def _submit_steps(self, steps: Iterable[Step], output: Target, count: int) -> Staging:
         encoder = self.device.create_command_encoder()
-        compute_pass = encoder.begin_compute_pass(label=self.label)
-        record(compute_pass, [bind(self.device, step) for step in steps])
-        compute_pass.end()
+        record_pass(encoder, [bind(self.device, step) for step in steps], self.label)
         staging = Staging(self.device, count * self._slot_bytes(output.finishes))
         staging.submit(encoder, output.buffer)
         return staging

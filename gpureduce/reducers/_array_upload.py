@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import collections
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -16,7 +16,7 @@ from gpureduce.gpu._code import Code, mounted
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.gpu._readback import Staging
 from gpureduce.ops._elements import DType
-from gpureduce.reducers._array_boxes import INDEX_RANGE, Box, Shape, box_shape, runs
+from gpureduce.reducers._array_boxes import INDEX_RANGE, Box, Shape, box_shape
 from gpureduce.reducers._buffer_source import BufferReader, element_dtype
 from gpureduce.reducers._tiling import Tiling, Window, ceil_div
 
@@ -163,21 +163,3 @@ class Uploader:
         self._has_written = True
         if len(self._fences) >= _WRITES_IN_FLIGHT:
             self._fences.popleft().take()
-
-
-def chunk_readers(
-    array: HostArray, device: wgpu.GPUDevice, progress: Progress | None = None
-) -> Iterator[BufferReader]:
-    """Uploads the array in row-major order, as at least one chunk.
-
-    The readers share their buffers: submit the work on one before asking for the next.
-    """
-    uploader, done = Uploader(array, device), 0
-    for box in runs(array.shape, uploader.capacity):
-        chunk = array.read(box)
-        mask = uploader.upload(chunk)
-        fields = (uploader.values, array.dtype, 0, chunk.size, 1, done)
-        yield MaskedReader(*fields, mask=mask) if mask else BufferReader(*fields)
-        done += chunk.size
-        if progress:
-            progress(done)

@@ -10,6 +10,7 @@ import attrs
 import wgpu
 
 from gpureduce.gpu import _native
+from gpureduce.gpu._device import window_alignment
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.ops._elements import DType
 from gpureduce.reducers._array_boxes import (
@@ -125,8 +126,7 @@ class View:
 
     @property
     def alignment(self) -> int:
-        limits = _native.device_of(self.buffer).limits
-        return int(max(limits["min-storage-buffer-offset-alignment"], 32))
+        return window_alignment(_native.device_of(self.buffer))
 
     @property
     def _piece_shape(self) -> Shape:

@@ -12,15 +12,16 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import reactive
 from gpureduce.gpu import _native
 from gpureduce.gpu._code import Code, constants, flags, mounted
+from gpureduce.gpu._device import window_alignment
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.ops._elements import DType, stored_code
+from gpureduce.reducers._array_boxes import INDEX_RANGE
 from gpureduce.reducers._described import is_from_renderer
 from gpureduce.reducers._properties import integer, prop, source_prop
 from gpureduce.reducers._selection import Selecting
 from gpureduce.reducers._tiling import Reading, Tiling, Window, ceil_div, channel_code
 
 _MAX_COMPONENTS = 65535
-_INDEX_RANGE = 1 << 32
 # Positions within a window are u32, and a tile may reach past its end.
 _MAX_WINDOW_NUMBERS = 1 << 31
 
@@ -90,8 +91,8 @@ class BufferReader:
         return tiling
 
     def windows(self, tiling: Tiling) -> list[Window]:
-        limits = _native.device_of(self.buffer).limits
-        alignment = max(limits["min-storage-buffer-offset-alignment"], 32)
+        device = _native.device_of(self.buffer)
+        limits, alignment = device.limits, window_alignment(device)
         room = (limits["max-storage-buffer-binding-size"] - alignment) // self.dtype.itemsize
         longest = min(room, _MAX_WINDOW_NUMBERS) // self.components
         # Keeps every window as well aligned as the first.
@@ -99,7 +100,7 @@ class BufferReader:
         windows: list[Window] = []
         start = 0
         while start < self.count or not windows:
-            until_carry = _INDEX_RANGE - (self.first_index + start) % _INDEX_RANGE
+            until_carry = INDEX_RANGE - (self.first_index + start) % INDEX_RANGE
             length = min(self.count - start, longest, until_carry)
             windows.append(self._window(start, length, alignment, tiling))
             start += length
@@ -115,7 +116,7 @@ class BufferReader:
         first_place = lead % 4 if self.components == 1 and not self.from_quad else 0
         end_place, tile = first_place + length, tiling.tile[0]
         can_be_whole = tile == tiling.capacity and not (self.from_quad and lead % 4)
-        high, low = divmod(self.first_index + start, _INDEX_RANGE)
+        high, low = divmod(self.first_index + start, INDEX_RANGE)
         window = {
             "origin": lead - first_place,
             "first_place": first_place,

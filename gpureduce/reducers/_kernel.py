@@ -16,7 +16,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu import _native
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._device import default_device
-from gpureduce.gpu._dispatch import Dispatch, Grid, Slice, Step, bind, record
+from gpureduce.gpu._dispatch import Dispatch, Grid, Slice, Step, bind, record, record_pass
 from gpureduce.gpu._guards import Guard, check_device, check_usage
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.gpu._readback import read_buffer
@@ -63,10 +63,7 @@ class BoundKernel:
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
         """Records the kernel in a compute pass of its own. It never submits or waits."""
         check_recorder(encoder, wgpu.GPUCommandEncoder, self.device)
-        dispatches = self._dispatches()
-        compute_pass = encoder.begin_compute_pass(label=self._label)
-        record(compute_pass, dispatches)
-        compute_pass.end()
+        record_pass(encoder, self._dispatches(), self._label)
 
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         """Records the kernel in the caller's pass, whose pipeline and group 0 it replaces."""

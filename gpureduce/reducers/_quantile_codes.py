@@ -7,10 +7,8 @@ import re
 import attrs
 
 from gpureduce.gpu._code import Code, constants, flags
-from gpureduce.gpu._formats import TexelFormat
+from gpureduce.gpu._formats import TexelFormat, is_compressed
 from gpureduce.ops._elements import DType
-
-_COMPRESSED = ("bc", "etc", "eac", "astc")
 
 
 @attrs.frozen
@@ -39,7 +37,7 @@ def buffer_coding(dtype: DType) -> Coding | None:
 def texture_coding(texels: TexelFormat, raw: bool) -> Coding | None:
     name = texels.view_format
     # Compressed texels are interpolated, at a precision that is the hardware's own.
-    if name.startswith(_COMPRESSED):
+    if is_compressed(name):
         return None
     if name.endswith("16float"):
         return _short(16, False, flags("CODE_HALF"))

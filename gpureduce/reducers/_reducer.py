@@ -124,5 +124,5 @@ class Reducer(TileReducer):
             return tuple(tiles.steps(windows, tiling, results=result))
         return (
             *tiles.steps(windows, tiling, partials=space[0], segmented=segments > 1),
-            *merge.steps(space, self._slots_per_segment, segments, results=result),
+            *merge.steps(space, self._slots_per_segment, segments, result),
         )

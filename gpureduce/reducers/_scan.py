@@ -9,7 +9,6 @@ import attrs
 import wgpu
 
 from gpureduce import ops
-from gpureduce._errors import ArgumentError
 from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import library_module
 from gpureduce.gpu._dispatch import Step
@@ -97,8 +96,6 @@ class PrefixScan(BufferTiles):
 
     @derived
     def _windows(self) -> list[Window]:
-        if self._source is self._result_buffer:
-            raise ArgumentError("a scan cannot read its own result; give that to a second scan")
         tiling = self._launch.tiling
         return list(scan_windows(self._reader, tiling, self._output, self._result_buffer))
 

@@ -11,6 +11,7 @@ import wgpu
 
 from gpureduce.gpu import _native
 from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._device import window_alignment
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._words import laid_out_words
 from gpureduce.ops._elements import WGSL_NAMES, DType
@@ -73,8 +74,8 @@ def scan_windows(
     reader: BufferReader, tiling: Tiling, output: Output, result: wgpu.GPUBuffer
 ) -> Iterator[Window]:
     """Each has the part of `scan_job` that describes its outputs."""
-    limits = _native.device_of(result).limits
-    alignment = max(limits["min-storage-buffer-offset-alignment"], 32)
+    device = _native.device_of(result)
+    limits, alignment = device.limits, window_alignment(device)
     room = min(limits["max-storage-buffer-binding-size"] - alignment, _MOST_WINDOW_BYTES)
     itemsize = output.layout(()).dtype.itemsize
     fitting = room // (max(itemsize, reader.dtype.itemsize) * reader.components)

@@ -11,12 +11,12 @@ from gpureduce._errors import ArgumentTypeError
 from gpureduce.reducers._work import check_recorder
 
 
-def _fits_in_a_pass(part: Any) -> bool:
+def fits_in_a_pass(part: Any) -> bool:
     return callable(getattr(part, "dispatches", None))
 
 
 def check_recordable(part: Any) -> None:
-    if not _fits_in_a_pass(part) and not callable(getattr(part, "commands", None)):
+    if not fits_in_a_pass(part) and not callable(getattr(part, "commands", None)):
         raise ArgumentTypeError(
             f"{part!r} has neither commands(encoder) nor dispatches(compute_pass), "
             "so it cannot be recorded"
@@ -37,7 +37,7 @@ class Sequence:
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
         check_recorder(encoder, wgpu.GPUCommandEncoder)
-        for shares_a_pass, parts in itertools.groupby(self._parts, _fits_in_a_pass):
+        for shares_a_pass, parts in itertools.groupby(self._parts, fits_in_a_pass):
             if not shares_a_pass:
                 for part in parts:
                     part.commands(encoder)
@@ -52,7 +52,7 @@ class Sequence:
 
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         for part in self._parts:
-            if not _fits_in_a_pass(part):
+            if not fits_in_a_pass(part):
                 raise ArgumentTypeError(
                     f"{part!r} cannot record into a compute pass; use commands(encoder) instead"
                 )

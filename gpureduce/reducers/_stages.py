@@ -64,11 +64,15 @@ def working_buffer(device: wgpu.GPUDevice, size: int, what: str) -> wgpu.GPUBuff
     return storage_buffer(device, size, what, wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST)
 
 
-def check_bindable(device: wgpu.GPUDevice, size: int, what: str) -> None:
+def check_bindable(
+    device: wgpu.GPUDevice,
+    size: int,
+    what: str,
+    remedy: str = "choose a larger block or workgroup, so that there are fewer tiles",
+) -> None:
     if size > (limit := device.limits["max-storage-buffer-binding-size"]):
         raise ArgumentError(
-            f"{what} would take {size:,} bytes, and the device binds at most {limit:,}; "
-            "choose a larger block or workgroup, so that there are fewer tiles"
+            f"{what} would take {size:,} bytes, and the device binds at most {limit:,}; {remedy}"
         )
 
 
@@ -192,16 +196,11 @@ class MergeStage:
         layers: Sequence[wgpu.GPUBuffer],
         length: int,
         segments: int,
-        *,
-        results: wgpu.GPUBuffer | None = None,
-        partials: wgpu.GPUBuffer | None = None,
+        results: wgpu.GPUBuffer,
     ) -> list[Step]:
-        """`layers[0]` holds `segments` runs of `length` states. The others are working space.
-
-        Each segment ends finished in `results`, or unfinished in `partials`.
-        """
+        """`layers[0]` holds `segments` runs of `length` states. The others are working space."""
         steps, tile_length = [], self.tiling.tile[0]
-        for source, target in itertools.pairwise([*layers, partials]):
+        for source, target in itertools.pairwise([*layers, None]):
             window = {"segment_length": length, "tile_length": tile_length}
             length = ceil_div(length, tile_length)
             resources = {"source_window": window, "source_partials": source}

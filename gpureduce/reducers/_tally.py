@@ -12,7 +12,6 @@ import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._errors import ArgumentError
 from gpureduce._reactive import derived
 from gpureduce.gpu._code import Code, constants, flags
 from gpureduce.gpu._dispatch import Grid, Step, storage_buffer
@@ -21,7 +20,7 @@ from gpureduce.ops._elements import value_code
 from gpureduce.reducers import _profiles
 from gpureduce.reducers._any_source import ReadsAnything
 from gpureduce.reducers._launch import most_threads
-from gpureduce.reducers._stages import split_grid
+from gpureduce.reducers._stages import check_bindable, split_grid
 from gpureduce.reducers._tiling import Tiling, Window, ceil_div, tiling_for
 
 _MOST_SLOT_BYTES = 32 << 10
@@ -199,11 +198,7 @@ class Tallying(ReadsAnything):
         ]
 
     def _check_size(self, size: int, what: str) -> None:
-        if size > (limit := self.device.limits["max-storage-buffer-binding-size"]):
-            raise ArgumentError(
-                f"{what} would take {size:,} bytes, and the device binds at most {limit:,}; "
-                "ask for fewer bins, quantiles or components"
-            )
+        check_bindable(self.device, size, what, "ask for fewer bins, quantiles or components")
 
     def _working_buffer(self, size: int, what: str) -> wgpu.GPUBuffer:
         self._check_size(size, what)

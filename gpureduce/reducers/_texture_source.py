@@ -12,7 +12,7 @@ from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce._reactive import Interpreted, reactive
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import backend_of, is_opengl
-from gpureduce.gpu._formats import Aspect, TexelFormat, texel_bytes, texel_format
+from gpureduce.gpu._formats import Aspect, TexelFormat, is_compressed, texel_bytes, texel_format
 from gpureduce.ops._elements import DTYPES, stored_code, value_code
 from gpureduce.ops._expressions import Expression, WgslExpression
 from gpureduce.reducers._properties import (
@@ -60,8 +60,7 @@ def _check_readable(texture: wgpu.GPUTexture, texels: TexelFormat, device: wgpu.
     width, height, layers = texture.size
     if texture.sample_count > 1 and layers > 1:
         raise ArgumentError("multisampled array textures cannot be read; resolve the layers first")
-    is_compressed = texture.format.startswith(("bc", "etc2", "eac", "astc"))
-    if is_compressed and "SwiftShader" in device.adapter.info["device"]:
+    if is_compressed(texture.format) and "SwiftShader" in device.adapter.info["device"]:
         raise DeviceError("SwiftShader misreads compressed textures; use another Vulkan driver")
     if not is_opengl(device):
         return
@@ -116,7 +115,7 @@ def _texture_reading(
         texture.dimension == "2d"
         and texture.sample_count == 1
         and not is_opengl(device)
-        # A gather may flush subnormals, and with texels this wide loads are as fast.
+        # A gather may flush subnormals, and texels this wide have the least to gain from it.
         and not formats & {"rg32float", "rgba32float"}
         # Depth is bound as a colour texture. Gathering from that is only known to work on Vulkan.
         and (texels.is_colour or backend_of(device) == "Vulkan")

@@ -15,7 +15,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import derived, now
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running
-from gpureduce.gpu._dispatch import Dispatch, Step, bind, record, storage_buffer
+from gpureduce.gpu._dispatch import Dispatch, Step, bind, record, record_pass, storage_buffer
 from gpureduce.gpu._guards import Guard
 from gpureduce.gpu._readback import Staging, StagingPool
 from gpureduce.reducers._results import Layout, byte_size
@@ -47,12 +47,7 @@ class Frame:
     changes_unseen: bool
 
     def record(self, encoder: wgpu.GPUCommandEncoder) -> None:
-        compute_pass = encoder.begin_compute_pass(label=self.label)
-        try:
-            record(compute_pass, self.dispatches)
-        finally:
-            # An open pass would spoil the caller's whole encoder.
-            compute_pass.end()
+        record_pass(encoder, self.dispatches, self.label)
 
 
 class Work(Sourced):

@@ -6,8 +6,9 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce._reactive import derived
+from gpureduce.reducers._array_chunks import ArrayChunks
 from gpureduce.reducers._array_reducer import MERGE_WIDTH, Indexing, ReduceArray
-from gpureduce.reducers._array_upload import chunk_readers, host_array
+from gpureduce.reducers._array_upload import host_array
 from tests.arrays.support import (
     DIGITS,
     WEIGHTED,
@@ -106,7 +107,8 @@ def test_chunk_readers_serve_other_work_with_masks_and_indices(device, rng):
     values = random_values(rng, "u4", (50, 61))
     masked, totals = np.ma.masked_array(values, rng.random(values.shape) < 0.5), []
     with chunks_of(3000):
-        for reader in chunk_readers(host_array(masked), device):
+        for reader, upload in ArrayChunks.in_turn(host_array(masked), device).chunks:
+            upload()
             totals.append(int(OfReader(reader.buffer, WEIGHTED).reduce_sync()) - 7)
     assert len(totals) == 5
     assert (sum(totals) + 7) % 2**32 == expected(WEIGHTED, masked.filled(0))

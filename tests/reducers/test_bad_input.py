@@ -173,7 +173,7 @@ def test_a_failing_part_or_stream_leaves_the_encoder_usable(device, message):
 def test_an_interrupted_recording_leaves_the_encoder_usable(device):
     reducer = gr.ReduceTexture(make_texture(device, ONES), ops.sum)
     encoder = device.create_command_encoder()
-    interrupting = mock.patch("gpureduce.reducers._work.record", side_effect=KeyboardInterrupt)
+    interrupting = mock.patch("gpureduce.gpu._dispatch.record", side_effect=KeyboardInterrupt)
     with interrupting, pytest.raises(KeyboardInterrupt):
         reducer.commands(encoder)
     reducer.commands(encoder)
