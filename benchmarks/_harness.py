@@ -28,6 +28,14 @@ Array = npt.NDArray[Any]
 FULL_HD, UHD, SQUARE_8K = (1920, 1080), (3840, 2160), (8192, 8192)
 # Sources take turns through this much memory, so that no cache serves them.
 _ROTATION_BYTES = 400 << 20
+# For each operator: a name, the call with CuPy or PyTorch, and NumPy's where there is no CUDA.
+_PEERS: dict[str, tuple[str, Callable[[Any, Any], Any], Callable[[Array], Any]]] = {
+    # CuPy sums a contiguous array with CUB's DeviceReduce.
+    "sum": ("CUB sum", lambda _, x: x.sum(), np.sum),
+    "minmax": ("torch.aminmax", lambda t, x: t.aminmax(x), lambda x: (x.min(), x.max())),
+    "stats": ("torch.var_mean", lambda t, x: t.var_mean(x), np.var),
+    "argmax": ("torch.argmax", lambda t, x: t.argmax(x), np.argmax),
+}
 
 
 class WrongResultError(Exception):
@@ -38,6 +46,15 @@ def check(what: str, got: Any, want: Any, tolerance: float = 0.0) -> None:
     """`tolerance` is absolute."""
     if np.shape(got) != np.shape(want) or not np.allclose(got, want, rtol=0, atol=tolerance):
         raise WrongResultError(f"{what}: got {got}, expected {want}")
+
+
+def texture_of(
+    device: wgpu.GPUDevice, data: Array, format: str, usage: str = "TEXTURE_BINDING|COPY_DST"
+) -> wgpu.GPUTexture:
+    size = data.shape[1], data.shape[0], 1
+    texture = device.create_texture(size=size, format=format, usage=usage)
+    device.queue.write_texture({"texture": texture}, data, {"bytes_per_row": data.strides[0]}, size)
+    return texture
 
 
 @attrs.frozen
@@ -107,15 +124,7 @@ class Bench:
 
     def textures(self, data: Array, format: str, device: wgpu.GPUDevice | None = None) -> list[Any]:
         device = device or self.device
-        size, usage = (data.shape[1], data.shape[0], 1), "TEXTURE_BINDING|COPY_DST"
-        made = [
-            device.create_texture(size=size, format=format, usage=usage)
-            for _ in range(self.copies(data))
-        ]
-        for texture in made:
-            layout = {"bytes_per_row": data.strides[0]}
-            device.queue.write_texture({"texture": texture}, data, layout, size)
-        return made
+        return [texture_of(device, data, format) for _ in range(self.copies(data))]
 
     def buffers(self, data: Array, device: wgpu.GPUDevice | None = None) -> list[Any]:
         create = (device or self.device).create_buffer_with_data
@@ -161,6 +170,11 @@ class Bench:
             return Peer("NumPy", self.host_us(lambda: on_host(data), repeats=5)[0], is_target=False)
         graph_us = self.cuda.torch_us if name.startswith("torch") else self.cuda.cupy_us
         return Peer(name, graph_us(call, data, self.copies(data)))
+
+    def peer_of(self, operator: str, data: Array) -> Peer:
+        """What one of our operators is measured against, over all of `data`."""
+        name, on_gpu, on_host = _PEERS[operator]
+        return self.peer(name, data, on_gpu, on_host)
 
 
 @attrs.frozen

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 import gpureduce as gr
-from benchmarks._harness import Bench, check
+from benchmarks._harness import Bench, check, texture_of
 from gpureduce import ir, ops
 from gpureduce.gpu._code import library_module, link_kernel
 from gpureduce.reducers._stages import fold_code
@@ -113,13 +113,7 @@ def _translation(bench: Bench, texture: Any) -> None:
 
 def run(bench: Bench) -> None:
     data = bench.noise((256, 256))
-    size = (data.shape[1], data.shape[0], 1)
-    texture = bench.device.create_texture(
-        size=size, format="r32float", usage="TEXTURE_BINDING|COPY_DST"
-    )
-    bench.device.queue.write_texture(
-        {"texture": texture}, data, {"bytes_per_row": data.strides[0]}, size
-    )
+    texture = texture_of(bench.device, data, "r32float")
     total = data.sum(dtype=np.float64)
     _first_result(bench, texture, total)
     _per_frame(bench, texture, total)

@@ -11,11 +11,6 @@ from benchmarks._harness import FULL_HD, SQUARE_8K, UHD, Array, Bench, Peer, che
 from gpureduce import ops
 
 
-def _cub_sum(bench: Bench, data: Array) -> Peer:
-    # CuPy sums a contiguous array with CUB's DeviceReduce.
-    return bench.peer("CUB sum", data.ravel(), lambda _, x: x.sum(), np.sum)
-
-
 def _checked_us(
     bench: Bench, reducer: Any, sources: list[Any], want: Any, tolerance: float = 0
 ) -> float:
@@ -24,7 +19,7 @@ def _checked_us(
 
 
 def _sum_and_minmax(bench: Bench, name: str, data: Array, limit: float, *, texture: bool) -> None:
-    cub, total = _cub_sum(bench, data), data.sum(dtype=np.float64)
+    cub, total = bench.peer_of("sum", data.ravel()), data.sum(dtype=np.float64)
     cases = [
         ("sum", ops.sum, total, 1e-6 * total),
         ("minmax", ops.minmax, (data.min(), data.max()), 0),
@@ -56,11 +51,9 @@ def _operators(bench: Bench) -> None:
         return _checked_us(bench, reducer, sources, want, tolerance)
 
     own_sum = Peer("our sum", timed(ops.sum, total, 1e-6 * total), not bench.on_cpu)
-    aminmax = bench.peer(
-        "torch.aminmax", data, lambda t, x: t.aminmax(x), lambda x: (x.min(), x.max())
-    )
+    aminmax = bench.peer_of("minmax", data)
     bench.report("minmax, 4K", timed(ops.minmax, (data.min(), data.max())), **aminmax.limit(0.95))
-    argmax = bench.peer("torch.argmax", data, lambda t, x: t.argmax(x), np.argmax)
+    argmax = bench.peer_of("argmax", data)
     bench.report("argmax, 4K", timed(ops.argmax, data.argmax()), **argmax.limit(0.95))
 
     reducer = gr.ReduceTexture(sources[0], ops.stats)
@@ -69,7 +62,7 @@ def _operators(bench: Bench) -> None:
         "stats", np.divide(reducer.reduce_sync(), np.add(want, 1e-30)), np.not_equal(want, 0), 1e-5
     )
     stats_us = bench.gpu_us(reducer, sources)
-    var_mean = bench.peer("torch.var_mean", data, lambda t, x: t.var_mean(x), np.var)
+    var_mean = bench.peer_of("stats", data)
     bench.report("stats, 4K", stats_us, **var_mean.limit(1.0))
     bench.report("stats, 4K", stats_us, **own_sum.limit(1.15))
 

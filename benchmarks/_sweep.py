@@ -6,7 +6,7 @@ import argparse
 import itertools
 import platform
 import tomllib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ from rich.progress import track
 
 import gpureduce as gr
 from benchmarks import _sweep_plots
-from benchmarks._harness import FULL_HD, SQUARE_8K, UHD, Array, Bench
+from benchmarks._harness import FULL_HD, SQUARE_8K, UHD, Bench
 from benchmarks._sweep_report import comparison, summary
 from benchmarks._sweep_results import (
     DEFAULT,
@@ -35,14 +35,6 @@ from benchmarks._sweep_results import (
 from benchmarks._sweep_sources import FORMATS, OPERATORS, Noise
 from benchmarks._sweep_timing import MOST_RUNS, Rotation, clock_of
 from gpureduce.plan._tune_shapes import free_shapes
-
-# For r32float: a name, the call with CuPy or PyTorch, and NumPy's where there is no CUDA.
-_PEERS: dict[str, tuple[str, Callable[[Any, Any], Any], Callable[[Array], Any]]] = {
-    "sum": ("CUB sum", lambda _, x: x.sum(), np.sum),
-    "minmax": ("torch.aminmax", lambda t, x: t.aminmax(x), lambda x: (x.min(), x.max())),
-    "stats": ("torch.var_mean", lambda t, x: t.var_mean(x), np.var),
-    "argmax": ("torch.argmax", lambda t, x: t.argmax(x), np.argmax),
-}
 
 
 def main(argv: Sequence[str]) -> None:
@@ -156,8 +148,7 @@ class Sweep:
                 noise.check(operator, reducer.reduce_sync(), f"{case}, {runner}")
             times = dict(zip(reducers, rotation.microseconds([*reducers.values()]), strict=True))
             if noise.format == "r32float":
-                name, on_gpu, on_host = _PEERS[operator]
-                peer = bench.peer(name, noise.data.ravel(), on_gpu, on_host)
+                peer = bench.peer_of(operator, noise.data.ravel())
                 times[peer.name] = peer.us
             yield case, Times({runner: round(us, 2) for runner, us in times.items()})
 

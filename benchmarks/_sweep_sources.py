@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import wgpu
 
-from benchmarks._harness import Array, Bench, check
+from benchmarks._harness import Array, Bench, check, texture_of
 
 # The channels of each format, and how the host holds them.
 FORMATS: dict[str, tuple[int, Any]] = {
@@ -60,10 +60,7 @@ class Noise:
 def _upload(device: wgpu.GPUDevice, data: Array, format: str) -> wgpu.GPUTexture:
     if format == "depth32float":
         return _as_depth(device, _upload(device, data, "r32float"))
-    size = data.shape[1], data.shape[0], 1
-    texture = device.create_texture(size=size, format=format, usage=_USAGE)
-    device.queue.write_texture({"texture": texture}, data, {"bytes_per_row": data.strides[0]}, size)
-    return texture
+    return texture_of(device, data, format, _USAGE)
 
 
 def _copies(device: wgpu.GPUDevice, first: wgpu.GPUTexture, count: int) -> list[wgpu.GPUTexture]:

@@ -63,7 +63,8 @@ def translate(
         translator = _Translator(function, _Program(float_kind))
         names = definition.parameters
         bind(names, definition.positional, dict(function.defaults), [NONE] * len(arguments), {})
-        return translator.finish(list(map(translator.parameter, names, arguments)), {}, returns)
+        given = zip(names, arguments, strict=False)
+        return translator.finish({n: translator.parameter(n, each) for n, each in given}, returns)
     except Refusal as refusal:
         raise definition.source.error(definition.node, refusal) from None
     except RecursionError:
@@ -130,7 +131,7 @@ class _Translator(Statements):
                 callee.parameter(buffer.name, buffer)
             received = map(callee._received, definition.parameters, values)
             names = dict(zip(definition.parameters, received, strict=True))
-            self.program.callees[key] = callee.finish([], names, None)
+            self.program.callees[key] = callee.finish(names, None)
 
         translated = self.program.callees[key]
         if translated.constant:
@@ -143,10 +144,10 @@ class _Translator(Statements):
         builder.block.append(ir.Invoke(results, translated.kernel, registers))
         return NONE if shape is None else assemble(shape, iter(results))
 
-    def finish(self, arguments: list[Value], keywords: Names, returns: Shape | None) -> Translated:
+    def finish(self, arguments: Names, returns: Shape | None) -> Translated:
         """Translate the body for these arguments, and close the kernel."""
         builder, definition = self.builder, self.function.definition
-        self.names = dict(zip(definition.parameters, arguments, strict=False)) | keywords
+        self.names = dict(arguments)
         for name, value in self.function.defaults:
             if name not in self.names:
                 self.names[name] = builder.fetch(value)

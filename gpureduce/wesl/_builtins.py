@@ -3,6 +3,8 @@
 import re
 
 SCALAR_SIZES = {"bool": 4, "f16": 2, "f32": 4, "i32": 4, "u32": 4, "f64": 8, "i64": 8, "u64": 8}
+# As in `1.5f` and `vec2f`.
+SUFFIXES = {"h": "f16", "f": "f32", "lf": "f64", "i": "i32", "li": "i64", "u": "u32", "lu": "u64"}
 
 BUILT_IN_TYPE = re.compile(
     "|".join(SCALAR_SIZES)

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from gpureduce.wesl._builtins import SUFFIXES
 from gpureduce.wesl._diagnostics import WeslError
 from gpureduce.wesl._limits import MAX_NESTING, TOO_DEEP
 from gpureduce.wesl._resolver import Module, Resolver, Symbol
@@ -28,7 +29,6 @@ _SCALARS: dict[str, Any] = {
     "u32": np.uint32,
     "u64": np.uint64,
 }
-_SUFFIXES = {"h": "f16", "f": "f32", "lf": "f64", "i": "i32", "li": "i64", "u": "u32", "lu": "u64"}
 _VECTOR = re.compile(r"vec([234])([fhiu]?)")
 
 
@@ -121,7 +121,7 @@ def _literal(text: str) -> Any:
         number = float.fromhex(digits) if set(digits) & set(".pP") else int(digits, 16)
     else:
         number = int(digits) if digits.isdigit() else float(digits)
-    return _convert(_SUFFIXES[found[0]], number) if found else number
+    return _convert(SUFFIXES[found[0]], number) if found else number
 
 
 class Evaluator:
@@ -235,7 +235,7 @@ class Evaluator:
                 if callee.operands:
                     with self.nested(module, callee.start):
                         return [self._call(module, callee.operands[0], [x]) for x in parts]
-                return [_convert(_SUFFIXES[vector[2]], x) for x in parts] if vector[2] else parts
+                return [_convert(SUFFIXES[vector[2]], x) for x in parts] if vector[2] else parts
             if name in _FUNCTIONS:
                 return _each(_FUNCTIONS[name], *values)
         raise module.place(callee.start).error(

@@ -2,7 +2,7 @@
 
 import re
 
-from gpureduce.wesl._builtins import SCALAR_SIZES
+from gpureduce.wesl._builtins import SCALAR_SIZES, SUFFIXES
 from gpureduce.wesl._evaluator import Evaluator
 from gpureduce.wesl._limits import MAX_TYPE_DEPTH, MAX_TYPE_SIZE
 from gpureduce.wesl._resolver import Module, Resolver, Symbol
@@ -21,7 +21,6 @@ from gpureduce.wesl._types import (
 )
 
 _VECTOR_OR_MATRIX = re.compile(r"(?:vec([234])|mat([234])x([234]))([fhiu]?)")
-_SHORT_ELEMENTS = {"f": "f32", "h": "f16", "i": "i32", "u": "u32"}
 
 
 class Reflection(Evaluator):
@@ -75,7 +74,7 @@ class Reflection(Evaluator):
         if not shape and name != "atomic":
             raise place.error(f"`{name}` is not declared, or is not a type that a buffer can hold")
         if shape and shape[4] and not arguments:
-            scalar: Type | None = Scalar(_SHORT_ELEMENTS[shape[4]])
+            scalar: Type | None = Scalar(SUFFIXES[shape[4]])
         else:
             takes_one = len(arguments) == 1 and not (shape and shape[4])
             scalar = self.type(module, arguments[0]) if takes_one else None
