@@ -1,4 +1,4 @@
-"""Every use of wgpu's private names.
+"""What the library needs of wgpu's private names.
 
 wgpu has no public way to find a resource's device, to tell whether a resource was destroyed, or to
 see that a map has finished without an event loop.
@@ -16,6 +16,10 @@ import wgpu
 from wgpu import _async
 from wgpu.backends.wgpu_native._api import libf as checked
 from wgpu.backends.wgpu_native._ffi import ffi, lib
+
+from gpureduce.gpu._c_types import parse_c_types
+
+parse_c_types()
 
 
 def device_of(resource: wgpu.GPUObjectBase) -> wgpu.GPUDevice:
