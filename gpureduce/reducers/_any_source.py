@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
@@ -45,12 +45,12 @@ _OWN_PROPERTIES: dict[str, dict[str, Any]] = {
 
 
 @contextlib.contextmanager
-def _running(lock: threading.RLock, interruption: Cell[object]) -> Iterator[None]:
+def _running(lock: threading.RLock, interrupted: Callable[[], None]) -> Iterator[None]:
     with lock:
         try:
             yield
         except BaseException:
-            interruption.set(object())
+            interrupted()
             raise
 
 
@@ -62,8 +62,6 @@ class ReadsAnything(ReadsTextures, ReadsBuffers):
         super().__attrs_pre_init__()
         self._occasion: Cell[object] = Cell(None, "source")
         self._may_take_turns = Cell(False, "source")
-        # Changes when a run stops half way, which spoils working buffers that runs pass on.
-        self._interruption: Cell[object] = Cell(None, "source")
 
     def _check_source(self, source: Any) -> None:
         is_texture = isinstance(source, wgpu.GPUTexture | wgpu.GPUTextureView | tuple)
@@ -138,7 +136,7 @@ class ReadsAnything(ReadsTextures, ReadsBuffers):
         frame, uploads = super()._new_frame(), tuple(map(upload_before, self._steps))
         if not any(uploads):
             return frame
-        running = functools.partial(_running, self._lock, self._interruption)
+        running = functools.partial(_running, self._lock, self._interrupted)
         return FrameInTurns(**attrs.asdict(frame, recurse=False), uploads=uploads, running=running)
 
     def _check_properties_apply(self) -> None:

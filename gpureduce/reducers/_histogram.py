@@ -126,6 +126,11 @@ class Histogram(Tallying):
             with reducer._lock:
                 reducer._begin_use()
 
+    def _interrupted(self) -> None:
+        super()._interrupted()
+        if isinstance(self.range, Work):
+            self.range._interrupted()
+
     def _changes_unseen(self) -> bool:
         return super()._changes_unseen() or isinstance(self.range, Work)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import attrs
@@ -12,7 +13,7 @@ from reactivex.abc import DisposableBase
 from reactivex.subject import Subject
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import derived, now
+from gpureduce._reactive import Cell, derived, now
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._dispatch import Dispatch, Step, bind, record, record_pass, storage_buffer
@@ -62,6 +63,8 @@ class Work(Sourced):
         self._rebuilt: dict[str, frozenset[str]] = {}
         self._rebuilds: Subject[Rebuild] = Subject()
         self._bindings: dict[str, DisposableBase] = {}
+        # Changes when a run stops half way, which spoils working buffers that runs pass on.
+        self._interruption: Cell[object] = Cell(None, "source")
 
     # What subclasses provide
 
@@ -134,15 +137,25 @@ class Work(Sourced):
         """Records the work in a compute pass of its own. It never submits or waits."""
         frame = self._use()
         check_recorder(encoder, wgpu.GPUCommandEncoder, frame.device)
-        self._last_recorded = frame
-        frame.record(encoder)
+        self._record(frame, frame.record, encoder)
 
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         """Records the work in the caller's compute pass, whose pipeline and group 0 it replaces."""
         frame = self._use()
         check_recorder(compute_pass, wgpu.GPUComputePassEncoder, frame.device)
+        self._record(frame, record, compute_pass, frame.dispatches)
+
+    def _record(self, frame: Frame, recorder: Callable[..., None], *arguments: Any) -> None:
         self._last_recorded = frame
-        record(compute_pass, frame.dispatches)
+        try:
+            recorder(*arguments)
+        except BaseException:
+            # After a Ctrl-C, the caller may still submit the dispatches that were recorded.
+            self._interrupted()
+            raise
+
+    def _interrupted(self) -> None:
+        self._interruption.set(object())
 
     # The result
 

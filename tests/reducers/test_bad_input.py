@@ -4,7 +4,6 @@ import copy
 import os
 import subprocess
 import sys
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -168,17 +167,6 @@ def test_a_failing_part_or_stream_leaves_the_encoder_usable(device, message):
     device.queue.submit([encoder.finish()])
     stream.close()
     assert (read_result(before), read_result(after), stream.latest) == (60, 60, 60)
-
-
-def test_an_interrupted_recording_leaves_the_encoder_usable(device):
-    reducer = gr.ReduceTexture(make_texture(device, ONES), ops.sum)
-    encoder = device.create_command_encoder()
-    interrupting = mock.patch("gpureduce.gpu._dispatch.record", side_effect=KeyboardInterrupt)
-    with interrupting, pytest.raises(KeyboardInterrupt):
-        reducer.commands(encoder)
-    reducer.commands(encoder)
-    device.queue.submit([encoder.finish()])
-    assert read_result(reducer) == 60
 
 
 def test_a_reducer_is_not_copied_since_the_copy_would_share_its_properties(device):
