@@ -13,8 +13,8 @@ from gpureduce.reducers._tiling import Size
 
 # Workgroups, and blocks. Blocks that differ only in height mostly share a shader.
 _GPU_GRID = (
-    ((8, 8), (16, 8), (16, 16), (32, 16), (32, 32)),
-    ((4, 2), (8, 2), (8, 4), (8, 8), (8, 16)),
+    ((8, 8), (8, 16), (8, 32), (16, 16), (16, 32)),
+    ((4, 2), (8, 2), (16, 2), (8, 4), (16, 4)),
 )
 _CPU_GRID = (
     ((8, 1), (8, 2), (8, 4), (8, 8)),
@@ -33,7 +33,7 @@ def free_shapes(device: wgpu.GPUDevice) -> list[tuple[Size, Size]]:
 
 
 def shapes_of_tile(device: wgpu.GPUDevice, tile: Size) -> list[tuple[Size, Size]]:
-    """Pairs that multiply to `tile`. Then only the number of threads matters, not their layout."""
+    """Pairs that multiply to `tile`. They differ in the number of threads, which matters most."""
     most = most_threads(device)
     across, down = ([n for n in range(1, most + 1) if side % n == 0] for side in tile)
     by_threads = {x * y: (x, y) for x in across for y in down if x * y <= most}

@@ -57,11 +57,13 @@ class Load:
     state_words: int
     in_order: bool
     holds_bool: bool = False
+    # Then it cannot tell a subnormal element from zero.
+    only_arithmetic: bool = False
 
 
 def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request: Request) -> Launch:
     profile = _profiles.profile_of(device)
-    shape = profile.shape_for(reading, load.state_words // reading.channels)
+    shape = profile.shape_for(reading, load.state_words)
     workgroup = request.workgroup or _fitting(shape.workgroup, load, device)
     check_workgroup(workgroup, request.names[0], device)
     threads = math.prod(workgroup)
@@ -74,8 +76,10 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         shape.batch,
         flat=flat,
         in_order=load.in_order,
-        gathers=reading.can_gather and not load.in_order,
+        gathers=reading.gathers(load.only_arithmetic) and not load.in_order,
     )
+    if not flat and block[0] % 2 == block[1] % 2 == 0:
+        tiling = attrs.evolve(tiling, patch=workgroup)
     keeps_tiles = request.block is not None or request.samples_per_texel is not None
     max_stretch = 1 if keeps_tiles else shape.max_stretch
     collects = (
@@ -88,7 +92,11 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         and math.prod(tiling.tile) >= 1024
         and spare_bytes >= 16
     )
-    code = _fold_code(device, tiling, max_stretch, load) | flags(UNMASKED_TILES=shape.unmasked)
+    code = _fold_code(device, tiling, max_stretch, load) | flags(
+        UNMASKED_TILES=shape.unmasked and flat,
+        UNMASKED_BATCHES=shape.unmasked and not flat,
+        PAIRS=collects and load.state_words <= 2,
+    )
     return Launch(tiling, code, flat, collects, max_stretch, shape.fewest_tiles)
 
 

@@ -19,7 +19,7 @@ class Shape:
     block: Size
     # Quads that a thread has in flight.
     batch: int
-    # Whether whole tiles get a copy of the code that has no masks. It takes longer to compile.
+    # Whether all but the edges get a copy of the code without masks. It takes longer to compile.
     unmasked: bool = False
     # On a large source a default block grows up to this many times, to keep the tiles few.
     max_stretch: int = 1
@@ -31,7 +31,7 @@ class Shape:
 class Profile:
     """The defaults for a kind of adapter."""
 
-    # By the kind of source, and by whether one fetch brings a whole quad: shapes for accumulators
+    # By the kind of source, and by whether one fetch brings a whole quad: shapes for states
     # of up to 2, 4 and 8 words, and of more. The last one given serves the rest.
     shapes: dict[tuple[str, bool], tuple[Shape, ...]]
     # Whether the whole reduction is one dispatch. See reduce_collect.wesl.
@@ -39,11 +39,11 @@ class Profile:
     # Beyond this many words, a state is cheaper in workgroup memory than in shuffles.
     max_shuffled_words: int
     merge_batch: int
-    # What replaces those for whole quads of a texture, by bytes of texel and words of accumulator.
+    # What replaces those for whole quads of a texture, by bytes of texel and words of state.
     narrow_texels: dict[tuple[int | None, int], Shape] = attrs.Factory(dict)
 
     def shape_for(self, reading: Reading, words: int) -> Shape:
-        """`words` is the size of one channel's accumulator."""
+        """`words` is the size of a state."""
         if reading.fetches_quads and (reading.texel_bytes, words) in self.narrow_texels:
             return self.narrow_texels[reading.texel_bytes, words]
         weight = (words > 2) + (words > 4) + (words > 8)
@@ -51,49 +51,39 @@ class Profile:
         return shapes[min(weight, len(shapes) - 1)]
 
 
-# Measured on an H200.
+# Measured on an H100. A workgroup eight threads wide reads what the GPU stores together. Tiles of
+# one trip keep the reads of the whole GPU close to each other, which stretched ones do not.
 DISCRETE = Profile(
     shapes={
         ("texture", True): (
-            # r32float sum: 6.8, 12.3, 64.1; 1.02.
-            Shape((16, 16), (8, 2), 4),
-            # r32float argmax, if gathered: 7.6, 14.8, 73.1; 1.03.
-            Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=1000),
-            # r32float stats, if gathered: 8.8, 15.4, 72.1; 1.02. Fixed blocks reach 1.18.
-            Shape((16, 16), (8, 2), 4, unmasked=True, max_stretch=8, fewest_tiles=500),
-            # r16uint stats: 9.3, 17.2, 64.8; 1.00. The row above reaches 1.15.
-            Shape((16, 8), (8, 4), 4, unmasked=True, max_stretch=4, fewest_tiles=1000),
+            Shape((8, 32), (8, 2), 4),
+            Shape((8, 32), (8, 2), 4, unmasked=True),
+            Shape((8, 32), (16, 2), 8, unmasked=True),
         ),
-        # The kept sweep does not cover these three kinds.
         ("texture", False): (
-            Shape((16, 8), (8, 4), 2),
-            Shape((16, 8), (8, 8), 1, unmasked=True),
-            Shape((16, 8), (8, 8), 1, unmasked=True),
+            Shape((8, 32), (4, 2), 2),
+            Shape((8, 32), (4, 2), 2),
+            Shape((8, 32), (16, 2), 2, unmasked=True),
+            Shape((8, 16), (16, 8), 2, unmasked=True),
         ),
         ("buffer", True): (
-            Shape((256, 1), (16, 1), 4, unmasked=True, max_stretch=8),
-            Shape((128, 1), (64, 1), 4, unmasked=True, max_stretch=2),
-            Shape((256, 1), (64, 1), 4, unmasked=True, max_stretch=2),
+            Shape((512, 1), (16, 1), 4, unmasked=True),
+            Shape((256, 1), (16, 1), 4, unmasked=True, max_stretch=8, fewest_tiles=4000),
+            Shape((256, 1), (32, 1), 4, unmasked=True, max_stretch=4, fewest_tiles=500),
         ),
         ("buffer", False): (
             Shape((256, 1), (16, 1), 2, max_stretch=4),
-            Shape((128, 1), (32, 1), 1, unmasked=True),
+            Shape((256, 1), (16, 1), 2, max_stretch=4),
             Shape((128, 1), (32, 1), 1, unmasked=True),
         ),
     },
     collects=True,
-    max_shuffled_words=1,
+    max_shuffled_words=2,
     merge_batch=4,
-    # With few bytes to wait for, masks and the number of tiles set the pace.
+    # With few bytes to wait for, the number of tiles sets the pace.
     narrow_texels={
-        # r8unorm sum: 5.7, 8.4, 31.7; 1.08. Half the block: 5.3, 8.7, 37.3; 1.19.
-        (1, 1): Shape((16, 16), (8, 4), 8, unmasked=True),
-        # r8unorm minmax: 5.8, 9.1, 33.4; 1.05.
-        (1, 2): Shape((16, 16), (8, 4), 8, unmasked=True, max_stretch=8, fewest_tiles=1000),
-        # r16float sum: 5.9, 9.4, 39.8; 1.02.
-        (2, 1): Shape((16, 16), (8, 2), 8, unmasked=True),
-        # r16float minmax: 6.1, 9.9, 40.2; 1.02. r16uint minmax: 6.0, 9.9, 40.8; 1.05.
-        (2, 2): Shape((16, 16), (8, 4), 8, unmasked=True),
+        (1, 1): Shape((16, 16), (8, 4), 8),
+        (1, 2): Shape((16, 16), (8, 4), 8),
     },
 )
 # Waiting on other workgroups is only known to pay on discrete GPUs.

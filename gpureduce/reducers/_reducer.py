@@ -7,7 +7,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._reactive import derived, reactive
-from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._code import Code
 from gpureduce.gpu._dispatch import Step
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._instance import Instance
@@ -50,7 +50,12 @@ class TileReducer(Selecting):
 
     @derived
     def _load(self) -> Load:
-        return load_of(self._instance, self._reading.channels, in_order=not self.op.commutative)
+        return load_of(
+            self._instance,
+            self._reading.channels,
+            in_order=not self.op.commutative,
+            only_arithmetic=self.op._definition.only_arithmetic,
+        )
 
     @derived
     def _launch(self) -> Launch:
@@ -58,8 +63,7 @@ class TileReducer(Selecting):
 
     @derived
     def _source_code(self) -> Code:
-        arithmetic = flags(ONLY_ARITHMETIC=self.op._definition.only_arithmetic)
-        return self._reader.code(self._launch.tiling) | self._selection.code | arithmetic
+        return self._reader.code(self._launch.tiling) | self._selection.code
 
     @derived
     def _tile_stage(self) -> TileStage:
@@ -107,8 +111,10 @@ class Reducer(TileReducer):
         ]
 
     @derived
-    def _mailbox(self) -> dict[str, wgpu.GPUBuffer]:
-        return new_mailbox(self.device, self._slots_per_segment, self._load.state_words)
+    def _mailbox(self) -> wgpu.GPUBuffer:
+        """With a spare for each slot."""
+        self._interruption.get()
+        return new_mailbox(self.device, 2 * self._slots_per_segment, self._load.state_words)
 
     @derived
     def _steps(self) -> tuple[Step, ...]:

@@ -24,7 +24,7 @@ from gpureduce.reducers._results import Layout
 from gpureduce.reducers._scan_initial import Initial, check_initial, encode_initial, initial_code
 from gpureduce.reducers._scan_launch import ScanLaunch, choose_scan_launch
 from gpureduce.reducers._scan_output import Output, output_of, scan_windows
-from gpureduce.reducers._stages import fold_code, load_of, new_mailbox, split_grid
+from gpureduce.reducers._stages import fold_code, load_of, new_mailbox, split_grid, working_buffer
 from gpureduce.reducers._tiling import Window
 
 # As in scan/tree.wesl.
@@ -106,8 +106,13 @@ class PrefixScan(BufferTiles):
 
     @derived
     def _mailbox(self) -> dict[str, wgpu.GPUBuffer]:
+        self._interruption.get()
         tiles, segments = self._tree_shape
-        return new_mailbox(self.device, 2 * tiles * segments, self._load.state_words)
+        slots = 2 * tiles * segments
+        return {
+            "fold_mailbox": new_mailbox(self.device, slots, self._load.state_words),
+            "fold_tags": working_buffer(self.device, 4 * slots, "the partial results"),
+        }
 
     @derived
     def _steps(self) -> tuple[Step, ...]:

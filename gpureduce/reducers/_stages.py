@@ -15,7 +15,7 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import Code, mounted
+from gpureduce.gpu._code import Code, flags, mounted
 from gpureduce.gpu._dispatch import Grid, Step, storage_buffer
 from gpureduce.gpu._pipelines import Kernel, PipelineCache
 from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of, word_count
@@ -27,7 +27,9 @@ from gpureduce.wesl import Array
 _LARGEST_STATE = 1 << 16
 
 
-def load_of(instance: Instance, channels: int, *, in_order: bool) -> Load:
+def load_of(
+    instance: Instance, channels: int, *, in_order: bool, only_arithmetic: bool = False
+) -> Load:
     state = Array(instance.accumulator, channels)
     # A state that fits no workgroup is refused by its size, without counting its words.
     if state.size > _LARGEST_STATE:
@@ -35,7 +37,7 @@ def load_of(instance: Instance, channels: int, *, in_order: bool) -> Load:
     holds_bool = instance.is_bool or any(
         scalar.name == "bool" for _, scalar, _ in scalars_of(state)
     )
-    return Load(state.size, word_count(state), in_order, holds_bool)
+    return Load(state.size, word_count(state), in_order, holds_bool, only_arithmetic)
 
 
 def fold_code(instance: Instance, channels: int) -> Code:
@@ -80,14 +82,10 @@ def slot_count(windows: Sequence[Window]) -> int:
     return sum(math.prod(window.tiles) for window in windows)
 
 
-def new_mailbox(device: wgpu.GPUDevice, slots: int, state_words: int) -> dict[str, wgpu.GPUBuffer]:
-    """The resources of fold/mailbox.wesl. Their tags stay in step while the layout is the same."""
+def new_mailbox(device: wgpu.GPUDevice, slots: int, state_words: int) -> wgpu.GPUBuffer:
+    """For fold/mailbox.wesl. Its tags stay in step while the layout is the same."""
     rows = state_words + ceil_div(state_words, 31)
-    return {
-        "fold_mailbox": working_buffer(device, 4 * rows * slots, "the partial results"),
-        # One more, for a collector.
-        "fold_tags": working_buffer(device, 4 * (slots + 1), "the partial results"),
-    }
+    return working_buffer(device, 4 * rows * slots, "the partial results")
 
 
 def split_grid(
@@ -119,17 +117,18 @@ class TileStage:
         *,
         results: wgpu.GPUBuffer | None = None,
         partials: wgpu.GPUBuffer | None = None,
-        mailbox: Mapping[str, wgpu.GPUBuffer] | None = None,
+        mailbox: wgpu.GPUBuffer | None = None,
         segmented: bool = False,
     ) -> list[Step]:
         """Each tile's state goes into its slot of `partials`, or finished into that of `results`.
 
-        With a `mailbox`, one more workgroup folds them all into `results`. If `segmented`, a
+        With a `mailbox`, the last dispatch folds them all into `results`. If `segmented`, a
         tile's y is its segment, and the slots of a segment are consecutive across the windows.
         """
-        buffers = {"fold_results": results, "fold_partials": partials, **(mailbox or {})}
+        buffers = {"fold_results": results, "fold_partials": partials, "fold_mailbox": mailbox}
         segment_length = sum(window.tiles[0] for window in windows)
-        shared = {"trips": tiling.trips, "finishes": partials is None, "slots": slot_count(windows)}
+        finishes = partials is None and mailbox is None
+        shared = {"trips": tiling.trips, "finishes": finishes, "slots": slot_count(windows)}
         steps, first_slot = [], 0
         for window in windows:
             width, height, depth = window.tiles
@@ -154,14 +153,8 @@ class TileStage:
 
 
 def _with_collector(step: Step) -> Step:
-    """With one more slice of workgroups, in front along the last axis so that it starts first."""
-    axis = max((k for k, length in enumerate(step.grid) if length > 1), default=0)
-    x, y, z = extra = [int(k == axis) for k in range(3)]
-    job = {**step.resources["fold_job"], "collector_slice": extra}
-    width, height, depth = step.grid
-    return Step(
-        step.kernel, {**step.resources, "fold_job": job}, (width + x, height + y, depth + z)
-    )
+    job = {**step.resources["fold_job"], "finishes": True}
+    return attrs.evolve(step, resources={**step.resources, "fold_job": job})
 
 
 def tile_stage(
@@ -173,9 +166,9 @@ def tile_stage(
 ) -> TileStage:
     """`code` has the source, the selection and the `fold_code`."""
     entry = "reduce_collect.wesl" if launch.collects else "reduce_layer.wesl"
-    kernel = cache._kernel(device, entry, code | launch.code)
+    kernel = cache._kernel(device, entry, code | launch.code | flags(SOLE_SENDERS=launch.collects))
     most = device.limits["max-compute-workgroups-per-dimension"]
-    return TileStage(kernel, most - 1 if launch.collects else most, max_workgroups)
+    return TileStage(kernel, most, max_workgroups)
 
 
 @attrs.frozen

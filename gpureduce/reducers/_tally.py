@@ -138,7 +138,7 @@ class Tallying(ReadsAnything):
         threads = min(shape.threads, most_threads(self.device))
         elements, flat = 4 * batch * threads, reading.kind == "buffer"
         tile = (elements, 1) if flat else (shape.width, elements // shape.width)
-        gathers = reading.can_gather
+        gathers = reading.gathers(only_arithmetic=False)
         return tiling_for(threads, tile, batch, flat=flat, in_order=False, gathers=gathers)
 
     @derived

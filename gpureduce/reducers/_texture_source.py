@@ -120,7 +120,6 @@ def _texture_reading(
         # Depth is bound as a colour texture. Gathering from that is only known to work on Vulkan.
         and (texels.is_colour or backend_of(device) == "Vulkan")
     )
-    code |= flags(SUBNORMAL_TEXELS="r32float" in formats)
     channels, fetches_quads = 1, False
     if isinstance(component, str):
         channels = len(component)
@@ -130,7 +129,8 @@ def _texture_reading(
         applied = component.apply("component", stored, 4, value_code(stored, device), device)
         code, stored = code | flags("COMPONENT_FUNCTION") | applied.code, as_number(applied.result)
     code |= stored_code(stored, device) | channel_code(channels)
-    return Reading("texture", code, stored, channels, 1, fetches_quads, can_gather)
+    flushes = "r32float" in formats
+    return Reading("texture", code, stored, channels, 1, fetches_quads, can_gather, flushes)
 
 
 @attrs.frozen
@@ -145,8 +145,10 @@ class TextureReader:
         return sum(part.count for part in self.parts)
 
     def code(self, tiling: Tiling) -> Code:
-        row = constants(QUADS_PER_ROW=ceil_div(tiling.tile[0], 2))
-        return self.reading.code | row | mounted("source", "load/texture.wesl")
+        row = ceil_div(tiling.tile[0], 2)
+        width, height = tiling.patch or (row, 1)
+        patches = constants(PATCH_WIDTH=width, PATCH_HEIGHT=height, PATCHES_PER_ROW=row // width)
+        return self.reading.code | patches | mounted("source", "load/texture.wesl")
 
     def fitted(self, tiling: Tiling) -> Tiling:
         if not tiling.in_order:

@@ -31,6 +31,8 @@ class Tiling:
     in_order: bool = False
     # Whether textures are read with `textureGather`.
     gathers: bool = False
+    # The rectangle of quads that a workgroup fetches at once, if they are not taken row by row.
+    patch: Size | None = None
 
     @property
     def capacity(self) -> int:
@@ -85,7 +87,12 @@ class Reading:
     # Whether one fetch can bring a whole quad.
     fetches_quads: bool = True
     can_gather: bool = False
+    # A GPU's gather turns float32 subnormals into zeros, as its arithmetic does. Loads keep them.
+    gather_flushes: bool = False
     texel_bytes: int | None = None
+
+    def gathers(self, only_arithmetic: bool) -> bool:
+        return self.can_gather and (only_arithmetic or not self.gather_flushes)
 
     @property
     def shape(self) -> tuple[int, ...]:

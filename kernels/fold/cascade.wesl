@@ -31,6 +31,9 @@ fn append(cascade: Cascade, state: State) -> Cascade {
 }
 
 fn total(cascade: Cascade) -> State {
+    if cascade.length < 8u {
+        return cascade.ones;
+    }
     let earlier = combine_states(cascade.rest, cascade.sixty_fours);
     return combine_states(earlier, combine_states(cascade.eights, cascade.ones));
 }

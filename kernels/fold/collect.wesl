@@ -1,49 +1,101 @@
 // Folds the states in the mailbox as they arrive, in a fixed order.
+//
+// A late tile's owner will still send to its slot. So the collector sends its own result for that
+// tile to a *spare* slot, and reads it from there whatever its tags say.
 
 import gpureduce::fold::{cascade, mailbox};
-import gpureduce::fold::state::{State, empty_state};
+import gpureduce::fold::state::{State, combine_states, empty_state};
+import gpureduce::fold::tile::fold_job;
 import gpureduce::fold::workgroup::THREADS;
 
 const NONE = 0xffffffffu;
+// Enough for a slot and its spare.
+const FEWEST_LOOKS = 2u;
 
-// How often a thread looks for a state: for about 2 ms on a GPU, but only once after it has given up.
+var<workgroup> run_tag: u32;
+var<workgroup> late_slot: atomic<u32>;
+
+// How often a thread looks for a state: for about 2 ms on a GPU, until it has given up once.
 var<private> patience: u32 = 4096u;
+// The first slot that this thread has given up on in this round.
+var<private> late: u32 = NONE;
 
-struct Collected {
+fn spare_of(slot: u32) -> u32 {
+    return slot + mailbox::ROWS * fold_job.slots;
+}
+
+// For the thread that will send to `own_slot`, before it does. A barrier must follow.
+fn begin_collecting(own_slot: u32) {
+    run_tag = mailbox::next_tag(own_slot);
+    atomicStore(&late_slot, NONE);
+}
+
+struct Watch {
+    slot: u32,
+    // The slot, or its spare.
+    place: u32,
+    awaited: bool,
     state: State,
-    // A slot whose state has not arrived and so is missing from `state`, or NONE.
-    late_slot: u32,
+}
+
+// Slots past the last one are not awaited.
+fn look_again(watch: Watch, rescued_end: u32) -> Watch {
+    mailbox::stale = false;
+    let state = state_words::receive(watch.place);
+    let awaited = mailbox::stale & (watch.place < fold_job.slots);
+    let rescued = awaited & (watch.slot < rescued_end);
+    return Watch(watch.slot, select(watch.place, spare_of(watch.slot), rescued), awaited, state);
 }
 
 // The operator never sees the words of a state that is half there.
-fn look_for(slot: u32) -> Collected {
-    mailbox::stale = false;
-    let state = state_words::receive(slot);
-    if mailbox::stale {
-        return Collected(empty_state(), slot);
+fn outcome(watch: Watch) -> State {
+    if watch.awaited {
+        patience = FEWEST_LOOKS;
+        late = min(late, watch.slot);
     }
-    return Collected(state, NONE);
+    if watch.awaited | (watch.slot >= fold_job.slots) {
+        return empty_state();
+    }
+    return watch.state;
 }
 
-// One slot at a time: several atomic loads in flight were no faster.
-fn await_slot(slot: u32) -> Collected {
-    var found = Collected(empty_state(), slot);
+// With PAIRS a thread watches two slots at once, so that it catches up sooner. Four gained no more.
+fn await_slots(slot: u32, rescued_end: u32) -> State {
+    var first = Watch(slot, slot, true, State());
+    @if(PAIRS) var second = Watch(slot + THREADS, slot + THREADS, true, State());
+    var awaited = true;
     // The test is at the head, since Mesa 22 loses values that threads set just before a `break`.
-    for (var looks = 0u; (found.late_slot != NONE) & (looks < patience); looks++) {
-        found = look_for(slot);
+    for (var looks = 0u; awaited & (looks < patience); looks++) {
+        first = look_again(first, rescued_end);
+        @if(PAIRS) second = look_again(second, rescued_end);
+        @if(PAIRS) awaited = first.awaited | second.awaited;
+        @else awaited = first.awaited;
     }
-    patience = select(1u, patience, found.late_slot == NONE);
-    return found;
+    @if(PAIRS) return combine_states(outcome(first), outcome(second));
+    @else return outcome(first);
 }
 
-// One thread's share of the slots.
-fn collect_share(rank: u32, slots: u32) -> Collected {
+// One thread's share of the slots. It lacks the states that are late.
+fn collect_share(rank: u32, rescued_end: u32) -> State {
+    @if(PAIRS) const stride = 2u * THREADS;
+    @else const stride = THREADS;
+    mailbox::tag = run_tag;
+    late = NONE;
     var states = cascade::empty_cascade();
-    var late_slot = NONE;
-    for (var slot = rank; slot < slots; slot += THREADS) {
-        let found = await_slot(slot);
-        late_slot = min(late_slot, found.late_slot);
-        states = cascade::append(states, found.state);
+    for (var slot = rank; slot < fold_job.slots; slot += stride) {
+        states = cascade::append(states, await_slots(slot, rescued_end));
     }
-    return Collected(cascade::total(states), late_slot);
+    if late != NONE {
+        atomicMin(&late_slot, late);
+    }
+    return cascade::total(states);
+}
+
+// The first slot that `collect_share` gave up on, or NONE. Every thread must call this.
+fn first_late_slot(rank: u32) -> u32 {
+    let slot = workgroupUniformLoad(&late_slot);
+    if rank == 0u {
+        atomicStore(&late_slot, NONE);
+    }
+    return slot;
 }

@@ -3,17 +3,20 @@
 // WebGPU orders nothing between workgroups, so no flag can vouch for other words. Instead the lowest
 // bit of every atomic word is a *tag*, which flips from run to run. A slot that is read must be
 // written in every run; then nothing needs clearing in between.
+//
+// Several workgroups may send the same state to a slot, if each knows the tag. With SOLE_SENDERS
+// only one does. It flips the tags without knowing them, which saves it a wait for memory.
 
 import gpureduce::fold::tile::fold_job;
 
 // Rows with a word for each slot: one for each word of a state, then one for each 31 of the bits
 // that the tags displace.
 @group(0) @binding(2) var<storage, read_write> fold_mailbox: array<atomic<u32>>;
-// Each workgroup's latest tag: a shared one could flip under a workgroup that starts late. They are
-// not atomic, since an atomic load holds up the loads of the source that follow it.
+// Each workgroup's latest tag: a shared one could flip under a workgroup that starts late.
 @group(0) @binding(7) var<storage, read_write> fold_tags: array<u32>;
 
 const WORDS = state_words::COUNT;
+const ROWS = WORDS + (WORDS + 30u) / 31u;
 
 var<private> tag: u32 = 0u;
 var<private> displaced: u32 = 0u;
@@ -24,7 +27,12 @@ fn cell(slot: u32, row: u32) -> u32 {
     return row * fold_job.slots + slot;
 }
 
-// For each thread that sends or receives.
+// The tag that a slot will have once its sole sender has sent.
+fn next_tag(slot: u32) -> u32 {
+    return ~atomicLoad(&fold_mailbox[cell(slot, 0u)]) & 1u;
+}
+
+// Without SOLE_SENDERS, for each thread that sends or receives.
 fn begin_run(own_slot: u32) {
     tag = fold_tags[own_slot] ^ 1u;
 }
@@ -34,13 +42,25 @@ fn end_run(own_slot: u32) {
     fold_tags[own_slot] = tag;
 }
 
-// A state's words are sent, and received, in order.
+// A sole sender first clears all but the tags. Doing so early also brings the slot into the cache.
+fn prepare(slot: u32) {
+    for (var row = 0u; row < ROWS; row++) {
+        atomicAnd(&fold_mailbox[cell(slot, row)], 1u);
+    }
+}
+
+fn write_cell(at: u32, bits: u32) {
+    @if(SOLE_SENDERS) atomicXor(&fold_mailbox[at], bits | 1u);
+    @else atomicStore(&fold_mailbox[at], (bits & ~1u) | tag);
+}
+
+// A state's words are written, and received, in order.
 fn send_word(slot: u32, word: u32, bits: u32) {
     let place = word % 31u + 1u;
-    displaced = select(displaced, tag, place == 1u) | ((bits & 1u) << place);
-    atomicStore(&fold_mailbox[cell(slot, word)], (bits & ~1u) | tag);
+    displaced = select(displaced, 0u, place == 1u) | ((bits & 1u) << place);
+    write_cell(cell(slot, word), bits);
     if place == 31u || word == WORDS - 1u {
-        atomicStore(&fold_mailbox[cell(slot, WORDS + word / 31u)], displaced);
+        write_cell(cell(slot, WORDS + word / 31u), displaced);
     }
 }
 

@@ -18,9 +18,7 @@ fn fold_step(state: State, lane: u32, width: u32, distance: u32) -> State {
 }
 
 // Lane 0 holds the result.
-fn fold_subgroup(own: State, lane: u32) -> State {
-    // Counted, since a subgroup may run fewer threads than `subgroup_size` says.
-    let width = subgroupAdd(1u);
+fn fold_subgroup(own: State, lane: u32, width: u32) -> State {
     var state = fold_step(own, lane, width, 64u);
     state = fold_step(state, lane, width, 32u);
     state = fold_step(state, lane, width, 16u);

@@ -2,7 +2,9 @@
 
 import gpureduce::fold::cascade;
 import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
-import gpureduce::load::batch::{Batch, read_batch};
+import gpureduce::load::batch::{
+    BATCH, Batch, STRIDE, first_quad, is_all_inside, is_any_inside, read_batch, unmasked,
+};
 @if(MERGING) import source::fold_quad;
 @else import gpureduce::fold::lift::fold_quad;
 
@@ -16,12 +18,33 @@ fn fold_batch(b: Batch) -> State {
     @else return fold_quad(b[0]);
 }
 
-// With UNMASKED_TILES, whole tiles get a copy of the code in which every mask is a constant.
+// A quad at a time, which is slow but is little to compile. Few batches straddle an edge.
+fn fold_ragged_batch(tile: vec3u, first: u32) -> State {
+    var state = empty_state();
+    for (var k = 0u; k < BATCH; k++) {
+        let quad = source::read_quad(tile, first + k * STRIDE, false);
+        state = combine_states(state, fold_quad(quad));
+    }
+    return state;
+}
+
+// Masks cost a heavy operator more than its own work does. With UNMASKED_TILES whole tiles get a
+// copy of the code that has none, and with UNMASKED_BATCHES whole batches do.
 fn fold_trip(tile: vec3u, rank: u32, trip: u32, trips: u32) -> State {
     @if(UNMASKED_TILES) if source::is_whole(tile) {
         return fold_batch(read_batch(tile, rank, trip, trips, true));
     }
-    return fold_batch(read_batch(tile, rank, trip, trips, false));
+    let batch = read_batch(tile, rank, trip, trips, false);
+    @if(UNMASKED_BATCHES) {
+        if is_all_inside(batch) {
+            return fold_batch(unmasked(batch));
+        }
+        if is_any_inside(batch) {
+            return fold_ragged_batch(tile, first_quad(rank, trip, trips));
+        }
+        return empty_state();
+    }
+    @else return fold_batch(batch);
 }
 
 fn fold_block(tile: vec3u, rank: u32, trips: u32) -> State {

@@ -11,11 +11,9 @@ struct Job {
     tiles: vec3u,
     first_slot: u32,
     slot_strides: vec3u,
-    // Whether a tile's state is a whole result.
+    // Whether this dispatch writes results.
     finishes: u32,
-    // A 1 along one axis if the dispatch starts with an extra slice of workgroups. The first of
-    // those collects the states of all `slots` slots.
-    collector_slice: vec3u,
+    // Of all the dispatches of a reduction.
     slots: u32,
 }
 
@@ -23,6 +21,14 @@ struct Job {
 
 fn slot_of(tile: vec3u) -> u32 {
     return fold_job.first_slot + dot(tile, fold_job.slot_strides);
+}
+
+// For a slot of this dispatch's window, if it is not segmented.
+fn tile_in(slot: u32) -> vec3u {
+    let nth = slot - fold_job.first_slot;
+    let row = nth / fold_job.tiles.x;
+    let layer = row / fold_job.tiles.y;
+    return vec3(nth - row * fold_job.tiles.x, row - layer * fold_job.tiles.y, layer);
 }
 
 fn fold_share_of(tile: vec3u, rank: u32) -> State {

@@ -1,5 +1,7 @@
 // A region of a texture as a source. Tiles are rectangles, and a tile's z is its layer.
-// A quad is 2×2 texels, or with IN_ORDER four consecutive texels of the tile.
+//
+// With IN_ORDER a quad is four consecutive texels of the tile. Otherwise the tile is cut into
+// *patches*, in rows, and each patch into quads: GPUs store textures in small rectangles.
 
 import gpureduce::load::quad::{CHANNELS, Quad, Stored};
 import gpureduce::load::texel::{Channel, gather_channel, gather_texels, load_texel};
@@ -31,14 +33,25 @@ fn is_whole(tile: vec3u) -> bool {
 // The places of a quad's texels within their tile.
 struct Places { x: vec4u, y: vec4u }
 
+fn in_rows(nth: u32, width: u32) -> vec2u {
+    return vec2(nth % width, nth / width);
+}
+
 fn places_of(quad: u32) -> Places {
     @if(IN_ORDER) {
         let flat = quad * 4u + vec4u(0u, 1u, 2u, 3u);
         return Places(flat % source_window.tile_size.x, flat / source_window.tile_size.x);
     }
     @else {
-        let corner = vec2u(quad % constants::QUADS_PER_ROW, quad / constants::QUADS_PER_ROW) * 2u;
-        return Places(corner.x + vec4u(0u, 1u, 0u, 1u), corner.y + vec4u(0u, 0u, 1u, 1u));
+        const quads = vec2u(constants::PATCH_WIDTH, constants::PATCH_HEIGHT);
+        let start = in_rows(quad / (quads.x * quads.y), constants::PATCHES_PER_ROW) * quads * 2u;
+        let within = in_rows(quad % (quads.x * quads.y), quads.x);
+        // A gather brings 2×2 texels. Loads are fastest if neighbouring threads load neighbouring
+        // texels, so a quad's own lie further apart.
+        @if(GATHER) const gap = vec2u(1u);
+        @else const gap = vec2u(quads.x, select(1u, 4u, quads.y % 4u == 0u));
+        let first = start + within / gap * gap + within;
+        return Places(first.x + vec4(0u, gap.x, 0u, gap.x), first.y + vec4(0u, 0u, gap.y, gap.y));
     }
 }
 
@@ -49,8 +62,7 @@ fn components(texel: vec4<Channel>) -> vec4<Stored> {
 }
 
 fn read_channels(x: vec4u, y: vec4u, layer: u32) -> array<vec4<Stored>, CHANNELS> {
-    // A GPU's gather turns float32 subnormals into zeros, as its arithmetic does. Loads keep them.
-    @if(GATHER && (!SUBNORMAL_TEXELS || ONLY_ARITHMETIC)) {
+    @if(GATHER) {
         let corner = (vec2f(vec2u(x[0], y[0])) + 1.0) * source_window.texel_step;
         @if(CHANNELS_2 || COMPONENT_FUNCTION) return by_channel(gather_texels(corner, layer));
         @else return array(gather_channel(corner, layer));

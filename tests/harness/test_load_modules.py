@@ -129,7 +129,13 @@ def test_a_texture_delivers_each_texel_of_its_region_once(flags):
         tiles=(3, 2),
         quads=4,
         conditions=on(*flags),
-        constants={"CHANNELS": 1, "FIRST_CHANNEL": 1, "QUADS_PER_ROW": 2},
+        constants={
+            "CHANNELS": 1,
+            "FIRST_CHANNEL": 1,
+            "PATCH_WIDTH": 2,
+            "PATCH_HEIGHT": 1,
+            "PATCHES_PER_ROW": 1,
+        },
         inputs={"source_window": window, "source_texture": image},
     )
     np.testing.assert_array_equal(read.reshape(7, 9), image[1:8, 2:11, 1])

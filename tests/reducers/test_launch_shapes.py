@@ -71,7 +71,7 @@ def test_subgroups_are_used_only_where_the_device_has_them(device, plain_device)
 def test_bools_are_never_shuffled(device):
     cache, buffer = gr.PipelineCache(), make_buffer(device, np.ones(999, "float32"))
     assert gr.reduce(buffer, ops.all, force_workgroup_length=64, pipeline_cache=cache) is np.True_
-    assert not any("subgroup" in text for _, text, *_ in cache._pipelines)
+    assert not any("subgroupShuffle" in text for _, text, *_ in cache._pipelines)
 
 
 def test_forcing_few_workgroups_splits_the_dispatches(device):
@@ -118,18 +118,64 @@ def test_one_collector_serves_buffers_lists_layers_and_channels(plain_device, rn
     assert got.tolist() == (values.sum((0, 1, 2)) + values[:2].sum((0, 1, 2))).tolist()
 
 
-def test_a_collector_that_runs_alone_still_gives_the_same_bits(device, rng):
+def run_tiles(reducer, tiles):
+    """Runs some tiles of a buffer, each in a dispatch. Tile 0 stays on as the collector."""
+    (step,), device = reducer._steps, reducer.device
+    encoder = device.create_command_encoder()
+    compute_pass = encoder.begin_compute_pass()
+    for tile in tiles:
+        job = step.resources["fold_job"] | {"first_tile": (tile, 0, 0), "finishes": tile == 0}
+        alone = attrs.evolve(step, resources=step.resources | {"fold_job": job}, grid=(1, 1, 1))
+        record(compute_pass, [bind(device, alone)])
+    compute_pass.end()
+    device.queue.submit([encoder.finish()])
+
+
+# A sum's collector watches two slots at once, and a variance's one.
+@pytest.mark.parametrize("name", ["sum", "var"])
+def test_tiles_that_run_after_the_collector_change_no_bit(device, rng, name):
     """As on a device that starts no other workgroup while the collector waits."""
-    texture = make_texture(device, random_values(rng, "float32", (200, 300)))
+    tiles, shape = 70, {"force_workgroup_length": 64, "block_length": 16}
+    buffer = make_buffer(device, np.zeros(tiles * 1024 - 5, "float32"))
     with as_adapter("DISCRETE"):
-        usual, alone = (gr.ReduceTexture(texture, ops.var) for _ in range(2))
-        want, (step,) = usual.reduce_sync(), alone._steps
-        encoder = device.create_command_encoder()
-        compute_pass = encoder.begin_compute_pass()
-        record(compute_pass, [bind(device, attrs.evolve(step, grid=(1, 1, 1)))])
-        compute_pass.end()
-        device.queue.submit([encoder.finish()])
-        assert read_result(alone).tobytes() == want.tobytes()
+        usual, delayed = (gr.ReduceBuffer(buffer, getattr(ops, name), **shape) for _ in range(2))
+        for late in [range(1, tiles), [], [1, 64, 69], [], [2, 65], [5]]:
+            values = random_values(rng, "float32", buffer.size // 4)
+            device.queue.write_buffer(buffer, 0, values)
+            run_tiles(delayed, [*(tile for tile in range(1, tiles) if tile not in late), 0, *late])
+            assert read_result(delayed).tobytes() == usual.reduce_sync().tobytes()
+            assert_reduced(name, usual.reduce_sync(), values)
+
+
+def test_a_collector_that_runs_alone_finds_the_tiles_of_every_row_and_layer(device, rng):
+    values = random_values(rng, "float32", (3, 130, 200, 1))
+    with as_adapter("DISCRETE"):
+        reducer = gr.ReduceTexture(make_layers(device, values), ops.sum)
+        run_tiles(reducer, [0])
+        assert_reduced("sum", read_result(reducer)[()], values)
+
+
+@pytest.mark.parametrize("workgroup", [(8, 32), (3, 6), (5, 4)])
+@pytest.mark.parametrize("dtype", ["float32", "uint16"], ids=["loaded", "gathered"])
+def test_patches_and_unmasked_batches_leave_out_no_texel(device, rng, workgroup, dtype):
+    # Any element that is lost, repeated or given another's index changes it.
+    weighted = gr.BinOp.from_wesl("""
+        import gpureduce::element::Value;
+        alias Acc = vec3u;
+        fn identity() -> Acc { return Acc(); }
+        fn lift(x: Value, index: u32) -> Acc { return Acc(1u, index, u32(x) * index); }
+        fn combine(a: Acc, b: Acc) -> Acc { return a + b; }
+    """)
+    values = rng.integers(1, 999, (150, 200)).astype(dtype)
+    with as_adapter("DISCRETE"):
+        shape = {"force_workgroup_size": workgroup, "block_size": (8, 4)}
+        reducer = gr.ReduceTexture(make_texture(device, values), weighted, **shape)
+        for x, y, width, height in (0, 0, 200, 150), (3, 1, 128, 136), (7, 9, 191, 131):
+            reducer.region = x, y, width, height
+            inside = values[y : y + height, x : x + width].ravel().astype("uint32")
+            index = np.arange(inside.size, dtype="uint32")
+            want = inside.size, index.sum(dtype="uint32"), (inside * index).sum(dtype="uint32")
+            assert reducer.reduce_sync().tolist() == list(want)
 
 
 @pytest.mark.skipif(not LONG, reason="it takes lavapipe 15 s to compile")

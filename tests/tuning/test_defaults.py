@@ -1,7 +1,6 @@
 """The table of default shapes."""
 
 import numpy as np
-import pytest
 
 import gpureduce as gr
 from gpureduce import ops
@@ -10,7 +9,7 @@ from tests.support import (
     as_adapter,
     assert_reduced,
     counting,
-    make_texture,
+    make_buffer,
     random_values,
     too_long_for_swiftshader,
 )
@@ -23,18 +22,15 @@ def test_a_format_s_name_tells_its_bytes():
     assert {name: texel_bytes(name) for name in sizes} == sizes
 
 
-@pytest.mark.parametrize(("dtype", "name"), [(np.uint8, "minmax"), (np.float32, "argmax")])
-def test_blocks_grow_with_the_source_and_compile_nothing(device, rng, dtype, name):
-    if dtype is np.uint8:
-        too_long_for_swiftshader(device)
+def test_blocks_grow_with_the_source_and_compile_nothing(device, rng):
+    too_long_for_swiftshader(device)
     with as_adapter("DISCRETE"):
-        reducer = gr.ReduceTexture(make_texture(device, np.ones((3, 5), dtype)), getattr(ops, name))
+        reducer = gr.ReduceBuffer(make_buffer(device, np.ones(15, "float32")), ops.var)
         reducer.reduce_sync()
         small, shape = reducer._tiling, reducer._launch
-        rows = 2 * shape.fewest_tiles * small.capacity // 4000 + 1 if shape.max_stretch > 1 else 99
-        values = random_values(rng, dtype, (rows, 4001))
-        reducer.source = make_texture(device, values)
+        values = random_values(rng, "float32", 2 * shape.fewest_tiles * small.capacity + 1)
+        reducer.source = make_buffer(device, values)
         with counting(device) as made:
-            assert_reduced(name, reducer.reduce_sync(), values)
+            assert_reduced("var", reducer.reduce_sync(), values)
         assert made["compute_pipeline"] == 0
-        assert reducer._tiling.trips == small.trips * min(shape.max_stretch, 2)
+        assert reducer._tiling.trips == 2 * small.trips
