@@ -8,7 +8,6 @@ import sys
 
 from benchmarks._harness import Bench
 
-# "host" is first, so that it sees a process that has compiled nothing.
 SUITES = ("host", "reductions", "distribution", "scan", "arrays", "plans", "memory")
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import statistics
 import time
 from typing import Any
 
 import numpy as np
 
 import gpureduce as gr
+from benchmarks import _first_result
 from benchmarks._harness import Bench, check, texture_of
 from gpureduce import ir, ops
 from gpureduce.gpu._code import library_module, link_kernel
@@ -75,27 +75,6 @@ def _per_frame(bench: Bench, texture: Any, total: float) -> None:
     bench.report("tick()", ours, peer="bare wgpu", theirs=theirs, limit=1.3)
 
 
-def _first_result(bench: Bench, texture: Any, total: float) -> None:
-    def first_ms(bound: float) -> float:
-        link_kernel.cache_clear()
-        start = time.perf_counter()
-        properties = {"where": f"x < {bound}", "pipeline_cache": gr.PipelineCache()}
-        got = gr.ReduceTexture(texture, ops.sum, **properties).reduce_sync()  # type: ignore[arg-type]
-        elapsed = time.perf_counter() - start
-        check("first sum", got, total, 1e-6 * total)
-        return elapsed * 1e3
-
-    # A constant that no earlier run had keeps the shader out of the driver's own cache.
-    bounds = 2 + np.random.default_rng().random(1 if bench.quick else 5)
-    unseen, seen = ([first_ms(bound) for bound in bounds] for _ in range(2))
-    for case, ms in [
-        ("the process's first shader", unseen[0]),
-        ("a shader new to the driver", statistics.median(unseen)),
-        ("a shader in the driver's cache", statistics.median(seen)),
-    ]:
-        bench.report(f"first result, {case}", ms, unit="ms", limit=100)
-
-
 def _translation(bench: Bench, texture: Any) -> None:
     reducer = gr.ReduceTexture(texture, ops.stats)
     code = reducer._source_code | fold_code(reducer._instance, 1) | reducer._launch.code
@@ -115,6 +94,6 @@ def run(bench: Bench) -> None:
     data = bench.noise((256, 256))
     texture = texture_of(bench.device, data, "r32float")
     total = data.sum(dtype=np.float64)
-    _first_result(bench, texture, total)
+    _first_result.run(bench)
     _per_frame(bench, texture, total)
     _translation(bench, texture)
