@@ -93,8 +93,8 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         and spare_bytes >= 16
     )
     code = _fold_code(device, tiling, max_stretch, load) | flags(
-        UNMASKED_TILES=shape.unmasked and flat,
-        UNMASKED_BATCHES=shape.unmasked and not flat,
+        UNMASKED_TILES=shape.unmasked == "tiles",
+        UNMASKED_BATCHES=shape.unmasked == "batches",
         PAIRS=collects and load.state_words <= 2,
     )
     return Launch(tiling, code, flat, collects, max_stretch, shape.fewest_tiles)
