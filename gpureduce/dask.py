@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._extras import require_extra
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import DType
 from gpureduce.ops._expressions import expression_of
@@ -29,11 +30,10 @@ from gpureduce.reducers._properties import boolean
 from gpureduce.reducers._reducer import check_operator
 from gpureduce.reducers._selection import check_skip
 
-try:
-    import dask.array
-    from dask.delayed import Delayed, delayed
-except ImportError as error:
-    raise ImportError("gpureduce.dask needs Dask: pip install 'gpureduce[dask]'") from error
+require_extra("dask", "gpureduce.dask", "dask")
+
+import dask.array  # noqa: E402
+from dask.delayed import Delayed, delayed  # noqa: E402
 
 __all__ = ["reduce"]
 

@@ -13,6 +13,7 @@ import wgpu
 from gpureduce._errors import DeviceError
 from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._pipelines import Binding, Kernel
+from gpureduce.ir._param import param_words
 
 Grid = tuple[int, int, int]
 
@@ -79,8 +80,7 @@ def bind(device: wgpu.GPUDevice, step: Step, label: str = "") -> Dispatch:
 
 def _resource(device: wgpu.GPUDevice, step: Step, binding: Binding) -> Any:
     if binding.name == "param_words":
-        words = [param._word() for param in step.kernel.params]
-        return _uniform(device, np.array(words + [0] * (-len(words) % 4), np.uint32))
+        return _uniform(device, param_words(step.kernel.params))
     if binding.name == "source_sampler":
         return kept_on(device, _nearest_sampler)
     given = step.resources[binding.name]

@@ -1,9 +1,10 @@
 """Values that change between runs without compiling."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import DTypeLike, NDArray
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Cell
@@ -93,3 +94,9 @@ def _type_of(dtype: DTypeLike) -> Scalar:
     if type is None or type is Scalar.F64:
         raise ArgumentTypeError(f"A Param is float32, int32, uint32 or bool, not {dtype!r}")
     return type
+
+
+def param_words(params: Iterable[Param]) -> NDArray[np.uint32]:
+    """Their current values as kernels/params.wesl holds them, in whole vectors of four."""
+    words = [param._word() for param in params]
+    return np.array(words + [0] * (-len(words) % 4), np.uint32)

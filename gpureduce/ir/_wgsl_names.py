@@ -4,6 +4,7 @@ import re
 
 from gpureduce.ir._wgsl_operations import helpers
 
+# A suffix that keeps a name clear of WGSL's own. Results drop it.
 ESCAPE = "_w_"
 
 _RESERVED_TEXT = """

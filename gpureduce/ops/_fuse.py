@@ -8,6 +8,7 @@ import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code, Module
+from gpureduce.ir._wgsl_names import ESCAPE
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import Definition, Placed
 from gpureduce.ops._elements import DType
@@ -22,14 +23,13 @@ fn lift(x: Value, index: u32) -> Acc {{ return Acc({lift}); }}
 fn combine(a: Acc, b: Acc) -> Acc {{ return Acc({combine}); }}
 fn finish(a: Acc) -> Fused {{ return Fused({finish}); }}
 """
-# The suffix keeps a field clear of WGSL's reserved words. Results drop it.
 _PER_PART = {
-    "accumulators": "{field}_w_: {part}::Acc",
-    "results": "{field}_w_: {part}::Finished",
+    "accumulators": "{field}: {part}::Acc",
+    "results": "{field}: {part}::Finished",
     "identity": "{part}::identity()",
     "lift": "{part}::lift(x, index)",
-    "combine": "{part}::combine(a.{field}_w_, b.{field}_w_)",
-    "finish": "{part}::finish(a.{field}_w_)",
+    "combine": "{part}::combine(a.{field}, b.{field})",
+    "finish": "{part}::finish(a.{field})",
 }
 
 
@@ -44,7 +44,7 @@ class _Fused:
     def place(self, package: str, value: DType, element_code: Code) -> Placed:
         code, names = Code(), []
         for number, (field, definition) in enumerate(self.parts):
-            names.append({"field": field, "part": f"{package}_{number}"})
+            names.append({"field": field + ESCAPE, "part": f"{package}_{number}"})
             code |= instantiate(definition, names[-1]["part"], value, element_code).code
         lists = {
             key: ", ".join(item.format(**name) for name in names) for key, item in _PER_PART.items()

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 import attrs
 import numpy as np
 
+from gpureduce.ir._wgsl_names import ESCAPE
 from gpureduce.wesl import Array, Matrix, Scalar, Struct, Type, Vector
 from gpureduce.wesl._types import to_dtype
 
@@ -61,7 +62,7 @@ class ResultLayout:
 
 def _python_name(member: str) -> str:
     """Drops the suffix that keeps a name such as `var` clear of WGSL's reserved words."""
-    name = member.removesuffix("_w_") if member.endswith("_w_") else member.removesuffix("_")
+    name = member.removesuffix(ESCAPE if member.endswith(ESCAPE) else "_")
     return member if keyword.iskeyword(name) else name
 
 

@@ -11,6 +11,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce.gpu._code import constants, library_module, link_kernel
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._words import laid_out_words
+from gpureduce.ir._param import param_words
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._results import ResultLayout
 from gpureduce.testing._compute import run_program
@@ -159,8 +160,8 @@ def _evaluate(
             "length": np.repeat([batch.length for batch in batches], _TRIALS_PER_BATCH),
         }
     }
-    if words := [param._word() for param in code.params]:
-        inputs["param_words"] = words + [0] * (-len(words) % 4)
+    if code.params:
+        inputs["param_words"] = param_words(code.params)
     program = link_kernel(library_module("testing/laws.wesl"), code)
     words_read = run_program(program, device, inputs, trials)["outcomes"]
     layout = ResultLayout(instance.result)
