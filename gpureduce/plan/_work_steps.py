@@ -67,8 +67,8 @@ class RunReducer(Step):
 
     def perform(self, execution: Execution) -> None:
         batch = execution.batch
-        frame = self.work._last_recorded = frame_of(self.work, batch)
-        record(batch.compute_pass(), frame.dispatches)
+        frame = frame_of(self.work, batch)
+        self.work._record(frame, record, batch.compute_pass(), frame.dispatches)
 
 
 @attrs.frozen

@@ -64,7 +64,7 @@ class Work(Sourced):
         self._rebuilds: Subject[Rebuild] = Subject()
         self._bindings: dict[str, DisposableBase] = {}
         # Changes when a run stops half way, which spoils working buffers that runs pass on.
-        self._interruption: Cell[object] = Cell(None, "source")
+        self._interruption: Cell[object] = Cell(None, "interruption")
 
     # What subclasses provide
 

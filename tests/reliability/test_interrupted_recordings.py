@@ -20,19 +20,23 @@ from tests.support import (
 SHAPE = 70, 70
 
 
-def record_only(device, count, work):
-    """Submits the first `count` dispatches. Tells whether there were more."""
-    encoder = device.create_command_encoder()
+def raising_after(device, count, error):
     pass_type = type(device.create_command_encoder().begin_compute_pass())
     dispatch, calls = pass_type.dispatch_workgroups, itertools.count()
 
     def interrupting(compute_pass, *grid):
         if next(calls) == count:
-            raise KeyboardInterrupt
+            raise error
         dispatch(compute_pass, *grid)
 
+    return mock.patch.object(pass_type, "dispatch_workgroups", interrupting)
+
+
+def record_only(device, count, work):
+    """Submits the first `count` dispatches. Tells whether there were more."""
+    encoder = device.create_command_encoder()
     try:
-        with mock.patch.object(pass_type, "dispatch_workgroups", interrupting):
+        with raising_after(device, count, KeyboardInterrupt):
             work.commands(encoder)
     except KeyboardInterrupt:
         return True
@@ -80,6 +84,18 @@ def test_later_runs_are_right(device, rng, name):
                     write_texture(device, texture, layer)
                 np.testing.assert_array_equal(work.reduce_sync()[part], reference(values))
     assert count > 1
+
+
+def test_a_plan_that_fails_between_two_dispatches_spoils_no_later_run(device):
+    textures = [make_texture(device, np.ones(SHAPE, "float32")) for _ in range(2)]
+    with as_adapter("DISCRETE"):
+        reducer, plan = gr.ReduceTexture(textures, ops.sum), gr.Plan(device)
+        plan.run(reducer)
+        assert plan.execute_sync().error is None
+        with raising_after(device, 1, TimeoutError):
+            assert isinstance(plan.execute_sync().error, TimeoutError)
+        write_texture(device, textures[0], np.full(SHAPE, 2, "float32"))
+        assert reducer.reduce_sync() == 3 * 4900
 
 
 def test_later_scans_are_right(device, rng):
