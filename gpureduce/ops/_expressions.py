@@ -74,7 +74,9 @@ class WgslExpression:
         )
         errors = []
         for result in dict.fromkeys(usual):
-            text = f"fn apply(x: {argument}) -> {result} {{ {alias}return {self.text}\n; }}"
+            # wgpu would log a `return` of the wrong type, but not a `let`.
+            body = f"{alias}let y: {result} = {self.text}\n; return y;"
+            text = f"fn apply(x: {argument}) -> {result} {{ {body} }}"
             code = Code(modules=(Module(package, SourceText(text, f"<{self.role}>")),))
             program = link_kernel(caller, context | code)
             try:

@@ -115,7 +115,7 @@ def _texture_reading(
         texture.dimension == "2d"
         and texture.sample_count == 1
         and not is_opengl(device)
-        # A gather may flush subnormals, and texels this wide have the least to gain from it.
+        # Texels this wide have the least to gain from a gather.
         and not formats & {"rg32float", "rgba32float"}
         # Depth is bound as a colour texture. Gathering from that is only known to work on Vulkan.
         and (texels.is_colour or backend_of(device) == "Vulkan")
@@ -129,7 +129,7 @@ def _texture_reading(
         applied = component.apply("component", stored, 4, value_code(stored, device), device)
         code, stored = code | flags("COMPONENT_FUNCTION") | applied.code, as_number(applied.result)
     code |= stored_code(stored, device) | channel_code(channels)
-    flushes = "r32float" in formats
+    flushes = any("32float" in format for format in formats)
     return Reading("texture", code, stored, channels, 1, fetches_quads, can_gather, flushes)
 
 

@@ -1,6 +1,8 @@
 """Every built-in against NumPy, on random and awkward data."""
 
+import logging
 import pickle
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -123,6 +125,22 @@ def test_subnormals_survive_in_every_float_format(device, rng, dtype, channels):
         dtype
     )
     assert_reduced("minmax", gr.reduce(make_texture(device, values), ops.minmax), values[..., 0])
+
+
+@pytest.mark.parametrize("format", ["r32float", "depth32float"])
+def test_float32_texels_that_are_compared_are_not_gathered(device, format):
+    """Only a GPU's gather flushes subnormals, so on a CPU driver no result would tell."""
+    texture = device.create_texture(size=(4, 4, 1), format=format, usage="TEXTURE_BINDING")
+    cache = gr.PipelineCache()
+    assert gr.reduce(texture, ops.max, pipeline_cache=cache) == 0
+    assert not any("textureGather(" in text for _, text, *_ in cache._pipelines)
+
+
+def test_finding_an_expression_s_type_logs_nothing(device):
+    texture = make_texture(device, np.full((4, 4), TINY * 2**40, "float32"))
+    with mock.patch.object(logging.getLogger("wgpu"), "handle") as logged:
+        assert gr.reduce(texture, ops.max, transform="bitcast<u32>(x) >> 23u") == 18
+    assert logged.call_args_list == []
 
 
 def test_histograms_and_quantiles_see_subnormal_texels(device):
