@@ -7,7 +7,9 @@
 // Both roles go round one loop. So the shader has one copy of each fold, which halves the time to
 // compile it, and a tile gives the same bits whoever folds it.
 
-import gpureduce::fold::collect::{NONE, begin_collecting, collect_share, first_late_slot, spare_of};
+import gpureduce::fold::collect::{
+    NONE, begin_collecting, collect_share, first_late_slot, is_complete, spare_of,
+};
 import gpureduce::fold::mailbox::prepare;
 import gpureduce::fold::output::write_results;
 import gpureduce::fold::state::State;
@@ -38,8 +40,7 @@ fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
         }
         let total = fold_workgroup(own, thread);
         if collecting {
-            // If a state was late, a later round writes over this.
-            if thread.rank == 0u {
+            if (thread.rank == 0u) & is_complete() {
                 write_results(0u, total);
             }
             let late_slot = first_late_slot(thread.rank);
@@ -56,8 +57,9 @@ fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
             if !is_collector {
                 return;
             }
+            // The next fold reuses this one's workgroup memory.
             workgroupBarrier();
-            // A spare's tags vouch for nothing, so this must.
+            // A spare is read without a check of its tags, so it must have landed.
             if rescued_end != 0u {
                 storageBarrier();
             }

@@ -18,6 +18,8 @@ _MAX_THREADS = 4096
 _FEWEST_DEFAULT_THREADS = 32
 # More trips than this are folded in a cascade, to keep float sums accurate.
 _SHORT_RUN = 8
+# Two variables in workgroup memory, each of which counts as 16 bytes.
+_COLLECTOR_BYTES = 32
 
 
 @attrs.frozen
@@ -57,7 +59,7 @@ class Load:
     state_words: int
     in_order: bool
     holds_bool: bool = False
-    # Then it cannot tell a subnormal element from zero.
+    # Whether it only does float arithmetic, in which a GPU takes subnormals for zeros anyway.
     only_arithmetic: bool = False
 
 
@@ -78,6 +80,7 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         in_order=load.in_order,
         gathers=reading.gathers(load.only_arithmetic) and not load.in_order,
     )
+    # Only whole quads for each thread make the tile a whole number of patches.
     if not flat and block[0] % 2 == block[1] % 2 == 0:
         tiling = attrs.evolve(tiling, patch=workgroup)
     keeps_tiles = request.block is not None or request.samples_per_texel is not None
@@ -90,7 +93,7 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         # The collector's loops stay short.
         and threads >= 64
         and math.prod(tiling.tile) >= 1024
-        and spare_bytes >= 16
+        and spare_bytes >= _COLLECTOR_BYTES
     )
     code = _fold_code(device, tiling, max_stretch, load) | flags(
         UNMASKED_TILES=shape.unmasked == "tiles",

@@ -37,15 +37,14 @@ class Shape:
 class Profile:
     """The defaults for a kind of adapter."""
 
-    # By the kind of source and whether one fetch brings a whole quad, then by the most words that
-    # a state may have.
+    # By the kind of source and its `fetches_quads`, then by the most words of a state.
     shapes: dict[tuple[str, bool], dict[float, Shape]]
     # Whether the whole reduction is one dispatch. See reduce_collect.wesl.
     collects: bool
     # Beyond this many words, a state is cheaper in workgroup memory than in shuffles.
     max_shuffled_words: int
     merge_batch: int
-    # What replaces those for whole quads of a texture, by bytes of texel and words of state.
+    # What replaces `shapes` for one channel of a texture, by bytes of texel and words of state.
     narrow_texels: dict[tuple[int | None, int], Shape] = attrs.Factory(dict)
 
     def shape_for(self, reading: Reading, words: int) -> Shape:

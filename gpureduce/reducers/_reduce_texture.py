@@ -44,7 +44,7 @@ class ReduceTexture(Reducer, _TextureTiles):
     """Reduces a texture, or a list of them, to one value.
 
     It is the tile stage of `ReduceTextureToBuffer` followed by the merge stage of `ReduceBuffer`,
-    which is left out when one tile covers the texture.
+    which is left out when one tile covers the texture. On a discrete GPU both share one dispatch.
     """
 
     buffer_block_length: int | None = prop(integer(1, MAX_BLOCK))

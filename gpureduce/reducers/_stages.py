@@ -1,7 +1,7 @@
 """The two stages that every reducer is made of.
 
 The *tile stage* folds each tile of a source into a state. The *merge stage* folds a buffer of
-states, layer by layer, into results.
+states, layer by layer, into results. Where a launch *collects*, the tile stage does that too.
 """
 
 from __future__ import annotations

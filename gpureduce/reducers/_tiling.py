@@ -84,7 +84,7 @@ class Reading:
     # on its own, as a segment.
     channels: int = 1
     segments: int = 1
-    # Whether one fetch can bring a whole quad.
+    # Whether it has one channel, laid out so that one fetch can bring a whole quad.
     fetches_quads: bool = True
     can_gather: bool = False
     # A GPU's gather turns float32 subnormals into zeros, as its arithmetic does. Loads keep them.

@@ -1,7 +1,8 @@
 // Folds the states in the mailbox as they arrive, in a fixed order.
 //
 // A late tile's owner will still send to its slot. So the collector sends its own result for that
-// tile to a *spare* slot, and reads it from there whatever its tags say.
+// tile to a *spare* slot, which stands in until the owner's arrives. The spares are a second copy of
+// the mailbox's rows. Their tags mean nothing.
 
 import gpureduce::fold::{cascade, mailbox};
 import gpureduce::fold::state::{State, combine_states, empty_state};
@@ -15,7 +16,7 @@ const FEWEST_LOOKS = 2u;
 var<workgroup> run_tag: u32;
 var<workgroup> late_slot: atomic<u32>;
 
-// How often a thread looks for a state: for about 2 ms on a GPU, until it has given up once.
+// How many times a thread looks for a state: for about 2 ms on a GPU, until it has given up once.
 var<private> patience: u32 = 4096u;
 // The first slot that this thread has given up on in this round.
 var<private> late: u32 = NONE;
@@ -38,7 +39,7 @@ struct Watch {
     state: State,
 }
 
-// Slots past the last one are not awaited.
+// Neither a spare nor a slot past the last one is awaited.
 fn look_again(watch: Watch, rescued_end: u32) -> Watch {
     mailbox::stale = false;
     let state = state_words::receive(watch.place);
@@ -89,6 +90,11 @@ fn collect_share(rank: u32, rescued_end: u32) -> State {
         atomicMin(&late_slot, late);
     }
     return cascade::total(states);
+}
+
+// For use after a barrier has followed `collect_share`.
+fn is_complete() -> bool {
+    return atomicLoad(&late_slot) == NONE;
 }
 
 // The first slot that `collect_share` gave up on, or NONE. Every thread must call this.

@@ -2,7 +2,7 @@
 //
 // WebGPU orders nothing between workgroups, so no flag can vouch for other words. Instead the lowest
 // bit of every atomic word is a *tag*, which flips from run to run. A slot that is read must be
-// written in every run; then nothing needs clearing in between.
+// written in every run; then no dispatch needs to clear the mailbox in between.
 //
 // Several workgroups may send the same state to a slot, if each knows the tag. With SOLE_SENDERS
 // only one does. It flips the tags without knowing them, which saves it a wait for memory.
@@ -12,7 +12,8 @@ import gpureduce::fold::tile::fold_job;
 // Rows with a word for each slot: one for each word of a state, then one for each 31 of the bits
 // that the tags displace.
 @group(0) @binding(2) var<storage, read_write> fold_mailbox: array<atomic<u32>>;
-// Each workgroup's latest tag: a shared one could flip under a workgroup that starts late.
+// Without SOLE_SENDERS, each workgroup's latest tag: a shared one could flip under a workgroup that
+// starts late.
 @group(0) @binding(7) var<storage, read_write> fold_tags: array<u32>;
 
 const WORDS = state_words::COUNT;

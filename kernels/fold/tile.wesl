@@ -11,7 +11,7 @@ struct Job {
     tiles: vec3u,
     first_slot: u32,
     slot_strides: vec3u,
-    // Whether this dispatch writes results.
+    // Whether this dispatch writes results: each tile its own, or the collector the only one.
     finishes: u32,
     // Of all the dispatches of a reduction.
     slots: u32,

@@ -22,9 +22,9 @@ fn remaining(nth: u32, count: u32, stride: u32) -> State {
     return states[nth * stride];
 }
 
-// Leaves a quarter of the states, when `folded` of the first `total` have gone into each so far.
-// Each thread writes over a state that only it reads, so one barrier a level is enough. It gives
-// that state, or else `held`.
+// Leaves a quarter of the states. There were `total` at first, and each now stands for `folded`.
+// A thread writes over a state that only it reads, so one barrier a level is enough. It returns
+// that state, or `held` if it has no part in this level.
 fn fold_level(held: State, rank: u32, total: u32, folded: u32) -> State {
     let count = (total + folded - 1u) / folded;
     // A single subgroup still takes the first level, since thread 0 need not be its lane 0.

@@ -7,7 +7,7 @@
 //   fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad
 //   fn high_index() -> u32             the high bits of every index in this dispatch
 //
-// Quads with neighbouring numbers lie side by side. With IN_ORDER they are also in source order.
+// Quads with neighbouring numbers lie close together. With IN_ORDER they are in source order.
 // Any quad number is safe to read, unless `whole` is claimed.
 
 // The type of an element before `transform`.

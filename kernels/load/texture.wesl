@@ -33,6 +33,13 @@ fn is_whole(tile: vec3u) -> bool {
 // The places of a quad's texels within their tile.
 struct Places { x: vec4u, y: vec4u }
 
+// In quads.
+const PATCH = vec2u(constants::PATCH_WIDTH, constants::PATCH_HEIGHT);
+// So many quads, across and down, interleave: a quad's own texels lie this far apart. A gather
+// needs them adjacent. Loads are fastest if the 8×4 threads that run together load adjacent ones.
+@if(GATHER) const WEAVE = vec2u(1u);
+@else const WEAVE = vec2u(PATCH.x, select(1u, 4u, PATCH.y % 4u == 0u));
+
 fn in_rows(nth: u32, width: u32) -> vec2u {
     return vec2(nth % width, nth / width);
 }
@@ -43,15 +50,11 @@ fn places_of(quad: u32) -> Places {
         return Places(flat % source_window.tile_size.x, flat / source_window.tile_size.x);
     }
     @else {
-        const quads = vec2u(constants::PATCH_WIDTH, constants::PATCH_HEIGHT);
-        let start = in_rows(quad / (quads.x * quads.y), constants::PATCHES_PER_ROW) * quads * 2u;
-        let within = in_rows(quad % (quads.x * quads.y), quads.x);
-        // A gather brings 2×2 texels. Loads are fastest if neighbouring threads load neighbouring
-        // texels, so a quad's own lie further apart.
-        @if(GATHER) const gap = vec2u(1u);
-        @else const gap = vec2u(quads.x, select(1u, 4u, quads.y % 4u == 0u));
-        let first = start + within / gap * gap + within;
-        return Places(first.x + vec4(0u, gap.x, 0u, gap.x), first.y + vec4(0u, 0u, gap.y, gap.y));
+        const count = PATCH.x * PATCH.y;
+        let patch_start = in_rows(quad / count, constants::PATCHES_PER_ROW) * PATCH * 2u;
+        let within = in_rows(quad % count, PATCH.x);
+        let first = patch_start + within / WEAVE * WEAVE * 2u + within % WEAVE;
+        return Places(first.x + vec4(0u, 1u, 0u, 1u) * WEAVE.x, first.y + vec4(0u, 0u, 1u, 1u) * WEAVE.y);
     }
 }
 

@@ -147,6 +147,22 @@ def test_tiles_that_run_after_the_collector_change_no_bit(device, rng, name):
             assert_reduced(name, usual.reduce_sync(), values)
 
 
+def test_a_collector_finishes_no_total_that_lacks_a_tile(device):
+    counted = gr.BinOp.from_wesl("""
+        var<private> calls: u32 = 0u;
+        alias Acc = f32;
+        fn identity() -> Acc { return 0.0; }
+        fn lift(x: f32, index: u32) -> Acc { return x; }
+        fn combine(a: Acc, b: Acc) -> Acc { return a + b; }
+        fn finish(a: Acc) -> vec2f { calls++; return vec2(a, f32(calls)); }
+    """)
+    with as_adapter("DISCRETE"):
+        shape = {"force_workgroup_length": 64, "block_length": 16}
+        reducer = gr.ReduceBuffer(make_buffer(device, np.ones(5000, "float32")), counted, **shape)
+        run_tiles(reducer, [0])
+        assert read_result(reducer).tolist() == [5000, 1]
+
+
 def test_a_collector_that_runs_alone_finds_the_tiles_of_every_row_and_layer(device, rng):
     values = random_values(rng, "float32", (3, 130, 200, 1))
     with as_adapter("DISCRETE"):
