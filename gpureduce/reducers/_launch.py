@@ -18,6 +18,9 @@ _MAX_THREADS = 4096
 _FEWEST_DEFAULT_THREADS = 32
 # More trips than this are folded in a cascade, to keep float sums accurate.
 _SHORT_RUN = 8
+# A collector falls behind if its threads times a tile's elements are fewer. For 8192² on an H100,
+# 64 threads collecting tiles of 1,024 took 323 µs, and two dispatches with tiles of 512 took 94.
+_COLLECTOR_PACE = 1 << 19
 # Two variables in workgroup memory, each of which counts as 16 bytes.
 _COLLECTOR_BYTES = 32
 
@@ -92,7 +95,7 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
         and (request.samples_per_texel, request.merge_block, request.max_workgroups) == (None,) * 3
         # The collector's loops stay short.
         and threads >= 64
-        and math.prod(tiling.tile) >= 1024
+        and threads * math.prod(tiling.tile) >= _COLLECTOR_PACE
         and spare_bytes >= _COLLECTOR_BYTES
     )
     code = _fold_code(device, tiling, max_stretch, load) | flags(

@@ -23,6 +23,8 @@ from tests.support import (
     too_long_for_swiftshader,
 )
 
+SMALLEST_COLLECTOR = {"force_workgroup_length": 64, "block_length": 128}
+
 
 def dispatch_count(reducer):
     compute_pass = reducer.device.create_command_encoder().begin_compute_pass()
@@ -118,6 +120,13 @@ def test_one_collector_serves_buffers_lists_layers_and_channels(plain_device, rn
     assert got.tolist() == (values.sum((0, 1, 2)) + values[:2].sum((0, 1, 2))).tolist()
 
 
+def test_tiles_too_small_for_a_collector_are_merged_by_a_second_dispatch(device):
+    texture = make_texture(device, np.ones((100, 100), "float32"))
+    with as_adapter("DISCRETE"):
+        reducer = gr.ReduceTexture(texture, ops.sum, force_workgroup_size=(8, 8), block_size=(8, 2))
+        assert (reducer.reduce_sync(), dispatch_count(reducer)) == (10_000, 2)
+
+
 def run_tiles(reducer, tiles):
     """Runs some tiles of a buffer, each in a dispatch. Tile 0 stays on as the collector."""
     (step,), device = reducer._steps, reducer.device
@@ -135,8 +144,8 @@ def run_tiles(reducer, tiles):
 @pytest.mark.parametrize("name", ["sum", "var"])
 def test_tiles_that_run_after_the_collector_change_no_bit(device, rng, name):
     """As on a device that starts no other workgroup while the collector waits."""
-    tiles, shape = 70, {"force_workgroup_length": 64, "block_length": 16}
-    buffer = make_buffer(device, np.zeros(tiles * 1024 - 5, "float32"))
+    tiles, shape = 70, SMALLEST_COLLECTOR
+    buffer = make_buffer(device, np.zeros(tiles * 8192 - 5, "float32"))
     with as_adapter("DISCRETE"):
         usual, delayed = (gr.ReduceBuffer(buffer, getattr(ops, name), **shape) for _ in range(2))
         for late in [range(1, tiles), [], [1, 64, 69], [], [2, 65], [5]]:
@@ -157,10 +166,11 @@ def test_a_collector_finishes_no_total_that_lacks_a_tile(device):
         fn finish(a: Acc) -> vec2f { calls++; return vec2(a, f32(calls)); }
     """)
     with as_adapter("DISCRETE"):
-        shape = {"force_workgroup_length": 64, "block_length": 16}
-        reducer = gr.ReduceBuffer(make_buffer(device, np.ones(5000, "float32")), counted, **shape)
+        reducer = gr.ReduceBuffer(
+            make_buffer(device, np.ones(40_000, "float32")), counted, **SMALLEST_COLLECTOR
+        )
         run_tiles(reducer, [0])
-        assert read_result(reducer).tolist() == [5000, 1]
+        assert read_result(reducer).tolist() == [40_000, 1]
 
 
 def test_a_collector_that_runs_alone_finds_the_tiles_of_every_row_and_layer(device, rng):
@@ -212,7 +222,8 @@ def test_the_mailbox_carries_every_bit_of_a_long_state(device):
     """)
     values = random_values(np.random.default_rng(5), "uint32", (100, 32))
     with as_adapter("DISCRETE"):
-        shape = {"force_workgroup_length": 64, "block_length": 16}
-        reducer = gr.ReduceBuffer(make_buffer(device, values), op, dtype="uint32", **shape)
+        reducer = gr.ReduceBuffer(
+            make_buffer(device, values), op, dtype="uint32", **SMALLEST_COLLECTOR
+        )
         assert reducer.reduce_sync().ravel().tolist() == np.bitwise_xor.reduce(values).tolist()
         assert dispatch_count(reducer) == 1
