@@ -10,7 +10,7 @@ from benchmarks._harness import WrongResultError
 from benchmarks._sweep_report import comparison, summary
 from benchmarks._sweep_results import SETUP_FIELDS, Case, Run, SavedRunError, Times, load
 
-SAVED = Path(_sweep.__file__).parent / "results" / "sweep-h200.json"
+SAVED = Path(_sweep.__file__).parent / "results" / "sweep-h100.json"
 CASE = Case("r32float", (1920, 1080), "sum")
 QUICK = ["--quick", "--sizes", "1920x1080", "--operators", "sum"]
 
@@ -55,7 +55,7 @@ def test_a_comparison_names_slower_cases_and_other_setups():
 
 
 def test_the_kept_run_can_be_compared_with():
-    assert "now ÷ saved is 1.000 over 57 cases" in comparison(load(SAVED), load(SAVED))
+    assert "now ÷ saved is 1.000 over 72 cases" in comparison(load(SAVED), load(SAVED))
 
 
 def test_a_csv_file_survives_a_spreadsheet(tmp_path):
