@@ -171,7 +171,7 @@ class _Contest:
         )
         is_flat = isinstance(present, ReduceBuffer | PrefixScan)
         rest = [(math.prod(a), math.prod(b)) if is_flat else (a, b) for a, b in shapes]
-        return [shape for shape in first + rest if shape != self.present]
+        return [shape for shape in dict.fromkeys(first + rest) if shape != self.present]
 
     def _trial(self, shape: Shape) -> Any:
         return self._trials.make(dict(zip(self.names, shape, strict=True)))

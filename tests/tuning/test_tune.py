@@ -51,6 +51,13 @@ def shape_of(reducer):
     return reducer.force_workgroup_size, reducer.block_size
 
 
+def test_shapes_that_are_one_for_a_buffer_are_tried_once(device, monkeypatch):
+    grid = [(8, 2), (4, 4)], [(16, 8), (8, 16)]
+    monkeypatch.setattr(_tune_shapes, "_grid", lambda device: grid)
+    reducer = gr.ReduceBuffer(make_buffer(device, np.ones(999, "float32")), ops.sum)
+    assert gr.tune(reducer, seconds=1e-9).untried == 1
+
+
 def test_every_shape_is_timed_with_or_without_timestamps(either_device, values):
     reducer = gr.ReduceTexture(make_texture(either_device, values), ops.sum)
     table = gr.tune(reducer, seconds=math.inf)
