@@ -13,8 +13,9 @@ from gpureduce.gpu._code import Code, link_kernel
 from gpureduce.ir._grid import Size
 from gpureduce.plan._kernel_step import Call, buffer_argument
 from gpureduce.plan._uniforms import ParamBits, Uniform
-from gpureduce.plan._values import Value, flattened, sample_of
+from gpureduce.plan._values import Value, sample_of
 from gpureduce.reducers._kernel import PythonKernel, _written_arrays
+from gpureduce.reducers._properties import flattened
 from gpureduce.wesl._sources import SourceText
 
 

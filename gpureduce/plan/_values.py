@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.reducers._properties import flattened
 
 Known = Mapping["Variable", Any]
 
@@ -127,14 +128,6 @@ def sample_of(given: Any) -> Any:
         items = [sample_of(item) for item in given]
         return given._make(items) if hasattr(given, "_make") else tuple(items)
     return given.sample if isinstance(given, Value) else given
-
-
-def flattened(given: Any) -> Iterator[Any]:
-    if isinstance(given, tuple | list):
-        for item in given:
-            yield from flattened(item)
-    else:
-        yield given
 
 
 def variables_in(given: Any) -> Iterator[Variable]:

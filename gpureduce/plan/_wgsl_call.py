@@ -18,7 +18,7 @@ from gpureduce.gpu._words import scalars_of
 from gpureduce.ir._grid import Size, as_triple
 from gpureduce.plan._kernel_step import Argument, Call, buffer_argument
 from gpureduce.plan._uniforms import Uniform
-from gpureduce.plan._values import flattened
+from gpureduce.reducers._properties import flattened
 from gpureduce.wesl import Struct, Type
 from gpureduce.wesl._resolver import Symbol
 from gpureduce.wesl._sources import SourceText

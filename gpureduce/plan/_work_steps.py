@@ -16,9 +16,9 @@ from gpureduce.gpu._dispatch import Dispatch, record
 from gpureduce.gpu._guards import Guard, Resource, check_usage, describe
 from gpureduce.plan._batch import Batch, guard_of
 from gpureduce.plan._execution import Execution, Step
-from gpureduce.plan._values import Value, flattened, sample_of, value_of
+from gpureduce.plan._values import Value, sample_of, value_of
 from gpureduce.reducers._kernel import BoundKernel
-from gpureduce.reducers._properties import integer
+from gpureduce.reducers._properties import flattened, integer
 from gpureduce.reducers._sequence import fits_in_a_pass
 from gpureduce.reducers._work import Frame, Work
 

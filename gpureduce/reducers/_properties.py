@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
@@ -48,6 +48,14 @@ def source_prop(check: Check, default: Any = None) -> Any:
 def _scalar(value: Any) -> Any:
     """An array of no dimensions stands for its one element."""
     return value[()] if isinstance(value, np.ndarray) else value
+
+
+def flattened(given: Any) -> Iterator[Any]:
+    if isinstance(given, tuple | list):
+        for item in given:
+            yield from flattened(item)
+    else:
+        yield given
 
 
 def integer(least: int, most: int | None = None) -> Check:

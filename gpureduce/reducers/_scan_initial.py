@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -13,6 +12,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._words import packed_words, scalars_of
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType
+from gpureduce.reducers._properties import flattened
 from gpureduce.wesl import Scalar, Type
 
 _NONE, _ACCUMULATOR, _ELEMENT = range(3)
@@ -48,7 +48,7 @@ def encode_initial(given: Any, accumulator: Type | None, value: DType, component
     """`accumulator` is None for a built-in operator, whose accumulator is its own business."""
     if given is None:
         return Initial()
-    flat = list(_flattened(given))
+    flat = list(flattened(given))
     forms = [(_ELEMENT, [value])]
     if accumulator is not None:
         # A half float travels as a float32.
@@ -61,14 +61,6 @@ def encode_initial(given: Any, accumulator: Type | None, value: DType, component
     choices = ["one number"] + [f"the {len(d)} of an accumulator" for _, d in forms if len(d) > 1]
     each = f", or that for each of the {components} components" if components > 1 else ""
     raise ArgumentError(f"initial has {len(flat)} numbers; give {' or '.join(choices)}{each}")
-
-
-def _flattened(given: Any) -> Iterator[Any]:
-    if isinstance(given, tuple):
-        for item in given:
-            yield from _flattened(item)
-    else:
-        yield given
 
 
 def _words_of(number: Any, dtype: DType) -> bytes:
