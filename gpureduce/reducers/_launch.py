@@ -101,6 +101,7 @@ def choose_launch(device: wgpu.GPUDevice, reading: Reading, load: Load, request:
     code = _fold_code(device, tiling, max_stretch, load) | flags(
         UNMASKED_TILES=shape.unmasked == "tiles",
         UNMASKED_BATCHES=shape.unmasked == "batches",
+        SOLE_SENDERS=collects,
         PAIRS=collects and load.state_words <= 2,
     )
     return Launch(tiling, code, flat, collects, max_stretch, shape.fewest_tiles)

@@ -15,7 +15,7 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import Code, flags, mounted
+from gpureduce.gpu._code import Code, mounted
 from gpureduce.gpu._dispatch import Grid, Step, storage_buffer
 from gpureduce.gpu._pipelines import Kernel, PipelineCache
 from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of, word_count
@@ -166,7 +166,7 @@ def tile_stage(
 ) -> TileStage:
     """`code` has the source, the selection and the `fold_code`."""
     entry = "reduce_collect.wesl" if launch.collects else "reduce_layer.wesl"
-    kernel = cache._kernel(device, entry, code | launch.code | flags(SOLE_SENDERS=launch.collects))
+    kernel = cache._kernel(device, entry, code | launch.code)
     most = device.limits["max-compute-workgroups-per-dimension"]
     return TileStage(kernel, most, max_workgroups)
 

@@ -24,10 +24,10 @@ fn remaining(nth: u32, count: u32, stride: u32) -> State {
 
 // Leaves a quarter of the states. There were `total` at first, and each now stands for `folded`.
 // A thread writes over a state that only it reads, so one barrier a level is enough. It returns
-// that state, or `held` if it has no part in this level.
+// that state, or `held` if it has no part in this level. The first level runs even for one state,
+// since that may be a subgroup's, whose lane 0 need not be thread 0.
 fn fold_level(held: State, rank: u32, total: u32, folded: u32) -> State {
     let count = (total + folded - 1u) / folded;
-    // A single subgroup still takes the first level, since thread 0 need not be its lane 0.
     if (count == 1u) & (folded > 1u) {
         return held;
     }

@@ -8,7 +8,7 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._dispatch import bind, record
+from gpureduce.gpu._dispatch import bind, record_pass
 from gpureduce.reducers._launch import most_threads
 from tests.support import (
     LONG,
@@ -73,7 +73,7 @@ def test_subgroups_are_used_only_where_the_device_has_them(device, plain_device)
 def test_bools_are_never_shuffled(device):
     cache, buffer = gr.PipelineCache(), make_buffer(device, np.ones(999, "float32"))
     assert gr.reduce(buffer, ops.all, force_workgroup_length=64, pipeline_cache=cache) is np.True_
-    assert not any("subgroupShuffle" in text for _, text, *_ in cache._pipelines)
+    assert not any("subgroup" in text for _, text, *_ in cache._pipelines)
 
 
 def test_forcing_few_workgroups_splits_the_dispatches(device):
@@ -131,12 +131,10 @@ def run_tiles(reducer, tiles):
     """Runs some tiles of a buffer, each in a dispatch. Tile 0 stays on as the collector."""
     (step,), device = reducer._steps, reducer.device
     encoder = device.create_command_encoder()
-    compute_pass = encoder.begin_compute_pass()
     for tile in tiles:
         job = step.resources["fold_job"] | {"first_tile": (tile, 0, 0), "finishes": tile == 0}
         alone = attrs.evolve(step, resources=step.resources | {"fold_job": job}, grid=(1, 1, 1))
-        record(compute_pass, [bind(device, alone)])
-    compute_pass.end()
+        record_pass(encoder, [bind(device, alone)])
     device.queue.submit([encoder.finish()])
 
 
