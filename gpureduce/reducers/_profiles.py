@@ -108,9 +108,9 @@ INTEGRATED = attrs.evolve(DISCRETE, collects=False)
 # in CPU time, where workgroups of more than one vector of 8 threads took up to twice as long.
 CPU = Profile(
     shapes={
-        # r32float sum: 7,700, 22,400, 154,000.
+        # r32float sum: 5,300 at 1080p.
         ("texture", True): {_ANY: Shape((8, 1), (32, 16), 1)},
-        # rgba32float sum: 9,400, 30,900, 251,000.
+        # rgba32float sum: 8,300 at 1080p.
         ("texture", False): {_ANY: Shape((8, 1), (32, 16), 1)},
         ("buffer", True): {_ANY: Shape((16, 1), (512, 1), 1, "tiles")},
         ("buffer", False): {_ANY: Shape((16, 1), (512, 1), 1)},
