@@ -10,12 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._extras import require_extra
-from gpureduce.ops._binop import BinOp
-from gpureduce.ops._elements import DType
-from gpureduce.ops._expressions import expression_of
-from gpureduce.reducers._array_boxes import (
+from gpureduce._boxes import (
     Box,
     Shape,
     box_shape,
@@ -23,10 +18,15 @@ from gpureduce.reducers._array_boxes import (
     row_major_steps,
     run_shape,
 )
+from gpureduce._checks import boolean
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._extras import require_extra
+from gpureduce.ops._binop import BinOp
+from gpureduce.ops._elements import DType
+from gpureduce.ops._expressions import expression_of
 from gpureduce.reducers._array_reducer import MERGE_WIDTH, Bytes, Indexing, ReduceArray
 from gpureduce.reducers._array_upload import check_chunk, host_array, native_dtype
 from gpureduce.reducers._axis_choice import Axes, axis_numbers
-from gpureduce.reducers._properties import boolean
 from gpureduce.reducers._reducer import check_operator
 from gpureduce.reducers._selection import check_skip
 

@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parent.parent / "gpureduce"
 # From the bottom up. A part may import its own files, and any part of a lower layer.
 LAYERS = [
     {"_errors"},
-    {"_extras"},
+    {"_extras", "_boxes", "_checks"},
     {"_reactive"},
     {"ir", "wesl"},
     {"gpu"},

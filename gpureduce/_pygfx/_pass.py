@@ -11,10 +11,10 @@ import reactivex
 import wgpu
 from pygfx.renderers.wgpu import CopyPass
 
+from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce.gpu import _native
 from gpureduce.ops._binop import BinOp
-from gpureduce.reducers._properties import one_of
 from gpureduce.reducers._reduce_texture import ReduceTexture
 from gpureduce.reducers._stream import Reading
 from gpureduce.reducers._work import Work

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
+import numpy as np
 
 from gpureduce._errors import ArgumentError
 
@@ -27,6 +28,14 @@ class TexelFormat:
     alpha_steps: int = 1
     srgb: bool = False
     is_colour: bool = True
+
+    def element(self, raw: bool) -> np.dtype[Any]:
+        """The NumPy type of a channel. With `raw`, a normalised format gives what it stores."""
+        if self.normalised and raw:
+            kind = "u" if self.normalised == "unorm" else "i"
+            return np.dtype(f"{kind}{1 if self.colour_steps < 256 else 2}")
+        width = re.search(r"(8|16)([us]int|float)$|stencil(8)", self.view_format)
+        return np.dtype(f"{self.sampled[0]}{int(width[1] or width[3]) // 8 if width else 4}")
 
 
 @functools.cache

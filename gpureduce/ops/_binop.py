@@ -12,7 +12,7 @@ import wgpu
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.gpu._code import Package
 from gpureduce.ops._definitions import Definition, PythonFunctions, WeslFile, WeslText
-from gpureduce.ops._elements import DType, value_code
+from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.ops._instance import Instance, instantiate
 from gpureduce.ops._python import PythonOperator
 from gpureduce.wesl._outline import outline
@@ -78,8 +78,9 @@ class BinOp:
         op.__attrs_init__(definition, commutative, name)
         return op
 
-    def _instance(self, value: DType, device: wgpu.GPUDevice) -> Instance:
-        """The operator for elements of type `value`, as the package `op`."""
+    def _instance(self, element: DType, device: wgpu.GPUDevice) -> Instance:
+        """The operator as the package `op`, for elements of this type, which arrive widened."""
+        value = widened(element)
         return instantiate(self._definition, "op", value, value_code(value, device))
 
     def __repr__(self) -> str:

@@ -24,6 +24,13 @@ DTYPES: dict[str, DType] = {
 WGSL_NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
+def widened(dtype: DType) -> DType:
+    """The type that a shader holds an element in. A bool is 0 or 1."""
+    if dtype.itemsize >= 4:
+        return dtype
+    return DTYPES[{"b": "u32", "u": "u32", "i": "i32"}.get(dtype.kind, "f32")]
+
+
 def _type_flags(prefix: str, dtype: DType, device: wgpu.GPUDevice) -> Code:
     if dtype.itemsize == 8:
         # Floats are ordered and classified by their bits, so float64 needs both.

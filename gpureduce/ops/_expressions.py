@@ -11,7 +11,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code, Module, generated, link_kernel
 from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._pipelines import shader_module
-from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType
+from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, widened
 from gpureduce.ops._python import Captured, capture, element_function, is_python_text
 from gpureduce.wesl import WeslError
 from gpureduce.wesl._sources import SourceText
@@ -23,7 +23,10 @@ _FLOOR_DIVISION = re.compile(r"//\s*(?:[-(.\d]|x\b|texel\b|\w+\()")
 
 @attrs.frozen
 class Applied:
-    """`code` has a package with `fn apply(x)`, which returns a `result`."""
+    """`code` has a package with `fn apply(x)`, which returns a `result`.
+
+    An argument or a result of fewer than 32 bits is held widened, but a result may be a `bool`.
+    """
 
     code: Code
     result: DType
@@ -36,7 +39,7 @@ class PythonExpression:
     def apply(
         self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
     ) -> Applied:
-        snippet, result = element_function(self.captured, x, lanes)
+        snippet, result = element_function(self.captured, widened(x), lanes)
         return Applied(generated(package, snippet.text, snippet.params), result)
 
 
@@ -50,7 +53,7 @@ class WgslExpression:
         self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
     ) -> Applied:
         """`context` has the conditions for the library modules that the expression may name."""
-        known = kept_on(device, _known_expressions)
+        known, x = kept_on(device, _known_expressions), widened(x)
         key = self, package, x, lanes, context
         if (applied := known.get(key)) is None:
             if len(known) >= _REMEMBERED_EXPRESSIONS:

@@ -11,6 +11,7 @@ from typing import Any
 import wgpu
 from numpy.typing import DTypeLike
 
+from gpureduce._checks import instance_of, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._guards import Resource
@@ -27,7 +28,6 @@ from gpureduce.plan._values import LoopVariable, Tic, Timer, Value, sample_of, v
 from gpureduce.plan._wgsl_call import WgslKernel
 from gpureduce.plan._work_steps import CopyBuffer, copy_step, run_step, write_step
 from gpureduce.reducers._kernel import PythonKernel
-from gpureduce.reducers._properties import instance_of, integer
 from gpureduce.reducers._sequence import Sequence
 from gpureduce.reducers._work import Work
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import wgpu
 
+from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.gpu._code import Code, link_kernel
 from gpureduce.ir._grid import Size
@@ -15,7 +16,6 @@ from gpureduce.plan._kernel_step import Call, buffer_argument
 from gpureduce.plan._uniforms import ParamBits, Uniform
 from gpureduce.plan._values import Value, sample_of
 from gpureduce.reducers._kernel import PythonKernel, _written_arrays
-from gpureduce.reducers._properties import flattened
 from gpureduce.wesl._sources import SourceText
 
 

@@ -13,7 +13,7 @@ import wgpu
 from gpureduce._reactive import Cell, Interpreted
 from gpureduce.gpu._code import Code, generated
 from gpureduce.gpu._pipelines import PipelineCache
-from gpureduce.ops._elements import WGSL_NAMES, DType
+from gpureduce.ops._elements import WGSL_NAMES, DType, widened
 from gpureduce.ops._expressions import Applied, Expression, WgslExpression
 from gpureduce.reducers._described import Described
 from gpureduce.reducers._selection import Selecting
@@ -68,7 +68,8 @@ class _Magnitude:
         signed = self.signed.apply(f"signed_{package}", x, lanes, context, device)
         value = f"signed_{package}::apply(x)"
         value = f"abs({value})" if signed.result.kind in "fi" else value
-        text = f"fn apply(x: {WGSL_NAMES[x]}) -> {WGSL_NAMES[signed.result]} {{ return {value}; }}"
+        result = "bool" if signed.result.kind == "b" else WGSL_NAMES[widened(signed.result)]
+        text = f"fn apply(x: {WGSL_NAMES[widened(x)]}) -> {result} {{ return {value}; }}"
         return Applied(signed.code | generated(package, text), signed.result)
 
 

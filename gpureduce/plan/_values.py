@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.reducers._properties import flattened
 
 Known = Mapping["Variable", Any]
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import wgpu
 
+from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code, link_kernel
 from gpureduce.gpu._dispatch import Grid, Slice
@@ -18,7 +19,6 @@ from gpureduce.gpu._words import scalars_of
 from gpureduce.ir._grid import Size, as_triple
 from gpureduce.plan._kernel_step import Argument, Call, buffer_argument
 from gpureduce.plan._uniforms import Uniform
-from gpureduce.reducers._properties import flattened
 from gpureduce.wesl import Struct, Type
 from gpureduce.wesl._resolver import Symbol
 from gpureduce.wesl._sources import SourceText

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._checks import flattened, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._dispatch import Dispatch, record
@@ -18,7 +19,6 @@ from gpureduce.plan._batch import Batch, guard_of
 from gpureduce.plan._execution import Execution, Step
 from gpureduce.plan._values import Value, sample_of, value_of
 from gpureduce.reducers._kernel import BoundKernel
-from gpureduce.reducers._properties import flattened, integer
 from gpureduce.reducers._sequence import fits_in_a_pass
 from gpureduce.reducers._work import Frame, Work
 

@@ -11,10 +11,10 @@ from typing import Any
 import attrs
 import wgpu
 
+from gpureduce._boxes import Box, box_shape, box_start, row_major_steps, runs
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._dispatch import Step, record_pass
 from gpureduce.reducers import _array_upload
-from gpureduce.reducers._array_boxes import Box, box_shape, box_start, row_major_steps, runs
 from gpureduce.reducers._array_upload import HostArray, MaskedReader, Uploader
 from gpureduce.reducers._buffer_source import BufferReader
 from gpureduce.reducers._tiling import Reading, Tiling, Window

@@ -15,12 +15,7 @@ import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._reactive import derived, reactive
-from gpureduce.gpu._device import check_running
-from gpureduce.gpu._dispatch import Step, bind, record_pass
-from gpureduce.gpu._readback import Staging
-from gpureduce.reducers import _array_upload
-from gpureduce.reducers._array_boxes import (
+from gpureduce._boxes import (
     Box,
     Shape,
     box_shape,
@@ -29,6 +24,11 @@ from gpureduce.reducers._array_boxes import (
     run_shape,
     runs,
 )
+from gpureduce._reactive import derived, reactive
+from gpureduce.gpu._device import check_running
+from gpureduce.gpu._dispatch import Step, bind, record_pass
+from gpureduce.gpu._readback import Staging
+from gpureduce.reducers import _array_upload
 from gpureduce.reducers._array_upload import HostArray, Progress, Uploader
 from gpureduce.reducers._axis_choice import Axes
 from gpureduce.reducers._axis_reducer import AlongAxes

@@ -11,12 +11,12 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._boxes import INDEX_RANGE, Box, Shape, box_shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code, mounted
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.gpu._readback import Staging
 from gpureduce.ops._elements import DType
-from gpureduce.reducers._array_boxes import INDEX_RANGE, Box, Shape, box_shape
 from gpureduce.reducers._buffer_source import BufferReader, element_dtype
 from gpureduce.reducers._tiling import Tiling, Window, ceil_div
 

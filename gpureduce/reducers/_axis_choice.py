@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import attrs
 import numpy as np
 
+from gpureduce._boxes import Shape
+from gpureduce._checks import integer
 from gpureduce._errors import ArgumentError
-from gpureduce.reducers._array_boxes import Shape
-from gpureduce.reducers._properties import integer
 
 T = TypeVar("T")
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from gpureduce._checks import boolean
 from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import Code
 from gpureduce.reducers._axis_choice import axis_numbers
 from gpureduce.reducers._axis_stage import AxisStage
-from gpureduce.reducers._properties import boolean, prop
+from gpureduce.reducers._properties import prop
 from gpureduce.reducers._reducer import TileReducer
 
 

@@ -13,11 +13,11 @@ from typing import Any
 import attrs
 import wgpu
 
+from gpureduce._boxes import box_shape, runs
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._dispatch import Slice, Step
 from gpureduce.gpu._pipelines import Kernel, PipelineCache
 from gpureduce.ops._instance import Instance
-from gpureduce.reducers._array_boxes import box_shape, runs
 from gpureduce.reducers._axis_sharing import Habits, Sharing, habits_of, share_out
 from gpureduce.reducers._axis_view import MAX_AXES, Piece, View
 from gpureduce.reducers._launch import Request, fitting_threads, trip_code

@@ -9,11 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 import wgpu
 
-from gpureduce.gpu import _native
-from gpureduce.gpu._device import window_alignment
-from gpureduce.gpu._dispatch import Slice
-from gpureduce.ops._elements import DType
-from gpureduce.reducers._array_boxes import (
+from gpureduce._boxes import (
     INDEX_RANGE,
     Box,
     Shape,
@@ -24,6 +20,10 @@ from gpureduce.reducers._array_boxes import (
     runs,
     without_carries,
 )
+from gpureduce.gpu import _native
+from gpureduce.gpu._device import window_alignment
+from gpureduce.gpu._dispatch import Slice
+from gpureduce.ops._elements import DType
 from gpureduce.reducers._axis_choice import Axes
 
 # Positions and places are u32, and a tile may reach past the end of a line.

@@ -8,6 +8,8 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._boxes import INDEX_RANGE
+from gpureduce._checks import integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import reactive
 from gpureduce.gpu import _native
@@ -15,9 +17,8 @@ from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import window_alignment
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.ops._elements import DType, stored_code
-from gpureduce.reducers._array_boxes import INDEX_RANGE
 from gpureduce.reducers._described import is_from_renderer
-from gpureduce.reducers._properties import integer, prop, source_prop
+from gpureduce.reducers._properties import prop, source_prop
 from gpureduce.reducers._selection import Selecting
 from gpureduce.reducers._tiling import Reading, Tiling, Window, ceil_div, channel_code
 
@@ -63,7 +64,7 @@ def buffer_reading(dtype: DType, components: int, device: wgpu.GPUDevice) -> Rea
             INTERLEAVED=components > 1,
         )
     )
-    return Reading("buffer", code, stored, channels, segments, fetches_quads=components == 1)
+    return Reading("buffer", code, dtype, channels, segments, fetches_quads=components == 1)
 
 
 @attrs.frozen

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._checks import boolean, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, derived, reactive
 from gpureduce.gpu._code import Code, mounted
@@ -26,7 +27,7 @@ from gpureduce.reducers._histogram_bins import (
     ruler_dtype,
 )
 from gpureduce.reducers._histogram_range import FiniteRange, range_places
-from gpureduce.reducers._properties import boolean, integer, prop
+from gpureduce.reducers._properties import prop
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.reducers._results import byte_size
 from gpureduce.reducers._sourced import resources_in

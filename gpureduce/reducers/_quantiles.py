@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, derived, reactive
 from gpureduce.gpu._code import Code, constants, flags, mounted
@@ -16,7 +17,7 @@ from gpureduce.gpu._dispatch import Step
 from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._pipelines import Kernel
 from gpureduce.ops._elements import WGSL_NAMES
-from gpureduce.reducers._properties import one_of, prop
+from gpureduce.reducers._properties import prop
 from gpureduce.reducers._quantile_codes import Coding, buffer_coding, texture_coding
 from gpureduce.reducers._results import ResultLayout
 from gpureduce.reducers._sourced import resources_in

@@ -7,11 +7,12 @@ from typing import Any
 
 import attrs
 
+from gpureduce._boxes import row_major_steps
+from gpureduce._checks import integer
 from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._dispatch import Step
 from gpureduce.gpu._pipelines import Kernel
-from gpureduce.reducers._array_boxes import row_major_steps
 from gpureduce.reducers._axis_choice import Axes, array_shape, fitted
 from gpureduce.reducers._axis_reducer import AlongAxes
 from gpureduce.reducers._axis_stage import Target
@@ -23,7 +24,7 @@ from gpureduce.reducers._buffer_source import (
     check_buffer,
 )
 from gpureduce.reducers._launch import MAX_BLOCK, Request
-from gpureduce.reducers._properties import integer, prop
+from gpureduce.reducers._properties import prop
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.reducers._results import Layout, ResultLayout
 

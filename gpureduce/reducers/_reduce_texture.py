@@ -7,11 +7,12 @@ from typing import Any
 
 import wgpu
 
+from gpureduce._checks import integer, integers
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._dispatch import Step
 from gpureduce.reducers._launch import MAX_BLOCK, Request, check_block
-from gpureduce.reducers._properties import integer, integers, prop
+from gpureduce.reducers._properties import prop
 from gpureduce.reducers._reducer import Reducer, TileReducer
 from gpureduce.reducers._results import Layout, ResultLayout, byte_size
 from gpureduce.reducers._stages import check_bindable

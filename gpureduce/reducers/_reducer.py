@@ -46,7 +46,7 @@ class TileReducer(Selecting):
 
     @derived
     def _instance(self) -> Instance:
-        return self.op._instance(self._selection.value, self.device)
+        return self.op._instance(self._selection.element, self.device)
 
     @derived
     def _load(self) -> Load:

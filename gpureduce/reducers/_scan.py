@@ -9,6 +9,7 @@ import attrs
 import wgpu
 
 from gpureduce import ops
+from gpureduce._checks import boolean
 from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import library_module
 from gpureduce.gpu._dispatch import Step
@@ -17,7 +18,7 @@ from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn, WeslText
 from gpureduce.ops._instance import Instance
 from gpureduce.reducers._launch import Load
-from gpureduce.reducers._properties import boolean, prop
+from gpureduce.reducers._properties import prop
 from gpureduce.reducers._reduce_buffer import BufferTiles
 from gpureduce.reducers._reducer import check_operator
 from gpureduce.reducers._results import Layout
@@ -48,7 +49,7 @@ class PrefixScan(BufferTiles):
     @derived
     def _instance(self) -> Instance:
         op = _WRAPPING_SUM if self.op == ops.sum else self.op
-        return op._instance(self._selection.value, self.device)
+        return op._instance(self._selection.element, self.device)
 
     @derived
     def _load(self) -> Load:

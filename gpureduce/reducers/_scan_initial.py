@@ -8,11 +8,11 @@ from typing import Any
 import attrs
 import numpy as np
 
+from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._words import packed_words, scalars_of
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType
-from gpureduce.reducers._properties import flattened
 from gpureduce.wesl import Scalar, Type
 
 _NONE, _ACCUMULATOR, _ELEMENT = range(3)

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import attrs
-import numpy as np
 
+from gpureduce._checks import one_of
 from gpureduce._reactive import derived, reactive
 from gpureduce.gpu._code import Code, flags
-from gpureduce.ops._elements import DType, value_code
-from gpureduce.reducers._properties import expression, one_of, prop
+from gpureduce.ops._elements import DType, value_code, widened
+from gpureduce.reducers._properties import expression, prop
 from gpureduce.reducers._tiling import Reader, Reading
 from gpureduce.reducers._work import Work
 
@@ -23,12 +23,11 @@ class Selection:
     """`code` completes `gpureduce::load::selection`, whose values have the type `value`."""
 
     code: Code
-    value: DType
+    element: DType
 
-
-def as_number(dtype: DType) -> DType:
-    """A function that gives a bool gives 0 or 1."""
-    return np.dtype(np.uint32) if dtype.kind == "b" else dtype
+    @property
+    def value(self) -> DType:
+        return widened(self.element)
 
 
 @reactive
@@ -49,12 +48,12 @@ class Selecting(Work):
 
     @derived
     def _selection(self) -> Selection:
-        device, value = self.device, self._reading.stored
-        context = value_code(value, device)
+        device, value = self.device, self._reading.element
+        context = value_code(widened(value), device)
         code = flags(SKIP_NAN=self.skip == "nan", SKIP_NONFINITE=self.skip == "nonfinite")
         if where := self._meaning("where"):
             code |= flags("WHERE") | where.apply("predicate", value, 1, context, device).code
         if transform := self._meaning("transform"):
             applied = transform.apply("transform", value, 1, context, device)
-            code, value = code | flags("TRANSFORM") | applied.code, as_number(applied.result)
-        return Selection(code | value_code(value, device), value)
+            code, value = code | flags("TRANSFORM") | applied.code, applied.result
+        return Selection(code | value_code(widened(value), device), value)

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import attrs
 import wgpu
 
+from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce._reactive import Cell, Reactive, derived, reactive
 from gpureduce.gpu import _native
@@ -15,7 +16,7 @@ from gpureduce.gpu._device import default_device
 from gpureduce.gpu._guards import Resource, check_device, check_usage
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.reducers._described import call_source
-from gpureduce.reducers._properties import converter, instance_of, prop
+from gpureduce.reducers._properties import converter, prop
 
 
 def _frozen(source: Any) -> Any:

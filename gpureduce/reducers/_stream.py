@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import reactivex
 from reactivex.subject import Subject
 
+from gpureduce._checks import integer
 from gpureduce._errors import ReduceError
 from gpureduce.gpu._readback import Staging
-from gpureduce.reducers._properties import integer
 from gpureduce.reducers._results import Layout
 
 if TYPE_CHECKING:

@@ -8,23 +8,16 @@ from typing import Any
 import attrs
 import wgpu
 
+from gpureduce._checks import boolean, integer, integers, one_of
 from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce._reactive import Interpreted, reactive
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import backend_of, is_opengl
 from gpureduce.gpu._formats import Aspect, TexelFormat, is_compressed, texel_bytes, texel_format
-from gpureduce.ops._elements import DTYPES, stored_code, value_code
+from gpureduce.ops._elements import stored_code, value_code, widened
 from gpureduce.ops._expressions import Expression, WgslExpression
-from gpureduce.reducers._properties import (
-    boolean,
-    expression,
-    integer,
-    integers,
-    one_of,
-    prop,
-    source_prop,
-)
-from gpureduce.reducers._selection import Selecting, as_number
+from gpureduce.reducers._properties import expression, prop, source_prop
+from gpureduce.reducers._selection import Selecting
 from gpureduce.reducers._sourced import resources_in
 from gpureduce.reducers._texture_parts import Part, Region, mip_size, parts_of
 from gpureduce.reducers._tiling import Reading, Tiling, Window, ceil_div, channel_code
@@ -103,8 +96,7 @@ def _texture_reading(
 ) -> Reading:
     """`formats` are those of all the textures that one shader must read."""
     code = _texel_code(texture, texels, raw)
-    as_stored = raw and texels.normalised
-    stored = DTYPES[("u32" if as_stored == "unorm" else "i32") if as_stored else texels.sampled]
+    stored = texels.element(raw)
     if isinstance(component, str) and not set(_NAMED[component]) <= set(texels.channels):
         raise ArgumentError(
             f"source_component={component!r} needs a channel that the source lacks; "
@@ -126,9 +118,11 @@ def _texture_reading(
         code |= constants(FIRST_CHANNEL="rgba".index(component[0]))
         fetches_quads = channels == 1 and can_gather
     else:
-        applied = component.apply("component", stored, 4, value_code(stored, device), device)
-        code, stored = code | flags("COMPONENT_FUNCTION") | applied.code, as_number(applied.result)
-    code |= stored_code(stored, device) | channel_code(channels)
+        applied = component.apply(
+            "component", stored, 4, value_code(widened(stored), device), device
+        )
+        code, stored = code | flags("COMPONENT_FUNCTION") | applied.code, applied.result
+    code |= stored_code(widened(stored), device) | channel_code(channels)
     flushes = any("32float" in format for format in formats)
     return Reading("texture", code, stored, channels, 1, fetches_quads, can_gather, flushes)
 

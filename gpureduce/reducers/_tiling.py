@@ -12,7 +12,7 @@ import attrs
 
 from gpureduce.gpu._code import Code, constants, flags, thresholds
 from gpureduce.gpu._dispatch import Grid
-from gpureduce.ops._elements import DType
+from gpureduce.ops._elements import DType, widened
 
 Size = tuple[int, int]
 
@@ -79,7 +79,7 @@ class Reading:
     # "texture" or "buffer".
     kind: str
     code: Code
-    stored: DType
+    element: DType
     # A source with a result for each channel has up to four in a quad. Past four, each is reduced
     # on its own, as a segment.
     channels: int = 1
@@ -90,6 +90,10 @@ class Reading:
     # A GPU's gather turns float32 subnormals into zeros, as its arithmetic does. Loads keep them.
     gather_flushes: bool = False
     texel_bytes: int | None = None
+
+    @property
+    def stored(self) -> DType:
+        return widened(self.element)
 
     def gathers(self, only_arithmetic: bool) -> bool:
         return self.can_gather and (only_arithmetic or not self.gather_flushes)

@@ -12,8 +12,8 @@ from typing import Any, Protocol
 import attrs
 import numpy as np
 
+from gpureduce._boxes import Box, Shape, box_shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.reducers._array_boxes import Box, Shape, box_shape
 
 Array = np.ndarray[Any, Any]
 

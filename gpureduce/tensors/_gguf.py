@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
-from gpureduce.reducers._array_boxes import Box
 from gpureduce.tensors._contents import Array, BoxReader, Contents, contents_of
 
 if TYPE_CHECKING:

@@ -10,8 +10,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
+from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
-from gpureduce.reducers._array_boxes import Shape
 from gpureduce.tensors._contents import Array, Contents, Whole, contents_of
 from gpureduce.tensors._reading import reading
 

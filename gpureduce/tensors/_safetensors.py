@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
-from gpureduce.reducers._array_boxes import Box
 from gpureduce.tensors._contents import Array, BoxReader, Contents
 
 _KINDS = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex"}

@@ -10,8 +10,8 @@ from typing import Any
 
 import attrs
 
+from gpureduce._checks import instance_of, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.reducers._properties import instance_of, integer
 from gpureduce.tensors._contents import Array, Contents, Part, Transformed
 from gpureduce.tensors._tensor import Tensor
 

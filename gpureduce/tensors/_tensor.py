@@ -7,8 +7,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from gpureduce._boxes import Shape, runs
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.reducers._array_boxes import Shape, runs
 from gpureduce.tensors._contents import Array, BoxReader, Contents, contents_of, copy_of, read_box
 
 _WRITE_BYTES = 16 << 20
