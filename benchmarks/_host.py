@@ -12,7 +12,6 @@ from benchmarks import _first_result
 from benchmarks._harness import Bench, check, texture_of
 from gpureduce import ir, ops
 from gpureduce.gpu._code import library_module, link_kernel
-from gpureduce.reducers._stages import fold_code
 
 
 class _Bare:
@@ -77,8 +76,8 @@ def _per_frame(bench: Bench, texture: Any, total: float) -> None:
 
 def _translation(bench: Bench, texture: Any) -> None:
     reducer = gr.ReduceTexture(texture, ops.stats)
-    code = reducer._source_code | fold_code(reducer._instance, 1) | reducer._launch.code
-    root = library_module("reduce_collect.wesl")
+    path, code, _ = reducer._recorded[0].dispatches[0].kernel
+    root = library_module(path)
     (link_us,) = bench.host_us(lambda: link_kernel.__wrapped__(root, code), repeats=50)
     bench.report("linking the stats shader", link_us / 1e3, unit="ms", limit=5)
 

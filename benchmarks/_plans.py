@@ -29,7 +29,7 @@ def run(bench: Bench) -> None:
         plan.kernel(_advance, state, step)
 
     # The peer's best case: bare wgpu calls, bind groups made beforehand, and one wait at the end.
-    prepared = [_advance.bind(state, step)._dispatches() for step in range(steps)]
+    prepared = [_advance.bind(state, step)._use().dispatches for step in range(steps)]
     staging = Staging(device, 4)
 
     def submit_each() -> None:

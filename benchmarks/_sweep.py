@@ -34,7 +34,7 @@ from benchmarks._sweep_results import (
 )
 from benchmarks._sweep_sources import FORMATS, OPERATORS, Noise
 from benchmarks._sweep_timing import MOST_RUNS, Rotation, clock_of
-from gpureduce.plan._tune_shapes import free_shapes
+from gpureduce.tuning._shapes import free_shapes
 
 
 def main(argv: Sequence[str]) -> None:

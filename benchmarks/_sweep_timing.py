@@ -7,12 +7,11 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
-import attrs
 import wgpu
 
 import gpureduce as gr
 from benchmarks._harness import Bench
-from gpureduce.gpu._dispatch import Dispatch, bind, record
+from gpureduce.gpu._dispatch import BoundDispatch, bind, record
 from gpureduce.gpu._timing import Stopwatch
 
 MOST_RUNS = 50
@@ -54,18 +53,19 @@ class Rotation:
                     taken.append(self._seconds(dispatches))
         return [typical(taken) / self._runs * 1e6 for taken in times]
 
-    def _seconds(self, dispatches: list[Dispatch]) -> float:
+    def _seconds(self, dispatches: list[BoundDispatch]) -> float:
         start = time.process_time()
         elapsed = self._watch.seconds(lambda compute_pass: record(compute_pass, dispatches))
         return time.process_time() - start if self._bench.on_cpu else elapsed
 
-    def _dispatches(self, reducer: gr.ReduceTexture) -> list[Dispatch]:
+    def _dispatches(self, reducer: gr.ReduceTexture) -> list[BoundDispatch]:
         """Only the view is swapped, since setting `source` would take most of a sweep."""
+        reducer._use()
         bound = [
             [
-                bind(reducer.device, attrs.evolve(step, resources={**step.resources, **swapped}))
-                for step in reducer._steps
+                bind(reducer.device, pipeline, {**resources, "source.texels": view}, grid)
+                for (pipeline, resources, grid), _ in reducer._engine._bound
             ]
-            for swapped in ({"source_texture": view} for view in self._views)
+            for view in self._views
         ]
         return list(itertools.chain(*itertools.islice(itertools.cycle(bound), self._runs)))

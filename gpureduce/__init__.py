@@ -8,16 +8,19 @@ from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
 from gpureduce.plan._plan import Plan
-from gpureduce.plan._tune import tune
+from gpureduce.reducers._asarray import asarray
 from gpureduce.reducers._histogram import Histogram
 from gpureduce.reducers._kernel import kernel
 from gpureduce.reducers._quantiles import Quantiles
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
 from gpureduce.reducers._scan import PrefixScan
-from gpureduce.reducers._sequence import Sequence
+from gpureduce.runtime._array import Array
+from gpureduce.runtime._sequence import Sequence
+from gpureduce.tuning._tune import tune
 
 __all__ = [
+    "Array",
     "BinOp",
     "Histogram",
     "Param",
@@ -30,6 +33,7 @@ __all__ = [
     "ReduceTexture",
     "ReduceTextureToBuffer",
     "Sequence",
+    "asarray",
     "default_device",
     "kernel",
     "ops",

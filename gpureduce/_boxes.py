@@ -12,6 +12,14 @@ Box = tuple[slice, ...]
 INDEX_RANGE = 1 << 32
 
 
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def whole_box(shape: Sequence[int]) -> Box:
+    return tuple(slice(0, length) for length in shape)
+
+
 def row_major_steps(shape: Sequence[int]) -> Shape:
     return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
@@ -41,7 +49,7 @@ def run_shape(shape: Sequence[int], most: int) -> Shape:
 def runs(shape: Sequence[int], most: int) -> Iterator[Box]:
     """Boxes of that size which cover the shape, in order. An empty shape has one, empty too."""
     if 0 in shape:
-        return iter([tuple(slice(0, length) for length in shape)])
+        return iter([whole_box(shape)])
     cuts = [
         [slice(start, min(start + extent, length)) for start in range(0, length, extent)]
         for length, extent in zip(shape, run_shape(shape, most), strict=True)

@@ -26,7 +26,9 @@ class _Reads(threading.local):
 
 _reads = _Reads()
 _clock = 0
-_clock_lock = threading.RLock()
+# Held for each write and each recomputation, so that values which are read under it fit together.
+# Compiling, uploading and the user's own functions stay outside it.
+graph_lock = threading.RLock()
 
 
 def now() -> int:
@@ -36,15 +38,20 @@ def now() -> int:
 
 def advance_clock() -> None:
     global _clock
-    with _clock_lock:
+    with graph_lock:
         _clock += 1
 
 
-def _same(old: object, new: object) -> bool:
+def _same(old: Any, new: Any) -> bool:
     # Anything but a plain True, such as an array of comparisons, counts as a change.
     if old is new:
         return True
-    return type(old) is type(new) and not hasattr(old, "__array__") and (old == new) is True
+    if type(old) is not type(new) or hasattr(old, "__array__"):
+        return False
+    if type(old) is tuple:
+        return len(old) == len(new) and all(map(_same, old, new))
+    # The two zeros are equal, yet give different results.
+    return repr(old) == repr(new) if type(old) is float else (old == new) is True
 
 
 class Cell(Generic[T]):
@@ -61,13 +68,10 @@ class Cell(Generic[T]):
         return value
 
     def set(self, value: T) -> None:
-        with _clock_lock:
+        with graph_lock:
             old, self._value = self._value, value
             if not _same(old, value):
                 advance_clock()
-
-    def holds(self, value: T) -> bool:
-        return _same(self._value, value)
 
     def _current(self) -> T:
         return self._value
@@ -81,7 +85,6 @@ class Derived(Generic[T]):
         self.causes: frozenset[str] = frozenset()
         # Weak, so that dropping the owner frees its GPU memory at once.
         self._owner: Callable[[], Any] = weakref.ref(owner)
-        self._lock = owner._lock
         self._compute = compute
         self._inputs: dict[Cell[Any] | Derived[Any], Any] | None = None
         self._checked_at = -1
@@ -94,7 +97,7 @@ class Derived(Generic[T]):
         return value
 
     def _current(self) -> T:
-        with self._lock:
+        with graph_lock:
             started = _clock
             if self._checked_at != started:
                 if self._inputs is None or self._is_stale(self._inputs):
@@ -189,7 +192,8 @@ class _Tracked:
         return value.given if type(value) is Interpreted else value
 
     def __set__(self, owner: Reactive, value: object) -> None:
-        with owner._lock:
+        with graph_lock:
+            owner._on_set(self._name, value)
             if self._name in owner._cells:
                 owner._cells[self._name].set(value)
             else:
@@ -197,21 +201,26 @@ class _Tracked:
 
 
 class Reactive:
-    """The base of classes decorated with `reactive`. Each instance is one graph with one lock."""
+    """The base of classes decorated with `reactive`."""
 
     _cells: dict[str, Cell[Any]]
     _derived: dict[str, Derived[Any]]
-    _lock: threading.RLock
 
     def __new__(cls, *args: object, **kwargs: object) -> Self:
         self = super().__new__(cls)
-        self._cells, self._derived, self._lock = {}, {}, threading.RLock()
+        self._cells, self._derived = {}, {}
         return self
 
     def _meaning(self, name: str) -> Any:
-        """The meaning of an `Interpreted` field, or None if the field is None."""
+        """A field's value, or its meaning if it is `Interpreted`."""
         value = self._cells[name].get()
-        return None if value is None else value.meaning
+        return value.meaning if type(value) is Interpreted else value
+
+    def _is_set(self, name: str) -> bool:
+        return type(self._cells[name].get()) is not Unset
+
+    def _on_set(self, name: str, value: object) -> None:
+        """Called under the lock before a field changes. It may refuse by raising."""
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
         """Called under the lock when the derived value `name` has changed."""

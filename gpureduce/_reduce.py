@@ -2,60 +2,76 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import attrs
-import wgpu
 
 from gpureduce._errors import ArgumentTypeError
+from gpureduce.inputs._described import call_source
+from gpureduce.inputs._host import host_array, is_host_array
+from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
+from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
-from gpureduce.reducers._array_reducer import ReduceArray
-from gpureduce.reducers._array_upload import Progress, host_array, is_array
-from gpureduce.reducers._described import call_source, is_from_renderer
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
+from gpureduce.reducers._reduce_host import ReduceHost
 from gpureduce.reducers._reduce_texture import ReduceTexture
 
+_REDUCERS: dict[str, tuple[Any, str]] = {
+    "textures": (ReduceTexture, "a texture"),
+    "buffers": (ReduceBuffer, "a buffer"),
+    "arrays": (ReduceHost, "an array"),
+}
 
-def reduce(source: Any, op: BinOp, *, _progress: Progress | None = None, **properties: Any) -> Any:
-    """Reduces a texture, a buffer or an array now, and returns the result.
 
-    It takes the properties of the reducer that fits. An array takes `axis` and `keepdims`, as in
-    NumPy, and `skip`, `where`, `transform`, `device`, `label` and `pipeline_cache`.
+def reduce(
+    source: Any,
+    op: BinOp,
+    axis: int | tuple[int, ...] | None = None,
+    *,
+    _progress: Callable[[int], object] | None = None,
+    **properties: Any,
+) -> Any:
+    """Reduces a texture, a buffer, an array or a work's output now, and returns the result.
+
+    It takes the properties of the reducer that fits. A host array takes `axis` and `keepdims`, as
+    in NumPy, and `skip`, `where`, `transform`, `device`, `label` and `pipeline_cache`.
     """
     # A function is called once, and passed on with what it tells about its data.
     source = call_source(source) if callable(source) else source
     given = source() if callable(source) else source
-    if not is_from_renderer(given) and is_array(given):
-        _check_names(ReduceArray, "an array", properties)
-        if is_array(properties.get("where")):
-            raise ArgumentTypeError(
-                "where takes a function of one value, such as lambda x: x > 0. To select with an "
-                "array of bools, reduce np.ma.masked_where(~selected, array)"
-            )
-        with ReduceArray(host_array(given), op, **properties) as array_reducer:
-            return array_reducer.reduce_sync(_progress)
-    kind, noun = _reducer_for(given)
-    _check_names(kind, noun, properties)
-    with kind(source, op, **properties) as reducer:
-        return reducer.reduce_sync()
-
-
-def _reducer_for(source: Any) -> tuple[type[ReduceBuffer | ReduceTexture], str]:
-    if isinstance(source, wgpu.GPUBuffer):
-        return ReduceBuffer, "a buffer"
-    # ReduceTexture has advice of its own for views, and for the objects of renderers.
-    is_texture = isinstance(source, wgpu.GPUTexture | wgpu.GPUTextureView | list | tuple)
-    if is_texture or is_from_renderer(source):
-        return ReduceTexture, "a texture"
-    raise ArgumentTypeError(
-        "source must be a wgpu.GPUTexture, a wgpu.GPUBuffer or an array, "
-        f"not {type(source).__name__}"
-    )
-
-
-def _check_names(kind: Any, noun: str, properties: dict[str, Any]) -> None:
-    known = [field.alias for field in attrs.fields(kind) if field.kw_only]
+    kind = kind_of(given._captured() if isinstance(given, Capturable) else given)
+    if kind is None:
+        raise ArgumentTypeError(
+            "source must be a wgpu.GPUTexture, a wgpu.GPUBuffer or an array, "
+            f"not {type(given).__name__}"
+        )
+    reducer, noun = _REDUCERS[kind.name]
+    properties |= {} if axis is None else {"axis": axis}
+    known = [field.alias for field in attrs.fields(reducer) if field.kw_only]
     if unknown := [name for name in properties if name not in known]:
         raise ArgumentTypeError(
             f"reducing {noun} takes no {unknown[0]!r}; it takes {', '.join(sorted(known))}"
         )
+    if kind is HOST_ARRAYS:
+        if is_host_array(properties.get("where")):
+            raise ArgumentTypeError(
+                "where takes a function of one value, such as lambda x: x > 0. To select with an "
+                "array of bools, reduce np.ma.masked_where(~selected, array)"
+            )
+        source = host_array(given)
+        source = attrs.evolve(source, on_read=_totalling(_progress)) if _progress else source
+    with reducer(source, op, **properties) as work:
+        return work.reduce_sync()
+
+
+def _totalling(progress: Callable[[int], object]) -> Callable[[int], None]:
+    """Tells `progress` after each chunk how many elements have been read in all."""
+    done = 0
+
+    def on_read(size: int) -> None:
+        nonlocal done
+        if size:
+            progress(done := done + size)
+
+    return on_read

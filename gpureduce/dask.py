@@ -10,25 +10,30 @@ from typing import Any
 import attrs
 import numpy as np
 
+from gpureduce._axes import Axes, axis_numbers
 from gpureduce._boxes import (
     Box,
     Shape,
     box_shape,
     box_start,
-    row_major_steps,
     run_shape,
 )
 from gpureduce._checks import boolean
-from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._errors import ArgumentTypeError
 from gpureduce._extras import require_extra
+from gpureduce.algorithms.reduce._lines import Indexing
+from gpureduce.inputs._host import (
+    check_chunk,
+    check_chunk_sizes,
+    dask_array_in,
+    host_array,
+    native_dtype,
+)
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import DType
 from gpureduce.ops._expressions import expression_of
-from gpureduce.reducers._array_reducer import MERGE_WIDTH, Bytes, Indexing, ReduceArray
-from gpureduce.reducers._array_upload import check_chunk, host_array, native_dtype
-from gpureduce.reducers._axis_choice import Axes, axis_numbers
-from gpureduce.reducers._reducer import check_operator
-from gpureduce.reducers._selection import check_skip
+from gpureduce.reducers._properties import check_operator, check_skip
+from gpureduce.reducers._reduce_host import MERGE_WIDTH, Bytes, ReduceHost
 
 require_extra("dask", "gpureduce.dask", "dask")
 
@@ -49,7 +54,7 @@ def reduce(
     transform: Callable[[Any], Any] | str | None = None,
 ) -> Delayed:
     """A lazy result, whose `compute()` gives what `gpureduce.reduce` would for the whole array."""
-    _check_array(array)
+    array = _checked_array(array)
     axes = Axes.of(array.shape, None if axis is None else axis_numbers(axis, "axis"))
     # Python functions are captured here, since a worker cannot read their source.
     selection = {
@@ -75,13 +80,13 @@ def reduce(
     return result
 
 
-def _check_array(array: Any) -> None:
-    if not isinstance(array, dask.array.Array):
+def _checked_array(given: Any) -> Any:
+    if (array := dask_array_in(given)) is None:
         raise ArgumentTypeError(
-            f"array must be a Dask array, not {type(array).__name__}; gr.reduce takes other arrays"
+            f"array must be a Dask array, not {type(given).__name__}; gr.reduce takes other arrays"
         )
-    if any(math.isnan(length) for length in array.shape):
-        raise ArgumentError("the array's chunk sizes are unknown; call its compute_chunk_sizes()")
+    check_chunk_sizes(array)
+    return array
 
 
 def _with_consecutive_chunks(array: Any, axes: Axes) -> Any:
@@ -126,19 +131,20 @@ class _Job:
     axes: Axes
     result_shape: Shape
 
-    def reducer(self, chunk: Any = None) -> ReduceArray:
+    def reducer(self, chunk: Any = None) -> ReduceHost:
         """With no chunk, it can still merge and decode."""
-        source = host_array(np.empty(0, self.dtype) if chunk is None else chunk)
+        empty = np.empty((0,) * len(self.axes.shape), self.dtype)
+        source = host_array(empty if chunk is None else chunk)
         axis = self.axes.reduced(range(len(self.axes.shape)))
-        return ReduceArray(source, self.op, axis=axis, **self.selection)
+        return ReduceHost(source, self.op, axis=axis, **self.selection)
 
 
 def _fold(job: _Job, chunk: Any, box: Box, finishes: bool) -> Bytes:
     chunk = np.asanyarray(chunk)
     check_chunk(chunk, box_shape(box), job.dtype)
-    steps = row_major_steps(job.axes.reduced(job.axes.shape))
+    steps = job.axes.index_steps
     with job.reducer(chunk) as reducer:
-        indexing = Indexing(box_start(job.axes.reduced(box), steps), steps)
+        indexing = Indexing(box_start(box, steps), steps)
         return reducer.fold(indexing, finishes=finishes)
 
 

@@ -1,7 +1,10 @@
-// The current values of the `Param`s that Python functions captured.
+// The current values of what Python functions captured: `Param`s, and elements of arrays on the GPU.
 
-@group(0) @binding(15) var<uniform> param_words: array<vec4u, constants::PARAM_VECTORS>;
+var<uniform> param_words: array<vec4u, constants::PARAM_VECTORS>;
 
-fn word(slot: u32) -> u32 {
-    return param_words[slot / 4u][slot % 4u];
+fn word(number: u32) -> u32 {
+    let given = param_words[number / 4u][number % 4u];
+    // For an element of an array, the uniform only says where it is.
+    @if(CAPTURES) return captured::word(number, given);
+    @else return given;
 }

@@ -11,7 +11,7 @@ import pytest
 import wgpu
 
 from gpureduce.gpu._device import is_opengl
-from gpureduce.reducers import _profiles
+from gpureduce.policy import _table
 
 LONG = os.environ.get("GPUREDUCE_LONG_TESTS") == "1"
 
@@ -85,8 +85,8 @@ def too_long_for_swiftshader(device):
 
 def as_adapter(profile):
     """Within it, new reducers take the paths of another kind of adapter, such as "DISCRETE"."""
-    chosen = getattr(_profiles, profile) if isinstance(profile, str) else profile
-    return mock.patch.object(_profiles, "profile_of", lambda device: chosen)
+    chosen = getattr(_table, profile) if isinstance(profile, str) else profile
+    return mock.patch.object(_table, "policy_of", lambda device: chosen)
 
 
 @contextlib.contextmanager

@@ -1,23 +1,29 @@
 """Imports point down the layers of docs/architecture.md."""
 
 import ast
+import graphlib
 import re
 from pathlib import Path
 
 import pytest
 
+from gpureduce.gpu._code import flags
+
 PACKAGE = Path(__file__).parent.parent / "gpureduce"
 # From the bottom up. A part may import its own files, and any part of a lower layer.
 LAYERS = [
-    {"_errors"},
+    {"_errors", "_pyinstaller"},
     {"_extras", "_boxes", "_checks"},
-    {"_reactive"},
+    {"_reactive", "_axes"},
     {"ir", "wesl"},
-    {"gpu"},
+    {"gpu", "policy"},
     {"ops"},
+    {"runtime"},
+    {"inputs", "outputs"},
+    {"algorithms"},
     {"reducers"},
     {"_reduce"},
-    {"plan", "tensors", "_pygfx"},
+    {"plan", "tuning", "tensors", "_pygfx"},
     {"__init__"},
     {"cli", "dask", "pygfx", "testing"},
     {"__main__"},
@@ -54,6 +60,30 @@ def test_imports_point_down():
             ):
                 upward.append(f"{file} imports {name}")
     assert upward == []
+
+
+def test_no_files_import_each_other_in_a_circle():
+    """Imports that only a type checker follows count too."""
+    modules = {"gpureduce." + ".".join(file.with_suffix("").parts): file for file in FILES}
+    graph = {
+        module: {each for name in imports_of(file) for each in (name, name.rpartition(".")[0])}
+        & modules.keys()
+        for module, file in modules.items()
+    }
+    assert sum(map(len, graph.values())) > len(graph)
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_python_sets_every_condition_that_a_shader_tests():
+    """The other way round, `flags` refuses a name that no shader has."""
+    python = "".join((PACKAGE / file).read_text() for file in FILES)
+    shaders = "".join(path.read_text() for path in (PACKAGE.parent / "kernels").rglob("*.wesl"))
+    tested = set(re.findall(r"[A-Z]\w+", " ".join(re.findall(r"@(?:el)?if\(([^)]*)", shaders))))
+    # Some are put together from a stem and a number or a kind.
+    stems = {name for name in tested if name not in python}
+    assert {name for name in stems if f'"{name.rpartition("_")[0]}' not in python} == set()
+    with pytest.raises(LookupError, match="IN_ODER"):
+        flags("IN_ODER")
 
 
 @pytest.mark.parametrize("part", ["_reactive", "ir", "wesl"])

@@ -14,10 +14,11 @@ from pygfx.renderers.wgpu import CopyPass
 from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce.gpu import _native
+from gpureduce.inputs._described import Described
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._reduce_texture import ReduceTexture
-from gpureduce.reducers._stream import Reading
-from gpureduce.reducers._work import Work
+from gpureduce.runtime._stream import Reading
+from gpureduce.runtime._work import Work
 
 
 @attrs.define
@@ -32,6 +33,10 @@ class _Target:
                 "this ReducePass has seen no frame yet; put it in renderer.effect_passes and render"
             )
         return self.texture
+
+    def _describe(self) -> Described:
+        # A canvas may shrink at any time, and the frame must go on.
+        return Described(self(), {"clips_region": True})
 
 
 class ReducePass(CopyPass):  # type: ignore[misc]
@@ -99,17 +104,26 @@ class ReducePass(CopyPass):  # type: ignore[misc]
         target_tex: wgpu.GPUTextureView,
     ) -> None:
         """Called by the renderer, which submits afterwards and does not say when."""
-        self._request()
-        self._target.texture = (depth_tex if self.USES_DEPTH else color_tex).texture  # type: ignore[union-attr]
-        self._reducer.commands(command_encoder)
-        self._unread = weakref.ref(command_encoder)
-        # A canvas that draws on demand may have no next frame to make the request.
-        if call_soon := _native.loop_scheduler():
-            call_soon(self._request_on_loop)
+        if not self._reducer._destroyed:
+            self._request()
+            self._target.texture = (depth_tex if self.USES_DEPTH else color_tex).texture  # type: ignore[union-attr]
+            self._reducer.commands(command_encoder)
+            self._unread = weakref.ref(command_encoder)
+            # A canvas that draws on demand may have no next frame to make the request.
+            if call_soon := _native.loop_scheduler():
+                call_soon(self._request_on_loop)
         super().render(command_encoder, color_tex, depth_tex, target_tex)
 
+    def destroy(self) -> None:
+        """Delivers the last frame's value, completes `values`, and from then on only copies."""
+        if not self._reducer._destroyed:
+            self.flush()
+        self._stream.close()
+        self._reducer.destroy()
+        self._target.texture = self._unread = None
+
     def _request(self) -> None:
-        if self._unread is not None:
+        if self._unread is not None and not self._reducer._destroyed:
             self._unread = None
             self._stream.tick(run=False)
 

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 import re
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -13,16 +14,18 @@ import pygfx as gfx
 
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._pygfx._upload import current_buffer, current_texture, has_padded_alpha
-from gpureduce.reducers._described import Described
+from gpureduce.inputs._described import Described
+from gpureduce.runtime._array import Array
 
 _VERTEX_KINDS = {"uint": "u", "unorm": "u", "sint": "i", "snorm": "i", "float": "f"}
 
 
-def source(obj: Any) -> Callable[[], Any]:
+def source(obj: Any) -> _Source:
     """A source for any reducer, which gives `obj`'s current data in the units it was given in.
 
     `obj` is a pygfx texture, buffer, geometry or world object; a fastplotlib graphic or one of its
-    features; or a function that returns one of these. It need not have been drawn.
+    features; or a function that returns one of these. It need not have been drawn. The source of
+    a buffer can be indexed like a `gr.Array`, as in `source(mesh.instance_buffer)["matrix"]`.
     """
     if not callable(obj):
         _resources_of(obj)  # reports a wrong object where it is given
@@ -32,12 +35,24 @@ def source(obj: Any) -> Callable[[], Any]:
 @attrs.frozen(eq=False)
 class _Source:
     obj: Any
+    # Indices into a buffer's array of items.
+    keys: tuple[Any, ...] = ()
+
+    def __getitem__(self, key: Any) -> _Source:
+        """A field, an index or a slice of a buffer's items, as for a `gr.Array`."""
+        return _Source(self.obj, (*self.keys, key))
 
     def __call__(self) -> Any:
         return self._describe().source
 
     def _describe(self) -> Described:
         found = _resources_of(self.obj() if callable(self.obj) else self.obj)
+        if isinstance(found, gfx.Buffer) and (self.keys or _is_structured(found)):
+            return Described(functools.reduce(operator.getitem, self.keys, _items_of(found)), {})
+        if self.keys:
+            raise ArgumentTypeError(
+                "only a buffer can be indexed; for a texture, set region or layer"
+            )
         if isinstance(found, gfx.Buffer):
             return Described(current_buffer(found), _buffer_facts(found))
         if isinstance(found, gfx.Texture):
@@ -84,6 +99,19 @@ def _texture_facts(texture: gfx.Texture) -> dict[str, Any]:
     if texture.colorspace.startswith("yuv"):
         facts["layer"] = 0  # luma; the chroma layer of yuv420p is half padding
     return facts
+
+
+def _is_structured(buffer: gfx.Buffer) -> bool:
+    return isinstance(buffer.data, np.ndarray) and buffer.data.dtype.names is not None
+
+
+def _items_of(buffer: gfx.Buffer) -> Array:
+    if _is_structured(buffer):
+        return Array(current_buffer(buffer), buffer.data.dtype, buffer.data.shape)
+    facts = _buffer_facts(buffer)
+    components = facts.get("components", buffer.itemsize // 4)
+    shape = (buffer.nitems, components) if components > 1 else (buffer.nitems,)
+    return Array(current_buffer(buffer), facts.get("dtype", np.float32), shape)
 
 
 def _buffer_facts(buffer: gfx.Buffer) -> dict[str, Any]:

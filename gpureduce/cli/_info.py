@@ -8,11 +8,14 @@ import numpy as np
 import wgpu
 
 from gpureduce import ops
+from gpureduce.algorithms._fold import Request, fold_of
+from gpureduce.algorithms.reduce._launch import choose_launch
 from gpureduce.cli._output import new_console, print_json, print_line
-from gpureduce.gpu._device import request_adapter, request_device
-from gpureduce.reducers._buffer_source import buffer_reading
-from gpureduce.reducers._launch import Request, choose_launch, most_threads
-from gpureduce.reducers._stages import load_of
+from gpureduce.gpu._device import most_threads, request_adapter, request_device
+from gpureduce.inputs._array import array_form
+from gpureduce.inputs._input import Input
+from gpureduce.inputs._selection import Choices, select
+from gpureduce.policy._table import policy_of
 
 _KINDS = {"DiscreteGPU": "discrete GPU", "IntegratedGPU": "integrated GPU", "CPU": "CPU"}
 
@@ -62,9 +65,10 @@ def _report(adapter: wgpu.GPUAdapter, is_default: bool) -> dict[str, Any]:
 
 def _path(device: wgpu.GPUDevice) -> str:
     """What the reducers themselves choose for the maximum of a large float32 buffer."""
-    reading = buffer_reading(np.dtype(np.float32), 1, device)
-    load = load_of(ops.max._instance(reading.stored, device), 1, in_order=False)
-    launch = choose_launch(device, reading, load, Request())
+    numbers = Input(array_form(device, np.dtype(np.float32), 1, True), ())
+    form = select(device, numbers, Choices()).form
+    fold = fold_of(device, ops.max, form.element, 1)
+    launch = choose_launch(device, policy_of(device), form, fold, Request())
     dispatches = "one dispatch" if launch.collects else "a dispatch for each layer"
-    fold = "subgroups" if "SUBGROUPS" in launch.code.conditions else "workgroup memory"
-    return f"{dispatches}, {launch.tiling.threads} threads folding through {fold}"
+    means = "subgroups" if "SUBGROUPS" in launch.kernels[0].code.conditions else "workgroup memory"
+    return f"{dispatches}, {launch.tiling.threads} threads folding through {means}"

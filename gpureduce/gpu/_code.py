@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import resources
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 
 from gpureduce._errors import ArgumentError
+from gpureduce.gpu._captured import captured_words
+from gpureduce.ir import Param
 from gpureduce.wesl._linker import link_program
 from gpureduce.wesl._program import Program
-from gpureduce.wesl._sources import Sources, SourceText
-
-if TYPE_CHECKING:
-    from gpureduce.ir import Param
+from gpureduce.wesl._sources import Scoped, Sources, SourceText
 
 
 @functools.cache
@@ -51,11 +51,14 @@ LIBRARY: Mapping[str, SourceText] = _Library()
 
 @attrs.frozen
 class Module:
-    """A package of one module. It reads its k-th parameter as `params::word(FIRST_PARAM + k)`."""
+    """A package of one module. It reads its k-th `Param` as `params::word(FIRST_PARAM + k)`."""
 
     name: str
     source: SourceText
     params: tuple[Param, ...] = ()
+    # Conditions and constants that only this package sees. Through `package::`, it then has a copy
+    # of its own of any library module.
+    scope: Code | None = None
 
 
 @attrs.frozen(eq=False)
@@ -83,13 +86,23 @@ class Code:
             tuple(dict.fromkeys(self.packages + other.packages)),
         )
 
-    @property
+    @functools.cached_property
     def params(self) -> tuple[Param, ...]:
         return tuple(param for module in self.modules for param in module.params)
 
 
+@functools.cache
+def _known_conditions() -> frozenset[str]:
+    text = "".join(source.text for source in LIBRARY.values())
+    return frozenset(
+        re.findall(r"\w+", " ".join(re.findall(r"@(?:el)?if\(([\w\s!&|()]*)\)", text)))
+    )
+
+
 def flags(*names: str, **switches: object) -> Code:
     """Sets the conditions in `names`, and those of `switches` that are true."""
+    if unknown := {*names, *switches} - _known_conditions():
+        raise LookupError(f"no shader of the library has the conditions {sorted(unknown)}")
     return Code(conditions=frozenset({*names, *(name for name, on in switches.items() if on)}))
 
 
@@ -102,9 +115,15 @@ def thresholds(prefix: str, value: int, levels: Iterable[int]) -> Code:
     return flags(*(f"{prefix}_{level}" for level in levels if value >= level))
 
 
-def mounted(name: str, path: str) -> Code:
+def mounted(name: str, path: str, scope: Code | None = None) -> Code:
     """A library module under a name that kernels import, such as `source`."""
-    return Code(modules=(Module(name, library_module(path)),))
+    return Code(modules=(Module(name, library_module(path), scope=scope),))
+
+
+def renamed(code: Code, old: str, new: str) -> Code:
+    """With the package `old` called `new`. Its members, such as `old.first`, follow it."""
+    modules = (attrs.evolve(m, name=m.name.replace(old, new, 1)) for m in code.modules)
+    return attrs.evolve(code, modules=tuple(modules))
 
 
 def generated(name: str, text: str, params: tuple[Param, ...] = ()) -> Code:
@@ -112,19 +131,28 @@ def generated(name: str, text: str, params: tuple[Param, ...] = ()) -> Code:
 
 
 @functools.lru_cache(maxsize=512)
-def link_kernel(root: SourceText, code: Code) -> Program:
+def link_kernel(root: SourceText, code: Code, root_params: tuple[Param, ...] = ()) -> Program:
+    """`root_params` are those of a root that holds its parameters' words itself."""
     packages: dict[str, Sources] = {}
     for package in code.packages:
         if packages.setdefault(package.name, package.sources) != package.sources:
             raise ArgumentError(f"two different shader packages are named {package.name!r}")
+    if reader := captured_words(code.params or root_params):
+        code |= flags("CAPTURES") | generated("captured", reader)
     first_param = 0
     for module in code.modules:
         source = module.source
+        if module.name in packages:
+            raise ArgumentError(f"gpureduce's shaders use the package name {module.name!r}")
         if module.params:
             text = f"{source.text}\nconst FIRST_PARAM = {first_param}u;"
             source = attrs.evolve(source, text=text)
             first_param += len(module.params)
-        packages[module.name] = {"package.wesl": source}
+        files: Any = {"package.wesl": source}
+        if module.scope is not None:
+            files = Scoped(files, LIBRARY)  # type: ignore[arg-type]
+            files.flags, files.constants = module.scope.conditions, dict(module.scope.constants)
+        packages[module.name] = files
     return link_program(
         {"main.wesl": root},
         "main.wesl",

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import wgpu
 
@@ -33,6 +34,9 @@ _NO_ADAPTER = (
     "no GPU adapter was found. Install your GPU's Vulkan, Metal or DirectX 12 driver. To run on "
     "the CPU on Debian or Ubuntu: sudo apt-get install mesa-vulkan-drivers libvulkan1"
 )
+
+# What the workgroup folds are unrolled for.
+_MAX_THREADS = 4096
 
 _lock = threading.RLock()
 _default: wgpu.GPUDevice | None = None
@@ -76,11 +80,20 @@ def kept_on(device: wgpu.GPUDevice, make: Callable[[wgpu.GPUDevice], T]) -> T:
 
     It is kept on the device itself: a table here would keep the device alive.
     """
-    kept: dict[object, Any] = vars(device).setdefault("_gpureduce", {})
-    if make not in kept:
-        kept.setdefault(make, make(device))
-    value: T = kept[make]
+    try:
+        value: T = device._gpureduce[make]
+    except (AttributeError, KeyError):
+        value = vars(device).setdefault("_gpureduce", {}).setdefault(make, make(device))
     return value
+
+
+def cached_on_device(function: Callable[..., T]) -> Callable[..., T]:
+    """`functools.lru_cache` for a function whose first argument is a device."""
+
+    def new_cache(device: wgpu.GPUDevice) -> Callable[..., T]:
+        return functools.lru_cache(maxsize=256)(functools.partial(function, device))
+
+    return functools.wraps(function)(lambda device, *args: kept_on(device, new_cache)(*args))
 
 
 def backend_of(device: wgpu.GPUDevice) -> str:
@@ -98,6 +111,17 @@ def is_cpu(device: wgpu.GPUDevice) -> bool:
 def window_alignment(device: wgpu.GPUDevice) -> int:
     """Where a binding of part of a buffer may start. It keeps four 64-bit numbers together too."""
     return int(max(device.limits["min-storage-buffer-offset-alignment"], 32))
+
+
+def binding_limit(device: wgpu.GPUDevice) -> int:
+    """The most bytes of a buffer that one binding reaches."""
+    return int(device.limits["max-storage-buffer-binding-size"])
+
+
+def most_threads(device: wgpu.GPUDevice) -> int:
+    """Workgroups are launched with one dimension, whatever the shape of their tile."""
+    names = ("max-compute-invocations-per-workgroup", "max-compute-workgroup-size-x")
+    return int(min(_MAX_THREADS, *(device.limits[name] for name in names)))
 
 
 def require_features(device: wgpu.GPUDevice, features: set[str], purpose: str, remedy: str) -> None:

@@ -2,53 +2,33 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-import attrs
-import numpy as np
 import wgpu
 
 from gpureduce._errors import DeviceError
-from gpureduce.gpu._device import kept_on
-from gpureduce.gpu._pipelines import Binding, Kernel
-from gpureduce.ir._param import param_words
+from gpureduce.gpu._device import cached_on_device, kept_on
+from gpureduce.gpu._pipelines import Pipeline
 
 Grid = tuple[int, int, int]
 
-_KEPT_UNIFORMS = 16
 
+class Slice(NamedTuple):
+    """Part of a buffer, in bytes. In a recording, the buffer may be a proxy."""
 
-@attrs.frozen
-class Slice:
-    """Part of a buffer, in bytes."""
-
-    buffer: wgpu.GPUBuffer
+    buffer: Any
     offset: int
     size: int
 
 
-@attrs.frozen
-class Step:
-    """A dispatch, described. Equal steps need no new GPU objects.
-
-    `resources` go by the names of the shader's variables, and those it does not use are ignored.
-    A uniform struct is given as a mapping of its fields, and None stands for an unused buffer.
-    """
-
-    kernel: Kernel
-    resources: Mapping[str, Any]
-    grid: Grid
-
-
-class Dispatch(NamedTuple):
+class BoundDispatch(NamedTuple):
     pipeline: wgpu.GPUComputePipeline
     bind_group: wgpu.GPUBindGroup
     grid: Grid
 
 
-def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Iterable[Dispatch]) -> None:
+def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Iterable[BoundDispatch]) -> None:
     for pipeline, bind_group, grid in dispatches:
         compute_pass.set_pipeline(pipeline)
         compute_pass.set_bind_group(0, bind_group)
@@ -56,7 +36,7 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Iterable[Dispat
 
 
 def record_pass(
-    encoder: wgpu.GPUCommandEncoder, dispatches: Iterable[Dispatch], label: str = ""
+    encoder: wgpu.GPUCommandEncoder, dispatches: Iterable[BoundDispatch], label: str = ""
 ) -> None:
     """In a compute pass of their own."""
     compute_pass = encoder.begin_compute_pass(label=label)
@@ -67,62 +47,53 @@ def record_pass(
         compute_pass.end()
 
 
-def bind(device: wgpu.GPUDevice, step: Step, label: str = "") -> Dispatch:
-    """Uniform buffers are never rewritten, so earlier recordings keep their values."""
-    pipeline = step.kernel.pipeline
-    entries = [
-        {"binding": binding.number, "resource": _resource(device, step, binding)}
-        for binding in pipeline.bindings
+def bind(
+    device: wgpu.GPUDevice, pipeline: Pipeline, resources: Mapping[str, Any], grid: Grid
+) -> BoundDispatch:
+    """`resources` go by the names of the shader's variables. Those that it lacks are ignored.
+
+    A uniform is a mapping of its fields, or its bytes, and None stands for an unused buffer.
+    Uniform buffers are never rewritten, so earlier recordings keep their values.
+    """
+    alignment = device.limits["min-uniform-buffer-offset-alignment"]
+    entries: dict[int, Any] = {}
+    uniforms, spans = b"", {}
+    for binding in pipeline.bindings:
+        given = kept_on(device, _sampler) if binding.kind == "sampler" else resources[binding.name]
+        if binding.pack is not None:
+            uniforms += bytes(-len(uniforms) % alignment)
+            data = given if isinstance(given, bytes) else binding.pack(given)
+            spans[binding.number] = len(uniforms), len(data)
+            uniforms += data
+        elif given is None:
+            entries[binding.number] = _placeholder(device, binding.number)
+        else:
+            entries[binding.number] = given
+    if spans:
+        buffer = _uniform_buffer(device, uniforms)
+        entries |= {number: Slice(buffer, *span) for number, span in spans.items()}
+    described = [
+        {"binding": number, "resource": each._asdict() if isinstance(each, Slice) else each}
+        for number, each in entries.items()
     ]
-    group = device.create_bind_group(label=label, layout=pipeline.layout, entries=entries)
-    return Dispatch(pipeline.handle, group, step.grid)
+    group = device.create_bind_group(layout=pipeline.layout, entries=described)
+    return BoundDispatch(pipeline.handle, group, grid)
 
 
-def _resource(device: wgpu.GPUDevice, step: Step, binding: Binding) -> Any:
-    if binding.name == "param_words":
-        return _uniform(device, param_words(step.kernel.params))
-    if binding.name == "source_sampler":
-        return kept_on(device, _nearest_sampler)
-    given = step.resources[binding.name]
-    if given is None:
-        return kept_on(device, _placeholders)[binding.number]
-    if isinstance(given, Slice):
-        return {"buffer": given.buffer, "offset": given.offset, "size": given.size}
-    if isinstance(given, Mapping):
-        contents = np.zeros(1, binding.uniform_dtype)
-        for field, value in given.items():
-            contents[field] = value
-        return _uniform(device, contents)
-    return given
-
-
-def _uniform(device: wgpu.GPUDevice, contents: np.ndarray[Any, Any]) -> wgpu.GPUBuffer:
-    return kept_on(device, _uniforms)(contents.tobytes())
-
-
-def _uniforms(device: wgpu.GPUDevice) -> Callable[[bytes], wgpu.GPUBuffer]:
+@cached_on_device
+def _uniform_buffer(device: wgpu.GPUDevice, data: bytes) -> wgpu.GPUBuffer:
     """Sources of one size share their uniforms, which so stay in the GPU's cache."""
-
-    @functools.lru_cache(maxsize=_KEPT_UNIFORMS)
-    def uniform(data: bytes) -> wgpu.GPUBuffer:
-        padded = data + bytes(-len(data) % 16)
-        return device.create_buffer_with_data(data=padded, usage=wgpu.BufferUsage.UNIFORM)
-
-    return uniform
+    return device.create_buffer_with_data(data=data, usage=wgpu.BufferUsage.UNIFORM)
 
 
-def _nearest_sampler(device: wgpu.GPUDevice) -> wgpu.GPUSampler:
+def _sampler(device: wgpu.GPUDevice) -> wgpu.GPUSampler:
     return device.create_sampler()
 
 
-class _placeholders(dict[int, wgpu.GPUBuffer]):
-    """A small buffer for each binding number: one dispatch may not both read and write a buffer."""
-
-    def __init__(self, device: wgpu.GPUDevice) -> None:
-        self._device = device
-
-    def __missing__(self, number: int) -> wgpu.GPUBuffer:
-        return self.setdefault(number, storage_buffer(self._device, 16, "placeholder"))
+@cached_on_device
+def _placeholder(device: wgpu.GPUDevice, number: int) -> wgpu.GPUBuffer:
+    """One for each binding number: a dispatch may not both read and write a buffer."""
+    return storage_buffer(device, 16, "placeholder")
 
 
 def storage_buffer(device: wgpu.GPUDevice, size: int, label: str, usage: int = 0) -> wgpu.GPUBuffer:

@@ -34,7 +34,8 @@ class TexelFormat:
         if self.normalised and raw:
             kind = "u" if self.normalised == "unorm" else "i"
             return np.dtype(f"{kind}{1 if self.colour_steps < 256 else 2}")
-        width = re.search(r"(8|16)([us]int|float)$|stencil(8)", self.view_format)
+        name = self.view_format.replace("10a2", "16")
+        width = re.search(r"(8|16)([us]int|float)$|stencil(8)", name)
         return np.dtype(f"{self.sampled[0]}{int(width[1] or width[3]) // 8 if width else 4}")
 
 

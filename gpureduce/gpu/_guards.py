@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import TypeAlias
 
 import wgpu
 
 from gpureduce._errors import ArgumentError
-from gpureduce._reactive import advance_clock
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running, kept_on
 
 Resource: TypeAlias = wgpu.GPUBuffer | wgpu.GPUTexture
+
+RESULT_LABEL = "the result"
 
 
 def describe(resource: Resource) -> str:
@@ -43,50 +43,39 @@ def _storage_layout(device: wgpu.GPUDevice) -> wgpu.GPUBindGroupLayout:
     return device.create_bind_group_layout(entries=[entry])
 
 
-def _notice_destruction(resource: Resource) -> None:
-    """Makes `resource.destroy()` advance the clock, so that recording need not always probe."""
-    reference = weakref.ref(resource)
-
-    def destroy() -> None:
-        if (alive := reference()) is not None:
-            type(alive).destroy(alive)
-        advance_clock()
-
-    vars(resource).setdefault("destroy", destroy)
-
-
-def _probe(device: wgpu.GPUDevice, resource: Resource) -> Callable[[], None]:
-    _notice_destruction(resource)
+def _probe(device: wgpu.GPUDevice, resource: Resource) -> None:
     if isinstance(resource, wgpu.GPUTexture):
-        return _native.texture_probe(resource)
-    if not resource.usage & wgpu.BufferUsage.STORAGE:
-        return _native.unmapped_buffer_probe(resource)
-    return _native.buffer_probe(resource, kept_on(device, _storage_layout))
+        _native.probe_texture(resource)
+    elif not resource.usage & wgpu.BufferUsage.STORAGE:
+        _native.probe_unbindable_buffer(resource)
+    elif resource.size >= 4:  # Less than a word is never bound.
+        _native.probe_buffer(resource, kept_on(device, _storage_layout))
 
 
 class Guard:
-    """Checks, in microseconds, that textures and buffers can still be used."""
+    """Checks that textures and buffers can still be used.
 
-    def __init__(
-        self,
-        device: wgpu.GPUDevice,
-        resources: Iterable[Resource],
-        remedy: str = "use a live one in its place",
-    ) -> None:
+    Under `submit_lock`, the answer holds until the lock is released.
+    """
+
+    def __init__(self, device: wgpu.GPUDevice, resources: Iterable[Resource]) -> None:
         check_running(device)
-        self._device, self._remedy = device, remedy
-        # A buffer of less than a word is never bound.
-        bound = [r for r in resources if isinstance(r, wgpu.GPUTexture) or r.size >= 4]
-        self._buffers = [resource for resource in bound if isinstance(resource, wgpu.GPUBuffer)]
-        self._probes = [(resource, _probe(device, resource)) for resource in bound]
+        self._device, self._resources = device, tuple(resources)
 
     def check(self) -> None:
         check_running(self._device)
-        for buffer in self._buffers:
-            if buffer.map_state != "unmapped":
-                raise ArgumentError(f"{describe(buffer)} is mapped; call its unmap() first")
-        for resource, probe in self._probes:
+        for resource in self._resources:
+            if isinstance(resource, wgpu.GPUBuffer) and resource.map_state != "unmapped":
+                raise ArgumentError(f"{describe(resource)} is mapped; call its unmap() first")
+            if getattr(resource, "_gpureduce_alive_at", None) != _native.destructions:
+                self._check_alive(resource)
+
+    def _check_alive(self, resource: Resource) -> None:
+        with _native.submit_lock:
             try:
-                probe()
+                _probe(self._device, resource)
             except wgpu.GPUValidationError:
-                raise ArgumentError(f"{describe(resource)} was destroyed; {self._remedy}") from None
+                is_ours = resource.label == RESULT_LABEL
+                remedy = "make a new reducer" if is_ours else "use a live one in its place"
+                raise ArgumentError(f"{describe(resource)} was destroyed; {remedy}") from None
+            resource._gpureduce_alive_at = _native.destructions

@@ -9,6 +9,8 @@ from __future__ import annotations
 import _thread
 import atexit
 import itertools
+import sys
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +22,29 @@ from wgpu.backends.wgpu_native._ffi import ffi, lib
 from gpureduce.gpu._c_types import parse_c_types
 
 parse_c_types()
+
+
+# Held from the check of a submit's resources to the submit, and while anything is destroyed.
+submit_lock = threading.RLock()
+# While this stays the same, a resource that was alive still is.
+destructions = 0
+
+
+def _count_calls(name: str) -> None:
+    """At this depth it also sees a `destroy` method that was looked up before we saw its object."""
+    destroy = getattr(checked, name)
+
+    def counted(*arguments: Any) -> None:
+        global destructions
+        with submit_lock:
+            destructions += 1
+            destroy(*arguments)
+
+    setattr(checked, name, counted)
+
+
+for _name in "wgpuBufferDestroy", "wgpuTextureDestroy", "wgpuDeviceDestroy":
+    _count_calls(_name)
 
 
 def device_of(resource: wgpu.GPUObjectBase) -> wgpu.GPUDevice:
@@ -46,7 +71,18 @@ def loop_scheduler() -> Callable[[Callable[[], object]], object] | None:
     """The running event loop's thread-safe `call_soon`, if a loop is running."""
     scheduler: Callable[[Callable[[], object]], object] | None
     scheduler = _async.detect_current_call_soon_threadsafe()
-    return scheduler
+    return scheduler or _canvas_scheduler()
+
+
+def _canvas_scheduler() -> Callable[[Callable[[], object]], object] | None:
+    """wgpu sees a GUI toolkit's loop only within rendercanvas's tasks, and not in a Qt slot."""
+    if threading.current_thread() is not threading.main_thread():
+        return None
+    for backend in "qt", "wx", "raw":
+        loop = getattr(sys.modules.get(f"rendercanvas.{backend}"), "loop", None)
+        if loop is not None and loop._BaseLoop__state not in ("off", "ready"):
+            return loop.call_soon_threadsafe  # type: ignore[no-any-return]
+    return None
 
 
 def loop_event() -> Any:
@@ -58,36 +94,26 @@ def loop_event() -> Any:
 # if the resource was destroyed. Going through wgpu's Python classes costs ten times as much.
 
 
-def texture_probe(texture: wgpu.GPUTexture) -> Callable[[], None]:
-    create, release = checked.wgpuTextureCreateView, lib.wgpuTextureViewRelease
-    return lambda: release(create(texture._internal, ffi.NULL))
+def probe_texture(texture: wgpu.GPUTexture) -> None:
+    lib.wgpuTextureViewRelease(checked.wgpuTextureCreateView(texture._internal, ffi.NULL))
 
 
-def buffer_probe(buffer: wgpu.GPUBuffer, layout: wgpu.GPUBindGroupLayout) -> Callable[[], None]:
+def probe_buffer(buffer: wgpu.GPUBuffer, layout: wgpu.GPUBindGroupLayout) -> None:
     """`layout` has one buffer binding, number 0, of a kind that the buffer's usage allows."""
     entry = ffi.new("WGPUBindGroupEntry *", {"buffer": buffer._internal, "size": 4})
     fields = {"layout": layout._internal, "entryCount": 1, "entries": entry}
     descriptor = ffi.new("WGPUBindGroupDescriptor *", fields)
-    create, release = checked.wgpuDeviceCreateBindGroup, lib.wgpuBindGroupRelease
-    device = buffer._device._internal
-
-    def probe(_keep_alive: object = (buffer, layout, entry)) -> None:
-        release(create(device, descriptor))
-
-    return probe
+    group = checked.wgpuDeviceCreateBindGroup(buffer._device._internal, descriptor)
+    lib.wgpuBindGroupRelease(group)
 
 
-def unmapped_buffer_probe(buffer: wgpu.GPUBuffer) -> Callable[[], None]:
-    """For a buffer that cannot be bound. Unmapping it fails either way, but says which way."""
-
-    def probe() -> None:
-        try:
-            checked.wgpuBufferUnmap(buffer._internal)
-        except wgpu.GPUValidationError as error:
-            if not str(error).rstrip().endswith("is not mapped"):
-                raise
-
-    return probe
+def probe_unbindable_buffer(buffer: wgpu.GPUBuffer) -> None:
+    """Unmapping it fails whether or not it was destroyed, but says which."""
+    try:
+        checked.wgpuBufferUnmap(buffer._internal)
+    except wgpu.GPUValidationError as error:
+        if not str(error).rstrip().endswith("is not mapped"):
+            raise
 
 
 def dispatch_at(

@@ -2,38 +2,24 @@
 
 from __future__ import annotations
 
-import re
 import threading
 from collections import OrderedDict
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import attrs
 import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, DeviceError
-from gpureduce.gpu._code import Code, library_module, link_kernel
+from gpureduce.gpu._bindings import Binding, binding_names, numbered_bindings
 from gpureduce.gpu._device import kept_on
 from gpureduce.ir._wgsl import require_features
 from gpureduce.wesl._program import Program
-from gpureduce.wesl._sources import SourceText
 
-if TYPE_CHECKING:
-    from gpureduce.ir import Param
-
-_BINDING = re.compile(
-    r"@group\(0\)\s*@binding\((?P<number>\d+)\)\s*var\s*(?:<(?P<space>[^>]*)>)?\s*"
-    r"(?P<name>\w+)\s*:\s*(?P<type>[^;]+);"
-)
-_SAMPLE_TYPES = {"f32": "unfilterable-float", "u32": "uint", "i32": "sint"}
-
-
-@attrs.frozen
-class Binding:
-    name: str
-    number: int
-    # The layout of a uniform's contents.
-    uniform_dtype: np.dtype[Any] | None
+_BINDING_LIMITS = {
+    "storage": "max-storage-buffers-per-shader-stage",
+    "uniform": "max-uniform-buffers-per-shader-stage",
+}
 
 
 @attrs.frozen(eq=False)
@@ -41,14 +27,6 @@ class Pipeline:
     handle: wgpu.GPUComputePipeline
     layout: wgpu.GPUBindGroupLayout
     bindings: tuple[Binding, ...]
-
-
-@attrs.frozen
-class Kernel:
-    """A pipeline, with the parameters that this use of it reads."""
-
-    pipeline: Pipeline
-    params: tuple[Param, ...] = ()
 
 
 class Interface(Protocol):
@@ -85,7 +63,8 @@ class PipelineCache:
     def _pipeline(
         self, device: wgpu.GPUDevice, program: Program, interface: Interface | None = None
     ) -> Pipeline:
-        key = device, program.text, interface
+        # Shaders of one text may differ in the packages that their variables come from.
+        key = device, program.text, interface or binding_names(program)
         with self._lock:
             if key in self._pipelines:
                 self.hits += 1
@@ -100,11 +79,6 @@ class PipelineCache:
                 self._pipelines.popitem(last=False)
         return pipeline
 
-    def _kernel(self, device: wgpu.GPUDevice, root: str | SourceText, code: Code) -> Kernel:
-        """`root` has the entry point `main`. A string names a file of the library."""
-        program = link_kernel(library_module(root) if isinstance(root, str) else root, code)
-        return Kernel(self._pipeline(device, program), code.params)
-
 
 def _new_cache(device: wgpu.GPUDevice) -> PipelineCache:
     return PipelineCache()
@@ -116,11 +90,19 @@ def shared_cache(device: wgpu.GPUDevice) -> PipelineCache:
 
 def shader_module(device: wgpu.GPUDevice, program: Program) -> wgpu.GPUShaderModule:
     """The driver's complaints become errors that point into the original files."""
+    program, written = program.without_aliases(), program
     try:
         return device.create_shader_module(code=program.text)
     except wgpu.GPUValidationError as error:
         require_features(program.text, device.features, "This shader")
-        raise program.explain(str(error)) from None
+        explained = program.explain(str(error))
+    if not explained.line:
+        # A complaint about a type has a place only if the type has a name.
+        try:
+            device.create_shader_module(code=written.text)
+        except wgpu.GPUValidationError as error:
+            explained = written.explain(str(error))
+    raise explained
 
 
 def create_pipeline(
@@ -141,39 +123,12 @@ def create_pipeline(
 
 def _compile(device: wgpu.GPUDevice, program: Program) -> Pipeline:
     # An automatic layout would refuse to gather from r32float, so it is read off the declarations.
-    declared = list(_BINDING.finditer(program.text))
-    entries = [_layout_entry(found, program) for found in declared]
-    handle, layout = create_pipeline(device, program, entries, "main")
-    bindings = tuple(
-        Binding(
-            # The linker adds digits to a name that a user's module has taken.
-            found["name"].rstrip("0123456789"),
-            int(found["number"]),
-            program.type_of(found["name"]).dtype if found["space"] == "uniform" else None,
-        )
-        for found in declared
-    )
-    return Pipeline(handle, layout, bindings)
-
-
-def _layout_entry(found: re.Match[str], program: Program) -> dict[str, Any]:
-    entry = {"binding": int(found["number"]), "visibility": wgpu.ShaderStage.COMPUTE}
-    if space := found["space"]:
-        storage = "storage" if "read_write" in space else "read-only-storage"
-        return {**entry, "buffer": {"type": "uniform" if space == "uniform" else storage}}
-    if found["type"] == "sampler":
-        return {**entry, "sampler": {"type": "non-filtering"}}
-    return {**entry, "texture": texture_layout(found["type"], program)}
-
-
-def texture_layout(type: str, program: Program) -> dict[str, Any]:
-    """For a sampled texture's type as it is written, such as "texture_2d<f32>"."""
-    kind, _, sampled = type.rstrip(">").partition("<")
-    if sampled not in _SAMPLE_TYPES:
-        sampled = {"f": "f32", "u": "u32", "i": "i32"}[program.type_of(sampled).dtype.kind]
-    dimension = kind.removeprefix("texture_").removeprefix("multisampled_").replace("_", "-")
-    return {
-        "sample_type": _SAMPLE_TYPES[sampled],
-        "view_dimension": dimension,
-        "multisampled": "multisampled" in kind,
-    }
+    numbered, bindings = numbered_bindings(program)
+    entries = [{"binding": b.number, "visibility": "COMPUTE", **b.layout} for b in bindings]
+    for kind, limit in _BINDING_LIMITS.items():
+        if (count := sum(kind in each.kind for each in bindings)) > device.limits[limit]:
+            raise ArgumentError(
+                f"this work binds {count} {kind} buffers, but the device allows "
+                f"{device.limits[limit]}; read or capture fewer arrays at once"
+            )
+    return Pipeline(*create_pipeline(device, numbered, entries, "main"), bindings)

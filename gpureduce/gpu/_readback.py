@@ -13,6 +13,7 @@ import wgpu
 from gpureduce._errors import DeviceError
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running
+from gpureduce.gpu._guards import Guard
 
 # Most reductions end within this, and a sleep would overshoot them.
 _SPIN_SECONDS = 500e-6
@@ -32,14 +33,17 @@ class Staging:
     """
 
     def __init__(self, device: wgpu.GPUDevice, size: int) -> None:
+        check_running(device)
         self.size = size
         self._device = device
         usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
         self._map = _native.ReadMap(device.create_buffer(label="readback", size=size, usage=usage))
 
-    def submit(self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer) -> None:
+    def submit(
+        self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer, offset: int = 0
+    ) -> None:
         """Ends the encoder with a copy from `source`, submits it and requests the bytes."""
-        encoder.copy_buffer_to_buffer(source, 0, self._map.buffer, 0, self.size)
+        encoder.copy_buffer_to_buffer(source, offset, self._map.buffer, 0, self.size)
         self._device.queue.submit([encoder.finish()])
         self.request()
 
@@ -109,11 +113,13 @@ class StagingPool:
             self._idle.clear()
 
 
-def read_buffer(buffer: wgpu.GPUBuffer) -> bytearray:
-    """The whole buffer, after all work submitted so far."""
+def read_buffer(buffer: wgpu.GPUBuffer, offset: int = 0, size: int | None = None) -> bytearray:
+    """Whole words of a buffer, by default all of it, after all work submitted so far."""
     device = _native.device_of(buffer)
-    staging = Staging(device, buffer.size)
-    staging.submit(device.create_command_encoder(), buffer)
+    with _native.submit_lock:
+        Guard(device, [buffer]).check()
+        staging = Staging(device, buffer.size if size is None else size)
+        staging.submit(device.create_command_encoder(), buffer, offset)
     return staging.take()
 
 

@@ -9,7 +9,7 @@ import operator
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from types import CodeType, FunctionType, MethodType
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from attrs import field, frozen
@@ -20,7 +20,7 @@ from gpureduce.ir._definition import Definition, Reference, define
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._library import library_name
 from gpureduce.ir._nodes import BUILTINS
-from gpureduce.ir._param import Param
+from gpureduce.ir._param import Capturable, Param
 from gpureduce.ir._source import FunctionNode, Source, locate, parse_text, stale_source
 from gpureduce.ir._values import (
     MAX_TUPLE_SIZE,
@@ -159,6 +159,8 @@ class _Snapshot:
             return Literal(None)
         if isinstance(value, Param | _grid.ThreadAxis):
             return value
+        if isinstance(value, Capturable):
+            return cast(Value, value._captured())
         if isinstance(value, tuple | list | range | set | frozenset | np.ndarray):
             if len(value) > MAX_TUPLE_SIZE or depth > 8:
                 raise Refusal(TOO_MANY_ITEMS)
@@ -178,7 +180,7 @@ class _Snapshot:
             )
         raise Refusal(
             f"GPU functions cannot capture a value of type {type(value).__name__}. "
-            "They can capture numbers, tuples, Params and other functions"
+            "They can capture numbers, tuples, Params, gr.Arrays and other functions"
         )
 
 
@@ -226,7 +228,10 @@ def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
         if isinstance(value, Param) and getattr(step, "attr", None) == "value":
             continue  # Read on the GPU at each run, not now.
         try:
-            if isinstance(step, ast.Attribute):
+            if isinstance(value, Capturable) and not hasattr(value, getattr(step, "attr", "")):
+                key = step.attr if isinstance(step, ast.Attribute) else ast.literal_eval(step.slice)
+                value = value._captured()[key]
+            elif isinstance(step, ast.Attribute):
                 value = getattr(value, step.attr)
             else:
                 value = value[ast.literal_eval(step.slice)]

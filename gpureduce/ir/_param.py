@@ -44,6 +44,16 @@ def checked_scalar(value: Any, type: Scalar, subject: str, remedy: str = "") -> 
         raise ArgumentError(f"{subject} has type {dtype}, which cannot hold {value!r}") from None
 
 
+class Capturable:
+    """Something on the GPU that a function may capture. Its owner makes Params of it."""
+
+    __slots__ = ()
+
+    def _captured(self) -> Any:
+        """The array that it stands for."""
+        raise NotImplementedError
+
+
 class Param:
     """A number that a Python function captures, and that can change without compiling.
 
@@ -54,7 +64,7 @@ class Param:
 
     def __init__(self, value: Any, dtype: DTypeLike | None = None) -> None:
         self._type = default_type(value, "A Param's value") if dtype is None else _type_of(dtype)
-        self._bits = Cell(self._encode(value))
+        self._bits = Cell(self._encode(value), "Param")
 
     @property
     def dtype(self) -> np.dtype[Any]:

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import attrs
 
-if TYPE_CHECKING:
-    from gpureduce.ir import Param
+from gpureduce.ir import Param
 
 
 @attrs.frozen

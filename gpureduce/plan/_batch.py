@@ -124,6 +124,7 @@ class Batch:
         if finished:
             check_running(self.device)
             self.uniforms.close()
-            for guard in guards:
-                guard.check()
-            self.device.queue.submit(finished)
+            with _native.submit_lock:
+                for guard in guards:
+                    guard.check()
+                self.device.queue.submit(finished)

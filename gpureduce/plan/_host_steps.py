@@ -13,8 +13,18 @@ from gpureduce.plan._execution import Event, Execution, Segment, Step, prepare_a
 from gpureduce.plan._readouts import resolve
 from gpureduce.plan._text import displayed, formatted
 from gpureduce.plan._values import LoopVariable, Tic, Timer, Value
+from gpureduce.runtime._array import Array
 
 NO_TIC = "toc has no tic to measure from; call plan.tic() before it"
+
+
+@attrs.frozen
+class Until:
+    """A loop's test: steps that leave a number in `verdict`, which ends it unless it is zero."""
+
+    steps: tuple[Step, ...]
+    verdict: Array
+    every: int
 
 
 @attrs.frozen
@@ -22,15 +32,20 @@ class Loop(Step):
     trips: range | Value
     variable: LoopVariable
     body: tuple[Step, ...]
+    until: Until | None = None
 
     def prepare(self) -> None:
-        prepare_all(self.body)
+        prepare_all([*self.body, *(self.until.steps if self.until else ())])
 
     def perform(self, execution: Execution) -> Iterator[Event]:
-        trips, known = self.trips, execution.known
-        for trip in trips if isinstance(trips, range) else range(trips.evaluate(known)):
-            known[self.variable] = trip
+        trips, known, until = self.trips, execution.known, self.until
+        trips = trips if isinstance(trips, range) else range(trips.evaluate(known))
+        for done, known[self.variable] in enumerate(trips, 1):
             yield from execution.perform(self.body)
+            if until and done % until.every == 0:
+                yield from execution.perform(until.steps)
+                if (yield from resolve([until.verdict], execution))[0]:
+                    return
 
 
 @attrs.frozen

@@ -10,13 +10,20 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.algorithms._copy import Staged
 from gpureduce.gpu._dispatch import Grid, Slice, storage_buffer
-from gpureduce.gpu._guards import check_usage
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache, create_pipeline
 from gpureduce.plan._batch import Batch, guard_of
 from gpureduce.plan._execution import Execution, Step
 from gpureduce.plan._uniforms import Page, Uniform
-from gpureduce.plan._work_steps import CopyBuffer, copy_step, needs_warming
+from gpureduce.plan._work_steps import (
+    CopyBuffer,
+    copy_arrays,
+    copy_step,
+    dispatch_steps,
+    needs_warming,
+)
+from gpureduce.runtime._array import Array
 from gpureduce.wesl._program import Program
 
 
@@ -28,10 +35,6 @@ class Argument:
     # The part of a bind group layout's entry that says what kind of resource it is.
     layout: Mapping[str, Any]
     resource: Any
-
-    @property
-    def writes(self) -> bool:
-        return bool(self.layout.get("buffer", {}).get("type") == "storage")
 
 
 def buffer_argument(binding: int, resource: Slice | Uniform, type: str) -> Argument:
@@ -47,9 +50,19 @@ class Call:
     entry_point: str
     arguments: tuple[Argument, ...]
     workgroups: Grid
+    # Has the copies of the views that cannot be bound as they are.
+    staged: Staged
 
-    def writes_to(self, buffer: wgpu.GPUBuffer) -> bool:
-        return any(each.writes and each.resource.buffer is buffer for each in self.arguments)
+    # The buffers of the arguments that it writes to.
+    written: tuple[wgpu.GPUBuffer, ...]
+
+    def writes_to(self, given: wgpu.GPUBuffer | Array) -> bool:
+        return (given.buffer if isinstance(given, Array) else given) in self.written
+
+
+def allocator(device: wgpu.GPUDevice) -> Callable[[int, int], wgpu.GPUBuffer]:
+    """For the copies of a kernel's arguments."""
+    return lambda _, size: storage_buffer(device, size, "a copy", wgpu.BufferUsage.UNIFORM)
 
 
 @attrs.frozen
@@ -105,7 +118,7 @@ class KernelStep(Step):
             if isinstance(resource, Uniform):
                 resource = Slice(page.buffer, 0, resource.size)
             if isinstance(resource, Slice):
-                resource = attrs.asdict(resource, recurse=False)
+                resource = resource._asdict()
             entries.append({"binding": argument.binding, "resource": resource})
         group = self._device.create_bind_group(layout=self._pipeline.layout, entries=entries)
         page.bind_groups[self] = group
@@ -127,13 +140,23 @@ def kernel_steps(
         pairs = list(pairs.items())
     elif isinstance(pairs, tuple | list) and pairs and not isinstance(pairs[0], tuple | list):
         pairs = [pairs]
-    if not isinstance(pairs, tuple | list) or any(np.shape(pair) != (2,) for pair in pairs):
+    if not isinstance(pairs, tuple | list) or any(
+        not isinstance(pair, tuple | list) or len(pair) != 2 for pair in pairs
+    ):
         raise ArgumentTypeError(
             f"copy_back is True, (written, original) or a list of such pairs, not {copy_back!r}"
         )
-    copies = [copy_step(device, *pair) for pair in pairs]
+    copies: list[Step] = []
+    for pair in pairs:
+        if all(isinstance(each, Array) for each in pair):
+            copies += copy_arrays(device, pair[0]._view(), pair[1]._view())
+        else:
+            copies.append(copy_step(device, *pair))
     call = call_with(args)
-    return copies if 0 in call.workgroups else [KernelStep(device, cache, call), *copies]
+    if 0 in call.workgroups:
+        return copies
+    before, after = (dispatch_steps(device, each) for each in call.staged[1:])
+    return [*before, KernelStep(device, cache, call), *after, *copies]
 
 
 def _in_place(
@@ -151,7 +174,7 @@ def _in_place(
         (first, second)
         for second, buffer in enumerate(args)
         for first in range(second)
-        if isinstance(buffer, wgpu.GPUBuffer) and args[first] is buffer
+        if isinstance(buffer, wgpu.GPUBuffer | Array) and args[first] == buffer
     ]
     if not repeats:
         raise ArgumentError(
@@ -160,9 +183,14 @@ def _in_place(
         )
     copies: list[Step] = []
     for first, second in repeats:
-        check_usage(args[first], "COPY_SRC")
-        args[second] = storage_buffer(device, args[first].size, "a copy", wgpu.BufferUsage.COPY_DST)
-        copies.append(CopyBuffer(device, args[first], args[second]))
+        view = args[first]._view() if isinstance(args[first], Array) else None
+        size = view.size * view.dtype.itemsize if view else args[first].size
+        args[second] = spare = storage_buffer(device, size, "a copy", wgpu.BufferUsage.COPY_DST)
+        if view:
+            args[second] = Array(spare, view.dtype, view.shape)
+            copies += copy_arrays(device, view, args[second]._view())
+        else:
+            copies.append(CopyBuffer(device, args[first], spare))
     trial = call_with(args)
     for first, second in repeats:
         if trial.writes_to(args[second]):

@@ -8,28 +8,45 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import attrs
+import numpy as np
 import wgpu
 from numpy.typing import DTypeLike
 
 from gpureduce._checks import instance_of, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
+from gpureduce.algorithms._kernel import Call
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._guards import Resource
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.gpu._readback import Staging
+from gpureduce.ir._capture import capture
 from gpureduce.ir._grid import Size
+from gpureduce.plan._batch import guard_of
 from gpureduce.plan._execution import Event, Execution, PlanResult, Step
-from gpureduce.plan._host_steps import NO_TIC, Display, Emit, Loop, ReadTimer, StartTimer
+from gpureduce.plan._host_steps import NO_TIC, Display, Emit, Loop, ReadTimer, StartTimer, Until
 from gpureduce.plan._kernel_step import kernel_steps
 from gpureduce.plan._python_call import python_call
-from gpureduce.plan._readouts import Contents, Element
+from gpureduce.plan._readouts import ArrayElement, Contents, Element
 from gpureduce.plan._text import displayed, formatted
 from gpureduce.plan._values import LoopVariable, Tic, Timer, Value, sample_of, variables_in
 from gpureduce.plan._wgsl_call import WgslKernel
-from gpureduce.plan._work_steps import CopyBuffer, copy_step, run_step, write_step
-from gpureduce.reducers._kernel import PythonKernel
-from gpureduce.reducers._sequence import Sequence
-from gpureduce.reducers._work import Work
+from gpureduce.plan._work_steps import (
+    CopyBuffer,
+    Following,
+    RunParts,
+    check_same_device,
+    copy_between,
+    copy_step,
+    write_step,
+)
+from gpureduce.reducers._asarray import asarray
+from gpureduce.reducers._kernel import BoundKernel, PythonKernel, written_host_arrays
+from gpureduce.runtime._array import Array
+from gpureduce.runtime._captures import arrays_in
+from gpureduce.runtime._node import Node
+from gpureduce.runtime._sequence import Sequence
+from gpureduce.runtime._work import Work
 
 OnOutput = Callable[[str], object]
 
@@ -56,6 +73,8 @@ class Plan:
         self._cache = instance_of(PipelineCache, "a PipelineCache")(cache, "pipeline_cache")
         # The plan's steps, then those of each loop that is still open.
         self._bodies: list[list[Step]] = [[]]
+        # The works that each of those runs.
+        self._ran: list[set[Node]] = [set()]
         # The loop variables, tics, timers and reducers that later steps can refer to.
         self._in_reach: set[object] = set()
 
@@ -67,10 +86,15 @@ class Plan:
         `uses` names the buffers and textures that your own objects bind, to have them checked.
         """
         resources = [uses] if isinstance(uses, wgpu.GPUBuffer | wgpu.GPUTexture) else list(uses)
-        for part in Sequence(*parts)._parts:
-            self._add(run_step(part, self.device, resources))
-            if isinstance(part, Work):
-                self._in_reach.add(part)
+        flat = tuple(Sequence(*parts)._parts)
+        for part in flat:
+            if isinstance(part, BoundKernel):
+                check_same_device(part, self.device)
+        self._add(RunParts(flat, self.device, guard_of(self.device, resources)))
+        for part in flat:
+            ran = part._chain() if isinstance(part, Node) else ()
+            self._in_reach.update(ran)
+            self._ran[-1].update(ran)
 
     def kernel(
         self,
@@ -90,38 +114,64 @@ class Plan:
         `copy_back=True` lets one buffer be given as both the input and the output.
         """
         self._check_reach([args, named])
+        args = _with_outputs(args)
+        captured: tuple[Array, ...] = ()
         if isinstance(kernel, str):
             shader = WgslKernel(self.device, kernel, entry_point)
             call = partial(shader.call, shader.workgroups(threads, workgroups))
-            args = tuple(shader.in_order(args, named))
+            args = tuple(_with_outputs(shader.in_order(args, named)))
         elif not isinstance(kernel, PythonKernel):
             raise ArgumentTypeError(f"kernel takes a @gr.kernel function or WGSL, not {kernel!r}")
         elif named or workgroups is not None or entry_point is not None:
             raise ArgumentTypeError("a @gr.kernel takes its arguments in order, and threads=")
         else:
-            call = partial(python_call, self.device, kernel, threads)
-        self._add(*kernel_steps(self.device, self._cache, call, args, copy_back))
+            sample = kernel._call(sample_of(args), threads, self.device)
+            if written := written_host_arrays(sample, sample_of(args)):
+                raise ArgumentTypeError(
+                    f"the kernel writes to `{next(iter(written))}`, "
+                    "so a plan needs a GPUBuffer for it"
+                )
+            uploaded = zip(args, sample.arguments.values(), strict=True)
+            args = tuple(
+                array if isinstance(each, np.ndarray) else each for each, array in uploaded
+            )
+            call, captured = partial(python_call, sample), arrays_in(sample.function)
+        build = partial(kernel_steps, self.device, self._cache, call, args, copy_back)
+        self._add_following([*captured, *(each for each in args if isinstance(each, Array))], build)
+
+    def _add_following(self, arrays: list[Array], build: Callable[[], list[Step]]) -> None:
+        """Steps that read or write arrays, after the works that fill those."""
+        following = Following(self.device, arrays, build)
+        is_fixed = not any(array._work for array in arrays)
+        self._add(*self._missing_runs(arrays), *(following._steps if is_fixed else [following]))
 
     def copy(
         self,
-        source: Resource,
-        target: Resource,
+        source: Resource | Array | Work,
+        target: Resource | Array,
         size: int | Value | None = None,
         *,
         source_offset: int | Value = 0,
         target_offset: int | Value = 0,
     ) -> None:
-        """Copies between two buffers, in bytes, or a whole texture into another."""
+        """Copies between two buffers, in bytes, or a whole texture or array into another."""
         self._check_reach([size, source_offset, target_offset])
         offsets = source_offset, target_offset
-        if isinstance(source, wgpu.GPUTexture) and size is None and sample_of(offsets) == (0, 0):
+        source, target = _with_outputs((source, target))
+        if arrays := [each for each in (source, target) if isinstance(each, Array)]:
+            if size is not None or sample_of(offsets) != (0, 0):
+                raise ArgumentError(
+                    "a copy of a gr.Array takes no size or offsets; slice it instead"
+                )
+            self._add_following(arrays, partial(copy_between, self.device, source, target))
+        elif isinstance(source, wgpu.GPUTexture) and size is None and sample_of(offsets) == (0, 0):
             self._add(copy_step(self.device, source, target))
         else:
             self._add(CopyBuffer(self.device, source, target, offsets, size))
 
     def write(
         self,
-        buffer: wgpu.GPUBuffer,
+        buffer: wgpu.GPUBuffer | Array,
         data: Any,
         offset: int | Value = 0,
         *,
@@ -129,11 +179,28 @@ class Plan:
     ) -> None:
         """Writes `data`, as it is now, at this point of the plan. Plain numbers are float32."""
         self._check_reach(offset)
+        if isinstance(buffer, Array):
+            if sample_of(offset) != 0 or isinstance(offset, Value) or dtype is not None:
+                raise ArgumentError(
+                    "a write to a gr.Array takes no offset or dtype; slice it instead"
+                )
+            upload = asarray(np.zeros(buffer.shape, buffer.dtype), device=self.device)
+            upload.write(data)
+            self.copy(upload, buffer)
+            return
         self._add(write_step(self.device, buffer, data, offset, dtype))
 
     @contextlib.contextmanager
-    def loop(self, trips: int | range | Value) -> Iterator[Value]:
-        """Repeats the steps of a `with` block. It gives the loop variable, which counts from 0."""
+    def loop(
+        self, trips: int | range | Value, *, until: Callable[[], Any] | None = None, every: int = 1
+    ) -> Iterator[Value]:
+        """Repeats the steps of a `with` block. It gives the loop variable, which counts from 0.
+
+        It ends early once `until`, a function of captured outputs, is true. That is tested after
+        every `every` trips, and each test waits for the GPU.
+        """
+        every = integer(1)(every, "every")
+        test = None if until is None else _test_of(until, self.device)
         self._check_reach(trips)
         if not isinstance(trips, range):
             count = integer(0)(sample_of(trips), "a loop's count")
@@ -141,6 +208,7 @@ class Plan:
         variable, outer_reach = LoopVariable(), set(self._in_reach)
         self._in_reach.add(variable)
         self._bodies.append([])
+        self._ran.append(set())
         try:
             yield variable
         except BaseException:
@@ -148,9 +216,26 @@ class Plan:
             raise
         finally:
             self._in_reach.discard(variable)
-            body = tuple(self._bodies.pop())
+            body, ran = tuple(self._bodies.pop()), self._ran.pop()
+        self._ran[-1] |= ran
+        ending = None
+        if test is not None:
+            # A work that the body does not run could never change the verdict.
+            build = partial(
+                kernel_steps,
+                self.device,
+                self._cache,
+                partial(python_call, test),
+                [*test.arguments.values()],
+                None,
+            )
+            steps = (
+                *self._missing_runs(test.arrays, ran),
+                Following(self.device, test.arrays, build),
+            )
+            ending = Until(steps, test.arguments["verdict"], every)
         if body:
-            self._add(Loop(trips, variable, body))
+            self._add(Loop(trips, variable, body, ending))
 
     # Timers
 
@@ -179,16 +264,18 @@ class Plan:
     # Text
 
     def element(
-        self, buffer: wgpu.GPUBuffer, index: int | Value = 0, dtype: DTypeLike | None = None
-    ) -> Element:
+        self, buffer: wgpu.GPUBuffer | Array, index: int | Value = 0, dtype: DTypeLike | None = None
+    ) -> Element | ArrayElement:
         """One number of a buffer, float32 by default, as a value for `emit` and `display`."""
+        if isinstance(buffer, Array) and dtype is None:
+            return ArrayElement(buffer, index)
         return Element(self.device, buffer, index, dtype)
 
     def emit(self, format: str, *values: Any) -> None:
         """Prints the line `format % values`."""
         _text(format, "the format")
         values = tuple(map(self._printable, values))
-        if not any(isinstance(value, Work) for value in values):
+        if not any(isinstance(value, Work | Array | ArrayElement) for value in values):
             formatted(format, [0 if isinstance(v, Element) else sample_of(v) for v in values])
         self._add(*self._missing_runs(values), Emit(format, values))
 
@@ -204,29 +291,37 @@ class Plan:
             self._add(Display(label, Contents(self.device, value, shape, dtype), None))
             return
         value = self._printable(value)
-        if not isinstance(value, Work | Element | Value):
+        if not isinstance(value, Work | Array | Element | ArrayElement | Value):
             displayed(label, value, shape)
         self._add(*self._missing_runs([value]), Display(label, value, shape))
 
     def _printable(self, value: Any) -> Any:
         """A buffer stands for its first element, and `(buffer, index[, dtype])` for any."""
         items = value if isinstance(value, tuple) else (value,)
-        if items and isinstance(items[0], wgpu.GPUBuffer):
+        if (items and isinstance(items[0], wgpu.GPUBuffer)) or (
+            len(items) > 1 and isinstance(items[0], Array)
+        ):
             value = self.element(*items)
-        if isinstance(value, Element):
+        if isinstance(value, Element | ArrayElement):
             self._check_reach(value.index)
         elif isinstance(value, Value):
             self._check_reach(value)
         elif list(variables_in(value)):
             raise ArgumentTypeError("give loop variables and timers one by one, not in a tuple")
-        elif not isinstance(value, Work):
+        elif not isinstance(value, Work | Array):
             return copy.deepcopy(value)
         return value
 
-    def _missing_runs(self, values: Iterable[Any]) -> list[Step]:
-        """A reducer that no earlier step runs is run where it is printed."""
-        reducers = dict.fromkeys(value for value in values if isinstance(value, Work))
-        return [run_step(work, self.device, ()) for work in reducers if work not in self._in_reach]
+    def _missing_runs(self, values: Iterable[Any], ran: set[Node] | None = None) -> list[Step]:
+        """A work that no earlier step runs is run where it is read."""
+        held = (each.array if isinstance(each, ArrayElement) else each for each in values)
+        works = dict.fromkeys(
+            each._work if isinstance(each, Array) else each
+            for each in held
+            if isinstance(each, Work | Array)
+        )
+        missing = tuple(w for w in works if w and w not in (self._in_reach if ran is None else ran))
+        return [RunParts(missing, self.device)] if missing else []
 
     def _add(self, *steps: Step) -> None:
         self._bodies[-1] += steps
@@ -261,6 +356,22 @@ class Plan:
         deliver = _checked_callback(on_output) or self.on_output
         execution = Execution(self.device, calls_back=deliver is not None)
         return execution, _delivering(execution.events(tuple(self._bodies[0])), deliver)
+
+
+def _with_outputs(args: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(each.output if isinstance(each, Work) else each for each in args)
+
+
+def _test_of(until: Any, device: wgpu.GPUDevice) -> Call:
+    """A kernel that stores the verdict of a loop's `until`."""
+    if not callable(until) or (function := capture(until, 0)).definition.positional > len(
+        function.defaults
+    ):
+        raise ArgumentTypeError(f"until must be a function of no arguments, not {until!r}")
+    store = capture("def until(verdict, test):\n    verdict[0] = 1 if test() else 0")
+    kernel = attrs.evolve(store, defaults=(("test", function),))
+    verdict = asarray(np.zeros(1, np.int32), device=device)
+    return Call(device, "until", kernel, {}, {"verdict": verdict}, 1, 1)
 
 
 def _delivering(events: Iterator[Event], deliver: OnOutput | None) -> Iterator[Staging]:

@@ -13,13 +13,15 @@ import wgpu
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._guards import check_usage, describe
+from gpureduce.inputs._array import facts_of
+from gpureduce.ops._elements import element_dtype
 from gpureduce.plan._batch import guard_of
 from gpureduce.plan._execution import Event, Execution
 from gpureduce.plan._text import MOST_SHOWN, PREVIEW_LENGTH, Preview, fitted_shape
 from gpureduce.plan._values import Value, sample_of, value_of
-from gpureduce.plan._work_steps import frame_of
-from gpureduce.reducers._buffer_source import element_dtype
-from gpureduce.reducers._work import Work
+from gpureduce.plan._work_steps import run_of
+from gpureduce.runtime._array import Array
+from gpureduce.runtime._work import Work
 
 
 @attrs.frozen
@@ -33,7 +35,9 @@ class _BufferReadout:
         if not isinstance(buffer, wgpu.GPUBuffer):
             raise ArgumentTypeError(f"expected a GPUBuffer, not {buffer!r}")
         check_usage(buffer, "COPY_SRC")
-        self.dtype = element_dtype(np.float32 if dtype is None else dtype, "dtype")
+        self.dtype = element_dtype(
+            facts_of(buffer).get("dtype", np.float32) if dtype is None else dtype, "dtype"
+        )
         self._buffer, self._guard = buffer, guard_of(device, [buffer])
         # Copies move whole words.
         self._length: int = (buffer.size - buffer.size % 4) // self.dtype.itemsize
@@ -92,10 +96,34 @@ class Contents(_BufferReadout):
         return self._numbers(execution, 0, count, lambda numbers: numbers.reshape(shape))
 
 
+@attrs.frozen
+class ArrayElement:
+    """One element of an `Array`, by its flat index."""
+
+    array: Array
+    index: Any
+
+
+def _array_request(array: Array, execution: Execution) -> _Request:
+    view = array._view()
+    check_usage(view.buffer, "COPY_SRC")
+    execution.batch.uses(guard_of(execution.batch.device, [view.buffer]))
+    start, end = view.offset - view.offset % 4, view.offset + view.span
+    where = Slice(view.buffer, start, end + -end % 4 - start if view.size else 0)
+    return _Request(where, lambda data: view.within(data, start)[()])
+
+
 def _request_for(value: Any, execution: Execution) -> _Request | None:
     if isinstance(value, Work):
-        frame = frame_of(value, execution.batch)
-        return _Request(Slice(frame.result, 0, frame.result.size), frame.layout.decode)
+        readout = run_of(value, execution.batch).frame.readout
+        assert readout is not None
+        return _Request(Slice(readout[0], 0, readout[0].size), readout[1].decode)
+    if isinstance(value, Array):
+        return _array_request(value, execution)
+    if isinstance(value, ArrayElement):
+        return _array_request(
+            value.array.reshape(-1)[value_of(value.index, execution.known)], execution
+        )
     return value.request(execution) if isinstance(value, _BufferReadout) else None
 
 

@@ -11,11 +11,11 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce.gpu._bindings import STRUCT_CODES
 from gpureduce.ir import Param
 from gpureduce.plan._values import Known, Value
 
 _FEWEST_PAGE_BYTES = 4096
-_STRUCT_CODES = {"i4": "i", "u4": "I", "i8": "q", "u8": "Q", "f2": "e", "f4": "f", "f8": "d"}
 
 
 @attrs.frozen
@@ -38,7 +38,7 @@ class Uniform:
         self._numbers: list[Any] = []
         layout, end = "<", 0
         for offset, dtype, number in fields:
-            layout += f"{offset - end}x{_STRUCT_CODES[dtype.str[1:]]}"
+            layout += f"{offset - end}x{STRUCT_CODES[dtype.str[1:]]}"
             end = offset + dtype.itemsize
             self._numbers.append(int(number) if isinstance(number, np.bool_) else number)
         self._struct = struct.Struct(f"{layout}{self.size - end}x")

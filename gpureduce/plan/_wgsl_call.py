@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,20 +12,20 @@ import wgpu
 
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.algorithms._copy import stage
+from gpureduce.gpu._bindings import layout_of
 from gpureduce.gpu._code import Code, link_kernel
 from gpureduce.gpu._dispatch import Grid, Slice
 from gpureduce.gpu._guards import Guard, check_device, check_usage, describe
-from gpureduce.gpu._pipelines import texture_layout
 from gpureduce.gpu._words import scalars_of
 from gpureduce.ir._grid import Size, as_triple
-from gpureduce.plan._kernel_step import Argument, Call, buffer_argument
+from gpureduce.plan._kernel_step import Argument, Call, allocator, buffer_argument
 from gpureduce.plan._uniforms import Uniform
+from gpureduce.runtime._array import Array
+from gpureduce.runtime._view import View
 from gpureduce.wesl import Struct, Type
 from gpureduce.wesl._resolver import Symbol
 from gpureduce.wesl._sources import SourceText
-from gpureduce.wesl._syntax import Expression
-
-_TEXTURE_ACCESS = {"write": "write-only", "read": "read-only", "read_write": "read-write"}
 
 
 class WgslKernel:
@@ -80,49 +81,52 @@ class WgslKernel:
         return grid
 
     def call(self, workgroups: Grid, args: Sequence[Any]) -> Call:
-        arguments = tuple(map(self._argument, self._variables, args))
-        return Call(self._program, self._entry.item.name, arguments, workgroups)
+        given = dict(zip(self._variables, args, strict=True))
+        views = {
+            variable: _view_of(variable.item.name, each, variable.item.words[0].upper())
+            for variable, each in given.items()
+            if variable.item.words[:1] == ("storage",) or isinstance(each, wgpu.GPUBuffer | Array)
+            if variable.item.words
+        }
+        writes = ["read_write" in variable.item.words for variable in views]
+        staged = stage(self._device, list(views.values()), writes, (), allocator(self._device))
+        given |= dict(zip(views, staged.slices, strict=True))
+        arguments = tuple(self._argument(*each) for each in given.items())
+        written = tuple(view.buffer for view in itertools.compress(views.values(), writes))
+        return Call(self._program, self._entry.item.name, arguments, workgroups, staged, written)
 
     def _argument(self, symbol: Symbol, given: Any) -> Argument:
         item, (number,) = symbol.item, self._numbers(symbol, "binding")
-        if not item.words:
-            assert item.type is not None
-            return self._handle(number, item.name, item.type, given)
-        if item.words[0] == "uniform":
-            if not isinstance(given, wgpu.GPUBuffer):
-                uniform = _uniform(item.name, self._reflection.declared_type(symbol), given)
-                return buffer_argument(number, uniform, "uniform")
-            return buffer_argument(number, self._whole(given, item.name, "UNIFORM"), "uniform")
-        type = "storage" if "read_write" in item.words else "read-only-storage"
-        return buffer_argument(number, self._whole(given, item.name, "STORAGE"), type)
-
-    def _whole(self, buffer: Any, name: str, usage: str) -> Slice:
-        if not isinstance(buffer, wgpu.GPUBuffer):
-            raise ArgumentTypeError(f"`{name}` must be a GPUBuffer, not {type(buffer).__name__}")
-        check_usage(buffer, usage)
-        if buffer.size < 4:
-            raise ArgumentError(f"{describe(buffer)} is empty, so it cannot be bound to `{name}`")
-        return Slice(buffer, 0, buffer.size - buffer.size % 4)
-
-    def _handle(self, number: int, name: str, type: Expression, given: Any) -> Argument:
-        """A texture or a sampler. Nothing is filtered, so that every format can be bound."""
-        kind, details = type.words[-1], [operand.words[-1] for operand in type.operands]
-        if kind == "sampler" and isinstance(given, wgpu.GPUSampler):
-            return Argument(number, {"sampler": {"type": "non-filtering"}}, given)
-        if not details or not isinstance(given, wgpu.GPUTexture | wgpu.GPUTextureView):
-            raise ArgumentTypeError(f"`{name}` is a {kind}, which a plan cannot bind to {given!r}")
-        texture = texture_layout(f"{kind.replace('_storage', '')}<f32>", self._program)
-        layout: dict[str, Any]
-        if kind.startswith("texture_storage"):
-            storage = {"format": details[0], "access": _TEXTURE_ACCESS.get(details[-1])}
-            layout = {"storage_texture": {**storage, "view_dimension": texture["view_dimension"]}}
-        else:
-            layout = {"texture": texture_layout(f"{kind}<{details[0]}>", self._program)}
+        layout = layout_of(self._program, symbol)
+        if "buffer" in layout:
+            if not isinstance(given, Slice):
+                given = _uniform(item.name, self._reflection.declared_type(symbol), given)
+            return buffer_argument(number, given, layout["buffer"]["type"])
+        kinds = wgpu.GPUSampler if "sampler" in layout else wgpu.GPUTexture | wgpu.GPUTextureView
+        if not layout or not isinstance(given, kinds):
+            kind = item.type.words[-1] if item.type else ""
+            raise ArgumentTypeError(
+                f"`{item.name}` is a {kind}, which a plan cannot bind to {given!r}"
+            )
         if isinstance(given, wgpu.GPUTexture):
             check_device(given, self._device)
             Guard(self._device, [given]).check()
-            given = given.create_view(dimension=texture["view_dimension"])
+            given = given.create_view(dimension=next(iter(layout.values()))["view_dimension"])
         return Argument(number, layout, given)
+
+
+def _view_of(name: str, given: Any, usage: str) -> View:
+    if isinstance(given, wgpu.GPUBuffer):
+        given = Array(given, np.uint32)
+    if not isinstance(given, Array):
+        raise ArgumentTypeError(
+            f"`{name}` must be a GPUBuffer or a gr.Array, not {type(given).__name__}"
+        )
+    view = given._view()
+    check_usage(view.buffer, usage)
+    if not view.size:
+        raise ArgumentError(f"{describe(view.buffer)} is empty, so it cannot be bound to `{name}`")
+    return view
 
 
 def _uniform(name: str, type: Type, given: Any) -> Uniform:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -12,15 +12,21 @@ import wgpu
 
 from gpureduce._checks import flattened, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.algorithms._copy import copy_view
 from gpureduce.gpu._device import is_cpu
-from gpureduce.gpu._dispatch import Dispatch, record
-from gpureduce.gpu._guards import Guard, Resource, check_usage, describe
+from gpureduce.gpu._dispatch import BoundDispatch
+from gpureduce.gpu._guards import Guard, check_usage, describe
+from gpureduce.gpu._pipelines import shared_cache
 from gpureduce.plan._batch import Batch, guard_of
-from gpureduce.plan._execution import Execution, Step
+from gpureduce.plan._execution import Event, Execution, Step, prepare_all
 from gpureduce.plan._values import Value, sample_of, value_of
-from gpureduce.reducers._kernel import BoundKernel
-from gpureduce.reducers._sequence import fits_in_a_pass
-from gpureduce.reducers._work import Frame, Work
+from gpureduce.runtime._array import Array
+from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._node import Node
+from gpureduce.runtime._recording import Dispatch, Recording
+from gpureduce.runtime._run import Run
+from gpureduce.runtime._sequence import Recorded, fits_in_a_pass
+from gpureduce.runtime._view import View
 
 _warm: weakref.WeakSet[wgpu.GPUComputePipeline] = weakref.WeakSet()
 
@@ -33,7 +39,7 @@ def needs_warming(device: wgpu.GPUDevice, pipeline: wgpu.GPUComputePipeline) -> 
     return is_cpu(device)
 
 
-def _warm_up(device: wgpu.GPUDevice, dispatches: Sequence[Dispatch]) -> None:
+def _warm_up(device: wgpu.GPUDevice, dispatches: Sequence[BoundDispatch]) -> None:
     """The dispatches' resources must just have been checked."""
     batch = Batch(device)
     for pipeline, bind_group, _ in dispatches:
@@ -49,64 +55,114 @@ def check_same_device(part: Any, device: wgpu.GPUDevice) -> None:
         )
 
 
-def frame_of(work: Work, batch: Batch) -> Frame:
-    frame = work._use()
-    check_same_device(work, batch.device)
-    batch.uses(frame.source_guard)
-    batch.uses(frame.result_guard)
-    return frame
+def run_of(node: Node, batch: Batch) -> Run:
+    run = node._use()
+    check_same_device(node, batch.device)
+    batch.uses(run.guard)
+    return run
 
 
 @attrs.frozen
-class RunReducer(Step):
-    work: Work
+class RunParts(Step):
+    """Like a `Sequence`. `guard` has the resources that the caller named for parts of their own."""
+
+    parts: tuple[Any, ...]
     device: wgpu.GPUDevice
+    guard: Guard | None = None
 
     def prepare(self) -> None:
-        _warm_up(self.device, frame_of(self.work, Batch(self.device)).dispatches)
+        for part in self.parts:
+            if isinstance(part, Node):
+                _warm_up(self.device, run_of(part, Batch(self.device)).dispatches)
 
     def perform(self, execution: Execution) -> None:
-        batch = execution.batch
-        frame = frame_of(self.work, batch)
-        self.work._record(frame, record, batch.compute_pass(), frame.dispatches)
+        batch, recorded = execution.batch, Recorded()
+        for part in self.parts:
+            if isinstance(part, Node):
+                run = run_of(part, batch)
+                run.record(batch.compute_pass(), recorded.missing(part, run))
+                continue
+            if self.guard is not None:
+                batch.uses(self.guard)
+            batch.has_unknown_resources = True
+            if fits_in_a_pass(part):
+                part.dispatches(batch.compute_pass())
+            else:
+                part.commands(batch.watched_encoder())
+            recorded.note_write()
 
 
-@attrs.frozen
-class RunBoundKernel(Step):
-    kernel: BoundKernel
+class _Dispatches(Node):
+    def __init__(self, device: wgpu.GPUDevice, dispatches: list[Dispatch]) -> None:
+        self.__attrs_pre_init__()
+        self.device, self.pipeline_cache, self.label = device, shared_cache(device), "plan"
+        self._recording = Recording(dispatches)
+
+    def _record(self, captures: Captures) -> Recording:
+        return self._recording
+
+
+def dispatch_steps(device: wgpu.GPUDevice, dispatches: list[Dispatch]) -> list[Step]:
+    return [RunParts((_Dispatches(device, dispatches),), device)] if dispatches else []
+
+
+class Following(Step):
+    """Steps that `build` makes from the views of arrays, and again when one of those changes."""
+
+    def __init__(
+        self, device: wgpu.GPUDevice, arrays: Sequence[Array], build: Callable[[], list[Step]]
+    ) -> None:
+        if any(array._device is not device for array in arrays):
+            raise ArgumentError("an array belongs to another device than the plan")
+        self._arrays, self._build = arrays, build
+        self._views = [array._current() for array in arrays]
+        self._steps = build()
+
+    def _follow(self) -> list[Step]:
+        if (views := [array._view() for array in self._arrays]) != self._views:
+            self._steps, self._views = self._build(), views
+        return self._steps
 
     def prepare(self) -> None:
-        _warm_up(self.kernel.device, self.kernel._dispatches())
+        prepare_all(self._follow())
 
-    def perform(self, execution: Execution) -> None:
-        execution.batch.uses(self.kernel._guard)
-        self.kernel.dispatches(execution.batch.compute_pass())
-
-
-@attrs.frozen
-class RunOther(Step):
-    """`guard` has the resources that the caller named."""
-
-    part: Any
-    guard: Guard
-
-    def perform(self, execution: Execution) -> None:
-        batch = execution.batch
-        batch.uses(self.guard)
-        batch.has_unknown_resources = True
-        if fits_in_a_pass(self.part):
-            self.part.dispatches(batch.compute_pass())
-        else:
-            self.part.commands(batch.watched_encoder())
+    def perform(self, execution: Execution) -> Iterator[Event]:
+        return execution.perform(self._follow())
 
 
-def run_step(part: Any, device: wgpu.GPUDevice, uses: Sequence[Resource]) -> Step:
-    if isinstance(part, BoundKernel):
-        check_same_device(part, device)
-        return RunBoundKernel(part)
-    if isinstance(part, Work):
-        return RunReducer(part, device)
-    return RunOther(part, guard_of(device, uses))
+def copy_between(device: wgpu.GPUDevice, source: Any, target: Any) -> list[Step]:
+    """One of the two is an `Array`. The other may be a buffer, which is taken to be like it."""
+    like = (source if isinstance(source, Array) else target)._view()
+    arrays = (
+        e if isinstance(e, Array) else Array(e, like.dtype, like.shape) for e in (source, target)
+    )
+    return copy_arrays(device, *(array._view() for array in arrays))
+
+
+def copy_arrays(device: wgpu.GPUDevice, source: View, target: View) -> list[Step]:
+    if source.dtype != target.dtype or source.size != target.size:
+        raise ArgumentError(
+            f"cannot copy {source.dtype} with the shape {source.shape} to {target.dtype} with "
+            f"{target.shape}; the types and sizes must agree"
+        )
+    if source.is_contiguous and target.is_contiguous:
+        offsets = source.offset, target.offset
+        return [CopyBuffer(device, source.buffer, target.buffer, offsets, source.span)]
+    if source.buffer is target.buffer:
+        raise ArgumentError(
+            f"{describe(source.buffer)} cannot be copied to itself; go through a second"
+        )
+    for view in source, target:
+        check_usage(view.buffer, "STORAGE")
+    source, target = (
+        v.reshaped(other.shape) if v.is_contiguous else v
+        for v, other in ((source, target), (target, source))
+    )
+    if source.shape != target.shape:
+        raise ArgumentError(
+            f"cannot copy between views of the shapes {source.shape} and {target.shape}"
+        )
+    return dispatch_steps(device, list(copy_view(device, source, target)))
 
 
 class CopyBuffer(Step):

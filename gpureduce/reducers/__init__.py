@@ -1,1 +1,1 @@
-"""Internal: the reactive objects, which `gpureduce` exports."""
+"""The public classes. Each holds its properties, and calls an algorithm."""

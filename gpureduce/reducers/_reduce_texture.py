@@ -5,97 +5,90 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import attrs
 import wgpu
 
 from gpureduce._checks import integer, integers
-from gpureduce._errors import ArgumentTypeError
-from gpureduce._reactive import derived, reactive
-from gpureduce.gpu._dispatch import Step
-from gpureduce.reducers._launch import MAX_BLOCK, Request, check_block
-from gpureduce.reducers._properties import prop
-from gpureduce.reducers._reducer import Reducer, TileReducer
-from gpureduce.reducers._results import Layout, ResultLayout, byte_size
-from gpureduce.reducers._stages import check_bindable
-from gpureduce.reducers._texture_parts import check_textures
-from gpureduce.reducers._texture_source import ReadsTextures, TextureReader
-from gpureduce.reducers._tiling import Size, ceil_div
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._reactive import reactive
+from gpureduce.algorithms._fold import Request
+from gpureduce.algorithms.reduce._reduce import reduce_all
+from gpureduce.algorithms.reduce._tiles import launch_for_tiles, reduce_tiles
+from gpureduce.inputs._kinds import TEXTURES
+from gpureduce.ops._binop import BinOp
+from gpureduce.policy._table import Size
+from gpureduce.reducers._properties import MAX_BLOCK, TextureProperties, check_operator, prop
+from gpureduce.reducers._reducer import Reducer
+from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._recording import Recording
 
 
 def _block_size(value: Any, name: str) -> Size:
     size: Size = integers("x, y", 1)(value, name)
-    check_block(math.prod(size), name)
+    if (elements := math.prod(size)) > MAX_BLOCK:
+        raise ArgumentError(
+            f"{name} gives each thread {elements:,} elements, but the limit is {MAX_BLOCK:,}; "
+            "choose a smaller block, or None"
+        )
     return size
 
 
 @reactive
-class _TextureTiles(TileReducer, ReadsTextures):
+class ReduceTexture(TextureProperties, Reducer):
+    """Reduces a texture, or a list of them, to one value."""
+
+    _TAKES = (TEXTURES,)
+
+    op: BinOp = attrs.field(converter=check_operator, kw_only=False)
     block_size: Size | None = prop(_block_size)
     force_workgroup_size: Size | None = prop(integers("x, y", 1))
-
-    def _check_source(self, source: Any) -> None:
-        check_textures(source)
-
-    @derived
-    def _reader(self) -> TextureReader:
-        return self._texture_reader(self._source)
-
-
-@reactive
-class ReduceTexture(Reducer, _TextureTiles):
-    """Reduces a texture, or a list of them, to one value.
-
-    It is the tile stage of `ReduceTextureToBuffer` followed by the merge stage of `ReduceBuffer`,
-    which is left out when one tile covers the texture. On a discrete GPU both share one dispatch.
-    """
-
     buffer_block_length: int | None = prop(integer(1, MAX_BLOCK))
 
-    @derived
+    @property
     def _request(self) -> Request:
         merge_block = self.buffer_block_length
         return Request(self.force_workgroup_size, self.block_size, merge_block=merge_block)
 
+    def _record(self, captures: Captures) -> Recording:
+        input, op = self._input(captures), self._typed("op", captures)
+        return reduce_all(self.device, input, op, self._request)
+
 
 @reactive
-class ReduceTextureToBuffer(_TextureTiles):
+class ReduceTextureToBuffer(TextureProperties, Reducer):
     """Reduces each tile of a texture to one value.
 
     The result's shape is (rows, columns), after the layers if several are read, and before the
     channels if several are.
     """
 
-    def _check_source(self, source: Any) -> None:
-        check_textures(source)
-        if not isinstance(source, wgpu.GPUTexture):
+    _TAKES = (TEXTURES,)
+
+    op: BinOp = attrs.field(converter=check_operator, kw_only=False)
+    block_size: Size | None = prop(_block_size)
+    force_workgroup_size: Size | None = prop(integers("x, y", 1))
+
+    def _accept(self, given: Any) -> Any:
+        if not isinstance(source := super()._accept(given), wgpu.GPUTexture):
             raise ArgumentTypeError(
                 "ReduceTextureToBuffer takes one texture, not a list; make one for each"
             )
+        return source
 
-    @derived
+    @property
     def _request(self) -> Request:
-        samples = self._source.sample_count
-        return Request(self.force_workgroup_size, self.block_size, samples_per_texel=samples)
+        return Request(self.force_workgroup_size, self.block_size)
+
+    def _arguments(self, captures: Captures) -> tuple[Any, ...]:
+        input, op = self._input(captures), self._typed("op", captures)
+        return self.device, input, op, self._request, self._described.source.sample_count
 
     @property
     def tile_size(self) -> Size:
         """The (x, y) texels that each value covers: the block size times the workgroup size."""
-        with self._lock:
-            self._begin_use()
-            width, height = self._launch.tiling.tile
-            return width // self._source.sample_count, height
+        arguments = self._settled(lambda: self._arguments(Captures()))
+        width, height = launch_for_tiles(*arguments).tiling.tile
+        return width // arguments[-1], height
 
-    @derived
-    def _layout(self) -> Layout:
-        part, tile = self._reader.parts[0], self._launch.tiling.tile
-        layers = (part.layers,) if part.layers > 1 else ()
-        grid = ceil_div(part.size[1], tile[1]), ceil_div(part.size[0], tile[0])
-        layout = ResultLayout(self._instance.result, (*layers, *grid, *self._reading.shape))
-        check_bindable(self.device, byte_size(layout), "the result")
-        return layout
-
-    @derived
-    def _steps(self) -> tuple[Step, ...]:
-        stage, tiling = self._tile_stage, self._launch.tiling
-        if not self._reader.count:
-            return ()
-        return tuple(stage.steps(self._reader.windows(tiling), tiling, results=self._result_buffer))
+    def _record(self, captures: Captures) -> Recording:
+        return reduce_tiles(*self._arguments(captures))

@@ -13,7 +13,7 @@ import wgpu
 from gpureduce._errors import ArgumentError, ArgumentTypeError, DeviceError
 from gpureduce.gpu._code import LIBRARY
 from gpureduce.gpu._device import check_running, default_device, is_opengl
-from gpureduce.gpu._dispatch import Dispatch, Grid, record_pass
+from gpureduce.gpu._dispatch import BoundDispatch, Grid, record_pass
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.gpu._readback import read_buffer
 from gpureduce.testing._resources import (
@@ -97,7 +97,7 @@ def run_program(
         raise main.symbol.place.error("the device cannot run this shader:", str(error)) from None
 
     encoder = device.create_command_encoder()
-    record_pass(encoder, [Dispatch(pipeline, bind_group, workgroups)])
+    record_pass(encoder, [BoundDispatch(pipeline, bind_group, workgroups)])
     device.queue.submit([encoder.finish()])
     return {
         name: unpadded(read_buffer(resource.bound["buffer"]), resource.output_type)

@@ -13,7 +13,7 @@ from gpureduce.gpu._device import default_device
 from gpureduce.gpu._words import laid_out_words
 from gpureduce.ir._param import param_words
 from gpureduce.ops._binop import BinOp
-from gpureduce.reducers._results import ResultLayout
+from gpureduce.runtime._results import Layout, layout_of
 from gpureduce.testing._compute import run_program
 
 _TRIALS_PER_BATCH = 64
@@ -143,7 +143,7 @@ def _batches(element: np.dtype[Any]) -> Iterator[_Batch]:
 
 def _evaluate(
     op: BinOp, element: np.dtype[Any], batches: list[_Batch], device: wgpu.GPUDevice
-) -> tuple[ResultLayout, npt.NDArray[Any]]:
+) -> tuple[Layout, npt.NDArray[Any]]:
     """The layout of one result, and all results by batch, trial and side."""
     value = np.dtype(f"{element.kind.replace('b', 'u')}{max(element.itemsize, 4)}")
     instance = op._instance(value, device)
@@ -164,7 +164,7 @@ def _evaluate(
         inputs["param_words"] = param_words(code.params)
     program = link_kernel(library_module("testing/laws.wesl"), code)
     words_read = run_program(program, device, inputs, trials)["outcomes"]
-    layout = ResultLayout(instance.result)
+    layout = layout_of(instance.result)
     return layout, np.ndarray(
         (len(batches), _TRIALS_PER_BATCH, len(_SIDES)), layout.dtype, words_read
     )

@@ -9,6 +9,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce.gpu._bindings import bound_variables
 from gpureduce.testing._patterns import PATTERNS, pattern
 from gpureduce.testing._values import fill, sized_for, unwritten
 from gpureduce.wesl._diagnostics import suggestion
@@ -45,6 +46,8 @@ def variables_to_bind(program: Program, main: Linked) -> dict[str, Symbol]:
         fresh = set(pending.pop().targets.values()) - used
         used |= fresh
         pending += fresh
+    # The library's own modules leave their bindings unnumbered.
+    ours = [v for v in bound_variables(program) if v.module.display_name.startswith("gpureduce/")]
     found = []
     for linked in program.declarations:
         item = linked.symbol.item
@@ -53,7 +56,7 @@ def variables_to_bind(program: Program, main: Linked) -> dict[str, Symbol]:
                 message = f"`@{marked[-1]}` goes alone on a `var` whose type is written"
                 raise linked.symbol.place.error(message)
             found.append(linked)
-        elif linked in used and item.attribute("binding") and item.type:
+        elif linked in used and item.type and (item.attribute("binding") or linked.symbol in ours):
             found.append(linked)
     counts = Counter(linked.symbol.item.name for linked in found)
     return {
@@ -66,11 +69,9 @@ def with_bindings(program: Program, variables: Mapping[str, Symbol]) -> Program:
     """The program with these variables at the bindings 0, 1, ... of group 0."""
     rewrites = {}
     for number, symbol in enumerate(variables.values()):
-        first, *others = (a for a in symbol.item.attributes if a.name in _BINDING_ATTRIBUTES)
-        rewrites[symbol] = [
-            Edit(first.start, first.end, f"@group(0) @binding({number})"),
-            *(Edit(other.start, other.end, "") for other in others),
-        ]
+        item = symbol.item
+        given = [Edit(a.start, a.end, "") for a in item.attributes if a.name in _BINDING_ATTRIBUTES]
+        rewrites[symbol] = [Edit(item.start, item.start, f"@group(0) @binding({number}) "), *given]
     return program.rewritten(rewrites)
 
 

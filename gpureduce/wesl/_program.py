@@ -1,5 +1,6 @@
 """A linked shader: its text, the types in it, and the way back from the text to the sources."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import TypeAlias
 
@@ -12,6 +13,8 @@ from gpureduce.wesl._types import Type
 from gpureduce.wesl._variants import Edit
 
 Rewrites: TypeAlias = Mapping[Symbol, list[Edit]]
+
+_COMMENT = re.compile(r"//.*|/\*[\s\S]*?\*/")
 
 
 class Program:
@@ -36,7 +39,36 @@ class Program:
 
     def rewritten(self, rewrites: Rewrites) -> "Program":
         """This program with spans of some declarations replaced. Errors keep their places."""
-        return Program(self._resolver, self._reach, rewrites)
+        earlier = self._rewrites
+        merged = {s: [*earlier.get(s, ()), *rewrites.get(s, ())] for s in {*earlier, *rewrites}}
+        return Program(self._resolver, self._reach, merged)
+
+    def without_aliases(self) -> "Program":
+        """With each alias written out where it is used. Its declaration stays, for errors to name.
+
+        naga takes two aliases of one type for two types. It then refuses to build one from the
+        other, and its HLSL declares their helper functions twice.
+        """
+        spelled: dict[Linked, str] = {}
+
+        def edits_of(user: Linked) -> list[Edit]:
+            return [
+                Edit(start, end, spelling(target))
+                for path, target in user.targets.items()
+                if target.symbol.item.kind == "alias"
+                for start, end in user.body.uses[path]
+            ]
+
+        def spelling(alias: Linked) -> str:
+            if alias not in spelled:
+                spelled[alias] = alias.name  # The driver names an alias that refers to itself.
+                runs = runs_of(alias.symbol, _overridden(alias.edits(), edits_of(alias)))
+                text = _COMMENT.sub(" ", "".join(run for run, _, _ in runs))
+                spelled[alias] = text.partition("=")[2].rstrip("; \n").strip() + " "
+            return spelled[alias]
+
+        rewrites = {symbol: edits_of(linked) for symbol, linked in self._reach.linked.items()}
+        return self.rewritten({symbol: edits for symbol, edits in rewrites.items() if edits})
 
     def reflection(self) -> Reflection:
         return Reflection(self._resolver)
@@ -101,7 +133,7 @@ class Program:
     def _runs(self, symbol: Symbol) -> Iterator[tuple[str, int, bool]]:
         linked = self._reach.linked.get(symbol)
         edits = linked.edits() if linked else symbol.module.variant.body(symbol.item).cuts
-        return runs_of(symbol, edits + self._rewrites.get(symbol, []))
+        return runs_of(symbol, _overridden(edits, self._rewrites.get(symbol, [])))
 
     def _edited(self, symbol: Symbol) -> str:
         return "".join(run for run, _, _ in self._runs(symbol))
@@ -117,6 +149,12 @@ class Program:
                 return symbol, symbol.module.place(start + offset * is_copy)
             offset -= len(run)
         return symbol, symbol.module.place(symbol.item.end)
+
+
+def _overridden(edits: list[Edit], rewrites: list[Edit]) -> list[Edit]:
+    """A rewrite takes the place of an edit that starts where it does."""
+    starts = {edit.start for edit in rewrites if edit.end > edit.start}
+    return [edit for edit in edits if edit.start not in starts] + rewrites
 
 
 def _directives(reach: Reach) -> Iterator[Symbol]:

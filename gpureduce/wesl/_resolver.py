@@ -12,7 +12,15 @@ from gpureduce.wesl._builtins import is_built_in
 from gpureduce.wesl._constants import Constants, declaration_of
 from gpureduce.wesl._diagnostics import Place, WeslError, suggestion
 from gpureduce.wesl._parser import parse
-from gpureduce.wesl._sources import EXTENSIONS, Files, Folder, Sources, SourceText, open_sources
+from gpureduce.wesl._sources import (
+    EXTENSIONS,
+    Files,
+    Folder,
+    Scoped,
+    Sources,
+    SourceText,
+    open_sources,
+)
 from gpureduce.wesl._syntax import Import, Item, NamePath
 from gpureduce.wesl._variants import Variant, variant_of
 
@@ -25,6 +33,7 @@ class Package:
     files: Files
     by_file: dict[str, "Module | None"] = attrs.Factory(dict)
     by_path: dict[NamePath, "Module | None"] = attrs.Factory(dict)
+    scope: Scoped | None = None
 
 
 @attrs.define(eq=False)
@@ -158,7 +167,7 @@ class Resolver:
         else:
             package, inner = self._package(origin.package, route[0]), tuple(route[1:])
         if package is self._constant_package:
-            return self._constant("::".join([*inner, name]))
+            return self._constant("::".join([*inner, name]), origin.package)
 
         module = self._module(package, inner)
         if module and (symbol := module.declared(name)):
@@ -183,6 +192,8 @@ class Resolver:
     def _package(self, origin: Package, name: str) -> Package:
         if name == "package":
             return origin
+        if origin.scope is not None and (member := self._named.get(f"{origin.name}.{name}")):
+            return member
         listed = origin.files.dependencies if isinstance(origin.files, Folder) else {}
         # The caller may override its own wesl.toml, but a library keeps the versions it lists.
         if name in self._named and (origin is self._own or name not in listed):
@@ -203,17 +214,20 @@ class Resolver:
 
     def _open(self, name: str, sources: Sources) -> Package:
         files = open_sources(sources)
+        scope = files if isinstance(files, Scoped) else None
         identity = files.root if isinstance(files, Folder) else id(files)
-        return self._by_identity.setdefault(identity, Package(name, files))
+        return self._by_identity.setdefault(identity, Package(name, files, scope=scope))
 
-    def _constant(self, name: str) -> Symbol:
-        if name not in self._constants:
-            hint = suggestion(name, self._constants) or f"; pass constants={{{name!r}: ...}}"
+    def _constant(self, name: str, origin: Package) -> Symbol:
+        package, constants = self._constant_package, self._constants
+        if origin.scope is not None and name in origin.scope.constants:
+            package, constants = origin, origin.scope.constants
+        if name not in constants:
+            hint = suggestion(name, constants) or f"; pass constants={{{name!r}: ...}}"
             raise _NotFoundError(f"`constants::{name}` has no value{hint}")
-        package = self._constant_package
         module = package.by_file.get(name)
         if module is None:
-            source = SourceText(declaration_of(name, self._constants[name]), "<constants>")
+            source = SourceText(declaration_of(name, constants[name]), "<constants>")
             module = package.by_file[name] = self._instantiate(package, (), source)
         return Symbol(module, module.variant.items[0])
 
@@ -245,7 +259,8 @@ class Resolver:
         return () if is_top else tuple(stem.split("/"))
 
     def _instantiate(self, package: Package, path: NamePath, source: SourceText) -> Module:
-        return Module(package, path, source.display_name, variant_of(parse(source), self._flags))
+        flags = self._flags if package.scope is None else self._flags | package.scope.flags
+        return Module(package, path, source.display_name, variant_of(parse(source), flags))
 
 
 def _import_named(module: Module, name: str) -> Import:

@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -64,6 +65,17 @@ class Folder(Mapping[str, SourceText]):
 
     def __repr__(self) -> str:
         return f"Folder({self.root!r})"
+
+
+class Scoped(ChainMap[str, Any]):
+    """A package with conditions and constants of its own, on top of those of the whole link.
+
+    So one module can be linked twice, with different settings and a copy of each variable. Within
+    the package `a`, the name `b` means the package that is called `a.b`, if there is one.
+    """
+
+    flags: frozenset[str] = frozenset()
+    constants: Mapping[str, Any]
 
 
 def open_sources(sources: Sources) -> Files:

@@ -7,14 +7,15 @@
 // Several workgroups may send the same state to a slot, if each knows the tag. With SOLE_SENDERS
 // only one does. It flips the tags without knowing them, which saves it a wait for memory.
 
-import gpureduce::fold::tile::fold_job;
+@if(SOLE_SENDERS) import gpureduce::fold::tile::fold_job as job;
+@else import gpureduce::scan::job::scan_job as job;
 
 // Rows with a word for each slot: one for each word of a state, then one for each 31 of the bits
 // that the tags displace.
-@group(0) @binding(2) var<storage, read_write> fold_mailbox: array<atomic<u32>>;
+var<storage, read_write> fold_mailbox: array<atomic<u32>>;
 // Without SOLE_SENDERS, each workgroup's latest tag: a shared one could flip under a workgroup that
 // starts late.
-@group(0) @binding(7) var<storage, read_write> fold_tags: array<u32>;
+var<storage, read_write> fold_tags: array<u32>;
 
 const WORDS = state_words::COUNT;
 const ROWS = WORDS + (WORDS + 30u) / 31u;
@@ -25,7 +26,7 @@ var<private> displaced: u32 = 0u;
 var<private> stale: bool = false;
 
 fn cell(slot: u32, row: u32) -> u32 {
-    return row * fold_job.slots + slot;
+    return row * job.slots + slot;
 }
 
 // The tag that a slot will have once its sole sender has sent.

@@ -1,6 +1,6 @@
 // A *state* is one accumulator of the operator, the package `op`, for each channel.
 
-import gpureduce::load::quad::CHANNELS;
+import gpureduce::walks::quad::CHANNELS;
 
 alias State = array<op::Acc, CHANNELS>;
 

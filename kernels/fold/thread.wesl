@@ -2,10 +2,10 @@
 
 import gpureduce::fold::cascade;
 import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
-import gpureduce::load::batch::{
+import gpureduce::walks::batch::{
     BATCH, Batch, STRIDE, first_quad, is_all_inside, is_any_inside, read_batch, unmasked,
 };
-@if(MERGING) import source::fold_quad;
+@if(MERGING) import walk::fold_quad;
 @else import gpureduce::fold::lift::fold_quad;
 
 fn fold_batch(b: Batch) -> State {
@@ -22,7 +22,7 @@ fn fold_batch(b: Batch) -> State {
 fn fold_ragged_batch(tile: vec3u, first: u32) -> State {
     var state = empty_state();
     for (var k = 0u; k < BATCH; k++) {
-        let quad = source::read_quad(tile, first + k * STRIDE, false);
+        let quad = walk::read_quad(tile, first + k * STRIDE, false);
         state = combine_states(state, fold_quad(quad));
     }
     return state;
@@ -31,7 +31,7 @@ fn fold_ragged_batch(tile: vec3u, first: u32) -> State {
 // Masks cost a heavy operator more than its own work does. With UNMASKED_TILES whole tiles get a
 // copy of the code that has none, and with UNMASKED_BATCHES whole batches do.
 fn fold_trip(tile: vec3u, rank: u32, trip: u32, trips: u32) -> State {
-    @if(UNMASKED_TILES) if source::is_whole(tile) {
+    @if(UNMASKED_TILES) if walk::is_whole(tile) {
         return fold_batch(read_batch(tile, rank, trip, trips, true));
     }
     let batch = read_batch(tile, rank, trip, trips, false);

@@ -10,20 +10,19 @@ struct Job {
     trips: u32,
     tiles: vec3u,
     first_slot: u32,
-    slot_strides: vec3u,
     // Whether this dispatch writes results: each tile its own, or the collector the only one.
     finishes: u32,
-    // Of all the dispatches of a reduction.
+    // How many slots all the dispatches of the reduction have together.
     slots: u32,
 }
 
-@group(0) @binding(0) var<uniform> fold_job: Job;
+var<uniform> fold_job: Job;
 
 fn slot_of(tile: vec3u) -> u32 {
-    return fold_job.first_slot + dot(tile, fold_job.slot_strides);
+    return fold_job.first_slot + tile.x + fold_job.tiles.x * (tile.y + fold_job.tiles.y * tile.z);
 }
 
-// For a slot of this dispatch's window, if it is not segmented.
+// For a slot of this dispatch's window.
 fn tile_in(slot: u32) -> vec3u {
     let nth = slot - fold_job.first_slot;
     let row = nth / fold_job.tiles.x;
@@ -32,7 +31,7 @@ fn tile_in(slot: u32) -> vec3u {
 }
 
 fn fold_share_of(tile: vec3u, rank: u32) -> State {
-    gpureduce::position::index_high = source::high_index();
+    walk::enter(tile);
     return fold_block(tile, rank, fold_job.trips);
 }
 

@@ -12,11 +12,11 @@ import gpureduce::wide::Wide;
 // The places of the range count words.
 struct EdgesJob { bins: u32, min_word: u32, max_word: u32, channel_words: u32 }
 
-@group(0) @binding(0) var<uniform> edges_job: EdgesJob;
-@group(0) @binding(1) var<storage, read> range_words: array<u32>;
-@group(0) @binding(2) var<storage, read_write> histogram_rulers: array<Ruler>;
-@group(0) @binding(3) var<storage, read_write> histogram_thresholds: array<Key>;
-@group(0) @binding(4) var<storage, read_write> histogram_edges: array<u32>;
+var<uniform> edges_job: EdgesJob;
+var<storage, read> range_words: array<u32>;
+var<storage, read_write> histogram_rulers: array<Ruler>;
+var<storage, read_write> histogram_thresholds: array<Key>;
+var<storage, read_write> histogram_edges: array<u32>;
 
 struct Range { low: Soft, high: Soft }
 

@@ -8,9 +8,9 @@ import gpureduce::tally::job::tally_job;
 // In words. A channel's record starts with its counts.
 struct RecordLayout { length: u32, edges: u32, sums: u32, edge_length: u32 }
 
-@group(0) @binding(2) var<uniform> record_layout: RecordLayout;
-@group(0) @binding(3) var<storage, read_write> histogram_result: array<u32>;
-@group(0) @binding(4) var<storage, read> histogram_edges: array<u32>;
+var<uniform> record_layout: RecordLayout;
+var<storage, read_write> histogram_result: array<u32>;
+var<storage, read> histogram_edges: array<u32>;
 
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(global_invocation_id) id: vec3u) {

@@ -3,24 +3,24 @@
 import gpureduce::element::Value;
 import gpureduce::histogram::ruler::{Key, Ruler, key_of, position};
 import gpureduce::histogram::sums::add_to_sum;
-import gpureduce::load::batch::THREADS;
-import gpureduce::load::quad::CHANNELS;
+import gpureduce::walks::batch::THREADS;
+import gpureduce::walks::quad::CHANNELS;
 import gpureduce::tally::job::tally_job;
 import gpureduce::tally::table;
 
-@group(0) @binding(2) var<storage, read> histogram_rulers: array<Ruler>;
-@group(0) @binding(3) var<storage, read> histogram_thresholds: array<Key>;
+var<storage, read> histogram_rulers: array<Ruler>;
+var<storage, read> histogram_thresholds: array<Key>;
 
 var<workgroup> slot_thresholds: array<Key, table::SLOTS>;
 var<private> rulers: array<Ruler, CHANNELS>;
 var<private> first_threshold: u32 = 0u;
 
-fn begin(rank: u32, segment: u32) {
-    rulers[0] = histogram_rulers[segment];
+fn begin(rank: u32, line: u32) {
+    rulers[0] = histogram_rulers[line];
     @if(CHANNELS_2) rulers[1] = histogram_rulers[1];
     @if(CHANNELS_3) rulers[2] = histogram_rulers[2];
     @if(CHANNELS_4) rulers[3] = histogram_rulers[3];
-    first_threshold = segment * tally_job.channel_cells;
+    first_threshold = line * tally_job.channel_cells;
     @if(!CACHED) for (var slot = rank; slot < table::slots_in_use(); slot += THREADS) {
         slot_thresholds[slot] = histogram_thresholds[first_threshold + slot];
     }

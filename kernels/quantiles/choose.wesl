@@ -7,8 +7,8 @@ import gpureduce::quantiles::goals::{
 import gpureduce::quantiles::ranks::rank_of;
 import gpureduce::tally::drain::take;
 
-@group(0) @binding(5) var<storage, read_write> next_goals: array<Goal>;
-@group(0) @binding(6) var<storage, read_write> channel_census: array<Census>;
+var<storage, read_write> next_goals: array<Goal>;
+var<storage, read_write> channel_census: array<Census>;
 
 const RUN = 16u;
 

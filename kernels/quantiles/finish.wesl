@@ -17,11 +17,11 @@ import gpureduce::wide::Wide;
 
 struct FinishJob { quantiles: u32, channels: u32, gives_floats: u32 }
 
-@group(0) @binding(0) var<uniform> finish_job: FinishJob;
-@group(0) @binding(1) var<storage, read_write> quantiles_result: array<u32>;
+var<uniform> finish_job: FinishJob;
+var<storage, read_write> quantiles_result: array<u32>;
 // For each q, its place among the sorted ones.
-@group(0) @binding(5) var<storage, read> fraction_places: array<u32>;
-@group(0) @binding(6) var<storage, read> channel_census: array<Census>;
+var<storage, read> fraction_places: array<u32>;
+var<storage, read> channel_census: array<Census>;
 
 // NumPy's formula: it starts from the nearer element, which also decides what infinities give.
 fn interpolated(low: Value, high: Value, weight: Soft) -> Wide {

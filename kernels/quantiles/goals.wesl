@@ -34,9 +34,9 @@ struct SelectJob {
     method: u32,
 }
 
-@group(0) @binding(2) var<uniform> select_job: SelectJob;
+var<uniform> select_job: SelectJob;
 // As the pass before left them. Zeros at first.
-@group(0) @binding(3) var<storage, read> known_goals: array<Goal>;
+var<storage, read> known_goals: array<Goal>;
 
 fn known_goal(channel: u32, goal: u32) -> Goal {
     return known_goals[channel * select_job.channel_goals + goal];

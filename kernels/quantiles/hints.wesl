@@ -1,7 +1,7 @@
 // A hash table from prefixes to leaders, which spares most elements the search among many goals.
 
-import gpureduce::load::batch::THREADS;
-import gpureduce::load::quad::CHANNELS;
+import gpureduce::walks::batch::THREADS;
+import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::goals;
 import gpureduce::quantiles::goals::{Code, NO_GOAL, known_goal, select_job};
 
@@ -25,8 +25,8 @@ fn prefix_of(goal: u32) -> Code {
 }
 
 // For every thread, before a barrier.
-fn fill(rank: u32, segment: u32) {
-    first_channel = segment;
+fn fill(rank: u32, line: u32) {
+    first_channel = line;
     let each = select_job.channel_goals;
     for (var hint = rank; hint < HINTS; hint += THREADS) {
         atomicStore(&hints[hint], NO_GOAL);

@@ -10,7 +10,7 @@ const HIGHER = 2u;
 const INVERTED_CDF = 3u;
 
 // The distinct q in rising order, as float64.
-@group(0) @binding(4) var<storage, read> sorted_fractions: array<Wide>;
+var<storage, read> sorted_fractions: array<Wide>;
 
 // Where a quantile falls among `count` sorted elements.
 fn place_of(fraction: u32, count: u32) -> Soft {

@@ -1,7 +1,7 @@
 // Tallies the next digit of each element that has a goal's prefix.
 
 import gpureduce::element::{Value, is_nan};
-import gpureduce::load::quad::CHANNELS;
+import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::code::code_of;
 import gpureduce::quantiles::goals;
 import gpureduce::quantiles::goals::{Code, DIGITS, DIGIT_BITS, NO_GOAL, known_goal, select_job};
@@ -21,9 +21,9 @@ fn four_prefixes(channel: u32) -> vec4<Code> {
     );
 }
 
-fn begin(rank: u32, segment: u32) {
-    @if(!FEW_GOALS) hints::fill(rank, segment);
-    @if(FEW_GOALS) prefixes[0] = four_prefixes(segment);
+fn begin(rank: u32, line: u32) {
+    @if(!FEW_GOALS) hints::fill(rank, line);
+    @if(FEW_GOALS) prefixes[0] = four_prefixes(line);
     @if(FEW_GOALS && CHANNELS_2) prefixes[1] = four_prefixes(1u);
     @if(FEW_GOALS && CHANNELS_3) prefixes[2] = four_prefixes(2u);
     @if(FEW_GOALS && CHANNELS_4) prefixes[3] = four_prefixes(3u);

@@ -8,7 +8,7 @@ const NO_INITIAL = 0u;
 const ACCUMULATOR = 1u;
 
 // An accumulator, or else an element, for each component.
-@group(0) @binding(5) var<storage, read> scan_initial: array<u32>;
+var<storage, read> scan_initial: array<u32>;
 
 fn accumulator_word(component: u32, word: u32) -> u32 {
     return scan_initial[component * accumulator_words::COUNT + word];
@@ -30,12 +30,12 @@ fn initial_of(component: u32) -> op::Acc {
     return lifted;
 }
 
-fn after_initial(segment: u32, state: State) -> State {
+fn after_initial(line: u32, state: State) -> State {
     if scan_job.initial_kind == NO_INITIAL {
         return state;
     }
     var initial = State();
-    initial[0] = initial_of(segment);
+    initial[0] = initial_of(line);
     @if(CHANNELS_2) initial[1] = initial_of(1u);
     @if(CHANNELS_3) initial[2] = initial_of(2u);
     @if(CHANNELS_4) initial[3] = initial_of(3u);

@@ -1,11 +1,17 @@
-// What a dispatch of a scan knows beyond `fold_job`, whose `first_slot` is the number of this
-// window's first tile.
+// What a dispatch of a scan knows.
 
 struct ScanJob {
+    // The tile of workgroup (0, 0, 0). It is not zero when the tiles take several dispatches.
+    first_tile: vec3u,
+    trips: u32,
+    // The number, among all tiles of its line, of this window's first tile.
+    first_slot: u32,
+    // How many slots the mailbox has.
+    slots: u32,
     // The tiles of all windows, and the height of the tree over them.
     tiles: u32,
     levels: u32,
-    // The level that scan_totals.wesl posts.
+    // The level that scan/totals.wesl posts.
     level: u32,
     // How often a thread may look again for totals, in all.
     patience: u32,
@@ -19,4 +25,4 @@ struct ScanJob {
     origin: u32,
 }
 
-@group(0) @binding(4) var<uniform> scan_job: ScanJob;
+var<uniform> scan_job: ScanJob;

@@ -11,26 +11,27 @@ import gpureduce::scan::quad::Prefixes;
 
 @if(NARROW_OUTPUT) alias Word = atomic<u32>;
 @else alias Word = u32;
-@if(NARROW_OUTPUT) alias Four = gpureduce::load::packed::Four;
+@if(NARROW_8) alias Four = u32;
+@elif(NARROW_OUTPUT) alias Four = vec2u;
 @else alias Four = vec4u;
-@if(PACKED_8) const NARROW_BITS = 8u;
+@if(NARROW_8) const NARROW_BITS = 8u;
 @else const NARROW_BITS = 16u;
 const NARROW_MASK = (1u << NARROW_BITS) - 1u;
 
-@group(0) @binding(1) var<storage, read_write> scan_words: array<Word>;
-@group(0) @binding(3) var<storage, read_write> scan_fours: array<Four>;
+var<storage, read_write> scan_words: array<Word>;
+var<storage, read_write> scan_fours: array<Four>;
 
 fn bits_of(accumulator: op::Acc) -> u32 {
     let bits = bitcast<u32>(op::finish(accumulator));
     @if(!NARROW_OUTPUT) return bits;
-    @elif(PACKED_BFLOAT) return to_bfloat16(bits);
-    @elif(!STORED_INTEGER) return to_float16(bits);
+    @elif(NARROW_BFLOAT) return to_bfloat16(bits);
+    @elif(!VALUE_INTEGER) return to_float16(bits);
     @else return bits & NARROW_MASK;
 }
 
 fn pack_four(bits: vec4u) -> Four {
     @if(!NARROW_OUTPUT) return bits;
-    @elif(PACKED_8) return bits.x | (bits.y << 8u) | (bits.z << 16u) | (bits.w << 24u);
+    @elif(NARROW_8) return bits.x | (bits.y << 8u) | (bits.z << 16u) | (bits.w << 24u);
     @else return bits.xz | (bits.yw << vec2(16u));
 }
 
@@ -50,11 +51,11 @@ fn write_output(position: u32, accumulator: op::Acc) {
     @else result_words::write(position, op::finish(accumulator));
 }
 
-fn write_element(element: u32, segment: u32, state: State) {
+fn write_element(element: u32, line: u32, state: State) {
     if element >= scan_job.count {
         return;
     }
-    let position = element * constants::COMPONENTS + segment;
+    let position = element * constants::OUTPUTS + line;
     write_output(position, state[0]);
     @if(CHANNELS_2) write_output(position + 1u, state[1]);
     @if(CHANNELS_3) write_output(position + 2u, state[2]);

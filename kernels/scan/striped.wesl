@@ -6,7 +6,7 @@
 // barrier must follow before `write_tile` or another `take_up`.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
-import gpureduce::load::batch::{BATCH, Batch, THREADS, read_batch};
+import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
 import gpureduce::scan::output::write_quad;
 import gpureduce::scan::quad::{Prefixes, scan_quad};
 import gpureduce::scan::workgroup::scan_workgroup;
@@ -62,7 +62,7 @@ fn fold_run(rank: u32) -> State {
 
 fn take_up(tile: vec3u, rank: u32) -> Held {
     var held = Held();
-    if source::is_whole(tile) {
+    if walk::is_whole(tile) {
         held = scan_batch(read_batch(tile, rank, 0u, 1u, true), rank);
     } else {
         held = scan_batch(read_batch(tile, rank, 0u, 1u, false), rank);

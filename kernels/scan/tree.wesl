@@ -16,13 +16,13 @@ const NONE = 0xffffffffu;
 
 struct Node { level: u32, index: u32 }
 
-// Each segment, a component that is scanned on its own, has a tree.
-var<private> segment: u32 = 0u;
+// Each line is scanned on its own, and has a tree.
+var<private> line: u32 = 0u;
 var<private> retries: u32 = 0u;
 
 fn slot_of(node: Node) -> u32 {
     let slots = 2u * scan_job.tiles;
-    return (segment + 1u) * slots - (slots >> node.level) + node.index;
+    return (line + 1u) * slots - (slots >> node.level) + node.index;
 }
 
 fn pack(node: Node) -> u32 {

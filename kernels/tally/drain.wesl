@@ -2,7 +2,7 @@
 
 import gpureduce::tally::job::{WORDS, tally_job};
 
-@group(0) @binding(1) var<storage, read_write> tally_table: array<u32>;
+var<storage, read_write> tally_table: array<u32>;
 
 fn take_four(at: vec4u) -> vec4u {
     let words = vec4(tally_table[at.x], tally_table[at.y], tally_table[at.z], tally_table[at.w]);

@@ -12,9 +12,9 @@ const WORDS: u32 = constants::CELL_WORDS;
 struct TallyJob {
     first_tile: vec3u,
     trips: u32,
-    segments: u32,
+    lines: u32,
     channel_cells: u32,
     copy_words: u32,
 }
 
-@group(0) @binding(0) var<uniform> tally_job: TallyJob;
+var<uniform> tally_job: TallyJob;

@@ -1,21 +1,21 @@
 // Adds to the table, through *slots* in workgroup memory.
 //
-// Each cell of a segment has a slot of its own, unless CACHED. Then a slot goes to the first cell
+// Each cell of a line has a slot of its own, unless CACHED. Then a slot goes to the first cell
 // that asks for it, and the others go straight to the table. Crowded cells tend to ask first.
 
-import gpureduce::load::batch::THREADS;
-import gpureduce::load::quad::CHANNELS;
+import gpureduce::walks::batch::THREADS;
+import gpureduce::walks::quad::CHANNELS;
 import gpureduce::tally::job::{COPIES, WORDS, tally_job};
 
 const SLOTS: u32 = constants::SLOTS;
 const FREE = 0xffffffffu;
 
-@group(0) @binding(1) var<storage, read_write> tally_table: array<atomic<u32>>;
+var<storage, read_write> tally_table: array<atomic<u32>>;
 
 var<workgroup> slot_words: array<atomic<u32>, SLOTS * WORDS>;
 var<workgroup> slot_owners: array<atomic<u32>, SLOTS>;
 
-// Where this workgroup's segment starts in its copy of the table.
+// Where this workgroup's line starts in its copy of the table.
 var<private> table_start: u32 = 0u;
 
 // Where a cell's first word is.
@@ -27,8 +27,8 @@ fn slots_in_use() -> u32 {
 }
 
 // For every thread, before a barrier.
-fn open(rank: u32, segment: u32, workgroup: u32) {
-    table_start = workgroup % COPIES * tally_job.copy_words + segment * tally_job.channel_cells * WORDS;
+fn open(rank: u32, line: u32, workgroup: u32) {
+    table_start = workgroup % COPIES * tally_job.copy_words + line * tally_job.channel_cells * WORDS;
     for (var word = rank; word < slots_in_use() * WORDS; word += THREADS) {
         atomicStore(&slot_words[word], 0u);
         @if(CACHED) atomicStore(&slot_owners[word / WORDS], FREE);

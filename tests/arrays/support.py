@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 
 import gpureduce as gr
-from gpureduce.reducers import _array_upload
+from gpureduce.inputs import _host
 from tests.support import assert_reduced
 
 WEIGHTED = gr.BinOp.from_wesl("""
@@ -69,7 +69,7 @@ def every_choice_of_axes(rank):
 
 
 def chunks_of(size):
-    return mock.patch.object(_array_upload, "CHUNK_BYTES", size)
+    return mock.patch.object(_host, "CHUNK_BYTES", size)
 
 
 def bindings_of(device, size):

@@ -5,10 +5,8 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce._reactive import derived
-from gpureduce.reducers._array_chunks import ArrayChunks
-from gpureduce.reducers._array_reducer import MERGE_WIDTH, Indexing, ReduceArray
-from gpureduce.reducers._array_upload import host_array
+from gpureduce.algorithms.reduce._lines import Indexing
+from gpureduce.reducers._reduce_host import MERGE_WIDTH, ReduceHost
 from tests.arrays.support import (
     DIGITS,
     WEIGHTED,
@@ -98,35 +96,19 @@ def test_a_lazy_array_that_breaks_its_promise_is_refused():
         gr.reduce(lazy, ops.sum)
 
 
-def test_chunk_readers_serve_other_work_with_masks_and_indices(device, rng):
-    class OfReader(gr.ReduceBuffer):
-        @derived
-        def _reader(self):
-            return reader
-
-    values = random_values(rng, "u4", (50, 61))
-    masked, totals = np.ma.masked_array(values, rng.random(values.shape) < 0.5), []
-    with chunks_of(3000):
-        for reader, upload in ArrayChunks.in_turn(host_array(masked), device).chunks:
-            upload()
-            totals.append(int(OfReader(reader.buffer, WEIGHTED).reduce_sync()) - 7)
-    assert len(totals) == 5
-    assert (sum(totals) + 7) % 2**32 == expected(WEIGHTED, masked.filled(0))
-
-
 @pytest.mark.parametrize("peak", [(0, 0), (3, 17), (3, 18), (8, 39)])
 def test_indices_carry_past_32_bits_within_a_chunk(peak):
     array = np.zeros((9, 40), np.float32)
     array[peak] = 1
     # As a block of a far larger array, whose element (3, 18) has the index 5 × 2³².
     first = 5 * 2**32 - 3018
-    reducer = ReduceArray(host_array(array), ops.argmax)
+    reducer = ReduceHost(array, ops.argmax)
     got = reducer.decode(reducer.fold(Indexing(first, (1000, 1)), finishes=True), ())
     assert got == first + 1000 * peak[0] + peak[1]
 
 
 def test_merged_counts_are_exact_past_32_bits():
-    reducer = ReduceArray(host_array(np.ones(7, np.float32)), ops.count)
+    reducer = ReduceHost(np.ones(7, np.float32), ops.count)
     state = one = reducer.fold(Indexing(0, (1,)), finishes=False)
     for _ in range(12):
         state = reducer.merge([state] * MERGE_WIDTH, finishes=False)

@@ -14,7 +14,8 @@ import wgpu
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.reducers import _any_source, _array_upload
+from gpureduce.inputs import _host
+from gpureduce.runtime import _engine
 from tests.distribution.support import assert_counted, assert_quantiles
 from tests.support import (
     as_adapter,
@@ -85,8 +86,8 @@ def test_where_and_transform_follow_a_param(device, rng):
 
 @pytest.mark.parametrize("resident_bytes", [1 << 20, 5000])
 def test_arrays_of_any_layout_in_several_chunks(device, rng, monkeypatch, resident_bytes):
-    monkeypatch.setattr(_any_source, "RESIDENT_BYTES", resident_bytes)
-    monkeypatch.setattr(_array_upload, "CHUNK_BYTES", 4000)
+    monkeypatch.setattr(_engine, "RESIDENT_BYTES", resident_bytes)
+    monkeypatch.setattr(_host, "CHUNK_BYTES", 4000)
     values = random_values(rng, np.float32, (60, 70, 1))
     check_both(values.astype(">f4").T[:, ::-2], values[:, ::-2])
     masked = np.ma.masked_greater(values, 30)
@@ -94,19 +95,19 @@ def test_arrays_of_any_layout_in_several_chunks(device, rng, monkeypatch, reside
 
 
 def test_a_large_array_takes_turns_in_one_buffer_and_survives_a_failure(device, rng, monkeypatch):
-    monkeypatch.setattr(_any_source, "RESIDENT_BYTES", 5000)
-    monkeypatch.setattr(_array_upload, "CHUNK_BYTES", 4000)
+    monkeypatch.setattr(_engine, "RESIDENT_BYTES", 5000)
+    monkeypatch.setattr(_host, "CHUNK_BYTES", 4000)
     values = rng.random(10_000, np.float32)
-    histogram, upload = gr.Histogram(values, range=(0, 1)), _array_upload.Uploader.upload
+    histogram, upload = gr.Histogram(values, range=(0, 1)), device.queue.write_buffer
     result, targets = histogram.result, []
 
-    def failing_once(uploader, chunk):
-        targets.append(uploader.values)
+    def failing_once(buffer, offset, chunk):
+        targets.append(buffer)
         if len(targets) == 5:
             raise OSError("the disk went away")
-        return upload(uploader, chunk)
+        return upload(buffer, offset, chunk)
 
-    monkeypatch.setattr(_array_upload.Uploader, "upload", failing_once)
+    monkeypatch.setattr(device.queue, "write_buffer", failing_once)
     with pytest.raises(OSError, match="disk"):
         histogram.reduce_sync()
     assert_counted(histogram.reduce_sync(), values)

@@ -20,9 +20,20 @@ SHUFFLE = """import gpureduce::fold::{state::State, subgroup::shuffle_word};
     fn shuffle_down(by: u32, s: State) -> State {
         return State(vec2(shuffle_word(by, s[0].x), shuffle_word(by, s[0].y)));
     }"""
+# An input that starts at its buffer's second word, and a selection that keeps all of it.
+WORDS = """@buffer var<storage> values: array<u32>;
+    alias Element = u32;
+    const CHANNELS = 1u;
+    fn enter(line: u32) {}
+    fn fetch(spots: gpureduce::inputs::spots::Spots, together: bool) -> array<array<u32, 4>, 1> {
+        let at = spots.x + 1u;
+        return array(array(values[at.x], values[at.y], values[at.z], values[at.w]));
+    }"""
+EVERY = """fn is_selected(x: u32) -> bool { return true; }
+    fn value(x: u32, channel: u32) -> u32 { return x; }"""
 BUFFERS = """@buffer var<storage> values: array<u32>;
     @buffer var<storage, read_write> total: vec2u;"""
-UNSIGNED = ["STORED_INTEGER", "STORED_UNSIGNED", "VALUE_INTEGER", "VALUE_UNSIGNED"]
+UNSIGNED = ["VALUE_INTEGER", "VALUE_UNSIGNED"]
 
 
 def expected(op, values):
@@ -121,15 +132,9 @@ def test_the_threads_of_a_tile_fold_each_element_inside_it_once(device, op, flag
         }"""
     inputs = {
         "fold_job": {"trips": trips},
-        "source_window": {
-            "origin": 0,
-            "first_place": 1,
-            "end_place": len(words) - 2,
-            "tile_quads": quads,
-        },
-        "source_words": words,
-        "source_fours": words,
+        "run": {"lead": 1, "length": len(words) - 3, "tile_quads": quads},
+        "values": words,
     }
-    packages = {"source": library_module("load/buffer.wesl")}
+    packages = {"walk": library_module("walks/runs.wesl"), "source": WORDS, "selection": EVERY}
     found = run(source, op, flags + UNSIGNED, inputs, packages, THREADS=threads, BATCH=batch)
     assert found.tolist() == expected(op, words[1:-2])

@@ -34,7 +34,7 @@ class Binds:
     """Records with bare wgpu calls, so the plan cannot see what it binds."""
 
     def __init__(self, buffer):
-        ((self.pipeline, self.group, _),) = add.bind(buffer, 1)._dispatches()
+        ((self.pipeline, self.group, _),) = add.bind(buffer, 1)._use().dispatches
 
     def dispatches(self, compute_pass):
         compute_pass.set_pipeline(self.pipeline)

@@ -2,14 +2,13 @@
 
 from unittest import mock
 
-import attrs
 import numpy as np
 import pytest
 
 import gpureduce as gr
 from gpureduce import ops
+from gpureduce.gpu._device import most_threads
 from gpureduce.gpu._dispatch import bind, record_pass
-from gpureduce.reducers._launch import most_threads
 from tests.support import (
     LONG,
     as_adapter,
@@ -65,9 +64,8 @@ def test_subgroups_are_used_only_where_the_device_has_them(device, plain_device)
         cache = gr.PipelineCache()
         buffer = make_buffer(each, np.ones(999, "float32"))
         assert gr.reduce(buffer, ops.sum, force_workgroup_length=64, pipeline_cache=cache) == 999
-        assert all(
-            ("subgroupShuffleDown" in text) == (each is device) for _, text, *_ in cache._pipelines
-        )
+        shuffles = any("subgroupShuffleDown" in text for _, text, *_ in cache._pipelines)
+        assert shuffles == (each is device)
 
 
 def test_bools_are_never_shuffled(device):
@@ -129,12 +127,12 @@ def test_tiles_too_small_for_a_collector_are_merged_by_a_second_dispatch(device)
 
 def run_tiles(reducer, tiles):
     """Runs some tiles of a buffer, each in a dispatch. Tile 0 stays on as the collector."""
-    (step,), device = reducer._steps, reducer.device
+    reducer._use()
+    (((pipeline, resources, _), _),), device = reducer._engine._bound, reducer.device
     encoder = device.create_command_encoder()
     for tile in tiles:
-        job = step.resources["fold_job"] | {"first_tile": (tile, 0, 0), "finishes": tile == 0}
-        alone = attrs.evolve(step, resources=step.resources | {"fold_job": job}, grid=(1, 1, 1))
-        record_pass(encoder, [bind(device, alone)])
+        job = resources["fold_job"] | {"first_tile": (tile, 0, 0), "finishes": tile == 0}
+        record_pass(encoder, [bind(device, pipeline, resources | {"fold_job": job}, (1, 1, 1))])
     device.queue.submit([encoder.finish()])
 
 

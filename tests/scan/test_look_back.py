@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from gpureduce import ops
+from gpureduce.algorithms.scan import _scan
 from gpureduce.gpu._dispatch import record
-from gpureduce.reducers import _scan
 from tests.scan.support import AFFINE, assert_float_sums, assert_same, composed, scan_of
 from tests.support import LONG, as_adapter, random_values, read_result
 

@@ -5,6 +5,8 @@ import numpy as np
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.gpu._formats import texel_bytes
+from gpureduce.policy._table import DISCRETE
+from gpureduce.tuning._trial import tiling_of
 from tests.support import (
     as_adapter,
     assert_reduced,
@@ -27,10 +29,11 @@ def test_blocks_grow_with_the_source_and_compile_nothing(device, rng):
     with as_adapter("DISCRETE"):
         reducer = gr.ReduceBuffer(make_buffer(device, np.ones(15, "float32")), ops.var)
         reducer.reduce_sync()
-        small, shape = reducer._tiling, reducer._launch
+        small, shape = tiling_of(reducer), DISCRETE.shape("buffer", words=5)
         values = random_values(rng, "float32", 2 * shape.fewest_tiles * small.capacity + 1)
         reducer.source = make_buffer(device, values)
         with counting(device) as made:
             assert_reduced("var", reducer.reduce_sync(), values)
         assert made["compute_pipeline"] == 0
-        assert reducer._tiling.trips == 2 * small.trips
+        (dispatch,) = reducer._recorded[0].dispatches
+        assert dispatch.resources["fold_job"]["trips"] == 2 * small.trips

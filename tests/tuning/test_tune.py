@@ -7,8 +7,8 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.plan import _tune, _tune_shapes
-from gpureduce.plan._tune_trial import Reference, Trials
+from gpureduce.tuning import _shapes, _tune
+from gpureduce.tuning._trial import Reference, Trials
 from tests.support import assert_reduced, make_buffer, make_texture, read_result
 
 FAST = (8, 1), (16, 8)
@@ -17,7 +17,7 @@ FAST = (8, 1), (16, 8)
 @pytest.fixture(autouse=True)
 def few_shapes(monkeypatch):
     """Each further workgroup is another shader to compile."""
-    monkeypatch.setattr(_tune_shapes, "_grid", lambda device: ([(8, 1)], [(16, 8), (16, 16)]))
+    monkeypatch.setattr(_shapes, "_grid", lambda device: ([(8, 1)], [(16, 8), (16, 16)]))
 
 
 @pytest.fixture
@@ -53,7 +53,7 @@ def shape_of(reducer):
 
 def test_shapes_that_are_one_for_a_buffer_are_tried_once(device, monkeypatch):
     grid = [(8, 2), (4, 4)], [(16, 8), (8, 16)]
-    monkeypatch.setattr(_tune_shapes, "_grid", lambda device: grid)
+    monkeypatch.setattr(_shapes, "_grid", lambda device: grid)
     reducer = gr.ReduceBuffer(make_buffer(device, np.ones(999, "float32")), ops.sum)
     assert gr.tune(reducer, seconds=1e-9).untried == 1
 
@@ -135,7 +135,7 @@ def test_integers_agree_exactly_and_nan_agrees_with_nan(reducer):
 
 
 def test_shapes_past_a_limit_of_the_device_are_left_out(reducer, monkeypatch):
-    monkeypatch.setattr(_tune_shapes, "_grid", lambda device: ([(128, 128)], [(2, 2)]))
+    monkeypatch.setattr(_shapes, "_grid", lambda device: ([(128, 128)], [(2, 2)]))
     assert [row.workgroup for row in gr.tune(reducer, seconds=math.inf)] == [None]
 
 

@@ -1,0 +1,1 @@
+"""Functions from an input, an operator and an output to a recording."""

@@ -1,0 +1,179 @@
+"""Cuts an input into windows, and those into a tile for each workgroup.
+
+See `kernels/walks/quad.wesl` and `kernels/walks/batch.wesl` for tiles, quads, batches and trips.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import attrs
+
+from gpureduce._axes import Axes
+from gpureduce._boxes import (
+    INDEX_RANGE,
+    Box,
+    box_shape,
+    box_start,
+    ceil_div,
+    row_major_steps,
+    runs,
+    without_carries,
+)
+from gpureduce._errors import ArgumentError
+from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
+from gpureduce.gpu._dispatch import Grid
+from gpureduce.inputs._input import Input, Window
+from gpureduce.policy._table import Size
+
+# More trips than this are folded in a cascade, to keep float sums accurate.
+_SHORT_RUN = 8
+
+
+@attrs.frozen
+class Tiling:
+    threads: int
+    # In elements. An array's tile has one row.
+    tile: Size
+    batch: int
+    trips: int
+    is_image: bool = False
+    in_order: bool = False
+    # Whether a quad is 2×2 neighbours, as `textureGather` needs.
+    square_quads: bool = False
+    # The rectangle of quads that a workgroup fetches at once, if they are not taken row by row.
+    patch: Size | None = None
+
+    @classmethod
+    def of(cls, threads: int, tile: Size, max_batch: int, **manner: Any) -> Tiling:
+        width, height = tile
+        if not manner.get("is_image"):
+            # Wide loads need each tile to start on a quad.
+            tile = (width * height + -width * height % 4, 1)
+        quads = ceil_div(width * height, 4)
+        if manner.get("is_image") and not manner.get("in_order"):
+            quads = ceil_div(width, 2) * ceil_div(height, 2)
+        per_thread = ceil_div(quads, threads)
+        batch = min(max_batch, 1 << (per_thread - 1).bit_length())
+        return cls(threads, tile, batch, ceil_div(per_thread, batch), **manner)
+
+    @property
+    def capacity(self) -> int:
+        """How many elements a workgroup reads, inside its tile or not."""
+        return self.threads * self.trips * self.batch * 4
+
+    def stretched(self, count: int, fewest_tiles: int, most: int) -> Tiling:
+        """With more trips, as suits an input of `count` elements. It needs no other shader."""
+        width, height = self.tile
+        factor = max(min(ceil_div(count, width * height) // fewest_tiles, most), 1)
+        if factor == 1:
+            return self
+        tile = (width, height * factor) if self.is_image else (width * factor, height)
+        return attrs.evolve(self, tile=tile, trips=self.trips * factor)
+
+    @property
+    def code(self) -> Code:
+        """For kernels/walks/batch.wesl, and the folds and scans of a workgroup."""
+        return (
+            constants(THREADS=self.threads, BATCH=self.batch)
+            | thresholds("BATCH", self.batch, (2, 4, 8))
+            | thresholds("THREADS_OVER", self.threads - 1, (4, 16, 64, 256, 1024))
+            | flags(IN_ORDER=self.in_order, SQUARE_QUADS=self.square_quads)
+        )
+
+    def walk(self, is_nested: bool) -> Code:
+        if not self.is_image:
+            return self.code | mounted("walk", "walks/runs.wesl") | flags(NESTED=is_nested)
+        row = ceil_div(self.tile[0], 2)
+        width, height = self.patch or (row, 1)
+        patches = constants(PATCH_WIDTH=width, PATCH_HEIGHT=height, PATCHES_PER_ROW=row // width)
+        return self.code | patches | mounted("walk", "walks/patches.wesl")
+
+
+def trip_code(most_trips: int) -> Code:
+    return flags(ONE_TRIP=most_trips == 1, MANY_TRIPS=most_trips > _SHORT_RUN)
+
+
+class Tiles(NamedTuple):
+    """A window, as the resources of a walk and its input, and its tiles. There is at least one."""
+
+    resources: dict[str, Any]
+    grid: Grid
+    is_nested: bool = False
+    # Its first element's index, and how many it has.
+    first: int = 0
+    length: int = 0
+
+
+def count_of(input: Input) -> int:
+    """How many elements each of its channels has."""
+    return sum(math.prod(box_shape(box[:-1])) for box in input.parts())
+
+
+def tiles_of(input: Input, tiling: Tiling) -> list[Tiles]:
+    """In source order."""
+    return list(_image_tiles(input, tiling) if tiling.is_image else run_tiles(input, tiling))
+
+
+def run_tiles(
+    input: Input, tiling: Tiling, most: int | None = None, *, from_quad: bool = False
+) -> Iterator[Tiles]:
+    """With `from_quad`, each window starts a quad, even if that rules out wide loads."""
+    axes, steps = Axes.of(input.shape, None), row_major_steps(input.shape)
+    planes, tile = slice(0, input.planes), tiling.tile[0]
+    for run in runs(input.shape, most or max(input.most // input.planes, 1)):
+        for box in without_carries(run, steps, 0):
+            placed = input.place(Window((*box, planes), axes.with_kept_axis(input.planes)))
+            lead = 0 if from_quad else min(placed.phases, default=0)
+            first, count = box_start(box, steps), math.prod(box_shape(box))
+            can_be_whole = tile == tiling.capacity and lead in placed.phases
+            walk = {
+                "lead": lead,
+                "length": count,
+                "tile_quads": tile // 4,
+                "whole_tiles": (lead > 0, (lead + count) // tile if can_be_whole else 0),
+                "first_index": divmod(first, INDEX_RANGE)[::-1],
+            }
+            grid = max(ceil_div(lead + count, tile), 1), input.planes, 1
+            yield Tiles(
+                {"run": walk, **placed.named("source")}, grid, placed.is_nested, first, count
+            )
+
+
+def _image_tiles(input: Input, tiling: Tiling) -> Iterator[Tiles]:
+    parts, tile = list(input.parts()), tiling.tile
+    is_split = not input.is_ragged and any(box_shape(box)[-2] < input.shape[-1] for box in parts)
+    if tiling.in_order and is_split:
+        raise ArgumentError(
+            "an operator with commutative=False cannot read textures that lie side by side; "
+            "pass a flat list, which is read one texture after another"
+        )
+    # An odd side leaves part of some quads outside, and then the capacity exceeds the area.
+    is_exact, before = tile[0] * tile[1] == tiling.capacity, 0
+    for part in parts:
+        steps = row_major_steps(box_shape(part) if input.is_ragged else input.extents)
+        origin = before - box_start(part, steps) if input.is_ragged else 0
+        before += math.prod(box_shape(part))
+        for box in _cut(part, input.most):
+            layers, height, width, _ = (1, *box_shape(box))[-4:]
+            walk = {
+                "size": (width, height),
+                "tile_size": tile,
+                "whole_tiles": (width // tile[0], height // tile[1]) if is_exact else (0, 0),
+                "first_index": (origin + box_start(box, steps)) % INDEX_RANGE,
+                "row_pitch": steps[-3],
+                "layer_pitch": (0, *steps)[-4] % INDEX_RANGE,
+            }
+            if not layers:
+                walk |= {"size": (0, 0), "whole_tiles": (0, 0)}
+            grid = ceil_div(width, tile[0]) or 1, ceil_div(height, tile[1]) or 1, layers or 1
+            yield Tiles({"image": walk, **input.place(Window(box)).named("source")}, grid)
+
+
+def _cut(part: Box, most: int) -> Iterator[Box]:
+    for box in runs(box_shape(part), most):
+        yield tuple(
+            slice(p.start + b.start, p.start + b.stop) for p, b in zip(part, box, strict=True)
+        )

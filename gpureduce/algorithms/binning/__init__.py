@@ -1,0 +1,1 @@
+"""Histograms and quantiles, which both count elements in the cells of a table."""

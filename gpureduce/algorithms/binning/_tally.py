@@ -1,0 +1,185 @@
+"""Tallies the elements of a source in a table. Histograms and quantiles are both built on it.
+
+See `kernels/tally/job.wesl` for tables and cells, and `kernels/tally/table.wesl` for slots.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import wgpu
+
+from gpureduce._boxes import ceil_div
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._tiling import Tiling, count_of, tiles_of
+from gpureduce.gpu._code import Code, constants, flags
+from gpureduce.gpu._device import cached_on_device, most_threads
+from gpureduce.gpu._dispatch import Grid
+from gpureduce.inputs._input import Form, Input
+from gpureduce.ops._elements import value_code, widened
+from gpureduce.policy import _table
+from gpureduce.policy._table import Policy
+from gpureduce.runtime._recording import (
+    Constant,
+    Dispatch,
+    Kernel,
+    Scratch,
+    check_bindable,
+    split_grid,
+)
+
+# Counts are 32-bit.
+MAX_ELEMENTS = (1 << 32) - 1
+_MOST_SLOT_BYTES = 32 << 10
+_CACHE_BYTES = 16 << 10
+# See tally/job.wesl. Without copies, 256 bins of a 4K image took 43% longer on an H200.
+_SPREAD_COPIES = 8
+# Of the kernels that have a thread for each bin or quantile.
+_ITEM_THREADS = 64
+# For each thread. The carries of a sum take loop iterations, which lavapipe limits.
+_MOST_SUMMED_VALUES = 128
+
+
+@attrs.frozen
+class Cells:
+    """What each channel has in the table."""
+
+    count: int
+    words: int = 1
+    # "TALLY_SUMS" or "TALLY_WITNESS", if there are more words than the count.
+    extra: str | None = None
+    # Workgroup memory that the tallier needs beside each slot, unless slots are a cache.
+    side_bytes: int = 0
+    # And what it needs in any case.
+    fixed_bytes: int = 0
+
+
+@attrs.frozen(eq=False)
+class _Stage:
+    tiling: Tiling
+    fewest_tiles: int
+    max_stretch: int
+    copies: int
+    # For a window whose x is one axis, and for one whose x is several.
+    kernels: tuple[Kernel, Kernel]
+    # For the kernels that work on what was tallied: the table's layout and the element type.
+    table_code: Code
+
+
+@cached_on_device
+def _stage(
+    device: wgpu.GPUDevice, policy: Policy, form: Form, cells: Cells, tallier: Code, lines: int
+) -> _Stage:
+    memory = device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
+    # Rounded up, so that most changes of the number of cells compile nothing.
+    slots = max(1 << (form.channels * cells.count - 1).bit_length(), 256)
+    is_cached = slots * (4 * cells.words + cells.side_bytes) > min(memory, _MOST_SLOT_BYTES)
+    if is_cached:
+        slots = 1 << (min(memory, _CACHE_BYTES) // (4 * cells.words + 4)).bit_length() - 1
+    has_sums = cells.extra == "TALLY_SUMS"
+    spreads = not (policy.is_cpu or is_cached or has_sums) and lines == 1
+    table_code = constants(CELL_WORDS=cells.words, SLOTS=slots)
+    table_code |= flags(*filter(None, [cells.extra]), CACHED=is_cached, SPREAD=spreads)
+
+    shape = policy.shape("tally")
+    # Such an element takes so much code that unrolling only slows the compiler down.
+    is_laborious = is_cached or has_sums or cells.fixed_bytes > 0
+    batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
+    threads = min(math.prod(shape.workgroup), most_threads(device))
+    width = shape.workgroup[0] * shape.block[0]
+    tile = width, 4 * batch * threads // width
+    tiling = Tiling.of(threads, tile, batch, is_image=form.is_image, square_quads=form.gathers[0])
+    values = _MOST_SUMMED_VALUES if has_sums else math.prod(shape.block) * shape.max_stretch
+    # A buffer's wide loads are only safe in whole tiles.
+    unmasked = form.job == "buffer" or (
+        form.job == "texture" and shape.unmasked and not is_laborious
+    )
+    code = form.code | table_code | tallier | flags(UNMASKED_TILES=unmasked)
+    plain, nested = (Kernel("tally/tiles.wesl", code | tiling.walk(each)) for each in (False, True))
+    return _Stage(
+        tiling,
+        shape.fewest_tiles,
+        values // (4 * batch * form.channels),
+        _SPREAD_COPIES if spreads else 1,
+        (plain, nested),
+        table_code | value_code(widened(form.element), device) | constants(THREADS=_ITEM_THREADS),
+    )
+
+
+@cached_on_device
+def _item_kernel(device: wgpu.GPUDevice, stage: _Stage, root: str, code: Code) -> Kernel:
+    return Kernel(root, code | stage.table_code)
+
+
+class Tally:
+    """`tallier` has the package of that name in tally/tiles.wesl."""
+
+    def __init__(self, device: wgpu.GPUDevice, input: Input, cells: Cells, tallier: Code) -> None:
+        self._device, self._input = device, input
+        self.channels = input.form.channels * input.planes
+        policy = _table.policy_of(device)
+        self._stage = stage = _stage(device, policy, input.form, cells, tallier, input.planes)
+        count = check_countable(count_of(input))
+        self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
+        self._windows = tiles_of(input, self._tiling)
+        copy_words = self.channels * cells.count * cells.words
+        self._job = {
+            "first_tile": (0, 0, 0),
+            "trips": self._tiling.trips,
+            "lines": input.planes,
+            "channel_cells": cells.count,
+            "copy_words": copy_words,
+        }
+        self._table_bytes = 4 * stage.copies * copy_words
+
+    @property
+    def _table(self) -> Scratch:
+        """Every run leaves it as zeros."""
+        return self.scratch("the tallies", self._table_bytes)
+
+    def read(self, resources: Mapping[str, Any]) -> Iterator[Dispatch]:
+        """One read of the whole input. `resources` are the tallier's."""
+        for window in self._windows:
+            for first_tile, grid in split_grid(self._device, window.grid):
+                own = {
+                    "tally_table": self._table,
+                    "tally_job": {**self._job, "first_tile": first_tile},
+                }
+                kernel = self._stage.kernels[window.is_nested]
+                yield Dispatch(kernel, {**window.resources, **resources, **own}, grid)
+
+    def then(self, root: str, code: Code, resources: Mapping[str, Any], grid: Grid) -> Dispatch:
+        """A kernel that works on what was tallied."""
+        kernel = _item_kernel(self._device, self._stage, root, code)
+        return Dispatch(
+            kernel, {**resources, "tally_table": self._table, "tally_job": self._job}, grid
+        )
+
+    def grid(self, items: int) -> Grid:
+        """A thread for each item of each channel."""
+        return ceil_div(items, _ITEM_THREADS), self.channels, 1
+
+    def checked_size(self, what: str, size: int) -> int:
+        return check_bindable(
+            self._device, size, what, "ask for fewer bins, quantiles or components"
+        )
+
+    def scratch(self, what: str, size: int, key: object = None) -> Scratch:
+        return Scratch(what, self.checked_size(what, size), key)
+
+    def constant(self, row: np.ndarray[Any, Any], repeats: int = 1) -> Constant:
+        self.checked_size("the parameters", row.nbytes * repeats)
+        return Constant(row.tobytes() * repeats)
+
+
+def check_countable(count: int) -> int:
+    if count > MAX_ELEMENTS:
+        raise ArgumentError(
+            f"the source has {count:,} elements, but histograms and quantiles count at most "
+            f"{MAX_ELEMENTS:,}; take a part of it"
+        )
+    return count

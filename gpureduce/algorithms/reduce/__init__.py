@@ -1,0 +1,1 @@
+"""Reductions: to one result, or to one for each tile or line."""

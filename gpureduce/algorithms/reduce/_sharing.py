@@ -1,0 +1,98 @@
+"""How the threads share out rows and columns. See `kernels/reduce/share.wesl` for the terms."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import attrs
+
+from gpureduce._boxes import ceil_div
+
+
+@attrs.frozen(cache_hash=True)
+class Habits:
+    """A policy's shape for lines, fitted to an operator and a request."""
+
+    threads: int
+    # Quads that a thread has in flight.
+    batch: int
+    # Places that a thread takes at least, if its line is long, and at most.
+    block: int
+    max_block: int
+    # Lines up to this long give each thread only one batch, so that neighbours read neighbours.
+    short_row: int
+    # Blocks grow to keep the workgroups this few.
+    workgroups: int
+    # How many lines side by side a workgroup reads.
+    strip: int = 32
+
+
+class Sharing(NamedTuple):
+    lines: int
+    batch: int
+    # Of each line.
+    tiles: int
+    grid: tuple[int, int, int]
+    # The part of the shader's `Job` that says who reads what.
+    job: dict[str, Any]
+
+
+def share_out(
+    lines: int,
+    length: int,
+    side_by_side: int,
+    habits: Habits,
+    in_order: bool,
+    aligned_quads: bool = False,
+    batch: int | None = None,
+) -> Sharing:
+    """For `lines` lines of `length` places, which lie in bundles of `side_by_side`.
+
+    - Short rows get a few threads each, so that a workgroup takes many of them.
+    - Long rows get a whole workgroup, or one for each of their tiles.
+    - Columns are read in strips: neighbouring threads take neighbouring columns, and the lanes
+      of one column take turns at the rows.
+    """
+    # Each size of batch is another shader, so only lines that would leave half of one idle differ.
+    batch = batch or (1 if min(length, habits.block) <= 2 * habits.batch else habits.batch)
+    if side_by_side > 1:
+        most_lanes = max(habits.threads // min(side_by_side, habits.strip), 1)
+        lanes = min(most_lanes, max(ceil_div(length, habits.block), 1))
+    else:
+        block = 4 * batch if length <= habits.short_row else habits.block
+        lanes = min(habits.threads, _power_of_two(ceil_div(length, block)))
+
+    all_trips = max(ceil_div(length, lanes * 4 * batch), 1)
+    fewest_trips, most_trips = (ceil_div(n, 4 * batch) for n in (habits.block, habits.max_block))
+    if all_trips <= most_trips:
+        tiles = 1  # It saves a dispatch.
+    else:
+        wanted = ceil_div(habits.workgroups, ceil_div(lines, habits.threads // lanes))
+        trips = min(max(ceil_div(all_trips, wanted), fewest_trips), most_trips)
+        tiles = ceil_div(all_trips, trips)
+    trips = ceil_div(all_trips, tiles)
+    block = 4 * batch * trips
+    if in_order:
+        lane_step, quad_step, element_step = block, 4, 1
+    elif aligned_quads:
+        lane_step, quad_step, element_step = 4, 4 * lanes, 1
+    else:
+        lane_step, quad_step, element_step = 1, 4 * lanes, lanes
+    job = {
+        "lines": lines,
+        "lines_per_workgroup": habits.threads // lanes,
+        "lanes": lanes,
+        "lanes_adjoin": side_by_side == 1,
+        "trips": trips,
+        "line_length": length,
+        "tile_step": lanes * block,
+        "lane_step": lane_step,
+        "quad_step": quad_step,
+        "element_step": element_step,
+    }
+    tiles = max(ceil_div(length, lanes * block), 1)
+    return Sharing(lines, batch, tiles, (ceil_div(lines, habits.threads // lanes), tiles, 1), job)
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << max(least - 1, 0).bit_length()

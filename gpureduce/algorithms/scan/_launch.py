@@ -1,0 +1,67 @@
+"""How a scan's tiles are shaped for a device and an accumulator."""
+
+from __future__ import annotations
+
+import attrs
+import wgpu
+
+from gpureduce._boxes import ceil_div
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._fold import Fold, Request
+from gpureduce.algorithms._tiling import Tiling
+from gpureduce.gpu._code import Code, constants, flags, mounted
+from gpureduce.gpu._device import cached_on_device, most_threads
+from gpureduce.policy._table import Policy
+
+# A thread of scan/striped.wesl holds at most this many words, which must stay in registers.
+_MOST_HELD_WORDS = 64
+_OTHER_WORKGROUP_BYTES = 16
+
+
+@attrs.frozen(eq=False)
+class ScanLaunch:
+    tiling: Tiling
+    code: Code
+    single_pass: bool
+
+
+@cached_on_device
+def choose_scan_launch(
+    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request
+) -> ScanLaunch:
+    memory = device.limits["max-compute-workgroup-storage-size"] - _OTHER_WORKGROUP_BYTES
+    room, shape = memory // fold.state_bytes, policy.shape("scan", fold.state_words)
+    threads = min(shape.workgroup[0], most_threads(device))
+    while threads > 1 and _tree_states(threads) > room:
+        threads //= 2
+    threads = request.workgroup[0] if request.workgroup else threads
+    request.check_threads(device, threads)
+    if _tree_states(threads) > room:
+        remedy = f"lower {request.names[0]}, or use" if _tree_states(1) <= room else "use"
+        raise ArgumentError(
+            f"scanning accumulators of {fold.state_bytes:,} bytes with {threads} threads exceeds "
+            f"the device's workgroup memory; {remedy} a smaller accumulator"
+        )
+
+    tile = threads * (request.block or shape.block)[0], 1
+    tiling = Tiling.of(threads, tile, shape.batch)
+    quad_states = threads * tiling.batch + threads * tiling.batch // 32
+    striped = (
+        not policy.is_cpu
+        and tiling.trips == 1
+        and 4 * tiling.batch * fold.state_words <= _MOST_HELD_WORDS
+        and _tree_states(threads) + quad_states + threads <= room
+    )
+    code = (
+        mounted("tile", "scan/striped.wesl" if striped else "scan/blocked.wesl")
+        | constants(TREE_STATES=_tree_states(threads), QUAD_STATES=quad_states if striped else 0)
+        | flags(SINGLE_PASS=policy.waits)
+    )
+    tiling = tiling if striped else Tiling.of(threads, tile, 1, in_order=True)
+    return ScanLaunch(tiling, code, policy.waits)
+
+
+def _tree_states(threads: int) -> int:
+    """See scan/workgroup.wesl."""
+    above = ceil_div(threads, 4)
+    return threads + (_tree_states(above) if above > 1 else 1)

@@ -1,0 +1,110 @@
+"""Finds what a linked shader binds, and numbers the bindings that its modules left unnumbered."""
+
+from __future__ import annotations
+
+import functools
+import math
+import struct
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from gpureduce._checks import flattened
+from gpureduce.wesl._program import Program
+from gpureduce.wesl._resolver import Symbol
+from gpureduce.wesl._variants import Edit
+
+_SAMPLE_TYPES = {"f32": "unfilterable-float", "u32": "uint", "i32": "sint"}
+_TEXTURE_ACCESS = {"write": "write-only", "read": "read-only", "read_write": "read-write"}
+STRUCT_CODES = {"i4": "i", "u4": "I", "i8": "q", "u8": "Q", "f2": "e", "f4": "f", "f8": "d"}
+
+
+@attrs.frozen
+class Binding:
+    # The variable's name, after that of its package if that has settings of its own.
+    name: str
+    number: int
+    # "uniform", "storage", "read-only-storage", "texture" or "sampler".
+    kind: str
+    # The part of a bind group layout's entry that describes the resource.
+    layout: Mapping[str, Any]
+    # For a uniform: makes its bytes from a mapping that has each of its fields.
+    pack: Callable[[Mapping[str, Any]], bytes] | None = None
+
+
+def bound_variables(program: Program) -> list[Symbol]:
+    variables = (each.symbol for each in program.declarations if each.symbol.item.kind == "var")
+    return [v for v in variables if v.item.words[:1] in ((), ("uniform",), ("storage",))]
+
+
+def binding_names(program: Program) -> tuple[str, ...]:
+    return tuple(map(_name_of, bound_variables(program)))
+
+
+def _name_of(variable: Symbol) -> str:
+    package = variable.module.package
+    return variable.item.name if package.scope is None else f"{package.name}.{variable.item.name}"
+
+
+def numbered_bindings(program: Program) -> tuple[Program, tuple[Binding, ...]]:
+    """Numbers count in the order of the linked text, where a root's own variables come first."""
+    bindings, edits = [], {}
+    for number, variable in enumerate(bound_variables(program)):
+        item, layout = variable.item, layout_of(program, variable)
+        if not item.attribute("binding"):
+            edits[variable] = [Edit(item.start, item.start, f"@group(0) @binding({number}) ")]
+        kind = layout["buffer"]["type"] if "buffer" in layout else next(iter(layout))
+        pack = None
+        if kind == "uniform":
+            pack = _packer(program.reflection().declared_type(variable).dtype)
+        kind = kind.removeprefix("storage_")
+        bindings.append(Binding(_name_of(variable), number, kind, layout, pack))
+    return program.rewritten(edits), tuple(bindings)
+
+
+def layout_of(program: Program, variable: Symbol) -> dict[str, Any]:
+    """Nothing is filtered, so that every format can be bound. Empty for an unknown kind."""
+    item = variable.item
+    if item.words:
+        storage = "storage" if "read_write" in item.words else "read-only-storage"
+        return {"buffer": {"type": "uniform" if item.words[0] == "uniform" else storage}}
+    assert item.type is not None
+    kind, details = item.type.words[-1], item.type.operands
+    if not details:
+        return {"sampler": {"type": "non-filtering"}} if kind == "sampler" else {}
+    shape = kind.removeprefix("texture_").removeprefix("multisampled_").removeprefix("storage_")
+    view = {"view_dimension": shape.replace("_", "-")}
+    if "storage" in kind:
+        access = _TEXTURE_ACCESS.get(details[-1].words[-1])
+        return {"storage_texture": {"format": details[0].words[-1], "access": access, **view}}
+    sampled: Any = program.reflection().type(variable.module, details[0])
+    sample_type = _SAMPLE_TYPES[sampled.name]
+    return {"texture": {"sample_type": sample_type, "multisampled": "multi" in kind, **view}}
+
+
+@functools.lru_cache(maxsize=256)
+def _packer(dtype: np.dtype[Any]) -> Callable[[Mapping[str, Any]], bytes]:
+    """An array's unused end may be left out."""
+    layout, end, fields = "<", 0, []
+    for name, (field, offset, *_) in (dtype.fields or {}).items():
+        count = math.prod(field.shape)
+        layout += f"{offset - end}x{count}{STRUCT_CODES[field.base.str[1:]]}"
+        end = offset + field.itemsize
+        fields.append((name, field.ndim, count))
+    packed = struct.Struct(f"{layout}{-end % 16}x")
+
+    def pack(given: Mapping[str, Any]) -> bytes:
+        numbers: list[Any] = []
+        for name, rank, count in fields:
+            if rank == 0:
+                numbers.append(given[name])
+            elif rank == 1:
+                numbers += given[name]
+            else:
+                rows = list(flattened(given[name]))
+                numbers += rows + [0] * (count - len(rows))
+        return packed.pack(*numbers)
+
+    return pack

@@ -1,0 +1,83 @@
+"""Numbers that a shader reads from a buffer, where a Python function sees a `Param`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gpureduce.ir import Param, Scalar
+
+# The 32 bits that stand for each type of number, in terms of its `low` and `high` words.
+_VALUES = {
+    "bool": "u32((low & 0xffu) != 0u)",
+    "uint8": "low & 0xffu",
+    "uint16": "low & 0xffffu",
+    "int8": "bitcast<u32>(bitcast<i32>(low << 24u) >> 24u)",
+    "int16": "bitcast<u32>(bitcast<i32>(low << 16u) >> 16u)",
+    "float16": "bitcast<u32>(unpack2x16float(low).x)",
+    "bfloat16": "low << 16u",
+    **dict.fromkeys(["uint32", "int32", "float32"], "low"),
+    "uint64": "bitcast<u32>(f32(high) * 0x1p32f + f32(low))",
+    "int64": "bitcast<u32>(f32(bitcast<i32>(high + (low >> 31u))) * 0x1p32f "
+    "+ f32(bitcast<i32>(low)))",
+    "float64": "gpureduce::soft::number::encode(gpureduce::soft::number::decode(vec2(low, high), "
+    "gpureduce::soft::number::DOUBLE), gpureduce::soft::number::SINGLE).x",
+}
+
+
+class StoredParam(Param):
+    """The number of type `stored` at a byte of the buffer that is bound under the name `binding`.
+
+    It holds no buffer, so caches may keep it. `as_count` clamps an integer to the range of uint32.
+    """
+
+    __slots__ = ("_key", "as_count", "binding", "byte", "stored")
+
+    def __init__(
+        self, binding: str, byte: int, stored: np.dtype[Any], as_count: bool = False
+    ) -> None:
+        self.binding, self.byte, self.stored, self.as_count = binding, byte, stored, as_count
+        self._key = binding, byte, stored, as_count
+        kinds = {"b": Scalar.BOOL, "u": Scalar.U32, "i": Scalar.I32}
+        self._type = Scalar.F32 if stored.itemsize == 8 else kinds.get(stored.kind, Scalar.F32)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StoredParam) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __repr__(self) -> str:
+        return f"<{self.stored} on the GPU>"
+
+    def _word(self) -> int:
+        """The uniform only says where the number is, so that moving it compiles nothing."""
+        return self.byte
+
+    @property
+    def expression(self) -> str:
+        value, is_signed = _VALUES[self.stored.name], self.stored.kind == "i"
+        if not self.as_count:
+            return value
+        sign = value
+        if self.stored.itemsize == 8:
+            value, sign = "select(low, ~0u, high != 0u)", "high"
+        return f"select({value}, 0u, bitcast<i32>({sign}) < 0)" if is_signed else value
+
+
+def captured_words(params: Sequence[Param]) -> str:
+    """The package `captured` of kernels/params.wesl, or "" if no parameter is stored."""
+    stored = {n: param for n, param in enumerate(params) if isinstance(param, StoredParam)}
+    if not stored:
+        return ""
+    bindings = dict.fromkeys(param.binding for param in stored.values())
+    lines = [f"var<storage, read> {name}: array<u32>;" for name in bindings]
+    lines.append("fn word(number: u32, given: u32) -> u32 {")
+    for number, param in stored.items():
+        words = f"let low = {param.binding}[given / 4u] >> (given % 4u * 8u);"
+        if param.stored.itemsize == 8:
+            words += f" let high = {param.binding}[given / 4u + 1u];"
+        lines.append(f"if number == {number}u {{ {words} return {param.expression}; }}")
+    return "\n".join([*lines, "return given; }"])

@@ -1,0 +1,1 @@
+"""What algorithms read. `_kinds.py` lists the kinds of source."""

@@ -1,0 +1,237 @@
+"""Buffers, `Array`s and the outputs of works as inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import wgpu
+
+from gpureduce._axes import Axis, simplified
+from gpureduce._boxes import Shape, box_end, box_shape, box_start, ceil_div, row_major_steps
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._code import constants, flags, mounted
+from gpureduce.gpu._device import binding_limit, cached_on_device, window_alignment
+from gpureduce.gpu._dispatch import Slice
+from gpureduce.gpu._guards import check_usage
+from gpureduce.inputs._input import MOST_POSITIONS, Form, Input, Placement, Window, channel_code
+from gpureduce.ops._elements import DType, held_type
+from gpureduce.runtime._array import Array, check_reachable, kept_type
+from gpureduce.runtime._view import View, check_numbers
+
+
+@cached_on_device
+def array_form(device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bool) -> Form:
+    """`is_dense` says that the numbers along its innermost axis are neighbours."""
+    scope = (
+        constants(Element=held_type(dtype, device))
+        | channel_code(channels, "INPUT_CHANNELS")
+        | flags(
+            PACKED_8=dtype.itemsize == 1,
+            PACKED_16=dtype.itemsize == 2,
+            PACKED_64=dtype.itemsize == 8,
+            PACKED_BOOL=dtype.name == "bool",
+            PACKED_HALF=dtype.name == "float16",
+            PACKED_BFLOAT=dtype.name == "bfloat16",
+            CONTIGUOUS=is_dense and dtype.itemsize < 8,
+        )
+    )
+    code = mounted("source", "inputs/array.wesl", scope)
+    return Form(code, dtype, "buffer" if is_dense else "strided", channels)
+
+
+@attrs.frozen(eq=False)
+class ArrayInput(Input):
+    device: wgpu.GPUDevice
+    buffer: Any
+    # In positions of kernels/inputs/packed.wesl. The last stride leads to the next component.
+    offset: int
+    strides: Shape
+
+    @classmethod
+    def of(cls, view: View, device: wgpu.GPUDevice, *, has_components: bool = False) -> ArrayInput:
+        """With `has_components`, the view's last axis gets a result for each of its numbers."""
+        unit = min(view.dtype.itemsize, 4)
+        innermost = simplified(map(Axis, view.shape, view.strides))[0]
+        is_dense = not has_components and (view.size < 2 or innermost.stride == view.dtype.itemsize)
+        *shape, components = view.shape if has_components else (*view.shape, 1)
+        strides = tuple(stride // unit for stride in view.strides) + (0,) * (not has_components)
+        channels, planes = (components, 1) if components <= 4 else (1, components)
+        form = array_form(device, view.dtype, channels, is_dense)
+        return cls(
+            form, (*shape,), device, view.buffer, view.offset // unit, strides, planes=planes
+        )
+
+    @property
+    def _unit(self) -> int:
+        return min(self.form.element.itemsize, 4)
+
+    @property
+    def _width(self) -> int:
+        """The positions from the start of an element to the end of its last channel."""
+        return (self.form.channels - 1) * self.strides[
+            -1
+        ] + self.form.element.itemsize // self._unit
+
+    @property
+    def most(self) -> int:
+        room = (binding_limit(self.device) - window_alignment(self.device) - 4) // self._unit
+        steps = zip(self.strides, row_major_steps(self.extents), self.extents, strict=True)
+        spread = max([ceil_div(stride, max(step, 1)) for stride, step, n in steps if n > 1] or [1])
+        most = (min(room, MOST_POSITIONS) - self._width) // max(spread, 1)
+        # Rounded, so that a long row is cut where wide loads can go on.
+        return most - most % 4 or max(most, 1)
+
+    def place(self, window: Window) -> Placement:
+        unit = self._unit
+        strides = (*self.strides[:-1], self.strides[-1] * (self.planes > 1))
+        walked = window.strided(strides)
+        start = self.offset + box_start(window.box, strides)
+        lead = start % (window_alignment(self.device) // unit)
+        size = (lead + self.offset + box_end(window.box, strides) - start + self._width) * unit
+        bound = Slice(self.buffer, (start - lead) * unit, size + -size % 4)
+        is_empty = 0 in box_shape(window.box)
+        resources = {
+            "strides": walked.uniform(lead, self.strides[-1]),
+            "words": None if is_empty else bound,
+            "fours": None if is_empty or size < 4 * unit else bound,
+        }
+
+        def comes_in_fours(along: list[Axis], others: list[Axis]) -> bool:
+            """Whether every run of neighbours along the first axis starts alike within a quad."""
+            spacings = [axis.stride for axis in along[1:] + others]
+            lengths = [along[0].length] if len(along) > 1 else []
+            return along[0].stride == 1 and math.gcd(4, *spacings, *lengths) == 4
+
+        has_wide_loads = self.form.job == "buffer" and self.form.element.itemsize < 8
+        fits = comes_in_fours(walked.x, walked.line) and (len(walked.x) == 1 or start % 4 == 0)
+        phases = frozenset([start % 4] if fits else [])
+        inner = walked.line[0]
+        return Placement(
+            resources,
+            len(walked.x) > 1,
+            phases if has_wide_loads else frozenset(range(4)),
+            # Lines lie side by side if they are closer together than the elements of one.
+            inner.length if 0 < inner.stride < (walked.x[0].stride or math.inf) else 1,
+            self.form.channels == 1
+            and self.form.element.itemsize < 8
+            and comes_in_fours(walked.line, walked.x)
+            and start % 4 == inner.length % 4 == 0,
+        )
+
+
+def accept_array(source: wgpu.GPUBuffer | Array) -> list[Any]:
+    if isinstance(source, Array) and source._work:
+        return []
+    buffer = source._root.buffer if isinstance(source, Array) else source
+    check_usage(buffer, "STORAGE")
+    return [buffer]
+
+
+def facts_of(source: Any) -> dict[str, Any]:
+    """What an `Array`, or a buffer that the library made, tells about its numbers."""
+    if isinstance(source, Array):
+        dtype = source._view().dtype
+        return {} if dtype.names else {"dtype": dtype}
+    if not isinstance(source, wgpu.GPUBuffer) or (kept := kept_type(source)) is None:
+        return {}
+    (dtype, count), types = kept, _number_types(kept[0])
+    return {
+        "byte_size": count * dtype.itemsize,
+        **({"dtype": types.pop()} if len(types) == 1 else {}),
+    }
+
+
+def _number_types(dtype: DType) -> set[DType]:
+    names = dtype.base.names
+    return {n for name in names for n in _number_types(dtype.base[name])} if names else {dtype.base}
+
+
+def open_array(
+    source: wgpu.GPUBuffer | Array,
+    device: wgpu.GPUDevice,
+    facts: Mapping[str, Any],
+    *,
+    dtype: DType | None,
+    source_offset: int,
+    count: int | Array | None,
+    components: int,
+    shape: Shape | None,
+) -> ArrayInput:
+    """A count that is on the GPU is not applied here. `dtype` is None if nothing tells it."""
+    count = count if isinstance(count, int) else None
+    if isinstance(source, Array):
+        view = source._view()
+        if dtype is not None and view.dtype != dtype:
+            view = _reinterpreted(view, dtype)
+        check_numbers(view)
+        if source_offset or count is not None:
+            stop = None if count is None else source_offset + count
+            view = view.take(((source_offset, stop),))
+        padding = 0
+    else:
+        if dtype is None and (kept := kept_type(source)) and components == 1 and count is None:
+            check_numbers(View.of(source, kept[0], ()))
+        dtype = np.dtype(np.float32) if dtype is None else dtype
+        view = _numbers_of(source, facts, dtype, source_offset, count, components)
+        padding = 3 // (dtype.itemsize * components) if count is None else 0
+    if components > 1 and view.shape[1:][-1:] != (components,):
+        _check_divisible(view.size, view.dtype, components)
+        view = view.reshaped((-1, components))
+    if shape is not None:
+        view = _shaped(view, shape, components, padding)
+    check_reachable(view.buffer, view.offset + view.span if view.size else 0)
+    return ArrayInput.of(view, device, has_components=components > 1)
+
+
+def _reinterpreted(view: View, dtype: DType) -> View:
+    if not view.is_contiguous:
+        raise ArgumentTypeError(
+            f"dtype={dtype} cannot apply to this array of {view.dtype}, since it has gaps; leave "
+            "dtype out, and convert with transform"
+        )
+    return View.of(view.buffer, dtype, (view.span // dtype.itemsize,), view.offset)
+
+
+def _numbers_of(
+    buffer: wgpu.GPUBuffer,
+    facts: Mapping[str, Any],
+    dtype: DType,
+    offset: int,
+    count: int | None,
+    components: int,
+) -> View:
+    available = facts.get("byte_size", buffer.size) // dtype.itemsize - offset
+    if available < (count or 0):
+        raise ArgumentError(
+            f"source_offset={offset} and count={count} reach past the end of the buffer, which "
+            f"has {available + offset} {dtype} elements; both count elements, not bytes"
+        )
+    # Buffers are padded to whole words, which may leave a few small numbers over.
+    if count is None and available % components * dtype.itemsize < 4:
+        available -= available % components
+    return View.of(buffer, dtype, (available if count is None else count,), offset * dtype.itemsize)
+
+
+def _check_divisible(numbers: int, dtype: DType, components: int) -> None:
+    if numbers % components:
+        raise ArgumentError(
+            f"{numbers} elements do not divide into groups of components={components}; "
+            f"set count, which counts single {dtype} elements, to a multiple of {components}"
+        )
+
+
+def _shaped(view: View, shape: Shape, components: int, padding: int) -> View:
+    """The shape must have as many elements as the view, less up to `padding`."""
+    count, known = view.size // components, math.prod(length for length in shape if length != -1)
+    whole = tuple(count // max(known, 1) if length == -1 else length for length in shape)
+    if not count - padding <= math.prod(whole) <= count:
+        raise ArgumentError(
+            f"shape={shape} does not fit the {count:,} elements that are read; check dtype, and "
+            "set source_offset and count to read only a part of the buffer"
+        )
+    view = view.take(((0, math.prod(whole)),)) if padding else view
+    return view.reshaped((*whole, components) if components > 1 else whole)

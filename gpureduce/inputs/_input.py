@@ -1,0 +1,151 @@
+"""What every kind of source is to an algorithm. See `kernels/inputs/spots.wesl`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import attrs
+
+from gpureduce._axes import Axes, Axis, simplified
+from gpureduce._boxes import Box, Shape, whole_box
+from gpureduce.gpu._code import Code, constants, thresholds
+from gpureduce.ops._elements import DType
+
+# Positions are u32, and a tile may reach past the end of a window.
+MOST_POSITIONS = 1 << 31
+ANY_PHASE = frozenset(range(4))
+
+
+@attrs.frozen(eq=False)
+class Form:
+    """All about an input that shapes a shader. It does not change with the source's size.
+
+    Forms come from caches, and so are compared by identity.
+    """
+
+    # The package `source`, and its members.
+    code: Code
+    element: DType
+    # The row of the policy that suits it.
+    job: str
+    # A result for each, from one read. At most four.
+    channels: int = 1
+    # Whether gathers can read it: for any operator, and for one that only does arithmetic.
+    gathers: tuple[bool, bool] = False, False
+    texel_bytes: int = 0
+    # Whether each element is as it was stored, and so has no more bits than its type says.
+    is_stored: bool = True
+    # For floats that are stored as integers: the integer for 1.0, and whether they have a sign.
+    steps: tuple[int, bool] | None = None
+
+    @property
+    def is_image(self) -> bool:
+        return self.job in ("texture", "texels")
+
+
+def channel_code(channels: int, name: str = "CHANNELS") -> Code:
+    return constants(**{name: channels}) | thresholds(name, channels, (2, 3, 4))
+
+
+class Window(NamedTuple):
+    """A box of an input's `extents` that one dispatch reads, and how a walk numbers its spots.
+
+    With `axes`, a spot's x counts along the reduced ones, and a line's number along the kept ones.
+    Without, the input is an image, whose last three axes are z, y and x.
+    """
+
+    box: Box
+    axes: Axes | None = None
+
+    def strided(self, strides: Sequence[int]) -> Strides:
+        pairs = [Axis(s.stop - s.start, n) for s, n in zip(self.box, strides, strict=True)]
+        if self.axes is None:
+            z, y, x = [Axis(1, 0), Axis(1, 0), *pairs][-4:-1]
+            return Strides([x], [pairs[-1]], y.stride, z.stride)
+        return Strides(simplified(self.axes.reduced(pairs)), simplified(self.axes.kept(pairs)))
+
+
+class Strides(NamedTuple):
+    """The axes of x and of the lines, innermost first. See kernels/inputs/strides.wesl."""
+
+    x: list[Axis]
+    line: list[Axis]
+    y: int = 0
+    z: int = 0
+
+    def uniform(self, origin: int, channel: int = 0) -> dict[str, Any]:
+        return {
+            "spot": (self.x[-1].stride, self.y, self.z),
+            "origin": origin,
+            "channel": channel,
+            "line": self.line[-1].stride,
+            "line_axes": len(self.line) - 1,
+            "x_axes": len(self.x) - 1,
+            "line_table": [(*axis, 0, 0) for axis in self.line[:-1]],
+            "x_table": [(*axis, 0, 0) for axis in self.x[:-1]],
+        }
+
+
+class Placement(NamedTuple):
+    """What reads a window, and what its layout allows."""
+
+    # By their names within the package `source`.
+    resources: Mapping[str, Any]
+    # Whether x stands for several axes.
+    is_nested: bool = False
+    # Wide loads can bring a quad if its first x, plus one of these, is a multiple of four.
+    phases: frozenset[int] = ANY_PHASE
+    # How many lines have their elements side by side, and whether a wide load can bring four.
+    side_by_side: int = 1
+    comes_across: bool = False
+
+    def named(self, package: str) -> dict[str, Any]:
+        return {f"{package}.{name}": given for name, given in self.resources.items()}
+
+
+@attrs.frozen(eq=False)
+class Input:
+    """A subclass gives `place`, and `most` and `parts` if one binding cannot reach all of it."""
+
+    form: Form
+    shape: Shape
+    # Past four, components are not channels, but each is read as a line of its own.
+    planes: int = attrs.field(default=1, kw_only=True)
+
+    @property
+    def extents(self) -> Shape:
+        return (*self.shape, self.planes)
+
+    @property
+    def channel_shape(self) -> Shape:
+        """The axis that results have for channels or planes, if there are several."""
+        count = self.form.channels * self.planes
+        return () if count == 1 else (count,)
+
+    @property
+    def most(self) -> int:
+        """How many elements of its extents, consecutive in memory, a window may have."""
+        return MOST_POSITIONS
+
+    @property
+    def memory_order(self) -> tuple[int, ...]:
+        """The axes of its shape, from the one whose elements lie furthest apart."""
+        return tuple(range(len(self.shape)))
+
+    @property
+    def is_packed(self) -> bool:
+        """Whether a window is copied together, so that its elements need not be consecutive."""
+        return False
+
+    def parts(self) -> Iterator[Box]:
+        """Boxes that no window may straddle. There is at least one."""
+        yield whole_box(self.extents)
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its parts differ in size, and so leave some of its shape empty."""
+        return False
+
+    def place(self, window: Window) -> Placement:
+        raise NotImplementedError

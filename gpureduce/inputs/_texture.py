@@ -1,0 +1,206 @@
+"""Textures as inputs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+import wgpu
+
+from gpureduce._boxes import Box, box_shape
+from gpureduce._errors import ArgumentError, DeviceError
+from gpureduce.gpu._code import Code, constants, flags, mounted, renamed
+from gpureduce.gpu._device import backend_of, cached_on_device, is_opengl
+from gpureduce.gpu._formats import Aspect, TexelFormat, is_compressed, texel_bytes, texel_format
+from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
+from gpureduce.inputs._texture_parts import Part, Region, mip_size, parts_of, textures_in
+from gpureduce.ops._elements import held_type, value_code, widened
+from gpureduce.ops._expressions import Expression, WgslExpression
+from gpureduce.runtime._recording import TextureView
+
+# The channels that each named component needs.
+NAMED_COMPONENTS = {name: name for name in ("r", "g", "b", "a", "rgb", "rgba")} | {
+    "luminance": "rgb"
+}
+_LUMINANCE = WgslExpression("gpureduce::inputs::luminance::luminance(vec3f(x.rgb))", "luminance")
+
+
+def _view_dimension(texture: wgpu.GPUTexture) -> str:
+    # Cubes cannot be loaded from, so they are arrays too.
+    return "2d-array" if texture.dimension == "2d" and texture.size[2] > 1 else texture.dimension
+
+
+def _check_readable(texture: wgpu.GPUTexture, texels: TexelFormat, device: wgpu.GPUDevice) -> None:
+    width, height, layers = texture.size
+    if texture.sample_count > 1 and layers > 1:
+        raise ArgumentError("multisampled array textures cannot be read; resolve the layers first")
+    if is_compressed(texture.format) and "SwiftShader" in device.adapter.info["device"]:
+        raise DeviceError("SwiftShader misreads compressed textures; use another Vulkan driver")
+    if not is_opengl(device):
+        return
+    unreadable = {
+        "a 1D texture": texture.dimension == "1d",
+        "a multisampled texture": texture.sample_count > 1,
+        "a texture shaped like a cube": _view_dimension(texture) == "2d-array"
+        and width == height
+        and layers % 6 == 0,
+        "the stencil of a depth-stencil texture": texels.view_aspect == "stencil-only",
+    }
+    for what, applies in unreadable.items():
+        if applies:
+            raise DeviceError(f"OpenGL reads {what} as zeros; install a Vulkan driver")
+
+
+def _texel_code(texels: TexelFormat, dimension: str, samples: int, raw: bool) -> Code:
+    code = constants(SAMPLES=samples) | flags(
+        TEXTURE_1D=dimension == "1d",
+        TEXTURE_3D=dimension == "3d",
+        TEXTURE_ARRAY=dimension == "2d-array",
+        TEXTURE_MULTISAMPLED=samples > 1,
+        SAMPLED_UINT=texels.sampled == "u32",
+        SAMPLED_SINT=texels.sampled == "i32",
+    )
+    if raw and texels.normalised:
+        code |= flags(f"RAW_{texels.normalised.upper()}", RAW_SRGB=texels.srgb)
+        code |= constants(COLOUR_STEPS=texels.colour_steps, ALPHA_STEPS=texels.alpha_steps)
+    return code
+
+
+def _steps_of(texels: TexelFormat, raw: bool) -> tuple[int, bool] | None:
+    # Compressed texels are interpolated, at a precision that is the hardware's own.
+    if raw or not texels.normalised or is_compressed(texels.view_format):
+        return None
+    # Decoded sRGB values are uneven, but many 16-bit steps apart.
+    return 65535 if texels.srgb else texels.colour_steps, texels.normalised == "snorm"
+
+
+@cached_on_device
+def _texture_form(
+    device: wgpu.GPUDevice,
+    kinds: frozenset[tuple[str, str, int]],
+    aspect: Aspect | None,
+    own_channels: str | None,
+    component: str | Expression,
+    raw: bool,
+) -> Form:
+    """`kinds` are the format, dimension and samples of each texture that one shader must read."""
+    formats = {name: texel_format(name, aspect) for name, _, _ in kinds}
+    codes = {_texel_code(formats[name], shape, samples, raw) for name, shape, samples in kinds}
+    if len(codes) > 1:
+        raise ArgumentError(
+            "the textures of a list must be alike in format, dimension and sample count, and "
+            "all have one layer or all have several; reduce the others on their own"
+        )
+    for texels in formats.values():
+        present = own_channels or texels.channels
+        if isinstance(component, str) and not set(NAMED_COMPONENTS[component]) <= set(present):
+            raise ArgumentError(
+                f"source_component={component!r} needs a channel that the source lacks; "
+                f"choose from {tuple(present)}"
+            )
+    stored = {(texels.element(raw), _steps_of(texels, raw)) for texels in formats.values()}
+    (element, steps), (_, dimension, samples) = next(iter(stored)), next(iter(kinds))
+    if len(stored) > 1:
+        element, steps = widened(element), None
+    can_gather = (
+        dimension.startswith("2d")
+        and samples == 1
+        and not is_opengl(device)
+        # Texels this wide have the least to gain from a gather.
+        and not formats.keys() & {"rg32float", "rgba32float"}
+        # Depth is bound as a colour texture. Gathering from that is only known to work on Vulkan.
+        and (all(each.is_colour for each in formats.values()) or backend_of(device) == "Vulkan")
+    )
+    flushes = any("32float" in name for name in formats)
+    scope = codes.pop() | flags(CAN_GATHER=can_gather, GATHER_FLUSHES=flushes)
+    component = _LUMINANCE if component == "luminance" else component
+    channels, function = 1, Code()
+    if is_plain := isinstance(component, str):
+        channels = len(component)
+        scope |= constants(FIRST_CHANNEL="rgba".index(component[0]))
+    else:
+        context = value_code(widened(element), device)
+        applied = component.apply("component", element, 4, context, device)
+        function = renamed(applied.code, "component", "source.component")
+        scope, element, steps = scope | flags("COMPONENT_FUNCTION"), applied.result, None
+    scope |= constants(Element=held_type(element, device)) | channel_code(
+        channels, "INPUT_CHANNELS"
+    )
+    return Form(
+        mounted("source", "inputs/texture.wesl", scope) | function,
+        element,
+        "texture" if is_plain and channels == 1 and can_gather else "texels",
+        channels,
+        (can_gather and not flushes, can_gather),
+        max(map(texel_bytes, formats)),
+        is_plain,
+        steps,
+    )
+
+
+@attrs.frozen(eq=False)
+class TextureInput(Input):
+    """Its shape is (rows, columns), after the layers if it is a volume, an array or a list."""
+
+    textures: list[Part]
+    mip_level: int
+    aspect: Aspect | None
+
+    def parts(self) -> Iterator[Box]:
+        return ((*part.box[-len(self.shape) :], slice(0, 1)) for part in self.textures)
+
+    @property
+    def most(self) -> int:
+        return max(math.prod(self.shape), 1)
+
+    @property
+    def is_ragged(self) -> bool:
+        count = sum(math.prod(box_shape(part.box)) for part in self.textures)
+        return count < math.prod(self.shape)
+
+    def place(self, window: Window) -> Placement:
+        first = [0, *(each.start for each in window.box[:-1])][-3:]
+        holding = (
+            part
+            for part in self.textures
+            if all(own.start <= at < own.stop for own, at in zip(part.box, first, strict=True))
+        )
+        texture, box, origin = next(holding, self.textures[0])
+        z, y, x = (
+            o + max(at - own.start, 0) for o, at, own in zip(origin, first, box, strict=True)
+        )
+        texels = texel_format(texture.format, self.aspect)
+        width, height, _ = mip_size(texture, self.mip_level)
+        view = _view_dimension(texture), self.mip_level, texels.view_format, texels.view_aspect
+        placement = {"origin": (x, y, z), "texel_step": (1 / width, 1 / height)}
+        return Placement({"placement": placement, "texels": TextureView(texture, *view)})
+
+
+def open_textures(
+    source: Any,
+    device: wgpu.GPUDevice,
+    facts: Mapping[str, Any],
+    *,
+    source_component: str | Expression,
+    region: Region | None,
+    mip_level: int,
+    layer: int | slice | None,
+    aspect: Aspect | None,
+    raw: bool,
+) -> TextureInput:
+    textures = textures_in(source)
+    for texture in textures:
+        _check_readable(texture, texel_format(texture.format, aspect), device)
+    kinds = frozenset((each.format, _view_dimension(each), each.sample_count) for each in textures)
+    form = _texture_form(device, kinds, aspect, facts.get("channels"), source_component, raw)
+    if region and facts.get("clips_region"):
+        (x, y, width, height), (right, bottom, _) = region, mip_size(textures[0], mip_level)
+        x, y = min(x, right), min(y, bottom)
+        region = x, y, min(width, right - x), min(height, bottom - y)
+    shape, parts = parts_of(source, region, mip_level, layer)
+    is_list = isinstance(source, tuple) and not isinstance(source[0], tuple)
+    is_deep = _view_dimension(textures[0]) in ("3d", "2d-array") and not isinstance(layer, int)
+    has_layers = is_list or is_deep or isinstance(layer, slice)
+    return TextureInput(form, shape if has_layers else shape[1:], parts, mip_level, aspect)

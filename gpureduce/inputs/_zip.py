@@ -1,0 +1,108 @@
+"""Inputs of one shape, read together."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from gpureduce._boxes import INDEX_RANGE, Box, Shape, box_start
+from gpureduce.gpu._code import mounted, renamed
+from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
+from gpureduce.ops._elements import DTYPES, DType
+
+_POSITION = Form(
+    mounted("source", "inputs/position.wesl", channel_code(1, "INPUT_CHANNELS")),
+    DTYPES["u32"],
+    "buffer",
+)
+
+
+@attrs.frozen(eq=False)
+class Position(Input):
+    """Each element is `origin` plus its coordinates times `steps`. Nothing is read."""
+
+    steps: Shape
+    origin: int = 0
+
+    @classmethod
+    def of(cls, shape: Shape, steps: Shape, origin: int = 0) -> Position:
+        return cls(_POSITION, shape, (*steps, 0), origin)
+
+    @property
+    def is_packed(self) -> bool:
+        return True
+
+    def place(self, window: Window) -> Placement:
+        walked = window.strided(self.steps)
+        origin = (self.origin + box_start(window.box, self.steps)) % INDEX_RANGE
+        return Placement({"strides": walked.uniform(origin)}, len(walked.x) > 1)
+
+
+@functools.lru_cache(maxsize=256)
+def _pair_form(first: Form, second: Form) -> Form:
+    channels = max(first.channels, second.channels)
+    code = (
+        mounted("source", "inputs/pair.wesl", channel_code(channels, "INPUT_CHANNELS"))
+        | renamed(first.code, "source", "source.first")
+        | renamed(second.code, "source", "source.second")
+    )
+    job = max(first.job, second.job, key=("buffer", "strided", "texture", "texels").index)
+    gathers = first.gathers[0] or second.gathers[0], first.gathers[1] or second.gathers[1]
+    texel_bytes = first.texel_bytes + second.texel_bytes
+    return attrs.evolve(
+        first, code=code, job=job, channels=channels, gathers=gathers, texel_bytes=texel_bytes
+    )
+
+
+@attrs.frozen(eq=False)
+class _Pair(Input):
+    first: Input
+    second: Input
+
+    @property
+    def most(self) -> int:
+        return min(self.first.most, self.second.most)
+
+    @property
+    def memory_order(self) -> tuple[int, ...]:
+        return self.first.memory_order
+
+    @property
+    def is_packed(self) -> bool:
+        return self.first.is_packed and self.second.is_packed
+
+    def parts(self) -> Iterator[Box]:
+        overlaps = [
+            (
+                *(
+                    slice(max(a.start, b.start), min(a.stop, b.stop))
+                    for a, b in zip(one[:-1], other[:-1], strict=True)
+                ),
+                slice(0, self.planes),
+            )
+            for one in self.first.parts()
+            for other in self.second.parts()
+        ]
+        yield from [box for box in overlaps if all(s.start < s.stop for s in box)] or overlaps[:1]
+
+    def place(self, window: Window) -> Placement:
+        first, second = self.first.place(window), self.second.place(window)
+        return Placement(
+            first.named("first") | second.named("second"),
+            first.is_nested or second.is_nested,
+            first.phases & second.phases,
+            first.side_by_side,
+        )
+
+
+def zipped(members: Sequence[Input]) -> tuple[Input, list[tuple[str, DType]]]:
+    """One input, and for each member its type and how WGSL reaches it in an element `x`."""
+    if len(members) == 1:
+        return members[0], [("x", members[0].form.element)]
+    first, (rest, paths) = members[0], zipped(members[1:])
+    planes = max(first.planes, rest.planes)
+    pair = _Pair(_pair_form(first.form, rest.form), first.shape, first, rest, planes=planes)
+    later = [(f"x.second{path[1:]}", dtype) for path, dtype in paths]
+    return pair, [("x.first", first.form.element), *later]

@@ -1,0 +1,1 @@
+"""Where algorithms put what they compute."""

@@ -1,0 +1,138 @@
+"""The default launch shapes, for each kind of adapter and each job.
+
+Figures are µs at 1080p, 4K and 8192², or for a buffer at 4K and 1 GiB. `python -m benchmarks sweep`
+holds the rows for one channel of a texture against other shapes.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import attrs
+import wgpu
+
+Size = tuple[int, int]
+
+_ANY = math.inf
+
+
+@attrs.frozen
+class Shape:
+    workgroup: Size
+    # Elements for each thread.
+    block: Size
+    # Quads that a thread has in flight.
+    batch: int
+    # What gets a copy of the code without masks, if it is whole. That takes longer to compile.
+    # A buffer's wide loads are only safe in whole tiles.
+    unmasked: Literal["tiles", "batches"] | None = None
+    # On a large source a default block grows up to this many times, to keep the tiles few.
+    max_stretch: int = 1
+    # It grows only while this many tiles are left.
+    fewest_tiles: int = 8192
+
+
+@attrs.frozen(eq=False)
+class Policy:
+    # By job, then by the most words of a state that the shape is for. A reduction's job is its
+    # input's: "texture" and "buffer" if one fetch brings a quad, else "texels" and "strided".
+    shapes: dict[str, dict[float, Shape]]
+    is_cpu: bool = False
+    # Whether workgroups may wait for each other. Then a reduction or a scan is one dispatch.
+    waits: bool = False
+
+    def shape(self, job: str, words: int = 1, texel_bytes: int = 0) -> Shape:
+        narrow = self.shapes.get(f"{job} of {texel_bytes} bytes", {})
+        shapes = {**self.shapes[job], **narrow} if words in narrow else self.shapes[job]
+        return shapes[min(most for most in shapes if words <= most)]
+
+
+# Measured on an H100. In a workgroup eight threads wide, 32 neighbours read texels that are stored
+# together. Tiles of one trip keep the reads of the whole GPU close to each other.
+DISCRETE = Policy(
+    shapes={
+        "texture": {
+            # r32float sum: 6.8, 14.5, 87.7. With twice the block: 6.8, 14.8, 87.4.
+            2: Shape((8, 32), (8, 2), 4),
+            # r32float argmax: 7.9, 15.7, 90.9. With masks: 8.0, 18.1, 99.5.
+            4: Shape((8, 32), (8, 2), 4, "batches"),
+            # r32float stats: 8.4, 16.3, 92.7. With whole tiles unmasked instead: 9.2, 18.1, 91.9.
+            _ANY: Shape((8, 32), (16, 2), 8, "batches"),
+        },
+        "texels": {
+            # rgba16float sum of each channel: 26.2 at 4K. With twice the block: 26.8.
+            4: Shape((8, 32), (4, 2), 2),
+            # rgba16float stats of the luminance: 27.6 at 4K.
+            8: Shape((8, 32), (16, 2), 2, "batches"),
+            # rgba16float stats of each channel: 52.7 at 4K. The row above: 76.
+            _ANY: Shape((8, 16), (16, 8), 2, "batches"),
+        },
+        "buffer": {
+            # float32 sum: 14.4, 336.6. With 256 threads the collector falls behind: 15.2, 459.
+            1: Shape((512, 1), (16, 1), 4, "tiles"),
+            # float32 minmax: 15.2, 336.5. The row above: 14.9, 338.3.
+            2: Shape((512, 1), (32, 1), 8, "tiles"),
+            # float32 argmax: 15.9, 341.
+            4: Shape((256, 1), (16, 1), 4, "tiles", max_stretch=8, fewest_tiles=4000),
+            # float32 stats: 16.6, 349.
+            _ANY: Shape((256, 1), (32, 1), 4, "tiles", max_stretch=4, fewest_tiles=500),
+        },
+        "strided": {
+            4: Shape((256, 1), (16, 1), 2, max_stretch=4),
+            _ANY: Shape((128, 1), (32, 1), 1, "tiles"),
+        },
+        # With few bytes to wait for, masks and the number of tiles set the pace.
+        "texture of 1 bytes": {
+            # r8unorm sum: 5.1, 7.8, 30.9.
+            1: Shape((16, 16), (8, 4), 8),
+            # r8unorm minmax: 5.2, 8.0, 33.4. With masks: 5.1, 8.3, 37.1.
+            2: Shape((8, 32), (16, 2), 8, "tiles"),
+        },
+        # r16float minmax: 5.7, 9.7, 46.7. With half the block: 5.8, 10.3, 50.7.
+        "texture of 2 bytes": {2: Shape((8, 32), (16, 2), 8)},
+        # On an H200, the choice hardly matters where loads are wide. Rows of 4,099 floats, where
+        # they are not, took a quarter longer with 256 threads and blocks of 32.
+        "lines": {_ANY: Shape((128, 1), (64, 1), 4, "tiles", max_stretch=2, fewest_tiles=2048)},
+        # For 256 bins of a 4K image on an H200, 256 threads with batches of 8 took 7% longer.
+        "tally": {_ANY: Shape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500)},
+        # A thread holds its whole block in registers, up to 64 words.
+        "scan": {
+            1: Shape((256, 1), (32, 1), 8),
+            2: Shape((256, 1), (16, 1), 8),
+            4: Shape((256, 1), (8, 1), 8),
+            16: Shape((256, 1), (4, 1), 8),
+            _ANY: Shape((256, 1), (16, 1), 8),
+        },
+    },
+    waits=True,
+)
+# Waiting on other workgroups is only known to pay on discrete GPUs.
+INTEGRATED = attrs.evolve(DISCRETE, waits=False)
+# Little code, since compiling it takes longer than most reductions do. Measured on lavapipe 22,
+# in CPU time, where workgroups of more than one vector of 8 threads took up to twice as long.
+# It also stops a thread's loops after 65,535 iterations in all, without a word.
+CPU = Policy(
+    shapes={
+        # r32float sum: 5,300 at 1080p.
+        "texture": {_ANY: Shape((8, 1), (32, 16), 1)},
+        # rgba32float sum: 8,300 at 1080p.
+        "texels": {_ANY: Shape((8, 1), (32, 16), 1)},
+        "buffer": {_ANY: Shape((16, 1), (512, 1), 1, "tiles")},
+        "strided": {_ANY: Shape((16, 1), (512, 1), 1)},
+        "lines": {_ANY: Shape((32, 1), (512, 1), 1, "tiles", fewest_tiles=1)},
+        # Each element may cost a search.
+        "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
+        # An operator may loop over a large accumulator.
+        "scan": {
+            **{8 << k: Shape((16, 1), (512 >> k, 1), 1) for k in range(7)},
+            _ANY: Shape((16, 1), (4, 1), 1),
+        },
+    },
+    is_cpu=True,
+)
+
+
+def policy_of(device: wgpu.GPUDevice) -> Policy:
+    kind = device.adapter.info["adapter_type"]
+    return {"DiscreteGPU": DISCRETE, "CPU": CPU}.get(kind, INTEGRATED)

@@ -1,0 +1,73 @@
+"""`asarray`: a host array's way to the GPU."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import wgpu
+
+from gpureduce._boxes import box_start, row_major_steps, runs
+from gpureduce._checks import instance_of
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._device import check_running, default_device
+from gpureduce.gpu._dispatch import storage_buffer
+from gpureduce.inputs import _host
+from gpureduce.ir._param import Capturable
+from gpureduce.ops._elements import DType
+from gpureduce.runtime._array import Array, array_dtype, keep_type
+from gpureduce.runtime._view import View
+
+_USAGE = wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST | wgpu.BufferUsage.VERTEX
+
+
+def asarray(source: Any, *, device: wgpu.GPUDevice | None = None) -> Array:
+    """Uploads a host array once. An `Array` stays as it is, and a work gives its `output`."""
+    if isinstance(source, Capturable):
+        array: Array = source._captured()
+        if device is not None and array._device is not device:
+            raise ArgumentError("the array belongs to another device; upload its numpy() instead")
+        return array
+    if isinstance(source, wgpu.GPUObjectBase):
+        raise ArgumentTypeError(
+            "asarray uploads host arrays; gr.Array(buffer, dtype) describes a buffer"
+        )
+    device = default_device() if device is None else device
+    check_running(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice")(device, "device"))
+    if isinstance(source, np.ndarray) and source.dtype.names:
+        dtype = _readable(array_dtype(source.dtype))
+        host = _host.HostArray(source.astype(dtype, copy=False), source.shape, dtype)
+    else:
+        host = _host.host_array(source)
+    if host.is_masked:
+        raise ArgumentTypeError("a gr.Array has no mask; upload the array's filled() data")
+    size, steps = host.size * host.dtype.itemsize, row_major_steps(host.shape)
+    buffer = storage_buffer(device, size + -size % 4, "an array", _USAGE)
+    array = Array._over(View.of(buffer, host.dtype, host.shape))
+    keep_type(array._view())
+    flat = array.reshape(-1)
+    for box in runs(host.shape, max(_host.CHUNK_BYTES // host.dtype.itemsize, 1)):
+        chunk, start = host.read(box).reshape(-1), box_start(box, steps)
+        flat[start : start + chunk.size].write(chunk)
+    return array
+
+
+def _readable(dtype: DType) -> DType:
+    """In native byte order. A packed struct is padded only if shaders could not read a field."""
+    dtype = dtype.newbyteorder("=")
+    return dtype if _is_aligned(dtype, 0) else _aligned(dtype)
+
+
+def _is_aligned(dtype: DType, offsets: int) -> bool:
+    fields: Any = dtype.base.fields
+    if fields is None:
+        return offsets % min(dtype.base.alignment, 4) == 0
+    offsets |= dtype.base.itemsize
+    return all(_is_aligned(field, offsets | offset) for field, offset, *_ in fields.values())
+
+
+def _aligned(dtype: DType) -> DType:
+    if dtype.base.names is None:
+        return dtype
+    fields = [(name, _aligned(dtype.base[name])) for name in dtype.base.names]
+    return np.dtype((np.dtype(fields, align=True), dtype.shape))

@@ -1,0 +1,95 @@
+"""Finds the arrays within a property's value, and makes Params of those that functions captured."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+
+from gpureduce._errors import ArgumentError
+from gpureduce._reactive import Interpreted
+from gpureduce.gpu._captured import StoredParam
+from gpureduce.gpu._dispatch import Slice
+from gpureduce.gpu._guards import check_usage
+from gpureduce.ir._definition import Definition
+from gpureduce.ir._param import Capturable
+from gpureduce.ir._values import Group
+from gpureduce.runtime._array import Array, check_reachable
+from gpureduce.runtime._view import View, check_numbers
+
+# More would make long shaders, since each number is read by code of its own.
+_MOST_CAPTURED = 64
+# Numbers share a binding if they lie in one such stretch of a buffer.
+_STRETCH_BYTES = 1 << 26
+
+
+def _replaced(value: Any, replace: Callable[[Array], Any]) -> Any:
+    """With each array in tuples and frozen attrs objects replaced. All else stays as it is."""
+    if isinstance(value, Capturable):
+        return replace(value._captured())
+    if type(value) is tuple:
+        items = tuple(_replaced(item, replace) for item in value)
+        return value if all(a is b for a, b in zip(items, value, strict=True)) else items
+    if not attrs.has(type(value)) or isinstance(value, Definition):
+        return value
+    if not type(value).__module__.startswith("gpureduce."):
+        return value
+    fields = [field for field in attrs.fields(type(value)) if field.init]
+    before = tuple(getattr(value, field.name) for field in fields)
+    if (after := _replaced(before, replace)) is before:
+        return value
+    copy = object.__new__(type(value))
+    initialise = getattr(copy, "__attrs_init__", copy.__init__)
+    initialise(**{field.alias: item for field, item in zip(fields, after, strict=True)})
+    return copy
+
+
+def arrays_in(value: Any) -> tuple[Array, ...]:
+    found: dict[Array, Array] = {}
+    value = value.meaning if type(value) is Interpreted else value
+    _replaced(value, lambda array: found.setdefault(array, array))
+    return tuple(found)
+
+
+class Captures:
+    """The bindings through which a work's shaders read single numbers."""
+
+    def __init__(self) -> None:
+        self.resources: dict[str, Slice] = {}
+        self._names: dict[tuple[Any, int], str] = {}
+
+    def typed(self, function: Any) -> Any:
+        """A function or an operator, with Params of today's types for the arrays it captured."""
+        return _replaced(function, self._captured)
+
+    def _captured(self, array: Array) -> Any:
+        view = array._view()
+        if not 1 <= view.size <= _MOST_CAPTURED:
+            raise ArgumentError(
+                f"a function captures a gr.Array of the shape {view.shape}, but can use at most "
+                f"{_MOST_CAPTURED} elements of one; capture an element, as in array[0]"
+            )
+        return self._value(view.reshaped(()) if view.size == 1 else view)
+
+    def _value(self, view: View) -> Any:
+        if view.shape:
+            return Group(tuple(self._value(view.take((k,))) for k in range(view.shape[0])))
+        if names := view.dtype.names:
+            return Group(tuple(self._value(view.field(name)) for name in names), names)
+        return self.param(view)
+
+    def param(self, view: View, *, as_count: bool = False) -> StoredParam:
+        """For a view of one number."""
+        buffer, end = view.buffer, view.offset + view.dtype.itemsize
+        check_numbers(view)
+        check_usage(buffer, "STORAGE")
+        check_reachable(buffer, end)
+        stretch = view.offset // _STRETCH_BYTES
+        name = self._names.setdefault((buffer, stretch), f"captured_{len(self._names)}_words")
+        start = stretch * _STRETCH_BYTES
+        size = max(
+            end + -end % 4 - start, self.resources[name].size if name in self.resources else 0
+        )
+        self.resources[name] = Slice(buffer, start, size)
+        return StoredParam(name, view.offset - start, view.dtype, as_count)

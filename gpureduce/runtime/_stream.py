@@ -1,0 +1,178 @@
+"""Per-frame readback that never waits for the GPU."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, Self
+
+import reactivex
+from reactivex.subject import Subject
+
+from gpureduce._checks import integer
+from gpureduce._errors import ReduceError
+from gpureduce.gpu._readback import Staging
+from gpureduce.runtime._results import Layout
+
+Readback = tuple[Staging, Layout]
+
+_log = logging.getLogger("gpureduce")
+
+
+class Readable(Protocol):
+    """What a stream needs of a work."""
+
+    def _run(self) -> None: ...
+    def _run_and_request(self) -> Readback: ...
+    def _request_recorded(self) -> Readback | None: ...
+    def _collect(self, staging: Staging, layout: Layout) -> Any: ...
+
+
+class Reading(NamedTuple):
+    """A value, and the number of the tick that requested it, from 0."""
+
+    frame: int
+    value: Any
+
+
+class Stream:
+    """Reads a reducer's result once a frame.
+
+    Values are delivered in order: during `tick` and `flush`, when `latest` is read, and, under an
+    event loop, as soon as they arrive. A tick that finds `max_in_flight` readbacks still on their
+    way requests none, and counts in `dropped`.
+    """
+
+    def __init__(self, work: Readable, max_in_flight: int) -> None:
+        self._work = work
+        self._max_in_flight: int = integer(1)(max_in_flight, "max_in_flight")
+        self._in_flight: deque[tuple[int, Staging, Layout]] = deque()
+        # Guards the fields alone. Subscribers, and the work, run without it.
+        self._lock = threading.RLock()
+        # Taken from the GPU, in order, and not yet given to the subscribers.
+        self._undelivered: deque[Reading] = deque()
+        self._values: Subject[Any] = Subject()
+        self._readings: Subject[Reading] = Subject()
+        self._latest: Reading | None = None
+        self._ticks = 0
+        self._dropped = 0
+        self._turn = threading.Lock()
+        self._deliverer: int | None = None
+        self._delivered: Reading | None = None
+        self._closed = False
+        self._unraised: Exception | None = None
+
+    @property
+    def values(self) -> reactivex.Observable[Any]:
+        return self._values
+
+    @property
+    def readings(self) -> reactivex.Observable[Reading]:
+        """The values, each with its frame number."""
+        return self._readings
+
+    @property
+    def latest(self) -> Any:
+        """The newest value that has arrived, or None."""
+        self._deliver()
+        return reading.value if (reading := self._newest()) else None
+
+    @property
+    def latest_frame(self) -> int | None:
+        """The frame number of the value last delivered."""
+        return reading.frame if (reading := self._newest()) else None
+
+    @property
+    def dropped(self) -> int:
+        return self._dropped
+
+    def tick(self, run: bool = True) -> None:
+        """Runs the reducer and requests its result.
+
+        With `run=False` it only requests: call it after submitting an encoder that ran the reducer.
+        """
+        if self._closed:
+            raise ReduceError("the stream is closed; get a new one from stream()")
+        self._deliver()
+        work, readback = self._work, None
+        is_full = len(self._in_flight) >= self._max_in_flight
+        if not is_full:
+            readback = work._run_and_request() if run else work._request_recorded()
+        elif run:
+            work._run()
+        with self._lock:
+            if readback:
+                self._in_flight.append((self._ticks, *readback))
+            self._dropped += is_full
+            self._ticks += 1
+        if readback:
+            readback[0].call_when_ready(self._deliver_on_loop)
+
+    def flush(self) -> None:
+        """Waits for every value in flight, and delivers it."""
+        self._deliver(wait=True)
+
+    def close(self) -> None:
+        """Delivers what is in flight, and completes the observables."""
+        try:
+            self.flush()
+        finally:
+            self._closed = True
+            # If another thread is delivering, it completes them after its last value.
+            self._notify()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _deliver(self, *, wait: bool = False) -> None:
+        if self._unraised is not None:
+            error, self._unraised = self._unraised, None
+            raise error
+        # A subscriber that reads `latest` must see the value that it is being given.
+        if self._deliverer == threading.get_ident():
+            return
+        for _, staging, _ in list(self._in_flight) if wait else ():
+            staging.wait()
+        with self._lock:
+            while self._in_flight and self._in_flight[0][1].is_ready():
+                frame, staging, layout = self._in_flight.popleft()
+                self._latest = Reading(frame, self._work._collect(staging, layout))
+                self._undelivered.append(self._latest)
+        self._notify()
+
+    def _notify(self) -> None:
+        """One thread at a time tells the subscribers, and no other waits for it."""
+        while (self._undelivered or self._closed) and self._turn.acquire(blocking=False):
+            try:
+                self._deliverer = threading.get_ident()
+                while self._undelivered:
+                    self._delivered = reading = self._undelivered.popleft()
+                    self._readings.on_next(reading)
+                    self._values.on_next(reading.value)
+                if self._closed:
+                    self._values.on_completed()
+                    self._readings.on_completed()
+                    return
+            finally:
+                self._deliverer = None
+                self._turn.release()
+
+    def _newest(self) -> Reading | None:
+        return self._delivered if self._deliverer == threading.get_ident() else self._latest
+
+    def _deliver_on_loop(self) -> None:
+        self._call_on_loop(self._deliver)
+
+    def _call_on_loop(self, deliver: Callable[[], None]) -> None:
+        # An exception in a loop's callback would end trio, and only be logged by the others.
+        if self._unraised is None:
+            try:
+                deliver()
+            except Exception as error:
+                _log.exception("delivery failed; the stream's next call raises this again")
+                self._unraised = error

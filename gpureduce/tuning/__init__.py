@@ -1,0 +1,1 @@
+"""Timing launch shapes on the user's own data."""

@@ -1,0 +1,50 @@
+// Numbers in a buffer, at any strides, as an input.
+//
+// With ACROSS, four neighbouring lines are read as the channels of one, with a wide load a spot.
+
+import gpureduce::inputs::spots::Spots;
+import package::inputs::packed::{read_four, read_numbers};
+import package::inputs::strides::{line_start, positions_of, strides};
+
+alias Element = constants::Element;
+@if(ACROSS) const CHANNELS = 4u;
+@else const CHANNELS: u32 = constants::INPUT_CHANNELS;
+alias Fetched = array<array<Element, 4>, CHANNELS>;
+
+var<private> start: u32 = 0u;
+
+fn enter(line: u32) {
+    @if(ACROSS) start = line_start(4u * line);
+    @else start = line_start(line);
+}
+
+@if(ACROSS)
+fn fetch(spots: Spots, together: bool) -> Fetched {
+    let at = positions_of(spots, start);
+    let a = read_four(at[0]);
+    let b = read_four(at[1]);
+    let c = read_four(at[2]);
+    let d = read_four(at[3]);
+    return Fetched(
+        array(a[0], b[0], c[0], d[0]),
+        array(a[1], b[1], c[1], d[1]),
+        array(a[2], b[2], c[2], d[2]),
+        array(a[3], b[3], c[3], d[3]),
+    );
+}
+
+@else
+fn fetch(spots: Spots, together: bool) -> Fetched {
+    let at = positions_of(spots, start);
+    @if(CONTIGUOUS) if together {
+        // Without the stride, compilers see that a batch's loads lie at constant distances.
+        @if(NESTED) return Fetched(read_four(at[0]));
+        @else return Fetched(read_four(start + spots.x[0]));
+    }
+    var fetched = Fetched();
+    fetched[0] = read_numbers(at);
+    @if(INPUT_CHANNELS_2) fetched[1] = read_numbers(at + strides.channel);
+    @if(INPUT_CHANNELS_3) fetched[2] = read_numbers(at + 2u * strides.channel);
+    @if(INPUT_CHANNELS_4) fetched[3] = read_numbers(at + 3u * strides.channel);
+    return fetched;
+}

@@ -1,0 +1,47 @@
+// From spots to *positions*: each coordinate times its stride, added up. Each input that imports
+// this as `package::inputs::strides` has a copy of its own.
+//
+// A line's number stands for several axes with LINES, and so does x with NESTED. Their inner axes
+// are in tables, innermost first, as a length and a stride.
+
+import gpureduce::inputs::spots::Spots;
+
+const MAX_AXES = 31;
+
+struct Strides {
+    // Of x's outermost axis, of y and of z.
+    spot: vec3u,
+    origin: u32,
+    channel: u32,
+    // Of the outermost axis of the lines.
+    line: u32,
+    @if(LINES) line_axes: u32,
+    @if(NESTED) x_axes: u32,
+    @if(LINES) line_table: array<vec4u, MAX_AXES>,
+    @if(NESTED) x_table: array<vec4u, MAX_AXES>,
+}
+
+var<uniform> strides: Strides;
+
+fn line_start(line: u32) -> u32 {
+    var position = strides.origin;
+    var rest = line;
+    @if(LINES) for (var k = 0u; k < strides.line_axes; k++) {
+        let axis = strides.line_table[k];
+        position += rest % axis.x * axis.y;
+        rest /= axis.x;
+    }
+    return position + rest * strides.line;
+}
+
+fn positions_of(spots: Spots, start: u32) -> vec4u {
+    var positions = start + spots.y * strides.spot.y + spots.z * strides.spot.z;
+    var rest = spots.x;
+    @if(NESTED) for (var k = 0u; k < strides.x_axes; k++) {
+        let axis = strides.x_table[k];
+        let outer = rest / axis.x;
+        positions += (rest - outer * axis.x) * axis.y;
+        rest = outer;
+    }
+    return positions + rest * strides.spot.x;
+}

@@ -1,0 +1,69 @@
+// A whole reduction in one dispatch, which saves the GPU from draining between two.
+//
+// Each tile's workgroup sends its state. The first one then stays on as the *collector*, and folds
+// the states as they arrive. Nothing promises that the others run while it waits, so its patience
+// is bounded: after that it folds the missing tiles itself.
+//
+// Both roles go round one loop. So the shader has one copy of each fold, which halves the time to
+// compile it, and a tile gives the same bits whoever folds it.
+
+import gpureduce::fold::collector::{
+    NONE, begin_collecting, collect_share, first_late_slot, is_complete, spare_of,
+};
+import gpureduce::fold::mailbox::prepare;
+import gpureduce::outputs::slots::write_results;
+import gpureduce::fold::state::State;
+import gpureduce::fold::tile::{fold_job, fold_share_of, slot_of, tile_in};
+import gpureduce::fold::workgroup::{THREADS, Thread, fold_workgroup};
+
+@compute @workgroup_size(THREADS)
+fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
+    let is_collector = (fold_job.finishes != 0u) & all(workgroup == vec3u());
+    var tile = fold_job.first_tile + workgroup;
+    var slot = slot_of(tile);
+    if is_collector & (thread.rank == 0u) {
+        begin_collecting(slot);
+    }
+
+    var collecting = false;
+    // The late tiles before this slot have been folded here.
+    var rescued_end = 0u;
+    loop {
+        var own = State();
+        if collecting {
+            own = collect_share(thread.rank, rescued_end);
+        } else {
+            if thread.rank == 0u {
+                prepare(slot);
+            }
+            own = fold_share_of(tile, thread.rank);
+        }
+        let total = fold_workgroup(own, thread);
+        if collecting {
+            if (thread.rank == 0u) & is_complete() {
+                write_results(0u, total);
+            }
+            let late_slot = first_late_slot(thread.rank);
+            if late_slot == NONE {
+                return;
+            }
+            tile = tile_in(late_slot);
+            slot = spare_of(late_slot);
+            rescued_end = late_slot + 1u;
+        } else {
+            if thread.rank == 0u {
+                state_words::send(slot, total);
+            }
+            if !is_collector {
+                return;
+            }
+            // The next fold reuses this one's workgroup memory.
+            workgroupBarrier();
+            // A spare is read without a check of its tags, so it must have landed.
+            if rescued_end != 0u {
+                storageBarrier();
+            }
+        }
+        collecting = !collecting;
+    }
+}

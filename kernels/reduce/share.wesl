@@ -1,0 +1,39 @@
+// Shares a reduction with many results out among threads.
+//
+// A *line* is the elements that go into one result, numbered by their *places* in it. Each line is
+// cut into tiles, and a workgroup takes the same tile of several lines. The threads on one line
+// are its *lanes*.
+//
+// A thread's *share* is its first place, and its line. It is folded
+// as if it were the tile of a workgroup of one thread, which is why THREADS is 1.
+
+struct Job {
+    // Of workgroup (0, 0). It is not zero when the work takes several dispatches.
+    first_workgroup: vec2u,
+    lines: u32,
+    lines_per_workgroup: u32,
+    lanes: u32,
+    // Whether neighbouring threads are on one line (rows) or on neighbouring lines (columns).
+    lanes_adjoin: u32,
+    trips: u32,
+    line_length: u32,
+    // The places between tiles, between lanes, between a thread's quads, and within a quad.
+    tile_step: u32,
+    lane_step: u32,
+    quad_step: u32,
+    element_step: u32,
+    // Each tile has a row of `lines` slots.
+    first_slot: u32,
+    // Whether a tile's state is a whole result.
+    finishes: u32,
+}
+
+var<uniform> lines_job: Job;
+
+fn places_of(share: vec3u, quad: u32) -> vec4u {
+    return share.x + quad * lines_job.quad_step + vec4u(0u, 1u, 2u, 3u) * lines_job.element_step;
+}
+
+fn is_inside(places: vec4u) -> vec4<bool> {
+    return places < vec4(lines_job.line_length);
+}

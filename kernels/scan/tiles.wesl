@@ -1,0 +1,47 @@
+// Writes the scan of each tile.
+//
+// With SINGLE_PASS this is the whole scan: workgroups post their totals and wait for those before.
+// Nothing promises that the others run meanwhile, so patience is bounded. After that a workgroup
+// takes up the missing tiles itself, in the very same code and so to the same bits.
+
+import gpureduce::fold::mailbox::{begin_run, end_run};
+import gpureduce::scan::job::scan_job;
+import gpureduce::scan::initial::after_initial;
+import gpureduce::scan::look_back::{forget_late, look_back};
+import gpureduce::scan::tree::{NONE, Node, gather, post, line, slot_of};
+import gpureduce::scan::workgroup::THREADS;
+
+fn scan_after_totals(place: vec3u, own: u32, rank: u32) {
+    let held = tile::take_up(place, rank);
+    let before = gather(Node(0u, own), rank).state;
+    tile::write_tile(place, rank, after_initial(place.y, before), held);
+}
+
+fn scan_in_one_pass(place: vec3u, own: u32, rank: u32) {
+    begin_run(slot_of(Node(0u, own)));
+    forget_late(rank);
+    var current = own;
+    loop {
+        // Only tiles of this window can be late.
+        let held = tile::take_up(vec3(current - scan_job.first_slot, place.yz), rank);
+        post(Node(0u, current), held.total, rank);
+        let looked = look_back(current, own, rank);
+        if looked.late_tile == NONE && current == own {
+            tile::write_tile(place, rank, after_initial(place.y, looked.before), held);
+            break;
+        }
+        current = min(looked.late_tile, own);
+    }
+    if rank == 0u {
+        end_run(slot_of(Node(0u, own)));
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
+    let place = scan_job.first_tile + workgroup;
+    line = place.y;
+    walk::enter(place);
+    @if(SINGLE_PASS) scan_in_one_pass(place, scan_job.first_slot + place.x, rank);
+    @else scan_after_totals(place, scan_job.first_slot + place.x, rank);
+}

@@ -1,0 +1,31 @@
+// Walks the lines of an array. Its tiles are the shares of reduce/share.wesl.
+
+import gpureduce::inputs::spots::along_line;
+import gpureduce::reduce::share::{is_inside, places_of};
+import gpureduce::walks::quad::Quad;
+// An element's index is its position in an array that has strides of its own.
+import package::inputs::strides::{positions_of, strides};
+
+struct Lines {
+    // Whether each quad is four elements that one wide load brings.
+    aligned_quads: u32,
+    index_high: u32,
+}
+
+var<uniform> lines: Lines;
+
+fn enter(share: vec3u) {
+    gpureduce::position::index_high = lines.index_high;
+    source::enter(share.y);
+}
+
+// Here it only picks the copy of the code that has wide loads. Places are checked in both.
+fn is_whole(share: vec3u) -> bool {
+    return lines.aligned_quads != 0u;
+}
+
+fn read_quad(share: vec3u, quad: u32, whole: bool) -> Quad {
+    let places = places_of(share, quad);
+    let spots = along_line(places);
+    return Quad(source::fetch(spots, whole), positions_of(spots, strides.origin), is_inside(places));
+}
