@@ -33,6 +33,8 @@ class BoxReader:
     shape: Shape
     dtype: np.dtype[Any]
     read: Callable[[Box], Array]
+    # The file's own type, where that is decoded to `dtype`.
+    stored_type: str | None = None
 
     def open(self) -> BoxReader:
         return self

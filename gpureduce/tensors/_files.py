@@ -12,6 +12,7 @@ from gpureduce.tensors._gguf import open_gguf
 from gpureduce.tensors._numpy_files import open_npy, open_npz
 from gpureduce.tensors._reading import reading
 from gpureduce.tensors._safetensors import open_safetensors
+from gpureduce.tensors._shards import INDEX_SUFFIX, open_folder, open_index
 from gpureduce.tensors._tensor import Tensor
 
 OPENERS: dict[str, Callable[[Path], dict[str, Contents]]] = {
@@ -23,8 +24,21 @@ OPENERS: dict[str, Callable[[Path], dict[str, Contents]]] = {
 
 
 def open_tensors(path: str | os.PathLike[str]) -> dict[str, Tensor]:
-    """The tensors of a .npy, .npz, .safetensors or .gguf file by name. It reads only headers."""
+    """The tensors of a checkpoint by name. It reads only headers.
+
+    `path` is a .npy, .npz, .safetensors or .gguf file, or a sharded checkpoint's folder or index.
+    """
     path = Path(path)
+    if path.is_dir():
+        return open_folder(path, _open_file)
+    if path.suffix.lower() == INDEX_SUFFIX:
+        return open_index(path, _open_file)
+    if not path.suffix and not path.exists():
+        raise ArgumentError(f"{path}: no such file or folder")
+    return _open_file(path)
+
+
+def _open_file(path: Path) -> dict[str, Tensor]:
     if (opener := OPENERS.get(path.suffix.lower())) is None:
         raise ArgumentError(
             f"{path}: unknown kind of file; tensors are read from {', '.join(OPENERS)}, "

@@ -56,4 +56,5 @@ def _dequantised(path: Path, blocks: Array, kind: gguf.GGMLQuantizationType) -> 
             ) from None
         return decoded[..., box[-1].start - first * values : box[-1].stop - first * values]
 
-    return BoxReader(gguf.quant_shape_from_byte_shape(blocks.shape, kind), np.dtype("f4"), read)
+    shape = gguf.quant_shape_from_byte_shape(blocks.shape, kind)
+    return BoxReader(shape, np.dtype(np.float32), read, kind.name)

@@ -13,6 +13,7 @@ from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
 from gpureduce.tensors._contents import Array, BoxReader, Contents
+from gpureduce.tensors._names import numbers_by_value
 
 _KINDS = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex"}
 _FLOAT8 = {
@@ -44,7 +45,7 @@ def open_safetensors(path: Path) -> dict[str, Contents]:
             found[name] = BoxReader(shape, np.dtype(kind), part.__getitem__)
         else:
             found[name] = _unreadable(path, shape, code)
-    return {name: found[name] for name in sorted(found, key=_numbers_by_value)}
+    return {name: found[name] for name in sorted(found, key=numbers_by_value)}
 
 
 def _bits(code: str) -> int:
@@ -54,7 +55,9 @@ def _bits(code: str) -> int:
 def _widened(mapped: Array) -> BoxReader:
     """The library cannot give float8 to NumPy. float32 holds every such value exactly."""
     dtype = np.dtype(np.float32)
-    return BoxReader(mapped.shape, dtype, lambda box: np.asarray(mapped[box], dtype))
+    return BoxReader(
+        mapped.shape, dtype, lambda box: np.asarray(mapped[box], dtype), mapped.dtype.name
+    )
 
 
 def _unreadable(path: Path, shape: tuple[int, ...], code: str) -> BoxReader:
@@ -63,9 +66,4 @@ def _unreadable(path: Path, shape: tuple[int, ...], code: str) -> BoxReader:
             f"{path}: the packed type {code} cannot be read; save it as a wider one"
         )
 
-    return BoxReader(shape, np.dtype(np.float32), refuse)
-
-
-def _numbers_by_value(name: str) -> list[str]:
-    """The format keeps no order. This one puts layer 2 before layer 10."""
-    return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
+    return BoxReader(shape, np.dtype(np.float32), refuse, code)

@@ -35,7 +35,8 @@ class Tensor:
         return tensor
 
     def __repr__(self) -> str:
-        return f"<Tensor {self.name!r} {self.dtype}{list(self.shape)}>"
+        origin = f" from {self._stored_type}" if self._stored_type else ""
+        return f"<Tensor {self.name!r} {self.dtype}{list(self.shape)}{origin}>"
 
     @property
     def shape(self) -> Shape:
@@ -44,6 +45,11 @@ class Tensor:
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._contents.dtype
+
+    @property
+    def _stored_type(self) -> str | None:
+        """The file's own type, such as Q4_0, where that is decoded to `dtype`."""
+        return self._contents.stored_type if isinstance(self._contents, BoxReader) else None
 
     def numpy(self) -> Array:
         """The data as a new row-major array. Changing it changes no tensor."""

@@ -1,5 +1,8 @@
+import json
+
 import gguf
 import numpy as np
+from safetensors.numpy import save_file
 
 
 class Watched:
@@ -25,3 +28,16 @@ def write_gguf(path, tensors, **options):
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def write_shards(folder):
+    """A checkpoint whose tensor h.N holds N, laid out as Transformers does. Returns its index."""
+    folder.mkdir()
+    weight_map = {}
+    for number, layers in enumerate([(1, 10), (2,)], 1):
+        shard = f"model-{number:05}-of-00002.safetensors"
+        save_file({f"h.{k}": np.float32([k]) for k in layers}, folder / shard)
+        weight_map |= {f"h.{k}": shard for k in layers}
+    index = folder / "model.safetensors.index.json"
+    index.write_text(json.dumps({"metadata": {}, "weight_map": weight_map}))
+    return index
