@@ -7,6 +7,7 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
     """Raises unless the modules are installed. It imports none of them."""
     if missing := [module for module in modules if find_spec(module) is None]:
         raise ModuleNotFoundError(
-            f"{purpose} needs {', '.join(missing)}: pip install 'gpureduce[{extra}]'",
+            f"{purpose} needs {', '.join(missing)}: "
+            f'run pip install ".[{extra}]" in the checkout of gpureduce',
             name=missing[0],
         )

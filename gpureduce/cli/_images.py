@@ -1,136 +1,133 @@
-"""Reads PNG, JPEG and TIFF files into one tensor for each channel, at their full depth."""
+"""Reads image files at their full depth, each with a library that keeps the stored values."""
 
 from __future__ import annotations
 
 import contextlib
-import logging
-from collections.abc import Callable, Iterator, Sequence
+import io
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
+from gpureduce.cli._channels import CMYK, RGB, Image, Note, channels_of, numbered
+from gpureduce.cli._tiff import read_tiff
 from gpureduce.tensors import Tensor
 from gpureduce.tensors._contents import Array
 
-_RGB = ("red", "green", "blue")
-_CMYK = ("cyan", "magenta", "yellow", "black")
-_BY_COUNT = {1: ("grey",), 2: ("grey", "alpha"), 3: _RGB, 4: (*_RGB, "alpha")}
-_BY_PHOTOMETRIC = {
-    "MINISBLACK": ("grey",),
-    "MINISWHITE": ("grey",),
-    "RGB": _RGB,
-    "PALETTE": _RGB,
-    "SEPARATED": _CMYK,
-    "YCBCR": ("Y", "Cb", "Cr"),
-}
-_ALPHA_SAMPLES = (1, 2)
-
-Image = list[Tensor]
+_JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
+_GIF_END = b"\0;"
+_EXR_COLOURS = dict(zip("RGBA", (*RGB, "alpha"), strict=True))
 
 
-def read_png_or_jpeg(path: Path) -> list[Image]:
-    require_extra("cli", "a PNG or JPEG file", "PIL", "imagecodecs")
+def read_photo(path: Path, note: Note) -> list[Image]:
+    """The contents choose the format, since downloads often have another format's extension."""
+    require_extra("cli", "an image", "PIL", "imagecodecs")
     import imagecodecs
     from PIL import Image as Pillow
+    from PIL import UnidentifiedImageError
 
     # The limit guards servers against strangers' files. Large scans are what this command is for.
     Pillow.MAX_IMAGE_PIXELS = None
-    with Pillow.open(path, formats=["PNG", "JPEG"]) as image:
-        if image.format != "PNG" or (image.mode == "1" and "transparency" not in image.info):
-            pixels = np.atleast_3d(np.asarray(image))
-            names = _CMYK if image.mode == "CMYK" else None
-        else:
-            # Pillow narrows 16-bit colour to 8 bits. libpng keeps it, and applies palettes.
-            frames = getattr(image, "n_frames", 1)
-            image.verify()
-            decode = imagecodecs.apng_decode if frames > 1 else imagecodecs.png_decode
-            pixels, names = decode(path.read_bytes()), None
-            pixels = pixels if pixels.ndim == 3 + (frames > 1) else pixels[..., None]
-    return [_channels(pixels, names or _BY_COUNT[pixels.shape[-1]])]
-
-
-def read_tiff(path: Path) -> list[Image]:
-    """Pages that are alike form one stack. Others, such as a thumbnail, are images of their own."""
-    require_extra("cli", "a TIFF file", "tifffile", "imagecodecs")
-    import tifffile
-
-    stacks: dict[tuple[tuple[str, ...], object, object], list[Array]] = {}
-    with _raising_logged_errors("tifffile"), tifffile.TiffFile(path) as file:
-        for series in file.series:
-            pixels, names = _tiff_series(series)
-            stacks.setdefault((names, pixels.shape, pixels.dtype), []).append(pixels)
-    if not stacks:
-        raise ValueError("it holds no image")
-    images = [
-        _channels(alike[0] if len(alike) == 1 else np.stack(alike), names)
-        for (names, _, _), alike in stacks.items()
-    ]
-    if len(images) > 1:
-        for number, image in enumerate(images):
-            for channel in image:
-                channel.name = f"image {number} {channel.name}"
-    return images
-
-
-def _tiff_series(series: Any) -> tuple[Array, tuple[str, ...]]:
-    """The pixels, with the channels moved to the last axis, and the channels' names."""
-    page, axes = series.keyframe, series.axes
-    pixels = np.asarray(series.asarray(out=None if series.dataoffset is None else "memmap"))
-    photometric = getattr(page.photometric, "name", "")
-    if photometric == "YCBCR" and "JPEG" in page.compression.name:
-        photometric = "RGB"  # the codec converts
-    for missing in {"C", "S"} - set(axes):
-        pixels, axes = pixels[..., None], axes + missing
-    pixels = np.moveaxis(pixels, [axes.index("C"), axes.index("S")], [-2, -1])
-    if photometric == "PALETTE":
-        colours = _palette(page.colormap)[pixels[..., 0].astype(np.uint16)]
-        pixels = np.concatenate([colours, pixels[..., 1:]], -1) if page.extrasamples else colours
-    channels, samples = pixels.shape[-2:]
-    known = [
-        *_BY_PHOTOMETRIC.get(photometric, ()),
-        *("alpha" if kind in _ALPHA_SAMPLES else "" for kind in page.extrasamples),
-    ]
-    names = [name or f"sample {k}" for k, name in enumerate((known + [""] * samples)[:samples])]
-    if channels > 1:
-        suffixes = [f" {name}" for name in names] if samples > 1 else [""]
-        names = [f"channel {k}{suffix}" for k in range(channels) for suffix in suffixes]
-    return pixels.reshape(*pixels.shape[:-2], channels * samples), tuple(names)
-
-
-def _palette(colormap: Array) -> Array:
-    """TIFF stores 16 bits for each entry, which are nearly always 8 bits times 256 or 257."""
-    high, low = np.divmod(colormap.T, 256)
-    is_widened = np.all(low == 0) or np.all(low == high)
-    return high.astype(np.uint8) if is_widened else colormap.T
-
-
-def _channels(pixels: Array, names: Sequence[str]) -> Image:
-    return [Tensor(name, pixels[..., k]) for k, name in enumerate(names)]
-
-
-@contextlib.contextmanager
-def _raising_logged_errors(logger_name: str) -> Iterator[None]:
-    """tifffile only logs that a file ends early, and goes on with the pages before that."""
-
-    def keep_errors(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.ERROR:
-            errors.append(record.getMessage())
-        return False
-
-    errors: list[str] = []
-    logger = logging.getLogger(logger_name)
-    logger.addFilter(keep_errors)
+    data = path.read_bytes()
     try:
-        yield
-    finally:
-        logger.removeFilter(keep_errors)
-    if errors:
-        raise ValueError(errors[0])
+        image = Pillow.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP", "BMP"])
+    except UnidentifiedImageError:
+        if not data.startswith(b"\xff\xd8"):
+            raise ValueError("it does not begin as a PNG, JPEG, GIF, WebP or BMP does") from None
+        # Pillow reads only JPEGs of 8 bits. libjpeg makes up the rest of one that is cut short.
+        if data.rfind(_JPEG_END) <= data.rfind(_JPEG_SCAN):
+            raise ValueError("its pixels end early") from None
+        pixels = np.atleast_3d(imagecodecs.jpeg_decode(data))
+        return [channels_of(pixels, CMYK if pixels.shape[-1] == len(CMYK) else None)]
+    frames = getattr(image, "n_frames", 1)
+    if image.format == "PNG" and (image.mode != "1" or "transparency" in image.info):
+        # Pillow narrows 16-bit colour to 8 bits. libpng keeps it, and applies palettes.
+        image.verify()
+        pixels = (imagecodecs.apng_decode if frames > 1 else imagecodecs.png_decode)(data)
+        return [channels_of(pixels if pixels.ndim == 3 + (frames > 1) else pixels[..., None])]
+    if image.format == "MPO" and frames > 1:
+        # A camera's further pictures are previews, depth maps and the like.
+        note(f"only the first of its {frames} pictures is read")
+        frames = 1
+    if image.format == "GIF" and not data.rstrip(b"\0\r\n").endswith(_GIF_END):
+        note("it does not end as a GIF does, so later frames may be missing")
+    return [channels_of(_frames(image, frames), CMYK if image.mode == "CMYK" else None)]
 
 
-READERS: dict[str, Callable[[Path], list[Image]]] = {
-    **dict.fromkeys([".png", ".jpg", ".jpeg"], read_png_or_jpeg),
+def _frames(image: Any, count: int) -> Array:
+    """Each frame as it is shown, with the channels last."""
+    # Each frame of a GIF may bring a palette and transparency of its own.
+    has_palette, has_alpha = image.mode == "P" or image.format == "GIF", image.has_transparency_data
+    frames = []
+    for place in range(count):
+        image.seek(place)
+        frames.append(np.atleast_3d(np.asarray(image.convert("RGBA") if has_palette else image)))
+    pixels = np.stack(frames) if count > 1 else frames[0]
+    is_opaque_palette = has_palette and not has_alpha and pixels[..., 3].all()
+    return pixels[..., :3] if is_opaque_palette else pixels
+
+
+def read_netpbm(path: Path, note: Note) -> list[Image]:
+    """Pillow would scale the values, and narrow 16-bit colour to 8 bits."""
+    require_extra("cli", "a Netpbm file", "netpbmfile")
+    import netpbmfile
+
+    with netpbmfile.NetpbmFile(path) as file:
+        pixels = file.asarray().reshape(-1, file.height, file.width, file.depth)
+    if len(pixels) > 1:
+        # netpbmfile takes the headers of further images for pixels.
+        note("only its first image is read")
+    return [channels_of(pixels[0])]
+
+
+def read_radiance(path: Path, note: Note) -> list[Image]:
+    require_extra("cli", "a Radiance file", "imagecodecs")
+    import imagecodecs
+
+    data = path.read_bytes()
+    is_xyz = b"FORMAT=32-bit_rle_xyze" in data[: data.find(b"\n\n")]
+    return [channels_of(imagecodecs.rgbe_decode(data), "XYZ" if is_xyz else RGB)]
+
+
+def read_openexr(path: Path, note: Note) -> list[Image]:
+    """Each part is an image."""
+    require_extra("cli", "an OpenEXR file", "OpenEXR")
+    import OpenEXR
+
+    # The library drops a part that it cannot read, and only says so on standard output.
+    with contextlib.redirect_stdout(io.StringIO()):
+        declared = len(OpenEXR.File(str(path), header_only=True).parts)
+        parts = OpenEXR.File(str(path), separate_channels=True).parts
+    if len(parts) < declared:
+        raise ValueError("its pixels cannot all be read")
+    if any(part.type() in (OpenEXR.deepscanline, OpenEXR.deeptile) for part in parts):
+        raise ArgumentError("a deep image has many samples in a pixel; flatten it first")
+    return numbered([_exr_channels(part.channels) for part in parts])
+
+
+def _exr_channels(channels: dict[str, Any]) -> Image:
+    """A name is a layer's and a component's, as in "diffuse.R". The file sorts them: A, B, G, R."""
+
+    def place(name: str) -> tuple[str, int]:
+        layer, _, component = name.rpartition(".")
+        return layer, [*_EXR_COLOURS, component].index(component)
+
+    def spelled_out(name: str) -> str:
+        layer, _, component = name.rpartition(".")
+        return f"{layer} {_EXR_COLOURS[component]}".strip() if component in _EXR_COLOURS else name
+
+    return [
+        Tensor(spelled_out(name), channels[name].pixels) for name in sorted(channels, key=place)
+    ]
+
+
+READERS: dict[str, Callable[[Path, Note], list[Image]]] = {
+    **dict.fromkeys([".png", ".jpg", ".jpeg", ".jfif", ".gif", ".webp", ".bmp"], read_photo),
     **dict.fromkeys([".tif", ".tiff"], read_tiff),
+    **dict.fromkeys([".ppm", ".pgm", ".pbm", ".pnm", ".pfm"], read_netpbm),
+    ".exr": read_openexr,
+    ".hdr": read_radiance,
 }

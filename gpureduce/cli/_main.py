@@ -11,6 +11,8 @@ from pathlib import Path
 
 from gpureduce._errors import ReduceError
 from gpureduce._extras import require_extra
+from gpureduce.cli._picture_file import PictureFile
+from gpureduce.cli._stdout import checked_stdout
 
 _USUAL_QUANTILES = "0.01,0.5,0.99"
 _INTERRUPTED = 130
@@ -18,22 +20,28 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command and returns its exit status."""
-    options = _parser().parse_args(_with_quantiles_joined(sys.argv[1:] if argv is None else argv))
+    arguments = _with_quantiles_joined(sys.argv[1:] if argv is None else argv)
     try:
-        require_extra("cli", "the command", "rich")
-        if options.command == "info":
-            from gpureduce.cli._info import show_adapters
-
-            show_adapters(as_json=options.json)
-            return 0
-        from gpureduce.cli._stats import show_stats
-
-        return show_stats(options.files, options.quantiles, options.histogram, as_json=options.json)
-    except (ReduceError, ModuleNotFoundError) as error:
+        with checked_stdout():
+            return _run(_parser().parse_args(arguments))
+    except (ReduceError, ModuleNotFoundError, OSError) as error:
         print(f"gpureduce: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return _INTERRUPTED
+
+
+def _run(options: argparse.Namespace) -> int:
+    require_extra("cli", "the command", "rich")
+    if options.command == "info":
+        from gpureduce.cli._info import show_adapters
+
+        show_adapters(as_json=options.json)
+        return 0
+    from gpureduce.cli._stats import show_stats
+
+    picture = options.histogram and PictureFile(options.histogram, options.overwrite)
+    return show_stats(options.files, options.quantiles, picture, as_json=options.json)
 
 
 class _ShowVersion(argparse.Action):
@@ -65,7 +73,8 @@ def _parser() -> argparse.ArgumentParser:
         nargs="+",
         type=Path,
         metavar="FILE",
-        help="PNG, JPEG, TIFF, .npy, .npz, .safetensors or .gguf",
+        help="an image (PNG, JPEG, GIF, WebP, BMP, TIFF, PPM, OpenEXR, Radiance HDR), tensors "
+        "(.npy, .npz, .safetensors, .gguf, a checkpoint's index.json), or a folder of them",
     )
     stats.add_argument(
         "--quantiles",
@@ -78,6 +87,11 @@ def _parser() -> argparse.ArgumentParser:
     )
     stats.add_argument(
         "--histogram", type=Path, metavar="OUT.png", help="draw each image's or tensor's histogram"
+    )
+    stats.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="let --histogram replace a file that this command did not draw",
     )
     for command in info, stats:
         command.add_argument("--json", action="store_true", help="print JSON instead of a table")

@@ -16,6 +16,7 @@ from gpureduce.tensors._contents import Array
 
 _MOST_BINS = 256
 _SCALE_STEP = 32
+_FLOAT64_BITS = 53
 
 
 @attrs.frozen
@@ -27,6 +28,8 @@ class Measured:
     dtype: str
     count: int
     nonfinite: int
+    # The pixels that the file marks as having no value, or None if it marks none that way.
+    nodata: int | None
     statistics: dict[str, Any]
     quantiles: dict[float, Any]
     histogram: tuple[Array, Array] | None
@@ -42,7 +45,9 @@ def measure(
     """`progress` is told the share of the work that is done."""
     size, steps = math.prod(tensor.shape), 1 + bool(quantiles) + with_histogram
     # Opened once, so that an archive's member is not unpacked again for each statistic.
-    data = Tensor(tensor.name, tensor._lazy_array())
+    array = tensor._lazy_array()
+    data = Tensor(tensor.name, array)
+    nodata = int(np.count_nonzero(array.mask)) if isinstance(array, np.ma.MaskedArray) else None
     stats = gr.reduce(
         data,
         ops.stats,
@@ -63,9 +68,10 @@ def measure(
     return Measured(
         tensor.name,
         tensor.shape,
-        tensor.dtype.name,
+        tensor._stored_type or tensor.dtype.name,
         count,
-        size - count,
+        size - count - (nodata or 0),
+        nodata,
         {name: getattr(stats, name) if count else None for name in names},
         dict(zip(quantiles, values, strict=True)),
         histogram,
@@ -86,11 +92,14 @@ def _without_overflow(stats: Any, data: Tensor) -> Any:
     return stats._replace(mean=np.ldexp(scaled.mean, shift), std=np.ldexp(scaled.std, shift))
 
 
-def _bins(low: np.generic, high: np.generic) -> tuple[int, tuple[int, int] | None]:
+def _bins(low: np.generic, high: np.generic) -> tuple[int, tuple[float, float] | None]:
     """Each bin of integers holds equally many of them, or the picture would show false spikes."""
     if not isinstance(low, np.integer) or not isinstance(high, np.integer):
         return _MOST_BINS, None
-    span = int(high) - int(low) + 1
-    width = -(-span // _MOST_BINS)
+    # Edges are float64, which beyond 2**53 holds only the multiples of a power of two.
+    grain = 1 << max(0, (max(-int(low), int(high)).bit_length() + 1) - _FLOAT64_BITS)
+    start = int(low) // grain * grain
+    span = int(high) - start + 1
+    width = -(-span // (_MOST_BINS * grain)) * grain
     bins = -(-span // width)
-    return bins, (int(low), int(low) + bins * width)
+    return bins, (float(start), float(start + bins * width))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 from collections.abc import Sequence
@@ -16,7 +17,6 @@ from gpureduce.cli._measure import Measured
 from gpureduce.cli._output import printable
 
 MOST_PANELS = 200
-_FORMATS = (".png", ".svg", ".pdf")
 _COLOURS = {
     "red": "#d62728",
     "green": "#2ca02c",
@@ -31,6 +31,8 @@ _COLOURS = {
 # Beyond this many times the typical bin, a peak would flatten the others on a linear axis.
 _STEEPEST_LINEAR = 30
 _LONGEST_TITLE = 44
+# matplotlib adds edges up, which overflows near the end of their type's range.
+_LARGEST_DRAWN = 1e300
 
 
 @attrs.frozen
@@ -42,17 +44,7 @@ class Panel:
     is_image: bool
 
 
-def check_picture_path(picture: Path, inputs: Sequence[Path]) -> None:
-    """Before the work, which may take minutes."""
-    if picture.suffix.lower() not in _FORMATS:
-        raise ArgumentError(f"{picture}: --histogram writes one of {', '.join(_FORMATS)}")
-    if not picture.parent.is_dir():
-        raise ArgumentError(f"{picture}: the folder {picture.parent} does not exist")
-    if picture.exists() and any(path.exists() and picture.samefile(path) for path in inputs):
-        raise ArgumentError(f"{picture}: --histogram would overwrite an input; choose another name")
-
-
-def draw_histograms(panels: Sequence[Panel], picture: Path) -> None:
+def draw_histograms(panels: Sequence[Panel], suffix: str) -> bytes:
     if not panels:
         raise ArgumentError("not written, since there is nothing to draw")
     from matplotlib.figure import Figure
@@ -68,9 +60,11 @@ def draw_histograms(panels: Sequence[Panel], picture: Path) -> None:
         left, bottom = column + 0.8 / width, rows - 1 - row + 0.55 / height
         box = left / columns, bottom / rows, (1 - 1 / width) / columns, (1 - 1 / height) / rows
         _draw(figure.add_axes(box), panel, _title(panel, several_files))
+    drawing = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(picture, dpi=110 if len(panels) <= 30 else 70)
+        figure.savefig(drawing, format=suffix[1:], dpi=110 if len(panels) <= 30 else 70)
+    return drawing.getvalue()
 
 
 def _title(panel: Panel, with_file: bool) -> str:
@@ -89,9 +83,10 @@ def _draw(axes: Any, panel: Panel, title: str) -> None:
         axes.text(0.5, 0.5, "no finite values", ha="center", transform=axes.transAxes)
         axes.set(xticks=[], yticks=[])
         return
+    is_huge = max(float(np.abs(edges).max()) for _, _, edges in drawn) > _LARGEST_DRAWN
     for place, (name, counts, edges) in enumerate(drawn):
         colour = _COLOURS.get(name.split()[-1], f"C{place}") if panel.is_image else "C0"
-        edges = edges.astype(np.float64)  # matplotlib adds them up, which overflows float32
+        edges = edges.astype(np.float64) / (_LARGEST_DRAWN if is_huge else 1)
         axes.stairs(counts, edges, fill=True, color=colour, alpha=0.2)
         axes.stairs(counts, edges, color=colour, label=name)
     axes.ticklabel_format(axis="y", scilimits=(0, 5))
@@ -100,7 +95,7 @@ def _draw(axes: Any, panel: Panel, title: str) -> None:
         axes.set_yscale("log")
         axes.set_ylim(bottom=0.5)
         axes.minorticks_off()
-    axes.set(xlabel="value", ylabel="count")
+    axes.set(xlabel=f"value / {_LARGEST_DRAWN:g}" if is_huge else "value", ylabel="count")
     axes.locator_params(axis="x", nbins=6)
     if len(drawn) > 1:
         axes.legend(edgecolor="none", fontsize=9)

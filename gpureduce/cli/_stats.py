@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,16 +14,15 @@ import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from gpureduce._errors import ArgumentError, ReduceError
+from gpureduce._errors import ReduceError
 from gpureduce._extras import require_extra
-from gpureduce.cli._images import READERS
+from gpureduce.cli._inputs import files_in, is_image, open_groups
 from gpureduce.cli._measure import Measured, measure
 from gpureduce.cli._output import new_console, print_json, print_line, print_table, printable
-from gpureduce.cli._picture import MOST_PANELS, Panel, check_picture_path, draw_histograms
+from gpureduce.cli._picture import MOST_PANELS, Panel, draw_histograms
+from gpureduce.cli._picture_file import PictureFile
 from gpureduce.gpu._device import default_device
-from gpureduce.tensors import Tensor, open_tensors
-from gpureduce.tensors._files import OPENERS
-from gpureduce.tensors._reading import reading
+from gpureduce.tensors import Tensor
 
 # A file of fewer elements is done before a progress bar could be read.
 _LONG_FILE = 1 << 24
@@ -29,14 +30,16 @@ _FAILURES = (ReduceError, OSError, ModuleNotFoundError, MemoryError)
 
 
 def show_stats(
-    files: Sequence[Path], quantiles: Sequence[float], picture: Path | None, *, as_json: bool
+    paths: Sequence[Path], quantiles: Sequence[float], picture: PictureFile | None, *, as_json: bool
 ) -> int:
     """Does all that it can, and returns 1 if anything failed."""
+    run, console = _Run(quantiles, picture, new_console(stderr=True)), new_console()
     if picture:
         require_extra("cli", "--histogram", "matplotlib")
-        check_picture_path(picture, files)
+    files = [file for path in paths for file in run.files_of(path)]
+    if picture:
+        picture.check(files)
     default_device()  # with no adapter, say so once and not for each tensor
-    run, console = _Run(quantiles, picture is not None, new_console(stderr=True)), new_console()
     records: list[dict[str, Any]] = []
     for path in files:
         if (rows := run.measure_file(path)) is None:
@@ -54,26 +57,40 @@ def show_stats(
 @attrs.define
 class _Run:
     quantiles: Sequence[float]
-    with_histograms: bool
+    picture: PictureFile | None
     errors: Console
     panels: list[Panel] = attrs.Factory(list)
     has_failed: bool = False
 
+    def files_of(self, path: Path) -> list[Path]:
+        if not os.path.isdir(path):
+            return [path]
+        try:
+            files = files_in(path, functools.partial(self._say, path))
+        except _FAILURES as error:
+            self._fail(error, path)
+            return []
+        # The picture of an earlier run may lie in the folder, and is no input.
+        picture = self.picture
+        return [f for f in files if not (picture and picture.is_at(f) and picture.is_ours())]
+
     def measure_file(self, path: Path) -> list[Measured] | None:
         """None if nothing of the file could be read."""
+        notes: list[str] = []
         try:
-            groups = _open(path)
+            groups = open_groups(path, notes.append)
         except _FAILURES as error:
             self._fail(error, path)
             return None
+        for note in notes:
+            self._say(path, note)
         rows: list[Measured] = []
         total = sum(math.prod(tensor.shape) for group in groups for tensor in group)
         with self._progress_bar(total) as bar:
             bar.add_task(printable(path.name), total=total)
             for group in groups:
                 measured = [row for tensor in group if (row := self._measure(path, tensor, bar))]
-                is_image = path.suffix.lower() in READERS
-                self.panels += [Panel(path, measured, is_image)] if measured else []
+                self.panels += [Panel(path, measured, is_image(path))] if measured else []
                 rows += measured
         return rows if rows or not groups else None
 
@@ -84,7 +101,7 @@ class _Run:
             return measure(
                 tensor,
                 self.quantiles,
-                with_histogram=self.with_histograms and len(self.panels) < MOST_PANELS,
+                with_histogram=self.picture is not None and len(self.panels) < MOST_PANELS,
                 progress=lambda share: bar.update(task.id, completed=before + share * size),
             )
         except _FAILURES as error:
@@ -103,32 +120,22 @@ class _Run:
             disable=elements < _LONG_FILE or not self.errors.is_terminal,
         )
 
-    def draw(self, picture: Path) -> None:
+    def draw(self, picture: PictureFile) -> None:
         try:
-            draw_histograms(self.panels[:MOST_PANELS], picture)
+            picture.save(draw_histograms(self.panels[:MOST_PANELS], picture.suffix))
         except _FAILURES as error:
-            self._fail(error, picture)
+            self._fail(error, picture.path)
         if len(self.panels) > MOST_PANELS:
             note = f"shows the first {MOST_PANELS} of {len(self.panels)} histograms"
-            print_line(self.errors, f"gpureduce: {picture} {note}")
+            self._say(picture.path, note)
 
     def _fail(self, error: Exception, path: Path, *within: str) -> None:
         self.has_failed = True
         cause = getattr(error, "strerror", None) or str(error) or "not enough memory"
-        cause = " ".join(cause.removeprefix(f"{path}: ").splitlines())
-        print_line(self.errors, ": ".join(["gpureduce", str(path), *within, cause]))
+        self._say(path, *within, " ".join(cause.removeprefix(f"{path}: ").splitlines()))
 
-
-def _open(path: Path) -> list[list[Tensor]]:
-    """The channels of each image, or each tensor on its own."""
-    path.open("rb").close()
-    suffix = path.suffix.lower()
-    if suffix in OPENERS:
-        return [[tensor] for tensor in open_tensors(path).values()]
-    if suffix not in READERS:
-        raise ArgumentError(f"unknown kind of file; give one of {', '.join([*READERS, *OPENERS])}")
-    with reading(path):
-        return READERS[suffix](path)
+    def _say(self, path: Path, *words: str) -> None:
+        print_line(self.errors, ": ".join(["gpureduce", str(path), *words]))
 
 
 def _print_file(console: Console, path: Path, rows: list[Measured], *, after_another: bool) -> None:
@@ -137,9 +144,11 @@ def _print_file(console: Console, path: Path, rows: list[Measured], *, after_ano
     print_line(console, str(path) if rows else f"{path} holds no tensors", "bold")
     if not rows:
         return
-    first = "channel" if path.suffix.lower() in READERS else "tensor"
+    first = "channel" if is_image(path) else "tensor"
     quantiles = [f"{100 * q:.10g}%" for q in rows[0].quantiles]
-    headers = [first, "dtype", "shape", "count", *rows[0].statistics, "non-finite", *quantiles]
+    has_nodata = any(row.nodata is not None for row in rows)
+    left_out = ["non-finite", "no-data"] if has_nodata else ["non-finite"]
+    headers = [first, "dtype", "shape", "count", *rows[0].statistics, *left_out, *quantiles]
     cells = [
         [
             row.name,
@@ -148,6 +157,7 @@ def _print_file(console: Console, path: Path, rows: list[Measured], *, after_ano
             f"{row.count:,}",
             *map(_shown, row.statistics.values()),
             f"{row.nonfinite:,}",
+            *([f"{row.nodata or 0:,}"] if has_nodata else []),
             *map(_shown, row.quantiles.values()),
         ]
         for row in rows
@@ -171,6 +181,8 @@ def _record(path: Path, row: Measured) -> dict[str, Any]:
         **{key: _json(value) for key, value in row.statistics.items()},
         "nonfinite": row.nonfinite,
     }
+    if row.nodata is not None:
+        record["nodata"] = row.nodata
     if row.quantiles:
         record["quantiles"] = {repr(q): _json(value) for q, value in row.quantiles.items()}
     return record

@@ -1,19 +1,23 @@
 import importlib.metadata
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
 
+import gguf
 import ml_dtypes
 import numpy as np
 import pytest
 from matplotlib.axes import Axes
 from PIL import Image
+from rich.text import Text
 from safetensors.numpy import save_file
 
 from gpureduce.cli import _stats, main
-from tests.support import as_adapter, random_values
+from tests.support import as_adapter, need_features, random_values
+from tests.tensors.support import write_gguf
 
 
 def floats(*values):
@@ -91,26 +95,63 @@ def test_the_picture_draws_each_histogram_in_even_bins(command, rng):
         assert (np.asarray(picture.convert("RGB")) == (31, 119, 180)).all(-1).sum() > 100
 
 
-@pytest.mark.parametrize("picture", ["a.png", "no/out.png", "out.npy"])
-def test_a_bad_picture_path_is_refused_before_the_work(command, picture):
-    Path("a.png").write_bytes(b"precious")
-    outcome = command("stats", "a.png", "--histogram", picture)
-    assert (outcome.status, outcome.out, len(outcome.errors)) == (1, "", 1)
-    assert Path("a.png").read_bytes() == b"precious"
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.array([0, 2**64 - 1], "u8"),
+        np.array([2**64 - 1], "u8"),
+        np.array([2**64 - 3000, 2**64 - 1], "u8"),
+        np.array([-(2**63), 2**63 - 1], "i8"),
+        np.array([2**60 + 1, 2**60 + 2], "i8"),
+        np.array([-1.79e308, 1.79e308]),
+        np.array([1.79e308]),
+        np.array([1e20, 1e20]),
+        floats(-3.4e38, 3.4e38),
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("error")
+def test_the_ends_of_a_type_s_range_are_drawn(command, device, values):
+    need_features(device, "shader-int64", "shader-f64")
+    np.save("a.npy", values)
+    with mock.patch.object(Axes, "stairs", autospec=True, side_effect=Axes.stairs) as stairs:
+        outcome = command("stats", "--json", "a.npy", "--histogram", "out.png")
+    assert (outcome.status, outcome.errors) == (0, [])
+    assert (outcome.json[0]["min"], outcome.json[0]["max"]) == (values[0], values[-1])
+    assert stairs.call_args.args[1].sum() == len(values)
+
+
+def test_members_of_an_archive_that_are_not_numbers_are_named_and_skipped(command):
+    others = {"labels": ["a"], "day": np.datetime64("2020-01-01"), "settings": {"rate": 1}}
+    np.savez("a.npz", fine=floats(3), **others)
+    outcome = command("stats", "--json", "a.npz")
+    assert (outcome.status, [row["name"] for row in outcome.json]) == (0, ["fine"])
+    for line, name in zip(outcome.errors, others, strict=True):
+        assert line.startswith(f"gpureduce: a.npz: {name}: skipped")
+
+
+def test_a_decoded_tensor_is_listed_with_the_type_in_the_file(command):
+    values = np.arange(-8, 8, dtype=np.float32).repeat(2)
+    write_gguf("a.gguf", {"q": (values, gguf.GGMLQuantizationType.Q4_0), "f": values})
+    save_file({"e": values.astype(ml_dtypes.float8_e4m3fn)}, "a.safetensors")
+    rows = command("stats", "--json", "a.gguf", "a.safetensors").json
+    assert [(row["dtype"], row["min"], row["max"]) for row in rows] == [
+        (dtype, -8, 7) for dtype in ("Q4_0", "float32", "float8_e4m3fn")
+    ]
 
 
 def test_each_failure_gets_one_line_and_the_rest_is_done(command):
     np.save("good.npy", floats(1, 2))
-    np.savez("some.npz", words=["a"], fine=floats(3))
+    np.savez("some.npz", waves=[1j], fine=floats(3))
     Path("cut.npy").write_bytes(Path("good.npy").read_bytes()[:-1])
     Path("notes.txt").write_text("1 2 3")
     Path("folder.npy").mkdir()
     causes = {
+        "folder.npy": "the folder holds no .png",
         "missing.png": "No such file",
         "cut.npy": "truncated",
         "notes.txt": "unknown kind of file",
-        "folder.npy": "Is a directory",
-        "some.npz": "words: an array's dtype",
+        "some.npz": "waves: an array's dtype",
     }
     outcome = command("stats", "--json", *causes, "good.npy")
     assert outcome.status == 1
@@ -128,14 +169,31 @@ def test_names_are_text_and_are_never_cut(command):
     assert [row[0] for row in table_rows(outcome)] == names
 
 
-def test_a_narrow_terminal_keeps_numbers_whole_and_long_files_show_progress(command, monkeypatch):
-    save_file({"n" * 60: floats(-1.23456e-7, 1.23456e7)}, "m.safetensors")
+@pytest.fixture
+def terminal(command, monkeypatch):
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.setenv("COLUMNS", "50")
-    outcome = command("stats", "m.safetensors")
-    assert " -1.23456e-07  1.23456e+07 " in outcome.out
-    assert not outcome.errors
+
+
+@pytest.mark.parametrize("columns, tables", [(30, 10), (80, 3), (150, 1), (200, 1)])
+def test_a_table_fits_the_terminal_and_keeps_every_number_whole(
+    command, monkeypatch, request, columns, tables
+):
+    save_file({"w" * 60: floats(-1.23456e-7, 1.23456e7)}, "m.safetensors")
+    ((_, *cells),) = table_rows(command("stats", "m.safetensors", "--quantiles"))
+    request.getfixturevalue("terminal")
+    monkeypatch.setenv("COLUMNS", str(columns))
+    outcome = command("stats", "m.safetensors", "--quantiles")
+    lines = Text.from_ansi(outcome.out).plain.splitlines()
+    assert max(map(len, lines)) <= columns
+    rows = [line.split() for line in lines if line.startswith("w")]
+    assert [cell for row in rows for cell in row[1:]] == cells
+    assert "".join(row[0] for row in rows) == "w" * 60 * tables
+
+
+def test_only_long_files_show_progress(command, terminal, monkeypatch):
+    save_file({"w": floats(1, 2)}, "m.safetensors")
+    assert not command("stats", "m.safetensors").errors
     monkeypatch.setattr(_stats, "_LONG_FILE", 1)
     outcome = command("stats", "--json", "m.safetensors")
     assert "100%" in "".join(outcome.errors)
@@ -165,7 +223,8 @@ def test_info_shows_a_discrete_card_its_own_path(command):
 def test_without_the_extra_the_command_says_what_to_install(command, monkeypatch):
     monkeypatch.setitem(sys.modules, "rich", None)
     outcome = command("info")
-    assert outcome == (1, "", ["gpureduce: the command needs rich: pip install 'gpureduce[cli]'"])
+    remedy = 'run pip install ".[cli]" in the checkout of gpureduce'
+    assert outcome == (1, "", [f"gpureduce: the command needs rich: {remedy}"])
 
 
 def test_only_the_version_needs_the_package_to_be_installed(command, capsys, monkeypatch):
@@ -178,6 +237,46 @@ def test_only_the_version_needs_the_package_to_be_installed(command, capsys, mon
     with pytest.raises(SystemExit, match="1"):
         command("--version")
     assert "not installed" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs /dev/full")
+@pytest.mark.parametrize(
+    "rest, cause",
+    [
+        ("stats a.npy >/dev/full", "No space left on device"),
+        ("--version >/dev/full", "No space left on device"),
+        ("stats --json a.npy >&-", "it is closed"),
+        ("info --json", "Broken pipe"),
+    ],
+)
+def test_a_full_or_closed_standard_output_gets_one_line(tmp_path, rest, cause):
+    np.save(tmp_path / "a.npy", floats(1))
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run(
+        ["sh", "-c", f'"$0" -m gpureduce {rest}', sys.executable],
+        cwd=tmp_path,
+        env=os.environ | {"XDG_RUNTIME_DIR": str(tmp_path)},
+        stdout=writer,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    os.close(writer)
+    assert done.returncode == 1
+    assert done.stderr.endswith(f"gpureduce: cannot write to standard output: {cause}\n")
+    assert "Traceback" not in done.stderr
+
+
+def test_pyinstaller_is_told_of_the_shaders():
+    (entry,) = [
+        entry
+        for entry in importlib.metadata.entry_points(group="pyinstaller40", name="hook-dirs")
+        if entry.module.startswith("gpureduce.")
+    ]
+    (folder,) = entry.load()()
+    hook = runpy.run_path(str(Path(folder, "hook-gpureduce.py")))
+    assert (str(Path(__file__).parents[2] / "kernels"), "gpureduce/kernels") in hook["datas"]
+    assert "gpureduce.kernels" in hook["hiddenimports"]
 
 
 def test_the_script_is_declared():

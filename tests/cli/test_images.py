@@ -3,30 +3,15 @@
 from pathlib import Path
 
 import numpy as np
+import OpenEXR
 import pytest
 import tifffile
 from PIL import Image
 
+from tests.cli.support import RGB, assert_channels
 from tests.support import random_values
 
 imagecodecs = pytest.importorskip("imagecodecs")
-
-RGB = ["red", "green", "blue"]
-NAMES = {1: ["grey"], 2: ["grey", "alpha"], 3: RGB, 4: [*RGB, "alpha"]}
-
-
-def assert_channels(outcome, pixels, names=None):
-    assert (outcome.status, outcome.errors) == (0, [])
-    assert [row["name"] for row in outcome.json] == (names or NAMES[pixels.shape[-1]])
-    for row, channel in zip(outcome.json, np.moveaxis(pixels, -1, 0), strict=True):
-        assert (row["count"], row["min"], row["max"]) == (
-            channel.size,
-            channel.min(),
-            channel.max(),
-        )
-        exact = channel.astype(np.float64)
-        assert row["mean"] == pytest.approx(exact.mean(), abs=2e-6 * np.abs(exact).mean())
-        assert row["std"] == pytest.approx(exact.std(), rel=1e-4)
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u2"])
@@ -109,17 +94,153 @@ def test_pages_alike_are_one_stack_and_others_are_apart(command):
     ]
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.jpg", "pillow.tif", "plain.tif", "imagej.tif"])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_jpeg_of_12_bits(command, rng, channels):
+    pixels = rng.integers(0, 4096, (16, 24, channels), "u2")
+    Path("a.jpg").write_bytes(data := imagecodecs.jpeg8_encode(pixels, 95, bitspersample=12))
+    outcome = command("stats", "--json", "a.jpg")
+    assert_channels(outcome, np.atleast_3d(imagecodecs.jpeg8_decode(data)))
+    assert outcome.json[0]["mean"] == pytest.approx(pixels[..., 0].mean(), rel=0.02)
+
+
+def test_a_camera_s_further_pictures_are_said_to_be_left_out(command):
+    first, preview = Image.new("L", (8, 8), 10), Image.new("L", (4, 4), 200)
+    first.save("a.jfif", "MPO", save_all=True, append_images=[preview])
+    outcome = command("stats", "--json", "a.jfif")
+    assert_channels(outcome, np.full((8, 8, 1), 10), notes=["only the first of its 2 pictures"])
+
+
+@pytest.mark.parametrize(
+    "name, kind, channels",
+    [
+        ("a.webp", "WEBP", 3),
+        ("a.webp", "WEBP", 4),
+        ("a.bmp", "BMP", 1),
+        ("a.bmp", "BMP", 3),
+        ("a.ppm", "PPM", 3),
+        ("a.pgm", "PPM", 1),
+        ("misnamed.jpg", "WEBP", 3),
+    ],
+)
+def test_formats_of_8_bits(command, rng, name, kind, channels):
+    pixels = random_values(rng, "u1", (9, 11, channels))
+    Image.fromarray(pixels.squeeze()).save(name, kind, lossless=True, exact=True)
+    assert_channels(command("stats", "--json", name), pixels)
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.webp"])
+def test_an_animation_whose_frames_have_their_own_colours(command, rng, name):
+    pixels = random_values(rng, "u1", (3, 9, 4, 3))
+    pixels[0] = pixels[0, ..., :1]
+    first, *others = map(Image.fromarray, pixels)
+    first.save(name, save_all=True, append_images=others, lossless=True)
+    assert_channels(command("stats", "--json", name), pixels)
+
+
+def test_a_gif_s_transparency_is_an_alpha_channel(command):
+    image = Image.fromarray(np.uint8([[0, 1, 1]]))
+    image.putpalette([1, 2, 3, 40, 50, 60])
+    image.save("a.gif", transparency=0)
+    pixels = np.array([[1, 2, 3, 0], [40, 50, 60, 255], [40, 50, 60, 255]])
+    assert_channels(command("stats", "--json", "a.gif"), pixels)
+
+
+@pytest.mark.parametrize("most", [100, 4095, 65535])
+@pytest.mark.parametrize("is_text", [False, True])
+def test_a_ppm_keeps_its_stored_values(command, rng, most, is_text):
+    pixels = rng.integers(0, most, (3, 5, 3)).astype(">u2" if most > 255 else "u1")
+    header = f"P{3 if is_text else 6}\n# a comment\n5 3\n{most}\n".encode()
+    body = " ".join(map(str, pixels.flat)).encode() if is_text else pixels.tobytes()
+    Path("a.ppm").write_bytes(header + body)
+    assert_channels(command("stats", "--json", "a.ppm"), pixels)
+
+
+def test_the_header_of_a_second_netpbm_image_is_not_taken_for_pixels(command):
+    Path("a.pgm").write_bytes(b"P5 2 1 255\n\1\3" * 2)
+    outcome = command("stats", "--json", "a.pgm")
+    assert_channels(outcome, np.array([[1], [3]]), notes=["only its first image"])
+
+
+def test_a_float_map(command, rng):
+    Image.fromarray(pixels := random_values(rng, "f4", (4, 5))).save("a.pfm")
+    assert_channels(command("stats", "--json", "a.pfm"), pixels[..., None])
+
+
+@pytest.mark.parametrize("space, names", [("rgbe", RGB), ("xyze", list("XYZ"))])
+def test_radiance_keeps_values_above_one(command, space, names):
+    header = f"#?RADIANCE\nFORMAT=32-bit_rle_{space}\n\n-Y 1 +X 2\n".encode()
+    Path("a.hdr").write_bytes(header + bytes([128, 64, 32, 129, 128, 64, 32, 139]))
+    pixels = np.array([[1, 0.5, 0.25], [1024, 512, 256]])
+    assert_channels(command("stats", "--json", "a.hdr"), pixels, names)
+
+
+def test_openexr_gives_each_channel_of_each_layer_and_part(command, rng):
+    pixels = random_values(rng, "f2", (6, 5, 4))
+    depth, ids = pixels[..., 0].astype("f4"), np.full((6, 5), 7, "u4")
+    OpenEXR.File({}, {"RGBA": pixels, "Z": depth, "sky.R": depth, "sky.id": ids}).write("a.exr")
+    outcome = command("stats", "--json", "a.exr")
+    names = [*RGB, "alpha", "Z", "sky red", "sky.id"]
+    assert_channels(outcome, np.dstack([pixels, depth, depth, ids]), names)
+    assert [row["dtype"] for row in outcome.json[3:]] == ["float16", *["float32"] * 2, "uint32"]
+
+    parts = [OpenEXR.Part({}, {"Z": depth}, "near"), OpenEXR.Part({}, {"Z": depth + 1}, "far")]
+    OpenEXR.File(parts).write("b.exr")
+    outcome = command("stats", "--json", "b.exr")
+    assert_channels(outcome, np.dstack([depth, depth + 1]), ["image 0 Z", "image 1 Z"])
+
+
+def test_a_deep_openexr_is_refused(command):
+    samples = np.empty((1, 1), object)
+    samples[0, 0] = np.float32([1, 2])
+    header = {"type": OpenEXR.deepscanline, "compression": OpenEXR.ZIPS_COMPRESSION}
+    OpenEXR.File(header, {"Z": samples}).write("a.exr")
+    outcome = command("stats", "a.exr")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "flatten it" in outcome.errors[0]
+
+
+def write_pages(name, pages):
+    match name:
+        case "plain.tif" | "imagej.tif" | "a.ome.tif":
+            tifffile.imwrite(name, pages, imagej=name == "imagej.tif")
+        case "jpeg.tif":
+            tifffile.imwrite(name, pages[0], compression="jpeg")
+        case "12-bit.jpg":
+            Path(name).write_bytes(
+                imagecodecs.jpeg8_encode(pages[0] * np.uint16(16), bitspersample=12)
+            )
+        case "a.hdr":
+            Path(name).write_bytes(imagecodecs.rgbe_encode(np.dstack(pages[:3]).astype("f4")))
+        case "a.exr":
+            parts = [OpenEXR.Part({}, {"Y": pages[k].astype("f2")}, str(k)) for k in range(2)]
+            OpenEXR.File(parts).write(name)
+        case _:
+            first, *others = map(Image.fromarray, pages)
+            first.save(name, append_images=others if name.endswith(("tif", "gif", "webp")) else [])
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("a.png", "a.jpg", "12-bit.jpg", "a.gif", "a.webp", "a.bmp", "a.pgm", "a.hdr", "a.exr"),
+        *("pillow.tif", "plain.tif", "imagej.tif", "jpeg.tif", "a.ome.tif"),
+    ],
+)
 def test_a_truncated_image_never_gives_other_numbers(command, rng, name):
-    pages = random_values(rng, "u1", (5, 16, 16))
-    if name in ("plain.tif", "imagej.tif"):
-        tifffile.imwrite(name, pages, imagej=name == "imagej.tif")
-    else:
-        first, *others = map(Image.fromarray, pages)
-        first.save(name, append_images=others if name.endswith("tif") else [])
+    write_pages(name, random_values(rng, "u1", (5, 16, 16)))
     whole, right = Path(name).read_bytes(), command("stats", "--json", name)
+    assert (right.status, right.errors) == (0, [])
     for length in range(0, len(whole), len(whole) // 40):
         Path(name).write_bytes(whole[:length])
         if (outcome := command("stats", "--json", name)) != right:
             assert (outcome.status, outcome.json, len(outcome.errors)) == (1, [], 1), length
             assert f"{name}: truncated" in outcome.errors[0]
+
+
+def test_a_gif_that_is_cut_between_frames_says_so(command):
+    first, second = Image.new("RGB", (4, 4), (1, 2, 3)), Image.new("RGB", (4, 4), (9, 9, 9))
+    first.save("a.gif", append_images=[second], duration=50)
+    whole = Path("a.gif").read_bytes()
+    Path("a.gif").write_bytes(whole[: whole.rindex(b"\x21\xf9")])
+    outcome = command("stats", "--json", "a.gif")
+    assert_channels(outcome, np.asarray(first), notes=["later frames may be missing"])

@@ -92,6 +92,7 @@ def test_safetensors_narrow_floats_and_the_order_of_layers(tmp_path, rng):
 def test_gguf_is_dequantised_even_across_blocks(tmp_path, rng, kind):
     values = rng.standard_normal((3, 96)).astype(np.float32)
     (tensor,) = open_tensors(write(tmp_path / "m.gguf", {"w": (values, kind)})).values()
+    assert repr(tensor).endswith("bfloat16[3, 96]>" if kind.name == "BF16" else f"{kind.name}>")
     decoded = gguf.dequantize(gguf.quantize(values, kind), kind).astype(tensor.dtype)
     np.testing.assert_allclose(tensor.numpy().astype(np.float32), values, atol=0.3)
     parts = split_dim(tensor, 1, Split({}, 5), Split({}, 60), Split({}))
@@ -138,7 +139,7 @@ def test_unknown_kinds_and_missing_libraries_are_named(tmp_path, monkeypatch):
         open_tensors(tmp_path / "model.pt")
     path = write(tmp_path / "w.gguf", {"w": np.zeros(8, np.float32)})
     monkeypatch.setitem(sys.modules, "gguf", None)
-    with pytest.raises(ImportError, match=r"gpureduce\[tensors\]"):
+    with pytest.raises(ImportError, match=r'pip install "\.\[tensors\]"'):
         open_tensors(path)
 
 

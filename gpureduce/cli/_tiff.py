@@ -1,0 +1,212 @@
+"""Reads TIFF files. tifffile fills in what a file lacks, and those pixels must not be counted."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import io
+import logging
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gpureduce._extras import require_extra
+from gpureduce.cli._channels import CMYK, RGB, Image, Note, numbered
+from gpureduce.tensors import Tensor
+from gpureduce.tensors._contents import Array
+
+_BY_PHOTOMETRIC = {
+    "MINISBLACK": ("grey",),
+    "MINISWHITE": ("grey",),
+    "RGB": RGB,
+    "PALETTE": RGB,
+    "SEPARATED": CMYK,
+    "YCBCR": ("Y", "Cb", "Cr"),
+}
+_ALPHA_SAMPLES = (1, 2)
+
+
+def read_tiff(path: Path, note: Note) -> list[Image]:
+    """Pages that are alike form one stack. Others, such as a thumbnail, are images of their own."""
+    require_extra("cli", "a TIFF file", "tifffile", "imagecodecs")
+    import tifffile
+
+    stacks: dict[object, list[dict[str, Array]]] = collections.defaultdict(list)
+    with (
+        _raising_logged_errors("tifffile"),
+        _LoneFile(io.FileIO(path)) as stream,
+        tifffile.TiffFile(stream) as file,
+    ):
+        for series in file.series:
+            channels = _channels(path, series, note)
+            form = tuple((name, data.shape, data.dtype) for name, data in channels.items())
+            stacks[form].append(channels)
+        _note_unlisted_pages(file, note)
+    if not stacks:
+        raise ValueError("it holds no image")
+    return numbered(
+        [
+            [Tensor(name, _stacked([each[name] for each in alike])) for name in alike[0]]
+            for alike in stacks.values()
+        ]
+    )
+
+
+class _LoneFile(io.BufferedReader):
+    """Passes for data in memory, so that tifffile does not add the other files of an OME set."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation("fileno")
+
+
+def _channels(path: Path, series: Any, note: Note) -> dict[str, Array]:
+    page = series.keyframe
+    nodata = _nodata(page, note)
+    found = {}
+    for prefix, pixels, axes in _stored_channels(path, series, note):
+        if nodata is not None:
+            with np.errstate(over="ignore"):
+                pixels = np.ma.masked_where(np.ma.getdata(pixels) == nodata, pixels, copy=False)
+        samples = list(np.moveaxis(pixels, axes.index("S"), 0)) if "S" in axes else [pixels]
+        photometric = _photometric(page)
+        if photometric == "PALETTE":
+            samples[:1] = _colours(samples[0], page.colormap)
+        known = [
+            *_BY_PHOTOMETRIC.get(photometric, ()),
+            *("alpha" if kind in _ALPHA_SAMPLES else "" for kind in page.extrasamples),
+        ]
+        for k, sample in enumerate(samples):
+            name = known[k] if k < len(known) else ""
+            name = name if name and known.index(name) == k else f"sample {k}"
+            found[prefix if prefix and len(samples) == 1 else f"{prefix} {name}".strip()] = sample
+    return found
+
+
+def _stored_channels(path: Path, series: Any, note: Note) -> Iterator[tuple[str, Array, str]]:
+    """A name, the pixels and their axes for each channel of a microscope's stack."""
+    page, axes = series.keyframe, series.axes
+    count = series.sizes.get("channel", 1)
+    names = [f"channel {k}" for k in range(count)] if count > 1 else [""]
+    if series.dataoffset:
+        dtype = series.dtype.newbyteorder(series.parent.byteorder)
+        pixels: Array = np.asarray(np.memmap(path, dtype, "r", series.dataoffset, series.shape))
+        pixels = series.transform(pixels) if series.transform else pixels
+    else:
+        planes = {place: plane for place, plane in enumerate(series) if plane is not None}
+        if (missing := (declared := _declared_planes(series)) - len(planes)) > 0:
+            note(f"{missing} of {declared} planes missing from this file, and left out")
+        if len(planes) * page.size < series.size:
+            step = math.prod(series.shape[axes.index("C") + 1 :]) // page.size if count > 1 else 1
+            for k, name in enumerate(names):
+                held = [plane for place, plane in planes.items() if place // step % count == k]
+                if held:
+                    pixels = np.stack([plane.asarray() for plane in held])
+                    yield name, _without_gaps(pixels, held, note), "I" + page.axes
+            return
+        pixels = _without_gaps(series.asarray(), list(planes.values()), note)
+    if "C" not in axes:
+        yield "", pixels, axes
+        return
+    for name, channel in zip(names, np.moveaxis(pixels, axes.index("C"), 0), strict=True):
+        yield name, channel, axes.replace("C", "", 1)
+
+
+def _declared_planes(series: Any) -> int:
+    if series.kind == "mmstack":
+        # tifffile shrinks a Micro-Manager stack to the part that the file holds.
+        plan = series.parent.micromanager_metadata["Summary"]
+        lengths = (int(plan.get(axis, 1)) for axis in ("Channels", "Slices", "Frames", "Positions"))
+        return max(math.prod(lengths), len(series))
+    return int(series.size // max(series.keyframe.size, 1))
+
+
+def _without_gaps(pixels: Array, planes: list[Any], note: Note) -> Array:
+    """Masks the tiles or strips that were never written, as in a sparse file."""
+    page = planes[0].keyframe
+    unwritten = []
+    for plane in planes:
+        for offset, length in zip(plane.dataoffsets, plane.databytecounts, strict=True):
+            # The JPEG codec makes up the rest of a tile that is cut short.
+            if page.compression != 1 and offset + length > page.parent.filehandle.size:
+                raise ValueError("its pixels end early")
+            unwritten.append(not (offset and length))
+    if not any(unwritten):
+        return pixels
+    kind = "tiles" if page.is_tiled else "strips"
+    note(f"{sum(unwritten)} of {len(unwritten)} {kind} missing from this file, and left out")
+    tile = (page.tiledepth, page.tilelength, page.tilewidth)
+    sides = tile if page.is_tiled else (1, page.rowsperstrip, page.imagewidth)
+    z, y, x = (np.arange(n) // side for n, side in zip(page.shaped[1:4], sides, strict=True))
+    grid = np.reshape(unwritten, (-1, z[-1] + 1, y[-1] + 1, x[-1] + 1))
+    mask = grid[:, z[:, None, None], y[:, None], x].repeat(page.shaped[4])
+    return np.ma.MaskedArray(pixels, mask.reshape(pixels.shape))
+
+
+def _nodata(page: Any, note: Note) -> float | None:
+    """tifffile's own `nodata` is 0 for a value that it cannot parse, and 0 may be real data."""
+    if not (text := page.tags.valueof("GDAL_NODATA", "").strip().replace(",", ".")):
+        return None
+    try:
+        return int(text) if text.lstrip("-").isdigit() else float(text)
+    except ValueError:
+        note(f"its GDAL_NODATA, {text!r}, is not a number, so no pixel is left out")
+        return None
+
+
+def _photometric(page: Any) -> str:
+    name: str = getattr(page.photometric, "name", "")
+    if name == "YCBCR" and "JPEG" in page.compression.name:
+        return "RGB"  # the codec converts
+    # A microscope's colour table only tints the display. The stored numbers are the measurement.
+    if name == "PALETTE" and page.parent.flags & {"imagej", "ome", "lsm", "stk", "micromanager"}:
+        return "MINISBLACK"
+    return name
+
+
+def _colours(indices: Array, colormap: Array) -> list[Array]:
+    """TIFF stores 16 bits for each entry, which are nearly always 8 bits times 256 or 257."""
+    high, low = np.divmod(colormap, 256)
+    is_widened = np.all(low == 0) or np.all(low == high)
+    palette = high.astype(np.uint8) if is_widened else colormap
+    colours = list(palette[:, np.ma.getdata(indices).astype(np.uint16)])
+    if np.ma.isMaskedArray(indices):
+        return [np.ma.MaskedArray(colour, np.ma.getmask(indices)) for colour in colours]
+    return colours
+
+
+def _stacked(alike: list[Array]) -> Array:
+    if len(alike) == 1:
+        return alike[0]
+    stack: Array = (np.ma.stack if any(map(np.ma.isMaskedArray, alike)) else np.stack)(alike)
+    return stack
+
+
+def _note_unlisted_pages(file: Any, note: Note) -> None:
+    if not any(series.kind == "ome" for series in file.series):
+        return
+    listed = {plane.offset for series in file.series for plane in series if plane is not None}
+    if (unlisted := len(file.pages) - len(listed)) > 0:
+        note(f"{unlisted} of {len(file.pages)} pages left out, which its OME header does not list")
+
+
+@contextlib.contextmanager
+def _raising_logged_errors(logger_name: str) -> Iterator[None]:
+    """tifffile only logs that a file ends early, and goes on with the pages before that."""
+
+    def keep_errors(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR:
+            errors.append(record.getMessage())
+        return False
+
+    errors: list[str] = []
+    logger = logging.getLogger(logger_name)
+    logger.addFilter(keep_errors)
+    try:
+        yield
+    finally:
+        logger.removeFilter(keep_errors)
+    if errors:
+        raise ValueError(errors[0])
