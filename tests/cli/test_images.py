@@ -239,7 +239,7 @@ def test_a_truncated_image_never_gives_other_numbers(command, rng, name):
 
 def test_a_gif_that_is_cut_between_frames_says_so(command):
     first, second = Image.new("RGB", (4, 4), (1, 2, 3)), Image.new("RGB", (4, 4), (9, 9, 9))
-    first.save("a.gif", append_images=[second], duration=50)
+    first.save("a.gif", save_all=True, append_images=[second], duration=50)
     whole = Path("a.gif").read_bytes()
     Path("a.gif").write_bytes(whole[: whole.rindex(b"\x21\xf9")])
     outcome = command("stats", "--json", "a.gif")
