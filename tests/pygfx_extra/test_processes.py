@@ -37,5 +37,5 @@ def test_awaits_streams_and_passes_work_under_each_loop_with_pygfx_imported_firs
 def test_without_pygfx_the_import_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pygfx", None)
     monkeypatch.delitem(sys.modules, "gpureduce.pygfx", raising=False)
-    with pytest.raises(ImportError, match=r"pip install 'gpureduce\[pygfx\]'"):
+    with pytest.raises(ImportError, match=r'pip install "\.\[pygfx\]"'):
         import gpureduce.pygfx  # noqa: F401
