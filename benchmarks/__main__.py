@@ -8,7 +8,7 @@ import sys
 
 from benchmarks._harness import Bench
 
-SUITES = ("host", "reductions", "distribution", "scan", "arrays", "plans", "memory")
+SUITES = ("host", "reductions", "distribution", "scan", "chains", "arrays", "plans", "memory")
 
 
 def main() -> None:

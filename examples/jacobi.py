@@ -1,6 +1,7 @@
 """Steady heat in a plate with one hot edge, by Jacobi iteration, checked against NumPy.
 
-The whole solver is one plan. It waits for the GPU only to log the residual, every 100 steps.
+The whole solver is one plan. It waits for the GPU only every 100 steps, to log the residual and to
+see whether it has converged.
 """
 
 import numpy as np
@@ -11,7 +12,7 @@ from gpureduce import ops
 from gpureduce.ir import global_id
 
 SIZE = 64
-REPORTS, STEPS_PER_REPORT = 10, 100
+MOST_REPORTS, STEPS_PER_REPORT, TOLERANCE = 50, 100, 0.02
 
 Field = NDArray[np.float32]
 
@@ -25,31 +26,31 @@ def relax(old: Field, new: Field, change: Field) -> None:
 
 
 def solve_on_gpu(start: Field) -> Field:
-    device = gr.default_device()
-    plate = device.create_buffer(size=start.nbytes, usage="STORAGE|COPY_SRC|COPY_DST")
-    change = device.create_buffer(size=start.nbytes, usage="STORAGE")
+    plate, change = gr.asarray(start), gr.asarray(np.zeros_like(start))
     residual = gr.ReduceBuffer(change, ops.absmax)
 
-    plan = gr.Plan(device, on_output=lambda text: print(text, end=""))
-    plan.write(plate, start)
+    plan = gr.Plan(on_output=lambda text: print(text, end=""))
     plan.tic()
-    with plan.loop(REPORTS) as report:
+    with plan.loop(MOST_REPORTS, until=lambda: residual < TOLERANCE) as report:
         with plan.loop(STEPS_PER_REPORT):
             plan.kernel(relax, plate, plate, change, threads=(SIZE - 2, SIZE - 2), copy_back=True)
         plan.run(residual)
         plan.emit("step %4d  residual %.3e", (report + 1) * STEPS_PER_REPORT, residual)
     plan.toc(print=True)
-    plan.display("centre", plan.element(plate, SIZE * SIZE // 2 + SIZE // 2))
+    plan.display("centre", plate[SIZE // 2, SIZE // 2])
 
     if error := plan.execute_sync().error:
         raise error
-    return np.frombuffer(device.queue.read_buffer(plate), np.float32).reshape(start.shape)
+    return plate.numpy()
 
 
 def solve_with_numpy(start: Field) -> Field:
     u = start.copy()
-    for _ in range(REPORTS * STEPS_PER_REPORT):
+    for step in range(1, MOST_REPORTS * STEPS_PER_REPORT + 1):
+        before = u.copy()
         u[1:-1, 1:-1] = 0.25 * (u[1:-1, :-2] + u[1:-1, 2:] + u[:-2, 1:-1] + u[2:, 1:-1])
+        if step % STEPS_PER_REPORT == 0 and np.abs(u - before).max() < TOLERANCE:
+            break
     return u
 
 

@@ -51,6 +51,7 @@ def rng(request):
 # The folders whose results depend on the driver. CI runs them on a second one.
 DEVICE_FOLDERS = {
     "arrays",
+    "chains",
     "distribution",
     "harness",
     "ir",

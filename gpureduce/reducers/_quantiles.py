@@ -11,7 +11,8 @@ import numpy as np
 from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, reactive
-from gpureduce.algorithms.binning._quantiles import METHODS, Fractions, quantiles
+from gpureduce.algorithms.binning._quantiles import quantiles
+from gpureduce.algorithms.binning._ranks import METHODS, Fractions
 from gpureduce.reducers._properties import BufferProperties, TextureProperties, prop, real_numbers
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
@@ -29,7 +30,7 @@ def _fractions(value: Any) -> Interpreted:
     if (outside := q[~((q >= 0) & (q <= 1))]).size:
         raise ArgumentError(f"q must be from 0 to 1, not {outside[0]}; divide a percentile by 100")
     distinct, places = np.unique(np.abs(q.astype(np.float64)).ravel(), return_inverse=True)
-    meaning = Fractions(q.shape, (*distinct.tolist(),), (*places.tolist(),), q.dtype.kind != "f")
+    meaning = Fractions(q.shape, (*distinct.tolist(),), (*places.tolist(),))
     return Interpreted(value, meaning)
 
 
@@ -46,4 +47,6 @@ class Quantiles(TextureProperties, BufferProperties, Reducer):
     method: str = prop(one_of(*METHODS), "linear")
 
     def _record(self, captures: Captures) -> Recording:
-        return quantiles(self.device, self._input(captures), self._meaning("q"), self.method)
+        return quantiles(
+            self.device, self._input(captures), self._meaning("q"), METHODS[self.method]
+        )

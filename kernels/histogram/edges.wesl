@@ -1,5 +1,5 @@
 // Makes edges, thresholds and rulers from a range that a reducer left on the GPU.
-// A thread has one edge, and a workgroup's y is its channel. The arithmetic is `numpy.linspace`'s.
+// A thread has one edge of one channel. The arithmetic is `numpy.linspace`'s.
 
 import gpureduce::element::{Value, is_finite};
 import gpureduce::histogram::ruler::{Key, Ruler, float64_key};
@@ -7,6 +7,7 @@ import gpureduce::order::to_key;
 import gpureduce::soft::number;
 import gpureduce::soft::number::{SINGLE, Soft, encode, from_count, is_less, one_half};
 import gpureduce::soft::value::{FORMAT, exactly, from_bits};
+import gpureduce::tally::job::{item_of, tally_job};
 import gpureduce::wide::Wide;
 
 // The places of the range count words.
@@ -88,10 +89,11 @@ fn is_reached(edge: Soft, range: Range) -> bool {
 
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    let index = id.x;
-    let channel = id.y;
     let bins = edges_job.bins;
-    if index > bins {
+    let item = item_of(id.x, bins + 1u);
+    let index = item.nth;
+    let channel = item.channel;
+    if channel >= tally_job.channels {
         return;
     }
     let range = range_of(channel);

@@ -1,9 +1,9 @@
 // Moves the table and the edges into the result.
-// A thread has one edge and the bin that follows it, and a workgroup's y is its channel.
+// A thread has one edge and the bin that follows it.
 
 import gpureduce::histogram::sums::take_sum;
 import gpureduce::tally::drain::take;
-import gpureduce::tally::job::tally_job;
+import gpureduce::tally::job::{item_of, tally_job};
 
 // In words. A channel's record starts with its counts.
 struct RecordLayout { length: u32, edges: u32, sums: u32, edge_length: u32 }
@@ -14,10 +14,11 @@ var<storage, read> histogram_edges: array<u32>;
 
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(global_invocation_id) id: vec3u) {
-    let index = id.x;
-    let channel = id.y;
     let bins = tally_job.channel_cells;
-    if index > bins {
+    let item = item_of(id.x, bins + 1u);
+    let index = item.nth;
+    let channel = item.channel;
+    if channel >= tally_job.channels {
         return;
     }
     let record = channel * record_layout.length;

@@ -4,8 +4,9 @@
 import gpureduce::quantiles::goals::{
     Census, Code, DIGITS, DIGIT_BITS, Goal, known_goal, leader_of, nan_cell, select_job,
 };
-import gpureduce::quantiles::ranks::rank_of;
+import gpureduce::quantiles::ranks::ranks_of;
 import gpureduce::tally::drain::take;
+import gpureduce::tally::job::tally_job;
 
 var<storage, read_write> next_goals: array<Goal>;
 var<storage, read_write> channel_census: array<Census>;
@@ -57,7 +58,7 @@ fn digit_of(rank: u32) -> u32 {
 @compute @workgroup_size(DIGITS)
 fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let leader = workgroup.x;
-    let channel = workgroup.y;
+    let channel = tally_job.first_tile.y + workgroup.y;
     // The rows of goals that do not lead are empty. Taking before knowing hides the latency.
     let count = take(channel, leader * DIGITS + thread, 0u);
     @if(TALLY_WITNESS) witnesses[thread] = take(channel, leader * DIGITS + thread, 1u);
@@ -79,7 +80,8 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
             continue;
         }
         if is_first_pass {
-            known.rank = rank_of(goal, total);
+            let ranks = ranks_of(goal % select_job.side_goals, total);
+            known.rank = select(ranks.high, ranks.low, goal < select_job.side_goals);
         }
         let digit = digit_of(known.rank);
         var next = Goal((prefix << DIGIT_BITS) | Code(digit), known.rank - below[digit], 0u);

@@ -31,7 +31,6 @@ struct SelectJob {
     // Where this pass's digit is in a code.
     shift: u32,
     is_first_pass: u32,
-    method: u32,
 }
 
 var<uniform> select_job: SelectJob;

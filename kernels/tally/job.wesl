@@ -10,11 +10,21 @@ const WORDS: u32 = constants::CELL_WORDS;
 @else const COPIES = 1u;
 
 struct TallyJob {
+    // That of workgroup (0, 0, 0). It is not zero when the work takes several dispatches.
     first_tile: vec3u,
     trips: u32,
     lines: u32,
+    channels: u32,
     channel_cells: u32,
     copy_words: u32,
 }
 
 var<uniform> tally_job: TallyJob;
+
+struct Item { channel: u32, nth: u32 }
+
+// For the kernels that have a thread for each of `items` things in each channel.
+fn item_of(thread: u32, items: u32) -> Item {
+    let number = tally_job.first_tile.x * constants::THREADS + thread;
+    return Item(number / items, number % items);
+}

@@ -17,10 +17,15 @@ def assert_counted(got, values):
 
 def assert_quantiles(got, values, q, method="linear"):
     values = np.ma.compressed(values)
+    floats = values.astype(np.float64)
     with np.errstate(invalid="ignore"):
-        want = np.quantile(values.astype(np.float64), q, method=method)
+        want = np.quantile(floats, q, method=method)
+        if method == "linear":
+            # Beside an infinity np.quantile often gives NaN, where np.median has the right answer.
+            low, high = (np.quantile(floats, q, method=side) for side in ("lower", "higher"))
+            want = np.where(np.isnan(want), np.where(low == high, low, low + high), want)
     assert np.shape(got) == np.shape(want)
-    if method == "linear":
+    if got.dtype.kind == "f":
         want = want.astype(got.dtype)
     elif values.dtype.kind in "iu":
         want = np.quantile(values, q, method=method)

@@ -133,7 +133,7 @@ def test_more_bins_than_fit_in_workgroup_memory(device, rng, bins):
 def test_bins_may_be_edges(device, rng):
     values, edges = rng.standard_normal(3000, np.float32), [-2, -0.1, 0, 0, 0.001, 1.5]
     got = gr.Histogram(values, edges).reduce_sync()
-    np.testing.assert_array_equal(got.edges, np.float32(edges))
+    np.testing.assert_array_equal(got.edges, edges)
     assert_counted(got, values)
 
 
@@ -207,3 +207,12 @@ def test_the_longest_carries_stay_within_a_threads_loop_budget(device):
     got = gr.Histogram(values, 77, (-1, 1), sums=True).reduce_sync()
     assert_counted(got, values)
     assert got.sums[38] == math.fsum(values)
+
+
+def test_counts_follow_given_edges_that_float32_cannot_hold(rng):
+    edges = np.sort([-1e-60, 0, 1e-60, 0.1, 0.7, *rng.random(20), 1.1])
+    values = around(edges.astype("f4"), "f4")
+    for given in edges, edges[:1:-1][::-1], edges[:2], edges[-2:]:
+        got = gr.Histogram(values, given).reduce_sync()
+        np.testing.assert_array_equal(got.edges, given)
+        assert got.counts.tolist() == np.histogram(values.astype("f8"), given)[0].tolist()

@@ -52,7 +52,7 @@ def test_ranks_are_exact_past_what_float32_can_count(device):
     rank = int((count - 1) * q)
     values = np.repeat(np.uint8([0, 1, 2, 3]), [rank, 1, 1, count - rank - 2])
     quantiles = gr.Quantiles(make_buffer(device, values), q, dtype=np.uint8, count=count)
-    assert quantiles.reduce_sync() == np.float32(1 + (count - 1) * q - rank)
+    assert quantiles.reduce_sync() == pytest.approx(1 + (count - 1) * q - rank, rel=1e-9)
 
 
 def test_the_result_has_the_shape_of_q(device, rng):
@@ -149,3 +149,37 @@ def test_each_channel_has_its_own_nan_and_its_own_ranks(device, rng):
     got = gr.Quantiles(make_texture(device, image), q, source_component="rgba").reduce_sync()
     want = np.quantile(image.astype(np.float64), q, axis=(0, 1))
     np.testing.assert_array_equal(got, want.astype(np.float32), strict=True)
+
+
+ALL_METHODS = [
+    *("linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf", "averaged_inverted_cdf"),
+    *("closest_observation", "interpolated_inverted_cdf", "hazen", "weibull"),
+    *("median_unbiased", "normal_unbiased"),
+]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i4"])
+def test_every_method_of_numpy(rng, dtype):
+    q = np.concatenate([np.linspace(0, 1, 41), rng.random(5)])
+    work = gr.Quantiles(np.ones(1, dtype), q)
+    for count in 1, 2, 5, 20, 21, 1000:
+        work.source = random_values(rng, dtype, count)
+        for work.method in ALL_METHODS:
+            assert_quantiles(work.reduce_sync(), work.source, q, work.method)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[4, 6, np.inf], [4, np.inf], [-np.inf, 4], [-np.inf, 1, 2], [np.inf] * 2, [-np.inf, np.inf]],
+)
+def test_a_median_beside_an_infinity_is_numpy_s_median(values):
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_equal(
+            gr.Quantiles(np.float32(values), 0.5).reduce_sync(), np.median(values)
+        )
+
+
+def test_quantiles_of_integers_reach_the_host_as_float64():
+    median = gr.Quantiles(np.int32([2000000001, 2000000003, 2000000005]), 0.5)
+    np.testing.assert_array_equal(median.reduce_sync(), np.float64(2000000003), strict=True)
+    np.testing.assert_array_equal(median.output.numpy(), np.float32(2000000003), strict=True)

@@ -247,6 +247,6 @@ def test_a_loop_variable_exists_only_in_its_loop_and_only_later(device):
 def test_the_jacobi_example_agrees_with_numpy(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/jacobi.py"), run_name="__main__")
     lines = [line.split() for line in capsys.readouterr().out.splitlines() if "residual" in line]
-    assert [int(line[1]) for line in lines] == list(range(100, 1001, 100))
+    assert [int(line[1]) for line in lines] == list(range(100, 901, 100))
     residuals = [float(line[3]) for line in lines]
     assert residuals == sorted(residuals, reverse=True) and residuals[-1] > 0

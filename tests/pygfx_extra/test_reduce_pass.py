@@ -101,3 +101,23 @@ def test_mistakes_are_reported_where_they_are_made():
         ReducePass(lambda frame: None)
     with pytest.raises(gr.ReduceError, match="effect_passes"):
         ReducePass(ops.minmax).reducer.reduce_sync()
+
+
+def test_a_region_is_clipped_when_the_canvas_shrinks(canvas, renderer, cube, camera):
+    renderer.effect_passes = [depth := ReducePass(ops.count, "depth", region=(10, 10, 30, 20))]
+    for size, count in ((48, 32), 600), ((25, 12), 30), ((9, 9), 0), ((48, 32), 600):
+        canvas.set_logical_size(*size)
+        renderer.render(cube, camera)
+        assert depth.flush() == count
+        assert renderer.snapshot().any()
+
+
+def test_destroy_delivers_the_last_value_and_completes(renderer, cube, camera):
+    renderer.effect_passes, events = [depth := depth_range()], []
+    depth.values.subscribe(events.append, on_completed=lambda: events.append("done"))
+    renderer.render(cube, camera)
+    before = renderer.snapshot()
+    depth.destroy()
+    renderer.render(cube, camera)
+    assert events == [depth.latest, "done"]
+    assert np.array_equal(renderer.snapshot(), before)

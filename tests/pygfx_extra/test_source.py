@@ -190,3 +190,17 @@ def test_other_fastplotlib_graphics(rng):
 def test_an_object_without_data_is_refused_at_once(wrong):
     with pytest.raises(TypeError, match="found no texture or buffer"):
         source(wrong)
+
+
+def test_the_positions_of_instances_are_a_view_of_their_buffer(rng):
+    mesh = gfx.InstancedMesh(gfx.box_geometry(), gfx.MeshBasicMaterial(), 20)
+    # pygfx stores each matrix column by column.
+    places = source(mesh.instance_buffer)["matrix"][:, 3, :3]
+    box = gr.ReduceBuffer(places, ops.minmax, axis=0)
+    for _ in range(2):
+        positions = rng.standard_normal((20, 3)).astype("f4")
+        for number, position in enumerate(positions):
+            matrix = np.eye(4)
+            matrix[:3, 3] = position
+            mesh.set_matrix_at(number, matrix)
+        assert_range(box.reduce_sync(), positions, 0)

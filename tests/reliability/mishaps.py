@@ -227,6 +227,37 @@ def use_after_fork(device):
 
 
 @mishap
+def destroy_looked_up_before_the_first_use(device):
+    texture = make_texture(device, np.ones((4, 4), "f4"))
+    destroy, reducer = texture.destroy, gr.ReduceTexture(texture, ops.sum)
+    reducer.reduce_sync()
+    destroy()
+    with refused("destroyed"):
+        reducer.commands(device.create_command_encoder())
+
+
+@mishap
+def another_thread_destroys_each_source_that_it_replaces(device):
+    ones, done = np.ones(100, "f4"), threading.Event()
+    reducer = gr.ReduceBuffer(make_buffer(device, ones), ops.sum)
+
+    def produce():
+        while not done.wait(0.001):
+            old, reducer.source = reducer.source, make_buffer(device, ones)
+            old.destroy()
+
+    producer = threading.Thread(target=produce)
+    producer.start()
+    try:
+        for _ in range(600):
+            with contextlib.suppress(gr.ReduceError):
+                assert reducer.reduce_sync() == 100
+    finally:
+        done.set()
+        producer.join()
+
+
+@mishap
 def device_destroyed(device):
     doomed = request_adapter().request_device_sync()
     reducer = gr.ReduceBuffer(make_buffer(doomed, ONES), ops.sum)

@@ -51,7 +51,7 @@ def even_bins(count: int, low: float, high: float, value: DType) -> Bins:
     # Only a range wider than the greatest float64 is halved, and that loses no bit.
     factor = 1 if math.isfinite(high - low) else 2
     spaced = np.minimum(np.linspace(low / factor, high / factor, count + 1) * factor, high)
-    bins = given_bins(spaced, value, "range")
+    bins = given_bins(_rounded(spaced, value, "range"), value)
     low, high = float(bins.edges[0]), float(bins.edges[-1])
     reach, width = max(abs(low), abs(high)), (high - low) / count
     narrowest = max(reach * _FEWEST_STEPS * float(np.finfo(bins.edges.dtype).eps), _NARROWEST)
@@ -61,8 +61,8 @@ def even_bins(count: int, low: float, high: float, value: DType) -> Bins:
     return bins
 
 
-def given_bins(wanted: Array, value: DType, name: str) -> Bins:
-    """Bins of any widths, which a search finds. `name` is the property that the edges came from."""
+def _rounded(wanted: Array, value: DType, name: str) -> Array:
+    """`name` is the property that the edges came from."""
     with np.errstate(over="ignore", under="ignore"):
         edges = wanted.astype(edge_dtype(value))
     if not np.isfinite(edges).all():
@@ -70,12 +70,20 @@ def given_bins(wanted: Array, value: DType, name: str) -> Bins:
             f"{name} reaches from {wanted[0]} to {wanted[-1]}, which the {edges.dtype} edges of "
             "this source cannot hold; choose a narrower one"
         )
+    return edges
+
+
+def given_bins(wanted: Array, value: DType) -> Bins:
+    """Bins of any widths, which a search finds. Counts follow `wanted`, not its rounding."""
+    edges = _rounded(wanted, value, "bins")
     ruler = np.zeros((), ruler_dtype(value))
     ruler["last_bin"] = len(edges) - 2
     if value.kind == "f" or value.itemsize == 8:
-        # Both zeros are on an edge at zero.
-        thresholds = _float_keys(np.where(edges == 0, -0.0, edges))[:-1]
-        ruler["first"], ruler["last"] = thresholds[0], _float_keys(edges + 0.0)[-1]
+        # Both zeros are on an edge at zero. The next key is the next float.
+        lowest = _float_keys(np.where((edges == 0) & (wanted <= 0), -0.0, edges)) + (edges < wanted)
+        highest = _float_keys(np.where((edges == 0) & (wanted >= 0), 0.0, edges)) - (edges > wanted)
+        thresholds = lowest[:-1]
+        ruler["first"], ruler["last"] = lowest[0], highest[-1]
         return Bins(edges, thresholds, ruler)
     limits = np.iinfo(value)
     first, last = max(math.ceil(edges[0]), limits.min), min(math.floor(edges[-1]), limits.max)

@@ -28,7 +28,7 @@ from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import WeslText
 from gpureduce.ops._elements import DType, widened
 from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording
-from gpureduce.runtime._results import Layout
+from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
 
 _FINITE_RANGE = BinOp._of(WeslText(library_module("histogram/finite_range.wesl")), True, "range")
@@ -54,6 +54,20 @@ def _decoded(records: Array) -> Counts | CountsAndSums:
     return Counts(counts, edges)
 
 
+@functools.lru_cache(maxsize=16)
+def _decoder(bins: int | tuple[float, ...]) -> Decoder:
+    """Given edges come back as they were, even if the result's floats cannot hold them."""
+
+    def with_given_edges(records: Array) -> Counts | CountsAndSums:
+        counts = _decoded(records)
+        given = np.broadcast_to(bins, counts.edges.shape)
+        return (
+            counts if np.array_equal(counts.edges, given) else counts._replace(edges=given.copy())
+        )
+
+    return _decoded if isinstance(bins, int) else with_given_edges
+
+
 def _sum_words(value: DType) -> int:
     """See histogram/sums.wesl. A float's has room for every exponent, 2³² terms and a sign."""
     if value.kind != "f":
@@ -75,7 +89,7 @@ def histogram(
     tally = Tally(device, input, Cells(count, words, extra, value.itemsize), _TALLIER)
     fields: list[Any] = [("counts", "u4", (count,)), ("edges", edge_dtype(value), (count + 1,))]
     record: Any = np.dtype(fields + [("sums", f"{value.kind}8", (count,))] * sums, align=True)
-    layout = Layout(record, input.channel_shape, _decoded)
+    layout = Layout(record, input.channel_shape, _decoder(bins))
     tally.checked_size("the result", layout.byte_size)
 
     dispatches: list[Dispatch] = []
@@ -96,9 +110,7 @@ def histogram(
     if isinstance(range, View):
         job = {"bins": count, **_range_places(range, value, input.channel_shape)}
         own = {"edges_job": job, "range_words": range.buffer, **resources}
-        dispatches.append(
-            tally.then("histogram/edges.wesl", GUESS_LIMITS, own, tally.grid(count + 1))
-        )
+        dispatches += tally.then("histogram/edges.wesl", GUESS_LIMITS, own, tally.grid(count + 1))
     dispatches += tally.read(resources)
     places = {
         "length": record.itemsize // 4,
@@ -107,7 +119,7 @@ def histogram(
         **{name: record.fields[name][1] // 4 for name in record.names[1:]},
     }
     own = {"record_layout": places, "histogram_result": RESULT, **resources}
-    dispatches.append(tally.then("histogram/finish.wesl", Code(), own, tally.grid(count + 1)))
+    dispatches += tally.then("histogram/finish.wesl", Code(), own, tally.grid(count + 1))
     return Recording(dispatches, layout, spares, rereads=finds_range)
 
 
@@ -117,7 +129,7 @@ def _known_bins(bins: int | tuple[float, ...], range: Any, value: DType) -> Bins
         return even_bins(bins, range[0], range[1], value)
     if range is not None:
         raise ArgumentError("bins gives the edges, so range can have no effect; set it to None")
-    return given_bins(np.array(bins), value, "bins")
+    return given_bins(np.array(bins), value)
 
 
 def _range_places(view: View, value: DType, shape: tuple[int, ...]) -> dict[str, int]:

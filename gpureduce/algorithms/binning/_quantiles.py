@@ -3,42 +3,36 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import ceil_div
+from gpureduce._boxes import Shape, ceil_div
 from gpureduce.algorithms.binning._codes import Coding, coding_of
-from gpureduce.algorithms.binning._tally import Cells, Tally
+from gpureduce.algorithms.binning._ranks import Fractions, Method
+from gpureduce.algorithms.binning._tally import FEWER_CELLS, Cells, Tally
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.inputs._input import Input
-from gpureduce.ops._elements import WGSL_NAMES, widened
-from gpureduce.runtime._recording import RESULT, Dispatch, Recording
+from gpureduce.ops._elements import WGSL_NAMES, DType, widened
+from gpureduce.runtime._recording import (
+    RESULT,
+    Constant,
+    Dispatch,
+    Recording,
+    Scratch,
+    check_bindable,
+)
 from gpureduce.runtime._results import layout_of
 from gpureduce.wesl import Scalar
 
-# In the order of quantiles/ranks.wesl.
-METHODS = ("linear", "lower", "higher", "inverted_cdf")
 _DIGIT_BITS = 8
 _FEW_GOALS = 4
 _HINT_BITS = 11
 # A goal with a 64-bit prefix, and a census.
 _GOAL_BYTES, _CENSUS_BYTES = 16, 8
-
-
-@attrs.frozen
-class Fractions:
-    """What `q` means."""
-
-    shape: tuple[int, ...]
-    # Rising, and distinct.
-    distinct: tuple[float, ...]
-    # Where each q is among those.
-    places: tuple[int, ...]
-    # NumPy does not interpolate for the integers 0 and 1, which shows next to an infinity.
-    are_integers: bool
 
 
 @functools.lru_cache(maxsize=256)
@@ -47,11 +41,39 @@ def _tallier(coding: Coding, few_goals: bool) -> Code:
     return mounted("tallier", "quantiles/tallier.wesl") | coding.code | lookup
 
 
-def quantiles(device: wgpu.GPUDevice, input: Input, q: Fractions, method: str) -> Recording:
-    value, coding = widened(input.form.element), coding_of(input.form)
-    dtype = np.dtype(f"f{value.itemsize}") if method == "linear" else value
-    method = "lower" if method == "linear" and q.are_integers else method
-    goals = len(q.distinct) * (2 if method == "linear" else 1)
+class _Results(NamedTuple):
+    """What quantiles/result.wesl and ranks.wesl need, and a recording with no dispatches."""
+
+    code: Code
+    resources: dict[str, Any]
+    recording: Recording
+
+
+def _results(
+    device: wgpu.GPUDevice, value: DType, q: Fractions, method: Method, shape: Shape
+) -> _Results:
+    """`shape` is that of the results for one q."""
+    dtype = np.dtype(f"f{value.itemsize}") if method.blends else value
+    layout = layout_of(Scalar(WGSL_NAMES[dtype])).shaped((*q.shape, *shape))
+    exact = layout_of(Scalar("f64")).shaped(layout.shape)
+    is_inexact = method.blends and value.kind != "f" and value.itemsize == 4
+    size = (exact if is_inexact else layout).byte_size
+    readout = Scratch("the result", check_bindable(device, size, "the result", FEWER_CELLS))
+    resources = {
+        "method": method.uniform(),
+        "fractions": Constant(method.table(q).tobytes()),
+        "fraction_places": Constant(np.array(q.places, np.uint32).tobytes()),
+        "result_job": {"quantiles": len(q.places), "channels": math.prod(shape)},
+        "quantiles_result": RESULT,
+        "exact_readout": readout if is_inexact else None,
+    }
+    recording = Recording([], layout, readout=(readout, exact) if is_inexact else None)
+    return _Results(flags(BLENDS=method.blends, EXACT_READOUT=is_inexact), resources, recording)
+
+
+def quantiles(device: wgpu.GPUDevice, input: Input, q: Fractions, method: Method) -> Recording:
+    results = _results(device, widened(input.form.element), q, method, input.channel_shape)
+    coding, goals = coding_of(input.form), len(q.distinct) * (1 + method.blends)
     words, extra = (2, "TALLY_WITNESS") if coding.needs_witness else (1, None)
     hint_bytes = 0 if goals <= _FEW_GOALS else 4 << _HINT_BITS
     # A row of digits for each goal, and one more cell that counts NaN.
@@ -61,11 +83,7 @@ def quantiles(device: wgpu.GPUDevice, input: Input, q: Fractions, method: str) -
     # What is known before each pass, and after the last. The first stays zeros.
     size = _GOAL_BYTES * goals * tally.channels
     known = [tally.scratch("the goals", size, done) for done in range(passes + 1)]
-    shared = {
-        "sorted_fractions": tally.constant(np.array(q.distinct)),
-        "fraction_places": tally.constant(np.array(q.places, np.uint32)),
-        "channel_census": tally.scratch("the counts", _CENSUS_BYTES * tally.channels),
-    }
+    census = tally.scratch("the counts", _CENSUS_BYTES * tally.channels)
 
     def resources(done: int) -> dict[str, Any]:
         job = {
@@ -73,23 +91,15 @@ def quantiles(device: wgpu.GPUDevice, input: Input, q: Fractions, method: str) -
             "channel_goals": goals,
             "shift": _DIGIT_BITS * max(passes - 1 - done, 0),
             "is_first_pass": done == 0,
-            "method": METHODS.index(method),
         }
-        return {"select_job": job, "known_goals": known[done], **shared}
+        own = {"select_job": job, "known_goals": known[done], "channel_census": census}
+        return {**own, **results.resources}
 
     dispatches: list[Dispatch] = []
     for done in range(passes):
+        dispatches += tally.read(resources(done))
         own = {**resources(done), "next_goals": known[done + 1]}
-        choose = tally.then("quantiles/choose.wesl", Code(), own, (goals, tally.channels, 1))
-        dispatches += [*tally.read(resources(done)), choose]
-    job = {
-        "quantiles": len(q.places),
-        "channels": tally.channels,
-        "gives_floats": dtype.kind == "f",
-    }
-    own = {**resources(passes), "finish_job": job, "quantiles_result": RESULT}
-    dispatches.append(
-        tally.then("quantiles/finish.wesl", coding.code, own, tally.grid(len(q.places)))
-    )
-    layout = layout_of(Scalar(WGSL_NAMES[dtype])).shaped((*q.shape, *input.channel_shape))
-    return Recording(dispatches, layout, rereads=passes > 1)
+        dispatches += tally.then("quantiles/choose.wesl", Code(), own, (goals, tally.channels, 1))
+    code, grid = coding.code | results.code, tally.grid(len(q.places))
+    dispatches += tally.then("quantiles/finish.wesl", code, resources(passes), grid)
+    return attrs.evolve(results.recording, dispatches=dispatches, rereads=passes > 1)

@@ -34,6 +34,7 @@ from gpureduce.runtime._recording import (
 
 # Counts are 32-bit.
 MAX_ELEMENTS = (1 << 32) - 1
+FEWER_CELLS = "ask for fewer bins, quantiles, groups or components"
 _MOST_SLOT_BYTES = 32 << 10
 _CACHE_BYTES = 16 << 10
 # See tally/job.wesl. Without copies, 256 bins of a 4K image took 43% longer on an H200.
@@ -128,7 +129,7 @@ class Tally:
         self._windows = tiles_of(input, self._tiling)
         copy_words = self.channels * cells.count * cells.words
         self._job = {
-            "first_tile": (0, 0, 0),
+            "channels": self.channels,
             "trips": self._tiling.trips,
             "lines": input.planes,
             "channel_cells": cells.count,
@@ -144,29 +145,30 @@ class Tally:
     def read(self, resources: Mapping[str, Any]) -> Iterator[Dispatch]:
         """One read of the whole input. `resources` are the tallier's."""
         for window in self._windows:
-            for first_tile, grid in split_grid(self._device, window.grid):
-                own = {
-                    "tally_table": self._table,
-                    "tally_job": {**self._job, "first_tile": first_tile},
-                }
-                kernel = self._stage.kernels[window.is_nested]
-                yield Dispatch(kernel, {**window.resources, **resources, **own}, grid)
+            kernel = self._stage.kernels[window.is_nested]
+            yield from self._dispatches(kernel, {**window.resources, **resources}, window.grid)
 
-    def then(self, root: str, code: Code, resources: Mapping[str, Any], grid: Grid) -> Dispatch:
+    def then(
+        self, root: str, code: Code, resources: Mapping[str, Any], grid: Grid
+    ) -> Iterator[Dispatch]:
         """A kernel that works on what was tallied."""
-        kernel = _item_kernel(self._device, self._stage, root, code)
-        return Dispatch(
-            kernel, {**resources, "tally_table": self._table, "tally_job": self._job}, grid
+        return self._dispatches(
+            _item_kernel(self._device, self._stage, root, code), resources, grid
         )
+
+    def _dispatches(
+        self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid
+    ) -> Iterator[Dispatch]:
+        for first, part in split_grid(self._device, grid):
+            own = {"tally_table": self._table, "tally_job": {**self._job, "first_tile": first}}
+            yield Dispatch(kernel, {**resources, **own}, part)
 
     def grid(self, items: int) -> Grid:
         """A thread for each item of each channel."""
-        return ceil_div(items, _ITEM_THREADS), self.channels, 1
+        return ceil_div(items * self.channels, _ITEM_THREADS), 1, 1
 
     def checked_size(self, what: str, size: int) -> int:
-        return check_bindable(
-            self._device, size, what, "ask for fewer bins, quantiles or components"
-        )
+        return check_bindable(self._device, size, what, FEWER_CELLS)
 
     def scratch(self, what: str, size: int, key: object = None) -> Scratch:
         return Scratch(what, self.checked_size(what, size), key)

@@ -1,0 +1,68 @@
+"""The methods of `numpy.quantile`, as the rules of `kernels/quantiles/ranks.wesl`."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+# In the order of the shader's constants.
+_RULES = ("down", "up", "nearest", "linear", "midpoint", "averaged")
+
+
+@attrs.frozen
+class Fractions:
+    """What `q` means."""
+
+    shape: tuple[int, ...]
+    # Rising, and distinct.
+    distinct: tuple[float, ...]
+    # Where each q is among those.
+    places: tuple[int, ...]
+
+
+class Method(NamedTuple):
+    """Where q falls among n sorted elements, and the `rule` for a place between two of them.
+
+    The place is `(n - 1) q`, or with an `alpha`, `n q + alpha + q (1 - alpha - beta) - 1`.
+    """
+
+    rule: str
+    alpha: float | None = None
+    beta: float = 0
+
+    @property
+    def blends(self) -> bool:
+        """Whether it takes two neighbours, and gives a float."""
+        return self.rule in _RULES[3:]
+
+    def uniform(self) -> dict[str, Any]:
+        return {"rule": _RULES.index(self.rule), "counts_from_one": self.alpha is not None}
+
+    def table(self, q: Fractions) -> np.ndarray[Any, Any]:
+        """Each q, and what is added to its multiple."""
+        fractions = np.array(q.distinct)
+        added = (
+            0 * fractions
+            if self.alpha is None
+            else self.alpha + fractions * (1 - self.alpha - self.beta)
+        )
+        return np.stack([fractions, added], axis=1)
+
+
+METHODS = {
+    "linear": Method("linear"),
+    "lower": Method("down"),
+    "higher": Method("up"),
+    "nearest": Method("nearest"),
+    "midpoint": Method("midpoint"),
+    "inverted_cdf": Method("up", 0, 1),
+    "averaged_inverted_cdf": Method("averaged", 0, 1),
+    "closest_observation": Method("nearest", 0, 1),
+    "interpolated_inverted_cdf": Method("linear", 0, 1),
+    "hazen": Method("linear", 1 / 2, 1 / 2),
+    "weibull": Method("linear", 0, 0),
+    "median_unbiased": Method("linear", 1 / 3, 1 / 3),
+    "normal_unbiased": Method("linear", 3 / 8, 3 / 8),
+}

@@ -1,0 +1,53 @@
+// Writes a quantile, given its two neighbours.
+
+import gpureduce::element::{Value, is_finite};
+import gpureduce::soft::number;
+import gpureduce::soft::number::{DOUBLE, Format, SINGLE, Soft, from_count, multiply, rounded, subtract};
+import gpureduce::soft::value::{bits_of, exactly};
+import gpureduce::wide::Wide;
+
+struct ResultJob { quantiles: u32, channels: u32 }
+
+var<uniform> result_job: ResultJob;
+// For each q that was asked for, its place among the distinct ones.
+var<storage, read> fraction_places: array<u32>;
+var<storage, read_write> quantiles_result: array<u32>;
+// With EXACT_READOUT, the same as float64, for the host. A float32 cannot hold every integer.
+var<storage, read_write> exact_readout: array<Wide>;
+
+@if(VALUE_64) const REAL = DOUBLE;
+@else const REAL = SINGLE;
+
+fn nan(format: Format) -> Wide {
+    return select(Wide(0x7fc00000u, 0u), Wide(0u, 0x7ff80000u), format.exponent_bits > 8u);
+}
+
+// NumPy's formula, which starts from the nearer element. An infinity counts only if it has weight.
+fn blend(low: Value, high: Value, weight: Soft, format: Format) -> Wide {
+    if !is_finite(low) || !is_finite(high) {
+        let takes_low = number::is_zero(weight) | is_finite(high) | all(bits_of(low) == bits_of(high));
+        return select(select(nan(format), bits_of(high), is_finite(low)), bits_of(low), takes_low);
+    }
+    var near = rounded(exactly(low), DOUBLE);
+    var lever = weight;
+    let gap = subtract(rounded(exactly(high), DOUBLE), near, DOUBLE);
+    if !number::is_less(weight, number::one_half()) {
+        near = rounded(exactly(high), DOUBLE);
+        lever = subtract(weight, from_count(1u), DOUBLE);
+    }
+    return number::encode(number::add(near, multiply(gap, lever, DOUBLE), DOUBLE), format);
+}
+
+// `is_valid` is false if nothing was selected, or a NaN was.
+fn write_quantile(nth: u32, channel: u32, low: Value, high: Value, weight: Soft, is_valid: bool) {
+    let place = nth * result_job.channels + channel;
+    @if(BLENDS) let bits = select(nan(REAL), blend(low, high, weight, REAL), is_valid);
+    @elif(VALUE_INTEGER) let bits = select(Wide(), bits_of(low), is_valid);
+    @else let bits = select(nan(REAL), bits_of(low), is_valid);
+    @if(VALUE_64) {
+        quantiles_result[2u * place] = bits.x;
+        quantiles_result[2u * place + 1u] = bits.y;
+    }
+    @else quantiles_result[place] = bits.x;
+    @if(EXACT_READOUT) exact_readout[place] = select(nan(DOUBLE), blend(low, high, weight, DOUBLE), is_valid);
+}
