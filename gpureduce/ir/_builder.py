@@ -13,6 +13,8 @@ from attrs import define, field
 from gpureduce.ir import _nodes as ir
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._grid import ThreadAxis
+from gpureduce.ir._kinds import Defaults, wider
+from gpureduce.ir._narrow import bounded, half_result, integer_result
 from gpureduce.ir._operations import OPERATIONS
 from gpureduce.ir._param import Param
 from gpureduce.ir._types import Scalar
@@ -95,10 +97,8 @@ def close(draft: Draft, depth: int = 0) -> ir.Block:
 
 
 class Builder:
-    """`float_kind` is the type of floats that nothing else decides, such as `1 / n`."""
-
-    def __init__(self, float_kind: Kind) -> None:
-        self.float_kind = float_kind
+    def __init__(self, defaults: Defaults) -> None:
+        self.defaults = defaults
         self.block: Draft = []
         self.register_count = 0
         self.locals: list[ir.Variable] = []
@@ -133,7 +133,19 @@ class Builder:
         return Number(result, kind)
 
     def apply(self, operation: str, kind: Kind, *operands: Value) -> Number:
-        """Apply an operation of the IR, after converting its operands to `kind`."""
+        """Apply an operation of the IR, after converting its operands to `kind`.
+
+        The bounds of narrow integers overrule a `kind` of 32 bits.
+        """
+        if kind in (Kind.U32, Kind.I32) and (narrow := integer_result(operation, operands)):
+            kind, span = narrow
+            register = self.read(self._apply(operation, kind, operands), span.kind)
+            return Number(register, span.kind, span if span.fits else None)
+        if kind is Kind.F32:
+            kind = half_result(operation, operands) or kind
+        return bounded(self._apply(operation, kind, operands), operation, operands)
+
+    def _apply(self, operation: str, kind: Kind, operands: Sequence[Value]) -> Number:
         signature = OPERATIONS[operation].signature
         kinds = [
             {"T": kind, "u": Kind.U32, "b": Kind.BOOL}[each] for each in signature.replace(">", "")
@@ -151,7 +163,7 @@ class Builder:
         return self.emit(ir.Convert, kind, value.register).register
 
     def convert(self, value: Value, kind: Kind) -> Number:
-        return Number(self.read(value, kind), kind)
+        return bounded(Number(self.read(value, kind), kind), None, [value])
 
     def flatten(self, value: Value, shape: Shape) -> tuple[ir.Register, ...]:
         return tuple(map(self.read, scalars_in(value), kinds_in(shape)))
@@ -159,6 +171,10 @@ class Builder:
     def fetch(self, value: Value) -> Value:
         """A captured value, with its Params and thread built-ins read."""
         match value:
+            case Param() if value._adapts:
+                is_double = self.defaults.float_kind is Kind.F64
+                kind = Kind.PYTHON_F64 if is_double else Kind.PYTHON_F32
+                return self.emit(ir.ReadParam, kind, value)
             case Param():
                 return self.emit(ir.ReadParam, Kind[value._type.name], value)
             case ThreadAxis(builtin, axis):
@@ -169,17 +185,32 @@ class Builder:
         return value
 
     def kind(self, value: Value) -> Kind:
-        return kind_of(value, self.float_kind)
+        return kind_of(value, self.defaults)
 
     def common_kind(self, *values: Value, least: Kind = Kind.COUNT) -> Kind:
         """The type in which an operation on `values` is done."""
-        widest = max(numeric(each).kind or Kind.BOOL for each in values)
-        if widest.is_float:
-            return widest
-        return self.float_kind if least.is_float else max(least, *map(self.kind, values))
+        own = [numeric(each).kind or Kind.BOOL for each in values]
+        typed = functools.reduce(wider, own)
+        if typed.is_float:
+            if any(kind.is_long for kind in own):
+                return max(typed, self.defaults.float_kind)
+            return Kind.F32 if typed.is_half else typed
+        if least.is_float:
+            return self.defaults.float_kind
+        kind = functools.reduce(wider, map(self.kind, values), least)
+        if kind is Kind.U64 and any((constant(each) or 0) < 0 for each in values):
+            return Kind.I64
+        if typed <= Kind.COUNT and Kind.COUNT <= kind <= Kind.I32 < self.defaults.int_kind:
+            return wider(kind, Kind.LONG_COUNT)
+        return kind
 
     def common_shape(self, values: Sequence[Value]) -> Shape:
-        return functools.reduce(join, (shape_of(each, self.float_kind) for each in values))
+        first, *others = sorted(values, key=sets_no_type)
+        return functools.reduce(self.shape_with, others, shape_of(first, self.defaults))
+
+    def shape_with(self, shape: Shape, value: Value) -> Shape:
+        """`shape`, widened to hold `value` too."""
+        return join(shape, shape_of(value, self.defaults, shape))
 
     # Variables
 
@@ -224,13 +255,15 @@ class Builder:
         return merged
 
     def _merge_values(self, name: str, edges: Sequence[Edge], slot: Slot | None) -> Value:
-        shape = self.common_shape([edge.names[name] for edge in edges])
+        values = [edge.names[name] for edge in edges]
+        shape = self.common_shape(values)
         if slot is None or slot.shape != shape:
             slot = self.declare(name, shape)
         for edge in edges:
             with self.inside(edge.block):
                 self.store(slot, edge.names[name])
-        return self.load(slot)
+        slot.held = bounded(self.load(slot), None, values)
+        return slot.held
 
     def choose(
         self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]
@@ -252,9 +285,14 @@ class Builder:
             return yes if condition.value else no
         shape = self.common_shape([yes, no])
         triples = zip(kinds_in(shape), scalars_in(no), scalars_in(yes), strict=True)
-        return assemble(
-            shape, (self.apply("select", *each, condition).register for each in triples)
-        )
+        registers = (self.apply("select", *each, condition).register for each in triples)
+        return bounded(assemble(shape, registers), None, [yes, no])
+
+
+def sets_no_type(value: Value) -> bool:
+    """False for the values that constants adapt to, which must be looked at first."""
+    numbers = (each for each in scalars_in(value) if isinstance(each, Number))
+    return not any(each.span or each.kind.is_half or each.kind is Kind.U64 for each in numbers)
 
 
 def _constant_as(literal: Literal, kind: Kind) -> bool | int | float:
@@ -265,10 +303,10 @@ def _constant_as(literal: Literal, kind: Kind) -> bool | int | float:
     if kind.is_float:
         with np.errstate(over="ignore"):
             return float(np.array(float(value), kind.scalar.dtype))
-    low = 0 if kind is Kind.U32 else -(2**31)
-    if not low <= value < low + 2**32:
+    limits = np.iinfo(kind.scalar.dtype)
+    if not limits.min <= value <= limits.max:
         raise Refusal(
             f"{value} does not fit in {kind.scalar.dtype}. "
-            "Use a float, or convert the other value with np.uint32 or np.int32"
+            "Use a float, or convert the other value with np.uint32, np.int32 or np.int64"
         )
     return int(value)

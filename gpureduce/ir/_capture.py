@@ -149,7 +149,7 @@ class _Snapshot:
             value = value[()]
         if isinstance(value, np.bool_ | np.integer | np.floating):
             number = float(value) if isinstance(value, np.floating) else value.item()
-            return Literal(number, _TYPED_CONSTANTS.get(type(value)))
+            return Literal(number, _TYPED_CONSTANTS.get(type(value)), isinstance(number, float))
         if isinstance(value, int) and value.bit_length() > 1023:
             raise Refusal("This integer is too large for any GPU type")
         for plain in (bool, int, float, str):

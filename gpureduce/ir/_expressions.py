@@ -109,7 +109,7 @@ class Expressions(abc.ABC):
             case ast.UnaryOp(ast.Invert(), operand):
                 return arithmetic.invert(builder, self.evaluate(operand))
             case ast.UnaryOp(ast.UAdd(), operand):
-                return binary(builder, "mul", self.evaluate(operand), Literal(1))
+                return arithmetic.positive(builder, self.evaluate(operand))
             case ast.BoolOp(op, values):
                 return self._short_circuit(op, values, as_bool=False)
             case ast.Compare(left, ops, comparators):
@@ -239,7 +239,7 @@ class Expressions(abc.ABC):
             raise Refusal(f"This index is out of range for {describe(owner)}")
         if number is not None:
             return items[int(number)]
-        if builder.kind(index) is Kind.I32:
+        if builder.kind(index) in (Kind.I32, Kind.I64):
             from_end = binary(builder, "add", index, Literal(len(items)))
             index = builder.select(compare(builder, "lt", index, Literal(0)), from_end, index)
         found = items[0]
@@ -256,7 +256,11 @@ class Expressions(abc.ABC):
         self._require_index(index)
         if (constant(index) or 0) < 0:
             index = binary(self.builder, "add", LIBRARY["len"](self.builder, buffer), index)
-        return self.builder.read(index, self.builder.common_kind(index))
+        kind = self.builder.common_kind(index)
+        if kind.is_long:
+            # WGSL's indices have 32 bits.
+            kind = Kind.U32 if kind is Kind.U64 else Kind.I32
+        return self.builder.read(index, kind)
 
     def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:
         if not isinstance(owner, ir.BufferParameter):

@@ -83,6 +83,6 @@ def kind_for(type: Any) -> Kind:
         pass
     raise ArgumentTypeError(
         f"Python functions on the GPU cannot take {getattr(type, '__name__', type)}. "
-        "They take float32, int32, uint32, float64 and bool. "
+        "They take float32, int32, uint32, float64, int64, uint64 and bool. "
         "Convert an array first, as with astype(np.int32)."
     )

@@ -159,8 +159,8 @@ class _Frame:
                 return np.uint32(len(self.buffers[name]))
             case ir.ReadBuiltin(_, name, axis):
                 return np.uint32(self.builtins[name][axis])
-            case ir.ReadParam(_, param):
-                return param.value
+            case ir.ReadParam(result, param):
+                return param._double() if result.type is Scalar.F64 else param.value
         raise AssertionError(instruction)
 
     def index(self, access: ir.BufferLoad | ir.BufferStore) -> int:

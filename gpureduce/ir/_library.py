@@ -8,18 +8,22 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
 from gpureduce.ir import _arithmetic as arithmetic
 from gpureduce.ir import _nodes as ir
 from gpureduce.ir._arithmetic import binary, cast, compare, fold, maths, truth
 from gpureduce.ir._builder import Builder
 from gpureduce.ir._errors import Refusal
+from gpureduce.ir._kinds import Span
+from gpureduce.ir._narrow import operand_spans, span_of
 from gpureduce.ir._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
     Group,
     Kind,
     Literal,
+    Number,
     Range,
     Value,
     constant,
@@ -179,7 +183,8 @@ def _abs(b: Builder, x: Value) -> Value:
 
 @_offers("np.sign")
 def _sign(b: Builder, x: Value) -> Value:
-    otherwise = x if b.kind(x) < Kind.I32 else b.select(compare(b, "lt", x, _ZERO), Literal(-1), x)
+    is_signed = b.kind(x).is_float or b.kind(x) in (Kind.I32, Kind.I64)
+    otherwise = x if not is_signed else b.select(compare(b, "lt", x, _ZERO), Literal(-1), x)
     return b.select(compare(b, "gt", x, _ZERO), _ONE, otherwise)
 
 
@@ -198,15 +203,34 @@ def _float(b: Builder, x: Value) -> Value:
 
 @_offers("int math.trunc")
 def _int(b: Builder, x: Value) -> Value:
-    return fold(int, x) or cast(b, x, Kind.I32 if b.kind(x).is_float else b.common_kind(x))
+    if isinstance(x, Number) and x.span:
+        return evolve(x, span=evolve(x.span, type_bits=0))
+    kind = b.defaults.int_kind if b.kind(x).is_float else b.common_kind(x)
+    return fold(int, x) or cast(b, x, kind)
 
 
 def _cast(b: Builder, kind: Kind, x: Value) -> Value:
     return cast(b, _float(b, x) if isinstance(x, Literal) and kind.is_float else x, kind)
 
 
-for _kind in (Kind.I32, Kind.U32, Kind.F32, Kind.F64):
+def _wrapped_unsigned(b: Builder, bits: int, x: Value) -> Value:
+    mask = 2**bits - 1
+    whole = cast(b, x, Kind.I32 if b.kind(x).is_float else Kind.U32)
+    wrapped = b.apply("and", Kind.U32, cast(b, whole, Kind.U32), Literal(mask))
+    return evolve(wrapped, span=Span(0, mask, mask))
+
+
+def _wrapped_signed(b: Builder, bits: int, x: Value) -> Value:
+    spare = Literal(32 - bits)
+    return binary(b, "rshift", binary(b, "lshift", cast(b, x, Kind.I32), spare), spare)
+
+
+for _kind in (Kind.I32, Kind.U32, Kind.I64, Kind.U64, Kind.F32, Kind.F64):
     _unary(f"np.{_kind.scalar.value}", _cast, _kind)
+for _bits in (8, 16):
+    _unary(f"np.uint{_bits}", _wrapped_unsigned, _bits)
+    _unary(f"np.int{_bits}", _wrapped_signed, _bits)
+_unary("np.float16", arithmetic.rounded, Kind.F16)
 
 
 def _rounded(b: Builder, name: str, x: Value) -> Value:
@@ -246,9 +270,12 @@ def _extreme(b: Builder, name: str, x: Value, y: Value) -> Value:
     if folded := fold(getattr(np, name), x, y):
         return folded
     kinds = {b.kind(x), b.kind(y)}
-    if kinds == {Kind.I32, Kind.U32}:
-        # The lesser always fits an i32, and the greater a u32.
-        kind = Kind.I32 if is_least else Kind.U32
+    unsigned = arithmetic.unsigned_among(b, x, y)
+    spans = operand_spans((x, y)) or [span for span in map(span_of, (x, y)) if span]
+    is_small = any(span.low >= 0 and span.high < 2**31 for span in spans)
+    if unsigned and not (is_small and unsigned is Kind.U32):
+        # The lesser always fits the signed type, and the greater the unsigned one.
+        kind = unsigned.signed if is_least else unsigned
         take_y = compare(b, "lt" if is_least else "gt", y, x)
         return b.select(take_y, cast(b, y, kind), cast(b, x, kind))
     if kinds == {Kind.BOOL}:
@@ -282,10 +309,12 @@ def _clip(b: Builder, a: Value, a_min: Value, a_max: Value) -> Value:
 @_offers("range")
 def _range(b: Builder, first: Value, second: Value | None = None, step: Value = _ONE) -> Value:
     start, stop = (_ZERO, first) if second is None else (first, second)
-    if b.common_kind(start, stop, step).is_float:
+    kind = b.common_kind(start, stop, step)
+    if kind.is_float:
         raise Refusal("range needs integers, not floats. Convert with int()")
-    if not all(-(2**31) <= (constant(each) or 0) < 2**32 for each in (start, stop, step)):
-        raise Refusal("The bounds and step of a range must fit in 32 bits")
+    bits = 64 if kind.is_long else 32
+    if not all(-(2**bits) // 2 <= (constant(each) or 0) < 2**bits for each in (start, stop, step)):
+        raise Refusal(f"The bounds and step of a range must fit in {bits} bits")
     if constant(step) == 0:
         raise Refusal("The step of a range must not be zero")
     return Range(start, stop, step)
@@ -336,7 +365,8 @@ def _reversed(b: Builder, values: Value) -> Value:
     if not (isinstance(values, Range) and values.step == _ONE):
         return Group(items_of(values)[::-1])
     ends = (
-        e if isinstance(e, Literal) else cast(b, e, Kind.I32) for e in (values.stop, values.start)
+        end if isinstance(end, Literal) else cast(b, end, b.kind(end).signed)
+        for end in (values.stop, values.start)
     )
     start, stop = (binary(b, "sub", end, _ONE) for end in ends)
     return Range(start, stop, Literal(-1))

@@ -12,7 +12,7 @@ from gpureduce.ir._types import FLOATS, INTEGERS, NUMBERS, Scalar
 _ANY = frozenset(Scalar)
 _BITS = INTEGERS | {Scalar.BOOL}
 _BOOL = frozenset({Scalar.BOOL})
-# Graphics drivers have no double-precision exponentials, logarithms or trigonometry.
+# Graphics drivers have no double-precision trigonometry, and kernels/ir supplies none.
 _SINGLE = frozenset({Scalar.F32})
 
 
@@ -44,15 +44,21 @@ def _power(a: Any, b: Any) -> Any:
         return a.dtype.type(np.float_power(a, b))
     if b < 0:
         return a.dtype.type(int(a) ** (int(b) % 2) if a in (1, -1) else 0)
-    return np.uint32(pow(int(a), int(b), 2**32)).astype(a.dtype)
+    return np.uint64(pow(int(a), int(b), 2**64)).astype(a.dtype)
 
 
 def _shift(function: np.ufunc) -> Callable[[Any, Any], Any]:
-    return lambda a, count: function(a, a.dtype.type(min(count, 32)))
+    return lambda a, count: function(a, a.dtype.type(min(count, 64)))
 
 
 def _erf(x: Any) -> Any:
     return x.dtype.type(math.erf(x))
+
+
+def _round_to_bfloat(x: Any) -> Any:
+    bits = int(np.float32(x).view(np.uint32))
+    rounded = (bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000
+    return np.float32(x) if math.isnan(x) else np.uint32(rounded).view(np.float32)
 
 
 def _group(
@@ -76,13 +82,15 @@ OPERATIONS: dict[str, Operation] = {
     **_group("T>T", NUMBERS, "abs", negate=np.negative),
     **_group("TT>T", NUMBERS, "minimum maximum fmin fmax"),
     **_group("TTb>T", _ANY, select=lambda no, yes, condition: yes if condition else no),
-    **_group("TT>T", INTEGERS | _SINGLE, power=_power),
+    **_group("TT>T", NUMBERS, power=_power),
     **_group("T>b", FLOATS, "isnan isinf isfinite signbit"),
     **_group("T>T", FLOATS, "floor ceil trunc rint sqrt"),
-    **_group("TT>T", FLOATS, "floor_divide copysign hypot"),
-    **_group("T>T", _SINGLE, "exp exp2 expm1 log log2 log10 log1p cbrt", erf=_erf),
+    **_group("TT>T", FLOATS, "floor_divide copysign hypot logaddexp"),
+    **_group("T>T", FLOATS, "exp exp2 expm1 log log2 log10 log1p cbrt"),
+    **_group("T>T", _SINGLE, erf=_erf, round_to_bfloat=_round_to_bfloat),
+    **_group("T>T", _SINGLE, round_to_half=lambda x: np.float32(np.float16(x))),
     **_group("T>T", _SINGLE, "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"),
-    **_group("TT>T", _SINGLE, "atan2 logaddexp"),
+    **_group("TT>T", _SINGLE, "atan2"),
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+from attrs import frozen
 from numpy.typing import DTypeLike, NDArray
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
@@ -48,12 +49,14 @@ class Param:
     """A number that a Python function captures, and that can change without compiling.
 
     Its type is fixed: float32, int32, uint32 or bool, from `dtype` or else from the first value.
+    One that starts as a Python float adapts as that would: beside float64, it loses no digits.
     """
 
-    __slots__ = ("_bits", "_type")
+    __slots__ = ("_adapts", "_bits", "_type")
 
     def __init__(self, value: Any, dtype: DTypeLike | None = None) -> None:
         self._type = default_type(value, "A Param's value") if dtype is None else _type_of(dtype)
+        self._adapts = dtype is None and isinstance(value, float)
         self._bits = Cell(self._encode(value))
 
     @property
@@ -72,18 +75,34 @@ class Param:
 
     def _word(self) -> int:
         """The value's 32 bits. The dependency graph tracks this read."""
-        return self._bits.get()
+        return self._bits.get()[0]
 
-    def _encode(self, value: Any) -> int:
+    def _double(self) -> np.float64:
+        """The value as it was given, before it was rounded to float32."""
+        return np.uint64(self._bits.get()[1]).view(np.float64)
+
+    def _encode(self, value: Any) -> tuple[int, int]:
         remedy = ". A Param keeps the type of its first value: for fractions, start with Param(1.0)"
         scalar = checked_scalar(value, self._type, "This Param", remedy)
-        return int(scalar if self._type is Scalar.BOOL else scalar.view(np.uint32))
+        word = int(scalar if self._type is Scalar.BOOL else scalar.view(np.uint32))
+        return word, int(np.float64(value).view(np.uint64))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Param, (self.value,)
+        return Param, (self._double() if self._adapts else self.value,)
 
     def __repr__(self) -> str:
         return f"Param({self.value!s}, dtype={self.dtype})"
+
+
+@frozen
+class DoubleWord:
+    """The low (0) or high (1) word of a Param that is read as a float64."""
+
+    param: Param
+    place: int
+
+    def _word(self) -> int:
+        return int(self.param._double().view(np.uint64)) >> 32 * self.place & 0xFFFFFFFF
 
 
 def _type_of(dtype: DTypeLike) -> Scalar:
@@ -91,7 +110,7 @@ def _type_of(dtype: DTypeLike) -> Scalar:
         type = Scalar(np.dtype(dtype).name)
     except (TypeError, ValueError):
         type = None
-    if type is None or type is Scalar.F64:
+    if type is None or type.dtype.itemsize == 8:
         raise ArgumentTypeError(f"A Param is float32, int32, uint32 or bool, not {dtype!r}")
     return type
 

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from gpureduce.ir._arithmetic import binary, cast, compare
 from gpureduce.ir._builder import Builder
-from gpureduce.ir._values import Kind, Literal, Range, Value, constant
+from gpureduce.ir._values import Literal, Range, Value, constant
 
 _ZERO, _ONE = Literal(0), Literal(1)
 
@@ -33,8 +33,10 @@ def range_counter(builder: Builder, bounds: Range) -> Counter:
     if constant(step) == 1:
         return Counter(start, stop, lambda count: count)
 
+    kind = builder.common_kind(start, stop, step)
+
     def unsigned(name: str, a: Value, b: Value) -> Value:
-        return binary(builder, name, cast(builder, a, Kind.U32), cast(builder, b, Kind.U32))
+        return binary(builder, name, *(cast(builder, each, kind.unsigned) for each in (a, b)))
 
     def trips(low: Value, high: Value, stride: Value) -> Value:
         last = unsigned("floordiv", unsigned("sub", unsigned("sub", high, low), _ONE), stride)
@@ -43,7 +45,7 @@ def range_counter(builder: Builder, bounds: Range) -> Counter:
 
     def item(count: Value) -> Value:
         total = unsigned("add", start, unsigned("mul", count, step))
-        return cast(builder, total, builder.common_kind(start, stop, step))
+        return cast(builder, total, kind)
 
     numbers = [n for n in map(constant, (start, stop, step)) if isinstance(n, int)]
     if len(numbers) == 3:

@@ -17,6 +17,7 @@ from gpureduce.ir._definition import assigned_names
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._expressions import OPERATORS, Expressions
 from gpureduce.ir._library import LIBRARY
+from gpureduce.ir._narrow import bounded
 from gpureduce.ir._ranges import Counter, range_counter
 from gpureduce.ir._values import (
     NONE,
@@ -27,7 +28,8 @@ from gpureduce.ir._values import (
     Shape,
     Unusable,
     Value,
-    join,
+    join_for_good,
+    shape_of,
 )
 
 
@@ -198,15 +200,16 @@ class Statements(Expressions):
         loop = draft.loop
         if counter:
             # Counting up from a non-negative start stays non-negative, even if the stop is signed.
-            is_unsigned = builder.kind(counter.stop) is Kind.U32
-            kind = builder.common_kind(counter.start, least=Kind.U32 if is_unsigned else Kind.COUNT)
+            stop = builder.kind(counter.stop)
+            least = {Kind.I32: Kind.COUNT, Kind.I64: Kind.LONG_COUNT}.get(stop, stop)
+            kind = builder.common_kind(counter.start, least=max(least, Kind.COUNT))
             count_slot = builder.declare("count", kind)
             builder.store(count_slot, counter.start)
         builder.block.append(loop)
         with builder.inside(loop.head):
             self.names |= {name: builder.load(slot) for name, slot in slots.items()}
             if counter:
-                count = builder.load(count_slot)
+                count = bounded(builder.load(count_slot), None, [counter.start, counter.stop])
                 condition = compare(builder, "lt", count, counter.stop)
             else:
                 assert isinstance(node, ast.While)
@@ -224,7 +227,7 @@ class Statements(Expressions):
         self._loops.pop()
         if counter:
             with builder.inside(loop.step):
-                builder.store(count_slot, binary(builder, "add", count, Literal(1)))
+                builder.store(count_slot, builder.apply("add", kind, count, Literal(1)))
         return draft
 
     def _widen(self, shapes: dict[str, Shape | None], names: list[str], edges: list[Edge]) -> bool:
@@ -233,9 +236,9 @@ class Statements(Expressions):
         for name in names:
             for edge in edges:
                 try:
-                    shape = self.builder.common_shape([edge.names[name]])
+                    shape = shape_of(edge.names[name], self.builder.defaults, shapes.get(name))
                     known = shapes.setdefault(name, shape)
-                    shapes[name] = None if known is None else join(known, shape)
+                    shapes[name] = None if known is None else join_for_good(known, shape)
                 except Refusal:
                     shapes[name] = None
         return shapes != old

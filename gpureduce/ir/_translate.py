@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from attrs import evolve, frozen
 
 from gpureduce.ir import _nodes as ir
-from gpureduce.ir._builder import Builder, Names, close
+from gpureduce.ir._builder import Builder, Names, close, sets_no_type
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._expressions import bind
+from gpureduce.ir._kinds import Defaults
 from gpureduce.ir._statements import Exit, Statements
 from gpureduce.ir._types import leaves
 from gpureduce.ir._values import (
@@ -23,10 +24,10 @@ from gpureduce.ir._values import (
     Shape,
     Value,
     assemble,
-    join,
     kinds_in,
     scalars_in,
     type_of,
+    without_python_floats,
 )
 
 MAX_STEPS = 50_000
@@ -47,20 +48,17 @@ def translate(
     function: Captured,
     arguments: Sequence[Argument],
     returns: Shape | None = None,
-    float_kind: Kind = Kind.F32,
+    defaults: Defaults | None = None,
 ) -> Translated:
     """Translate for these arguments. The result is widened to hold `returns`, if that is given.
 
-    Floats whose type nothing decides have `float_kind`, or f64 if any argument has.
+    With no `defaults`, the arguments decide them.
     """
-    for each in arguments:
-        kinds = (
-            [Kind[each.element.name]] if isinstance(each, ir.BufferParameter) else kinds_in(each)
-        )
-        float_kind = max(float_kind, *kinds)
+    shapes = (Kind[a.element.name] if isinstance(a, ir.BufferParameter) else a for a in arguments)
+    defaults = defaults or Defaults.beside(kind for shape in shapes for kind in kinds_in(shape))
     definition = function.definition
     try:
-        translator = _Translator(function, _Program(float_kind))
+        translator = _Translator(function, _Program(defaults))
         names = definition.parameters
         bind(names, definition.positional, dict(function.defaults), [NONE] * len(arguments), {})
         given = zip(names, arguments, strict=False)
@@ -75,8 +73,8 @@ def translate(
 class _Program:
     """What the functions of one translation share."""
 
-    def __init__(self, float_kind: Kind) -> None:
-        self.float_kind = float_kind
+    def __init__(self, defaults: Defaults) -> None:
+        self.defaults = defaults
         self.steps = 0
         self.callees: dict[object, Translated] = {}
 
@@ -87,13 +85,13 @@ def _pattern(value: Value) -> object:
         return tuple(map(_pattern, value.items)), value.fields
     if isinstance(value, Range):
         raise Refusal("A range cannot be passed to a function. Pass its bounds")
-    return value.kind if isinstance(value, Number) else value
+    return (value.kind, value.span) if isinstance(value, Number) else value
 
 
 class _Translator(Statements):
-    def __init__(self, function: Captured, program: _Program) -> None:
-        super().__init__(function, Builder(program.float_kind))
-        self.program = program
+    def __init__(self, function: Captured, program: _Program, is_callee: bool = False) -> None:
+        super().__init__(function, Builder(program.defaults))
+        self.program, self.is_callee = program, is_callee
         self.parameters: list[ir.Variable | ir.BufferParameter] = []
 
     def spend(self) -> None:
@@ -117,7 +115,9 @@ class _Translator(Statements):
         """A caller's value, as the callee sees it."""
         if isinstance(value, Group):
             return Group(tuple(self._received(name, item) for item in value.items), value.fields)
-        return self.parameter(name, value.kind) if isinstance(value, Number) else value
+        return (
+            self.parameter(name, value.span or value.kind) if isinstance(value, Number) else value
+        )
 
     def invoke(self, function: Captured, arguments: list[Value], keywords: Names) -> Value:
         builder, definition = self.builder, function.definition
@@ -126,7 +126,7 @@ class _Translator(Statements):
         scalars = [scalar for value in values for scalar in scalars_in(value)]
         key = function, tuple(map(_pattern, values))
         if key not in self.program.callees:
-            callee = _Translator(function, self.program)
+            callee = _Translator(function, self.program, is_callee=True)
             for buffer in dict.fromkeys(s for s in scalars if isinstance(s, ir.BufferParameter)):
                 callee.parameter(buffer.name, buffer)
             received = map(callee._received, definition.parameters, values)
@@ -177,11 +177,16 @@ class _Translator(Statements):
         builder = self.builder
         has_value = shape is not None or any(each.value != NONE for each in self.exits)
         try:
-            for exit in self.exits if has_value else []:
+            # Constants come last, so that they can take on the type of the other values.
+            in_turn = sorted(self.exits, key=lambda each: sets_no_type(each.value))
+            for exit in in_turn if has_value else []:
                 if exit.value == NONE:
                     raise Refusal("This can return without a value. Return one on every path")
-                own = builder.common_shape([exit.value])
-                shape = own if shape is None else join(shape, own)
+                if shape is None:
+                    shape = builder.common_shape([exit.value])
+                shape = builder.shape_with(shape, exit.value)
+            if shape is not None and not self.is_callee:
+                shape = without_python_floats(shape)
             for exit in self.exits:
                 with builder.inside(exit.block):
                     values = () if shape is None else builder.flatten(exit.value, shape)

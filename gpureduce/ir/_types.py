@@ -18,6 +18,8 @@ class Scalar(enum.Enum):
     U32 = "uint32"
     F32 = "float32"
     F64 = "float64"
+    I64 = "int64"
+    U64 = "uint64"
 
     def __str__(self) -> str:
         return self.name.lower()
@@ -27,7 +29,8 @@ class Scalar(enum.Enum):
         return np.dtype(self.value)
 
 
-INTEGERS = frozenset({Scalar.I32, Scalar.U32})
+INDICES = frozenset({Scalar.I32, Scalar.U32})
+INTEGERS = INDICES | {Scalar.I64, Scalar.U64}
 FLOATS = frozenset({Scalar.F32, Scalar.F64})
 NUMBERS = INTEGERS | FLOATS
 

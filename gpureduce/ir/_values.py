@@ -5,57 +5,42 @@ Only a Number exists at run time. Tuples, functions and constants are resolved a
 
 from __future__ import annotations
 
-import enum
 from collections.abc import Iterator
 
-from attrs import field, frozen
+import numpy as np
+from attrs import evolve, field, frozen
 
 from gpureduce.ir import _nodes as ir
 from gpureduce.ir._definition import Definition
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._grid import ThreadAxis
+from gpureduce.ir._kinds import BOOL_SPAN, HALF_ROUNDINGS, Defaults, Span, wider
+from gpureduce.ir._kinds import Kind as Kind
+from gpureduce.ir._operations import OPERATIONS
 from gpureduce.ir._param import Param
-from gpureduce.ir._types import Scalar, TupleType, Type
+from gpureduce.ir._types import TupleType, Type
 
 MAX_TUPLE_SIZE = 1024
 TOO_MANY_ITEMS = f"A tuple may hold at most {MAX_TUPLE_SIZE} values. Use a loop or a buffer"
 
 
-class Kind(enum.IntEnum):
-    """A scalar type as Python code sees it. Where two meet, the later one wins.
-
-    COUNT is an i32 that cannot be negative, such as the literal 1 or a loop counter. It gives way
-    to u32, so that `x + 1` keeps the type of x.
-    """
-
-    BOOL = 0
-    COUNT = 1
-    U32 = 2
-    I32 = 3
-    F32 = 4
-    F64 = 5
-
-    @property
-    def scalar(self) -> Scalar:
-        return Scalar.I32 if self is Kind.COUNT else Scalar[self.name]
-
-    @property
-    def is_float(self) -> bool:
-        return self >= Kind.F32
-
-
 @frozen
 class Literal:
-    """A constant. Only a NumPy scalar has a `kind`; Python's numbers adapt to what they meet."""
+    """A constant. Only NumPy's 32-bit scalars have a `kind`; others adapt to what they meet."""
 
     value: bool | int | float | str | None = field(eq=repr)
     kind: Kind | None = None
+    # Unlike a Python float, it is not rounded when it is compared with a half float.
+    is_numpy_float: bool = False
 
 
 @frozen
 class Number:
     register: ir.Register
     kind: Kind
+    span: Span | None = None
+    # For a count, a value that it cannot exceed. It bounds what the count adds to a narrow integer.
+    greatest: int | None = None
 
 
 @frozen
@@ -134,7 +119,7 @@ class GroupShape:
     fields: tuple[str, ...] | None = None
 
 
-Shape = Kind | GroupShape
+Shape = Kind | Span | GroupShape
 
 
 def describe(value: Value) -> str:
@@ -169,28 +154,72 @@ def constant(value: Value) -> int | float | None:
     return None
 
 
-def kind_of(value: Value, float_kind: Kind) -> Kind:
+def to_half(number: float, kind: Kind) -> float:
+    with np.errstate(over="ignore"):
+        return float(OPERATIONS[HALF_ROUNDINGS[kind]].evaluate(float(number)))
+
+
+def fits_half(value: Value, kind: Kind) -> bool:
+    """Whether a half float of this kind holds it exactly."""
+    number = constant(value)
+    if number is None:
+        return isinstance(value, Number) and value.kind is kind
+    return to_half(number, kind) == number or number != number
+
+
+def span_beside(value: Value, narrow: Span) -> Span | None:
+    """The bounds of a value that meets a narrow integer, if it has any."""
+    number = constant(value)
+    if isinstance(number, bool) or (isinstance(value, Number) and value.kind is Kind.BOOL):
+        return BOOL_SPAN
+    if isinstance(number, int) and numeric(value).kind is None and 0 <= number < 2**32:
+        # In NumPy a Python integer takes the other operand's type, unless that is bool.
+        return Span(number, number, 0 if narrow.type_bits == 1 else narrow.type_bits)
+    if not isinstance(value, Number):
+        return None
+    return value.span if value.greatest is None else Span(0, value.greatest)
+
+
+def kind_of(value: Value, defaults: Defaults) -> Kind:
     value = numeric(value)
     if value.kind is not None:
         return value.kind
     number = constant(value)
     if not isinstance(number, int):
-        return float_kind
+        return defaults.float_kind
     if isinstance(number, bool):
         return Kind.BOOL
+    if defaults.int_kind is Kind.I64 and not -(2**31) <= number < 2**32:
+        return Kind.I64 if number < 0 else Kind.LONG_COUNT if number < 2**63 else Kind.U64
     return Kind.I32 if number < 0 else Kind.COUNT if number < 2**31 else Kind.U32
 
 
-def shape_of(value: Value, float_kind: Kind) -> Shape:
+def shape_of(value: Value, defaults: Defaults, beside: Shape | None = None) -> Shape:
+    """A constant takes on the narrow type of the shape that it stands `beside`, if it fits."""
     if isinstance(value, Group) and value.items:
-        return GroupShape(tuple(shape_of(item, float_kind) for item in value.items), value.fields)
-    return kind_of(value, float_kind)
+        others = dict(enumerate(beside.items)) if isinstance(beside, GroupShape) else {}
+        items = (shape_of(item, defaults, others.get(n)) for n, item in enumerate(value.items))
+        return GroupShape(tuple(items), value.fields)
+    kind = kind_of(value, defaults)
+    if isinstance(beside, Span):
+        return span_beside(value, beside) or kind
+    if isinstance(value, Number):
+        return value.span or kind
+    if beside is Kind.U64 and kind is Kind.I32:
+        return Kind.I64
+    if isinstance(beside, Kind) and beside.is_half and kind is not Kind.F64:
+        return beside if fits_half(value, beside) else kind
+    return kind
 
 
 def join(a: Shape, b: Shape) -> Shape:
     """The narrowest shape that holds both. A plain tuple takes the names of a named one."""
-    if isinstance(a, Kind) and isinstance(b, Kind):
-        return max(a, b)
+    if not isinstance(a, GroupShape) and not isinstance(b, GroupShape):
+        spans = [BOOL_SPAN if each is Kind.BOOL else each for each in (a, b)]
+        if a != b and isinstance(spans[0], Span) and isinstance(spans[1], Span):
+            both = spans[0] | spans[1]
+            return both if both.fits else both.kind
+        return a if a == b else wider(*kinds_in(a), *kinds_in(b))
     if (
         isinstance(a, GroupShape)
         and isinstance(b, GroupShape)
@@ -201,16 +230,31 @@ def join(a: Shape, b: Shape) -> Shape:
     raise Refusal(f"One value cannot be both {type_of(a)} and {type_of(b)}")
 
 
+def join_for_good(old: Shape, new: Shape) -> Shape:
+    """Like `join`, for a value that is fed back. Bounds that grew could grow without end."""
+    both = join(old, new)
+    if isinstance(old, GroupShape) and isinstance(both, GroupShape):
+        return evolve(both, items=tuple(map(join_for_good, old.items, both.items)))
+    return both.kind if isinstance(both, Span) and both != old else both
+
+
+def without_python_floats(shape: Shape) -> Shape:
+    """A Param that has met no other float leaves a function as the float32 that it is."""
+    if isinstance(shape, GroupShape):
+        return evolve(shape, items=tuple(map(without_python_floats, shape.items)))
+    return Kind.F32 if isinstance(shape, Kind) and shape.is_python_float else shape
+
+
 def type_of(shape: Shape) -> Type:
-    if isinstance(shape, Kind):
-        return shape.scalar
-    return TupleType(tuple(map(type_of, shape.items)), shape.fields)
+    if isinstance(shape, GroupShape):
+        return TupleType(tuple(map(type_of, shape.items)), shape.fields)
+    return kinds_in(shape)[0].scalar
 
 
 def kinds_in(shape: Shape) -> list[Kind]:
-    if isinstance(shape, Kind):
-        return [shape]
-    return [kind for item in shape.items for kind in kinds_in(item)]
+    if isinstance(shape, GroupShape):
+        return [kind for item in shape.items for kind in kinds_in(item)]
+    return [shape.kind if isinstance(shape, Span) else shape]
 
 
 def scalars_in(value: Value) -> list[Value]:
@@ -222,4 +266,6 @@ def scalars_in(value: Value) -> list[Value]:
 def assemble(shape: Shape, registers: Iterator[ir.Register]) -> Value:
     if isinstance(shape, Kind):
         return Number(next(registers), shape)
+    if isinstance(shape, Span):
+        return Number(next(registers), shape.kind, shape)
     return Group(tuple(assemble(item, registers) for item in shape.items), shape.fields)

@@ -7,7 +7,7 @@ from gpureduce.ir import _nodes as ir
 from gpureduce.ir._errors import VerificationError
 from gpureduce.ir._operations import OPERATIONS
 from gpureduce.ir._param import checked_scalar
-from gpureduce.ir._types import INTEGERS, Scalar, Type, leaves
+from gpureduce.ir._types import INDICES, Scalar, Type, leaves
 
 
 def verify(kernel: ir.Kernel) -> None:
@@ -120,7 +120,8 @@ class _Verifier:
                 self.require(axis in (0, 1, 2), "{} has no axis {}", name, axis)
                 self.write(seen, [result], [Scalar.U32])
             case ir.ReadParam(result, param):
-                self.write(seen, [result], [param._type])
+                is_double = param._adapts and result.type is Scalar.F64
+                self.write(seen, [result], [Scalar.F64 if is_double else param._type])
             case ir.Invoke(results, callee, arguments):
                 for wanted in callee.buffers:
                     given = self.buffer(wanted.name, stored=not wanted.read_only)
@@ -138,7 +139,7 @@ class _Verifier:
         return self.buffers[name]
 
     def index(self, seen: set[ir.Register], index: ir.Register) -> None:
-        self.require(index.type in INTEGERS, "index {} is not an integer", index)
+        self.require(index.type in INDICES, "index {} is not an integer of 32 bits", index)
         self.read(seen, [index], [index.type])
 
     def read(

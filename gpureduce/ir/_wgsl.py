@@ -36,6 +36,12 @@ fn main(
     }}
 }}"""
 
+# For each optional feature: the WGSL that needs it, and the types to name in an error.
+_FEATURES = {
+    "shader-f64": (r"\bf64\b|\dlf\b", "float64", "float32"),
+    "shader-int64": (r"\b[iu]64\b|\dl[iu]\b", "a 64-bit integer", "32-bit integers"),
+}
+
 
 @frozen
 class Shader:
@@ -43,7 +49,7 @@ class Shader:
 
     `uniforms` is that buffer's layout: `threads_x`, `threads_y` and `threads_z`, then `scalar0`,
     `scalar1`, ... for each scalar in the other parameters (bool as u32), then `param0`,
-    `param1`, ... for the bits of each of `params`.
+    `param1`, ... for each of `params`, which are words of Params.
     """
 
     text: str
@@ -70,7 +76,8 @@ def to_wgsl(
 ) -> str:
     """WGSL for a kernel: a function if it returns a value, else a compute shader's `main`.
 
-    `features` are the device's. A kernel that uses f64 needs "shader-f64" among them.
+    `features` are the device's. A kernel that uses f64 needs "shader-f64" among them, and one
+    that uses i64 or u64 needs "shader-int64".
     """
     return to_shader(kernel, features, as_triple(workgroup_size, "workgroup_size", 1)).text
 
@@ -117,8 +124,9 @@ def _add_entry_point(module: Module, kernel: ir.Kernel, size: Triple) -> dict[st
 
 def require_features(text: str, features: Collection[str], subject: str) -> None:
     """Raise a DeviceError if generated `text` needs a feature that is not among `features`."""
-    if "shader-f64" not in features and re.search(r"\bf64\b|\dlf\b", text):
-        raise DeviceError(
-            f'{subject} uses float64, which needs the device feature "shader-f64". '
-            "Request that feature, or use float32."
-        )
+    for feature, (pattern, type, substitute) in _FEATURES.items():
+        if feature not in features and re.search(pattern, text):
+            raise DeviceError(
+                f'{subject} uses {type}, which needs the device feature "{feature}". '
+                f"Request that feature, or use {substitute}."
+            )

@@ -6,10 +6,11 @@ and no Python name can clash with one of WGSL's.
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from gpureduce.ir import _nodes as ir
 from gpureduce.ir import _wgsl_operations as operations
-from gpureduce.ir._param import Param
+from gpureduce.ir._param import DoubleWord, Param
 from gpureduce.ir._types import Path, Scalar, TupleType, Type, leaves
 from gpureduce.ir._wgsl_names import field_name
 
@@ -17,7 +18,7 @@ from gpureduce.ir._wgsl_names import field_name
 class Module:
     """Functions, with the structs, callees and helpers that they need.
 
-    `param_word(k)` is the WGSL for the bits of the k-th Param. `type_names` fixes the WGSL name
+    `param_word(k)` is the WGSL for the k-th word in `params`. `type_names` fixes the WGSL name
     of some tuple types, and `buffers` that of each buffer.
     """
 
@@ -29,13 +30,17 @@ class Module:
     ) -> None:
         self.param_word = param_word
         self.buffers = buffers or {}
-        self.params: dict[Param, int] = {}
+        # Each key has `_word()`, which gives its current 32 bits.
+        self.params: dict[Any, int] = {}
         self._type_names = dict(type_names or {})
         self._callees: dict[ir.Kernel, str] = {}
         self._declarations: list[str] = []
 
     def declare(self, text: str) -> None:
         self._declarations.append(text)
+
+    def word(self, source: Param | DoubleWord) -> str:
+        return self.param_word(self.params.setdefault(source, len(self.params)))
 
     def add_function(self, kernel: ir.Kernel, name: str) -> None:
         self.declare("\n".join(_Function(self, kernel).lines(name)))
@@ -68,6 +73,11 @@ class Module:
             return next(scalars)
         items = ", ".join([self.construct(item, scalars) for item in type.items])
         return f"{self.type_name(type)}({items})"
+
+
+def scalars_of(type: Type, name: str) -> list[str]:
+    """The WGSL for each scalar in the value `name`."""
+    return [name + _access(type, path) for path, _ in leaves(type)]
 
 
 def _member(type: TupleType, number: int) -> str:
@@ -171,8 +181,7 @@ class _Function:
         if callee.return_type is None:
             return call
         name = f"r{len(self.texts)}"
-        for result, (path, _) in zip(invoke.results, leaves(callee.return_type), strict=True):
-            self.texts[result] = name + _access(callee.return_type, path)
+        self.texts.update(zip(invoke.results, scalars_of(callee.return_type, name), strict=True))
         return f"let {name} = {call}"
 
     def expression(self, instruction: ir.Instruction) -> str:
@@ -191,9 +200,11 @@ class _Function:
                 return f"arrayLength(&{self.module.buffers[name]})"
             case ir.ReadBuiltin(_, name, axis):
                 return f"{name}.{'xyz'[axis]}"
+            case ir.ReadParam(result, param) if result.type is Scalar.F64:
+                low, high = (self.module.word(DoubleWord(param, place)) for place in (0, 1))
+                return f"from_words_f64({low}, {high})"
             case ir.ReadParam(result, param):
-                params = self.module.params
-                word = self.module.param_word(params.setdefault(param, len(params)))
+                word = self.module.word(param)
                 is_bool = result.type is Scalar.BOOL
                 return f"{word} != 0u" if is_bool else f"bitcast<{result.type}>({word})"
         raise AssertionError(instruction)

@@ -7,7 +7,7 @@ from importlib import resources
 
 import numpy as np
 
-from gpureduce.ir._types import FLOATS, INTEGERS, Scalar
+from gpureduce.ir._types import FLOATS, INDICES, INTEGERS, Scalar
 
 COMPARISONS = {
     "equal": "==",
@@ -18,7 +18,7 @@ COMPARISONS = {
     "greater_equal": ">=",
 }
 
-# An operation with a function in arithmetic.wesl for its type is a call of that function.
+# An operation with a function in kernels/ir for its type is a call of that function.
 # These are the others. A row for one type comes before the row for all types.
 _TEMPLATES = {
     **{name: f"({{0}} {symbol} {{1}})" for name, symbol in COMPARISONS.items()},
@@ -34,8 +34,10 @@ _TEMPLATES = {
     "bit_not": "~{0}",
     "negate": "-{0}",
     "negate_u32": "0u - {0}",
+    "negate_u64": "0lu - {0}",
     # On OpenGL, abs() takes an unsigned number for a signed one.
     "abs_u32": "{0}",
+    "abs_u64": "{0}",
     "abs": "abs({0})",
     "minimum": "min({0}, {1})",
     "maximum": "max({0}, {1})",
@@ -47,21 +49,33 @@ _TEMPLATES = {
     "trunc": "trunc({0})",
 }
 
-_CALLED = re.compile(r"\b(\w+_(?:[iuf]32|f64|bool))\(")
+_HELPER_FILES = ("arithmetic.wesl", "double_powers.wesl")
+_CALLED = re.compile(r"\b(\w+_(?:[iuf]32|[iuf]64|bool))\(")
 
 
 @functools.cache
 def helpers() -> dict[str, str]:
     """The text of each function that generated code may call, by name."""
-    text = (resources.files("gpureduce.kernels") / "ir/arithmetic.wesl").read_text("utf-8")
+    folder = resources.files("gpureduce.kernels") / "ir"
+    text = "".join((folder / name).read_text("utf-8") for name in _HELPER_FILES)
     written = {found[1]: found[0] for found in re.finditer(r"(?ms)^fn (\w+).*?^}", text)}
     doubles = {
         name.replace("f32", "f64"): body.replace("f32", "f64")
         for name, body in written.items()
         if name.endswith("f32")
     }
+    longs = {
+        _lengthened(name): _lengthened(body)
+        for name, body in written.items()
+        if name.endswith(("i32", "u32"))
+    }
     opaque = {f"opaque_{t}": f"fn opaque_{t}(x: {t}) -> {t} {{ return x; }}" for t in Scalar}
-    return doubles | written | opaque
+    return doubles | longs | written | opaque
+
+
+def _lengthened(text: str) -> str:
+    """Code for 32-bit integers as code for 64-bit ones."""
+    return re.sub(r"\b(\d+)([iu])\b", r"\1l\2", re.sub(r"([iu])32\b", r"\g<1>64", text))
 
 
 def helpers_reached(text: str) -> list[str]:
@@ -93,6 +107,9 @@ def conversion(value: str, source: Scalar, target: Scalar) -> str:
         return f"to_{target}_{source}({value})"
     if source in FLOATS and target is Scalar.BOOL:
         return operation("not_equal", source, [value, "0.0"], [value])
+    if source in INDICES and target in (Scalar.I64, Scalar.U64):
+        # naga would extend by the target's sign, not the source's.
+        value = f"extended_i64({value})" if source is Scalar.I32 else f"u64({value})"
     return f"{target}({value})"
 
 
@@ -100,8 +117,11 @@ def literal(value: bool | int | float, type: Scalar) -> str:
     if type is Scalar.BOOL:
         return "true" if value else "false"
     if type in INTEGERS:
-        # The literal 2147483648i does not exist, so it cannot be negated.
-        return f"i32({value})" if value < 0 else f"{int(value)}{str(type)[0]}"
+        suffix = "l" * (type.dtype.itemsize == 8) + type.dtype.kind
+        # The least integer's magnitude has no literal, so it cannot be negated.
+        if value == -(2**63):
+            return f"i64({value + 1} - 1)"
+        return f"{type}({value})" if value < 0 else f"{int(value)}{suffix}"
     rounded = float(np.array(value, type.dtype))
     if math.isfinite(rounded):
         size = f"{abs(rounded)!r}{'f' if type is Scalar.F32 else 'lf'}"

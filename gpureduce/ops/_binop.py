@@ -80,8 +80,7 @@ class BinOp:
 
     def _instance(self, element: DType, device: wgpu.GPUDevice) -> Instance:
         """The operator as the package `op`, for elements of this type, which arrive widened."""
-        value = widened(element)
-        return instantiate(self._definition, "op", value, value_code(value, device))
+        return instantiate(self._definition, "op", element, value_code(widened(element), device))
 
     def __repr__(self) -> str:
         return f"<BinOp {self._name}>"

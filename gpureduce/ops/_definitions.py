@@ -27,7 +27,7 @@ class Definition(Hashable, Protocol):
     def only_arithmetic(self) -> bool:
         """Whether it never looks at a float's bits, so that a GPU flushes its subnormals anyway."""
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
         """`package` is a free package name, and so is any name that starts with it."""
 
 
@@ -39,7 +39,7 @@ class BuiltIn:
     def only_arithmetic(self) -> bool:
         return self.module in ("sum", "count", "mean", "variance", "deviation")
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
         source = library_module(f"ops/{self.module}.wesl")
         return Placed(source, ("gpureduce", "ops", self.module), Code())
 
@@ -50,7 +50,7 @@ class WeslText:
     packages: tuple[Package, ...] = ()
     only_arithmetic = False
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
         code = Code(modules=(Module(package, self.source),), packages=self.packages)
         return Placed(self.source, (package,), code)
 
@@ -81,7 +81,7 @@ class WeslFile:
     packages: tuple[Package, ...]
     only_arithmetic = False
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
         # It is placed under a fixed name, since a file's own need not be an identifier.
         inner = (*self.path.split("/")[:-1], "operator_file")
         files = _WithFile(self.files, "/".join(inner) + ".wesl", self.source)
@@ -94,7 +94,7 @@ class PythonFunctions:
     functions: PythonOperator
     only_arithmetic = True
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
-        snippet = self.functions.snippet(value)
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+        snippet = self.functions.snippet(element, "REAL_64" in element_code.conditions)
         source = SourceText(snippet.text, "<generated operator>")
         return Placed(source, (package,), Code(modules=(Module(package, source, snippet.params),)))

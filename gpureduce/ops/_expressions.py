@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 import wgpu
@@ -11,8 +13,12 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code, Module, generated, link_kernel
 from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._pipelines import shader_module
+from gpureduce.ir._capture import capture
+from gpureduce.ir._library import library_name
+from gpureduce.ir._source import is_python_text
+from gpureduce.ir._values import Captured
+from gpureduce.ops._element_function import Argument, Texel, element_function
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, widened
-from gpureduce.ops._python import Captured, capture, element_function, is_python_text
 from gpureduce.wesl import WeslError
 from gpureduce.wesl._sources import SourceText
 
@@ -30,17 +36,35 @@ class Applied:
 
     code: Code
     result: DType
+    # The length of the tuple that it gives, if it gives one. Two or more come as a vector.
+    length: int | None = None
 
 
 @attrs.frozen
 class PythonExpression:
     captured: Captured
+    # A function such as `np.hypot`, which takes as many arguments as it is given.
+    library_function: Callable[..., Any] | None = None
 
     def apply(
         self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
     ) -> Applied:
-        snippet, result = element_function(self.captured, widened(x), lanes)
-        return Applied(generated(package, snippet.text, snippet.params), result)
+        return self.apply_to(package, [Texel(x) if lanes == 4 else x], device)
+
+    def apply_to(
+        self,
+        package: str,
+        arguments: Sequence[Argument],
+        device: wgpu.GPUDevice,
+        *,
+        tuples: bool = False,
+    ) -> Applied:
+        """`apply` gets one parameter for each argument. With `tuples`, it may give a tuple."""
+        captured = capture(self.library_function or self.captured, len(arguments))
+        has_f64 = "shader-f64" in device.features
+        function = element_function(captured, tuple(arguments), tuples, has_f64)
+        code = generated(package, function.snippet.text, function.snippet.params)
+        return Applied(code, function.result, function.length)
 
 
 @attrs.frozen
@@ -119,6 +143,8 @@ def expression_of(given: object, role: str) -> Expression:
         return given
     if isinstance(given, str) and not is_python_text(given):
         return _wgsl_expression(given, role)
+    if callable(given) and library_name(given):
+        return PythonExpression(capture(given), given)
     if isinstance(given, str) or callable(given):
         return PythonExpression(capture(given))
     raise ArgumentTypeError(

@@ -41,11 +41,11 @@ class _Fused:
     def only_arithmetic(self) -> bool:
         return all(definition.only_arithmetic for _, definition in self.parts)
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
         code, names = Code(), []
         for number, (field, definition) in enumerate(self.parts):
             names.append({"field": field + ESCAPE, "part": f"{package}_{number}"})
-            code |= instantiate(definition, names[-1]["part"], value, element_code).code
+            code |= instantiate(definition, names[-1]["part"], element, element_code).code
         lists = {
             key: ", ".join(item.format(**name) for name in names) for key, item in _PER_PART.items()
         }

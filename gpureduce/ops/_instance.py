@@ -52,9 +52,9 @@ class Instance:
 
 
 @functools.lru_cache(maxsize=512)
-def instantiate(definition: Definition, name: str, value: DType, element_code: Code) -> Instance:
-    """`name` is the package's. `element_code` gives `element::Value` the type `value`."""
-    placed = definition.place(f"{name}_source", value, element_code)
+def instantiate(definition: Definition, name: str, element: DType, element_code: Code) -> Instance:
+    """`name` is the package's. `element_code` makes `element::Value` hold an `element`."""
+    placed = definition.place(f"{name}_source", element, element_code)
     declared = outline(placed.source, dict.fromkeys(element_code.conditions, True))
     paths = {function: _function_path(function, declared, placed) for function in _SIGNATURES}
     code = element_code | placed.code

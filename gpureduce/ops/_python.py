@@ -1,4 +1,4 @@
-"""Operators and element functions written in Python, as WESL modules."""
+"""Operators written in Python, as WESL modules."""
 
 import functools
 from typing import Any
@@ -7,64 +7,29 @@ import numpy as np
 from attrs import evolve, field, frozen
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.ir import Scalar, TranslationError, TupleType, Variable
+from gpureduce.ir import Scalar, TranslationError, Variable
 from gpureduce.ir._builder import Builder
 from gpureduce.ir._capture import PythonFunction, capture, capture_value
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._expressions import TEXEL_FIELDS
-from gpureduce.ir._from_python import kind_for
+from gpureduce.ir._kinds import Defaults, Kind
 from gpureduce.ir._param import Param
-from gpureduce.ir._source import is_python_text
 from gpureduce.ir._translate import Translated, translate
 from gpureduce.ir._values import (
     Captured,
     Group,
-    GroupShape,
-    Kind,
     Shape,
     Value,
     constant,
     join,
+    join_for_good,
+    kinds_in,
+    shape_of,
     type_of,
+    without_python_floats,
 )
 from gpureduce.ir._wgsl_module import Module
+from gpureduce.ops._element_function import element_shape, param_word, result_shape
 from gpureduce.ops._snippet import Snippet
-
-__all__ = ["Captured", "PythonOperator", "capture", "element_function", "is_python_text"]
-
-
-def _param_word(number: int) -> str:
-    return f"gpureduce::params::word(FIRST_PARAM + {number}u)"
-
-
-def _result_shape(function: Captured, translated: Translated) -> Shape:
-    """The shape of the result, for a function that a reducer can use."""
-    definition = function.definition
-    if translated.kernel.builtins:
-        reason = "Thread built-ins can only be read in a function marked with @gr.kernel"
-        raise definition.source.error(definition.node, reason)
-    if translated.shape is None:
-        raise definition.source.error(definition.node, "This function must return a value")
-    return translated.shape
-
-
-@functools.lru_cache(maxsize=256)
-def element_function(
-    captured: Captured, argument: np.dtype[Any], lanes: int = 1
-) -> tuple[Snippet, np.dtype[Any]]:
-    """A module that declares `fn apply(x: T) -> R`, and R. With four lanes, x is a `vec4<T>`."""
-    kind = kind_for(argument)
-    texel = GroupShape((kind,) * 4, TEXEL_FIELDS)
-    translated = translate(captured, [texel if lanes == 4 else kind])
-    result = _result_shape(captured, translated)
-    if not isinstance(result, Kind):
-        definition = captured.definition
-        raise definition.source.error(definition.node, "This must return one number, not a tuple")
-    module = Module(
-        _param_word, {TupleType((kind.scalar,) * 4, TEXEL_FIELDS): f"vec4<{kind.scalar}>"}
-    )
-    module.add_function(translated.kernel, "apply")
-    return Snippet(module.text(), tuple(module.params)), result.scalar.dtype
 
 
 def _capture_combine(function: PythonFunction | Captured) -> Captured:
@@ -99,9 +64,9 @@ def _capture_identity(identity: Any) -> Captured:
     return Captured(capture("lambda identity: identity").definition, (), (("identity", value),))
 
 
-def _identity_shape(identity: Captured, float_kind: Kind) -> Shape:
-    builder = Builder(float_kind)
-    return builder.common_shape([builder.fetch(dict(identity.defaults)["identity"])])
+def _identity_shape(identity: Captured, defaults: Defaults, lifted: Shape) -> Shape:
+    value = Builder(defaults).fetch(dict(identity.defaults)["identity"])
+    return without_python_floats(shape_of(value, defaults, lifted))
 
 
 @frozen(cache_hash=True)
@@ -113,27 +78,27 @@ class PythonOperator:
     lift: Captured | None = field(default=None, converter=_capture_optional)
     finish: Captured | None = field(default=None, converter=_capture_optional)
 
-    def snippet(self, value: np.dtype[Any]) -> Snippet:
-        """The operator's module, for elements of type `value`."""
-        return _operator_snippet(self, kind_for(value))
+    def snippet(self, element: np.dtype[Any], has_f64: bool = True) -> Snippet:
+        """The operator's module, for elements of this type."""
+        return _operator_snippet(self, element_shape(element), has_f64)
 
 
 @functools.lru_cache(maxsize=256)
-def _operator_snippet(operator: PythonOperator, element: Kind) -> Snippet:
-    float_kind = max(element, Kind.F32)
+def _operator_snippet(operator: PythonOperator, element: Shape, has_f64: bool) -> Snippet:
+    defaults = Defaults.beside(kinds_in(element), has_f64)
     lift = operator.lift or capture("lambda x: x")
     takes_index = len(set(lift.definition.parameters) - dict(lift.defaults).keys()) > 1
     lift_arguments = [element, Kind.U32][: 1 + takes_index]
 
     def translated(function: Captured, arguments: list[Any], returns: Shape | None) -> Translated:
-        result = translate(function, arguments, returns, float_kind)
-        _result_shape(function, result)
+        result = translate(function, arguments, returns, defaults)
+        result_shape(function, result)
         return result
 
     # The accumulator is the narrowest type that holds the identity, a lifted element, and what
     # combine makes of two accumulators.
-    start = _identity_shape(operator.identity, float_kind)
-    lifted = _result_shape(lift, translated(lift, lift_arguments, None))
+    lifted = result_shape(lift, translated(lift, lift_arguments, None))
+    start = _identity_shape(operator.identity, defaults, lifted)
     try:
         accumulator = join(start, lifted)
     except Refusal:
@@ -146,9 +111,9 @@ def _operator_snippet(operator: PythonOperator, element: Kind) -> Snippet:
         combine = translated(operator.combine, [accumulator] * 2, accumulator)
         if combine.shape == accumulator:
             break
-        accumulator = _result_shape(operator.combine, combine)
+        accumulator = join_for_good(accumulator, result_shape(operator.combine, combine))
 
-    module, type = Module(_param_word), type_of(accumulator)
+    module, type = Module(param_word), type_of(accumulator)
     if isinstance(type, Scalar):
         module.declare(f"alias Acc = {type};")
     else:

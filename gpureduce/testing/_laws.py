@@ -145,8 +145,7 @@ def _evaluate(
     op: BinOp, element: np.dtype[Any], batches: list[_Batch], device: wgpu.GPUDevice
 ) -> tuple[ResultLayout, npt.NDArray[Any]]:
     """The layout of one result, and all results by batch, trial and side."""
-    value = np.dtype(f"{element.kind.replace('b', 'u')}{max(element.itemsize, 4)}")
-    instance = op._instance(value, device)
+    instance = op._instance(element, device)
     trials = len(batches) * _TRIALS_PER_BATCH
     writer = "gpureduce::testing::outcomes::write_word"
     code = (

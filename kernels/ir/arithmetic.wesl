@@ -2,8 +2,8 @@
 //
 // `OPERATION_TYPE` implements one operation for one type. The back end copies the functions that
 // a kernel reaches, and derives a missing `_f64` function from the `_f32` one by changing that
-// suffix and the type's name throughout. NaN is always found through bits, since drivers assume
-// that floats are ordered and fold other tests away.
+// suffix and the type's name throughout. Those for 64-bit integers are derived likewise. NaN is
+// always found through bits, since drivers assume that floats are ordered and fold other tests away.
 
 // ---- Special values
 
@@ -78,6 +78,48 @@ fn to_u32_f32(x: f32) -> u32 {
     return u32(max(x, 0.0));
 }
 
+fn to_i64_f32(x: f32) -> i64 {
+    if isnan_f32(x) { return 0li; }
+    if x >= 9223372036854775808.0 { return 9223372036854775807li; }
+    return i64(max(x, -9223372036854775808.0));
+}
+
+fn to_u64_f32(x: f32) -> u64 {
+    if isnan_f32(x) { return 0lu; }
+    if x >= 18446744073709551616.0 { return 18446744073709551615lu; }
+    return u64(max(x, 0.0));
+}
+
+// Mesa 22 compares a plain `i64(x)` wrongly with constants.
+fn extended_i64(x: i32) -> i64 {
+    return i64(u64(bitcast<u32>(x) ^ 0x80000000u)) - 0x80000000li;
+}
+
+// A half float has 10 bits of fraction, and no exponent below −14. WGSL's own `quantizeToF16` may
+// round either way, and flush subnormals.
+fn round_to_half_f32(x: f32) -> f32 {
+    if isnan_f32(x) { return x; }
+    if abs(x) >= 65520.0 { return copysign_f32(infinity_f32(), x); }
+    let last_place = max(bitcast<u32>(abs(x)) >> 23u, 127u - 14u) - 10u;
+    return round(x * bitcast<f32>((254u - last_place) << 23u)) * bitcast<f32>(last_place << 23u);
+}
+
+// A bfloat16 is the high half of an f32. Ties go to even.
+fn round_to_bfloat_f32(x: f32) -> f32 {
+    if isnan_f32(x) { return x; }
+    let bits = bitcast<u32>(x);
+    return bitcast<f32>((bits + 0x7fffu + ((bits >> 16u) & 1u)) & 0xffff0000u);
+}
+
+// The double with these bits, found without 64-bit integers.
+fn from_words_f64(low: u32, high: u32) -> f64 {
+    let exponent = (high >> 20u) & 0x7ffu;
+    let fraction = f64(high & 0xfffffu) * 0x1p-20 + f64(low) * 0x1p-52;
+    var size = scaled_f64(fraction + f64(min(exponent, 1u)), i32(max(exponent, 1u)) - 1023i);
+    if exponent == 0x7ffu { size = select(nan_f64(), infinity_f64(), fraction == 0.0); }
+    return select(size, -size, high >= 0x80000000u);
+}
+
 fn rint_f32(x: f32) -> f32 {
     return round(x);
 }
@@ -135,10 +177,26 @@ fn shift_right_i32(a: i32, count: u32) -> i32 {
     return a >> min(count, 31u);
 }
 
+fn shift_left_u64(a: u64, count: u32) -> u64 {
+    return select(0lu, a << (count & 63u), count < 64u);
+}
+
+fn shift_left_i64(a: i64, count: u32) -> i64 {
+    return i64(shift_left_u64(u64(a), count));
+}
+
+fn shift_right_u64(a: u64, count: u32) -> u64 {
+    return select(0lu, a >> (count & 63u), count < 64u);
+}
+
+fn shift_right_i64(a: i64, count: u32) -> i64 {
+    return a >> min(count, 63u);
+}
+
 fn power_u32(base: u32, exponent: u32) -> u32 {
     var product = 1u;
     var square = base;
-    for (var rest = exponent; rest != 0u; rest >>= 1u) {
+    for (var rest = exponent; rest != 0u; rest /= 2u) {
         product *= select(1u, square, (rest & 1u) == 1u);
         square *= square;
     }
@@ -227,7 +285,7 @@ fn sqrt_f32(x: f32) -> f32 {
 
 fn cbrt_f32(x: f32) -> f32 {
     if !isfinite_f32(x) | (x == 0.0) { return x; }
-    let guess = exp2(log2(abs(x)) / 3.0);
+    let guess = exp2_f32(log2_f32(abs(x)) / 3.0);
     return copysign_f32((2.0 * guess + abs(x) / guess / guess) / 3.0, x);
 }
 
@@ -278,7 +336,11 @@ fn log1p_f32(x: f32) -> f32 {
 
 fn logaddexp_f32(a: f32, b: f32) -> f32 {
     let large = maximum_f32(a, b);
-    return select(large, large + log1p_f32(exp(-abs(a - b))), isfinite_f32(large));
+    return select(large, large + log1p_f32(exp_f32(-abs(a - b))), isfinite_f32(large));
+}
+
+fn power_of_size_f32(size: f32, exponent: f32) -> f32 {
+    return exp2(exponent * log2_f32(size));
 }
 
 fn power_f32(base: f32, exponent: f32) -> f32 {
@@ -287,7 +349,7 @@ fn power_f32(base: f32, exponent: f32) -> f32 {
     let whole = floor(exponent) == exponent;
     if (base < 0.0) & !whole & isfinite_f32(base) { return nan_f32(); }
     let odd = whole & (floor(exponent * 0.5) != exponent * 0.5);
-    let size = select(exp2(exponent * log2_f32(abs(base))), 1.0, base == -1.0);
+    let size = select(power_of_size_f32(abs(base), exponent), 1.0, base == -1.0);
     return select(size, copysign_f32(size, base), odd);
 }
 

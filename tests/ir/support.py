@@ -16,7 +16,13 @@ LONG = os.environ.get("GPUREDUCE_LONG_TESTS") == "1"
 @functools.cache
 def device():
     adapter = wgpu.gpu.request_adapter_sync()
-    return adapter.request_device_sync(required_features=list(adapter.features & {"shader-f64"}))
+    features = adapter.features & {"shader-f64", "shader-int64"}
+    return adapter.request_device_sync(required_features=list(features))
+
+
+def longs():
+    """The 64-bit integer types, if the device has them."""
+    return [np.int64, np.uint64] * ("shader-int64" in device().features)
 
 
 def floats():
@@ -90,4 +96,6 @@ def awkward(dtype):
         sizes = [0, 1e-15, 1e-3, 0.1, 0.24, 0.5, 1, 1.5, 2, 2.5, 3, 7, 30, 2**31, 5e9, np.inf]
         return np.array([*sizes, *(-np.array(sizes)), np.nan], dtype)
     values = [0, 1, 2, 3, 7, 31, 32, 33, 1000, 2**24 + 1, 2**31 - 1, -(2**31), -33, -7, -2, -1]
+    if dtype.itemsize == 8:
+        values += [63, 64, 2**32, 2**32 + 5, 2**53 + 1, 2**63 - 1, -(2**63), -(10**15)]
     return np.array(values).astype(dtype)

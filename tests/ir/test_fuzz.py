@@ -14,11 +14,14 @@ from tests.ir.programs import program
 from tests.ir.support import LONG, device
 
 FIRST_SEED = int(os.environ.get("GPUREDUCE_FUZZ_SEED", "0"))
+FEATURES = {"shader-f64", "shader-int64"}
 TYPES = [
     np.float32,
     np.int32,
     np.uint32,
     np.float64,
+    np.int64,
+    np.uint64,
     bool,
     (np.float32, np.int32),
     NDArray[np.int32],
@@ -125,8 +128,8 @@ def translates(text, types):
         assert error.position and "^" in str(error)
         return False
     ir.to_text(kernel)
-    text = ir.to_wgsl(kernel, features={"shader-f64"})
-    if "shader-f64" in device().features or "f64" not in text:
+    text = ir.to_wgsl(kernel, features=FEATURES)
+    if device().features >= FEATURES or not re.search(r"[iuf]64|\dl[iuf]", text):
         device().create_shader_module(code=text)
     return True
 

@@ -8,10 +8,16 @@ import pytest
 from gpureduce import ir
 from gpureduce.ir import Scalar
 from gpureduce.ir._operations import OPERATIONS
-from tests.ir.support import LONG, awkward, floats, on_both, pairs
+from tests.ir.support import LONG, awkward, floats, longs, on_both, pairs
 
-ROUNDED = {"divide", "floor_divide", "sqrt", "hypot"}
-NUMBERS = [Scalar.I32, Scalar.U32, *(Scalar(type.__name__) for type in floats())]
+ROUNDED = {"divide", "floor_divide", "sqrt", "hypot", "power", "cbrt", "logaddexp"}
+ROUNDED |= {"exp", "exp2", "expm1", "log", "log2", "log10", "log1p"}
+SINGLE_ONLY = {
+    name
+    for name, operation in OPERATIONS.items()
+    if Scalar.F64 not in operation.types and not name.startswith("round_to")
+}
+NUMBERS = [Scalar.I32, Scalar.U32, *(Scalar(type.__name__) for type in floats() + longs())]
 
 
 def table_kernel(source, target, rows):
@@ -68,14 +74,18 @@ def test_device_agrees_with_numpy_on_every_operation(type):
     problems = []
     for name, computed, expected in run_table(type, type, names, a, b):
         close = np.zeros(len(a), bool)
-        if type.dtype.kind == "f" and (name in ROUNDED or Scalar.F64 not in OPERATIONS[name].types):
-            close = np.isclose(computed, expected, rtol=3e-5, atol=1e-37)
+        if type.dtype.kind == "f" and (name in ROUNDED or name in SINGLE_ONLY):
+            tolerance = 3e-5 if type is Scalar.F32 else 1e-14
+            close = np.isclose(computed, expected, rtol=tolerance, atol=1e-37)
         if name in ("sin", "cos", "tan"):
             # WGSL promises only an absolute error of 2**-11, and only from -pi to pi.
             far = np.isfinite(a) & (abs(a) > np.pi)
             close = far | np.isclose(computed, expected, rtol=2e-2 * (name == "tan"), atol=2**-11)
-        if name in ("log", "log2", "log10"):
+        if name in ("log", "log2", "log10") and type is Scalar.F32:
             close |= np.isclose(computed, expected, rtol=0, atol=2**-21)
+        if name == "logaddexp":
+            # Its two terms can cancel.
+            close |= np.isclose(computed, expected, rtol=0, atol=np.finfo(type.dtype).eps)
         problems += mismatches(name, a, b, computed, expected, close)
     assert not problems, "\n".join(problems)
 

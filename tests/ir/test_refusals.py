@@ -60,7 +60,7 @@ def test_an_assert_is_named_although_pytest_rewrites_it():
         ("return (x, x)[2]", "(x, x)[2]", "out of range"),
         ("return x.real", "x.real", "Only named tuples"),
         ("return abs(x, x)", "abs(x, x)", "too many"),
-        ("return np.exp(np.float64(x))", "np.exp(np.float64(x))", "no float64 exp"),
+        ("return np.sin(np.float64(x))", "np.sin(np.float64(x))", "no float64 sin"),
         ("a, b = x, x, x", "a, b = x, x, x", "unpack 3 values into 2"),
         ("for i in range(x): pass", "range(x)", "needs integers"),
         ("if x: y = 1\n return y", "y", "may not have been assigned"),
@@ -87,7 +87,7 @@ def test_a_wrong_number_of_arguments_is_reported():
     assert "takes (a, b)" in refusal(lambda a, b: a).reason
 
 
-@pytest.mark.parametrize("type", [np.int64, np.uint64, np.float16, str, None, (), "nonsense"])
+@pytest.mark.parametrize("type", [np.complex64, np.float16, str, None, (), "nonsense"])
 def test_other_types_are_refused(type):
     with pytest.raises(TypeError, match="They take float32, int32"):
         ir.from_python(lambda x: x, type)

@@ -121,7 +121,7 @@ def test_bad_arguments_are_refused_with_their_cause():
         (lambda: add_scaled(buffer, array), r"takes \(y, x, scale\)"),
         (lambda: add_scaled(buffer, array, 1, 2), "got 4 arguments"),
         (lambda: add_scaled(buffer, array, "1"), "scale.* must be a number"),
-        (lambda: add_scaled(buffer, np.arange(4), 1), "cannot take int64.*astype"),
+        (lambda: add_scaled(buffer, np.int8([1]), 1), "cannot take int8.*astype"),
         (lambda: add_scaled(buffer, np.ma.masked_equal(array, 0), 1), "mask of `x`"),
         (lambda: add_scaled(buffer, buffer, 1), "also given as another"),
         (lambda: add_scaled(buffer, array[:0], 1), "is empty"),

@@ -13,7 +13,9 @@ import gpureduce as gr
 from examples.log_sum_exp import log_sum_exp
 from gpureduce import ops
 from gpureduce._errors import DeviceError
-from gpureduce.ops._python import PythonOperator, capture, element_function
+from gpureduce.ir._capture import capture
+from gpureduce.ops._element_function import element_function
+from gpureduce.ops._python import PythonOperator
 from tests.ir.support import floats
 
 RANDOM = np.random.default_rng(0)
@@ -196,8 +198,8 @@ def test_equal_ir_gives_identical_text():
         result = value**2
         return result
 
-    assert element_function(capture(square), FLOAT32) == element_function(
-        capture("lambda x: x * x"), FLOAT32
+    assert element_function(capture(square), (FLOAT32,)) == element_function(
+        capture("lambda x: x * x"), (FLOAT32,)
     )
 
 
@@ -224,11 +226,9 @@ def test_operators_that_make_no_sense_are_explained(arguments, message):
         reduce(INTEGERS, gr.BinOp(**{"combine": max, "identity": 0} | arguments))
 
 
-def test_an_element_function_returns_one_number_from_a_type_that_the_ir_has():
+def test_an_element_function_returns_one_number():
     with pytest.raises(gr.ReduceError, match="not a tuple"):
         reduce(FLOATS, ops.sum, transform=lambda x: (x, x))
-    with pytest.raises(gr.ReduceError, match="cannot take int64"):
-        element_function(capture(abs), np.dtype(np.int64))
 
 
 def test_float64_on_a_device_without_it_is_not_a_shader_error():

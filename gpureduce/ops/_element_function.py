@@ -1,0 +1,144 @@
+"""Python functions of elements, as WESL modules that declare `fn apply`."""
+
+from __future__ import annotations
+
+import functools
+
+import attrs
+import numpy as np
+
+from gpureduce.ir._expressions import TEXEL_FIELDS
+from gpureduce.ir._from_python import kind_for
+from gpureduce.ir._kinds import BOOL_SPAN, Defaults, Kind, Span
+from gpureduce.ir._translate import Translated, translate
+from gpureduce.ir._values import Captured, GroupShape, Shape, join, kinds_in, type_of
+from gpureduce.ir._wgsl_module import Module, scalars_of
+from gpureduce.ops._elements import DType, widened
+from gpureduce.ops._snippet import Snippet
+
+_MOST_RESULTS = 4
+# int8 and int16 need no entry: as an i32, each operation on them gives the exact result.
+_NARROW_SHAPES: dict[str, Shape] = {
+    "bool": BOOL_SPAN,
+    "uint8": Span(0, 0xFF, 0xFF),
+    "uint16": Span(0, 0xFFFF, 0xFFFF),
+    "float16": Kind.F16,
+    "bfloat16": Kind.BF16,
+}
+_NARROW_NAMES = {shape: name for name, shape in _NARROW_SHAPES.items()}
+
+
+@attrs.frozen
+class Texel:
+    """Four channels: a `vec4` in WGSL, and a named tuple in Python."""
+
+    channel: DType
+
+
+@attrs.frozen
+class Indices:
+    """An element's position: a `u32`, `vec2u` or `vec3u` in WGSL, and a tuple in Python."""
+
+    axes: int
+
+
+Argument = DType | Texel | Indices
+
+
+@attrs.frozen
+class ElementFunction:
+    snippet: Snippet
+    result: DType
+    # How many numbers the function's tuple has, or None if it gives a plain number.
+    length: int | None
+
+
+def param_word(number: int) -> str:
+    return f"gpureduce::params::word(FIRST_PARAM + {number}u)"
+
+
+def element_shape(element: DType) -> Shape:
+    """What the front end calls an element of this type, which arrives widened."""
+    return _NARROW_SHAPES.get(element.name) or kind_for(widened(element))
+
+
+def result_shape(function: Captured, translated: Translated) -> Shape:
+    """The shape of the result, for a function that a reducer can use."""
+    definition = function.definition
+    if translated.kernel.builtins:
+        reason = "Thread built-ins can only be read in a function marked with @gr.kernel"
+        raise definition.source.error(definition.node, reason)
+    if translated.shape is None:
+        raise definition.source.error(definition.node, "This function must return a value")
+    return translated.shape
+
+
+@functools.lru_cache(maxsize=256)
+def element_function(
+    captured: Captured, arguments: tuple[Argument, ...], tuples: bool = False, has_f64: bool = True
+) -> ElementFunction:
+    """With `tuples`, the function may give up to four numbers, which are promoted to one type."""
+    shapes = [_argument_shape(each) for each in arguments]
+    defaults = Defaults.beside((kind for shape in shapes for kind in kinds_in(shape)), has_f64)
+    translated = translate(captured, shapes, None, defaults)
+    result, length = result_shape(captured, translated), None
+    if isinstance(result, GroupShape):
+        _check_tuple(captured, result, tuples)
+        length = len(result.items)
+        result = functools.reduce(join, result.items)
+        translated = translate(captured, shapes, GroupShape((result,) * length), defaults)
+
+    module = Module(param_word)
+    module.add_function(translated.kernel, "body")
+    module.declare(_entry(module, arguments, result_shape(captured, translated)))
+    return ElementFunction(Snippet(module.text(), tuple(module.params)), _dtype_of(result), length)
+
+
+def _argument_shape(argument: Argument) -> Shape:
+    if isinstance(argument, Texel):
+        return GroupShape((element_shape(argument.channel),) * 4, TEXEL_FIELDS)
+    if isinstance(argument, Indices):
+        # Signed, like `global_id`, so that `row - 1 < 0` means what it says.
+        return GroupShape((Kind.COUNT,) * argument.axes)
+    return element_shape(argument)
+
+
+def _check_tuple(function: Captured, result: GroupShape, is_allowed: bool) -> None:
+    if not is_allowed:
+        reason = "This must return one number, not a tuple"
+    elif len(result.items) > _MOST_RESULTS or any(isinstance(i, GroupShape) for i in result.items):
+        reason = f"This must return a number or a flat tuple of up to four, not {type_of(result)}"
+    else:
+        return
+    raise function.definition.source.error(function.definition.node, reason)
+
+
+def _dtype_of(result: Shape) -> DType:
+    """A result that still has an element's narrow type keeps it for the next function."""
+    if isinstance(result, Span) and result.is_within_type:
+        result = Span(0, result.type_bits, result.type_bits)
+    return np.dtype(_NARROW_NAMES.get(result, kinds_in(result)[0].scalar.value))
+
+
+def _vector(scalar: object, length: int) -> str:
+    return f"vec{length}<{scalar}>" if length > 1 else str(scalar)
+
+
+def _entry(module: Module, arguments: tuple[Argument, ...], result: Shape) -> str:
+    """`apply`, which turns its callers' vectors into the structs of `body`, and back."""
+    parameters, values = [], []
+    for number, argument in enumerate(arguments):
+        name, shape = f"x{number}", _argument_shape(argument)
+        kinds = kinds_in(shape)
+        held = "u32" if isinstance(argument, Indices) else kinds[0].scalar
+        parameters.append(f"{name}: {_vector(held, len(kinds))}")
+        parts = [f"{name}.{axis}" for axis in "xyzw"] if len(kinds) > 1 else [name]
+        scalars = (f"{kinds[0].scalar}({part})" for part in parts)
+        values.append(module.construct(type_of(shape), scalars))
+    results = scalars_of(type_of(result), "y")
+    returned = _vector(kinds_in(result)[0].scalar, len(results))
+    return (
+        f"fn apply({', '.join(parameters)}) -> {returned} {{\n"
+        f"    let y = body({', '.join(values)});\n"
+        f"    return {returned}({', '.join(results)});\n}}"
+    )
