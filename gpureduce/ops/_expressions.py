@@ -19,6 +19,7 @@ from gpureduce.ir._source import is_python_text
 from gpureduce.ir._values import Captured
 from gpureduce.ops._element_function import Argument, Texel, element_function
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, widened
+from gpureduce.ops._remedies import remedy
 from gpureduce.wesl import WeslError
 from gpureduce.wesl._sources import SourceText
 
@@ -105,9 +106,8 @@ class WgslExpression:
             body = f"{alias}let y: {result} = {self.text}\n; return y;"
             text = f"fn apply(x: {argument}) -> {result} {{ {body} }}"
             code = Code(modules=(Module(package, SourceText(text, f"<{self.role}>")),))
-            program = link_kernel(caller, context | code)
             try:
-                shader_module(device, program)
+                shader_module(device, link_kernel(caller, context | code))
             except WeslError as error:
                 errors.append(error)
             else:
@@ -115,7 +115,7 @@ class WgslExpression:
         wanted = "a bool" if self.role == "where" else "one number"
         raise ArgumentError(
             f"{self.role}={self.text!r} must be a WGSL expression that gives {wanted} "
-            f"from `x: {argument}`:\n{errors[0]}"
+            f"from `x: {argument}`. {remedy(self.text, x)}\n{errors[0]}"
         )
 
 
