@@ -85,7 +85,7 @@ def element_function(
     if isinstance(result, GroupShape):
         _check_tuple(captured, result, tuples)
         length = len(result.items)
-        result = functools.reduce(join, result.items)
+        result = _promoted(result, defaults)
         translated = translate(captured, shapes, GroupShape((result,) * length), defaults)
 
     module = Module(param_word)
@@ -111,6 +111,14 @@ def _check_tuple(function: Captured, result: GroupShape, is_allowed: bool) -> No
     else:
         return
     raise function.definition.source.error(function.definition.node, reason)
+
+
+def _promoted(result: GroupShape, defaults: Defaults) -> Shape:
+    common = functools.reduce(join, result.items)
+    # As in NumPy, a float32 is too short to stand in for a 64-bit integer.
+    if kinds_in(common)[0].is_float and any(kind.is_long for kind in kinds_in(result)):
+        return defaults.float_kind
+    return common
 
 
 def _dtype_of(result: Shape) -> DType:
