@@ -22,6 +22,15 @@ fn add(a: Wide, b: Wide) -> Wide {
     return Wide(low, a.y + b.y + u32(low < a.x));
 }
 
+// The low 64 bits of the product. The low words are multiplied in halves, to find their carry.
+fn multiply(a: Wide, b: Wide) -> Wide {
+    let low = vec2u(a.x, b.x) & vec2u(0xffffu);
+    let high = vec2u(a.x, b.x) >> vec2u(16u);
+    let middle = high.x * low.y + ((low.x * low.y) >> 16u);
+    let carry = (middle >> 16u) + ((low.x * high.y + (middle & 0xffffu)) >> 16u);
+    return Wide(a.x * b.x, high.x * high.y + carry + a.x * b.y + a.y * b.x);
+}
+
 fn is_zero(a: Wide) -> bool {
     return (a.x | a.y) == 0u;
 }

@@ -3,13 +3,20 @@
 from gpureduce.ops._binop import BinOp as _BinOp
 from gpureduce.ops._definitions import BuiltIn as _BuiltIn
 from gpureduce.ops._fuse import fuse
+from gpureduce.ops._spread import SpreadOp as _SpreadOp
 
 
-def _built_in(name: str, module: str = "") -> _BinOp:
-    return _BinOp._of(_BuiltIn(module or name), True, name)
+def _built_in(name: str) -> _BinOp:
+    return _BinOp._of(_BuiltIn(name), True, name)
+
+
+def _spread(name: str, module: str) -> _SpreadOp:
+    return _SpreadOp._of(_BuiltIn(module), True, name)
 
 
 sum = _built_in("sum")
+prod = _built_in("prod")
+norm = _built_in("norm")
 min = _built_in("min")
 max = _built_in("max")
 minmax = _built_in("minmax")
@@ -19,11 +26,11 @@ any = _built_in("any")
 all = _built_in("all")
 mean = _built_in("mean")
 # WGSL reserves these two names.
-var = _built_in("var", "variance")
-std = _built_in("std", "deviation")
+var = _spread("var", "variance")
+std = _spread("std", "deviation")
 argmin = _built_in("argmin")
 argmax = _built_in("argmax")
-stats = _built_in("stats")
+stats = _spread("stats", "stats")
 
 __all__ = [
     "absmax",
@@ -37,6 +44,8 @@ __all__ = [
     "mean",
     "min",
     "minmax",
+    "norm",
+    "prod",
     "stats",
     "std",
     "sum",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import wgpu
@@ -73,7 +73,7 @@ class BinOp:
         return cls._of(definition, bool(commutative), definition.source.display_name)
 
     @classmethod
-    def _of(cls, definition: Definition, commutative: bool, name: str) -> BinOp:
+    def _of(cls, definition: Definition, commutative: bool, name: str) -> Self:
         op = cls.__new__(cls)
         op.__attrs_init__(definition, commutative, name)
         return op

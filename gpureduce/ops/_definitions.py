@@ -12,6 +12,17 @@ from gpureduce.ops._elements import DType
 from gpureduce.ops._python import PythonOperator
 from gpureduce.wesl._sources import Files, SourceText
 
+_WITH_DDOF = """import gpureduce::ops::{module};
+import gpureduce::ops::{folding}::{{Acc, combine, identity, lift}};
+fn finish(a: Acc) -> {result} {{ return {module}::finish_with(a, {ddof!r}); }}
+"""
+# The module that declares each one's accumulator, and the type of its result.
+_DDOF_PARTS = {
+    "variance": ("variance", "gpureduce::element::Real"),
+    "deviation": ("variance", "gpureduce::element::Real"),
+    "stats": ("stats", "stats::Stats"),
+}
+
 
 @attrs.frozen
 class Placed:
@@ -34,12 +45,22 @@ class Definition(Hashable, Protocol):
 @attrs.frozen
 class BuiltIn:
     module: str
+    # For a module that has `finish_with`: what a variance's divisor is less than the count.
+    ddof: float = 0.0
 
     @property
     def only_arithmetic(self) -> bool:
-        return self.module in ("sum", "count", "mean", "variance", "deviation")
+        return self.module in ("sum", "count", "mean", "variance", "deviation", "norm")
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
+        if self.ddof:
+            folding, result = _DDOF_PARTS[self.module]
+            text = _WITH_DDOF.format(
+                module=self.module, folding=folding, result=result, ddof=self.ddof
+            )
+            return WeslText(SourceText(text, "<generated operator>")).place(
+                package, element, element_code
+            )
         source = library_module(f"ops/{self.module}.wesl")
         return Placed(source, ("gpureduce", "ops", self.module), Code())
 

@@ -1,8 +1,18 @@
-// The population standard deviation.
+// The standard deviation.
 
-import gpureduce::element::{Real, real_or_nan};
-import gpureduce::ops::variance::{Acc, combine, identity, is_defined, lift, mean_square};
+import gpureduce::element::{Real, real_is_finite};
+import gpureduce::ops::variance;
+import gpureduce::ops::variance::{Acc, combine, identity, lift};
+
+fn finish_with(a: Acc, ddof: Real) -> Real {
+    return root_of(variance::finish_with(a, ddof));
+}
+
+// WGSL does not promise that `sqrt` keeps NaN and infinity.
+fn root_of(square: Real) -> Real {
+    return select(square, sqrt(square), real_is_finite(square));
+}
 
 fn finish(a: Acc) -> Real {
-    return real_or_nan(sqrt(mean_square(a)), is_defined(a));
+    return finish_with(a, 0.0);
 }

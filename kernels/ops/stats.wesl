@@ -1,7 +1,9 @@
 // The usual statistics from one read. They share the variance's count.
 
-import gpureduce::element::{Real, Value, real_or_nan};
+import gpureduce::element::{Real, Value, is_finite, real_is_finite, real_or_nan};
+import gpureduce::float::real_or_infinity;
 import gpureduce::ops::{deviation, mean, minmax, sum, variance};
+import gpureduce::order::{from_key, to_key};
 import gpureduce::wide;
 
 struct Acc { spread: variance::Acc, ends: minmax::Acc, total: sum::Acc }
@@ -22,7 +24,8 @@ fn identity() -> Acc {
 }
 
 fn lift(x: Value, index: u32) -> Acc {
-    return Acc(variance::lift(x, index), minmax::lift(x, index), sum::lift(x, index));
+    // The ends show whether all elements are finite, so the variance need not scale them.
+    return Acc(variance::of_one(x), minmax::lift(x, index), sum::lift(x, index));
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
@@ -33,22 +36,41 @@ fn combine(a: Acc, b: Acc) -> Acc {
     );
 }
 
+// The sum gives the better mean, unless it has wrapped or overflowed.
 fn average(a: Acc) -> Real {
-    // A sum of 64-bit integers may have wrapped.
-    @if(VALUE_INTEGER && VALUE_64)
-    return real_or_nan(Real(a.spread.pivot) + a.spread.offset, !wide::is_zero(a.spread.count));
-    @else return mean::finish(mean::Acc(a.spread.count, a.total));
+    let merged = Real(a.spread.pivot) + a.spread.offset;
+    @if(VALUE_INTEGER && VALUE_64) return merged;
+    @else {
+        let summed = mean::finish(mean::Acc(a.spread.count, a.total));
+        return select(summed, merged, !real_is_finite(summed) && variance::is_defined(a.spread));
+    }
 }
 
-fn finish(a: Acc) -> Stats {
+// Rounding can take a mean just past the extremes. Keys are clamped, since they keep subnormals.
+fn within_ends(x: Real, ends: minmax::Acc) -> Real {
+    @if(VALUE_INTEGER) return min(max(x, Real(ends.low)), Real(ends.high));
+    @else return select(x, from_key(min(max(to_key(x), ends.low), ends.high)), is_finite(x));
+}
+
+fn finish_with(a: Acc, ddof: Real) -> Stats {
     let ends = minmax::finish(a.ends);
+    let has_elements = !wide::is_zero(a.spread.count);
+    let overflows = !real_is_finite(a.spread.offset);
+    let square = real_or_nan(
+        real_or_infinity(variance::mean_square(a.spread, ddof), overflows),
+        has_elements && is_finite(ends.min) && is_finite(ends.max),
+    );
     return Stats(
         wide::I64(a.spread.count),
         ends.min,
         ends.max,
         sum::finish(a.total),
-        average(a),
-        variance::finish(a.spread),
-        deviation::finish(a.spread),
+        real_or_nan(within_ends(average(a), a.ends), has_elements),
+        square,
+        deviation::root_of(square),
     );
+}
+
+fn finish(a: Acc) -> Stats {
+    return finish_with(a, 0.0);
 }

@@ -1,6 +1,7 @@
-// The population variance, from merged means and squared deviations (Chan, Golub and LeVeque).
+// The variance, from merged means and squared deviations (Chan, Golub and LeVeque).
 
 import gpureduce::element::{Real, Value, is_finite, real_is_finite, real_or_nan};
+import gpureduce::float::real_or_infinity;
 import gpureduce::wide;
 
 // The mean is `pivot + offset`, where the pivot is one of the elements. So the differences of
@@ -11,8 +12,18 @@ fn identity() -> Acc {
     return Acc();
 }
 
-fn lift(x: Value, index: u32) -> Acc {
+// Floats are divided by this, so that no difference of finite ones overflows. An offset that is not
+// finite then proves that an element was not, which tells a variance of NaN from an infinite one.
+@if(VALUE_INTEGER) const UNIT = 1.0;
+@else const UNIT = 4.0;
+
+fn of_one(x: Value) -> Acc {
     return Acc(wide::from_u32(1u), x, 0.0, 0.0);
+}
+
+fn lift(x: Value, index: u32) -> Acc {
+    @if(VALUE_INTEGER) return of_one(x);
+    @else return of_one(x * (1.0 / UNIT));
 }
 
 fn difference(x: Value, y: Value) -> Real {
@@ -44,10 +55,18 @@ fn is_defined(a: Acc) -> bool {
     return !wide::is_zero(a.count) && is_finite(a.pivot) && real_is_finite(a.offset);
 }
 
-fn mean_square(a: Acc) -> Real {
-    return a.squared_deviations / max(wide::unsigned_to_real(a.count), 1.0);
+// The squared deviations over `count - ddof`. As in NumPy, too few elements divide by zero.
+fn mean_square(a: Acc, ddof: Real) -> Real {
+    let freedom = wide::unsigned_to_real(a.count) - ddof;
+    let has_freedom = freedom > 0.0;
+    let quotient = a.squared_deviations / select(1.0, freedom, has_freedom);
+    return real_or_nan(real_or_infinity(quotient, !has_freedom), has_freedom || quotient > 0.0);
+}
+
+fn finish_with(a: Acc, ddof: Real) -> Real {
+    return real_or_nan(mean_square(a, ddof) * (UNIT * UNIT), is_defined(a));
 }
 
 fn finish(a: Acc) -> Real {
-    return real_or_nan(mean_square(a), is_defined(a));
+    return finish_with(a, 0.0);
 }
