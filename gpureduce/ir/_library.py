@@ -16,7 +16,7 @@ from gpureduce.ir._arithmetic import binary, cast, compare, fold, maths, truth
 from gpureduce.ir._builder import Builder
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._kinds import Span
-from gpureduce.ir._narrow import operand_spans, span_of
+from gpureduce.ir._narrow import greater_of_narrow, operand_spans
 from gpureduce.ir._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
@@ -271,13 +271,13 @@ def _extreme(b: Builder, name: str, x: Value, y: Value) -> Value:
         return folded
     kinds = {b.kind(x), b.kind(y)}
     unsigned = arithmetic.unsigned_among(b, x, y)
-    spans = operand_spans((x, y)) or [span for span in map(span_of, (x, y)) if span]
-    is_small = any(span.low >= 0 and span.high < 2**31 for span in spans)
-    if unsigned and not (is_small and unsigned is Kind.U32):
+    spans = operand_spans((x, y))
+    if unsigned and not (spans and (spans[0] | spans[1]).fits):
         # The lesser always fits the signed type, and the greater the unsigned one.
         kind = unsigned.signed if is_least else unsigned
         take_y = compare(b, "lt" if is_least else "gt", y, x)
-        return b.select(take_y, cast(b, y, kind), cast(b, x, kind))
+        chosen = b.select(take_y, cast(b, y, kind), cast(b, x, kind))
+        return chosen if kind is not Kind.U32 else greater_of_narrow(chosen, x, y)
     if kinds == {Kind.BOOL}:
         return binary(b, "and_" if is_least else "or_", x, y)
     return b.apply(name, b.common_kind(x, y), x, y)

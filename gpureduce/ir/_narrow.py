@@ -12,7 +12,7 @@ from typing import TypeVar
 from attrs import evolve
 
 from gpureduce.ir._kinds import BOOL_SPAN, Kind, Span
-from gpureduce.ir._values import Number, Value, fits_half, numeric, span_beside
+from gpureduce.ir._values import Number, Value, constant, fits_half, numeric, span_beside
 
 _KEEP_HALVES = frozenset(
     {"negate", "abs", "copysign", "floor", "ceil", "trunc", "rint"}
@@ -123,6 +123,15 @@ def bounded(result: _V, operation: str | None, operands: Sequence[Value]) -> _V:
         return result
     greatest = _BOUNDS[operation](*spans)[1] if operation else max(each.high for each in spans)
     return evolve(result, greatest=greatest) if greatest < 2**31 else result
+
+
+def greater_of_narrow(greater: Value, x: Value, y: Value) -> Value:
+    """Bounds the u32 that is the greater of a narrow integer and any i32."""
+    span = next((span for span in map(span_of, (x, y)) if span and span.low >= 0), None)
+    if not (span and isinstance(greater, Number)):
+        return greater
+    is_negative = any((constant(each) or 0) < 0 for each in (x, y))
+    return evolve(greater, span=span if is_negative else span | Span(0, 2**31 - 1))
 
 
 def half_among(values: Sequence[Value]) -> Kind | None:

@@ -83,6 +83,8 @@ def summed(x):
         (np.uint8, lambda x: x + (x > 50) * 10 - 128),
         (np.uint8, summed),
         (np.uint16, lambda x: x * x - x),
+        (np.uint16, lambda x: max(x, -3) ** 2),
+        (np.uint16, lambda x: max(x, (x > 9) - 3) - 5),
         (np.uint16, lambda x: x * (x - 1)),
         (np.uint16, lambda x: (x - 1000) ** 2),
         (np.uint16, lambda x: max(x - 1000, 5) ** 2),
