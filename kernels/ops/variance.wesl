@@ -60,7 +60,10 @@ fn mean_square(a: Acc, ddof: Real) -> Real {
     let freedom = wide::unsigned_to_real(a.count) - ddof;
     let has_freedom = freedom > 0.0;
     let quotient = a.squared_deviations / select(1.0, freedom, has_freedom);
-    return real_or_nan(real_or_infinity(quotient, !has_freedom), has_freedom || quotient > 0.0);
+    // FXC may square a shift before it weighs it by zero, which turns an overflow into NaN.
+    let overflows = !real_is_finite(a.squared_deviations);
+    let square = real_or_infinity(quotient, overflows || !has_freedom);
+    return real_or_nan(square, overflows || has_freedom || quotient > 0.0);
 }
 
 fn finish_with(a: Acc, ddof: Real) -> Real {
