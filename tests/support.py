@@ -153,6 +153,14 @@ def _reference(name, values, result_dtype):
         if is_float:
             return exact.sum(), 1e-6 * np.abs(exact).sum()
         return values.sum(dtype=result_dtype), 0
+    if name == "prod":
+        if is_float:
+            want = exact.prod(dtype=np.longdouble).astype(result_dtype)
+            return want, 1e-7 * values.size * abs(want)
+        return values.prod(dtype=result_dtype), 0
+    if name == "norm":
+        want = np.linalg.norm(exact.astype(np.float64))
+        return want, 1e-6 * want
     if not values.size:
         if name.startswith("arg"):
             return -1, 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import wgpu
@@ -73,15 +73,14 @@ class BinOp:
         return cls._of(definition, bool(commutative), definition.source.display_name)
 
     @classmethod
-    def _of(cls, definition: Definition, commutative: bool, name: str) -> BinOp:
+    def _of(cls, definition: Definition, commutative: bool, name: str) -> Self:
         op = cls.__new__(cls)
         op.__attrs_init__(definition, commutative, name)
         return op
 
     def _instance(self, element: DType, device: wgpu.GPUDevice) -> Instance:
         """The operator as the package `op`, for elements of this type, which arrive widened."""
-        value = widened(element)
-        return instantiate(self._definition, "op", value, value_code(value, device))
+        return instantiate(self._definition, "op", element, value_code(widened(element), device))
 
     def __repr__(self) -> str:
         return f"<BinOp {self._name}>"

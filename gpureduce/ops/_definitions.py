@@ -12,6 +12,17 @@ from gpureduce.ops._elements import DType
 from gpureduce.ops._python import PythonOperator
 from gpureduce.wesl._sources import Files, SourceText
 
+_WITH_DDOF = """import gpureduce::ops::{module};
+import gpureduce::ops::{folding}::{{Acc, combine, identity, lift}};
+fn finish(a: Acc) -> {result} {{ return {module}::finish_with(a, {ddof!r}); }}
+"""
+# The module that declares each one's accumulator, and the type of its result.
+_DDOF_PARTS = {
+    "variance": ("variance", "gpureduce::element::Real"),
+    "deviation": ("variance", "gpureduce::element::Real"),
+    "stats": ("stats", "stats::Stats"),
+}
+
 
 @attrs.frozen
 class Placed:
@@ -27,19 +38,29 @@ class Definition(Hashable, Protocol):
     def only_arithmetic(self) -> bool:
         """Whether it never looks at a float's bits, so that a GPU flushes its subnormals anyway."""
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
         """`package` is a free package name, and so is any name that starts with it."""
 
 
 @attrs.frozen
 class BuiltIn:
     module: str
+    # For a module that has `finish_with`: what a variance's divisor is less than the count.
+    ddof: float = 0.0
 
     @property
     def only_arithmetic(self) -> bool:
-        return self.module in ("sum", "count", "mean", "variance", "deviation")
+        return self.module in ("sum", "count", "mean", "variance", "deviation", "norm")
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+        if self.ddof:
+            folding, result = _DDOF_PARTS[self.module]
+            text = _WITH_DDOF.format(
+                module=self.module, folding=folding, result=result, ddof=self.ddof
+            )
+            return WeslText(SourceText(text, "<generated operator>")).place(
+                package, element, element_code
+            )
         source = library_module(f"ops/{self.module}.wesl")
         return Placed(source, ("gpureduce", "ops", self.module), Code())
 
@@ -50,7 +71,7 @@ class WeslText:
     packages: tuple[Package, ...] = ()
     only_arithmetic = False
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
         code = Code(modules=(Module(package, self.source),), packages=self.packages)
         return Placed(self.source, (package,), code)
 
@@ -81,7 +102,7 @@ class WeslFile:
     packages: tuple[Package, ...]
     only_arithmetic = False
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
         # It is placed under a fixed name, since a file's own need not be an identifier.
         inner = (*self.path.split("/")[:-1], "operator_file")
         files = _WithFile(self.files, "/".join(inner) + ".wesl", self.source)
@@ -94,7 +115,7 @@ class PythonFunctions:
     functions: PythonOperator
     only_arithmetic = True
 
-    def place(self, package: str, value: DType, element_code: Code) -> Placed:
-        snippet = self.functions.snippet(value)
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+        snippet = self.functions.snippet(element, "REAL_64" in element_code.conditions)
         source = SourceText(snippet.text, "<generated operator>")
         return Placed(source, (package,), Code(modules=(Module(package, source, snippet.params),)))
