@@ -4,6 +4,8 @@ The whole solver is one plan. It waits for the GPU only every 100 steps, to log 
 see whether it has converged.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -27,7 +29,7 @@ def relax(old: Field, new: Field, change: Field) -> None:
 
 def solve_on_gpu(start: Field) -> Field:
     plate, change = gr.asarray(start), gr.asarray(np.zeros_like(start))
-    residual = gr.ReduceBuffer(change, ops.absmax)
+    residual: Any = gr.ReduceBuffer(change, ops.absmax)
 
     plan = gr.Plan(on_output=lambda text: print(text, end=""))
     plan.tic()

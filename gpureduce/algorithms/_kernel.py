@@ -14,20 +14,20 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.algorithms._copy import Staged, stage
-from gpureduce.gpu._captured import StoredParam
+from gpureduce.gpu._captured import stored_param
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
 from gpureduce.gpu._guards import check_device, check_usage
 from gpureduce.inputs._array import facts_of
 from gpureduce.ir import BufferParameter, Param
-from gpureduce.ir._from_python import argument_for, buffer_of
+from gpureduce.ir._back_ends._interpret import flatten_argument
+from gpureduce.ir._back_ends._wgsl import Shader, to_shader
+from gpureduce.ir._front_end._from_python import argument_for, buffer_of
+from gpureduce.ir._front_end._translate import Argument, translate
+from gpureduce.ir._front_end._values import Captured, GroupShape, Kind, Shape, type_of
 from gpureduce.ir._grid import Size, as_triple, workgroup_size_for
-from gpureduce.ir._interpret import flatten_argument
 from gpureduce.ir._param import default_type
-from gpureduce.ir._translate import Argument, translate
-from gpureduce.ir._values import Captured, GroupShape, Kind, Shape, type_of
-from gpureduce.ir._wgsl import Shader, to_shader
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures, arrays_in
 from gpureduce.runtime._recording import Dispatch, Kernel, Recording, Scratch
@@ -120,7 +120,7 @@ def _shader(
     shader = to_shader(translated.kernel, features, size)
     text = shader.text
     params: tuple[Param, ...] = ()
-    if any(isinstance(param, StoredParam) for param in shader.params):
+    if any(map(stored_param, shader.params)):
         # As in kernels/params.wesl.
         text, params = (
             re.sub(r"uniforms\.param(\d+)", r"captured::word(\1u, \g<0>)", text),

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from gpureduce.ir import Param, Scalar
+from gpureduce.ir._param import DoubleWord
+
+Reading = Literal["exact", "count", "rounded"]
 
 # The 32 bits that stand for each type of number, in terms of its `low` and `high` words.
 _VALUES = {
@@ -30,18 +33,19 @@ _VALUES = {
 class StoredParam(Param):
     """The number of type `stored` at a byte of the buffer that is bound under the name `binding`.
 
-    It holds no buffer, so caches may keep it. `as_count` clamps an integer to the range of uint32.
+    It holds no buffer, so caches may keep it. With "count", an integer is clamped to the range of
+    uint32. With "rounded", a number of 64 bits becomes a float32, for a device that lacks its type.
     """
 
-    __slots__ = ("_key", "as_count", "binding", "byte", "stored")
+    __slots__ = ("_key", "binding", "byte", "reading", "stored")
 
-    def __init__(
-        self, binding: str, byte: int, stored: np.dtype[Any], as_count: bool = False
-    ) -> None:
-        self.binding, self.byte, self.stored, self.as_count = binding, byte, stored, as_count
-        self._key = binding, byte, stored, as_count
+    def __init__(self, binding: str, byte: int, stored: np.dtype[Any], reading: Reading) -> None:
+        self.binding, self.byte, self.stored, self.reading = binding, byte, stored, reading
+        self._key, self._adapts = (binding, byte, stored, reading), False
         kinds = {"b": Scalar.BOOL, "u": Scalar.U32, "i": Scalar.I32}
-        self._type = Scalar.F32 if stored.itemsize == 8 else kinds.get(stored.kind, Scalar.F32)
+        self._type = kinds.get(stored.kind, Scalar.F32)
+        if stored.itemsize == 8:
+            self._type = Scalar(stored.name) if reading == "exact" else Scalar.F32
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, StoredParam) and self._key == other._key
@@ -56,10 +60,13 @@ class StoredParam(Param):
         """The uniform only says where the number is, so that moving it compiles nothing."""
         return self.byte
 
+    def _half(self, place: int) -> int:
+        return self.byte + 4 * place
+
     @property
     def expression(self) -> str:
         value, is_signed = _VALUES[self.stored.name], self.stored.kind == "i"
-        if not self.as_count:
+        if self.reading != "count":
             return value
         sign = value
         if self.stored.itemsize == 8:
@@ -67,17 +74,24 @@ class StoredParam(Param):
         return f"select({value}, 0u, bitcast<i32>({sign}) < 0)" if is_signed else value
 
 
-def captured_words(params: Sequence[Param]) -> str:
+def stored_param(word: Param | DoubleWord) -> StoredParam | None:
+    param = word.param if isinstance(word, DoubleWord) else word
+    return param if isinstance(param, StoredParam) else None
+
+
+def captured_words(words: Sequence[Param | DoubleWord]) -> str:
     """The package `captured` of kernels/params.wesl, or "" if no parameter is stored."""
-    stored = {n: param for n, param in enumerate(params) if isinstance(param, StoredParam)}
+    stored = {number: param for number, word in enumerate(words) if (param := stored_param(word))}
     if not stored:
         return ""
     bindings = dict.fromkeys(param.binding for param in stored.values())
     lines = [f"var<storage, read> {name}: array<u32>;" for name in bindings]
     lines.append("fn word(number: u32, given: u32) -> u32 {")
     for number, param in stored.items():
-        words = f"let low = {param.binding}[given / 4u] >> (given % 4u * 8u);"
-        if param.stored.itemsize == 8:
-            words += f" let high = {param.binding}[given / 4u + 1u];"
-        lines.append(f"if number == {number}u {{ {words} return {param.expression}; }}")
+        is_whole = words[number] is param
+        body = f"let low = {param.binding}[given / 4u] >> (given % 4u * 8u);"
+        if is_whole and param.stored.itemsize == 8:
+            body += f" let high = {param.binding}[given / 4u + 1u];"
+        value = param.expression if is_whole else "low"
+        lines.append(f"if number == {number}u {{ {body} return {value}; }}")
     return "\n".join([*lines, "return given; }"])

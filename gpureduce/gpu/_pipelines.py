@@ -13,7 +13,7 @@ import wgpu
 from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce.gpu._bindings import Binding, binding_names, numbered_bindings
 from gpureduce.gpu._device import kept_on
-from gpureduce.ir._wgsl import require_features
+from gpureduce.ir._back_ends._wgsl import require_features
 from gpureduce.wesl._program import Program
 
 _BINDING_LIMITS = {

@@ -1,10 +1,9 @@
 """A kernel IR, with a Python front end and two back ends: WGSL and an interpreter."""
 
-from gpureduce.ir._errors import OutOfRangeError, TranslationError, VerificationError
-from gpureduce.ir._from_python import from_python
-from gpureduce.ir._grid import global_id, grid_size, local_id, workgroup_id, workgroup_size
-from gpureduce.ir._interpret import interpret
-from gpureduce.ir._nodes import (
+from gpureduce.ir._back_ends._interpret import interpret
+from gpureduce.ir._back_ends._text import to_text
+from gpureduce.ir._back_ends._wgsl import to_wgsl
+from gpureduce.ir._core._nodes import (
     Apply,
     Break,
     BufferLength,
@@ -26,11 +25,12 @@ from gpureduce.ir._nodes import (
     Store,
     Variable,
 )
+from gpureduce.ir._core._types import Scalar, TupleType
+from gpureduce.ir._core._verify import verify
+from gpureduce.ir._errors import OutOfRangeError, TranslationError, VerificationError
+from gpureduce.ir._front_end._from_python import from_python
+from gpureduce.ir._grid import global_id, grid_size, local_id, workgroup_id, workgroup_size
 from gpureduce.ir._param import Param
-from gpureduce.ir._text import to_text
-from gpureduce.ir._types import Scalar, TupleType
-from gpureduce.ir._verify import verify
-from gpureduce.ir._wgsl import to_wgsl
 
 __all__ = [
     "Apply",

@@ -16,13 +16,12 @@ from attrs import field, frozen
 
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.ir import _grid
-from gpureduce.ir._definition import Definition, Reference, define
+from gpureduce.ir._core._nodes import BUILTINS
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._library import library_name
-from gpureduce.ir._nodes import BUILTINS
-from gpureduce.ir._param import Capturable, Param
-from gpureduce.ir._source import FunctionNode, Source, locate, parse_text, stale_source
-from gpureduce.ir._values import (
+from gpureduce.ir._front_end._definition import Definition, Reference, define
+from gpureduce.ir._front_end._library import library_name
+from gpureduce.ir._front_end._source import FunctionNode, Source, locate, parse_text, stale_source
+from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
     Captured,
@@ -33,6 +32,7 @@ from gpureduce.ir._values import (
     TupleClass,
     Value,
 )
+from gpureduce.ir._param import Capturable, Param
 
 PythonFunction = Callable[..., Any] | str
 

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Cell
-from gpureduce.ir._types import FLOATS, Scalar
+from gpureduce.ir._core._types import FLOATS, Scalar
 
 _ACCEPTED_KINDS = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}
 
@@ -91,6 +91,9 @@ class Param:
         """The value as it was given, before it was rounded to float32."""
         return np.uint64(self._bits.get()[1]).view(np.float64)
 
+    def _half(self, place: int) -> int:
+        return self._bits.get()[1] >> 32 * place & 0xFFFFFFFF
+
     def _encode(self, value: Any) -> tuple[int, int]:
         remedy = ". A Param keeps the type of its first value: for fractions, start with Param(1.0)"
         scalar = checked_scalar(value, self._type, "This Param", remedy)
@@ -106,13 +109,13 @@ class Param:
 
 @frozen
 class DoubleWord:
-    """The low (0) or high (1) word of a Param that is read as a float64."""
+    """The low (0) or high (1) word of a Param that is read as 64 bits."""
 
     param: Param
     place: int
 
     def _word(self) -> int:
-        return int(self.param._double().view(np.uint64)) >> 32 * self.place & 0xFFFFFFFF
+        return self.param._half(self.place)
 
 
 def _type_of(dtype: DTypeLike) -> Scalar:

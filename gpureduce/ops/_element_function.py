@@ -7,12 +7,12 @@ import functools
 import attrs
 import numpy as np
 
-from gpureduce.ir._expressions import TEXEL_FIELDS
-from gpureduce.ir._from_python import kind_for
-from gpureduce.ir._kinds import BOOL_SPAN, Defaults, Kind, Span
-from gpureduce.ir._translate import Translated, translate
-from gpureduce.ir._values import Captured, GroupShape, Shape, join, kinds_in, type_of
-from gpureduce.ir._wgsl_module import Module, scalars_of
+from gpureduce.ir._back_ends._wgsl_module import Module, scalars_of
+from gpureduce.ir._front_end._expressions import TEXEL_FIELDS
+from gpureduce.ir._front_end._from_python import kind_for
+from gpureduce.ir._front_end._kinds import BOOL_SPAN, Defaults, Kind, Span
+from gpureduce.ir._front_end._translate import Translated, translate
+from gpureduce.ir._front_end._values import Captured, GroupShape, Shape, join, kinds_in, type_of
 from gpureduce.ops._elements import DType, widened
 from gpureduce.ops._snippet import Snippet
 

@@ -14,9 +14,9 @@ from gpureduce.gpu._code import Code, Module, generated, link_kernel
 from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ir._capture import capture
-from gpureduce.ir._library import library_name
-from gpureduce.ir._source import is_python_text
-from gpureduce.ir._values import Captured
+from gpureduce.ir._front_end._library import library_name
+from gpureduce.ir._front_end._source import is_python_text
+from gpureduce.ir._front_end._values import Captured
 from gpureduce.ops._element_function import Argument, Texel, element_function
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, widened
 from gpureduce.ops._remedies import remedy

@@ -8,7 +8,7 @@ import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code, Module
-from gpureduce.ir._wgsl_names import ESCAPE
+from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import Definition, Placed
 from gpureduce.ops._elements import DType

@@ -8,13 +8,13 @@ from attrs import evolve, field, frozen
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.ir import Scalar, TranslationError, Variable
-from gpureduce.ir._builder import Builder
+from gpureduce.ir._back_ends._wgsl_module import Module
 from gpureduce.ir._capture import PythonFunction, capture, capture_value
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._kinds import Defaults, Kind
-from gpureduce.ir._param import Param
-from gpureduce.ir._translate import Translated, translate
-from gpureduce.ir._values import (
+from gpureduce.ir._front_end._builder import Builder
+from gpureduce.ir._front_end._kinds import Defaults, Kind
+from gpureduce.ir._front_end._translate import Translated, translate
+from gpureduce.ir._front_end._values import (
     Captured,
     Group,
     Shape,
@@ -27,7 +27,7 @@ from gpureduce.ir._values import (
     type_of,
     without_python_floats,
 )
-from gpureduce.ir._wgsl_module import Module
+from gpureduce.ir._param import Param
 from gpureduce.ops._element_function import element_shape, param_word, result_shape
 from gpureduce.ops._snippet import Snippet
 

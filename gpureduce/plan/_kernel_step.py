@@ -21,7 +21,6 @@ from gpureduce.plan._work_steps import (
     copy_arrays,
     copy_step,
     dispatch_steps,
-    needs_warming,
 )
 from gpureduce.runtime._array import Array
 from gpureduce.wesl._program import Program
@@ -98,8 +97,8 @@ class KernelStep(Step):
             batch.validate()
         except wgpu.GPUValidationError as error:
             raise ArgumentError(f"the kernel's arguments do not fit it: {error}") from None
-        if needs_warming(self._device, self._pipeline.handle):
-            batch.submit()
+        # wgpu holds on to a mapped buffer's memory until something is submitted.
+        batch.submit()
 
     def perform(self, execution: Execution) -> None:
         contents = [uniform.contents(execution.known) for uniform in self._uniforms]

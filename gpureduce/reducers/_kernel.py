@@ -16,7 +16,7 @@ from gpureduce.gpu import _native
 from gpureduce.gpu._device import binding_limit, default_device
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.ir._capture import PythonFunction, capture
-from gpureduce.ir._from_python import declared_types
+from gpureduce.ir._front_end._from_python import declared_types
 from gpureduce.ir._grid import Size, as_triple
 from gpureduce.ir._param import Capturable
 from gpureduce.reducers._asarray import asarray

@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 import wgpu
 
-from gpureduce.ir._wgsl_names import ESCAPE
+from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._elements import DType
 from gpureduce.runtime._view import View
 from gpureduce.wesl import Array, Matrix, Scalar, Struct, Type, Vector

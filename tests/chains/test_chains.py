@@ -12,7 +12,7 @@ import gpureduce as gr
 from gpureduce import ops
 from gpureduce.ir import global_id
 from tests.arrays.support import assert_same
-from tests.support import counting, make_buffer, make_texture, random_values, run
+from tests.support import counting, make_buffer, make_texture, need_features, random_values, run
 
 TILES = {"force_workgroup_size": (4, 4), "block_size": (2, 2)}
 
@@ -341,3 +341,10 @@ def test_no_cache_keeps_a_captured_array():
     alive = use()
     gc.collect()
     assert alive() is None
+
+
+@pytest.mark.parametrize("values", [[2**60, 2**60 + 1], [-5, -4], [0.1, 0.1 + 1e-15]])
+def test_captured_numbers_of_64_bits_lose_no_digit(device, values):
+    need_features(device, "shader-int64", "shader-f64")
+    least = gr.ReduceBuffer(gr.asarray(values), ops.min)
+    assert gr.reduce(values, ops.count, where=lambda x: x > least) == 1

@@ -18,7 +18,7 @@ def assert_counted(got, values):
 def assert_quantiles(got, values, q, method="linear"):
     values = np.ma.compressed(values)
     floats = values.astype(np.float64)
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore", over="ignore"):
         want = np.quantile(floats, q, method=method)
         if method == "linear":
             # Beside an infinity np.quantile often gives NaN, where np.median has the right answer.

@@ -8,7 +8,7 @@ import wgpu
 from numpy.typing import NDArray
 
 from gpureduce import ir
-from gpureduce.ir._wgsl import to_shader
+from gpureduce.ir._back_ends._wgsl import to_shader
 
 LONG = os.environ.get("GPUREDUCE_LONG_TESTS") == "1"
 

@@ -17,7 +17,7 @@ import pytest
 from gpureduce import ir
 from gpureduce._errors import ReduceError
 from gpureduce.ir._capture import capture
-from gpureduce.ir._source import is_python_text
+from gpureduce.ir._front_end._source import is_python_text
 
 
 def run(function, x=10):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpureduce import ir
-from gpureduce.ir._library import LIBRARY
+from gpureduce.ir._front_end._library import LIBRARY
 from tests.ir.programs import program
 from tests.ir.support import LONG, device
 

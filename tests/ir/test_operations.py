@@ -7,7 +7,7 @@ import pytest
 
 from gpureduce import ir
 from gpureduce.ir import Scalar
-from gpureduce.ir._operations import OPERATIONS
+from gpureduce.ir._core._operations import OPERATIONS
 from tests.ir.support import LONG, awkward, floats, longs, on_both, pairs
 
 ROUNDED = {"divide", "floor_divide", "sqrt", "hypot", "power", "cbrt", "logaddexp"}

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 
 from attrs import field, frozen
 
+from gpureduce.ir._core._types import Path, Scalar, Type
 from gpureduce.ir._errors import Position
 from gpureduce.ir._param import Param
-from gpureduce.ir._types import Path, Scalar, Type
 
 BUILTINS = ("global_id", "local_id", "workgroup_id", "workgroup_size", "grid_size")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from attrs import frozen
 
-from gpureduce.ir._types import Scalar
+from gpureduce.ir._core._types import Scalar
 
 
 class Kind(enum.IntEnum):

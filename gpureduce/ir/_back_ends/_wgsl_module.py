@@ -8,11 +8,11 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from gpureduce.ir import _nodes as ir
-from gpureduce.ir import _wgsl_operations as operations
+from gpureduce.ir._back_ends import _wgsl_operations as operations
+from gpureduce.ir._back_ends._wgsl_names import field_name
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._types import Path, Scalar, TupleType, Type, leaves
 from gpureduce.ir._param import DoubleWord, Param
-from gpureduce.ir._types import Path, Scalar, TupleType, Type, leaves
-from gpureduce.ir._wgsl_names import field_name
 
 
 class Module:
@@ -200,8 +200,10 @@ class _Function:
                 return f"arrayLength(&{self.module.buffers[name]})"
             case ir.ReadBuiltin(_, name, axis):
                 return f"{name}.{'xyz'[axis]}"
-            case ir.ReadParam(result, param) if result.type is Scalar.F64:
+            case ir.ReadParam(result, param) if result.type.dtype.itemsize == 8:
                 low, high = (self.module.word(DoubleWord(param, place)) for place in (0, 1))
+                if result.type is not Scalar.F64:
+                    return f"bitcast<{result.type}>(u64({low}) | (u64({high}) << 32u))"
                 return f"from_words_f64({low}, {high})"
             case ir.ReadParam(result, param):
                 word = self.module.word(param)

@@ -7,7 +7,7 @@ from importlib import resources
 
 import numpy as np
 
-from gpureduce.ir._types import FLOATS, INDICES, INTEGERS, Scalar
+from gpureduce.ir._core._types import FLOATS, INDICES, INTEGERS, Scalar
 
 COMPARISONS = {
     "equal": "==",

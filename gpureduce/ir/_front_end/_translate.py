@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
-from gpureduce.ir import _nodes as ir
-from gpureduce.ir._builder import Builder, Names, close, sets_no_type
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._types import leaves
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._expressions import bind
-from gpureduce.ir._kinds import Defaults
-from gpureduce.ir._statements import Exit, Statements
-from gpureduce.ir._types import leaves
-from gpureduce.ir._values import (
+from gpureduce.ir._front_end._builder import Builder, Names, close, sets_no_type
+from gpureduce.ir._front_end._expressions import bind
+from gpureduce.ir._front_end._kinds import Defaults
+from gpureduce.ir._front_end._statements import Exit, Statements
+from gpureduce.ir._front_end._values import (
     NONE,
     Captured,
     Group,

@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 from attrs import define, field
 
-from gpureduce.ir import _nodes as ir
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._operations import OPERATIONS
+from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._grid import ThreadAxis
-from gpureduce.ir._kinds import Defaults, wider
-from gpureduce.ir._narrow import bounded, half_result, integer_result
-from gpureduce.ir._operations import OPERATIONS
-from gpureduce.ir._param import Param
-from gpureduce.ir._types import Scalar
-from gpureduce.ir._values import (
+from gpureduce.ir._front_end._kinds import Defaults, wider
+from gpureduce.ir._front_end._narrow import bounded, half_result, integer_result
+from gpureduce.ir._front_end._values import (
     Group,
     Kind,
     Literal,
@@ -35,6 +33,8 @@ from gpureduce.ir._values import (
     scalars_in,
     shape_of,
 )
+from gpureduce.ir._grid import ThreadAxis
+from gpureduce.ir._param import Param
 
 MAX_NESTING = 48  # Shader compilers limit the depth of braces.
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from attrs import field, frozen
 
-from gpureduce.ir._source import FunctionNode, Source
+from gpureduce.ir._front_end._source import FunctionNode, Source
 
 MAX_DEPTH = 100
 

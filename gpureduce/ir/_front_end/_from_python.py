@@ -9,10 +9,10 @@ import numpy as np
 
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.ir._capture import PythonFunction, capture
-from gpureduce.ir._nodes import BufferParameter, Kernel
-from gpureduce.ir._translate import Argument, translate
-from gpureduce.ir._types import Scalar
-from gpureduce.ir._values import GroupShape, Kind, Shape
+from gpureduce.ir._core._nodes import BufferParameter, Kernel
+from gpureduce.ir._core._types import Scalar
+from gpureduce.ir._front_end._translate import Argument, translate
+from gpureduce.ir._front_end._values import GroupShape, Kind, Shape
 
 _PYTHON_TYPES = {float: np.float32, int: np.int32}
 

@@ -10,15 +10,15 @@ from collections.abc import Iterator
 import numpy as np
 from attrs import evolve, field, frozen
 
-from gpureduce.ir import _nodes as ir
-from gpureduce.ir._definition import Definition
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._operations import OPERATIONS
+from gpureduce.ir._core._types import TupleType, Type
 from gpureduce.ir._errors import Refusal
+from gpureduce.ir._front_end._definition import Definition
+from gpureduce.ir._front_end._kinds import BOOL_SPAN, HALF_ROUNDINGS, Defaults, Span, wider
+from gpureduce.ir._front_end._kinds import Kind as Kind
 from gpureduce.ir._grid import ThreadAxis
-from gpureduce.ir._kinds import BOOL_SPAN, HALF_ROUNDINGS, Defaults, Span, wider
-from gpureduce.ir._kinds import Kind as Kind
-from gpureduce.ir._operations import OPERATIONS
 from gpureduce.ir._param import Param
-from gpureduce.ir._types import TupleType, Type
 
 MAX_TUPLE_SIZE = 1024
 TOO_MANY_ITEMS = f"A tuple may hold at most {MAX_TUPLE_SIZE} values. Use a loop or a buffer"

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from attrs import frozen
 
-from gpureduce.ir._arithmetic import binary, cast, compare
-from gpureduce.ir._builder import Builder
-from gpureduce.ir._values import Literal, Range, Value, constant
+from gpureduce.ir._front_end._arithmetic import binary, cast, compare
+from gpureduce.ir._front_end._builder import Builder
+from gpureduce.ir._front_end._values import Literal, Range, Value, constant
 
 _ZERO, _ONE = Literal(0), Literal(1)
 

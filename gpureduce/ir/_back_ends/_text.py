@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from gpureduce.ir import _nodes as ir
+from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._param import Param
 
 

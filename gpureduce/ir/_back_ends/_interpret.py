@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.ir import _nodes as ir
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._operations import OPERATIONS, convert
+from gpureduce.ir._core._types import Scalar, Type, leaves
+from gpureduce.ir._core._verify import verify
 from gpureduce.ir._errors import OutOfRangeError
 from gpureduce.ir._grid import Size, Triple, as_triple, workgroup_size_for
-from gpureduce.ir._operations import OPERATIONS, convert
 from gpureduce.ir._param import checked_scalar
-from gpureduce.ir._types import Scalar, Type, leaves
-from gpureduce.ir._verify import verify
 
 _Jump = ir.Break | ir.Continue | ir.Return
 

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 
 from gpureduce._errors import ReduceError
-from gpureduce.ir import _nodes as ir
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._operations import OPERATIONS
+from gpureduce.ir._core._types import INDICES, Scalar, Type, leaves
 from gpureduce.ir._errors import VerificationError
-from gpureduce.ir._operations import OPERATIONS
 from gpureduce.ir._param import checked_scalar
-from gpureduce.ir._types import INDICES, Scalar, Type, leaves
 
 
 def verify(kernel: ir.Kernel) -> None:

@@ -8,12 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from gpureduce.ir._builder import Builder
+from gpureduce.ir._core._operations import OPERATIONS, convert
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._kinds import HALF_ROUNDINGS
-from gpureduce.ir._narrow import half_among, operand_spans, span_of
-from gpureduce.ir._operations import OPERATIONS, convert
-from gpureduce.ir._values import Group, Kind, Literal, Number, Value, constant, numeric, to_half
+from gpureduce.ir._front_end._builder import Builder
+from gpureduce.ir._front_end._kinds import HALF_ROUNDINGS
+from gpureduce.ir._front_end._narrow import half_among, operand_spans, span_of
+from gpureduce.ir._front_end._values import (
+    Group,
+    Kind,
+    Literal,
+    Number,
+    Value,
+    constant,
+    numeric,
+    to_half,
+)
 
 # Operators go by their names in Python's `operator` module.
 BINARY = {

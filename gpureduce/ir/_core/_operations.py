@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from attrs import frozen
 
-from gpureduce.ir._types import FLOATS, INTEGERS, NUMBERS, Scalar
+from gpureduce.ir._core._types import FLOATS, INTEGERS, NUMBERS, Scalar
 
 _ANY = frozenset(Scalar)
 _BITS = INTEGERS | {Scalar.BOOL}

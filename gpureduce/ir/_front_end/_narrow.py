@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from attrs import evolve
 
-from gpureduce.ir._kinds import BOOL_SPAN, Kind, Span
-from gpureduce.ir._values import Number, Value, constant, fits_half, numeric, span_beside
+from gpureduce.ir._front_end._kinds import BOOL_SPAN, Kind, Span
+from gpureduce.ir._front_end._values import Number, Value, constant, fits_half, numeric, span_beside
 
 _KEEP_HALVES = frozenset(
     {"negate", "abs", "copysign", "floor", "ceil", "trunc", "rint"}

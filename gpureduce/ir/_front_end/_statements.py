@@ -10,16 +10,16 @@ import ast
 
 from attrs import define, field
 
-from gpureduce.ir import _nodes as ir
-from gpureduce.ir._arithmetic import binary, compare
-from gpureduce.ir._builder import Builder, Draft, Edge, OpenIf, OpenLoop, Slot
-from gpureduce.ir._definition import assigned_names
+from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._expressions import OPERATORS, Expressions
-from gpureduce.ir._library import LIBRARY
-from gpureduce.ir._narrow import bounded
-from gpureduce.ir._ranges import Counter, range_counter
-from gpureduce.ir._values import (
+from gpureduce.ir._front_end._arithmetic import binary, compare
+from gpureduce.ir._front_end._builder import Builder, Draft, Edge, OpenIf, OpenLoop, Slot
+from gpureduce.ir._front_end._definition import assigned_names
+from gpureduce.ir._front_end._expressions import OPERATORS, Expressions
+from gpureduce.ir._front_end._library import LIBRARY
+from gpureduce.ir._front_end._narrow import bounded
+from gpureduce.ir._front_end._ranges import Counter, range_counter
+from gpureduce.ir._front_end._values import (
     NONE,
     Captured,
     Kind,

@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 from attrs import evolve
 
-from gpureduce.ir import _arithmetic as arithmetic
-from gpureduce.ir import _nodes as ir
-from gpureduce.ir._arithmetic import binary, cast, compare, fold, maths, truth
-from gpureduce.ir._builder import Builder
+from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._kinds import Span
-from gpureduce.ir._narrow import greater_of_narrow, operand_spans
-from gpureduce.ir._values import (
+from gpureduce.ir._front_end import _arithmetic as arithmetic
+from gpureduce.ir._front_end._arithmetic import binary, cast, compare, fold, maths, truth
+from gpureduce.ir._front_end._builder import Builder
+from gpureduce.ir._front_end._kinds import Span
+from gpureduce.ir._front_end._narrow import greater_of_narrow, operand_spans
+from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
     Group,

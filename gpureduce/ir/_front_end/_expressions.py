@@ -8,13 +8,13 @@ import functools
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 
-from gpureduce.ir import _arithmetic as arithmetic
-from gpureduce.ir import _nodes as ir
-from gpureduce.ir._arithmetic import binary, cast, compare, logical_not, truth
-from gpureduce.ir._builder import Builder, Names
+from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._library import LIBRARY, items_of
-from gpureduce.ir._values import (
+from gpureduce.ir._front_end import _arithmetic as arithmetic
+from gpureduce.ir._front_end._arithmetic import binary, cast, compare, logical_not, truth
+from gpureduce.ir._front_end._builder import Builder, Names
+from gpureduce.ir._front_end._library import LIBRARY, items_of
+from gpureduce.ir._front_end._values import (
     NONE,
     Captured,
     Group,

@@ -8,13 +8,13 @@ import numpy as np
 from attrs import frozen
 
 from gpureduce._errors import DeviceError
-from gpureduce.ir import _nodes as ir
+from gpureduce.ir._back_ends._wgsl_module import Module
+from gpureduce.ir._back_ends._wgsl_names import function_name
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._types import Scalar, leaves
+from gpureduce.ir._core._verify import verify
 from gpureduce.ir._grid import Size, Triple, as_triple
 from gpureduce.ir._param import Param
-from gpureduce.ir._types import Scalar, leaves
-from gpureduce.ir._verify import verify
-from gpureduce.ir._wgsl_module import Module
-from gpureduce.ir._wgsl_names import function_name
 
 # A dispatch is limited to 65535 workgroups on each axis, so a longer x axis continues in further
 # slabs along z. Threads beyond the grid leave at once.

@@ -2,7 +2,7 @@
 
 import re
 
-from gpureduce.ir._wgsl_operations import helpers
+from gpureduce.ir._back_ends._wgsl_operations import helpers
 
 # A suffix that keeps a name clear of WGSL's own. Results drop it.
 ESCAPE = "_w_"

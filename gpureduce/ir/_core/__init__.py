@@ -1,0 +1,1 @@
+"""What a kernel is: its nodes, types and operations, and the rules that it keeps."""
