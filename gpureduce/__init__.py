@@ -5,12 +5,15 @@ from gpureduce._errors import ReduceError
 from gpureduce._reduce import reduce
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._pipelines import PipelineCache
+from gpureduce.inputs._sources import position, zip
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
 from gpureduce.plan._plan import Plan
+from gpureduce.reducers._accumulate import Accumulate
 from gpureduce.reducers._asarray import asarray
 from gpureduce.reducers._histogram import Histogram
 from gpureduce.reducers._kernel import kernel
+from gpureduce.reducers._pyramid import Pyramid
 from gpureduce.reducers._quantiles import Quantiles
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
@@ -20,6 +23,7 @@ from gpureduce.runtime._sequence import Sequence
 from gpureduce.tuning._tune import tune
 
 __all__ = [
+    "Accumulate",
     "Array",
     "BinOp",
     "Histogram",
@@ -27,6 +31,7 @@ __all__ = [
     "PipelineCache",
     "Plan",
     "PrefixScan",
+    "Pyramid",
     "Quantiles",
     "ReduceBuffer",
     "ReduceError",
@@ -37,6 +42,8 @@ __all__ = [
     "default_device",
     "kernel",
     "ops",
+    "position",
     "reduce",
     "tune",
+    "zip",
 ]

@@ -57,6 +57,14 @@ def runs(shape: Sequence[int], most: int) -> Iterator[Box]:
     return itertools.product(*cuts)
 
 
+def runs_within(box: Box, most: int) -> Iterator[Box]:
+    """As `runs`, for a box that need not start at the origin."""
+    for run in runs(box_shape(box), most):
+        yield tuple(
+            slice(b.start + r.start, b.start + r.stop) for b, r in zip(box, run, strict=True)
+        )
+
+
 def without_carries(box: Box, steps: Sequence[int], first_index: int) -> Iterator[Box]:
     """Halves a box until the indices in each part share their high 32 bits."""
     first, last = first_index + box_start(box, steps), first_index + box_end(box, steps)

@@ -9,13 +9,14 @@ import attrs
 
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.inputs._described import call_source
-from gpureduce.inputs._host import host_array, is_host_array
+from gpureduce.inputs._host import host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
+from gpureduce.inputs._sources import Zipped, members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_host import ReduceHost
-from gpureduce.reducers._reduce_texture import ReduceTexture
+from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
 
 _REDUCERS: dict[str, tuple[Any, str]] = {
     "textures": (ReduceTexture, "a texture"),
@@ -34,35 +35,44 @@ def reduce(
 ) -> Any:
     """Reduces a texture, a buffer, an array or a work's output now, and returns the result.
 
-    It takes the properties of the reducer that fits. A host array takes `axis` and `keepdims`, as
-    in NumPy, and `skip`, `where`, `transform`, `device`, `label` and `pipeline_cache`.
+    It takes the properties of the reducer that fits. A host array takes those that all works have.
     """
     # A function is called once, and passed on with what it tells about its data.
     source = call_source(source) if callable(source) else source
     given = source() if callable(source) else source
-    kind = kind_of(given._captured() if isinstance(given, Capturable) else given)
+    first = members_of(given)[0]
+    if callable(first):
+        first, source = _with_first_called(given)
+    kind = kind_of(first._captured() if isinstance(first, Capturable) else first)
     if kind is None:
         raise ArgumentTypeError(
             "source must be a wgpu.GPUTexture, a wgpu.GPUBuffer or an array, "
-            f"not {type(given).__name__}"
+            f"not {type(first).__name__}"
         )
     reducer, noun = _REDUCERS[kind.name]
+    if reducer is ReduceTexture and "tile_size" in properties:
+        reducer = ReduceTextureToBuffer
     properties |= {} if axis is None else {"axis": axis}
     known = [field.alias for field in attrs.fields(reducer) if field.kw_only]
     if unknown := [name for name in properties if name not in known]:
         raise ArgumentTypeError(
             f"reducing {noun} takes no {unknown[0]!r}; it takes {', '.join(sorted(known))}"
         )
-    if kind is HOST_ARRAYS:
-        if is_host_array(properties.get("where")):
-            raise ArgumentTypeError(
-                "where takes a function of one value, such as lambda x: x > 0. To select with an "
-                "array of bools, reduce np.ma.masked_where(~selected, array)"
-            )
+    if _progress and kind is HOST_ARRAYS:
+        source = attrs.evolve(host_array(given), on_read=_totalling(_progress))
+    elif kind is HOST_ARRAYS and first is given:
         source = host_array(given)
-        source = attrs.evolve(source, on_read=_totalling(_progress)) if _progress else source
     with reducer(source, op, **properties) as work:
         return work.reduce_sync()
+
+
+def _with_first_called(source: Any) -> tuple[Any, Any]:
+    """What the function that leads a zip gives, and a zip that need not call it again."""
+    if not isinstance(source, Zipped):
+        return source, source
+    function = members_of(source)[0]
+    called = call_source(function)
+    return called(), Zipped(tuple(called if each is function else each for each in source.members))
 
 
 def _totalling(progress: Callable[[int], object]) -> Callable[[int], None]:

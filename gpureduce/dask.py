@@ -21,7 +21,7 @@ from gpureduce._boxes import (
 from gpureduce._checks import boolean
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._extras import require_extra
-from gpureduce.algorithms.reduce._lines import Indexing
+from gpureduce.algorithms._lines import Indexing
 from gpureduce.inputs._host import (
     check_chunk,
     check_chunk_sizes,

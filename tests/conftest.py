@@ -53,6 +53,7 @@ DEVICE_FOLDERS = {
     "arrays",
     "chains",
     "distribution",
+    "groups",
     "harness",
     "ir",
     "plan",

@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import wgpu
 
-from gpureduce._axes import Axes
-from gpureduce._boxes import ceil_div, whole_box
+from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._tiling import whole_window
 from gpureduce.gpu._code import constants, flags, renamed
 from gpureduce.gpu._device import window_alignment
 from gpureduce.gpu._dispatch import Slice
-from gpureduce.inputs._input import Window
 from gpureduce.inputs._zip import Position
 from gpureduce.runtime._recording import Dispatch, Kernel, check_bindable, split_grid
 from gpureduce.runtime._view import View
@@ -41,8 +40,7 @@ def copy_view(device: wgpu.GPUDevice, source: View, destination: View) -> Iterat
         size = check_bindable(device, lead + view.span, "the array", "pass a slice of it")
         shape = (*view.shape, view.dtype.itemsize // 4)
         words = Position.of(shape, (*(stride // 4 for stride in view.strides), 1), lead // 4)
-        window = Window(whole_box(words.extents), Axes.of(shape, None).with_kept_axis(1))
-        resources |= words.place(window).named(package)
+        resources |= words.place(whole_window(words)).named(package)
         resources[binding] = Slice(view.buffer, view.offset - lead, size)
         code |= renamed(words.form.code, "source", package)
     count = math.prod(shape)

@@ -51,15 +51,24 @@ class Fold:
         """Of one result."""
         return layout_of(self.instance.result)
 
+    @property
+    def slot_sizes(self) -> tuple[int, int]:
+        """The bytes of the results for all channels, and of a state."""
+        return self.layout.dtype.itemsize * self.channels, 4 * self.state_words
+
+    def words(self, package: str, **functions: tuple[tuple[str, str], ...]) -> Code:
+        """A package that moves states as words. See `packed_words`."""
+        state = Array(self.instance.accumulator, self.channels)
+        return packed_words(package, state, "gpureduce::fold::state::State", **functions)
+
     @functools.cached_property
     def code(self) -> Code:
         """The operator, and the packages that move its states and results."""
-        state_words = packed_words(
+        state_words = self.words(
             "state_words",
-            Array(self.instance.accumulator, self.channels),
-            "gpureduce::fold::state::State",
             readers=(
                 ("read_partial", "walk::read_word"),
+                ("read_kept", "gpureduce::outputs::slots::read_kept_word"),
                 ("receive", "gpureduce::fold::mailbox::receive_word"),
             ),
             writers=(

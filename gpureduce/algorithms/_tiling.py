@@ -14,12 +14,14 @@ import attrs
 from gpureduce._axes import Axes
 from gpureduce._boxes import (
     INDEX_RANGE,
-    Box,
+    box_end,
     box_shape,
     box_start,
     ceil_div,
     row_major_steps,
     runs,
+    runs_within,
+    whole_box,
     without_carries,
 )
 from gpureduce._errors import ArgumentError
@@ -102,7 +104,7 @@ class Tiles(NamedTuple):
     resources: dict[str, Any]
     grid: Grid
     is_nested: bool = False
-    # Its first element's index, and how many it has.
+    # Its first element's index, and how many there are from that to its last.
     first: int = 0
     length: int = 0
 
@@ -112,68 +114,88 @@ def count_of(input: Input) -> int:
     return sum(math.prod(box_shape(box[:-1])) for box in input.parts())
 
 
-def tiles_of(input: Input, tiling: Tiling) -> list[Tiles]:
-    """In source order."""
-    return list(_image_tiles(input, tiling) if tiling.is_image else run_tiles(input, tiling))
+def whole_window(input: Input) -> Window:
+    """For an array that one binding reaches."""
+    return Window(whole_box(input.extents), Axes.of(input.shape, None).with_kept_axis(input.planes))
+
+
+def tiles_of(input: Input, tiling: Tiling, most: int = INDEX_RANGE) -> list[Tiles]:
+    """In source order. A window lies within `most` consecutive elements."""
+    most = max(min(most, input.most // input.planes), 1)
+    return list((_image_tiles if tiling.is_image else run_tiles)(input, tiling, most))
 
 
 def run_tiles(
-    input: Input, tiling: Tiling, most: int | None = None, *, from_quad: bool = False
+    input: Input, tiling: Tiling, most: int, *, from_quad: bool = False
 ) -> Iterator[Tiles]:
-    """With `from_quad`, each window starts a quad, even if that rules out wide loads."""
-    axes, steps = Axes.of(input.shape, None), row_major_steps(input.shape)
-    planes, tile = slice(0, input.planes), tiling.tile[0]
-    for run in runs(input.shape, most or max(input.most // input.planes, 1)):
+    axes, steps = whole_window(input).axes, row_major_steps(input.shape)
+    for run in runs(input.shape, most):
         for box in without_carries(run, steps, 0):
-            placed = input.place(Window((*box, planes), axes.with_kept_axis(input.planes)))
-            lead = 0 if from_quad else min(placed.phases, default=0)
-            first, count = box_start(box, steps), math.prod(box_shape(box))
-            can_be_whole = tile == tiling.capacity and lead in placed.phases
-            walk = {
-                "lead": lead,
-                "length": count,
-                "tile_quads": tile // 4,
-                "whole_tiles": (lead > 0, (lead + count) // tile if can_be_whole else 0),
-                "first_index": divmod(first, INDEX_RANGE)[::-1],
-            }
-            grid = max(ceil_div(lead + count, tile), 1), input.planes, 1
-            yield Tiles(
-                {"run": walk, **placed.named("source")}, grid, placed.is_nested, first, count
-            )
+            window = Window((*box, slice(0, input.planes)), axes)
+            yield tiles_along(input, window, box_start(box, steps), tiling, from_quad)
 
 
-def _image_tiles(input: Input, tiling: Tiling) -> Iterator[Tiles]:
-    parts, tile = list(input.parts()), tiling.tile
-    is_split = not input.is_ragged and any(box_shape(box)[-2] < input.shape[-1] for box in parts)
-    if tiling.in_order and is_split:
+def tiles_along(input: Input, window: Window, first: int, tiling: Tiling, from_quad: bool) -> Tiles:
+    """The tiles of each line of an array's window, whose first element has the index `first`.
+
+    With `from_quad`, that element starts a quad, even if that rules out wide loads.
+    """
+    assert window.axes is not None
+    placed, shape, tile = input.place(window), box_shape(window.box), tiling.tile[0]
+    lead, length = (
+        0 if from_quad else min(placed.phases, default=0),
+        math.prod(window.axes.reduced(shape)),
+    )
+    can_be_whole = tile == tiling.capacity and lead in placed.phases
+    walk = {
+        "lead": lead,
+        "length": length,
+        "tile_quads": tile // 4,
+        "whole_tiles": (lead > 0, (lead + length) // tile if can_be_whole else 0),
+        "first_index": divmod(first, INDEX_RANGE)[::-1],
+    }
+    grid = max(ceil_div(lead + length, tile), 1), math.prod(window.axes.kept(shape)), 1
+    return Tiles({"run": walk, **placed.named("source")}, grid, placed.is_nested, first, length)
+
+
+def in_source_order(tiling: Tiling, input: Input) -> Tiling:
+    """If the order matters, an image's tiles are whole rows, or pieces of one row."""
+    if not (tiling.is_image and tiling.in_order):
+        return tiling
+    check_in_rows(input)
+    width = min(max(max(box_shape(box)[-2] for box in input.parts()), 1), tiling.capacity)
+    return attrs.evolve(tiling, tile=(width, tiling.capacity // width))
+
+
+def check_in_rows(input: Input) -> None:
+    if not input.is_ragged and any(box_shape(box)[-2] < input.shape[-1] for box in input.parts()):
         raise ArgumentError(
             "an operator with commutative=False cannot read textures that lie side by side; "
             "pass a flat list, which is read one texture after another"
         )
+
+
+def _image_tiles(input: Input, tiling: Tiling, most: int) -> Iterator[Tiles]:
+    tile, before = tiling.tile, 0
     # An odd side leaves part of some quads outside, and then the capacity exceeds the area.
-    is_exact, before = tile[0] * tile[1] == tiling.capacity, 0
-    for part in parts:
+    is_exact = tile[0] * tile[1] == tiling.capacity
+    for part in input.parts():
         steps = row_major_steps(box_shape(part) if input.is_ragged else input.extents)
         origin = before - box_start(part, steps) if input.is_ragged else 0
         before += math.prod(box_shape(part))
-        for box in _cut(part, input.most):
+        # A part that is narrower than the image spans more elements than it has.
+        own = max(most * math.prod(box_shape(part)[-3:]) // max(math.prod(input.shape[-2:]), 1), 1)
+        for box in runs_within(part, most if input.is_ragged else own):
             layers, height, width, _ = (1, *box_shape(box))[-4:]
+            first, size = origin + box_start(box, steps), (width, height) if layers else (0, 0)
             walk = {
-                "size": (width, height),
+                "size": size,
                 "tile_size": tile,
-                "whole_tiles": (width // tile[0], height // tile[1]) if is_exact else (0, 0),
-                "first_index": (origin + box_start(box, steps)) % INDEX_RANGE,
+                "whole_tiles": (size[0] // tile[0], size[1] // tile[1]) if is_exact else (0, 0),
+                "first_index": first % INDEX_RANGE,
                 "row_pitch": steps[-3],
                 "layer_pitch": (0, *steps)[-4] % INDEX_RANGE,
             }
-            if not layers:
-                walk |= {"size": (0, 0), "whole_tiles": (0, 0)}
             grid = ceil_div(width, tile[0]) or 1, ceil_div(height, tile[1]) or 1, layers or 1
-            yield Tiles({"image": walk, **input.place(Window(box)).named("source")}, grid)
-
-
-def _cut(part: Box, most: int) -> Iterator[Box]:
-    for box in runs(box_shape(part), most):
-        yield tuple(
-            slice(p.start + b.start, p.start + b.stop) for p, b in zip(part, box, strict=True)
-        )
+            resources = {"image": walk, **input.place(Window(box)).named("source")}
+            yield Tiles(resources, grid, False, first, origin + box_end(box, steps) + 1 - first)

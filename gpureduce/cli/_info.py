@@ -66,7 +66,7 @@ def _report(adapter: wgpu.GPUAdapter, is_default: bool) -> dict[str, Any]:
 def _path(device: wgpu.GPUDevice) -> str:
     """What the reducers themselves choose for the maximum of a large float32 buffer."""
     numbers = Input(array_form(device, np.dtype(np.float32), 1, True), ())
-    form = select(device, numbers, Choices()).form
+    form = select(device, [numbers], Choices()).form
     fold = fold_of(device, ops.max, form.element, 1)
     launch = choose_launch(device, policy_of(device), form, fold, Request())
     dispatches = "one dispatch" if launch.collects else "a dispatch for each layer"

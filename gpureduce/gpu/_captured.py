@@ -10,7 +10,7 @@ import numpy as np
 from gpureduce.ir import Param, Scalar
 from gpureduce.ir._param import DoubleWord
 
-Reading = Literal["exact", "count", "rounded"]
+Reading = Literal["exact", "count", "clamped", "rounded"]
 
 # The 32 bits that stand for each type of number, in terms of its `low` and `high` words.
 _VALUES = {
@@ -63,15 +63,19 @@ class StoredParam(Param):
     def _half(self, place: int) -> int:
         return self.byte + 4 * place
 
-    @property
-    def expression(self) -> str:
-        value, is_signed = _VALUES[self.stored.name], self.stored.kind == "i"
-        if self.reading != "count":
-            return value
-        sign = value
-        if self.stored.itemsize == 8:
-            value, sign = "select(low, ~0u, high != 0u)", "high"
-        return f"select({value}, 0u, bitcast<i32>({sign}) < 0)" if is_signed else value
+
+def word_expression(stored: np.dtype[Any], reading: Reading) -> str:
+    """WGSL for the 32 bits that stand for a number. "clamped" keeps an integer's signedness."""
+    value, is_signed = _VALUES[stored.name], stored.kind == "i"
+    if reading == "clamped" and stored.itemsize == 8 and is_signed:
+        return "select(0x7fffffffu + (high >> 31u), low, high + (low >> 31u) == 0u)"
+    if reading not in ("count", "clamped"):
+        return value
+    sign = value
+    if stored.itemsize == 8:
+        value, sign = "select(low, ~0u, high != 0u)", "high"
+    is_floored = is_signed and reading == "count"
+    return f"select({value}, 0u, bitcast<i32>({sign}) < 0)" if is_floored else value
 
 
 def stored_param(word: Param | DoubleWord) -> StoredParam | None:
@@ -92,6 +96,6 @@ def captured_words(words: Sequence[Param | DoubleWord]) -> str:
         body = f"let low = {param.binding}[given / 4u] >> (given % 4u * 8u);"
         if is_whole and param.stored.itemsize == 8:
             body += f" let high = {param.binding}[given / 4u + 1u];"
-        value = param.expression if is_whole else "low"
+        value = word_expression(param.stored, param.reading) if is_whole else "low"
         lines.append(f"if number == {number}u {{ {body} return {value}; }}")
     return "\n".join([*lines, "return given; }"])

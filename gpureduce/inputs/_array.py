@@ -66,6 +66,12 @@ class ArrayInput(Input):
         )
 
     @property
+    def view(self) -> View:
+        """For an input with no components."""
+        strides = tuple(stride * self._unit for stride in self.strides[:-1])
+        return View(self.buffer, self.form.element, self.shape, strides, self.offset * self._unit)
+
+    @property
     def _unit(self) -> int:
         return min(self.form.element.itemsize, 4)
 
@@ -84,6 +90,11 @@ class ArrayInput(Input):
         most = (min(room, MOST_POSITIONS) - self._width) // max(spread, 1)
         # Rounded, so that a long row is cut where wide loads can go on.
         return most - most % 4 or max(most, 1)
+
+    def as_words(self) -> tuple[ArrayInput, ...]:
+        """Numbers of 64 bits, as their low words and their high ones."""
+        form = array_form(self.device, np.dtype(np.uint32), self.form.channels, False)
+        return tuple(attrs.evolve(self, form=form, offset=self.offset + k) for k in (0, 1))
 
     def place(self, window: Window) -> Placement:
         unit = self._unit

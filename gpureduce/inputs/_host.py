@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import Box, Shape, box_shape, whole_box
+from gpureduce._boxes import Box, Shape, box_shape, runs, whole_box
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.inputs._array import ArrayInput, array_form
 from gpureduce.inputs._described import is_from_renderer
@@ -50,6 +50,10 @@ class HostArray:
         if not isinstance(self.data, np.ndarray):
             return tuple(axes)
         return tuple(sorted(axes, key=lambda k: -(abs(self.data.strides[k]) or math.inf)))
+
+    def chunks(self) -> Iterator[np.ndarray[Any, Any]]:
+        """In row-major order."""
+        return map(self.read, runs(self.shape, max(CHUNK_BYTES // self.dtype.itemsize, 1)))
 
     def read(self, box: Box) -> np.ndarray[Any, Any]:
         # Without the ellipsis, an array of no axes would give a scalar, and lose its mask.
@@ -167,11 +171,9 @@ class HostInput(Input):
     # So that work which reads a chunk several times can upload it once.
     _uploads: dict[object, Upload] = attrs.field(factory=dict, init=False)
 
-    @property
-    def hidden(self) -> HostInput:
-        """The mask of a masked array."""
-        form = array_form(self.device, np.dtype(bool), 1, True)
-        return HostInput(form, self.shape, self.device, self.array, np.ma.getmaskarray)
+    def converted(self, dtype: DType, convert: Callable[[Any], Any]) -> HostInput:
+        form = array_form(self.device, dtype, 1, True)
+        return HostInput(form, self.shape, self.device, self.array, convert)
 
     @property
     def most(self) -> int:

@@ -38,6 +38,8 @@ class Form:
     is_stored: bool = True
     # For floats that are stored as integers: the integer for 1.0, and whether they have a sign.
     steps: tuple[int, bool] | None = None
+    # Whether its channels are the numbers of a transform's tuple.
+    gives_tuple: bool = False
 
     @property
     def is_image(self) -> bool:
@@ -112,6 +114,8 @@ class Input:
     shape: Shape
     # Past four, components are not channels, but each is read as a line of its own.
     planes: int = attrs.field(default=1, kw_only=True)
+    # Each sample of a multisampled texel counts as a column.
+    samples: int = attrs.field(default=1, kw_only=True)
 
     @property
     def extents(self) -> Shape:

@@ -1,27 +1,37 @@
-"""`skip`, `where`, `transform` and masks: what an algorithm sees of an input's elements."""
+"""`skip`, `where`, `transform` and companions: what an algorithm sees of an input's elements."""
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
 import wgpu
 
-from gpureduce._boxes import Box
-from gpureduce.gpu._captured import StoredParam
-from gpureduce.gpu._code import Code, generated
+from gpureduce._boxes import Box, Shape
+from gpureduce._errors import ArgumentError
+from gpureduce.gpu._code import Code, flags, generated
 from gpureduce.gpu._device import cached_on_device
+from gpureduce.inputs._companions import Companion
 from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
-from gpureduce.inputs._zip import zipped
+from gpureduce.inputs._zip import Position, zipped
+from gpureduce.ops._element_function import Argument, Indices
 from gpureduce.ops._elements import WGSL_NAMES, DType, value_code, widened
-from gpureduce.ops._expressions import Expression
+from gpureduce.ops._expressions import Applied, Expression, PythonExpression
 
-_PACKAGE = """import gpureduce::element::Value;
-fn is_selected(x: source::Element) -> bool {{ return {tests}; }}
+_PACKAGE = """import gpureduce::element::{{Real, Value}};
+fn is_selected(x: source::Element) -> bool {{ return {test}; }}
 fn value(x: source::Element, channel: u32) -> Value {{ return Value({value}); }}
+fn weight(x: source::Element) -> Real {{ return {weight}; }}
+fn label(x: source::Element) -> u32 {{ return {label}; }}
 """
 _KEEPS = {"nan": "!gpureduce::float::is_nan_{}", "nonfinite": "gpureduce::float::is_finite_{}"}
+# What a kernel binds besides its inputs, each of which takes two bindings if it has wide loads.
+_OTHER_BINDINGS = 5
+
+# A member of a zip: an input, or for `gr.position`, one for each axis.
+Member = Input | tuple[Position, ...]
 
 
 class Choices(NamedTuple):
@@ -30,21 +40,18 @@ class Choices(NamedTuple):
     transform: Expression | None = None
 
 
-class Filter(NamedTuple):
-    """Another input of the same shape, which decides whether an element is selected."""
-
-    input: Input
-    # What follows its element in a WGSL test.
-    test: str
-    # What the test may name as `BOUND`.
-    bound: StoredParam | None = None
-
-
 @attrs.frozen(eq=False)
 class Selection(Input):
     """Its form has the package `selection` too, and the type and the channels of its values."""
 
     whole: Input
+    members: Sequence[Member]
+    choices: Choices
+    companions: tuple[Companion, ...]
+
+    @property
+    def channel_shape(self) -> Shape:
+        return (self.form.channels,) if self.form.gives_tuple else self.whole.channel_shape
 
     @property
     def most(self) -> int:
@@ -62,48 +69,114 @@ class Selection(Input):
     def is_packed(self) -> bool:
         return self.whole.is_packed
 
+    def has(self, role: str) -> bool:
+        return any(each.role == role for each in self.companions)
+
     def parts(self) -> Iterator[Box]:
         return self.whole.parts()
 
     def place(self, window: Window) -> Placement:
         return self.whole.place(window)
 
+    def beside(self, device: wgpu.GPUDevice, companion: Companion) -> Selection:
+        return select(device, self.members, self.choices, (*self.companions, companion))
+
 
 def select(
-    device: wgpu.GPUDevice, values: Input, choices: Choices, filters: Sequence[Filter] = ()
+    device: wgpu.GPUDevice,
+    members: Sequence[Member],
+    choices: Choices,
+    companions: tuple[Companion, ...] = (),
 ) -> Selection:
-    whole, members = zipped([values, *(each.input for each in filters)])
-    tests = tuple((path, *each[1:]) for (path, _), each in zip(members[1:], filters, strict=True))
-    form = _form(device, whole.form, members[0], choices, tests)
-    return Selection(form, whole.shape, whole, planes=whole.planes)
+    groups: list[tuple[Input, ...]] = [
+        each if isinstance(each, tuple) else (each,) for each in members
+    ]
+    groups += [companion.inputs for companion in companions]
+    # The first input that holds data leads, since it gives the order and the parts.
+    inputs = sorted(itertools.chain(*groups), key=lambda each: isinstance(each, Position))
+    whole, reached = zipped(inputs)
+    left = list(zip(inputs, reached, strict=True))
+    paths = [
+        [left.pop(next(k for k, (own, _) in enumerate(left) if own is each))[1] for each in group]
+        for group in groups
+    ]
+    arguments = tuple(
+        (f"vec{len(own)}({', '.join(own)})" if len(own) > 1 else own[0], Indices(len(own)))
+        if isinstance(member, tuple)
+        else (own[0], member.form.element)
+        for member, own in zip(members, paths, strict=False)
+    )
+    roles = tuple(
+        (each.role, each.expression.format(*own), each.bound)
+        for each, own in zip(companions, paths[len(members) :], strict=True)
+    )
+    room = device.limits["max-storage-buffers-per-shader-stage"] - _OTHER_BINDINGS
+    few_bindings = len(inputs) > 1 and 2 * len(inputs) > room
+    form = _form(device, whole.form, whole.planes > 1, arguments, choices, roles, few_bindings)
+    extents = {"planes": whole.planes, "samples": whole.samples}
+    return Selection(form, whole.shape, whole, members, choices, companions, **extents)
 
 
 @cached_on_device
 def _form(
     device: wgpu.GPUDevice,
     whole: Form,
-    member: tuple[str, DType],
+    has_planes: bool,
+    arguments: tuple[tuple[str, Argument], ...],
     choices: Choices,
-    filters: tuple[tuple[str, str, Any], ...],
+    roles: tuple[tuple[str, str, Any], ...],
+    few_bindings: bool,
 ) -> Form:
-    (value, element), code = member, Code()
-    context = value_code(widened(element), device)
-    bounds = tuple(bound for *_, bound in filters if bound)
-    tests = [
-        path + test.replace("BOUND", "gpureduce::params::word(FIRST_PARAM)")
-        for path, test, _ in filters
-    ]
-    if choices.skip and widened(element).kind == "f":
-        tests.append(f"{_KEEPS[choices.skip].format(WGSL_NAMES[widened(element)])}({value})")
+    numbers = [(text, type) for text, type in arguments if not isinstance(type, Indices)]
+    element: Any
+    (value, element), call = numbers[0], ", ".join(text for text, _ in arguments)
+    if len(arguments) > 1 and choices.where is choices.transform is None:
+        raise ArgumentError(
+            "a zip needs a transform that makes a number of its members, as in lambda a, b: a - b"
+        )
+    parameter = "gpureduce::params::word(FIRST_PARAM)"
+    tests = [f"({text.replace('BOUND', parameter)})" for role, text, _ in roles if role == "test"]
+    held: list[tuple[str, DType]] = [(text, widened(type)) for text, type in numbers]  # type: ignore[arg-type]
+    if choices.skip:
+        keeps = _KEEPS[choices.skip]
+        tests += [f"{keeps.format(WGSL_NAMES[t])}({text})" for text, t in held if t.kind == "f"]
+    code, length = Code(), None
     if choices.where:
-        code |= choices.where.apply("predicate", element, 1, context, device).code
-        tests.append(f"bool(predicate::apply({value}))")
+        code |= _applied(choices.where, "predicate", arguments, device).code
+        tests.append(f"bool(predicate::apply({call}))")
     if choices.transform:
-        applied = choices.transform.apply("transform", element, 1, context, device)
-        code, value, element = code | applied.code, f"transform::apply({value})", applied.result
+        applied = _applied(choices.transform, "transform", arguments, device)
+        code, element, length = code | applied.code, applied.result, applied.length
+        value = f"transform::apply({call})" + "[channel]" * ((length or 1) > 1)
         whole = attrs.evolve(whole, is_stored=False, steps=None)
-    text = _PACKAGE.format(tests=" && ".join(tests) or "true", value=value)
-    code |= generated("selection", text, bounds) | value_code(widened(element), device)
+    if length and (whole.channels > 1 or has_planes):
+        raise ArgumentError(
+            "a transform that gives a tuple needs a source of one channel or component, since "
+            "both would take the result's last axis"
+        )
+    others = {"weight": "Real()", "label": "0u", **{role: text for role, text, _ in roles}}
+    text = _PACKAGE.format(**others | {"test": " && ".join(tests) or "true", "value": value})
+    channels = length or whole.channels
+    code |= generated("selection", text, tuple(bound for *_, bound in roles if bound))
+    code |= value_code(widened(element), device) | channel_code(channels)
+    code |= flags(WEIGHTED=any(role == "weight" for role, *_ in roles), FEW_BINDINGS=few_bindings)
     return attrs.evolve(
-        whole, code=whole.code | code | channel_code(whole.channels), element=element
+        whole, code=whole.code | code, element=element, channels=channels, gives_tuple=bool(length)
     )
+
+
+def _applied(
+    function: Expression,
+    package: str,
+    arguments: tuple[tuple[str, Any], ...],
+    device: wgpu.GPUDevice,
+) -> Applied:
+    types = [type for _, type in arguments]
+    if isinstance(function, PythonExpression):
+        return function.apply_to(package, types, device, tuples=package == "transform")
+    if len(types) > 1:
+        raise ArgumentError(
+            "a WGSL expression has only x, so it cannot read a zip; give a Python function with "
+            "an argument for each member, or the text of one"
+        )
+    return function.apply(package, types[0], 1, value_code(widened(types[0]), device), device)

@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 import wgpu
 
-from gpureduce._boxes import Box, box_shape
+from gpureduce._boxes import INDEX_RANGE, Box, box_shape
 from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce.gpu._code import Code, constants, flags, mounted, renamed
 from gpureduce.gpu._device import backend_of, cached_on_device, is_opengl
@@ -153,7 +153,7 @@ class TextureInput(Input):
 
     @property
     def most(self) -> int:
-        return max(math.prod(self.shape), 1)
+        return INDEX_RANGE
 
     @property
     def is_ragged(self) -> bool:
@@ -203,4 +203,5 @@ def open_textures(
     is_list = isinstance(source, tuple) and not isinstance(source[0], tuple)
     is_deep = _view_dimension(textures[0]) in ("3d", "2d-array") and not isinstance(layer, int)
     has_layers = is_list or is_deep or isinstance(layer, slice)
-    return TextureInput(form, shape if has_layers else shape[1:], parts, mip_level, aspect)
+    shape = shape if has_layers else shape[1:]
+    return TextureInput(form, shape, parts, mip_level, aspect, samples=textures[0].sample_count)

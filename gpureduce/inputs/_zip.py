@@ -8,9 +8,10 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from gpureduce._boxes import INDEX_RANGE, Box, Shape, box_start
+from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import mounted, renamed
 from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
-from gpureduce.ops._elements import DTYPES, DType
+from gpureduce.ops._elements import DTYPES
 
 _POSITION = Form(
     mounted("source", "inputs/position.wesl", channel_code(1, "INPUT_CHANNELS")),
@@ -73,6 +74,10 @@ class _Pair(Input):
     def is_packed(self) -> bool:
         return self.first.is_packed and self.second.is_packed
 
+    @property
+    def is_ragged(self) -> bool:
+        return self.first.is_ragged or self.second.is_ragged
+
     def parts(self) -> Iterator[Box]:
         overlaps = [
             (
@@ -97,12 +102,19 @@ class _Pair(Input):
         )
 
 
-def zipped(members: Sequence[Input]) -> tuple[Input, list[tuple[str, DType]]]:
-    """One input, and for each member its type and how WGSL reaches it in an element `x`."""
+def zipped(members: Sequence[Input]) -> tuple[Input, list[str]]:
+    """One input, and how WGSL reaches each member in an element `x`."""
     if len(members) == 1:
-        return members[0], [("x", members[0].form.element)]
+        return members[0], ["x"]
     first, (rest, paths) = members[0], zipped(members[1:])
-    planes = max(first.planes, rest.planes)
-    pair = _Pair(_pair_form(first.form, rest.form), first.shape, first, rest, planes=planes)
-    later = [(f"x.second{path[1:]}", dtype) for path, dtype in paths]
-    return pair, [("x.first", first.form.element), *later]
+    counts = {each.form.channels * each.planes for each in (first, rest)} - {1}
+    if len(counts) > 1:
+        raise ArgumentError(
+            f"sources with {min(counts)} and {max(counts)} channels cannot be read together; "
+            "give them the same number, or one"
+        )
+    extents = {"planes": max(first.planes, rest.planes), "samples": first.samples}
+    pair = _Pair(_pair_form(first.form, rest.form), first.shape, first, rest, **extents)
+    if pair.form.is_image and pair.planes > 1:
+        raise ArgumentError("beside a texture, a source can have at most four components")
+    return pair, ["x.first", *(f"x.second{path[1:]}" for path in paths)]

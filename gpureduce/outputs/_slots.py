@@ -1,4 +1,4 @@
-"""A buffer with a slot for each result, or for each state that a later dispatch merges."""
+"""Buffers with a slot for each result, and for each state that a later dispatch goes on from."""
 
 from __future__ import annotations
 
@@ -11,22 +11,37 @@ from gpureduce.gpu._dispatch import Slice
 
 
 class Slots(NamedTuple):
-    """From the slot `first` of a buffer. kernels/outputs/slots.wesl writes them."""
+    """From the slot `first` of either buffer, or of both. See kernels/outputs/slots.wesl."""
 
-    buffer: Any
-    slot_bytes: int
-    # Whether they hold finished results.
-    finishes: bool
+    results: Any
+    states: Any
+    # The bytes of a slot in each.
+    sizes: tuple[int, int]
     first: int = 0
+    # So many slots go on from the states that they hold.
+    continued: int = 0
+
+    @property
+    def slot_bytes(self) -> int:
+        return self.sizes[self.results is None]
 
     def after(self, count: int) -> Slots:
         return self._replace(first=self.first + count)
 
-    def bound(self, device: wgpu.GPUDevice, count: int) -> tuple[dict[str, Any], int]:
-        """The resources that reach the next `count` slots, and the first one's number there."""
-        size, alignment = self.slot_bytes, device.limits["min-storage-buffer-offset-alignment"]
-        # Whole fours, since a kernel may take four slots for one.
-        lead = self.first % (math.lcm(alignment, 4 * size) // size)
-        part = Slice(self.buffer, (self.first - lead) * size, (lead + count) * size)
-        results, partials = (part, None) if self.finishes else (None, part)
-        return {"fold_results": results, "fold_partials": partials}, lead
+    def bound(self, device: wgpu.GPUDevice, count: int, width: int = 1) -> dict[str, Any]:
+        """What reaches the next `count` slots, for a kernel that takes `width` of them as one."""
+        alignment = device.limits["min-storage-buffer-offset-alignment"]
+        buffers = [*zip((self.results, self.states), self.sizes, strict=True)]
+        steps = (alignment // math.gcd(alignment, size) for buffer, size in buffers if buffer)
+        lead = self.first % math.lcm(width, *steps)
+        results, states = (
+            buffer and Slice(buffer, (self.first - lead) * size, (lead + count) * size)
+            for buffer, size in buffers
+        )
+        job = {
+            "first": lead // width,
+            "finishes": bool(results),
+            "keeps": bool(states),
+            "continued": self.continued,
+        }
+        return {"fold_results": results, "fold_partials": states, "slots_job": job}

@@ -96,6 +96,10 @@ DISCRETE = Policy(
         "lines": {_ANY: Shape((128, 1), (64, 1), 4, "tiles", max_stretch=2, fewest_tiles=2048)},
         # For 256 bins of a 4K image on an H200, 256 threads with batches of 8 took 7% longer.
         "tally": {_ANY: Shape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500)},
+        # A trip is one quad. There are as many tables as tiles, if memory allows.
+        "labels": {_ANY: Shape((8, 16), (2, 2), 1, max_stretch=64, fewest_tiles=1056)},
+        # For kernels that write about as much as they read.
+        "elements": {_ANY: Shape((32, 8), (2, 2), 1)},
         # A thread holds its whole block in registers, up to 64 words.
         "scan": {
             1: Shape((256, 1), (32, 1), 8),
@@ -123,6 +127,8 @@ CPU = Policy(
         "lines": {_ANY: Shape((32, 1), (512, 1), 1, "tiles", fewest_tiles=1)},
         # Each element may cost a search.
         "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
+        "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=64, fewest_tiles=256)},
+        "elements": {_ANY: Shape((16, 2), (2, 2), 1)},
         # An operator may loop over a large accumulator.
         "scan": {
             **{8 << k: Shape((16, 1), (512 >> k, 1), 1) for k in range(7)},

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import box_start, row_major_steps, runs
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._device import check_running, default_device
@@ -41,14 +40,13 @@ def asarray(source: Any, *, device: wgpu.GPUDevice | None = None) -> Array:
         host = _host.host_array(source)
     if host.is_masked:
         raise ArgumentTypeError("a gr.Array has no mask; upload the array's filled() data")
-    size, steps = host.size * host.dtype.itemsize, row_major_steps(host.shape)
+    size = host.size * host.dtype.itemsize
     buffer = storage_buffer(device, size + -size % 4, "an array", _USAGE)
     array = Array._over(View.of(buffer, host.dtype, host.shape))
     keep_type(array._view())
-    flat = array.reshape(-1)
-    for box in runs(host.shape, max(_host.CHUNK_BYTES // host.dtype.itemsize, 1)):
-        chunk, start = host.read(box).reshape(-1), box_start(box, steps)
-        flat[start : start + chunk.size].write(chunk)
+    flat, start = array.reshape(-1), 0
+    for chunk in host.chunks():
+        flat[start : (start := start + chunk.size)].write(chunk.reshape(-1))
     return array
 
 

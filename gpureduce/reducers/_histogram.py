@@ -12,7 +12,9 @@ import numpy as np
 from gpureduce._checks import boolean, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, reactive
+from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.binning._histogram import histogram
+from gpureduce.inputs._selection import Selection
 from gpureduce.ir._param import Capturable
 from gpureduce.reducers._properties import BufferProperties, TextureProperties, prop, real_numbers
 from gpureduce.reducers._reducer import Reducer
@@ -66,6 +68,8 @@ class Histogram(TextureProperties, BufferProperties, Reducer):
     run first, or None for the data's own finite range.
     """
 
+    _OFFERS = ("axis", "by")
+
     bins: int | Sequence[float] = attrs.field(default=256, converter=_bins, kw_only=False)
     range: tuple[float, float] | Capturable | None = attrs.field(
         default=None, converter=_range, kw_only=False
@@ -75,7 +79,7 @@ class Histogram(TextureProperties, BufferProperties, Reducer):
     def _reruns(self) -> list[Node]:
         return [self.range] if isinstance(self.range, Node) else []
 
-    def _record(self, captures: Captures) -> Recording:
-        input, given = self._input(captures), self.range
+    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+        given = self.range
         ends = given._captured()._view() if isinstance(given, Capturable) else given
-        return histogram(self.device, input, self._meaning("bins"), ends, self.sums)
+        return histogram(self.device, input, grouping, self._meaning("bins"), ends, self.sums)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -89,6 +90,18 @@ def _aspect(value: Any, name: str) -> Interpreted:
     return Interpreted(spelling, None if spelling == "all" else spelling.removesuffix("-only"))
 
 
+def _layer(value: Any, name: str) -> int | slice:
+    if not isinstance(value, slice):
+        return int(integer(0)(value, name))
+    if value.step not in (None, 1):
+        raise ArgumentError(f"a slice of layers must have the step 1, not {value.step}")
+    ends = (
+        None if end is None else integer(-sys.maxsize)(end, name)
+        for end in (value.start, value.stop)
+    )
+    return slice(*ends)
+
+
 def _count(value: Any, name: str) -> Any:
     if isinstance(value, Capturable):
         return Interpreted(value, value._captured())
@@ -102,7 +115,7 @@ class TextureProperties:
     source_component: str | Callable[[Any], Any] = prop(_component, "r")
     region: Region | None = prop(integers("x, y, width, height", 0))
     mip_level: int = prop(integer(0), 0)
-    layer: int | None = source_prop(integer(0))
+    layer: int | slice | None = source_prop(_layer)
     aspect: str | None = prop(_aspect)
     raw: bool = source_prop(boolean, False)
 

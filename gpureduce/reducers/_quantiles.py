@@ -11,8 +11,10 @@ import numpy as np
 from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, reactive
+from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.binning._quantiles import quantiles
 from gpureduce.algorithms.binning._ranks import METHODS, Fractions
+from gpureduce.inputs._selection import Selection
 from gpureduce.reducers._properties import BufferProperties, TextureProperties, prop, real_numbers
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
@@ -43,10 +45,12 @@ class Quantiles(TextureProperties, BufferProperties, Reducer):
     many `q` there are, and is neither sorted nor copied.
     """
 
+    _OFFERS = ("axis", "out")
+
     q: float | Sequence[float] = attrs.field(converter=_fractions, kw_only=False)
     method: str = prop(one_of(*METHODS), "linear")
 
-    def _record(self, captures: Captures) -> Recording:
-        return quantiles(
-            self.device, self._input(captures), self._meaning("q"), METHODS[self.method]
-        )
+    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+        if input.has("weight"):
+            raise ArgumentError("weights would weigh nothing in Quantiles; a Histogram takes them")
+        return quantiles(self.device, input, grouping, self._meaning("q"), METHODS[self.method])

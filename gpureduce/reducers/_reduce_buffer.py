@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import attrs
 
-from gpureduce._axes import array_shape, axis_numbers
-from gpureduce._checks import boolean
+from gpureduce._axes import array_shape
 from gpureduce._reactive import reactive
-from gpureduce.algorithms.reduce._reduce import reduce_all
+from gpureduce.algorithms._grouping import Grouping
+from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.inputs._kinds import BUFFERS
+from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._properties import BufferLaunch, BufferProperties, check_operator, prop
 from gpureduce.reducers._reducer import Reducer
@@ -24,14 +25,10 @@ class ReduceBuffer(BufferProperties, BufferLaunch, Reducer):
     """
 
     _TAKES = (BUFFERS,)
+    _OFFERS = ("axis", "by", "segments", "out")
 
     op: BinOp = attrs.field(converter=check_operator, kw_only=False)
     shape: tuple[int, ...] | None = prop(array_shape)
-    axis: int | tuple[int, ...] | None = prop(axis_numbers)
-    keepdims: bool = prop(boolean, False)
 
-    def _record(self, captures: Captures) -> Recording:
-        input, op = self._input(captures), self._typed("op", captures)
-        return reduce_all(
-            self.device, input, op, self._request, axis=self.axis, keepdims=self.keepdims
-        )
+    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+        return reduce(self.device, input, self._operator(input, captures), grouping, self._request)

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sized
 from typing import Any
 
 import attrs
-import wgpu
 
 from gpureduce._checks import integer, integers
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import reactive
+from gpureduce._reactive import Unset, reactive
 from gpureduce.algorithms._fold import Request
-from gpureduce.algorithms.reduce._reduce import reduce_all
+from gpureduce.algorithms._grouping import Grouping, InBoxes
+from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.algorithms.reduce._tiles import launch_for_tiles, reduce_tiles
 from gpureduce.inputs._kinds import TEXTURES
+from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._sources import members_of
 from gpureduce.ops._binop import BinOp
 from gpureduce.policy._table import Size
 from gpureduce.reducers._properties import MAX_BLOCK, TextureProperties, check_operator, prop
@@ -33,11 +36,22 @@ def _block_size(value: Any, name: str) -> Size:
     return size
 
 
+_AS_LAUNCHED = Unset(None, lambda work, name: work._launched_tile_size())
+
+
+def _tile_size(value: Any, name: str) -> Any:
+    if value is None or value is _AS_LAUNCHED:
+        return _AS_LAUNCHED
+    has_depth = isinstance(value, Sized) and len(value) == 3
+    return integers("x, y, z" if has_depth else "x, y", 1)(value, name)
+
+
 @reactive
 class ReduceTexture(TextureProperties, Reducer):
-    """Reduces a texture, or a list of them, to one value."""
+    """Reduces a texture, or a list of them, to one value, or to one for each line or label."""
 
     _TAKES = (TEXTURES,)
+    _OFFERS = ("axis", "by", "out")
 
     op: BinOp = attrs.field(converter=check_operator, kw_only=False)
     block_size: Size | None = prop(_block_size)
@@ -49,9 +63,8 @@ class ReduceTexture(TextureProperties, Reducer):
         merge_block = self.buffer_block_length
         return Request(self.force_workgroup_size, self.block_size, merge_block=merge_block)
 
-    def _record(self, captures: Captures) -> Recording:
-        input, op = self._input(captures), self._typed("op", captures)
-        return reduce_all(self.device, input, op, self._request)
+    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+        return reduce(self.device, input, self._operator(input, captures), grouping, self._request)
 
 
 @reactive
@@ -59,17 +72,21 @@ class ReduceTextureToBuffer(TextureProperties, Reducer):
     """Reduces each tile of a texture to one value.
 
     The result's shape is (rows, columns), after the layers if several are read, and before the
-    channels if several are.
+    channels if several are. `tile_size` is (x, y) or (x, y, z) texels. Until it is set, it is the
+    block size times the workgroup size.
     """
 
     _TAKES = (TEXTURES,)
+    _OFFERS = ("tile_size", "out")
 
     op: BinOp = attrs.field(converter=check_operator, kw_only=False)
     block_size: Size | None = prop(_block_size)
     force_workgroup_size: Size | None = prop(integers("x, y", 1))
+    tile_size: tuple[int, ...] = prop(_tile_size, _AS_LAUNCHED)
 
-    def _accept(self, given: Any) -> Any:
-        if not isinstance(source := super()._accept(given), wgpu.GPUTexture):
+    def _accept(self, given: Any, name: str = "source", leads: bool = True) -> Any:
+        source = super()._accept(given, name, leads)
+        if leads and isinstance(members_of(source)[0], tuple):
             raise ArgumentTypeError(
                 "ReduceTextureToBuffer takes one texture, not a list; make one for each"
             )
@@ -79,16 +96,20 @@ class ReduceTextureToBuffer(TextureProperties, Reducer):
     def _request(self) -> Request:
         return Request(self.force_workgroup_size, self.block_size)
 
-    def _arguments(self, captures: Captures) -> tuple[Any, ...]:
-        input, op = self._input(captures), self._typed("op", captures)
-        return self.device, input, op, self._request, self._described.source.sample_count
+    def _launched_tile_size(self) -> Size:
+        captures = Captures()
+        input = self._settled(lambda: self._input(captures))
+        launch = launch_for_tiles(
+            self.device, input, self._operator(input, captures), self._request
+        )
+        return launch.tiling.tile[0] // input.samples, launch.tiling.tile[1]
 
-    @property
-    def tile_size(self) -> Size:
-        """The (x, y) texels that each value covers: the block size times the workgroup size."""
-        arguments = self._settled(lambda: self._arguments(Captures()))
-        width, height = launch_for_tiles(*arguments).tiling.tile
-        return width // arguments[-1], height
-
-    def _record(self, captures: Captures) -> Recording:
-        return reduce_tiles(*self._arguments(captures))
+    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+        op = self._operator(input, captures)
+        if not self._is_set("tile_size"):
+            return reduce_tiles(self.device, input, op, self._request)
+        size = (1, *self.tile_size[::-1])[-len(input.shape) :]
+        recording = reduce(self.device, input, op, InBoxes(size), self._request)
+        # One layer has no axis of its own.
+        shape = recording.layout.shape[input.shape[:-2] == (1,) :]
+        return attrs.evolve(recording, layout=recording.layout.shaped(shape))

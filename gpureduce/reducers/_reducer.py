@@ -1,244 +1,247 @@
-"""What the public classes share: a source, its device, and the choice of its elements."""
+"""What the public classes share: the choice of elements, their grouping, and a texture to fill."""
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import attrs
+import numpy as np
 import wgpu
 
-from gpureduce._boxes import row_major_steps
-from gpureduce._checks import instance_of
-from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Cell, derived, graph_lock, reactive
-from gpureduce.gpu import _native
-from gpureduce.gpu._device import default_device
-from gpureduce.gpu._guards import check_device
-from gpureduce.gpu._pipelines import PipelineCache, shared_cache
-from gpureduce.inputs._array import facts_of
-from gpureduce.inputs._described import Described, call_source, is_from_renderer
-from gpureduce.inputs._host import HostInput
-from gpureduce.inputs._input import MOST_POSITIONS, Input
-from gpureduce.inputs._kinds import HOST_ARRAYS, KINDS, Kind, kind_of
-from gpureduce.inputs._selection import Choices, Filter, select
-from gpureduce.inputs._zip import Position
+from gpureduce._axes import axis_numbers
+from gpureduce._boxes import whole_box
+from gpureduce._checks import boolean, integer
+from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
+from gpureduce._reactive import Interpreted, reactive
+from gpureduce.algorithms._grouping import Along, ByLabel, Grouping, InSegments
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._companions import NO_GROUP, HostCopy, check_integers, companion
+from gpureduce.inputs._host import host_array
+from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
+from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._sources import members_of
 from gpureduce.ir._param import Capturable
-from gpureduce.reducers._properties import check_skip, converter, expression, prop
+from gpureduce.ops._binop import BinOp
+from gpureduce.ops._weighted import weighted
+from gpureduce.outputs._kept import Kept
+from gpureduce.outputs._texture import Canvas, check_out
+from gpureduce.reducers._properties import check_skip, expression, prop
+from gpureduce.reducers._reading import Reading
+from gpureduce.reducers._sourced import Sourced
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._work import Work
+from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._view import check_numbers
 
-_TAKEN_BY = {
-    "textures": "; ReduceTexture takes textures",
-    "buffers": "; ReduceBuffer takes buffers",
-    "arrays": "; gr.reduce takes arrays, and gr.asarray uploads one",
-}
-
-
-class _Calling(threading.local):
-    """The works whose source functions are running on this thread."""
-
-    works: tuple[Reducer, ...] = ()
+GROUPINGS = ("axis", "tile_size", "by", "segments")
+# Slots and positions are 32-bit.
+_MOST_GROUPS = 1 << 28
 
 
-_calling = _Calling()
+def _companion(value: Any, work: Reducer, field: attrs.Attribute[Any]) -> Any:
+    """A host array beside a source on the GPU is copied now."""
+    name = field.name
+    if value is None:
+        return None
+    if name == "where" and (callable(value) or isinstance(value, str) or not _is_source(value)):
+        return expression(value, name)
+    source = work._accept(value, name, leads=False)
+    if callable(source) or kind_of(source) is not HOST_ARRAYS:
+        return source
+    dtype = host_array(source).dtype
+    if name == "where" and dtype.kind != "b":
+        raise ArgumentTypeError(
+            f"where takes a function or an array of bools, not one of {dtype}; mask takes any numbers"
+        )
+    if name == "by":
+        check_integers(name, dtype)
+    if kind_of(members_of(work.source)[0]) is HOST_ARRAYS:
+        return source
+    array = host_array(source)
+    return Interpreted(value, HostCopy(array.read(whole_box(array.shape)).copy()))
 
 
-def _frozen(source: Any) -> Any:
-    """Lists become tuples, so that changing one later cannot go unnoticed."""
-    return tuple(map(_frozen, source)) if isinstance(source, list | tuple) else source
+def _is_source(value: Any) -> bool:
+    return isinstance(value, Capturable) or (kind_of(value) is not None and not np.isscalar(value))
 
 
-def _accepted(source: Any, work: Reducer) -> Any:
-    return source if callable(source) else work._accept(source)
+def _segments(value: Any, name: str) -> Any:
+    if isinstance(value, Capturable):
+        return Interpreted(value, value._captured())
+    if isinstance(value, wgpu.GPUObjectBase) or np.ndim(value) > 1:
+        raise ArgumentTypeError(
+            f"{name} must be a number of equal runs, or offsets in a host array or a gr.Array of one axis"
+        )
+    if np.ndim(value) == 0:
+        return integer(1, _MOST_GROUPS)(value, name)
+    offsets = np.array(value)
+    if not offsets.size:
+        raise ArgumentError(f"{name} needs at least one offset; n + 1 offsets make n segments")
+    check_integers(name, offsets.dtype)
+    if (falls := np.flatnonzero(offsets[1:] < offsets[:-1])).size:
+        at = falls[0]
+        raise ArgumentError(
+            f"the offsets in {name} must not descend, but {offsets[at]} at {at} is followed by {offsets[at + 1]}"
+        )
+    return offsets
 
 
-_DEVICE = converter(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice"), optional=True)
-_CACHE = converter(instance_of(PipelineCache, "a PipelineCache"), optional=True)
-_SOURCE: Any = attrs.Converter(_accepted, takes_self=True)  # type: ignore[call-overload]
+def _companion_prop() -> Any:
+    convert: Any = attrs.Converter(_companion, takes_self=True, takes_field=True)  # type: ignore[call-overload]
+    return attrs.field(default=None, converter=convert, kw_only=True)
 
 
 @reactive
-class Reducer(Work):
-    """A subclass gives `_record`, which passes `_input` to an algorithm."""
+class Reducer(Sourced):
+    """A subclass gives `_compute`, which passes the input to an algorithm."""
 
-    _TAKES: ClassVar[tuple[Kind, ...]] = KINDS
+    # Those of `GROUPINGS`, and "out", that it has a use for.
+    _OFFERS: ClassVar[tuple[str, ...]] = ()
 
-    _device: wgpu.GPUDevice | None = attrs.field(
-        alias="device", default=None, converter=_DEVICE, kw_only=True
-    )
-    _pipeline_cache: PipelineCache | None = attrs.field(
-        alias="pipeline_cache", default=None, converter=_CACHE, kw_only=True
-    )
-    label: str = prop(instance_of(str, "a string"), "")
-    source: Any = attrs.field(converter=_SOURCE, kw_only=False)
     skip: str | None = prop(check_skip)
-    where: Callable[[Any], Any] | str | None = prop(expression)
-    transform: Callable[[Any], Any] | str | None = prop(expression)
+    where: Any = _companion_prop()
+    transform: Callable[..., Any] | str | None = prop(expression)
+    mask: Any = _companion_prop()
+    weights: Any = _companion_prop()
+    axis: int | tuple[int, ...] | None = prop(axis_numbers)
+    keepdims: bool = prop(boolean, False)
+    by: Any = _companion_prop()
+    groups: int | None = prop(integer(0, _MOST_GROUPS))
+    segments: Any = prop(_segments)
+    out: wgpu.GPUTexture | str | None = prop(check_out)
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
-        # A source that is a function, what it last gave, and its facts.
-        self._called: Cell[tuple[Any, Any, Mapping[str, Any]] | None] = Cell(None, "source")
-        # Nothing tells when a host array's contents change, so this changes at each use.
-        self._occasion: Cell[object] = Cell(None, "source")
+        self._kept = Kept()
 
-    @property
-    def device(self) -> wgpu.GPUDevice:
-        """The device given, else that of the first source."""
-        if self._device is None:
-            self._refresh()
-        return self._device
-
-    @property
-    def pipeline_cache(self) -> PipelineCache:  # type: ignore[override]
-        given = self._pipeline_cache
-        return shared_cache(self.device) if given is None else given
-
-    def _accept(self, given: Any) -> Any:
-        source = _frozen(given)
-        plain = source._captured() if isinstance(source, Capturable) else source
-        if (kind := kind_of(plain, self._TAKES)) is None:
-            kind = kind_of(plain)
-            nouns = " or ".join(each.noun for each in reversed(self._TAKES))
-            hint = _TAKEN_BY.get(kind.name, "") if kind else ""
-            hint = "; wrap it in gpureduce.pygfx.source()" if is_from_renderer(source) else hint
-            raise ArgumentTypeError(f"source must be {nouns}, not {type(given).__name__}{hint}")
-        if isinstance(source, Capturable) and (upstream := source._captured()._work):
-            # A work whose source is a function has no device until that is called.
-            self._device = self._device or upstream._device
-            if upstream._device not in (None, self._device):
-                raise ArgumentError(
-                    f"the source {upstream!r} belongs to another device; make both on one"
-                )
-            return source
-        resources = kind.accept(source)
-        device = self._device or (
-            _native.device_of(resources[0]) if resources else default_device()
-        )
-        for resource in resources:
-            check_device(resource, device)
-        self._device = device
-        return source
+    def __repr__(self) -> str:
+        cells = self._cells
+        parts = [repr(cells["label"].get())] * bool(cells["label"].get())
+        parts += [_describe(cells["source"].get())] if "source" in cells else []
+        parts += [cells["op"].get()._name] if "op" in cells else []
+        return f"<{type(self).__name__} {', '.join(parts)}>"
 
     def _on_set(self, name: str, value: object) -> None:
-        super()._on_set(name, value)
-        if name == "source" and not callable(value):
-            self._called.set(None)
-
-    def _refresh(self) -> bool:
-        self._check_not_destroyed()
-        source = function = self.source
-        if callable(function):
-            source = self._call(function)
-        if self._device is None:
-            self._device = source._captured()._device
         if (
-            is_on_host := not isinstance(source, wgpu.GPUObjectBase)
-            and kind_of(source) is HOST_ARRAYS
+            value is not None
+            and name in ("axis", "by", "segments", "out")
+            and name not in self._OFFERS
         ):
-            self._occasion.set(object())
-        return is_on_host or callable(function)
-
-    def _call(self, function: Any) -> Any:
-        if self in _calling.works:
+            offered = ", ".join(self._OFFERS) or "none"
             raise ArgumentError(
-                f"the source of {self!r} makes a cycle: a reducer cannot read its own result"
+                f"{type(self).__name__} takes no {name}; of {', '.join(GROUPINGS)} and out it takes {offered}"
             )
-        _calling.works += (self,)
-        try:
-            called = call_source(function)
-        finally:
-            _calling.works = _calling.works[:-1]
-        last = self._called.get()
-        is_known = last and called.source is last[1]
-        source = called.source if is_known else self._accept(called.source)
-        with graph_lock:
-            if self.source is function:
-                Work._on_set(self, "source", source)
-                self._called.set((function, source, called.facts))
-        return source
+        super()._on_set(name, value)
 
-    @derived
-    def _described(self) -> Described:
-        source = self.source
-        facts: Mapping[str, Any] = {}
-        if callable(source):
-            called = self._called.get()
-            if called is None or called[0] is not source:
-                self._call(source)  # Another thread has only just set it.
-                called = self._called.get()
-            _, source, facts = called or (None, None, {})
-        return Described(source._captured() if isinstance(source, Capturable) else source, facts)
+    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+        raise NotImplementedError
 
-    @derived
-    def _facts(self) -> Mapping[str, Any]:
-        if callable(self.source) and self._called.get() is None:
-            return {}
-        return {**facts_of(self._described.source), **self._described.facts}
+    def _input(self, captures: Captures) -> Selection:
+        return Reading(self, captures).selection()
 
-    def _open(self, captures: Captures) -> Input:
-        """The source, as the properties of its kind describe it."""
-        source = self._described.source
-        kind = kind_of(source)
-        assert kind is not None
-        if kind is HOST_ARRAYS:
-            self._occasion.get()
-        properties = dict(kind.properties)
-        for other in self._TAKES:
-            for name, idle in other.properties.items():
-                if name not in self._cells:
-                    continue
-                if other is kind:
-                    properties[name] = self._typed(name, captures)
-                elif (value := getattr(self, name)) != idle:
-                    raise ArgumentError(
-                        f"{name}={value!r} is for {other.name}, not for {kind.name}; "
-                        f"leave it out, or set it to {idle!r}"
-                    )
-        if "dtype" in properties and not self._is_set("dtype") and "dtype" not in self._facts:
-            properties["dtype"] = None
-        return kind.open(source, self.device, self._facts, **properties)
+    def _operator(self, input: Selection, captures: Captures) -> BinOp:
+        op: BinOp = self._typed("op", captures)
+        return weighted(op) if input.has("weight") else op
 
-    def _typed(self, name: str, captures: Captures) -> Any:
-        if not self._is_set(name):
-            return getattr(self, name)
-        return self._meaning(name) if name == "count" else super()._typed(name, captures)
+    def _record(self, captures: Captures) -> Recording:
+        input = self._input(captures)
+        recording = self._compute(input, self._grouping(input), captures)
+        if self.out is None:
+            self._kept.drop("texture")
+            return recording
+        canvas = Canvas.of(
+            self.device, self.out, recording.layout, bool(input.channel_shape), self._kept
+        )
+        return attrs.evolve(recording, dispatches=[*recording.dispatches, canvas.copy()])
 
-    def _input(self, captures: Captures) -> Input:
-        """The source's selected elements."""
-        values, filters = self._open(captures), []
-        if isinstance(values, HostInput) and values.array.is_masked:
-            filters.append(Filter(values.hidden, " == 0u"))
-        if "count" in self._cells and isinstance(count := self._meaning("count"), Array):
-            filters.append(self._count_filter(values, count, captures))
-        functions = (self._typed(name, captures) for name in ("where", "transform"))
-        return select(self.device, values, Choices(self.skip, *functions), filters)
-
-    def _count_filter(self, values: Input, count: Array, captures: Captures) -> Filter:
-        """Selects the elements before a count that only the GPU knows."""
-        view, source = count._view(), self._described.source
-        if view.size != 1 or view.dtype.kind not in "iu":
+    def _grouping(self, input: Selection) -> Grouping:
+        chosen = [
+            n
+            for n in GROUPINGS
+            if n in self._cells and self._is_set(n) and self._meaning(n) is not None
+        ]
+        if len(chosen) > 1:
             raise ArgumentError(
-                f"count must hold one integer, not {view.dtype} with the shape {view.shape}"
+                f"a reducer has one grouping at a time, not {' and '.join(chosen)}; set one to None"
             )
-        shape, numbers = values.shape, values.form.channels * values.planes
-        if row_major_steps((1, *shape, numbers))[0] > MOST_POSITIONS:
-            raise ArgumentError("a count on the GPU can apply to at most 2³¹ elements")
-        if isinstance(source, Array) and len(source._view().shape) > 1:
-            if shape[0] + self._typed("source_offset", captures) != source._view().shape[0]:
+        if self.groups is not None and chosen != ["by"]:
+            raise ArgumentError(
+                "groups counts the labels of by, which is not set; set both, or neither"
+            )
+        if chosen == ["by"]:
+            return ByLabel(self._group_count() if self.groups is None else self.groups)
+        if chosen == ["segments"]:
+            return InSegments(self._offsets(input))
+        is_along = chosen == ["axis"] or (self.keepdims and not chosen)
+        return Along(self.axis, self.keepdims) if is_along else None
+
+    def _group_count(self) -> int:
+        labels = self._meaning("by")
+        labels = labels.values if isinstance(labels, HostCopy) else self._resolved(labels).source
+        if kind_of(labels) is not HOST_ARRAYS:
+            raise ArgumentError("labels on the GPU need groups=, the number of results")
+        greatest = max(
+            (int(np.ma.filled(c, 0).max()) for c in host_array(labels).chunks() if c.size),
+            default=-1,
+        )
+        if greatest >= min(_MOST_GROUPS, NO_GROUP):
+            raise ArgumentError(
+                f"the greatest label, {greatest:,}, makes too many groups; set groups, or number the labels from 0"
+            )
+        return max(greatest + 1, 0)
+
+    def _offsets(self, input: Selection) -> Any:
+        if input.form.is_image or not input.shape:
+            raise ArgumentError(
+                "segments cuts the first axis of a buffer or an array; for a texture, use by, axis or tile_size"
+            )
+        given, length = self._meaning("segments"), input.shape[0]
+        if isinstance(given, int):
+            whole, rest = divmod(length, given)
+            numbers = np.arange(given + 1, dtype=np.int64)
+            return numbers * whole + numbers * rest // given
+        if isinstance(given, Array):
+            check_numbers(view := given._view())
+            if len(view.shape) != 1 or not view.size:
                 raise ArgumentError(
-                    "a count on the GPU applies to an array's first axis, which shape and "
-                    "components must then keep"
+                    f"segments needs one axis of offsets, not the shape {view.shape}"
                 )
-            position = Position.of(shape, (1, *[0] * (len(shape) - 1)))
-        else:
-            # An element is selected if the last of its components is.
-            position = Position.of(shape, row_major_steps((*shape, numbers))[:-1], numbers - 1)
-        return Filter(position, " < BOUND", captures.param(view, as_count=True))
+            return companion("segments", ArrayInput.of(view, self.device))
+        if given[0] < 0 or given[-1] > length:
+            raise ArgumentError(
+                f"the offsets in segments run from {given[0]} to {given[-1]}, outside the source's {length} rows"
+            )
+        return given.astype(np.int64)
+
+    @property
+    def texture(self) -> wgpu.GPUTexture:
+        """The texture that it fills: `out`, or its own, which is replaced only to be resized."""
+        own = self._settled(lambda: self._recorded and self._kept.find("texture"))
+        if (texture := own or self.out) is None:
+            raise ReduceError(
+                f"{self!r} fills no texture; set out to a texture, or to a format's name"
+            )
+        return texture
 
     def destroy(self) -> None:
         super().destroy()
-        self._called.set(None)
+        self._kept = Kept()
+
+
+def _describe(source: Any) -> str:
+    if isinstance(source, wgpu.GPUTexture):
+        return f"{source.format} {'×'.join(map(str, source.size[: 2 + (source.size[2] > 1)]))}"
+    if isinstance(source, wgpu.GPUBuffer):
+        return f"a buffer of {source.size:,} bytes"
+    if isinstance(source, Capturable):
+        array = source._captured()
+        work = array._work
+        return f"the output of a {type(work).__name__}" if work else f"{array.dtype} {array.shape}"
+    if isinstance(source, np.ndarray):
+        return f"{source.dtype} {source.shape} on the host"
+    return (
+        "a function"
+        if callable(source)
+        else f"a {type(source).__name__.replace('tuple', 'list').replace('Zipped', 'zip')}"
+    )

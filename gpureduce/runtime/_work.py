@@ -48,8 +48,8 @@ class Work(Node, Capturable):
         return False
 
     def _calls_functions(self) -> bool:
-        """Whether a source in its chain is a function."""
-        return any(callable(getattr(node, "source", None)) for node in self._chain())
+        """Whether its chain has a source that only a use looks at: a function or a host array."""
+        return any(getattr(node, "_volatile", None) for node in self._chain())
 
     # The result on the GPU
 

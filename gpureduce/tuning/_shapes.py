@@ -32,7 +32,7 @@ def free_shapes(device: wgpu.GPUDevice) -> list[tuple[Size, Size]]:
     return list(itertools.product(*_grid(device)))
 
 
-def shapes_of_tile(device: wgpu.GPUDevice, tile: Size) -> list[tuple[Size, Size]]:
+def shapes_of_tile(device: wgpu.GPUDevice, tile: tuple[int, ...]) -> list[tuple[Size, Size]]:
     """Pairs that multiply to `tile`. They differ in the number of threads, which matters most."""
     most = most_threads(device)
     across, down = ([n for n in range(1, most + 1) if side % n == 0] for side in tile)

@@ -40,7 +40,8 @@ class Trials:
         with graph_lock:
             self._fields = {name: cell.get() for name, cell in reducer._cells.items()}
             # A source that is a function is called once, so that all trials read the same data.
-            self._fields["source"] = reducer._described
+            if callable(reducer.source):
+                self._fields["source"] = reducer._resolved(reducer.source)
         self._fields["_pipeline_cache"] = PipelineCache()
 
     def make(self, properties: Mapping[str, Any]) -> Any:
@@ -68,9 +69,8 @@ class Trials:
 def tiling_of(reducer: Any) -> Tiling:
     """The tiles that a reducer's properties lead to."""
     device, captures = reducer.device, Captures()
-    form, op = reducer._settled(
-        lambda: (reducer._input(captures).form, reducer._typed("op", captures))
-    )
+    input = reducer._settled(lambda: reducer._input(captures))
+    form, op = input.form, reducer._operator(input, captures)
     if isinstance(reducer, PrefixScan):
         return scan_launch(device, form, op, reducer._request)[1].tiling
     fold = fold_of(device, op, form.element, form.channels)

@@ -5,9 +5,20 @@ import gpureduce::walks::quad::{Four, Quad};
 
 fn lift_element(x: source::Element, channel: u32, index: u32, inside: bool) -> op::Acc {
     if inside & selection::is_selected(x) {
+        @if(WEIGHTED) gpureduce::weight::weight = selection::weight(x);
         return op::lift(selection::value(x, channel), index);
     }
     return op::identity();
+}
+
+// The state of one element of a quad.
+fn lift_nth(quad: Quad, k: u32) -> State {
+    var state = State();
+    state[0] = lift_element(quad.channels[0][k], 0u, quad.index[k], quad.inside[k]);
+    @if(CHANNELS_2) state[1] = lift_element(quad.channels[1 % source::CHANNELS][k], 1u, quad.index[k], quad.inside[k]);
+    @if(CHANNELS_3) state[2] = lift_element(quad.channels[2 % source::CHANNELS][k], 2u, quad.index[k], quad.inside[k]);
+    @if(CHANNELS_4) state[3] = lift_element(quad.channels[3 % source::CHANNELS][k], 3u, quad.index[k], quad.inside[k]);
+    return state;
 }
 
 fn fold_channel(x: Four, channel: u32, index: vec4u, inside: vec4<bool>) -> op::Acc {

@@ -10,8 +10,8 @@ import gpureduce::soft::value::{FORMAT, exactly, from_bits};
 import gpureduce::tally::job::{item_of, tally_job};
 import gpureduce::wide::Wide;
 
-// The places of the range count words.
-struct EdgesJob { bins: u32, min_word: u32, max_word: u32, channel_words: u32 }
+// The places of the range count words. If there are fewer ranges than channels, they repeat.
+struct EdgesJob { bins: u32, min_word: u32, max_word: u32, channel_words: u32, ranges: u32 }
 
 var<uniform> edges_job: EdgesJob;
 var<storage, read> range_words: array<u32>;
@@ -96,7 +96,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if channel >= tally_job.channels {
         return;
     }
-    let range = range_of(channel);
+    let range = range_of(channel % edges_job.ranges);
     let step = number::divide(number::subtract(range.high, range.low, FORMAT), bins, FORMAT);
     let edge = edge_at(index, range, step);
     let bits = encode(edge, FORMAT);

@@ -5,7 +5,7 @@ import gpureduce::histogram::sums::take_sum;
 import gpureduce::tally::drain::take;
 import gpureduce::tally::job::{item_of, tally_job};
 
-// In words. A channel's record starts with its counts.
+// In words. A channel's record starts with its counts. With WEIGHTED, they are a sum too.
 struct RecordLayout { length: u32, edges: u32, sums: u32, edge_length: u32 }
 
 var<uniform> record_layout: RecordLayout;
@@ -23,10 +23,12 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     }
     let record = channel * record_layout.length;
     let words = record_layout.edge_length;
-    let given = (channel * (bins + 1u) + index) * words;
+    @if(SHARED_BINS) let given = index * words;
+    @else let given = (channel * (bins + 1u) + index) * words;
     let edge = vec2(histogram_edges[given], histogram_edges[given + words - 1u]);
     if index < bins {
-        histogram_result[record + index] = take(channel, index, 0u);
+        let count = take(channel, index, 0u);
+        @if(!WEIGHTED) histogram_result[record + index] = count;
         @if(TALLY_SUMS) {
             let sum = take_sum(channel, index);
             histogram_result[record + record_layout.sums + 2u * index] = sum.x;

@@ -2,30 +2,38 @@
 //
 // A sum of floats counts least subnormals, and has words enough for 2³² of the greatest float.
 
-import gpureduce::element::Value;
-import gpureduce::soft::number::{DOUBLE, encode, from_three_words};
+import gpureduce::element::{Real, Value};
+import gpureduce::soft::number::{DOUBLE, SINGLE, decode, encode, from_three_words};
 import gpureduce::soft::value::{FORMAT, exactly};
 import gpureduce::soft::words::{shift_left, shift_right};
 import gpureduce::tally::drain::take;
 import gpureduce::tally::job::WORDS;
 import gpureduce::tally::table::{Place, add_carrying};
+import gpureduce::weight::weight;
 import gpureduce::wide::Wide;
 
+// With WEIGHTED the terms are float32: the weights, or with WEIGHTED_VALUES their products.
+@if(WEIGHTED) const TERMS = SINGLE;
+@else const TERMS = FORMAT;
+
 fn add_to_sum(place: Place, x: Value) {
-    let term = exactly(x);
-    @if(VALUE_INTEGER) let bit = 0u;
-    @else let bit = u32(term.exponent - FORMAT.least_exponent);
+    @if(WEIGHTED_VALUES) let weighed = f32(weight * Real(x));
+    @elif(WEIGHTED) let weighed = f32(weight);
+    @if(WEIGHTED) let term = decode(Wide(bitcast<u32>(weighed), 0u), SINGLE);
+    @else let term = exactly(x);
+    @if(INTEGER_SUMS) let bit = 0u;
+    @else let bit = u32(term.exponent - TERMS.least_exponent);
     let word = 1u + bit / 32u;
     let parts = shift_left(term.digits, bit % 32u);
     add_carrying(place, word, parts.x, term.negative);
-    @if(VALUE_64 || !VALUE_INTEGER) add_carrying(place, word + 1u, parts.y, term.negative);
-    @if(VALUE_64 && !VALUE_INTEGER) {
+    @if(WIDE_SUMS || !INTEGER_SUMS) add_carrying(place, word + 1u, parts.y, term.negative);
+    @if(WIDE_SUMS && !INTEGER_SUMS) {
         add_carrying(place, word + 2u, shift_right(term.digits, 64u - bit % 32u).x, term.negative);
     }
 }
 
 // The bits of a 64-bit integer.
-@if(VALUE_INTEGER)
+@if(INTEGER_SUMS)
 fn take_sum(channel: u32, bin: u32) -> Wide {
     return Wide(take(channel, bin, 1u), take(channel, bin, 2u));
 }
@@ -47,7 +55,7 @@ fn take_sum(channel: u32, bin: u32) -> Wide {
         inexact = inexact || recent.x != 0u;
         recent = vec3(recent.yz, magnitude);
         if magnitude != 0u {
-            let exponent = FORMAT.least_exponent + 32 * (i32(word) - 2);
+            let exponent = TERMS.least_exponent + 32 * (i32(word) - 2);
             sum = from_three_words(exponent, recent.yz, recent.x, inexact);
         }
     }

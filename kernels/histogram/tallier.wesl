@@ -21,20 +21,28 @@ fn begin(rank: u32, line: u32) {
     @if(CHANNELS_3) rulers[2] = histogram_rulers[2];
     @if(CHANNELS_4) rulers[3] = histogram_rulers[3];
     first_threshold = line * tally_job.channel_cells;
-    @if(!CACHED) for (var slot = rank; slot < table::slots_in_use(); slot += THREADS) {
+    @if(!CACHED && !GROUPED) for (var slot = rank; slot < table::slots_in_use(); slot += THREADS) {
         slot_thresholds[slot] = histogram_thresholds[first_threshold + slot];
     }
 }
 
+// With SHARED_BINS, all channels have the first one's.
+fn ruler_of(channel: u32) -> Ruler {
+    @if(SHARED_BINS) return rulers[0];
+    @elif(GROUPED) return histogram_rulers[channel];
+    @else return rulers[channel];
+}
+
 fn threshold(channel: u32, bin: u32) -> Key {
     let cell = channel * tally_job.channel_cells + bin;
-    @if(CACHED) return histogram_thresholds[first_threshold + cell];
+    @if(SHARED_BINS) return histogram_thresholds[bin];
+    @elif(CACHED || GROUPED) return histogram_thresholds[first_threshold + cell];
     @else return slot_thresholds[cell];
 }
 
 fn search(key: Key, channel: u32) -> u32 {
     var low = 0u;
-    var high = rulers[channel].last_bin;
+    var high = ruler_of(channel).last_bin;
     while low < high {
         let middle = (low + high + 1u) / 2u;
         if key < threshold(channel, middle) {
@@ -51,6 +59,7 @@ fn is_usual() -> bool {
     const last = CHANNELS - 1u;
     let scales = vec4(rulers[0].scale, rulers[min(1u, last)].scale, rulers[min(2u, last)].scale, rulers[last].scale);
     @if(VALUE_64) return false;
+    @elif(GROUPED) return true;
     @else return all(scales != vec4(0.0));
 }
 
@@ -61,8 +70,10 @@ fn nearest_edge(x: Value, ruler: Ruler) -> u32 {
 }
 
 fn bin_of(x: Value, key: Key, channel: u32, usual: bool) -> u32 {
-    @if(!VALUE_64) if usual {
-        let edge = min(nearest_edge(x, rulers[channel]), rulers[channel].last_bin);
+    @if(GROUPED) let can_guess = ruler_of(channel).scale != 0.0;
+    @else let can_guess = usual;
+    @if(!VALUE_64) if can_guess {
+        let edge = min(nearest_edge(x, ruler_of(channel)), ruler_of(channel).last_bin);
         return edge - u32(key < threshold(channel, edge));
     }
     return search(key, channel);
@@ -71,7 +82,7 @@ fn bin_of(x: Value, key: Key, channel: u32, usual: bool) -> u32 {
 fn tally(x: Value, channel: u32, usual: bool) {
     let key = key_of(x);
     // The keys of NaN lie beyond every edge.
-    if (key >= rulers[channel].first) & (key <= rulers[channel].last) {
+    if (key >= ruler_of(channel).first) & (key <= ruler_of(channel).last) {
         let place = table::place_of(channel, bin_of(x, key, channel, usual));
         table::count(place);
         @if(TALLY_SUMS) add_to_sum(place, x);

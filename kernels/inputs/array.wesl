@@ -36,7 +36,7 @@ fn fetch(spots: Spots, together: bool) -> Fetched {
 @else
 fn fetch(spots: Spots, together: bool) -> Fetched {
     let at = positions_of(spots, start);
-    @if(CONTIGUOUS) if together {
+    @if(CONTIGUOUS && !FEW_BINDINGS) if together {
         // Without the stride, compilers see that a batch's loads lie at constant distances.
         @if(NESTED) return Fetched(read_four(at[0]));
         @else return Fetched(read_four(start + spots.x[0]));

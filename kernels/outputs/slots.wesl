@@ -1,7 +1,7 @@
 // Where a folded state goes: into the result, or into the partials for a later dispatch.
 // Both are written as words, so that accumulators and results may hold any type, bool too.
 
-import gpureduce::fold::state::State;
+import gpureduce::fold::state::{State, combine_states};
 import gpureduce::walks::quad::CHANNELS;
 
 var<storage, read_write> fold_results: array<u32>;
@@ -15,9 +15,38 @@ fn write_partial_word(slot: u32, word: u32, bits: u32) {
     fold_partials[slot * state_words::COUNT + word] = bits;
 }
 
+fn read_kept_word(slot: u32, word: u32) -> u32 {
+    return fold_partials[slot * state_words::COUNT + word];
+}
+
 fn write_results(slot: u32, state: State) {
     result_words::write(slot * CHANNELS, op::finish(state[0]));
     @if(CHANNELS_2) result_words::write(slot * CHANNELS + 1u, op::finish(state[1]));
     @if(CHANNELS_3) result_words::write(slot * CHANNELS + 2u, op::finish(state[2]));
     @if(CHANNELS_4) result_words::write(slot * CHANNELS + 3u, op::finish(state[3]));
+}
+
+struct SlotsJob {
+    first: u32,
+    // Whether to write results, and whether to write states.
+    finishes: u32,
+    keeps: u32,
+    // With CARRIES, so many slots from the first go on from the states that they hold.
+    continued: u32,
+}
+
+var<uniform> slots_job: SlotsJob;
+
+fn put(nth: u32, state: State) {
+    let slot = slots_job.first + nth;
+    var total = state;
+    @if(CARRIES) if nth < slots_job.continued {
+        total = combine_states(state_words::read_kept(slot), state);
+    }
+    if slots_job.keeps != 0u {
+        state_words::write_partial(slot, total);
+    }
+    if slots_job.finishes != 0u {
+        write_results(slot, total);
+    }
 }

@@ -22,7 +22,7 @@ fn four_prefixes(channel: u32) -> vec4<Code> {
 }
 
 fn begin(rank: u32, line: u32) {
-    @if(!FEW_GOALS) hints::fill(rank, line);
+    @if(!FEW_GOALS && !GROUPED) hints::fill(rank, line);
     @if(FEW_GOALS) prefixes[0] = four_prefixes(line);
     @if(FEW_GOALS && CHANNELS_2) prefixes[1] = four_prefixes(1u);
     @if(FEW_GOALS && CHANNELS_3) prefixes[2] = four_prefixes(2u);
@@ -30,7 +30,8 @@ fn begin(rank: u32, line: u32) {
 }
 
 fn leader_of(channel: u32, prefix: Code) -> u32 {
-    @if(FEW_GOALS) {
+    @if(GROUPED) return goals::leader_of(channel, prefix);
+    @elif(FEW_GOALS) {
         let same = prefixes[channel] == vec4(prefix);
         return select(select(select(select(NO_GOAL, 3u, same.w), 2u, same.z), 1u, same.y), 0u, same.x);
     }

@@ -1,85 +1,26 @@
-// One layer of a reduction with many results: a state for each tile of each line. See reduce/share.wesl.
+// One layer of a reduction with many results: a state for each tile of each line. See share.wesl.
 // Further layers, whose source is those states, bring each line down to its result.
 
-import gpureduce::reduce::share::lines_job;
-import gpureduce::outputs::slots::write_results;
-import gpureduce::fold::state::{State, combine_four, empty_state};
+import gpureduce::fold::state::empty_state;
 import gpureduce::fold::thread::fold_block;
-
-const WORKGROUP: u32 = constants::WORKGROUP;
-
-var<workgroup> lane_states: array<State, WORKGROUP>;
-
-struct Seat {
-    line: u32,
-    lane: u32,
-    // The ranks from one lane of a line to the next.
-    lane_pitch: u32,
-    // False for the threads that are left over.
-    works: bool,
-}
-
-fn seat_of(rank: u32, workgroup: u32) -> Seat {
-    let lanes = lines_job.lanes;
-    let lines = lines_job.lines_per_workgroup;
-    let adjoin = lines_job.lanes_adjoin != 0u;
-    let inner = select(lines, lanes, adjoin);
-    let outer = rank / inner;
-    let nth = select(vec2(rank - outer * inner, outer), vec2(outer, rank - outer * inner), adjoin);
-    let line = workgroup * lines + nth.x;
-    return Seat(line, nth.y, select(lines, 1u, adjoin), rank < lanes * lines && line < lines_job.lines);
-}
-
-fn later_lane(rank: u32, seat: Seat, distance: u32) -> State {
-    if seat.lane + distance >= lines_job.lanes {
-        return empty_state();
-    }
-    return lane_states[rank + distance * seat.lane_pitch];
-}
-
-// Every thread must call this. Lane 0 holds its line's result. Neighbours combine, in order.
-fn fold_lanes(own: State, rank: u32, seat: Seat) -> State {
-    var state = own;
-    for (var span = 1u; span < lines_job.lanes; span *= 4u) {
-        // Only the lanes that drop out write, each once, so one barrier a level is enough.
-        let stays = (seat.lane & (4u * span - 1u)) == 0u;
-        if !stays && (seat.lane & (span - 1u)) == 0u {
-            lane_states[rank] = state;
-        }
-        workgroupBarrier();
-        if stays && seat.works {
-            state = combine_four(
-                state,
-                later_lane(rank, seat, span),
-                later_lane(rank, seat, 2u * span),
-                later_lane(rank, seat, 3u * span),
-            );
-        }
-    }
-    return state;
-}
+import gpureduce::outputs::slots::put;
+import gpureduce::reduce::lanes::{WORKGROUP, fold_lanes, seat_of};
+import gpureduce::reduce::share::{lines_job, share_of};
 
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
     let workgroup = lines_job.first_workgroup + id.xy;
     let tile = workgroup.y;
     let seat = seat_of(rank, workgroup.x);
-
     var state = empty_state();
     if seat.works {
-        let first_place = tile * lines_job.tile_step + seat.lane * lines_job.lane_step;
-        let share = vec3(first_place, seat.line, 0u);
+        let share = share_of(tile, seat.line, seat.lane);
         walk::enter(share);
         state = fold_block(share, 0u, lines_job.trips);
     }
     state = fold_lanes(state, rank, seat);
-    if !seat.works || seat.lane != 0u {
-        return;
-    }
-    let slot = lines_job.first_slot + tile * lines_job.lines + seat.line;
-    if lines_job.finishes != 0u {
-        write_results(slot, state);
-    } else {
-        state_words::write_partial(slot, state);
+    if seat.works && seat.lane == 0u {
+        // Each tile has a row of slots.
+        put(tile * lines_job.lines + seat.line, state);
     }
 }

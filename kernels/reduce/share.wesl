@@ -22,13 +22,13 @@ struct Job {
     lane_step: u32,
     quad_step: u32,
     element_step: u32,
-    // Each tile has a row of `lines` slots.
-    first_slot: u32,
-    // Whether a tile's state is a whole result.
-    finishes: u32,
 }
 
 var<uniform> lines_job: Job;
+
+fn share_of(tile: u32, line: u32, lane: u32) -> vec3u {
+    return vec3(tile * lines_job.tile_step + lane * lines_job.lane_step, line, 0u);
+}
 
 fn places_of(share: vec3u, quad: u32) -> vec4u {
     return share.x + quad * lines_job.quad_step + vec4u(0u, 1u, 2u, 3u) * lines_job.element_step;

@@ -35,7 +35,7 @@ fn after_initial(line: u32, state: State) -> State {
         return state;
     }
     var initial = State();
-    initial[0] = initial_of(line);
+    initial[0] = initial_of(line % (constants::OUTPUTS / gpureduce::walks::quad::CHANNELS));
     @if(CHANNELS_2) initial[1] = initial_of(1u);
     @if(CHANNELS_3) initial[2] = initial_of(2u);
     @if(CHANNELS_4) initial[3] = initial_of(3u);

@@ -3,6 +3,7 @@
 // With WIDE_OUTPUT an output is one number, and the first `wide_quads` quads take one store each.
 // The rest goes to `scan_words`, where the window's first output is at `origin`: in numbers with
 // NARROW_OUTPUT, which keeps the source's 8 or 16 bits, else in words. It may be negative.
+// With LINES, the input `outputs` gives each element's position.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::scan::job::scan_job;
@@ -55,7 +56,8 @@ fn write_element(element: u32, line: u32, state: State) {
     if element >= scan_job.count {
         return;
     }
-    let position = element * constants::OUTPUTS + line;
+    @if(LINES) let position = outputs::fetch(gpureduce::inputs::spots::along_line(vec4(element)), false)[0][0];
+    @else let position = element * constants::OUTPUTS + line;
     write_output(position, state[0]);
     @if(CHANNELS_2) write_output(position + 1u, state[1]);
     @if(CHANNELS_3) write_output(position + 2u, state[2]);

@@ -42,6 +42,7 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     let place = scan_job.first_tile + workgroup;
     line = place.y;
     walk::enter(place);
+    @if(LINES) outputs::enter(place.y);
     @if(SINGLE_PASS) scan_in_one_pass(place, scan_job.first_slot + place.x, rank);
     @else scan_after_totals(place, scan_job.first_slot + place.x, rank);
 }

@@ -14,6 +14,8 @@ struct TallyJob {
     first_tile: vec3u,
     trips: u32,
     lines: u32,
+    groups: u32,
+    // Of the whole table: for each group, each channel of each line.
     channels: u32,
     channel_cells: u32,
     copy_words: u32,

@@ -23,6 +23,7 @@ struct Place { word: u32, in_slot: bool }
 
 fn slots_in_use() -> u32 {
     @if(CACHED) return SLOTS;
+    @elif(GROUPED) return tally_job.channels * tally_job.channel_cells;
     @else return CHANNELS * tally_job.channel_cells;
 }
 

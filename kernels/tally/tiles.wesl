@@ -3,15 +3,27 @@
 //   fn begin(rank: u32, line: u32)               for every thread, before a barrier
 //   fn is_usual() -> bool                           whether its rare cases can be ruled out
 //   fn tally(x: Value, channel: u32, usual: bool)   for every selected element
+//
+// A channel counts from the workgroup's line. With GROUPED it counts through the whole table.
 
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
-import gpureduce::walks::quad::{Four, Quad};
+import gpureduce::walks::quad::{CHANNELS, Four, Quad};
 import gpureduce::tally::job::tally_job;
 import gpureduce::tally::table;
 
+var<private> own_line: u32 = 0u;
+
 fn tally_element(x: source::Element, inside: bool, channel: u32, usual: bool) {
     if inside && selection::is_selected(x) {
-        tallier::tally(selection::value(x, channel), channel, usual);
+        @if(WEIGHTED) gpureduce::weight::weight = selection::weight(x);
+        @if(GROUPED) {
+            let group = selection::label(x);
+            if group < tally_job.groups {
+                let in_table = (group * tally_job.lines + own_line) * CHANNELS + channel;
+                tallier::tally(selection::value(x, channel), in_table, usual);
+            }
+        }
+        @else tallier::tally(selection::value(x, channel), channel, usual);
     }
 }
 
@@ -51,7 +63,9 @@ fn tally_trip(tile: vec3u, rank: u32, trip: u32) {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = tally_job.first_tile + workgroup;
-    let line = select(0u, tile.y, tally_job.lines > 1u);
+    own_line = select(0u, tile.y, tally_job.lines > 1u);
+    @if(GROUPED) let line = 0u;
+    @else let line = own_line;
     walk::enter(tile);
     table::open(rank, line, tile.x + tile.y);
     tallier::begin(rank, line);

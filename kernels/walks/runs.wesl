@@ -1,5 +1,5 @@
 // Walks a run of an array's elements, in order. Tiles are consecutive along x, and a tile's y is
-// its line.
+// its line. An element's index counts along its line.
 
 import gpureduce::inputs::spots::along_line;
 import gpureduce::walks::quad::Quad;

@@ -5,7 +5,7 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.algorithms.reduce._lines import Indexing
+from gpureduce.algorithms._lines import Indexing
 from gpureduce.reducers._reduce_host import MERGE_WIDTH, ReduceHost
 from tests.arrays.support import (
     DIGITS,

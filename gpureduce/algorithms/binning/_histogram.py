@@ -11,6 +11,7 @@ import wgpu
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Request
+from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.binning._bins import (
     GUESS_LIMITS,
     Array,
@@ -20,14 +21,14 @@ from gpureduce.algorithms.binning._bins import (
     given_bins,
     ruler_dtype,
 )
-from gpureduce.algorithms.binning._tally import Cells, Tally
-from gpureduce.algorithms.reduce._reduce import reduce_all
-from gpureduce.gpu._code import Code, library_module, mounted
-from gpureduce.inputs._input import Input
+from gpureduce.algorithms.binning._tally import FEWER_CELLS, Cells, Tally, labelled
+from gpureduce.algorithms.reduce._reduce import reduce
+from gpureduce.gpu._code import Code, flags, library_module, mounted
+from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import WeslText
 from gpureduce.ops._elements import DType, widened
-from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording
+from gpureduce.runtime._recording import RESULT, Recording, check_bindable
 from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
 
@@ -48,7 +49,8 @@ class CountsAndSums(NamedTuple):
 
 
 def _decoded(records: Array) -> Counts | CountsAndSums:
-    counts, edges = records["counts"].astype(np.int64), records["edges"].copy()
+    counts, edges = records["counts"], records["edges"].copy()
+    counts = counts.astype(np.float64 if counts.dtype.kind == "f" else np.int64)
     if "sums" in (records.dtype.names or ()):
         return CountsAndSums(counts, edges, records["sums"].copy())
     return Counts(counts, edges)
@@ -76,51 +78,80 @@ def _sum_words(value: DType) -> int:
     return ceil_div(limits.maxexp - limits.minexp + limits.nmant + 33, 32)
 
 
+@functools.lru_cache(maxsize=64)
+def _code(term: DType | None, shares_bins: bool, weighs_values: bool) -> Code:
+    """`term` is the type of what each bin adds up, if anything."""
+    return flags(
+        INTEGER_SUMS=term is not None and term.kind != "f",
+        WIDE_SUMS=term is not None and term.itemsize == 8,
+        SHARED_BINS=shares_bins,
+        WEIGHTED_VALUES=weighs_values,
+    )
+
+
 def histogram(
     device: wgpu.GPUDevice,
-    input: Input,
+    input: Selection,
+    grouping: Grouping,
     bins: int | tuple[float, ...],
     range: tuple[float, float] | View | None,
     sums: bool,
 ) -> Recording:
     """`bins` is their number, or their edges. A `range` on the GPU has the fields min and max."""
     value, count = widened(input.form.element), bins if isinstance(bins, int) else len(bins) - 1
-    words, extra = (1 + _sum_words(value), "TALLY_SUMS") if sums else (1, None)
-    tally = Tally(device, input, Cells(count, words, extra, value.itemsize), _TALLIER)
-    fields: list[Any] = [("counts", "u4", (count,)), ("edges", edge_dtype(value), (count + 1,))]
-    record: Any = np.dtype(fields + [("sums", f"{value.kind}8", (count,))] * sums, align=True)
-    layout = Layout(record, input.channel_shape, _decoder(bins))
-    tally.checked_size("the result", layout.byte_size)
+    is_weighted, is_known = input.has("weight"), isinstance(bins, tuple) or isinstance(range, tuple)
+    source, shape, groups = labelled(device, input, grouping)
+    counts = ("counts", "f8" if is_weighted else "u4", (count,))
+    fields: list[Any] = [counts, ("edges", edge_dtype(value), (count + 1,))]
+    fields += [("sums", "f8" if is_weighted else f"{value.kind}8", (count,))] * sums
+    record: Any = np.dtype(fields, align=True)
+    layout = Layout(record, shape, _decoder(bins))
+    check_bindable(device, layout.byte_size, "the result", FEWER_CELLS)
+    if groups == 0:
+        return Recording([], layout)
 
-    dispatches: list[Dispatch] = []
-    if isinstance(bins, tuple) or isinstance(range, tuple):
-        known = _known_bins(bins, range, value)
-        rows = known.edges, known.thresholds, known.ruler
-        buffers: list[Any] = [tally.constant(row, tally.channels) for row in rows]
+    # Each read of the source fills one field of sums. Weighted counts are such a field.
+    term = np.dtype(np.float32) if is_weighted else value if sums else None
+    words, extra = (1, None) if term is None else (1 + _sum_words(term), "TALLY_SUMS")
+    cells = Cells(count, words, extra, value.itemsize * (groups is None))
+    filled = ["counts"] * (is_weighted or not sums) + ["sums"] * sums
+    shares_bins = is_known and groups is not None
+    codes = [_code(term, shares_bins, is_weighted and field == "sums") for field in filled]
+    tallies = [Tally(device, source, cells, _TALLIER | code, groups) for code in codes]
+    tally, grid = tallies[0], tallies[0].grid(count + 1)
+
+    if is_known:
+        known, repeats = _known_bins(bins, range, value), 1 if shares_bins else tally.channels
+        buffers: list[Any] = [
+            tally.constant(row, repeats) for row in (known.edges, known.thresholds, known.ruler)
+        ]
     else:
         sizes = record["edges"].itemsize, value.itemsize * count, ruler_dtype(value).itemsize
         buffers = [tally.scratch("the bins", tally.channels * n, k) for k, n in enumerate(sizes)]
     resources = dict(zip(_BIN_BUFFERS, buffers, strict=True))
-    spares: tuple[Kernel, ...] = ()
-    finds_range = range is None and isinstance(bins, int)
-    if finds_range:
+    found = Recording([])
+    if range is None and not is_known:
         ends = tally.scratch("the range", 2 * value.itemsize * tally.channels)
-        found = reduce_all(device, input, _FINITE_RANGE, Request(), ends)
-        dispatches, spares, range = found.dispatches, found.spares, found.layout.view(ends)
+        found = reduce(device, input, _FINITE_RANGE, grouping, Request(), ends)
+        range = found.layout.view(ends)
+    dispatches = list(found.dispatches)
     if isinstance(range, View):
-        job = {"bins": count, **_range_places(range, value, input.channel_shape)}
+        job = {"bins": count, **_range_places(range, value, shape, input.channel_shape)}
         own = {"edges_job": job, "range_words": range.buffer, **resources}
-        dispatches += tally.then("histogram/edges.wesl", GUESS_LIMITS, own, tally.grid(count + 1))
-    dispatches += tally.read(resources)
-    places = {
-        "length": record.itemsize // 4,
-        "edge_length": record["edges"].base.itemsize // 4,
-        "sums": 0,
-        **{name: record.fields[name][1] // 4 for name in record.names[1:]},
-    }
-    own = {"record_layout": places, "histogram_result": RESULT, **resources}
-    dispatches += tally.then("histogram/finish.wesl", Code(), own, tally.grid(count + 1))
-    return Recording(dispatches, layout, spares, rereads=finds_range)
+        dispatches += tally.then("histogram/edges.wesl", GUESS_LIMITS, own, grid)
+    for field, code, each in zip(filled, codes, tallies, strict=True):
+        places = {
+            "length": record.itemsize // 4,
+            "edge_length": record["edges"].base.itemsize // 4,
+            "edges": record.fields["edges"][1] // 4,
+            "sums": record.fields[field][1] // 4,
+        }
+        own = {"record_layout": places, "histogram_result": RESULT, **resources}
+        dispatches += each.read(resources)
+        dispatches += each.then(
+            "histogram/finish.wesl", code | flags(WEIGHTED=is_weighted), own, grid
+        )
+    return Recording(dispatches, layout, found.spares, bool(found.dispatches) or len(filled) > 1)
 
 
 @functools.lru_cache(maxsize=16)
@@ -132,18 +163,19 @@ def _known_bins(bins: int | tuple[float, ...], range: Any, value: DType) -> Bins
     return given_bins(np.array(bins), value)
 
 
-def _range_places(view: View, value: DType, shape: tuple[int, ...]) -> dict[str, int]:
-    """Where `edges.wesl` finds the ends. `shape` is that of the channels."""
-    if not {"min", "max"} <= set(view.dtype.names or ()) or view.shape not in ((), shape):
+def _range_places(view: View, value: DType, *shapes: tuple[int, ...]) -> dict[str, int]:
+    """Where `edges.wesl` finds the ends. `shapes` are those of all results, and of the channels."""
+    if not {"min", "max"} <= set(view.dtype.names or ()) or view.shape not in ((), *shapes):
         raise ArgumentError(
-            "a reducer given as range must give one min and max, or one for each channel of the "
-            f"histogram; use ops.minmax. This one gives {view.dtype} with shape {view.shape}"
+            "a reducer given as range must give one min and max, or one for each channel or each "
+            f"result of the histogram; use ops.minmax. This one gives {view.dtype} with shape {view.shape}"
         )
+    view = view.reshaped((-1,))
     low, high = view.field("min"), view.field("max")
     if {low.dtype, high.dtype} != {value}:
         raise ArgumentError(
             f"the reducer given as range finds {low.dtype} values, but the histogram counts "
             f"{value}; give both the same raw, dtype and transform"
         )
-    stride = view.strides[0] if view.shape else 0
-    return {"min_word": low.offset // 4, "max_word": high.offset // 4, "channel_words": stride // 4}
+    words = {"min_word": low.offset, "max_word": high.offset, "channel_words": view.strides[0]}
+    return {"ranges": view.size, **{name: bytes // 4 for name, bytes in words.items()}}

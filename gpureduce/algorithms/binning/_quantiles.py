@@ -11,11 +11,14 @@ import numpy as np
 import wgpu
 
 from gpureduce._boxes import Shape, ceil_div
+from gpureduce.algorithms._grouping import Along, Grouping
+from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms.binning._codes import Coding, coding_of
 from gpureduce.algorithms.binning._ranks import Fractions, Method
-from gpureduce.algorithms.binning._tally import FEWER_CELLS, Cells, Tally
+from gpureduce.algorithms.binning._sorted_lines import longest_sorted, sort_lines
+from gpureduce.algorithms.binning._tally import FEWER_CELLS, Cells, Tally, labelled
 from gpureduce.gpu._code import Code, constants, flags, mounted
-from gpureduce.inputs._input import Input
+from gpureduce.inputs._selection import Selection
 from gpureduce.ops._elements import WGSL_NAMES, DType, widened
 from gpureduce.runtime._recording import (
     RESULT,
@@ -71,14 +74,23 @@ def _results(
     return _Results(flags(BLENDS=method.blends, EXACT_READOUT=is_inexact), resources, recording)
 
 
-def quantiles(device: wgpu.GPUDevice, input: Input, q: Fractions, method: Method) -> Recording:
-    results = _results(device, widened(input.form.element), q, method, input.channel_shape)
+def quantiles(
+    device: wgpu.GPUDevice, input: Selection, grouping: Grouping, q: Fractions, method: Method
+) -> Recording:
+    source, shape, groups = labelled(device, input, grouping)
+    results = _results(device, widened(input.form.element), q, method, shape)
+    if groups is not None and isinstance(grouping, Along):
+        lines = Lines.of(input, grouping)
+        if not groups or lines.axes.line_length <= longest_sorted(input.form):
+            sorting = sort_lines(device, lines, results.code, results.resources)
+            return attrs.evolve(results.recording, dispatches=list(sorting))
     coding, goals = coding_of(input.form), len(q.distinct) * (1 + method.blends)
     words, extra = (2, "TALLY_WITNESS") if coding.needs_witness else (1, None)
-    hint_bytes = 0 if goals <= _FEW_GOALS else 4 << _HINT_BITS
+    needs_hints = goals > _FEW_GOALS and groups is None
+    hint_bytes = needs_hints * 4 << _HINT_BITS
     # A row of digits for each goal, and one more cell that counts NaN.
     cells = Cells((goals << _DIGIT_BITS) + 1, words, extra, fixed_bytes=hint_bytes)
-    tally = Tally(device, input, cells, _tallier(coding, goals <= _FEW_GOALS))
+    tally = Tally(device, source, cells, _tallier(coding, not needs_hints), groups)
     passes = ceil_div(coding.bits, _DIGIT_BITS)
     # What is known before each pass, and after the last. The first stays zeros.
     size = _GOAL_BYTES * goals * tally.channels

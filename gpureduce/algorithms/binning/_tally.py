@@ -13,13 +13,17 @@ import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import ceil_div
+from gpureduce._axes import Axes
+from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._grouping import Along, ByLabel, Grouping
+from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms._tiling import Tiling, count_of, tiles_of
 from gpureduce.gpu._code import Code, constants, flags
 from gpureduce.gpu._device import cached_on_device, most_threads
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Form, Input
+from gpureduce.inputs._selection import Selection
 from gpureduce.ops._elements import value_code, widened
 from gpureduce.policy import _table
 from gpureduce.policy._table import Policy
@@ -71,24 +75,37 @@ class _Stage:
     table_code: Code
 
 
+def _slots_for(cells: int) -> int:
+    """Rounded up, so that most changes of the number of cells compile nothing."""
+    return min(max(1 << (cells - 1).bit_length(), 256), _MOST_SLOT_BYTES)
+
+
 @cached_on_device
 def _stage(
-    device: wgpu.GPUDevice, policy: Policy, form: Form, cells: Cells, tallier: Code, lines: int
+    device: wgpu.GPUDevice,
+    policy: Policy,
+    form: Form,
+    cells: Cells,
+    tallier: Code,
+    lines: int,
+    grouped_slots: int,
 ) -> _Stage:
+    """`grouped_slots` is 0 without groups. With them, a workgroup needs that many to hold all."""
     memory = device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
-    # Rounded up, so that most changes of the number of cells compile nothing.
-    slots = max(1 << (form.channels * cells.count - 1).bit_length(), 256)
+    slots = grouped_slots or _slots_for(form.channels * cells.count)
     is_cached = slots * (4 * cells.words + cells.side_bytes) > min(memory, _MOST_SLOT_BYTES)
     if is_cached:
         slots = 1 << (min(memory, _CACHE_BYTES) // (4 * cells.words + 4)).bit_length() - 1
     has_sums = cells.extra == "TALLY_SUMS"
     spreads = not (policy.is_cpu or is_cached or has_sums) and lines == 1
     table_code = constants(CELL_WORDS=cells.words, SLOTS=slots)
-    table_code |= flags(*filter(None, [cells.extra]), CACHED=is_cached, SPREAD=spreads)
+    table_code |= flags(
+        *filter(None, [cells.extra]), CACHED=is_cached, GROUPED=grouped_slots, SPREAD=spreads
+    )
 
     shape = policy.shape("tally")
     # Such an element takes so much code that unrolling only slows the compiler down.
-    is_laborious = is_cached or has_sums or cells.fixed_bytes > 0
+    is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 0
     batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
     threads = min(math.prod(shape.workgroup), most_threads(device))
     width = shape.workgroup[0] * shape.block[0]
@@ -119,16 +136,22 @@ def _item_kernel(device: wgpu.GPUDevice, stage: _Stage, root: str, code: Code) -
 class Tally:
     """`tallier` has the package of that name in tally/tiles.wesl."""
 
-    def __init__(self, device: wgpu.GPUDevice, input: Input, cells: Cells, tallier: Code) -> None:
+    def __init__(
+        self, device: wgpu.GPUDevice, input: Input, cells: Cells, tallier: Code, groups: int | None
+    ) -> None:
         self._device, self._input = device, input
-        self.channels = input.form.channels * input.planes
+        self.channels = input.form.channels * input.planes * (1 if groups is None else groups)
+        grouped_slots = 0 if groups is None else _slots_for(self.channels * cells.count)
         policy = _table.policy_of(device)
-        self._stage = stage = _stage(device, policy, input.form, cells, tallier, input.planes)
+        self._stage = stage = _stage(
+            device, policy, input.form, cells, tallier, input.planes, grouped_slots
+        )
         count = check_countable(count_of(input))
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
         self._windows = tiles_of(input, self._tiling)
         copy_words = self.channels * cells.count * cells.words
         self._job = {
+            "groups": groups or 0,
             "channels": self.channels,
             "trips": self._tiling.trips,
             "lines": input.planes,
@@ -176,6 +199,22 @@ class Tally:
     def constant(self, row: np.ndarray[Any, Any], repeats: int = 1) -> Constant:
         self.checked_size("the parameters", row.nbytes * repeats)
         return Constant(row.tobytes() * repeats)
+
+
+def labelled(
+    device: wgpu.GPUDevice, input: Selection, grouping: Grouping
+) -> tuple[Selection, Shape, int | None]:
+    """The input with a label for each element, the shape of the results, and how many groups."""
+    if isinstance(grouping, ByLabel):
+        return input, (grouping.groups, *input.channel_shape), grouping.groups
+    if not isinstance(grouping, Along):
+        return input, input.channel_shape, None
+    axes = Axes.of(input.shape, grouping.axis)
+    shape = (*axes.result_shape(grouping.keepdims), *input.channel_shape)
+    if all(axes.is_reduced):
+        return input, shape, None
+    Lines.of(input, grouping)  # Refuses a source that has no axes.
+    return input.beside(device, grouping.labels(input.shape)), shape, axes.results
 
 
 def check_countable(count: int) -> int:

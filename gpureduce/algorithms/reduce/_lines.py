@@ -1,7 +1,7 @@
 """Reductions with a result for each line. See `kernels/reduce/share.wesl` for the terms.
 
-Results are taken in consecutive runs. Each window of a run leaves a row of states for each of its
-tiles, and those rows are merged. Merging is itself such a reduction, of the rows' columns.
+Each window of a run of results leaves a row of states for each of its tiles, and those rows are
+merged. Merging is itself such a reduction, of the rows' columns.
 """
 
 from __future__ import annotations
@@ -13,41 +13,24 @@ from typing import Any, NamedTuple
 import attrs
 import wgpu
 
-from gpureduce._axes import Axes
-from gpureduce._boxes import (
-    INDEX_RANGE,
-    Box,
-    Shape,
-    box_shape,
-    box_start,
-    ceil_div,
-    run_shape,
-    runs,
-    without_carries,
-)
+from gpureduce._boxes import Box, box_shape, ceil_div
 from gpureduce.algorithms._fold import Fold, Request, fold_of, partials
+from gpureduce.algorithms._lines import Lines, Walk
 from gpureduce.algorithms._tiling import Tiling, trip_code
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.algorithms.reduce._sharing import Habits, Sharing, share_out
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import binding_limit, cached_on_device
-from gpureduce.inputs._input import Form, Input, Window
+from gpureduce.inputs._input import Form
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
 from gpureduce.policy import _table
 from gpureduce.policy._table import Policy
-from gpureduce.runtime._recording import Dispatch, Kernel, split_grid
+from gpureduce.runtime._recording import Dispatch, Kernel
 
 # Beyond this, a larger accumulator costs more in registers than wide loads or batches gain.
 _SMALL_STATE_WORDS = 4
 _MAX_WORKING_BYTES = 64 << 20
-
-
-class Indexing(NamedTuple):
-    """The index of an input's first element, and what a step along each of its axes adds."""
-
-    first: int
-    steps: Shape
 
 
 @cached_on_device
@@ -69,23 +52,6 @@ def _kernel(code: Code, fold: Fold, habits: Habits, batch: int) -> Kernel:
     return Kernel("reduce/lines.wesl", code | one_thread.code | trip_code(one_thread.trips))
 
 
-def _dispatches(
-    device: wgpu.GPUDevice,
-    kernel: Kernel,
-    sharing: Sharing,
-    resources: Mapping[str, Any],
-    into: Slots,
-    request: Request,
-    width: int = 1,
-) -> Iterator[Dispatch]:
-    """Each of the kernel's lines fills `width` slots."""
-    outputs, first = into.bound(device, sharing.tiles * sharing.lines * width)
-    job = sharing.job | {"first_slot": first // width, "finishes": into.finishes}
-    for start, grid in split_grid(device, sharing.grid, request.max_workgroups):
-        placed = {**job, "first_workgroup": start[:2]}
-        yield Dispatch(kernel, {**resources, **outputs, "lines_job": placed}, grid)
-
-
 @attrs.frozen(eq=False)
 class Merge:
     fold: Fold
@@ -98,23 +64,28 @@ class Merge:
     ) -> Iterator[Dispatch]:
         """Folds each column of `rows` × `count` states."""
         # Narrow strips: there is little to read, so latency is what counts.
-        strip, layer = min(max(count // 64, 1), self.habits.strip), 0
+        habits = attrs.evolve(self.habits, strip=min(max(count // 64, 1), self.habits.strip))
+        layer = 0
         while True:
-            habits = attrs.evolve(self.habits, strip=strip)
             sharing = share_out(count, rows, count, habits, self.fold.in_order, batch=habits.batch)
-            size, layer = 4 * self.fold.state_words, layer + 1
-            target = into
+            target, layer = into, layer + 1
             if sharing.tiles > 1:
-                target = Slots(partials(device, size * sharing.tiles * count, layer), size, False)
-            resources = {"earlier_states": states}
-            yield from _dispatches(device, self.kernel, sharing, resources, target, self.request)
+                merged = partials(device, into.sizes[1] * sharing.tiles * count, ("merge", layer))
+                target = Slots(None, merged, into.sizes)
+            resources = {"earlier_states": states, **target.bound(device, sharing.tiles * count)}
+            yield from sharing.dispatches(
+                device, self.kernel, resources, self.request.max_workgroups
+            )
             if target is into:
                 return
-            states, rows = target.buffer, sharing.tiles
+            states, rows = target.states, sharing.tiles
 
 
 @cached_on_device
-def merge_of(device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request) -> Merge:
+def merge_of(
+    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, carries: bool = False
+) -> Merge:
+    """With `carries`, it can go on from the states that its slots hold."""
     habits = _habits(device, policy, fold, attrs.evolve(request, block=None))
     batch = habits.batch if fold.state_words <= _SMALL_STATE_WORDS else 1
     habits = attrs.evolve(habits, batch=batch, block=min(habits.block, 16))
@@ -122,123 +93,84 @@ def merge_of(device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Reques
         # A thread takes at least a quad, so shorter blocks are spread over fewer threads.
         threads = max(habits.threads * min(block, 4) // 4, 1)
         habits = Habits(threads, 1, max(block, 4), max(block, 4), 0, habits.workgroups)
-    code = flags("MERGING") | mounted("walk", "walks/states.wesl")
+    code = flags("MERGING", CARRIES=carries) | mounted("walk", "walks/states.wesl")
     return Merge(fold, request, habits, _kernel(code, fold, habits, habits.batch))
 
 
 @cached_on_device
 def _line_kernel(
-    device: wgpu.GPUDevice, form: Form, fold: Fold, habits: Habits, batch: int, is_nested: bool
+    device: wgpu.GPUDevice, form: Form, walk: Code, fold: Fold, habits: Habits, batch: int
 ) -> Kernel:
     across = fold.channels != form.channels
-    code = form.code | mounted("walk", "walks/lines.wesl", Code())
-    code |= flags("LINES", NESTED=is_nested, ACROSS=across)
-    code |= flags(UNMASKED_TILES=form.job == "buffer" and not across)
-    return _kernel(code, fold, habits, batch)
+    manner = flags(ACROSS=across, UNMASKED_TILES=form.job == "buffer" and not across)
+    return _kernel(form.code | walk | manner, fold, habits, batch)
 
 
 class _Read(NamedTuple):
     kernel: Kernel
     sharing: Sharing
     resources: Mapping[str, Any]
+    # How many slots each of the kernel's lines fills.
     width: int
 
 
-class Lines:
-    """Folds each line of an array. `axes` are those of its extents."""
-
-    def __init__(
-        self,
-        device: wgpu.GPUDevice,
-        input: Input,
-        op: BinOp,
-        axes: Axes,
-        request: Request,
-        indexing: Indexing | None = None,
-    ) -> None:
-        self._device, self._input, self._axes, self._request = device, input, axes, request
-        self._policy = _table.policy_of(device)
-        self._indexing = indexing or Indexing(0, axes.index_steps)
-        self.fold = fold_of(device, op, input.form.element, input.form.channels)
-        self.channel_shape = input.channel_shape
+class LineFolder:
+    def __init__(self, device: wgpu.GPUDevice, lines: Lines, op: BinOp, request: Request) -> None:
+        self._device, self.lines, self._request = device, lines, request
+        self._policy, form = _table.policy_of(device), lines.input.form
+        self.fold = fold_of(device, op, form.element, form.channels)
         self.merge = merge_of(device, self._policy, self.fold, request)
-        largest = run_shape(axes.ordered(axes.shape), input.most)
-        self._window = [largest[axes.order.index(k)] for k in range(len(largest))]
 
-    def slots(self, buffer: Any, *, finishes: bool) -> Slots:
-        result_bytes = self.fold.layout.dtype.itemsize * self.fold.channels
-        return Slots(buffer, result_bytes if finishes else 4 * self.fold.state_words, finishes)
+    def slots(self, results: Any = None, states: Any = None) -> Slots:
+        return Slots(results, states, self.fold.slot_sizes)
 
-    def result_runs(self, into: Slots, most: int | None = None) -> Iterator[Box]:
+    def result_runs(self, into: Slots, most: int | None = None) -> Iterator[tuple[int, Box]]:
         """Runs of results that fit in a binding, as their states do."""
-        axes, room = self._axes, min(binding_limit(self._device) // 2, 1 << 30)
-        if not axes.results:
-            return iter(())
-        length = min(math.prod(axes.kept(self._window)), room // into.slot_bytes, most or room)
+        room = min(binding_limit(self._device) // 2, 1 << 30)
+        length = min(room // into.slot_bytes, most or room, self.lines.axes.results)
         while length > 1:
-            first_run = next(runs(axes.kept(axes.shape), length))
+            _, first_run = next(self.lines.result_runs(length))
             count = math.prod(box_shape(first_run))
             rows = sum(read.sharing.tiles for read in self._reads(first_run, into))
-            if rows == 1 or rows * count * 4 * self.fold.state_words <= min(
-                room, _MAX_WORKING_BYTES
-            ):
+            if rows == 1 or rows * count * into.sizes[1] <= min(room, _MAX_WORKING_BYTES):
                 break
             length = count // 2
-        return runs(axes.kept(axes.shape), max(length, 1))
+        return self.lines.result_runs(length)
 
     def dispatches(self, into: Slots) -> Iterator[Dispatch]:
-        for results in self.result_runs(into):
-            yield from self.run_dispatches(results, into)
-            into = into.after(math.prod(box_shape(results)))
+        for first, results in self.result_runs(into):
+            yield from self.run_dispatches(results, into.after(first))
 
     def run_dispatches(self, results: Box, into: Slots) -> Iterator[Dispatch]:
         device, count = self._device, math.prod(box_shape(results))
-        reads = list(self._reads(results, into))
+        reads = self._reads(results, into)
         rows = sum(read.sharing.tiles for read in reads)
-        states = target = into
+        target = into
         if rows > 1:
-            size = 4 * self.fold.state_words * rows * count
-            states = target = self.slots(partials(device, size, "lines"), finishes=False)
+            target = self.slots(states=partials(device, into.sizes[1] * rows * count, "lines"))
         for kernel, sharing, resources, width in reads:
-            yield from _dispatches(device, kernel, sharing, resources, target, self._request, width)
+            resources = {**resources, **target.bound(device, sharing.tiles * count, width)}
+            yield from sharing.dispatches(device, kernel, resources, self._request.max_workgroups)
             target = target.after(sharing.tiles * count)
         if rows > 1:
-            yield from self.merge.dispatches(device, states.buffer, rows, count, into)
+            yield from self.merge.dispatches(device, target.states, rows, count, into)
 
-    def _reads(self, results: Box, into: Slots) -> Iterator[_Read]:
-        """All that goes into a run of results, in order. There is at least one."""
-        axes, (first, steps) = self._axes, self._indexing
-        places = math.prod(axes.reduced(self._window))
-        if self._input.is_packed:
-            places = max(self._input.most // math.prod(box_shape(results)), places)
-        for run in runs(axes.reduced(axes.shape), places):
-            for part in without_carries(run, axes.reduced(steps), first):
-                yield self._read(Window(axes.joined(results, part), axes), into)
+    def _reads(self, results: Box, into: Slots) -> list[_Read]:
+        manner = self.fold.in_order, self.fold.only_arithmetic
+        return [self._read(self.lines.walk(w, *manner), into) for w in self.lines.windows(results)]
 
-    def _read(self, window: Window, into: Slots) -> _Read:
-        device, form, fold, axes = self._device, self._input.form, self.fold, self._axes
-        placed, shape = self._input.place(window), box_shape(window.box)
-        width, length = 1, math.prod(axes.reduced(shape))
+    def _read(self, walk: Walk, into: Slots) -> _Read:
+        device, fold, width = self._device, self.fold, 1
         if (
-            placed.comes_across
+            walk.comes_across
             and into.first % 4 == 0
             and fold.state_words <= _SMALL_STATE_WORDS
+            and not self.lines.input.form.gives_tuple
             and (fold.channels, self._request.workgroup) == (1, None)
         ):
             width, fold = 4, fold_of(device, fold.op, fold.element, 4)
         habits = _habits(device, self._policy, fold, self._request)
-        is_aligned = 0 in placed.phases and length % 4 == 0 and form.job == "buffer"
-        lines, side_by_side = math.prod(axes.kept(shape)) // width, placed.side_by_side // width
-        sharing = share_out(lines, length, side_by_side, habits, fold.in_order, is_aligned)
-        indices = window.strided([step % INDEX_RANGE for step in self._indexing.steps])
-        high, low = divmod(
-            self._indexing.first + box_start(window.box, self._indexing.steps), INDEX_RANGE
-        )
-        resources = {
-            "walk.lines": {"aligned_quads": is_aligned, "index_high": high},
-            "walk.strides": indices.uniform(low),
-            **placed.named("source"),
-        }
-        is_nested = placed.is_nested or len(indices.x) > 1
-        kernel = _line_kernel(device, form, fold, habits, sharing.batch, is_nested)
-        return _Read(kernel, sharing, resources, width)
+        lines, side_by_side = walk.lines // width, walk.side_by_side // width
+        sharing = share_out(lines, walk.length, side_by_side, habits, fold.in_order, walk.in_quads)
+        kernel = _line_kernel(device, self.lines.input.form, walk.code, fold, habits, sharing.batch)
+        return _Read(kernel, sharing, walk.resources, width)

@@ -1,36 +1,46 @@
-"""Chooses between the reductions by tiles and by lines."""
+"""Chooses the reduction that fits a grouping."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import attrs
 import wgpu
 
 from gpureduce._axes import Axes
 from gpureduce.algorithms._fold import Request
-from gpureduce.algorithms.reduce._lines import Lines
+from gpureduce.algorithms._grouping import Along, ByLabel, Grouping, InSegments
+from gpureduce.algorithms._lines import Lines
+from gpureduce.algorithms.reduce._labels import reduce_by_label
+from gpureduce.algorithms.reduce._lines import LineFolder
+from gpureduce.algorithms.reduce._segments import reduce_segments
 from gpureduce.algorithms.reduce._tiles import reduce_whole
 from gpureduce.inputs._input import Input
 from gpureduce.ops._binop import BinOp
-from gpureduce.runtime._recording import RESULT, Recording
+from gpureduce.runtime._recording import RESULT, Proxy, Recording
 
 
-def reduce_all(
+def reduce(
     device: wgpu.GPUDevice,
     input: Input,
     op: BinOp,
+    grouping: Grouping,
     request: Request,
-    result: Any = RESULT,
-    axis: int | tuple[int, ...] | None = None,
-    keepdims: bool = False,
+    result: Proxy = RESULT,
 ) -> Recording:
-    """`axis` and `keepdims` are as in NumPy."""
-    axes = Axes.of(input.shape, axis)
-    shape = (*axes.result_shape(keepdims), *input.channel_shape)
-    if axes.results == input.planes == 1:
-        whole = reduce_whole(device, input, op, request, result)
-        return attrs.evolve(whole, layout=whole.layout.shaped(shape))
-    lines = Lines(device, input, op, axes.with_kept_axis(input.planes), request)
-    dispatches = lines.dispatches(lines.slots(result, finishes=True))
-    return Recording(list(dispatches), lines.fold.layout.shaped(shape), (lines.merge.kernel,))
+    if isinstance(grouping, ByLabel):
+        return reduce_by_label(device, input, op, grouping.groups, request, result)
+    if isinstance(grouping, InSegments):
+        return reduce_segments(device, input, op, grouping.offsets, request)
+    if grouping is None and input.planes == 1:
+        return reduce_whole(device, input, op, request, result)
+    grouping = grouping or Along(None)
+    if isinstance(grouping, Along):
+        axes = Axes.of(input.shape, grouping.axis)
+        shape = (*axes.result_shape(grouping.keepdims), *input.channel_shape)
+        if all(axes.is_reduced) and input.planes == 1:
+            whole = reduce_whole(device, input, op, request, result)
+            return attrs.evolve(whole, layout=whole.layout.shaped(shape))
+    folder = LineFolder(device, Lines.of(input, grouping), op, request)
+    if not isinstance(grouping, Along):
+        shape = (*folder.lines.axes.shape[:-1], *input.channel_shape)
+    dispatches = list(folder.dispatches(folder.slots(result)))
+    return Recording(dispatches, folder.fold.layout.shaped(shape), (folder.merge.kernel,))

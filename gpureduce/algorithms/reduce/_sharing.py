@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import attrs
+import wgpu
 
 from gpureduce._boxes import ceil_div
+from gpureduce.runtime._recording import Dispatch, Kernel, split_grid
 
 
 @attrs.frozen(cache_hash=True)
@@ -35,6 +38,25 @@ class Sharing(NamedTuple):
     grid: tuple[int, int, int]
     # The part of the shader's `Job` that says who reads what.
     job: dict[str, Any]
+
+    def dispatches(
+        self,
+        device: wgpu.GPUDevice,
+        kernel: Kernel,
+        resources: Mapping[str, Any],
+        most: int | None = None,
+    ) -> Iterator[Dispatch]:
+        """Each of at most `most` workgroups."""
+        for start, grid in split_grid(device, self.grid, most):
+            job = {**self.job, "first_workgroup": start[:2]}
+            yield Dispatch(kernel, {**resources, "lines_job": job}, grid)
+
+
+def lanes_job(lines: int, threads: int, lanes: int) -> dict[str, Any]:
+    """A `Job` that only seats the threads, for a kernel that finds its own places."""
+    places = ("trips", "line_length", "tile_step", "lane_step", "quad_step", "element_step")
+    seats = {"lines": lines, "lines_per_workgroup": threads // lanes, "lanes": lanes}
+    return {**seats, "lanes_adjoin": True, **dict.fromkeys(places, 0)}
 
 
 def share_out(
@@ -78,18 +100,9 @@ def share_out(
         lane_step, quad_step, element_step = 4, 4 * lanes, 1
     else:
         lane_step, quad_step, element_step = 1, 4 * lanes, lanes
-    job = {
-        "lines": lines,
-        "lines_per_workgroup": habits.threads // lanes,
-        "lanes": lanes,
-        "lanes_adjoin": side_by_side == 1,
-        "trips": trips,
-        "line_length": length,
-        "tile_step": lanes * block,
-        "lane_step": lane_step,
-        "quad_step": quad_step,
-        "element_step": element_step,
-    }
+    steps = {"lane_step": lane_step, "quad_step": quad_step, "element_step": element_step}
+    job = lanes_job(lines, habits.threads, lanes) | steps | {"tile_step": lanes * block}
+    job |= {"lanes_adjoin": side_by_side == 1, "trips": trips, "line_length": length}
     tiles = max(ceil_div(length, lanes * block), 1)
     return Sharing(lines, batch, tiles, (ceil_div(lines, habits.threads // lanes), tiles, 1), job)
 

@@ -6,14 +6,14 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import attrs
 import wgpu
 
-from gpureduce._boxes import box_shape, ceil_div
+from gpureduce._boxes import ceil_div
+from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import FEWER_TILES, Request, fold_of, partials
-from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, tiles_of
+from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, in_source_order, tiles_of
 from gpureduce.algorithms.reduce._launch import Launch, choose_launch
-from gpureduce.algorithms.reduce._lines import Merge, merge_of
+from gpureduce.algorithms.reduce._lines import merge_of
 from gpureduce.inputs._input import Input
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
@@ -29,9 +29,7 @@ def reduce_whole(
     fold = fold_of(device, op, form.element, form.channels)
     launch = choose_launch(device, policy, form, fold, request)
     tiling = launch.tiling.stretched(count_of(input), launch.fewest_tiles, launch.max_stretch)
-    windows = tiles_of(
-        input, _in_rows(tiling, input) if form.is_image and fold.in_order else tiling
-    )
+    windows = tiles_of(input, in_source_order(tiling, input))
     slots = sum(math.prod(window.grid) for window in windows)
     layout = fold.layout.shaped(input.channel_shape)
 
@@ -45,39 +43,31 @@ def reduce_whole(
         return Recording(
             [*others, last._replace(resources={**last.resources, "fold_job": job})], layout
         )
-    merge: Merge = merge_of(device, policy, fold, request)
+    merge = merge_of(device, policy, fold, request)
     if slots == 1:
         return Recording(tile_pass(fold_results=result), layout, (merge.kernel,))
     states = partials(device, 4 * fold.state_words * slots, "tiles")
-    into = Slots(result, layout.dtype.itemsize * form.channels, finishes=True)
+    into = Slots(result, None, fold.slot_sizes)
     merging = merge.dispatches(device, states, slots, 1, into)
     return Recording([*tile_pass(fold_partials=states), *merging], layout)
 
 
-def _in_rows(tiling: Tiling, input: Input) -> Tiling:
-    """Whole rows, or pieces of one row, follow each other in row-major order."""
-    width = min(max(max(box_shape(box)[-2] for box in input.parts()), 1), tiling.capacity)
-    return attrs.evolve(tiling, tile=(width, tiling.capacity // width))
-
-
-def launch_for_tiles(
-    device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request, samples: int
-) -> Launch:
+def launch_for_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request) -> Launch:
     fold = fold_of(device, op, input.form.element, input.form.channels)
-    return choose_launch(device, _table.policy_of(device), input.form, fold, request, samples)
+    return choose_launch(device, _table.policy_of(device), input.form, fold, request, input.samples)
 
 
-def reduce_tiles(
-    device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request, samples: int
-) -> Recording:
-    """A result for each workgroup's tile of an image whose texels have so many samples."""
-    launch = launch_for_tiles(device, input, op, request, samples)
+def reduce_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request) -> Recording:
+    """A result for each workgroup's tile of an image ."""
+    launch = launch_for_tiles(device, input, op, request)
     (*layers, height, width), tile = input.shape, launch.tiling.tile
     grid = ceil_div(height, tile[1]), ceil_div(width, tile[0])
     shape = (*(n for n in layers if n != 1), *grid, *input.channel_shape)
     layout = fold_of(device, op, input.form.element, input.form.channels).layout.shaped(shape)
     check_bindable(device, layout.byte_size, "the result", FEWER_TILES)
     windows = tiles_of(input, launch.tiling) if math.prod(shape) else []
+    if len(windows) > 1:
+        raise ArgumentError("a member of this source is too large for one binding; set tile_size")
     outputs = {"fold_results": RESULT}
     dispatches = _dispatches(device, launch, launch.tiling, windows, request, outputs)
     return Recording(list(dispatches), layout, launch.kernels[:1])

@@ -16,6 +16,8 @@ from gpureduce.policy._table import Policy
 # A thread of scan/striped.wesl holds at most this many words, which must stay in registers.
 _MOST_HELD_WORDS = 64
 _OTHER_WORKGROUP_BYTES = 16
+# A short line gets short blocks before it gets fewer threads than this.
+_FEWEST_THREADS = 32
 
 
 @attrs.frozen(eq=False)
@@ -27,11 +29,14 @@ class ScanLaunch:
 
 @cached_on_device
 def choose_scan_launch(
-    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request
+    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, longest: int | None
 ) -> ScanLaunch:
     memory = device.limits["max-compute-workgroup-storage-size"] - _OTHER_WORKGROUP_BYTES
     room, shape = memory // fold.state_bytes, policy.shape("scan", fold.state_words)
-    threads = min(shape.workgroup[0], most_threads(device))
+    threads, block = min(shape.workgroup[0], most_threads(device)), shape.block[0]
+    if longest is not None:
+        block = min(block, max(longest // _FEWEST_THREADS, 4))
+        threads = min(threads, ceil_div(longest, block))
     while threads > 1 and _tree_states(threads) > room:
         threads //= 2
     threads = request.workgroup[0] if request.workgroup else threads
@@ -43,7 +48,7 @@ def choose_scan_launch(
             f"the device's workgroup memory; {remedy} a smaller accumulator"
         )
 
-    tile = threads * (request.block or shape.block)[0], 1
+    tile = threads * (request.block[0] if request.block else block), 1
     tiling = Tiling.of(threads, tile, shape.batch)
     quad_states = threads * tiling.batch + threads * tiling.batch // 32
     striped = (

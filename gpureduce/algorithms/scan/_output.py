@@ -31,18 +31,22 @@ class Output:
     # The 8- or 16-bit type that outputs are stored as, if not as their own.
     narrow: DType | None
     per_element: int
+    # Whether outputs follow each other as the elements of the one line do.
+    is_flat: bool
 
     @classmethod
-    def of(cls, result: Type, input: Input) -> Output:
+    def of(cls, result: Type, input: Input, is_flat: bool) -> Output:
         """A result of the type that elements were widened to goes back to their own."""
         element = input.form.element
         is_small = element.itemsize < 4 and element.kind != "b" and input.form.is_stored
         narrows = is_small and result == Scalar(WGSL_NAMES[widened(element)])
-        return cls(result, element if narrows else None, input.form.channels * input.planes)
+        return cls(
+            result, element if narrows else None, input.form.channels * input.planes, is_flat
+        )
 
     @property
     def _is_wide(self) -> bool:
-        return self.per_element == 1 and self.type in _ONE_WORD_NUMBERS
+        return self.is_flat and self.per_element == 1 and self.type in _ONE_WORD_NUMBERS
 
     @property
     def code(self) -> Code:
@@ -71,10 +75,8 @@ class Output:
         room = min(binding_limit(device) - window_alignment(device), _MOST_WINDOW_BYTES)
         return room // (self.layout.dtype.itemsize * self.per_element)
 
-    def bound(
-        self, device: wgpu.GPUDevice, start: int, count: int
-    ) -> tuple[dict[str, Any], dict[str, int]]:
-        """The resources for the outputs of a window's elements, and their part of `scan_job`."""
+    def bound(self, device: wgpu.GPUDevice, start: int, count: int, length: int) -> dict[str, Any]:
+        """The resources for a window that spans `count` elements, in lines of `length`."""
         alignment, itemsize = window_alignment(device), self.layout.dtype.itemsize
         first, end = (n * self.per_element * itemsize for n in (start, start + count))
         # Two writable bindings may not overlap, so the wide one ends where the other can start.
@@ -86,8 +88,5 @@ class Output:
             "scan_words": Slice(RESULT, split, word_bytes) if word_bytes else None,
         }
         origin = (first - split) // min(itemsize, 4) % (1 << 32)
-        return resources, {
-            "count": count,
-            "wide_quads": wide_bytes // (4 * itemsize),
-            "origin": origin,
-        }
+        job = {"count": length, "wide_quads": wide_bytes // (4 * itemsize), "origin": origin}
+        return {**resources, "scan_job": job}

@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import attrs
 import wgpu
 
 from gpureduce import ops
+from gpureduce._axes import Axes
+from gpureduce._boxes import box_end, box_start, row_major_steps
 from gpureduce.algorithms._fold import Fold, Request, fold_of, partials
-from gpureduce.algorithms._tiling import Tiles, run_tiles
+from gpureduce.algorithms._lines import Lines
+from gpureduce.algorithms._tiling import Tiles, run_tiles, tiles_along
 from gpureduce.algorithms.scan._initial import encode_initial, initial_code
 from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
 from gpureduce.algorithms.scan._output import Output
-from gpureduce.gpu._code import library_module
-from gpureduce.gpu._device import cached_on_device
+from gpureduce.gpu._code import Code, flags, library_module, renamed
+from gpureduce.gpu._device import binding_limit, cached_on_device
 from gpureduce.inputs._input import Form, Input
+from gpureduce.inputs._zip import Position
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn, WeslText
 from gpureduce.ops._elements import widened
@@ -27,75 +32,168 @@ from gpureduce.runtime._recording import Constant, Dispatch, Kernel, Recording, 
 _DIGIT_BITS = 5
 # A millisecond or two on a GPU.
 _PATIENCE = 4096
+_MOST_MAILBOX_BYTES = 32 << 20
+# By whether the scan is flat, and whether a window's x is several axes.
+_MANNERS = {
+    (is_flat, is_nested): flags(NESTED=is_nested, LINES=not is_flat)
+    | (Code() if is_flat else renamed(Position.of((), ()).form.code, "source", "outputs"))
+    for is_flat in (False, True)
+    for is_nested in (False, True)
+}
 _WRAPPING_SUM = BinOp._of(WeslText(library_module("scan/sum.wesl")), True, "sum")
 
 
 def scan_launch(
-    device: wgpu.GPUDevice, form: Form, op: BinOp, request: Request
+    device: wgpu.GPUDevice, form: Form, op: BinOp, request: Request, length: int | None = None
 ) -> tuple[Fold, ScanLaunch]:
+    """For lines of a known `length`, tiles are no longer than they need be."""
+    longest = None if length is None else 1 << max(length - 1, 1).bit_length()
     fold = fold_of(device, _WRAPPING_SUM if op == ops.sum else op, form.element, form.channels)
-    return fold, choose_scan_launch(device, _table.policy_of(device), fold, request)
+    return fold, choose_scan_launch(device, _table.policy_of(device), fold, request, longest)
 
 
 @cached_on_device
 def _kernels(
-    device: wgpu.GPUDevice, form: Form, fold: Fold, launch: ScanLaunch, output: Output, nested: bool
+    device: wgpu.GPUDevice, form: Form, fold: Fold, launch: ScanLaunch, output: Output, manner: Code
 ) -> tuple[Kernel, Kernel]:
     """The kernel that writes the outputs, and the one that may have to run ahead of it."""
-    code = form.code | fold.code | launch.tiling.walk(nested) | launch.code | output.code
+    code = form.code | fold.code | launch.tiling.walk(False) | launch.code | output.code | manner
     code |= initial_code(fold.instance.accumulator, widened(form.element))
     return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
 
 
 def scan(
-    device: wgpu.GPUDevice, input: Input, op: BinOp, exclusive: bool, initial: Any, request: Request
+    device: wgpu.GPUDevice,
+    input: Input,
+    op: BinOp,
+    axis: int | None,
+    exclusive: bool,
+    initial: Any,
+    request: Request,
 ) -> Recording:
-    fold, launch = scan_launch(device, input.form, op, request)
-    output, lines = Output.of(fold.instance.result, input), input.planes
-    # A power of two keeps windows aligned.
-    most = 1 << max(min(input.most // lines, output.most(device)).bit_length() - 1, 0)
-    windows = list(run_tiles(input, launch.tiling, most, from_quad=True))
-    is_nested = any(window.is_nested for window in windows)
-    write, post_totals = _kernels(device, input.form, fold, launch, output, is_nested)
-
+    """With no `axis`, it scans the flattened input, as NumPy does."""
+    axes = Axes.of(input.shape, axis)
+    is_flat = all(axes.is_reduced)
+    fold, launch = scan_launch(
+        device, input.form, op, request, None if is_flat else axes.line_length
+    )
+    output = Output.of(fold.instance.result, input, is_flat)
     accumulator = None if isinstance(op._definition, BuiltIn) else fold.instance.accumulator
     start = encode_initial(initial, accumulator, widened(fold.element), output.per_element)
-    tiles = sum(window.grid[0] for window in windows)
-    levels, slots = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1, 2 * tiles * lines
-    shared = {
-        "scan_initial": Constant(start.words) if start.words else None,
-        "fold_mailbox": fold.mailbox(device, slots, lines),
-        "fold_tags": partials(device, 4 * slots, ("tags", fold.state_words, lines)),
-    }
     job = {
         "trips": launch.tiling.trips,
         "tile_quads": launch.tiling.tile[0] // 4,
-        "slots": slots,
-        "tiles": tiles,
-        "levels": levels,
         "patience": _PATIENCE,
         "exclusive": exclusive,
         "initial_kind": start.kind,
+    }
+    shared = {"scan_job": job, "scan_initial": Constant(start.words) if start.words else None}
+    # A power of two keeps windows aligned.
+    most = 1 << max(min(input.most // input.planes, output.most(device)).bit_length() - 1, 0)
+    runs = (
+        _flat_runs(device, input, output, launch, most)
+        if is_flat
+        else _line_runs(device, input, axes, output, launch, most, fold)
+    )
+    dispatches: list[Dispatch] = []
+    spares: tuple[Kernel, ...] = ()
+    for windows in runs:
+        manner = _MANNERS[is_flat, any(window.is_nested for window in windows)]
+        kernels = _kernels(device, input.form, fold, launch, output, manner)
+        dispatches += _scan_lines(device, fold, launch, kernels, windows, shared, request)
+        spares = () if launch.single_pass else kernels[1:]
+    shape = (math.prod(input.shape),) if axis is None else input.shape
+    return Recording(
+        dispatches,
+        output.layout.shaped((*shape, *input.channel_shape)),
+        spares,
+        rereads=not launch.single_pass,
+    )
+
+
+def _flat_runs(
+    device: wgpu.GPUDevice, input: Input, output: Output, launch: ScanLaunch, most: int
+) -> Iterator[list[Tiles]]:
+    yield [
+        each._replace(
+            resources=each.resources | output.bound(device, each.first, each.length, each.length)
+        )
+        for each in run_tiles(input, launch.tiling, most, from_quad=True)
+    ]
+
+
+def _line_runs(
+    device: wgpu.GPUDevice,
+    input: Input,
+    axes: Axes,
+    output: Output,
+    launch: ScanLaunch,
+    most: int,
+    fold: Fold,
+) -> Iterator[list[Tiles]]:
+    """The windows of each run of lines."""
+    lines = Lines(input, axes.with_kept_axis(input.planes), most=most * input.planes)
+    steps = (*row_major_steps(input.shape), 0)
+    # Each tile of each line takes two slots of the mailbox, and a window may end a tile early.
+    window_length = min(max(most // lines.most_results, 1), launch.tiling.tile[0])
+    line_bytes = 2 * (2 * axes.line_length // window_length + 1) * 8 * fold.state_words
+    most_lines = min(binding_limit(device), _MOST_MAILBOX_BYTES) // line_bytes
+    for _, results in lines.result_runs(most_lines) if axes.line_length else ():
+        windows = []
+        for window in lines.windows(results):
+            tiles = tiles_along(
+                input, window, box_start(window.box, lines.indexing.steps), launch.tiling, True
+            )
+            first = box_start(window.box, steps)
+            # From the window's first element, in outputs.
+            own = (*(step * output.per_element for step in steps[:-1]), 1)
+            places = attrs.evolve(
+                Position.of(input.shape, (), -first * output.per_element), steps=own
+            )
+            bound = output.bound(
+                device, first, box_end(window.box, steps) + 1 - first, tiles.length
+            )
+            resources = {**tiles.resources, **bound, **places.place(window).named("outputs")}
+            windows.append(tiles._replace(resources=resources))
+        yield windows
+
+
+def _scan_lines(
+    device: wgpu.GPUDevice,
+    fold: Fold,
+    launch: ScanLaunch,
+    kernels: tuple[Kernel, Kernel],
+    windows: list[Tiles],
+    shared: Mapping[str, Any],
+    request: Request,
+) -> Iterator[Dispatch]:
+    """The windows follow each other along the same lines."""
+    (write, post_totals), lines = kernels, windows[0].grid[1]
+    tiles = sum(window.grid[0] for window in windows)
+    levels, slots = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1, 2 * tiles * lines
+    job = {**shared["scan_job"], "slots": slots, "tiles": tiles, "levels": levels}
+    mailbox = {
+        "fold_mailbox": fold.mailbox(device, slots, lines),
+        "fold_tags": partials(device, 4 * slots, ("tags", fold.state_words, lines)),
     }
 
     def sweep(kernel: Kernel, over: list[Tiles], level: int = 0) -> Iterator[Dispatch]:
         first_slot = 0
         for window in over:
-            outputs, written = output.bound(device, window.first, window.length)
-            placed = {**job, **written, "level": level, "first_slot": first_slot}
+            placed = {
+                **job,
+                **window.resources["scan_job"],
+                "level": level,
+                "first_slot": first_slot,
+            }
             for first, grid in split_grid(device, window.grid, request.max_workgroups):
-                own = {**outputs, "scan_job": {**placed, "first_tile": first}}
-                yield Dispatch(kernel, {**window.resources, **shared, **own}, grid)
+                own = {"scan_job": {**placed, "first_tile": first}}
+                yield Dispatch(kernel, {**shared, **window.resources, **mailbox, **own}, grid)
             first_slot += window.grid[0]
 
-    dispatches: list[Dispatch] = []
     if not launch.single_pass and tiles > 1:
-        dispatches += sweep(post_totals, windows)
+        yield from sweep(post_totals, windows)
         for level in range(1, levels):
             if nodes := (tiles - 1) >> (_DIGIT_BITS * level):
-                dispatches += sweep(
-                    post_totals, [windows[0]._replace(grid=(nodes, lines, 1))], level
-                )
-    layout = output.layout.shaped((math.prod(input.shape), *input.channel_shape))
-    spares = () if launch.single_pass else (post_totals,)
-    return Recording([*dispatches, *sweep(write, windows)], layout, spares)
+                yield from sweep(post_totals, [windows[0]._replace(grid=(nodes, lines, 1))], level)
+    yield from sweep(write, windows)

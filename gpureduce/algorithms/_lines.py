@@ -1,0 +1,206 @@
+"""Cuts an input that has a result for each line into runs of results, and those into windows.
+
+An array's lines run along its reduced axes. An image's are boxes, which may span whole axes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gpureduce._axes import Axes
+from gpureduce._boxes import (
+    INDEX_RANGE,
+    Box,
+    Shape,
+    box_shape,
+    box_start,
+    ceil_div,
+    row_major_steps,
+    run_shape,
+    runs_within,
+    without_carries,
+)
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._grouping import Along, InBoxes
+from gpureduce.algorithms._tiling import check_in_rows
+from gpureduce.gpu._code import Code, flags, mounted
+from gpureduce.inputs._input import Input, Window
+
+_ARRAY_WALKS = {
+    nested: mounted("walk", "walks/lines.wesl", Code()) | flags("LINES", NESTED=nested)
+    for nested in (False, True)
+}
+_IMAGE_WALKS = {
+    square: mounted("walk", "walks/boxes.wesl") | flags(SQUARE_QUADS=square)
+    for square in (False, True)
+}
+
+
+class Indexing(NamedTuple):
+    """The index of an input's first element, and what a step along each of its extents adds."""
+
+    first: int
+    steps: Shape
+
+
+class Walk(NamedTuple):
+    """A window, as the kernels that share lines out among threads read it."""
+
+    code: Code
+    resources: dict[str, Any]
+    lines: int
+    # The places of each line.
+    length: int
+    side_by_side: int
+    # Whether a quad must be four consecutive places.
+    in_quads: bool
+    comes_across: bool = False
+
+
+class Lines:
+    """`axes` are those of the input's extents, or for boxes, those of the grid of boxes."""
+
+    def __init__(
+        self, input: Input, axes: Axes, indexing: Indexing | None = None, most: int | None = None
+    ) -> None:
+        """With `most`, a window lies within so many consecutive elements, even of a host array."""
+        self.input, self.axes = input, axes
+        self.indexing = indexing or Indexing(0, axes.index_steps)
+        self._most, self._is_packed = most or input.most, input.is_packed and most is None
+        largest = run_shape(axes.ordered(axes.shape), self._most)
+        self._window = [largest[axes.order.index(k)] for k in range(len(largest))]
+
+    @staticmethod
+    def of(input: Input, grouping: Along | InBoxes) -> Lines:
+        if input.is_ragged:
+            raise ArgumentError("the textures of a list must have one size, to have axes")
+        if isinstance(grouping, InBoxes):
+            return Boxes(input, grouping)
+        if input.samples > 1:
+            raise ArgumentError("axis cannot apply to a multisampled texture; resolve it first")
+        axes = Axes.of(input.shape, grouping.axis).with_kept_axis(input.planes)
+        return (ImageLines if input.form.is_image else Lines)(input, axes)
+
+    @property
+    def most_results(self) -> int:
+        """How many consecutive results one window can serve."""
+        return math.prod(self.axes.kept(self._window))
+
+    def _parts(self) -> list[Box]:
+        return list(self.input.parts())
+
+    def result_runs(self, most: int) -> Iterator[tuple[int, Box]]:
+        """Runs of up to `most` consecutive results, each after its first one's number."""
+        kept = self.axes.kept(self.axes.shape)
+        spans = {
+            box_start(box, row_major_steps(kept)): box for box in map(self.axes.kept, self._parts())
+        }
+        for span in spans.values() if self.axes.results else ():
+            # Only as far as it has whole rows are a part's results consecutive.
+            partial = [k for k, length in enumerate(box_shape(span)) if length < kept[k]]
+            consecutive = math.prod(box_shape(span)[max(partial, default=0) :])
+            for run in runs_within(span, max(min(most, consecutive, self.most_results), 1)):
+                yield box_start(run, row_major_steps(kept)), run
+
+    def windows(self, results: Box) -> Iterator[Window]:
+        """All that goes into a run of results, in order. There is at least one."""
+        axes, (first, steps) = self.axes, self.indexing
+        places = math.prod(axes.reduced(self._window))
+        if self._is_packed:
+            places = max(self._most // math.prod(box_shape(results)), places)
+        for part in self._parts():
+            pairs = zip(axes.kept(part), results, strict=True)
+            if all(own.start <= run.start < own.stop for own, run in pairs):
+                for run in runs_within(axes.reduced(part), places):
+                    for piece in without_carries(run, axes.reduced(steps), first):
+                        yield Window(axes.joined(results, piece), axes)
+
+    def walk(self, window: Window, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
+        placed, shape = self.input.place(window), box_shape(window.box)
+        (first, steps), length = self.indexing, math.prod(self.axes.reduced(shape))
+        is_aligned = 0 in placed.phases and length % 4 == 0 and self.input.form.job == "buffer"
+        indices = window.strided([step % INDEX_RANGE for step in steps])
+        high, low = divmod(first + box_start(window.box, steps), INDEX_RANGE)
+        resources = {
+            "walk.lines": {"aligned_quads": is_aligned, "index_high": high},
+            "walk.strides": indices.uniform(low),
+            **placed.named("source"),
+        }
+        return Walk(
+            _ARRAY_WALKS[placed.is_nested or len(indices.x) > 1],
+            resources,
+            math.prod(self.axes.kept(shape)),
+            length,
+            placed.side_by_side,
+            is_aligned,
+            placed.comes_across,
+        )
+
+
+class ImageLines(Lines):
+    def _boxes(self, box: Box) -> tuple[Box, Shape, Shape]:
+        """The texels of a box of `axes`, the size of a line's box, and how many those are."""
+        pairs = list(zip(box_shape(box), self.axes.is_reduced, strict=True))
+        sizes = tuple(length if gone else 1 for length, gone in pairs)
+        return box, sizes, tuple(1 if gone else length for length, gone in pairs)
+
+    def walk(self, window: Window, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
+        if in_order and all(self.axes.is_reduced[-3:-1]):
+            check_in_rows(self.input)
+        texels, *others = self._boxes(window.box)
+        steps = self.indexing.steps
+        size, box, counts = (_xyz(each) for each in (box_shape(texels), *others))
+        largest = [max(b, s - (n - 1) * b) for s, b, n in zip(size, box, counts, strict=True)]
+        # Square quads suit textures. Otherwise a quad runs along the innermost axis that is long.
+        is_square = min(largest[:2]) > 1 and not in_order
+        long_axis = next((k for k, length in enumerate(largest) if length > 1), 0)
+        quad = (2, 2, 1) if is_square else tuple(4 if k == long_axis else 1 for k in range(3))
+        quads = [ceil_div(length, span) for length, span in zip(largest, quad, strict=True)]
+        boxes = {
+            "size": size,
+            "first_index": box_start(texels, steps) % INDEX_RANGE,
+            "box_size": box,
+            "counts": counts,
+            "quads": quads,
+            "quad_size": quad,
+            "quad_x": [k % quad[0] for k in range(4)],
+            "quad_y": [k // quad[0] % quad[1] for k in range(4)],
+            "quad_z": [k // (quad[0] * quad[1]) for k in range(4)],
+            "index_steps": [step % INDEX_RANGE for step in _xyz(steps, 0)],
+        }
+        resources = {"boxes": boxes, **self.input.place(Window(texels)).named("source")}
+        gathers = is_square and self.input.form.gathers[only_arithmetic]
+        side_by_side = counts[0] if box[0] == 1 else 1
+        lines, length = math.prod(counts), 4 * math.prod(quads)
+        return Walk(_IMAGE_WALKS[gathers], resources, lines, length, side_by_side, True)
+
+
+class Boxes(ImageLines):
+    """An index counts through the whole image."""
+
+    def __init__(self, input: Input, boxes: InBoxes) -> None:
+        self._size = (*boxes.size[:-1], boxes.size[-1] * input.samples, 1)
+        pairs = zip(input.extents, self._size, strict=True)
+        grid = tuple(
+            max(n // b, min(n, 1)) if boxes.stretches else ceil_div(n, b) for n, b in pairs
+        )
+        indexing = Indexing(0, row_major_steps(input.extents))
+        most = input.most // math.prod(map(min, self._size, input.extents)) if all(grid) else 1
+        most = math.prod(grid) if input.most >= math.prod(input.extents) else most
+        super().__init__(input, Axes.of(grid, ()), indexing, max(most, 1))
+
+    def _parts(self) -> list[Box]:
+        return [tuple(slice(0, length) for length in self.axes.shape)]
+
+    def _boxes(self, box: Box) -> tuple[Box, Shape, Shape]:
+        along = zip(box, self._size, self.axes.shape, self.input.extents, strict=True)
+        texels = tuple(
+            slice(s.start * b, n if s.stop == last else s.stop * b) for s, b, last, n in along
+        )
+        return texels, tuple(map(min, self._size, self.input.extents)), box_shape(box)
+
+
+def _xyz(per_extent: Shape, missing: int = 1) -> Shape:
+    return (missing, *per_extent)[-4:-1][::-1]

@@ -1,0 +1,82 @@
+"""A result for each element, over runs. See kernels/reduce/accumulate.wesl."""
+
+from __future__ import annotations
+
+import math
+
+import wgpu
+
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._fold import Fold, fold_of
+from gpureduce.algorithms._tiling import Tiling, tiles_of
+from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._device import binding_limit, cached_on_device, most_threads
+from gpureduce.gpu._dispatch import storage_buffer
+from gpureduce.inputs._input import Form, Input
+from gpureduce.ops._binop import BinOp
+from gpureduce.ops._elements import widened
+from gpureduce.ops._weighted import rounds
+from gpureduce.outputs._kept import Kept
+from gpureduce.outputs._slots import Slots
+from gpureduce.policy import _table
+from gpureduce.policy._table import Policy
+from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording, split_grid
+
+_PARTS = "latest", "recent", "older"
+_COUNT_RUN = Kernel("reduce/count_run.wesl", Code())
+_MOST_WINDOW_BYTES = 1 << 30
+
+
+@cached_on_device
+def _stage(
+    device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold
+) -> tuple[Tiling, list[Kernel]]:
+    width, height = policy.shape("elements").workgroup
+    threads = min(width * height, most_threads(device))
+    tiling = Tiling.of(threads, (2 * width, 2 * threads // width), 1, is_image=form.is_image)
+    carried = fold.words(
+        "carried",
+        readers=tuple((part, f"gpureduce::reduce::carried::{part}") for part in _PARTS),
+        writers=tuple(
+            (f"set_{part}", f"gpureduce::reduce::carried::set_{part}") for part in _PARTS
+        ),
+    )
+    code = form.code | fold.code | carried | flags(CASCADE=rounds(fold.op._definition))
+    return tiling, [Kernel("reduce/accumulate.wesl", code | tiling.walk(n)) for n in (False, True)]
+
+
+def accumulate(
+    device: wgpu.GPUDevice, input: Input, op: BinOp, kept: Kept, start: object
+) -> Recording:
+    """It starts again when `start` changes, or when the states would mean something else."""
+    if input.is_ragged:
+        raise ArgumentError("the textures of a list must have one size, to be accumulated")
+    form, lines = input.form, input.planes
+    fold = fold_of(device, op, form.element, form.channels)
+    tiling, kernels = _stage(device, _table.policy_of(device), form, fold)
+    layout = fold.layout.shaped((*input.shape, *input.channel_shape))
+    sizes = fold.slot_sizes
+    parts, slots = _PARTS if rounds(op._definition) else _PARTS[:1], math.prod(input.extents)
+    runs, *states = kept.get(
+        "states",
+        (start, op, widened(form.element), layout.shape),
+        lambda: [
+            storage_buffer(device, n, "the states") for n in (4, *[slots * sizes[1]] * len(parts))
+        ],
+    )
+    room = min(binding_limit(device) // 2, _MOST_WINDOW_BYTES) // (max(sizes) * lines)
+    dispatches = []
+    for window in tiles_of(input, tiling, room) if slots else ():
+        first, count = window.first * lines, window.length * lines
+        resources = {**window.resources, "runs": runs}
+        for part, buffer in zip(parts, states, strict=True):
+            bound = Slots(RESULT, buffer, sizes, first).bound(device, count)
+            resources |= {
+                f"{part}_states": bound["fold_partials"],
+                "fold_results": bound["fold_results"],
+            }
+        job = {"lines": lines, "origin": (bound["slots_job"]["first"] - first) % (1 << 32)}
+        for tile, grid in split_grid(device, window.grid):
+            placed = {"accumulate_job": {**job, "first_tile": tile}}
+            dispatches.append(Dispatch(kernels[window.is_nested], resources | placed, grid))
+    return Recording([*dispatches, Dispatch(_COUNT_RUN, {"runs": runs}, (1, 1, 1))], layout)

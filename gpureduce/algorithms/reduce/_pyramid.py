@@ -1,0 +1,155 @@
+"""Every level of an image's pyramid. See kernels/reduce/pyramid.wesl."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+import wgpu
+
+from gpureduce._boxes import Shape, ceil_div, whole_box
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._fold import Fold, Request, fold_of, partials
+from gpureduce.algorithms._grouping import InBoxes
+from gpureduce.algorithms._lines import Lines
+from gpureduce.algorithms.reduce._lines import LineFolder
+from gpureduce.gpu._code import Code, constants, flags
+from gpureduce.gpu._device import cached_on_device
+from gpureduce.inputs._input import Form, Input, Window
+from gpureduce.ops._binop import BinOp
+from gpureduce.outputs._texture import Canvas
+from gpureduce.policy import _table
+from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording, check_bindable
+from gpureduce.runtime._results import Decoder, Layout
+
+# WebGPU promises no more storage textures than this.
+_LEVELS_AT_ONCE = 4
+
+
+def level_shapes(shape: Shape, levels: int | None) -> list[Shape]:
+    """Those of WebGPU's mip levels, from half the image."""
+    if len(shape) != 2 or 0 in shape:
+        raise ArgumentError(
+            f"a pyramid needs one image with some texels, not the shape {shape}; for a volume or "
+            "an array texture, choose a layer"
+        )
+    most = max(max(shape).bit_length() - 1, 1)
+    if levels is not None and levels > most:
+        raise ArgumentError(
+            f"levels={levels} is too many: an image of the shape {shape} has {most}"
+        )
+    return [tuple(max(n >> (k + 1), 1) for n in shape) for k in range(levels or most)]
+
+
+@functools.lru_cache(maxsize=64)
+def _decoder(decode: Decoder, shapes: tuple[Shape, ...]) -> Decoder:
+    ends = list(itertools.accumulate(map(math.prod, shapes), initial=0))
+    return lambda cells: [
+        decode(cells[start:end].reshape(*shape, *cells.shape[1:]))
+        for shape, start, end in zip(shapes, ends, ends[1:], strict=False)
+    ]
+
+
+@cached_on_device
+def _kernels(
+    device: wgpu.GPUDevice, form: Form, fold: Fold, threads: int, texels: Code
+) -> tuple[int, Kernel, Kernel]:
+    """The side of a workgroup's tile, the kernel for the source, and the one for later levels."""
+    room = device.limits["max-compute-workgroup-storage-size"] // fold.state_bytes
+    fitting = (n for n in (4, 2, 1) if (4 * n + 3) ** 2 + (2 * n + 1) ** 2 <= room)
+    if (tile := next(fitting, None)) is None:
+        raise ArgumentError(
+            f"an accumulator of {fold.state_bytes:,} bytes is too large for a pyramid in the "
+            "device's workgroup memory; use a smaller one"
+        )
+    code = form.code | fold.code | texels | constants(TILE=tile, THREADS=min(threads, 16 * tile**2))
+    code |= fold.words("base_words", readers=(("read", "gpureduce::reduce::totals::read_word"),))
+    first = code | flags(SQUARE_QUADS=form.gathers[fold.only_arithmetic])
+    return (
+        tile,
+        Kernel("reduce/pyramid.wesl", first),
+        Kernel("reduce/pyramid.wesl", code | flags("MERGING")),
+    )
+
+
+def pyramid(
+    device: wgpu.GPUDevice,
+    input: Input,
+    op: BinOp,
+    levels: int | None,
+    canvas_for: Callable[[Layout, int], Canvas | None],
+) -> Recording:
+    """`canvas_for` takes the layout of the first level and the number of levels."""
+    if input.samples > 1 or len(list(input.parts())) > 1:
+        raise ArgumentError("a pyramid needs one texture that is not multisampled")
+    fold, shapes = (
+        fold_of(device, op, input.form.element, input.form.channels),
+        level_shapes(input.shape, levels),
+    )
+    firsts = list(itertools.accumulate(map(math.prod, shapes), initial=0))
+    flat = fold.layout.shaped((firsts[-1], *input.channel_shape))
+    check_bindable(device, flat.byte_size, "the pyramid", "use an operator with a smaller result")
+    canvas = canvas_for(fold.layout.shaped((*shapes[0], *input.channel_shape)), len(shapes))
+    fits_one_window = input.most >= math.prod(input.shape)
+    method = _from_each_other if op.commutative and fits_one_window else _from_the_source
+    dispatches = list(method(device, input, fold, shapes, firsts, canvas))
+    return Recording(
+        dispatches, attrs.evolve(flat, decoder=_decoder(flat.decoder, (*shapes,))), rereads=True
+    )
+
+
+def _from_each_other(
+    device: wgpu.GPUDevice,
+    input: Input,
+    fold: Fold,
+    shapes: list[Shape],
+    firsts: list[int],
+    canvas: Canvas | None,
+) -> Iterator[Dispatch]:
+    threads = math.prod(_table.policy_of(device).shape("elements").workgroup)
+    texels = canvas.code(_LEVELS_AT_ONCE) if canvas else Code()
+    tile, *kernels = _kernels(device, input.form, fold, threads, texels)
+    base: Any = None
+    resources = input.place(Window(whole_box(input.extents))).named("source")
+    for level in range(0, len(shapes), _LEVELS_AT_ONCE):
+        height, width = shapes[level - 1] if level else input.shape
+        own = range(level, min(level + _LEVELS_AT_ONCE, len(shapes)))
+        top = [max(side >> _LEVELS_AT_ONCE, 1) for side in (width, height)]
+        states = partials(device, 4 * fold.state_words * math.prod(top), level)
+        job = {
+            "first_slots": (*firsts[level:], 0, 0, 0)[:4],
+            "base": (width, height),
+            "levels": len(own),
+        }
+        resources = resources | {
+            "pyramid_job": job,
+            "fold_results": RESULT,
+            "fold_partials": states,
+        }
+        resources |= {"small_totals": base, "large_totals": None}
+        resources |= canvas.views(own, _LEVELS_AT_ONCE) if canvas else {}
+        yield Dispatch(
+            kernels[level > 0], resources, (ceil_div(top[0], tile), ceil_div(top[1], tile), 1)
+        )
+        base, resources = states, {}
+
+
+def _from_the_source(
+    device: wgpu.GPUDevice,
+    input: Input,
+    fold: Fold,
+    shapes: list[Shape],
+    firsts: list[int],
+    canvas: Canvas | None,
+) -> Iterator[Dispatch]:
+    """A read for each level. The rows of a cell's children do not follow each other in order."""
+    for level, shape in enumerate(shapes):
+        lines = Lines.of(input, InBoxes((2 << level,) * 2, stretches=True))
+        folder = LineFolder(device, lines, fold.op, Request())
+        yield from folder.dispatches(folder.slots(RESULT).after(firsts[level]))
+        if canvas:
+            yield canvas.copy(level, shape, firsts[level])

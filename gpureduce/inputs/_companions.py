@@ -1,0 +1,94 @@
+"""Masks, weights, labels and offsets: the numbers that come with a source's elements."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from gpureduce._errors import ArgumentTypeError
+from gpureduce.gpu._captured import StoredParam
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._host import HostInput
+from gpureduce.inputs._input import Input
+from gpureduce.ops._elements import DType
+
+NO_GROUP = (1 << 32) - 1
+
+
+class Companion(NamedTuple):
+    # "test", "weight", "label" or "offset".
+    role: str
+    inputs: tuple[Input, ...]
+    # WGSL, with `{0}`, `{1}` for the inputs' elements, and `BOUND` for the parameter.
+    expression: str
+    bound: StoredParam | None = None
+
+
+def _labels(chunk: Any) -> Any:
+    numbers = np.ma.getdata(chunk)
+    is_valid = (numbers >= 0) & (numbers <= min(np.iinfo(numbers.dtype).max, NO_GROUP))
+    return np.where(
+        is_valid & ~np.ma.getmask(chunk), numbers.astype(np.uint32), np.uint32(NO_GROUP)
+    )
+
+
+def host_conversion(name: str, dtype: DType, is_double: bool) -> tuple[DType, Callable[[Any], Any]]:
+    """What the host makes of each chunk, so that NumPy's default types need no device feature."""
+    if name == "by":
+        check_integers(name, dtype)
+        if dtype.kind == "b":
+            return dtype, lambda chunk: np.ma.filled(chunk, False)
+        return np.dtype(np.uint32), _labels
+    kept = np.dtype(bool if name != "weights" else np.float64 if is_double else np.float32)
+    return kept, functools.partial(_filled, dtype=kept)
+
+
+def _filled(chunk: Any, dtype: DType) -> Any:
+    return np.ma.filled(chunk, 0).astype(dtype, copy=False)
+
+
+def check_integers(name: str, dtype: DType) -> None:
+    if dtype.kind not in "biu":
+        what = "labels" if name == "by" else "offsets"
+        raise ArgumentTypeError(f"{name} must hold integers as its {what}, not {dtype}")
+
+
+def companion(name: str, input: Input, is_double: bool = False) -> Companion:
+    """For the property `name`. `is_double` says that weights may keep 64 bits."""
+    if isinstance(input, HostInput) and name != "segments":
+        input = input.converted(*host_conversion(name, input.form.element, is_double))
+    dtype = input.form.element
+    if name in ("by", "segments"):
+        check_integers(name, dtype)
+    if name == "weights":
+        return Companion("weight", (input,), "Real({0})")
+    # As two words, which needs no device feature.
+    words = input.as_words() if isinstance(input, ArrayInput) and dtype.itemsize == 8 else (input,)
+    low, top = ("bitcast<u32>({0})",) * 2 if len(words) == 1 else ("{0}", "{1}")
+    fits = low if len(words) == 1 else "select(~0u, {0}, {1} == 0u)"
+    if name == "by":
+        return Companion("label", words, fits)
+    if name == "segments":
+        is_negative = f"bitcast<i32>({top}) < 0" if dtype.kind == "i" else "false"
+        return Companion("offset", words, f"select({fits}, 0u, {is_negative})")
+    # By the bits, less a float's sign, since a GPU may take a subnormal for zero.
+    top += " << 1u" if dtype.kind not in "biu" else ""
+    return Companion("test", words, f"({top}) != 0u" + " || {0} != 0u" * (len(words) - 1))
+
+
+@attrs.frozen(eq=False)
+class HostCopy:
+    """A host array as it was when it was set. It is uploaded once."""
+
+    values: np.ndarray[Any, Any]
+    _uploads: dict[object, Any] = attrs.field(factory=dict, init=False)
+
+    def uploaded(self, name: str, is_double: bool, upload: Callable[[Any], Any]) -> Any:
+        dtype, convert = host_conversion(name, self.values.dtype, is_double)
+        if dtype not in self._uploads:
+            self._uploads[dtype] = upload(convert(self.values))
+        return self._uploads[dtype]

@@ -1,0 +1,215 @@
+"""Results as the texels of a texture."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import wgpu
+
+from gpureduce._boxes import Shape, ceil_div, row_major_steps
+from gpureduce._errors import ArgumentError
+from gpureduce.gpu._captured import word_expression
+from gpureduce.gpu._code import Code, flags, generated
+from gpureduce.gpu._formats import texel_format
+from gpureduce.gpu._guards import check_device, check_usage, describe
+from gpureduce.ops._elements import DType
+from gpureduce.outputs._kept import Kept
+from gpureduce.runtime._recording import (
+    RESULT,
+    Dispatch,
+    Kernel,
+    Proxy,
+    TextureView,
+    check_bindable,
+)
+from gpureduce.runtime._results import Layout
+
+# Those that shaders can write on every device.
+_STORAGE_FORMATS = (
+    *(
+        f"{channels}32{kind}"
+        for channels in ("r", "rg", "rgba")
+        for kind in ("float", "uint", "sint")
+    ),
+    *(f"rgba16{kind}" for kind in ("float", "uint", "sint")),
+    *(f"rgba8{kind}" for kind in ("unorm", "snorm", "uint", "sint")),
+)
+_USAGE = "STORAGE_BINDING|TEXTURE_BINDING|COPY_SRC|COPY_DST"
+_WORKGROUP = 16, 8, 1
+
+# The byte of each of a texel's numbers within its result, and that number's type.
+Channels = tuple[tuple[int, DType], ...]
+
+
+def check_out(value: Any, name: str) -> wgpu.GPUTexture | str:
+    if isinstance(value, wgpu.GPUTexture):
+        check_usage(value, "STORAGE_BINDING")
+    elif not isinstance(value, str) or value not in _STORAGE_FORMATS:
+        raise ArgumentError(
+            f"{name} must be a wgpu.GPUTexture, or a format that shaders can write "
+            f"({', '.join(_STORAGE_FORMATS)}), not {value!r}"
+        )
+    return value
+
+
+def texels_of(layout: Layout, has_channels: bool) -> tuple[Shape, Channels]:
+    """The axes of a result, and the numbers that each place of those has."""
+    view, rank = layout.view(None), len(layout.shape) - has_channels
+    first = attrs.evolve(view, shape=view.shape[rank:], strides=view.strides[rank:])
+
+    def numbers(part: Any) -> list[tuple[int, DType]]:
+        if part.shape:
+            return [n for k in range(min(part.shape[0], 5)) for n in numbers(part.take((k,)))]
+        if part.dtype.names:
+            return [n for name in part.dtype.names for n in numbers(part.field(name))]
+        return [(part.offset, part.dtype)]
+
+    return layout.shape[:rank], tuple(numbers(first))
+
+
+def format_for(channels: Channels) -> str | None:
+    """One of 32 bits that holds them, if there is one."""
+    kinds = {dtype.kind for _, dtype in channels}
+    kind = "uint" if kinds == {"u"} else "sint" if kinds <= {"i", "u"} else "float"
+    return (
+        None if len(channels) > 4 else f"{('r', 'rg', 'rgba', 'rgba')[len(channels) - 1]}32{kind}"
+    )
+
+
+@attrs.frozen
+class _Spare(Proxy):
+    """Fills the binding of a level that does not exist."""
+
+    format: str
+    number: int
+
+    def make(self, device: wgpu.GPUDevice) -> wgpu.GPUTextureView:
+        return device.create_texture(size=(1, 1, 1), format=self.format, usage=_USAGE).create_view()
+
+
+@attrs.frozen
+class Canvas:
+    """A texture that fits a result."""
+
+    texture: wgpu.GPUTexture
+    channels: Channels
+    texel_bytes: int
+
+    @classmethod
+    def of(
+        cls,
+        device: wgpu.GPUDevice,
+        out: wgpu.GPUTexture | str,
+        layout: Layout,
+        has_channels: bool,
+        kept: Kept,
+        levels: int = 1,
+    ) -> Canvas:
+        shape, channels = texels_of(layout, has_channels or len(layout.shape) == 4)
+        if len(shape) > 3 or len(channels) > 4 or 0 in shape:
+            raise ArgumentError(
+                "out needs a result with up to three axes, none empty, and up to four channels or "
+                f"fields; this one is {layout.dtype} with the shape {layout.shape}"
+            )
+        check_bindable(device, layout.byte_size, "a result for a texture", "reduce it in parts")
+        size = (1, 1, 1, *shape)[-3:][::-1]
+        if isinstance(out, str):
+            dimension = "3d" if len(shape) == 3 else "2d"
+            if max(size) > (most := device.limits[f"max-texture-dimension-{dimension}"]):
+                raise ArgumentError(
+                    f"a result of the shape {shape} fits no texture: their sides are at most {most:,}"
+                )
+            options = {
+                "size": size,
+                "format": out,
+                "dimension": dimension,
+                "mip_level_count": levels,
+            }
+            out = kept.get(
+                "texture", options, lambda: device.create_texture(usage=_USAGE, **options)
+            )
+        else:
+            kept.drop("texture")
+        _check_fit(device, out, size, levels, channels)
+        return cls(out, channels, layout.dtype.itemsize * math.prod(layout.shape[len(shape) :]))
+
+    @property
+    def _dimension(self) -> str:
+        is_array = self.texture.dimension == "2d" and self.texture.size[2] > 1
+        return "2d-array" if is_array else str(self.texture.dimension)
+
+    def code(self, bindings: int = 1) -> Code:
+        """The package `texels`, whose `store(binding, place, byte)` writes the result at a byte."""
+        return _texel_code(self.texture.format, self._dimension, self.channels, bindings)
+
+    def views(self, levels: Sequence[int], bindings: int = 1) -> dict[str, Proxy]:
+        format = self.texture.format
+        views: list[Proxy] = [TextureView(self.texture, self._dimension, n, format) for n in levels]
+        views += [_Spare(format, number) for number in range(len(views), bindings)]
+        return {f"level_{number}": view for number, view in enumerate(views)}
+
+    def copy(self, level: int = 0, shape: Shape | None = None, first: int = 0) -> Dispatch:
+        """From the results of a row-major shape, which start at the slot `first`."""
+        shape = (1, 1, 1, *(shape or self.texture.size[::-1]))[-3:]
+        strides = [step * self.texel_bytes for step in row_major_steps(shape)]
+        job = {
+            "size": shape[::-1],
+            "first_byte": first * self.texel_bytes,
+            "strides": strides[::-1],
+        }
+        x, y, z = map(ceil_div, shape[::-1], _WORKGROUP)
+        resources = {"texture_job": job, "fold_results": RESULT, **self.views([level])}
+        return Dispatch(Kernel("outputs/texture.wesl", self.code()), resources, (x, y, z))
+
+
+def _check_fit(
+    device: wgpu.GPUDevice, texture: wgpu.GPUTexture, size: Shape, levels: int, channels: Channels
+) -> None:
+    check_device(texture, device)
+    if tuple(texture.size) != size or texture.mip_level_count < levels:
+        mips = f" and {levels} mip levels" * (levels > 1)
+        raise ArgumentError(
+            f"out needs the size {size}{mips}, but {describe(texture)} has {tuple(texture.size)} and {texture.mip_level_count}"
+        )
+    texels = texel_format(texture.format, None)
+    holds_floats = any(dtype.kind not in "biu" for _, dtype in channels)
+    if len(texels.channels) < len(channels) or (holds_floats and texels.sampled != "f32"):
+        raise ArgumentError(
+            f"out needs a format with {len(channels)} or more channels{' of floats' * holds_floats}, "
+            f"such as {format_for(channels)}, not {texture.format}"
+        )
+
+
+@functools.lru_cache(maxsize=256)
+def _texel_code(format: str, dimension: str, channels: Channels, bindings: int) -> Code:
+    sampled = texel_format(format, None).sampled
+    lines = ["import gpureduce::outputs::slots::fold_results;"]
+    for number, (byte, dtype) in enumerate(channels):
+        held = {"b": "u32", "u": "u32", "i": "i32"}.get(dtype.kind, "f32")
+        word = word_expression(dtype, "rounded" if sampled == "f32" else "clamped")
+        held = "f32" if dtype.itemsize == 8 and sampled == "f32" else held
+        lines.append(
+            f"fn channel_{number}(result: u32) -> {sampled} {{ let at = result + {byte}u;"
+            "let low = fold_results[at / 4u] >> (at % 4u * 8u);"
+            + "let high = fold_results[at / 4u + 1u];" * (dtype.itemsize == 8)
+            + f"return {sampled}(bitcast<{held}>({word})); }}"
+        )
+    texel = [f"channel_{number}(result)" for number in range(len(channels))]
+    texel += ["0", "0", "0", "1"][len(channels) :]
+    place = {"1d": "at.x", "2d": "at.xy", "2d-array": "at.xy, at.z", "3d": "at"}[dimension]
+    type = f"texture_storage_{dimension.replace('-', '_')}<{format}, write>"
+    lines += [f"var level_{number}: {type};" for number in range(bindings)]
+    lines += [
+        "fn store(level: u32, at: vec3u, result: u32) {",
+        f"let texel = vec4<{sampled}>({', '.join(texel)});",
+        *(
+            f"if level == {n}u {{ textureStore(level_{n}, {place}, texel); }}"
+            for n in range(bindings)
+        ),
+        "}",
+    ]
+    return generated("texels", "\n".join(lines)) | flags("STORES_TEXELS")

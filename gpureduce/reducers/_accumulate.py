@@ -1,0 +1,40 @@
+"""Running results over frames."""
+
+from __future__ import annotations
+
+import attrs
+
+from gpureduce._reactive import Cell, reactive
+from gpureduce.algorithms._grouping import Grouping
+from gpureduce.algorithms.reduce._accumulate import accumulate
+from gpureduce.inputs._selection import Selection
+from gpureduce.ops._binop import BinOp
+from gpureduce.reducers._properties import BufferProperties, TextureProperties, check_operator
+from gpureduce.reducers._reducer import Reducer
+from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._recording import Recording
+
+
+@reactive
+class Accumulate(TextureProperties, BufferProperties, Reducer):
+    """One result for each element, over runs. Each run folds in the source as it is then.
+
+    An operator's `index` is the number of the run, from 0.
+    """
+
+    _OFFERS = ("out",)
+
+    op: BinOp = attrs.field(converter=check_operator, kw_only=False)
+
+    def __attrs_pre_init__(self) -> None:
+        super().__attrs_pre_init__()
+        self._start: Cell[object] = Cell(None, "reset")
+
+    def reset(self) -> None:
+        """Starts again with the next run, as a source of another shape or another `op` does."""
+        self._check_not_destroyed()
+        self._start.set(object())
+
+    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+        op = self._operator(input, captures)
+        return accumulate(self.device, input, op, self._kept, self._start.get())

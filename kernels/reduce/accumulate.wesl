@@ -1,0 +1,72 @@
+// Folds each element of the source into a state of its own, which is kept from run to run.
+//
+// With CASCADE a state is in three parts, as in fold/cascade.wesl, so that a float sum's error stays
+// small over very many runs: the latest few runs, the latest few dozens of runs, and all before.
+
+import gpureduce::fold::lift::lift_nth;
+import gpureduce::fold::state::{State, combine_states};
+import gpureduce::outputs::slots::write_results;
+import gpureduce::walks::quad::Quad;
+
+const THREADS: u32 = constants::THREADS;
+const SHORT = 32u;
+const LONG = 2048u;
+
+struct AccumulateJob {
+    first_tile: vec3u,
+    lines: u32,
+    // What to add to an element's index, times the lines, to get its slot in the bindings.
+    origin: u32,
+}
+
+var<uniform> accumulate_job: AccumulateJob;
+// How many runs there have been. reduce/count_run.wesl counts this one afterwards.
+var<storage, read> runs: u32;
+
+// The number of runs tells which parts hold anything, so nothing ever needs clearing.
+fn accumulated(slot: u32, lifted: State) -> State {
+    var total = lifted;
+    @if(CASCADE) let has_latest = runs % SHORT != 0u;
+    @else let has_latest = runs != 0u;
+    if has_latest {
+        total = combine_states(carried::latest(slot), total);
+    }
+    carried::set_latest(slot, total);
+    @if(CASCADE) {
+        if runs % LONG >= SHORT {
+            total = combine_states(carried::recent(slot), total);
+        }
+        if runs % SHORT == SHORT - 1u {
+            carried::set_recent(slot, total);
+        }
+        if runs >= LONG {
+            total = combine_states(carried::older(slot), total);
+        }
+        if runs % LONG == LONG - 1u {
+            carried::set_older(slot, total);
+        }
+    }
+    return total;
+}
+
+fn accumulate(quad: Quad, k: u32, line: u32) {
+    if quad.inside[k] {
+        let slot = accumulate_job.origin + quad.index[k] * accumulate_job.lines + line;
+        var of_this_run = quad;
+        of_this_run.index = vec4(runs);
+        write_results(slot, accumulated(slot, lift_nth(of_this_run, k)));
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
+    let tile = accumulate_job.first_tile + workgroup;
+    let line = select(0u, tile.y, accumulate_job.lines > 1u);
+    walk::enter(tile);
+    gpureduce::position::index_high = 0u;
+    let quad = walk::read_quad(tile, rank, walk::is_whole(tile));
+    accumulate(quad, 0u, line);
+    accumulate(quad, 1u, line);
+    accumulate(quad, 2u, line);
+    accumulate(quad, 3u, line);
+}
