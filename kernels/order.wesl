@@ -2,13 +2,17 @@
 // alike on every driver: its keys lie beyond those of the infinities.
 
 import gpureduce::element::Value;
+import gpureduce::wide;
 
-@if(VALUE_INTEGER) alias Key = Value;
+// A soft key is compared only by the functions below. Its bits take WGSL's operators.
+@if(VALUE_SOFT) alias Key = wide::Wide;
+@elif(VALUE_INTEGER) alias Key = Value;
 @elif(VALUE_64) alias Key = i64;
 @else alias Key = i32;
 
 fn last_key() -> Key {
-    @if(VALUE_INTEGER) return gpureduce::element::highest();
+    @if(VALUE_INTEGER) return to_key(gpureduce::element::highest());
+    @elif(VALUE_SOFT) return Key(0xffffffffu, 0x7fffffffu);
     @elif(VALUE_64) return 0x7fffffffffffffffli;
     @else return 0x7fffffffi;
 }
@@ -17,9 +21,43 @@ fn first_key() -> Key {
     return ~last_key();
 }
 
+fn is_before(a: Key, b: Key) -> bool {
+    @if(!VALUE_SOFT) return a < b;
+    @elif(VALUE_UNSIGNED) return wide::is_less(a, b);
+    @else return wide::is_less_signed(a, b);
+}
+
+fn is_same(a: Key, b: Key) -> bool {
+    @if(VALUE_SOFT) return all(a == b);
+    @else return a == b;
+}
+
+fn earlier(a: Key, b: Key) -> Key {
+    @if(VALUE_SOFT) return select(a, b, is_before(b, a));
+    @else return min(a, b);
+}
+
+fn later(a: Key, b: Key) -> Key {
+    @if(VALUE_SOFT) return select(a, b, is_before(a, b));
+    @else return max(a, b);
+}
+
+// These two keep the bits as they are.
+fn as_key(x: Value) -> Key {
+    @if(VALUE_SOFT) return x.words;
+    @elif(VALUE_INTEGER) return x;
+    @else return bitcast<Key>(x);
+}
+
+fn as_value(bits: Key) -> Value {
+    @if(VALUE_SOFT || VALUE_INTEGER) return Value(bits);
+    @else return bitcast<Value>(bits);
+}
+
 // All ones if negative, else zero.
 fn sign_mask(bits: Key) -> Key {
-    @if(VALUE_64) return bits >> 63u;
+    @if(VALUE_SOFT) return Key(bitcast<u32>(bitcast<i32>(bits.y) >> 31u));
+    @elif(VALUE_64) return bits >> 63u;
     @else return bits >> 31u;
 }
 
@@ -29,17 +67,18 @@ fn flip_negative(bits: Key) -> Key {
 }
 
 fn to_key(x: Value) -> Key {
-    @if(VALUE_INTEGER) return x;
-    @else return flip_negative(bitcast<Key>(x));
+    @if(VALUE_INTEGER) return as_key(x);
+    @else return flip_negative(as_key(x));
 }
 
 fn from_key(key: Key) -> Value {
-    @if(VALUE_INTEGER) return key;
-    @else return bitcast<Value>(flip_negative(key));
+    @if(VALUE_INTEGER) return as_value(key);
+    @else return as_value(flip_negative(key));
 }
 
 // Like `to_key`, but equal elements have equal keys: both zeros give 0.
 fn to_level(x: Value) -> Key {
-    @if(VALUE_INTEGER) return x;
-    @else return to_key(x) - sign_mask(bitcast<Key>(x));
+    @if(VALUE_INTEGER) return as_key(x);
+    @elif(VALUE_SOFT) return wide::add(to_key(x), wide::from_u32(x.words.y >> 31u));
+    @else return to_key(x) - sign_mask(as_key(x));
 }

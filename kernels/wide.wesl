@@ -1,6 +1,8 @@
 // 64-bit integers for devices that have none.
 
 import gpureduce::element::Real;
+import gpureduce::real;
+import gpureduce::soft::{double, number};
 
 // The low word, then the high one. Signed values are in two's complement.
 alias Wide = vec2u;
@@ -40,13 +42,18 @@ fn is_less(a: Wide, b: Wide) -> bool {
     return (a.y < b.y) | ((a.y == b.y) & (a.x < b.x));
 }
 
+fn is_less_signed(a: Wide, b: Wide) -> bool {
+    return (bitcast<i32>(a.y) < bitcast<i32>(b.y)) | ((a.y == b.y) & (a.x < b.x));
+}
+
 fn unsigned_to_real(a: Wide) -> Real {
-    return Real(a.y) * 4294967296.0 + Real(a.x);
+    @if(REAL_SOFT) return double::nearest(number::Soft(false, 0, a));
+    @else return Real(a.y) * 4294967296.0 + Real(a.x);
 }
 
 fn signed_to_real(a: Wide) -> Real {
     if a.y >= 0x80000000u {
-        return -unsigned_to_real(add(~a, from_u32(1u)));
+        return real::opposite(unsigned_to_real(add(~a, from_u32(1u))));
     }
     return unsigned_to_real(a);
 }

@@ -123,6 +123,17 @@ def random_values(rng, dtype, shape):
     return (rng.standard_normal(shape) * 100).astype(dtype)
 
 
+def awkward_float64():
+    """Zeros, subnormals, the ends of the type, infinities and NaNs, each with both signs."""
+    info = np.finfo(np.float64)
+    subnormals = [info.smallest_subnormal, np.nextafter(info.tiny, 0)]
+    # The second NaN differs from infinity only in its low word.
+    nans = np.array([0x7FF8 << 48, (0x7FF0 << 48) + 1], np.uint64).view(np.float64)
+    numbers = [0, *subnormals, info.tiny, info.eps / 2, 1, 1 + info.eps, 3, info.max, np.inf]
+    sizes = np.concatenate([numbers, nans])
+    return np.concatenate([sizes, -sizes])
+
+
 def assert_reduced(name, got, values):
     """Holds the result of the built-in `name` against NumPy's on the flattened values."""
     values = np.asarray(values).reshape(-1)

@@ -1,7 +1,7 @@
 // The index of the first greatest element, or of the first NaN. −1 if nothing is selected.
 
 import gpureduce::element::{Value, is_nan};
-import gpureduce::order::{Key, first_key, last_key, to_level};
+import gpureduce::order::{Key, first_key, is_before, is_same, last_key, later, to_level};
 import gpureduce::position::wide_index;
 import gpureduce::wide;
 
@@ -21,8 +21,8 @@ fn lift(x: Value, index: u32) -> Acc {
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
-    let b_wins = (b.score > a.score) | ((b.score == a.score) & wide::is_less(b.index, a.index));
-    return Acc(select(a.index, b.index, b_wins), max(a.score, b.score));
+    let b_wins = is_before(a.score, b.score) | (is_same(a.score, b.score) & wide::is_less(b.index, a.index));
+    return Acc(select(a.index, b.index, b_wins), later(a.score, b.score));
 }
 
 fn finish(a: Acc) -> wide::I64 {

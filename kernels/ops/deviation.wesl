@@ -3,6 +3,7 @@
 import gpureduce::element::{Real, real_is_finite};
 import gpureduce::ops::variance;
 import gpureduce::ops::variance::{Acc, combine, identity, lift};
+import gpureduce::real;
 
 fn finish_with(a: Acc, ddof: Real) -> Real {
     return root_of(variance::finish_with(a, ddof));
@@ -10,9 +11,9 @@ fn finish_with(a: Acc, ddof: Real) -> Real {
 
 // WGSL does not promise that `sqrt` keeps NaN and infinity.
 fn root_of(square: Real) -> Real {
-    return select(square, sqrt(square), real_is_finite(square));
+    return real::choose(square, real::root(square), real_is_finite(square));
 }
 
 fn finish(a: Acc) -> Real {
-    return finish_with(a, 0.0);
+    return finish_with(a, Real());
 }

@@ -1,7 +1,8 @@
 // The arithmetic mean: the sum over the count.
 
-import gpureduce::element::{Real, Value, real_or_nan};
+import gpureduce::element::{Real, Value, real_or_nan, to_real};
 import gpureduce::ops::{count, sum};
+import gpureduce::real;
 import gpureduce::wide;
 
 // A sum of 64-bit integers could wrap, so they are added as floats, as NumPy does.
@@ -15,13 +16,13 @@ fn identity() -> Acc {
 }
 
 fn lift(x: Value, index: u32) -> Acc {
-    @if(VALUE_INTEGER && VALUE_64) return Acc(count::lift(x, index), Real(x));
+    @if(VALUE_INTEGER && VALUE_64) return Acc(count::lift(x, index), to_real(x));
     @else return Acc(count::lift(x, index), sum::lift(x, index));
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
     let selected = count::combine(a.selected, b.selected);
-    @if(VALUE_INTEGER && VALUE_64) return Acc(selected, a.total + b.total);
+    @if(VALUE_INTEGER && VALUE_64) return Acc(selected, real::add(a.total, b.total));
     @else return Acc(selected, sum::combine(a.total, b.total));
 }
 
@@ -29,5 +30,5 @@ fn finish(a: Acc) -> Real {
     @if(VALUE_INTEGER && VALUE_64) let total = a.total;
     @else let total = sum::to_real(a.total);
     let n = wide::unsigned_to_real(a.selected);
-    return real_or_nan(total / max(n, 1.0), !wide::is_zero(a.selected));
+    return real_or_nan(real::divide(total, real::greater(n, real::one())), !wide::is_zero(a.selected));
 }

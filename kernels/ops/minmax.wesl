@@ -1,7 +1,7 @@
 // The least and the greatest element. A NaN ends up at one end or the other, by its sign.
 
 import gpureduce::element::{Value, is_nan, real_or_nan};
-import gpureduce::order::{Key, first_key, from_key, last_key, to_key};
+import gpureduce::order::{Key, earlier, first_key, from_key, last_key, later, to_key};
 
 struct Acc { low: Key, high: Key }
 struct MinMax { min: Value, max: Value }
@@ -15,7 +15,7 @@ fn lift(x: Value, index: u32) -> Acc {
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
-    return Acc(min(a.low, b.low), max(a.high, b.high));
+    return Acc(earlier(a.low, b.low), later(a.high, b.high));
 }
 
 fn finish(a: Acc) -> MinMax {

@@ -2,6 +2,9 @@
 
 import gpureduce::element::{Value, is_finite};
 import gpureduce::ops::sum;
+import gpureduce::real;
+import gpureduce::real::{BIAS, multiply, power_of_two, with_exponent_added};
+import gpureduce::soft::value::from_bits;
 import gpureduce::wide;
 
 @if(VALUE_INTEGER) alias Acc = sum::Acc;
@@ -10,7 +13,8 @@ import gpureduce::wide;
 @else struct Acc { significand: Value, exponent: i32 }
 
 fn identity() -> Acc {
-    return lift(Value(1), 0u);
+    @if(VALUE_INTEGER) return lift(from_bits(wide::from_u32(1u)), 0u);
+    @else return lift(real::one(), 0u);
 }
 
 fn lift(x: Value, index: u32) -> Acc {
@@ -19,7 +23,8 @@ fn lift(x: Value, index: u32) -> Acc {
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
-    @if(!VALUE_INTEGER) return normalised(a.significand * b.significand, a.exponent + b.exponent);
+    @if(!VALUE_INTEGER) return normalised(multiply(a.significand, b.significand), a.exponent + b.exponent);
+    @elif(VALUE_SOFT) return Acc(wide::multiply(a.words, b.words));
     @elif(VALUE_64) return a * b;
     @else return wide::multiply(a, b);
 }
@@ -29,42 +34,26 @@ fn finish(a: Acc) -> sum::Total {
     return sum::finish(a);
 }
 
-@if(VALUE_64) alias Bits = u64;
-@else alias Bits = u32;
-
-@if(VALUE_64) const FRACTION_BITS = 52u;
-@else const FRACTION_BITS = 23u;
-
-@if(VALUE_64) const BIAS = 1023i;
-@else const BIAS = 127i;
-
 // Two exponents of this size still add without wrapping.
 const MOST_EXPONENT = 1000000000i;
 
 // Moves a float's exponent out of it. Zeros, subnormals, infinities and NaN stay as they are.
 @if(!VALUE_INTEGER)
 fn normalised(x: Value, exponent: i32) -> Acc {
-    let bits = bitcast<Bits>(x);
-    let biased = i32(u32(bits >> FRACTION_BITS)) & (2 * BIAS + 1);
+    let biased = real::biased_exponent(x);
     let moved = select(0, biased - BIAS, (biased != 0) & is_finite(x));
     let total = clamp(exponent + moved, -MOST_EXPONENT, MOST_EXPONENT);
     return Acc(with_exponent_added(x, -moved), total);
 }
 
-// For a result that is a normal number. A negative `added` wraps into place.
-@if(!VALUE_INTEGER)
-fn with_exponent_added(x: Value, added: i32) -> Value {
-    return bitcast<Value>(bitcast<Bits>(x) + (Bits(bitcast<u32>(added)) << FRACTION_BITS));
-}
-
 // What the exponent's bits cannot hold is applied by a product, which overflows or rounds properly.
 @if(!VALUE_INTEGER)
 fn finish(a: Acc) -> Value {
-    let size = abs(a.significand);
-    if !is_finite(size) || size == 0.0 { return a.significand; }
+    let size = real::magnitude(a.significand);
+    if !is_finite(size) || real::is_zero(size) { return a.significand; }
     let first = clamp(a.exponent, 1 - BIAS, BIAS);
-    let rest = with_exponent_added(1.0, clamp(a.exponent - first, 1 - BIAS, BIAS));
+    let rest = power_of_two(clamp(a.exponent - first, 1 - BIAS, BIAS));
     // A subnormal has no exponent to add to.
-    if size < 1.0 { return a.significand * with_exponent_added(1.0, first) * rest; }
-    return with_exponent_added(a.significand, first) * rest;
+    if real::is_less(size, real::one()) { return multiply(multiply(a.significand, power_of_two(first)), rest); }
+    return multiply(with_exponent_added(a.significand, first), rest);
 }

@@ -1,9 +1,10 @@
 // The usual statistics from one read. They share the variance's count.
 
-import gpureduce::element::{Real, Value, is_finite, real_is_finite, real_or_nan};
+import gpureduce::element::{Real, Value, is_finite, real_is_finite, real_or_nan, to_real};
 import gpureduce::float::real_or_infinity;
 import gpureduce::ops::{deviation, mean, minmax, sum, variance};
-import gpureduce::order::{from_key, to_key};
+import gpureduce::order::{earlier, from_key, later, to_key};
+import gpureduce::real;
 import gpureduce::wide;
 
 struct Acc { spread: variance::Acc, ends: minmax::Acc, total: sum::Acc }
@@ -38,18 +39,18 @@ fn combine(a: Acc, b: Acc) -> Acc {
 
 // The sum gives the better mean, unless it has wrapped or overflowed.
 fn average(a: Acc) -> Real {
-    let merged = Real(a.spread.pivot) + a.spread.offset;
+    let merged = real::add(to_real(a.spread.pivot), a.spread.offset);
     @if(VALUE_INTEGER && VALUE_64) return merged;
     @else {
         let summed = mean::finish(mean::Acc(a.spread.count, a.total));
-        return select(summed, merged, !real_is_finite(summed) && variance::is_defined(a.spread));
+        return real::choose(summed, merged, !real_is_finite(summed) && variance::is_defined(a.spread));
     }
 }
 
 // Rounding can take a mean just past the extremes. Keys are clamped, since they keep subnormals.
 fn within_ends(x: Real, ends: minmax::Acc) -> Real {
-    @if(VALUE_INTEGER) return min(max(x, Real(ends.low)), Real(ends.high));
-    @else return select(x, from_key(min(max(to_key(x), ends.low), ends.high)), is_finite(x));
+    @if(VALUE_INTEGER) return real::lesser(real::greater(x, to_real(from_key(ends.low))), to_real(from_key(ends.high)));
+    @else return real::choose(x, from_key(earlier(later(to_key(x), ends.low), ends.high)), is_finite(x));
 }
 
 fn finish_with(a: Acc, ddof: Real) -> Stats {
@@ -72,5 +73,5 @@ fn finish_with(a: Acc, ddof: Real) -> Stats {
 }
 
 fn finish(a: Acc) -> Stats {
-    return finish_with(a, 0.0);
+    return finish_with(a, Real());
 }

@@ -1,5 +1,6 @@
 // The sum. 32-bit integers add exactly, in 64 bits.
 
+import gpureduce::element;
 import gpureduce::element::{Real, Value};
 import gpureduce::wide;
 
@@ -22,15 +23,16 @@ fn lift(x: Value, index: u32) -> Acc {
 
 fn combine(a: Acc, b: Acc) -> Acc {
     @if(VALUE_INTEGER && !VALUE_64) return wide::add(a, b);
-    @else return a + b;
+    @else return element::add(a, b);
 }
 
 fn finish(a: Acc) -> Total {
-    return Total(a);
+    @if(!VALUE_INTEGER || VALUE_64) return a;
+    @else return Total(a);
 }
 
 fn to_real(a: Acc) -> Real {
-    @if(!VALUE_INTEGER || VALUE_64) return Real(a);
+    @if(!VALUE_INTEGER || VALUE_64) return element::to_real(a);
     @elif(VALUE_UNSIGNED) return wide::unsigned_to_real(a);
     @else return wide::signed_to_real(a);
 }

@@ -1,7 +1,12 @@
 // The variance, from merged means and squared deviations (Chan, Golub and LeVeque).
 
-import gpureduce::element::{Real, Value, is_finite, real_is_finite, real_or_nan};
+import gpureduce::element::{Real, Value, choose, is_finite, real_is_finite, real_or_nan};
 import gpureduce::float::real_or_infinity;
+import gpureduce::order::{is_before, to_key};
+import gpureduce::real;
+import gpureduce::real::{add, divide, multiply, subtract};
+import gpureduce::soft::value::bits_of;
+import gpureduce::soft::words::negated;
 import gpureduce::wide;
 
 // The mean is `pivot + offset`, where the pivot is one of the elements. So the differences of
@@ -12,22 +17,28 @@ fn identity() -> Acc {
     return Acc();
 }
 
-// Floats are divided by this, so that no difference of finite ones overflows. An offset that is not
-// finite then proves that an element was not, which tells a variance of NaN from an infinite one.
-@if(VALUE_INTEGER) const UNIT = 1.0;
-@else const UNIT = 4.0;
+// Floats are halved this many times, so that no difference of finite ones overflows. An offset that
+// is not finite then proves that an element was not, which tells a NaN variance from an infinite one.
+@if(VALUE_INTEGER) const HALVINGS = 0i;
+@else const HALVINGS = 2i;
 
 fn of_one(x: Value) -> Acc {
-    return Acc(wide::from_u32(1u), x, 0.0, 0.0);
+    return Acc(wide::from_u32(1u), x, Real(), Real());
 }
 
 fn lift(x: Value, index: u32) -> Acc {
     @if(VALUE_INTEGER) return of_one(x);
-    @else return of_one(x * (1.0 / UNIT));
+    @else return of_one(multiply(x, real::power_of_two(-HALVINGS)));
 }
 
 fn difference(x: Value, y: Value) -> Real {
-    @if(!VALUE_INTEGER) return x - y;
+    @if(!VALUE_INTEGER) return subtract(x, y);
+    @elif(REAL_SOFT) {
+        let is_negative = is_before(to_key(x), to_key(y));
+        let wrapped = wide::add(bits_of(x), negated(bits_of(y)));
+        let gap = wide::unsigned_to_real(select(wrapped, negated(wrapped), is_negative));
+        return real::choose(gap, real::opposite(gap), is_negative);
+    }
     @else {
         @if(VALUE_64) let gap = Real(bitcast<u64>(max(x, y)) - bitcast<u64>(min(x, y)));
         @else let gap = Real(bitcast<u32>(max(x, y)) - bitcast<u32>(min(x, y)));
@@ -39,15 +50,16 @@ fn difference(x: Value, y: Value) -> Real {
 fn combine(a: Acc, b: Acc) -> Acc {
     let a_count = wide::unsigned_to_real(a.count);
     let b_count = wide::unsigned_to_real(b.count);
-    let b_share = b_count / max(a_count + b_count, 1.0);
-    let a_pivot = select(a.pivot, b.pivot, wide::is_zero(a.count));
-    let b_pivot = select(b.pivot, a.pivot, wide::is_zero(b.count));
-    let shift = difference(b_pivot, a_pivot) + (b.offset - a.offset);
+    let b_share = divide(b_count, real::greater(add(a_count, b_count), real::one()));
+    let a_pivot = choose(a.pivot, b.pivot, wide::is_zero(a.count));
+    let b_pivot = choose(b.pivot, a.pivot, wide::is_zero(b.count));
+    let shift = add(difference(b_pivot, a_pivot), subtract(b.offset, a.offset));
+    let between = multiply(multiply(shift, multiply(a_count, b_share)), shift);
     return Acc(
         wide::add(a.count, b.count),
         a_pivot,
-        a.offset + shift * b_share,
-        a.squared_deviations + b.squared_deviations + shift * (a_count * b_share) * shift,
+        add(a.offset, multiply(shift, b_share)),
+        add(add(a.squared_deviations, b.squared_deviations), between),
     );
 }
 
@@ -57,19 +69,19 @@ fn is_defined(a: Acc) -> bool {
 
 // The squared deviations over `count - ddof`. As in NumPy, too few elements divide by zero.
 fn mean_square(a: Acc, ddof: Real) -> Real {
-    let freedom = wide::unsigned_to_real(a.count) - ddof;
-    let has_freedom = freedom > 0.0;
-    let quotient = a.squared_deviations / select(1.0, freedom, has_freedom);
+    let freedom = subtract(wide::unsigned_to_real(a.count), ddof);
+    let has_freedom = real::is_positive(freedom);
+    let quotient = divide(a.squared_deviations, real::choose(real::one(), freedom, has_freedom));
     // FXC may square a shift before it weighs it by zero, which turns an overflow into NaN.
     let overflows = !real_is_finite(a.squared_deviations);
     let square = real_or_infinity(quotient, overflows || !has_freedom);
-    return real_or_nan(square, overflows || has_freedom || quotient > 0.0);
+    return real_or_nan(square, overflows || has_freedom || real::is_positive(quotient));
 }
 
 fn finish_with(a: Acc, ddof: Real) -> Real {
-    return real_or_nan(mean_square(a, ddof) * (UNIT * UNIT), is_defined(a));
+    return real_or_nan(multiply(mean_square(a, ddof), real::power_of_two(2 * HALVINGS)), is_defined(a));
 }
 
 fn finish(a: Acc) -> Real {
-    return finish_with(a, 0.0);
+    return finish_with(a, Real());
 }

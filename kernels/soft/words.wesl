@@ -1,25 +1,21 @@
-// The operations on 64-bit integers that `soft::number` is made of.
+// The operations on 64-bit integers that `soft::number` and `soft::double` are made of.
 
 import gpureduce::wide::{Wide, add, from_u32};
 
 fn negated(a: Wide) -> Wide {
-    return add(~a, from_u32(1u));
+    return Wide(0u - a.x, 0u - a.y - u32(a.x != 0u));
 }
 
 // By less than 64.
 fn shift_left(a: Wide, by: u32) -> Wide {
-    if by >= 32u {
-        return Wide(0u, a.x << (by - 32u));
-    }
-    return Wide(a.x << by, (a.y << by) | ((a.x >> 1u) >> (31u - by)));
+    let near = select(a, Wide(0u, a.x), by >= 32u);
+    return (near << vec2(by % 32u)) | Wide(0u, (near.x >> 1u) >> (~by % 32u));
 }
 
 // By any amount.
 fn shift_right(a: Wide, by: u32) -> Wide {
-    if by >= 32u {
-        return Wide(select(a.y >> (by % 32u), 0u, by >= 64u), 0u);
-    }
-    return Wide((a.x >> by) | ((a.y << 1u) << (31u - by)), a.y >> by);
+    let near = select(a, Wide(select(a.y, 0u, by >= 64u), 0u), by >= 32u);
+    return (near >> vec2(by % 32u)) | Wide((near.y << 1u) << (~by % 32u), 0u);
 }
 
 // Whether `shift_right` would lose a bit that is set.
@@ -28,7 +24,7 @@ fn loses_bits(a: Wide, by: u32) -> bool {
 }
 
 fn leading_zeros(a: Wide) -> u32 {
-    return select(countLeadingZeros(a.y), 32u + countLeadingZeros(a.x), a.y == 0u);
+    return countLeadingZeros(select(a.y, a.x, a.y == 0u)) + select(0u, 32u, a.y == 0u);
 }
 
 fn product(a: u32, b: u32) -> Wide {
