@@ -17,6 +17,14 @@ from gpureduce.tensors._contents import Array
 _MOST_BINS = 256
 _SCALE_STEP = 32
 _FLOAT64_BITS = 53
+# Unlike a transform, this works on a device that lacks float64.
+_SCALED_STATS = """import gpureduce::element::Value;
+import gpureduce::ops::{stats, stats::{combine, finish, identity}};
+import gpureduce::real::{multiply, power_of_two};
+fn lift(x: Value, index: u32) -> stats::Acc {
+    return stats::lift(multiply(x, power_of_two(%d)), index);
+}
+"""
 
 
 @attrs.frozen
@@ -88,7 +96,7 @@ def _without_overflow(stats: Any, data: Tensor) -> Any:
     shift = max(-most, min(int(exponent / _SCALE_STEP) * _SCALE_STEP, most))
     if not shift:
         return stats
-    scaled = gr.reduce(data, ops.stats, skip="nonfinite", transform=f"x * 0x1p{-shift:+}")
+    scaled = gr.reduce(data, gr.BinOp.from_wesl(_SCALED_STATS % -shift), skip="nonfinite")
     return stats._replace(mean=np.ldexp(scaled.mean, shift), std=np.ldexp(scaled.std, shift))
 
 
