@@ -122,11 +122,3 @@ def most_threads(device: wgpu.GPUDevice) -> int:
     """Workgroups are launched with one dimension, whatever the shape of their tile."""
     names = ("max-compute-invocations-per-workgroup", "max-compute-workgroup-size-x")
     return int(min(_MAX_THREADS, *(device.limits[name] for name in names)))
-
-
-def require_features(device: wgpu.GPUDevice, features: set[str], purpose: str, remedy: str) -> None:
-    if missing := sorted(features - set(device.features)):
-        raise DeviceError(
-            f"{purpose} need the device features {missing}. Request them with "
-            f"request_device(required_features=...) if the adapter has them, or {remedy}"
-        )

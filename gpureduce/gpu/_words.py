@@ -13,26 +13,40 @@ from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import Code, generated
 from gpureduce.wesl import Array, Matrix, Scalar, Struct, Type, Vector
 
+# The structs of two words that stand for numbers of 64 bits, where a device may lack those.
+SOFT_NUMBERS = {
+    "gpureduce::wide::U64": "u64",
+    "gpureduce::wide::I64": "i64",
+    "gpureduce::soft::double::F64": "f64",
+}
+
 # For each scalar type: the expressions for its words, and the one that makes it from them.
 _TO_WORDS = {
     "bool": ["u32({})"],
     "f16": ["bitcast<u32>(f32({}))"],
     **{name: ["bitcast<u32>({})"] for name in ("f32", "i32", "u32")},
     **{n: ["u32(bitcast<u64>({}))", "u32(bitcast<u64>({}) >> 32u)"] for n in ("f64", "i64", "u64")},
+    **{path: ["{}.words.x", "{}.words.y"] for path in SOFT_NUMBERS},
 }
 _FROM_WORDS = {
     "bool": "{} != 0u",
     "f16": "f16(bitcast<f32>({}))",
     **{name: f"bitcast<{name}>({{}})" for name in ("f32", "i32", "u32")},
     **{name: f"bitcast<{name}>(u64({{}}) | (u64({{}}) << 32u))" for name in ("f64", "i64", "u64")},
+    **{path: f"{path}(vec2({{}}, {{}}))" for path in SOFT_NUMBERS},
 }
 
 
 def scalars_of(type: Type, path: str = "", offset: int = 0) -> Iterator[tuple[str, Scalar, int]]:
-    """Each number in a type: how WGSL reaches it, its type, and its offset in bytes."""
+    """Each number in a type: how WGSL reaches it, its type, and its offset in bytes.
+
+    A soft number is one scalar, whose name is its struct's path.
+    """
     match type:
         case Scalar():
             yield path, type, offset
+        case Struct() if type.path in SOFT_NUMBERS:
+            yield path, Scalar(type.path), offset
         case Struct():
             for member in type.members:
                 yield from scalars_of(member.type, f"{path}.{member.name}", offset + member.offset)
@@ -51,6 +65,11 @@ def scalars_of(type: Type, path: str = "", offset: int = 0) -> Iterator[tuple[st
             raise ArgumentError(
                 "an accumulator or result cannot hold an atomic or an array of run-time length"
             )
+
+
+def soft_scalar(name: str) -> Scalar:
+    """What `scalars_of` gives for the soft form of a type such as "f64"."""
+    return next(Scalar(path) for path, native in SOFT_NUMBERS.items() if native == name)
 
 
 def word_count(type: Type) -> int:

@@ -18,7 +18,7 @@ from gpureduce.gpu._device import binding_limit, cached_on_device, window_alignm
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._guards import check_usage
 from gpureduce.inputs._input import MOST_POSITIONS, Form, Input, Placement, Window, channel_code
-from gpureduce.ops._elements import DType, held_type
+from gpureduce.ops._elements import DType, held_type, is_soft
 from gpureduce.runtime._array import Array, check_reachable, kept_type
 from gpureduce.runtime._view import View, check_numbers
 
@@ -33,10 +33,11 @@ def array_form(device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bo
             PACKED_8=dtype.itemsize == 1,
             PACKED_16=dtype.itemsize == 2,
             PACKED_64=dtype.itemsize == 8,
+            PACKED_SOFT=is_soft(dtype, device),
             PACKED_BOOL=dtype.name == "bool",
             PACKED_HALF=dtype.name == "float16",
             PACKED_BFLOAT=dtype.name == "bfloat16",
-            CONTIGUOUS=is_dense and dtype.itemsize < 8,
+            CONTIGUOUS=is_dense,
         )
     )
     code = mounted("source", "inputs/array.wesl", scope)
@@ -100,15 +101,19 @@ class ArrayInput(Input):
             "fours": None if is_empty or size < 4 * unit else bound,
         }
 
+        # The positions that a number takes.
+        span = self.form.element.itemsize // unit
+
         def comes_in_fours(along: list[Axis], others: list[Axis]) -> bool:
             """Whether every run of neighbours along the first axis starts alike within a quad."""
             spacings = [axis.stride for axis in along[1:] + others]
             lengths = [along[0].length] if len(along) > 1 else []
-            return along[0].stride == 1 and math.gcd(4, *spacings, *lengths) == 4
+            return along[0].stride == span and math.gcd(4, *spacings, *lengths) == 4
 
-        has_wide_loads = self.form.job == "buffer" and self.form.element.itemsize < 8
+        has_wide_loads = self.form.job == "buffer"
         fits = comes_in_fours(walked.x, walked.line) and (len(walked.x) == 1 or start % 4 == 0)
-        phases = frozenset([start % 4] if fits else [])
+        leads = range(4 if len(walked.x) == 1 else 1)
+        phases = frozenset(k for k in leads if fits and k * span % 4 == start % 4)
         inner = walked.line[0]
         return Placement(
             resources,
@@ -117,7 +122,7 @@ class ArrayInput(Input):
             # Lines lie side by side if they are closer together than the elements of one.
             inner.length if 0 < inner.stride < (walked.x[0].stride or math.inf) else 1,
             self.form.channels == 1
-            and self.form.element.itemsize < 8
+            and span == 1
             and comes_in_fours(walked.line, walked.x)
             and start % 4 == inner.length % 4 == 0,
         )

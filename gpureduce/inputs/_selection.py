@@ -14,7 +14,7 @@ from gpureduce.gpu._code import Code, generated
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
 from gpureduce.inputs._zip import zipped
-from gpureduce.ops._elements import WGSL_NAMES, DType, value_code, widened
+from gpureduce.ops._elements import WGSL_NAMES, DType, is_soft, value_code, widened
 from gpureduce.ops._expressions import Expression
 
 _PACKAGE = """import gpureduce::element::Value;
@@ -94,7 +94,8 @@ def _form(
         for path, test, _ in filters
     ]
     if choices.skip and widened(element).kind == "f":
-        tests.append(f"{_KEEPS[choices.skip].format(WGSL_NAMES[widened(element)])}({value})")
+        held = "words" if is_soft(element, device) else WGSL_NAMES[widened(element)]
+        tests.append(f"{_KEEPS[choices.skip].format(held)}({value})")
     if choices.where:
         code |= choices.where.apply("predicate", element, 1, context, device).code
         tests.append(f"bool(predicate::apply({value}))")

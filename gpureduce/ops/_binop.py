@@ -10,15 +10,24 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError
-from gpureduce.gpu._code import Package
+from gpureduce.gpu._code import Package, link_kernel
+from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ops._definitions import Definition, PythonFunctions, WeslFile, WeslText
-from gpureduce.ops._elements import DType, value_code, widened
+from gpureduce.ops._elements import DType, is_soft, lacking_type, value_code, widened
 from gpureduce.ops._instance import Instance, instantiate
 from gpureduce.ops._python import PythonOperator
+from gpureduce.wesl import WeslError
 from gpureduce.wesl._outline import outline
 from gpureduce.wesl._sources import Sources, SourceText, project_of, read_source
 
 Function = Callable[..., Any] | str
+
+_CALLS_ALL = SourceText(
+    """fn check(x: gpureduce::element::Value) {
+        _ = op::finish(op::combine(op::identity(), op::lift(x, 0u)));
+    }""",
+    "<generated>",
+)
 
 
 @attrs.frozen(init=False, repr=False)
@@ -80,7 +89,17 @@ class BinOp:
 
     def _instance(self, element: DType, device: wgpu.GPUDevice) -> Instance:
         """The operator as the package `op`, for elements of this type, which arrive widened."""
-        return instantiate(self._definition, "op", element, value_code(widened(element), device))
+        is_built_in = self._definition.is_built_in
+        element_code = value_code(widened(element), device, always_real_64=is_built_in)
+        if is_built_in or not is_soft(element, device):
+            return instantiate(self._definition, "op", element, element_code)
+        # A module that leaves its arithmetic to the library's functions works with soft numbers.
+        try:
+            instance = instantiate(self._definition, "op", element, element_code)
+            shader_module(device, link_kernel(_CALLS_ALL, instance.code))
+        except WeslError as error:
+            raise lacking_type(repr(self), element, f"\n{error}") from None
+        return instance
 
     def __repr__(self) -> str:
         return f"<BinOp {self._name}>"

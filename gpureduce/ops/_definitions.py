@@ -6,15 +6,16 @@ from collections.abc import Hashable, Iterator, Mapping
 from typing import Protocol
 
 import attrs
+import numpy as np
 
 from gpureduce.gpu._code import Code, Module, Package, library_module
-from gpureduce.ops._elements import DType
+from gpureduce.ops._elements import DType, lacking_type
 from gpureduce.ops._python import PythonOperator
 from gpureduce.wesl._sources import Files, SourceText
 
 _WITH_DDOF = """import gpureduce::ops::{module};
 import gpureduce::ops::{folding}::{{Acc, combine, identity, lift}};
-fn finish(a: Acc) -> {result} {{ return {module}::finish_with(a, {ddof!r}); }}
+fn finish(a: Acc) -> {result} {{ return {module}::finish_with(a, {ddof}); }}
 """
 # The module that declares each one's accumulator, and the type of its result.
 _DDOF_PARTS = {
@@ -38,8 +39,19 @@ class Definition(Hashable, Protocol):
     def only_arithmetic(self) -> bool:
         """Whether it never looks at a float's bits, so that a GPU flushes its subnormals anyway."""
 
+    @property
+    def is_built_in(self) -> bool:
+        """Whether it is known to work with soft numbers. See kernels/element.wesl."""
+
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         """`package` is a free package name, and so is any name that starts with it."""
+
+
+def _real_literal(number: float, element_code: Code) -> str:
+    if "REAL_SOFT" not in element_code.conditions:
+        return repr(number)
+    low, high = np.array([number], "<f8").view("<u4")
+    return f"gpureduce::element::Real(vec2({low}u, {high}u))"
 
 
 @attrs.frozen
@@ -47,6 +59,7 @@ class BuiltIn:
     module: str
     # For a module that has `finish_with`: what a variance's divisor is less than the count.
     ddof: float = 0.0
+    is_built_in = True
 
     @property
     def only_arithmetic(self) -> bool:
@@ -55,9 +68,8 @@ class BuiltIn:
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         if self.ddof:
             folding, result = _DDOF_PARTS[self.module]
-            text = _WITH_DDOF.format(
-                module=self.module, folding=folding, result=result, ddof=self.ddof
-            )
+            ddof = _real_literal(self.ddof, element_code)
+            text = _WITH_DDOF.format(module=self.module, folding=folding, result=result, ddof=ddof)
             return WeslText(SourceText(text, "<generated operator>")).place(
                 package, element, element_code
             )
@@ -70,6 +82,7 @@ class WeslText:
     source: SourceText
     packages: tuple[Package, ...] = ()
     only_arithmetic = False
+    is_built_in = False
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         code = Code(modules=(Module(package, self.source),), packages=self.packages)
@@ -101,6 +114,7 @@ class WeslFile:
     path: str
     packages: tuple[Package, ...]
     only_arithmetic = False
+    is_built_in = False
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         # It is placed under a fixed name, since a file's own need not be an identifier.
@@ -114,8 +128,11 @@ class WeslFile:
 class PythonFunctions:
     functions: PythonOperator
     only_arithmetic = True
+    is_built_in = False
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
+        if "VALUE_SOFT" in element_code.conditions:
+            raise lacking_type("An operator written in Python", element)
         snippet = self.functions.snippet(element, "REAL_64" in element_code.conditions)
         source = SourceText(snippet.text, "<generated operator>")
         return Placed(source, (package,), Code(modules=(Module(package, source, snippet.params),)))

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 import wgpu
 
-from gpureduce._errors import ArgumentTypeError
+from gpureduce._errors import ArgumentTypeError, DeviceError
 from gpureduce.gpu._code import Code, flags
-from gpureduce.gpu._device import require_features
 
 DType = np.dtype[Any]
 
@@ -56,21 +55,46 @@ def widened(dtype: DType) -> DType:
     return DTYPES[{"b": "u32", "u": "u32", "i": "i32"}.get(dtype.kind, "f32")]
 
 
+def _features_for(dtype: DType) -> set[str]:
+    # Floats are ordered and classified by their bits, so float64 needs both.
+    return {"shader-int64", "shader-f64"} if dtype.kind == "f" else {"shader-int64"}
+
+
+def is_soft(dtype: DType, device: wgpu.GPUDevice) -> bool:
+    """Whether the device lacks the type, so that shaders compute with its two words."""
+    return dtype.itemsize == 8 and not _features_for(dtype) <= device.features
+
+
 def held_type(dtype: DType, device: wgpu.GPUDevice) -> str:
-    """The WGSL type that holds an element, if the device has it."""
-    if dtype.itemsize == 8:
-        # Floats are ordered and classified by their bits, so float64 needs both.
-        needed = {"shader-int64", "shader-f64"} if dtype.kind == "f" else {"shader-int64"}
-        require_features(device, needed, f"{dtype} elements", "convert the data to 32 bits")
-    return WGSL_NAMES[widened(dtype)]
+    """The WGSL type in which an input gives an element. `Value(x)` takes it."""
+    return "vec2u" if is_soft(dtype, device) else WGSL_NAMES[widened(dtype)]
 
 
-def value_code(dtype: DType, device: wgpu.GPUDevice) -> Code:
-    """Makes `gpureduce::element::Value` this type."""
-    name = held_type(dtype, device)
+def value_code(dtype: DType, device: wgpu.GPUDevice, *, always_real_64: bool = False) -> Code:
+    """Makes `gpureduce::element::Value` this type.
+
+    On a device with 64-bit integers but no float64, their `Real` is f32, to which a user's operator
+    can apply WGSL's operators. With `always_real_64` it is a soft float64.
+    """
+    kind, is_long = widened(dtype).kind, dtype.itemsize == 8
+    has_f64 = not is_soft(DTYPES["f64"], device)
+    soft_real = is_soft(dtype, device) or (is_long and always_real_64 and not has_f64)
     return flags(
-        VALUE_INTEGER=name[0] != "f",
-        VALUE_UNSIGNED=name[0] == "u",
-        VALUE_64=dtype.itemsize == 8,
-        REAL_64=dtype.itemsize == 8 and "shader-f64" in device.features,
+        VALUE_INTEGER=kind != "f",
+        VALUE_UNSIGNED=kind == "u",
+        VALUE_64=is_long,
+        VALUE_SOFT=is_soft(dtype, device),
+        REAL_64=is_long and (has_f64 or soft_real),
+        REAL_SOFT=soft_real,
+    )
+
+
+def lacking_type(subject: str, dtype: DType, details: str = "") -> DeviceError:
+    """For code of the user's that would have to compute with soft elements."""
+    apple = " Apple GPUs lack float64." if dtype.kind == "f" else ""
+    return DeviceError(
+        f"{subject} cannot take {dtype} elements on this device, which would need the features "
+        f"{' and '.join(sorted(_features_for(dtype)))}.{apple} Convert the data to 32 bits, as in "
+        f"array.astype(np.{dtype.name.replace('64', '32')}), or keep to the built-in operators and "
+        f"skip, which need no feature. gr.default_device() has the features if its GPU does.{details}"
     )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
@@ -18,7 +19,7 @@ from gpureduce.ir._front_end._library import library_name
 from gpureduce.ir._front_end._source import is_python_text
 from gpureduce.ir._front_end._values import Captured
 from gpureduce.ops._element_function import Argument, Texel, element_function
-from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, widened
+from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft, lacking_type, widened
 from gpureduce.ops._remedies import remedy
 from gpureduce.wesl import WeslError
 from gpureduce.wesl._sources import SourceText
@@ -61,6 +62,9 @@ class PythonExpression:
         tuples: bool = False,
     ) -> Applied:
         """`apply` gets one parameter for each argument. With `tuples`, it may give a tuple."""
+        for argument in arguments:
+            if isinstance(argument, np.dtype) and is_soft(argument, device):
+                raise lacking_type("A Python function", argument)
         captured = capture(self.library_function or self.captured, len(arguments))
         has_f64 = "shader-f64" in device.features
         function = element_function(captured, tuple(arguments), tuples, has_f64)
@@ -78,6 +82,8 @@ class WgslExpression:
         self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
     ) -> Applied:
         """`context` has the conditions for the library modules that the expression may name."""
+        if is_soft(x, device):
+            raise lacking_type(f"{self.role}={self.text!r}", x)
         known, x = kept_on(device, _known_expressions), widened(x)
         key = self, package, x, lanes, context
         if (applied := known.get(key)) is None:

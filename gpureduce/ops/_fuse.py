@@ -41,6 +41,10 @@ class _Fused:
     def only_arithmetic(self) -> bool:
         return all(definition.only_arithmetic for _, definition in self.parts)
 
+    @property
+    def is_built_in(self) -> bool:
+        return all(definition.is_built_in for _, definition in self.parts)
+
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         code, names = Code(), []
         for number, (field, definition) in enumerate(self.parts):

@@ -13,16 +13,14 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce.gpu._words import SOFT_NUMBERS
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
-from gpureduce.ops._elements import DType
+from gpureduce.ops._elements import DTYPES, DType
 from gpureduce.runtime._view import View
 from gpureduce.wesl import Array, Matrix, Scalar, Struct, Type, Vector
 from gpureduce.wesl._types import to_dtype
 
-_WIDE_INTEGERS: dict[str, np.dtype[Any]] = {
-    "gpureduce::wide::U64": np.dtype(np.uint64),
-    "gpureduce::wide::I64": np.dtype(np.int64),
-}
+_SOFT_DTYPES = {path: DTYPES[name] for path, name in SOFT_NUMBERS.items()}
 
 Decoder = Callable[[Any], Any]
 
@@ -61,7 +59,7 @@ def layout_of(type: Type) -> Layout:
     """For one value of a WGSL type."""
     type = inner = _with_python_names(type)
     # As an element of an array, so that a vec3 has its padding.
-    array = to_dtype(Array(type, 1), _WIDE_INTEGERS)
+    array = to_dtype(Array(type, 1), _SOFT_DTYPES)
     while isinstance(inner, Array):
         inner = inner.element
     length = inner.rows if isinstance(inner, Matrix) else getattr(inner, "length", None)
@@ -101,7 +99,7 @@ def _decoder(type: Type) -> Decoder:
             return lambda values: decode_element(values[..., :length])
         case Array(element):
             return _decoder(element)
-        case Struct() if type.path not in _WIDE_INTEGERS:
+        case Struct() if type.path not in _SOFT_DTYPES:
             fields = [(member.name, _decoder(member.type)) for member in type.members]
             names = tuple(name for name, _ in fields)
             return lambda values: _tuple(names, [decode(values[name]) for name, decode in fields])

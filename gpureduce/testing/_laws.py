@@ -13,6 +13,7 @@ from gpureduce.gpu._device import default_device
 from gpureduce.gpu._words import laid_out_words
 from gpureduce.ir._param import param_words
 from gpureduce.ops._binop import BinOp
+from gpureduce.ops._elements import is_soft
 from gpureduce.runtime._results import Layout, layout_of
 from gpureduce.testing._compute import run_program
 
@@ -153,9 +154,10 @@ def _evaluate(
         | laid_out_words("result_words", instance.result, "op::Finished", writer)
         | constants(OUTCOMES=trials * len(_SIDES))
     )
+    runs = np.concatenate([batch.runs for batch in batches])
     inputs: dict[str, Any] = {
         "trials": {
-            "runs": np.concatenate([batch.runs for batch in batches]),
+            "runs": runs.view([("words", "u4", 2)]) if is_soft(element, device) else runs,
             "length": np.repeat([batch.length for batch in batches], _TRIALS_PER_BATCH),
         }
     }

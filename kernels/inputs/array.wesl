@@ -39,6 +39,7 @@ fn fetch(spots: Spots, together: bool) -> Fetched {
     @if(CONTIGUOUS) if together {
         // Without the stride, compilers see that a batch's loads lie at constant distances.
         @if(NESTED) return Fetched(read_four(at[0]));
+        @elif(PACKED_64) return Fetched(read_four(start + 2u * spots.x[0]));
         @else return Fetched(read_four(start + spots.x[0]));
     }
     var fetched = Fetched();

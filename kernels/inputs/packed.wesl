@@ -3,7 +3,7 @@
 
 alias Number = constants::Element;
 
-// Four numbers, which one load brings.
+// Four numbers, which one load brings. Those of 64 bits take two.
 @if(PACKED_8) alias Four = u32;
 @elif(PACKED_16) alias Four = vec2u;
 @else alias Four = vec4u;
@@ -24,10 +24,16 @@ fn decode(word: u32, shift: u32) -> Number {
     @else return bitcast<Number>(word);
 }
 
+// With PACKED_SOFT the device lacks the type, and a number stays as its two words.
+fn joined(pair: vec2u) -> Number {
+    @if(PACKED_SOFT) return pair;
+    @else return bitcast<Number>((u64(pair.y) << 32u) | u64(pair.x));
+}
+
 fn read_number(position: u32) -> Number {
     @if(PACKED_8) return decode(words[position / 4u], position % 4u * 8u);
     @elif(PACKED_16) return decode(words[position / 2u], position % 2u * 16u);
-    @elif(PACKED_64) return bitcast<Number>((u64(words[position + 1u]) << 32u) | u64(words[position]));
+    @elif(PACKED_64) return joined(vec2(words[position], words[position + 1u]));
     @else return decode(words[position], 0u);
 }
 
@@ -35,10 +41,14 @@ fn read_numbers(at: vec4u) -> array<Number, 4> {
     return array(read_number(at.x), read_number(at.y), read_number(at.z), read_number(at.w));
 }
 
-// Four numbers of up to 32 bits, from a position that is a multiple of four.
+// Four numbers, from a position that is a multiple of four.
 fn read_four(position: u32) -> array<Number, 4> {
     let w = fours[position / 4u];
     @if(PACKED_8) return array(decode(w, 0u), decode(w, 8u), decode(w, 16u), decode(w, 24u));
     @elif(PACKED_16) return array(decode(w.x, 0u), decode(w.x, 16u), decode(w.y, 0u), decode(w.y, 16u));
+    @elif(PACKED_64) {
+        let next = fours[position / 4u + 1u];
+        return array(joined(w.xy), joined(w.zw), joined(next.xy), joined(next.zw));
+    }
     @else return array(decode(w.x, 0u), decode(w.y, 0u), decode(w.z, 0u), decode(w.w, 0u));
 }

@@ -7,12 +7,13 @@ from typing import Any
 
 import attrs
 import numpy as np
+import wgpu
 
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code
-from gpureduce.gpu._words import packed_words, scalars_of
-from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType
+from gpureduce.gpu._words import SOFT_NUMBERS, packed_words, scalars_of, soft_scalar
+from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft
 from gpureduce.wesl import Scalar, Type
 
 _NONE, _ACCUMULATOR, _ELEMENT = range(3)
@@ -35,12 +36,13 @@ def check_initial(value: Any, name: str) -> Any:
     return value
 
 
-def initial_code(accumulator: Type, value: DType) -> Code:
+def initial_code(device: wgpu.GPUDevice, accumulator: Type, value: DType) -> Code:
     def reader(name: str, type: Type, path: str) -> Code:
         readers = (("read", f"gpureduce::scan::initial::{name}_word"),)
         return packed_words(f"{name}_words", type, path, readers=readers)
 
-    element = reader("value", Scalar(WGSL_NAMES[value]), "gpureduce::element::Value")
+    scalar = (soft_scalar if is_soft(value, device) else Scalar)(WGSL_NAMES[value])
+    element = reader("value", scalar, "gpureduce::element::Value")
     return element | reader("accumulator", accumulator, "op::Acc")
 
 
@@ -53,7 +55,7 @@ def encode_initial(given: Any, accumulator: Type | None, value: DType, component
     if accumulator is not None:
         # A half float travels as a float32.
         names = [scalar.name.replace("f16", "f32") for _, scalar, _ in scalars_of(accumulator)]
-        forms.insert(0, (_ACCUMULATOR, [DTYPES[name] for name in names]))
+        forms.insert(0, (_ACCUMULATOR, [DTYPES[SOFT_NUMBERS.get(name, name)] for name in names]))
     for kind, dtypes in forms:
         if len(flat) in (len(dtypes), len(dtypes) * components):
             words = b"".join(map(_words_of, flat, dtypes * components))

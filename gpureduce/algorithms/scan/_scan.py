@@ -43,7 +43,7 @@ def _kernels(
 ) -> tuple[Kernel, Kernel]:
     """The kernel that writes the outputs, and the one that may have to run ahead of it."""
     code = form.code | fold.code | launch.tiling.walk(nested) | launch.code | output.code
-    code |= initial_code(fold.instance.accumulator, widened(form.element))
+    code |= initial_code(device, fold.instance.accumulator, widened(form.element))
     return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
 
 

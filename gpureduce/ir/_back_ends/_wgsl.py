@@ -128,5 +128,7 @@ def require_features(text: str, features: Collection[str], subject: str) -> None
         if feature not in features and re.search(pattern, text):
             raise DeviceError(
                 f'{subject} uses {type}, which needs the device feature "{feature}". '
-                f"Request that feature, or use {substitute}."
+                f"Use {substitute}, or gr.default_device(), which has the feature if its GPU does."
+                + " Apple GPUs lack float64."
+                * (type == "float64")
             )

@@ -1,0 +1,184 @@
+"""Elements of 64 bits on devices that lack their types."""
+
+import numpy as np
+import pytest
+
+import gpureduce as gr
+from gpureduce import ops
+from gpureduce._errors import DeviceError
+from gpureduce.gpu._device import request_adapter
+from gpureduce.testing import check_op
+from tests.support import (
+    as_adapter,
+    assert_reduced,
+    awkward_float64,
+    need_features,
+    random_values,
+)
+
+TYPES = ["float64", "int64", "uint64"]
+# A few shaders, between them with every operator's code.
+FUSED = [
+    ops.fuse(**{name: getattr(ops, name) for name in names.split()})
+    for names in ("sum min max absmax any all argmin argmax count", "mean prod norm", "stats")
+]
+
+
+@pytest.fixture(scope="module")
+def integer_device(device):
+    """With 64-bit integers but no float64, like an Apple GPU."""
+    need_features(device, "shader-int64")
+    return request_adapter().request_device_sync(required_features=["shader-int64"])
+
+
+def _awkward(dtype):
+    if dtype == "float64":
+        return awkward_float64()
+    info = np.iinfo(dtype)
+    ends = [info.min, info.min + 1, info.max - 1, info.max]
+    return np.array([*ends, 0, 1, 2**31, 2**32 - 1, 2**32, 2**53 + 1, info.min // 2**31], dtype)
+
+
+def _samples(rng, dtype):
+    yield from (random_values(rng, dtype, length) for length in (0, 1, 9001))
+    yield rng.integers(1, 4, 30).astype(dtype)
+    yield (10**15 + rng.integers(0, 1000, 300)).astype(dtype)
+    yield from (np.array([each, each]) for each in _awkward(dtype))
+    yield from (rng.choice(_awkward(dtype), 3) for _ in range(40))
+
+
+def _assert_same(got, want):
+    """Floats may differ by the rounding of fused or reordered operations."""
+    if isinstance(want, tuple):
+        assert got._fields == want._fields
+        for pair in zip(got, want, strict=True):
+            _assert_same(*pair)
+    elif want.dtype.kind == "f":
+        np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-300, strict=True)
+    else:
+        np.testing.assert_array_equal(got, want, strict=True)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_exact_operators_give_numpys_results(plain_device, rng, dtype):
+    for values in _samples(rng, dtype):
+        found = gr.reduce(values, FUSED[0], device=plain_device)
+        for name, got in found._asdict().items():
+            assert_reduced(name, got, values)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize("op", FUSED[1:], ids=repr)
+def test_results_and_layouts_are_those_with_the_features(device, plain_device, rng, dtype, op):
+    need_features(device, "shader-int64", "shader-f64")
+    for values in _samples(rng, dtype):
+        soft, native = (
+            gr.ReduceBuffer(gr.asarray(values, device=each), op) for each in (plain_device, device)
+        )
+        _assert_same(soft.reduce_sync(), native.reduce_sync())
+        assert soft.result_dtype == native.result_dtype
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+def test_floats_keep_64_bits_on_a_device_with_only_the_integers(integer_device, rng, dtype):
+    values = (rng.integers(-(10**6), 10**6, 1000) - 2**40).astype(dtype)
+    op = ops.fuse(mean=ops.mean, std=ops.std(ddof=1.5), norm=ops.norm)
+    found = gr.reduce(values, op, device=integer_device)
+    want = values.mean(), values.std(ddof=1.5), np.linalg.norm(values)
+    np.testing.assert_allclose(found, want, rtol=1e-13)
+
+
+def test_a_users_operator_keeps_wgsls_arithmetic_where_there_are_64_bit_integers(integer_device):
+    squares = gr.BinOp.from_wesl("""
+        import gpureduce::element::{Real, Value};
+        fn identity() -> Real { return 0.0; }
+        fn lift(x: Value, index: u32) -> Real { return Real(x * x); }
+        fn combine(a: Real, b: Real) -> Real { return a + b; }
+    """)
+    assert gr.reduce(np.arange(5), squares, where=lambda x: x > 1, device=integer_device) == 29
+
+
+@pytest.mark.parametrize("skip", ["nan", "nonfinite"])
+def test_skipping(plain_device, rng, skip):
+    values = rng.permutation(np.concatenate([awkward_float64(), rng.random(50)]))
+    kept = values[np.isfinite(values) if skip == "nonfinite" else ~np.isnan(values)]
+    op = ops.fuse(n=ops.count, ends=ops.minmax)
+    assert gr.reduce(values, op, skip=skip, device=plain_device) == (
+        kept.size,
+        (kept.min(), kept.max()),
+    )
+
+
+@pytest.mark.parametrize("axis", [0, 1, (0, 2)])
+def test_axes(plain_device, rng, axis):
+    values = rng.random((5, 7, 64))
+    op = ops.fuse(total=ops.sum, peak=ops.max)
+    found = gr.reduce(gr.asarray(values, device=plain_device), op, axis=axis)
+    np.testing.assert_allclose(found.total, values.sum(axis), rtol=1e-14)
+    assert np.array_equal(found.peak, values.max(axis))
+
+
+@pytest.mark.parametrize("policy", ["CPU", "DISCRETE"])
+def test_wide_loads_suit_any_start(either_device, rng, policy):
+    words = random_values(rng, np.uint32, 80_000)
+    on_gpu = gr.asarray(words, device=either_device)
+    with as_adapter(policy):
+        for start in range(5):
+            part = slice(start, start + 79_000)
+            found = gr.ReduceBuffer(on_gpu[part], ops.sum, dtype=np.int64).reduce_sync()
+            assert found == words[part].view(np.int64).sum()
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_scans(plain_device, rng, dtype):
+    values = random_values(rng, dtype, 20_000)
+    on_gpu = gr.asarray(values, device=plain_device)
+    sums = gr.PrefixScan(on_gpu, ops.sum, initial=2**40).reduce_sync()
+    want = np.cumsum(values) + 2**40
+    assert sums.dtype == dtype
+    assert np.allclose(sums, want, 1e-14) if dtype == "float64" else np.array_equal(sums, want)
+
+
+def test_a_scans_initial_accumulator_counts_numbers_and_not_words(plain_device, rng):
+    values = rng.integers(-99, 99, 50)
+    op = ops.fuse(first=ops.sum, second=ops.sum)
+    on_gpu = gr.asarray(values, device=plain_device)
+    found = gr.PrefixScan(on_gpu, op, initial=(-1, 2**40)).reduce_sync()
+    assert np.array_equal(found, np.cumsum(values) + np.array([[-1], [2**40]]))
+
+
+def test_a_users_operator_may_be_made_of_the_librarys_functions(plain_device, rng):
+    finite_sum = gr.BinOp.from_wesl("""
+        import gpureduce::element::{Value, is_finite};
+        import gpureduce::ops::sum::{Acc, combine, identity};
+        fn lift(x: Value, index: u32) -> Acc {
+            if is_finite(x) { return gpureduce::ops::sum::lift(x, index); }
+            return identity();
+        }
+    """)
+    assert gr.reduce(np.array([0.1, np.inf, 0.2]), finite_sum, device=plain_device) == 0.1 + 0.2
+    check_op(finite_sum, np.float64, device=plain_device)
+
+
+WESL_SUM = """
+    import gpureduce::element::Value;
+    fn identity() -> Value { return Value(); }
+    fn lift(x: Value, index: u32) -> Value { return x; }
+    fn combine(a: Value, b: Value) -> Value { return a + b; }
+"""
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"op": ops.sum, "where": lambda x: x > 1},
+        {"op": ops.sum, "transform": "x + x"},
+        {"op": gr.BinOp(lambda a, b: a + b, 0)},
+        {"op": ops.fuse(ours=ops.sum, theirs=gr.BinOp.from_wesl(WESL_SUM))},
+    ],
+)
+def test_code_that_needs_the_type_is_refused_with_a_remedy(plain_device, dtype, arguments):
+    with pytest.raises(DeviceError, match=rf"astype\(np.{dtype[:-2]}32\)") as caught:
+        gr.reduce(np.ones(3, dtype), **arguments, device=plain_device)
+    assert ("Apple GPUs lack float64" in str(caught.value)) == (dtype == "float64")
