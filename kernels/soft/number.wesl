@@ -49,7 +49,7 @@ fn marked(digits: Wide, inexact: bool) -> Wide {
 fn shortened(x: Soft, by: u32) -> Soft {
     let kept = shift_right(x.digits, by);
     let reaches_half = (shift_right(x.digits, by - 1u).x & 1u) != 0u;
-    let up = reaches_half & (loses_bits(x.digits, by - 1u) | ((kept.x & 1u) != 0u));
+    let up = reaches_half && (loses_bits(x.digits, by - 1u) || (kept.x & 1u) != 0u);
     return Soft(x.negative, x.exponent + i32(by), wide::add(kept, wide::from_u32(u32(up))));
 }
 
@@ -88,7 +88,7 @@ fn is_less(a: Soft, b: Soft) -> bool {
     return subtract(a, b, DOUBLE).negative;
 }
 
-fn unrounded_product(first: Soft, second: Soft) -> Soft {
+fn multiply(first: Soft, second: Soft, format: Format) -> Soft {
     let a = normalised(first);
     let b = normalised(second);
     let low = product(a.digits.x, b.digits.x);
@@ -96,11 +96,7 @@ fn unrounded_product(first: Soft, second: Soft) -> Soft {
     let right = wide::add(product(a.digits.x, b.digits.y), wide::from_u32(left.x));
     let carries = wide::add(wide::from_u32(left.y), wide::from_u32(right.y));
     let digits = marked(wide::add(product(a.digits.y, b.digits.y), carries), (low.x | right.x) != 0u);
-    return Soft(a.negative != b.negative, a.exponent + b.exponent + 64, digits);
-}
-
-fn multiply(a: Soft, b: Soft, format: Format) -> Soft {
-    return rounded(unrounded_product(a, b), format);
+    return rounded(Soft(a.negative != b.negative, a.exponent + b.exponent + 64, digits), format);
 }
 
 // Long division of 16 bits at a time. It gives a word of the quotient, then the remainder.
