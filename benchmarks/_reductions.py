@@ -41,6 +41,24 @@ def _sum_and_minmax(bench: Bench, name: str, data: Array, limit: float, *, textu
                 bench.report(f"{work}, no optional features", us, **full.limit(1.05))
 
 
+def _float64(bench: Bench) -> None:
+    data = bench.rng.random(bench.length(1 << 25))
+    cases = [
+        ("minmax", ops.minmax, (data.min(), data.max()), 0, 1.2),
+        ("sum", ops.sum, data.sum(), 1e-12 * data.sum(), 3),
+    ]
+    with_features, without = bench.buffers(data), bench.buffers(data, bench.plain_device)
+    for name, op, want, tolerance, limit in cases:
+        native, soft = (
+            _checked_us(
+                bench, gr.ReduceBuffer(each[0], op, dtype=data.dtype), each, want, tolerance
+            )
+            for each in (with_features, without)
+        )
+        full = Peer("with features", native, not bench.on_cpu)
+        bench.report(f"{name}, 256 MiB float64, no optional features", soft, **full.limit(limit))
+
+
 def _operators(bench: Bench) -> None:
     data = bench.noise(UHD)
     sources, exact = bench.textures(data, "r32float"), data.astype(np.float64)
@@ -102,5 +120,6 @@ def run(bench: Bench) -> None:
     longest = bench.rows[first_row]
     bytes_per_us = data.nbytes / min(longest.ours, longest.theirs or longest.ours)
     bench.report("read bandwidth", bytes_per_us / 1e3, unit="GB/s")
+    _float64(bench)
     _operators(bench)
     _channels(bench, bytes_per_us)
