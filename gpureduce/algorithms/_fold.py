@@ -16,7 +16,7 @@ from gpureduce.inputs._input import channel_code
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import DType
 from gpureduce.ops._instance import Instance
-from gpureduce.policy._table import Size
+from gpureduce.policy._table import Shape, Size
 from gpureduce.runtime._recording import Scratch, check_bindable
 from gpureduce.runtime._results import Layout, layout_of
 from gpureduce.wesl import Array
@@ -70,8 +70,14 @@ class Fold:
         )
         write_word = "gpureduce::outputs::slots::write_result_word"
         results = laid_out_words("result_words", self.instance.result, "op::Finished", write_word)
-        manner = channel_code(self.channels) | flags(ONLY_ARITHMETIC=self.only_arithmetic)
+        manner = channel_code(self.channels) | flags(
+            ONLY_ARITHMETIC=self.only_arithmetic, BULKY=self.instance.is_bulky
+        )
         return self.instance.code | manner | state_words | results
+
+    def suited(self, shape: Shape) -> Shape:
+        """A bulky operator gets few copies of its code, since each is slow to compile."""
+        return attrs.evolve(shape, batch=1, unmasked=None) if self.instance.is_bulky else shape
 
     def mailbox(self, device: wgpu.GPUDevice, slots: int, key: object = None) -> Scratch:
         """For fold/mailbox.wesl. Its tags stay in step while its layout is the same."""

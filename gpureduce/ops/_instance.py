@@ -38,9 +38,13 @@ fn lift(x: Value, index: u32) -> Acc {{ return u32({lift}(x, index)); }}
 fn combine(a: Acc, b: Acc) -> Acc {{ return u32({combine}(a != 0u, b != 0u)); }}
 fn finish(a: Acc) -> Finished {{ return {finish}(a != 0u); }}
 """
+_FOLDS_ONE = SourceText(
+    "fn fold(a: op::Acc, x: gpureduce::element::Value) { _ = op::combine(a, op::lift(x, 0u)); }",
+    "<generated>",
+)
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Instance:
     """`code` has a package with `Acc`, `Finished`, `identity`, `lift`, `combine` and `finish`."""
 
@@ -49,6 +53,14 @@ class Instance:
     result: Type
     # Whether the operator's own accumulator is a bool that `Acc` holds as a u32.
     is_bool: bool
+
+    @functools.cached_property
+    def is_bulky(self) -> bool:
+        """Whether it multiplies soft floats for each element, in hundreds of instructions."""
+        if "REAL_SOFT" not in self.code.conditions:
+            return False
+        linked = link_kernel(_FOLDS_ONE, self.code).declarations
+        return any(each.symbol.full_path == "gpureduce::soft::double::multiply" for each in linked)
 
 
 @functools.lru_cache(maxsize=512)

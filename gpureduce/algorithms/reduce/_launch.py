@@ -47,7 +47,7 @@ def choose_launch(
     samples: int | None = None,
 ) -> Launch:
     """With `samples`, tiles are results. They keep their size, in texels of so many samples."""
-    shape = policy.shape(form.job, fold.state_words, form.texel_bytes)
+    shape = fold.suited(policy.shape(form.job, fold.state_words, form.texel_bytes))
     workgroup, spare_bytes = fitting_workgroup(device, shape.workgroup, fold, request)
     threads, block = math.prod(workgroup), request.block or shape.block
     tiling = Tiling.of(

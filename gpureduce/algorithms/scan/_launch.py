@@ -30,7 +30,7 @@ def choose_scan_launch(
     device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request
 ) -> ScanLaunch:
     memory = device.limits["max-compute-workgroup-storage-size"] - _OTHER_WORKGROUP_BYTES
-    room, shape = memory // fold.state_bytes, policy.shape("scan", fold.state_words)
+    room, shape = memory // fold.state_bytes, fold.suited(policy.shape("scan", fold.state_words))
     threads = min(shape.workgroup[0], most_threads(device))
     while threads > 1 and _tree_states(threads) > room:
         threads //= 2
