@@ -96,5 +96,6 @@ def lacking_type(subject: str, dtype: DType, details: str = "") -> DeviceError:
         f"{subject} cannot take {dtype} elements on this device, which would need the features "
         f"{' and '.join(sorted(_features_for(dtype)))}.{apple} Convert the data to 32 bits, as in "
         f"array.astype(np.{dtype.name.replace('64', '32')}), or keep to the built-in operators and "
-        f"skip, which need no feature. gr.default_device() has the features if its GPU does.{details}"
+        f"skip, which need no feature. gr.default_device() has the features if its GPU does."
+        + details
     )

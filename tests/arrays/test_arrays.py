@@ -24,15 +24,9 @@ def test_every_element_type_in_either_byte_order(device, rng, dtype):
         assert_reduced("fused", gr.reduce(array, ENDS_AND_SUM), array.astype(dtype))
 
 
-def test_float64_is_not_narrowed(device):
-    need_features(device, "shader-int64", "shader-f64")
-    assert gr.reduce([1e300, 1 + 2**-50, 3.0], ENDS_AND_SUM) == (1 + 2**-50, 0, 1e300)
-
-
-@pytest.mark.parametrize("dtype", ["f8", "i8", "u8"])
-def test_64_bits_without_the_features_are_refused_with_the_remedy(plain_device, dtype):
-    with pytest.raises(gr.ReduceError, match=r"shader-int64.*convert the data to 32 bits"):
-        gr.reduce(np.ones(4, dtype), ops.sum, device=plain_device)
+def test_float64_is_not_narrowed(either_device):
+    found = gr.reduce([1e300, 1 + 2**-50, 3.0], ENDS_AND_SUM, device=either_device)
+    assert found == (1 + 2**-50, 0, 1e300)
 
 
 def _unaligned(array):

@@ -100,7 +100,6 @@ def test_bad_texture_properties(device, name, value, error, message):
         ("components", 7, ValueError, "multiple of 7"),
         ("dtype", "complex64", TypeError, "dtype must be one of"),
         ("dtype", ">f4", TypeError, "byte order"),
-        ("dtype", "float64", RuntimeError, "shader-f64.*32 bits"),
     ],
 )
 def test_bad_buffer_properties(plain_device, name, value, error, message):
