@@ -3,7 +3,7 @@
 
 import gpureduce::element::{Value, is_finite};
 import gpureduce::histogram::ruler::{Key, Ruler, float64_key};
-import gpureduce::order::to_key;
+import gpureduce::order::{is_before, to_key};
 import gpureduce::soft::number;
 import gpureduce::soft::number::{SINGLE, Soft, encode, from_count, is_less, one_half};
 import gpureduce::soft::value::{FORMAT, exactly, from_bits};
@@ -30,7 +30,7 @@ fn range_of(channel: u32) -> Range {
     let low = read_end(channel * edges_job.channel_words + edges_job.min_word);
     let high = read_end(channel * edges_job.channel_words + edges_job.max_word);
     // As NumPy does for an empty array.
-    if !is_finite(low) || !is_finite(high) || to_key(low) > to_key(high) {
+    if !is_finite(low) || !is_finite(high) || is_before(to_key(high), to_key(low)) {
         return Range(from_count(0u), from_count(1u));
     }
     let ends = Range(number::rounded(exactly(low), FORMAT), number::rounded(exactly(high), FORMAT));

@@ -8,7 +8,8 @@ import gpureduce::soft::number::{DOUBLE, encode};
 import gpureduce::soft::value::exactly;
 import gpureduce::wide::Wide;
 
-@if(VALUE_64) alias Key = i64;
+@if(VALUE_SOFT) alias Key = Wide;
+@elif(VALUE_64) alias Key = i64;
 @else alias Key = order::Key;
 
 struct Ruler {
@@ -22,7 +23,17 @@ struct Ruler {
     scale: f32,
 }
 
-@if(VALUE_64)
+fn is_before(a: Key, b: Key) -> bool {
+    @if(VALUE_SOFT) return gpureduce::wide::is_less_signed(a, b);
+    @else return a < b;
+}
+
+@if(VALUE_SOFT)
+fn float64_key(bits: Wide) -> Key {
+    return bits ^ (order::sign_mask(bits) & Wide(0xffffffffu, 0x7fffffffu));
+}
+
+@elif(VALUE_64)
 fn float64_key(bits: Wide) -> Key {
     let signed = bitcast<i64>((u64(bits.y) << 32u) | u64(bits.x));
     return signed ^ ((signed >> 63u) & 0x7fffffffffffffffli);

@@ -1,7 +1,7 @@
 // Tallies each element in the cell of its bin.
 
 import gpureduce::element::Value;
-import gpureduce::histogram::ruler::{Key, Ruler, key_of, position};
+import gpureduce::histogram::ruler::{Key, Ruler, is_before, key_of, position};
 import gpureduce::histogram::sums::add_to_sum;
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
@@ -37,7 +37,7 @@ fn search(key: Key, channel: u32) -> u32 {
     var high = rulers[channel].last_bin;
     while low < high {
         let middle = (low + high + 1u) / 2u;
-        if key < threshold(channel, middle) {
+        if is_before(key, threshold(channel, middle)) {
             high = middle - 1u;
         } else {
             low = middle;
@@ -71,7 +71,7 @@ fn bin_of(x: Value, key: Key, channel: u32, usual: bool) -> u32 {
 fn tally(x: Value, channel: u32, usual: bool) {
     let key = key_of(x);
     // The keys of NaN lie beyond every edge.
-    if (key >= rulers[channel].first) & (key <= rulers[channel].last) {
+    if !is_before(key, rulers[channel].first) & !is_before(rulers[channel].last, key) {
         let place = table::place_of(channel, bin_of(x, key, channel, usual));
         table::count(place);
         @if(TALLY_SUMS) add_to_sum(place, x);

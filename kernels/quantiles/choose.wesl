@@ -2,7 +2,7 @@
 // A workgroup's x is its goal and y its channel. Only leaders work, each for all who follow it.
 
 import gpureduce::quantiles::goals::{
-    Census, Code, DIGITS, DIGIT_BITS, Goal, known_goal, leader_of, nan_cell, select_job,
+    Census, DIGITS, Goal, followed_by, is_same, known_goal, leader_of, nan_cell, select_job,
 };
 import gpureduce::quantiles::ranks::ranks_of;
 import gpureduce::tally::drain::take;
@@ -76,7 +76,7 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
     }
     for (var goal = thread; goal < select_job.channel_goals; goal += DIGITS) {
         var known = known_goal(channel, goal);
-        if known.prefix != prefix {
+        if !is_same(known.prefix, prefix) {
             continue;
         }
         if is_first_pass {
@@ -84,7 +84,7 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
             known.rank = select(ranks.high, ranks.low, goal < select_job.side_goals);
         }
         let digit = digit_of(known.rank);
-        var next = Goal((prefix << DIGIT_BITS) | Code(digit), known.rank - below[digit], 0u);
+        var next = Goal(followed_by(prefix, digit), known.rank - below[digit], 0u);
         @if(TALLY_WITNESS) next.witness = witnesses[digit];
         next_goals[channel * select_job.channel_goals + goal] = next;
     }

@@ -6,6 +6,7 @@ import gpureduce::quantiles::goals::{Code, Goal};
 
 // What makes the least key, or the least number of steps, zero.
 @if(CODE_SHORT) fn bias() -> Code { return constants::CODE_BIAS; }
+@elif(VALUE_SOFT) fn bias() -> Code { return first_key(); }
 @else fn bias() -> Code { return bitcast<Code>(first_key()); }
 
 // In integers, since `pack2x16float` may flush subnormals.
@@ -20,11 +21,14 @@ fn code_of(x: Value) -> Code {
     @if(CODE_HALF) return half_code(x);
     @elif(CODE_BFLOAT) return bitcast<u32>(to_key(x) >> 16u) + bias();
     @elif(CODE_STEPS) return bitcast<u32>(i32(round(x * f32(constants::CODE_STEP_COUNT)))) + bias();
+    // This bias has no low word, so nothing carries.
+    @elif(VALUE_SOFT) return to_key(x) + bias();
     @else return bitcast<Code>(to_key(x)) + bias();
 }
 
 // After the last pass. A float's short code does not say how the driver rounded it; a witness does.
 fn element_of(goal: Goal) -> Value {
     @if(TALLY_WITNESS) return bitcast<Value>(goal.witness);
+    @elif(VALUE_SOFT) return from_key(goal.prefix - bias());
     @else return from_key(bitcast<Key>(goal.prefix - bias()));
 }

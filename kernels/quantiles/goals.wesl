@@ -7,7 +7,11 @@
 // A channel has a goal for each q, in rising order. To interpolate it has a second such *side*,
 // with the elements that follow those of the first.
 
-@if(VALUE_64) alias Code = u64;
+import gpureduce::soft::words::{shift_left, shift_right};
+import gpureduce::wide;
+
+@if(VALUE_SOFT) alias Code = wide::Wide;
+@elif(VALUE_64) alias Code = u64;
 @else alias Code = u32;
 
 const DIGIT_BITS = 8u;
@@ -37,6 +41,31 @@ var<uniform> select_job: SelectJob;
 // As the pass before left them. Zeros at first.
 var<storage, read> known_goals: array<Goal>;
 
+fn is_before(a: Code, b: Code) -> bool {
+    @if(VALUE_SOFT) return wide::is_less(a, b);
+    @else return a < b;
+}
+
+fn is_same(a: Code, b: Code) -> bool {
+    @if(VALUE_SOFT) return all(a == b);
+    @else return a == b;
+}
+
+fn low_word(code: Code) -> u32 {
+    @if(VALUE_SOFT) return code.x;
+    @else return u32(code & Code(0xffffffffu));
+}
+
+fn without_last(code: Code, bits: u32) -> Code {
+    @if(VALUE_SOFT) return shift_right(code, bits);
+    @else return code >> bits;
+}
+
+fn followed_by(prefix: Code, digit: u32) -> Code {
+    @if(VALUE_SOFT) return shift_left(prefix, DIGIT_BITS) | wide::from_u32(digit);
+    @else return (prefix << DIGIT_BITS) | Code(digit);
+}
+
 fn known_goal(channel: u32, goal: u32) -> Goal {
     return known_goals[channel * select_job.channel_goals + goal];
 }
@@ -51,13 +80,13 @@ fn leader_on_side(channel: u32, first: u32, prefix: Code) -> u32 {
     var high = first + select_job.side_goals - 1u;
     while low < high {
         let middle = (low + high) / 2u;
-        if known_goal(channel, middle).prefix < prefix {
+        if is_before(known_goal(channel, middle).prefix, prefix) {
             low = middle + 1u;
         } else {
             high = middle;
         }
     }
-    return select(NO_GOAL, low, known_goal(channel, low).prefix == prefix);
+    return select(NO_GOAL, low, is_same(known_goal(channel, low).prefix, prefix));
 }
 
 fn leader_of(channel: u32, prefix: Code) -> u32 {

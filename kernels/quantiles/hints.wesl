@@ -3,7 +3,7 @@
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::goals;
-import gpureduce::quantiles::goals::{Code, NO_GOAL, known_goal, select_job};
+import gpureduce::quantiles::goals::{Code, NO_GOAL, is_same, known_goal, low_word, select_job};
 
 const HINT_BITS: u32 = constants::HINT_BITS;
 const HINTS = 1u << HINT_BITS;
@@ -16,7 +16,7 @@ var<private> first_channel: u32 = 0u;
 
 // One prefix has a different hint in each channel.
 fn hint_of(channel: u32, prefix: Code) -> u32 {
-    let hash = (u32(prefix & Code(0xffffffffu)) * 0x9e3779b1u) >> (32u - HINT_BITS);
+    let hash = (low_word(prefix) * 0x9e3779b1u) >> (32u - HINT_BITS);
     return (hash + channel * (HINTS / 4u)) % HINTS;
 }
 
@@ -38,7 +38,7 @@ fn fill(rank: u32, line: u32) {
     workgroupBarrier();
     for (var goal = rank; goal < CHANNELS * each; goal += THREADS) {
         let hint = hint_of(goal / each, prefix_of(goal));
-        if prefix_of(atomicLoad(&hints[hint]) & ~CROWDED) != prefix_of(goal) {
+        if !is_same(prefix_of(atomicLoad(&hints[hint]) & ~CROWDED), prefix_of(goal)) {
             atomicOr(&hints[hint], CROWDED);
         }
     }
@@ -52,5 +52,5 @@ fn leader_of(channel: u32, prefix: Code) -> u32 {
     if hint >= CROWDED {
         return goals::leader_of(first_channel + channel, prefix);
     }
-    return select(NO_GOAL, hint - channel * select_job.channel_goals, prefix_of(hint) == prefix);
+    return select(NO_GOAL, hint - channel * select_job.channel_goals, is_same(prefix_of(hint), prefix));
 }

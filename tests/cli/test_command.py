@@ -121,6 +121,13 @@ def test_the_ends_of_a_type_s_range_are_drawn(command, device, values):
     assert stairs.call_args.args[1].sum() == len(values)
 
 
+def test_float64_needs_no_feature_however_large(command, plain_device, monkeypatch):
+    monkeypatch.setattr("gpureduce.gpu._device._default", plain_device)
+    np.save("a.npy", np.array([3, 3, 3, -3]) * 1e300)
+    (row,) = command("stats", "--json", "a.npy").json
+    assert [row["mean"] / 1e300, row["std"] / 1e300] == pytest.approx([1.5, 6.75**0.5], 1e-14)
+
+
 def test_members_of_an_archive_that_are_not_numbers_are_named_and_skipped(command):
     others = {"labels": ["a"], "day": np.datetime64("2020-01-01"), "settings": {"rate": 1}}
     np.savez("a.npz", fine=floats(3), **others)

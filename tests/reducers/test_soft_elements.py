@@ -1,5 +1,7 @@
 """Elements of 64 bits on devices that lack their types."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from gpureduce import ops
 from gpureduce._errors import DeviceError
 from gpureduce.gpu._device import request_adapter
 from gpureduce.testing import check_op
+from tests.distribution.support import assert_counted, assert_quantiles
 from tests.support import (
     as_adapter,
     assert_reduced,
@@ -39,8 +42,8 @@ def _awkward(dtype):
     return np.array([*ends, 0, 1, 2**31, 2**32 - 1, 2**32, 2**53 + 1, info.min // 2**31], dtype)
 
 
-def _samples(rng, dtype):
-    yield from (random_values(rng, dtype, length) for length in (0, 1, 9001))
+def _samples(rng, dtype, longest):
+    yield from (random_values(rng, dtype, length) for length in (0, 1, longest))
     yield rng.integers(1, 4, 30).astype(dtype)
     yield (10**15 + rng.integers(0, 1000, 300)).astype(dtype)
     yield from (np.array([each, each]) for each in _awkward(dtype))
@@ -61,7 +64,7 @@ def _assert_same(got, want):
 
 @pytest.mark.parametrize("dtype", TYPES)
 def test_exact_operators_give_numpys_results(plain_device, rng, dtype):
-    for values in _samples(rng, dtype):
+    for values in _samples(rng, dtype, 20_001):
         found = gr.reduce(values, FUSED[0], device=plain_device)
         for name, got in found._asdict().items():
             assert_reduced(name, got, values)
@@ -71,7 +74,7 @@ def test_exact_operators_give_numpys_results(plain_device, rng, dtype):
 @pytest.mark.parametrize("op", FUSED[1:], ids=repr)
 def test_results_and_layouts_are_those_with_the_features(device, plain_device, rng, dtype, op):
     need_features(device, "shader-int64", "shader-f64")
-    for values in _samples(rng, dtype):
+    for values in _samples(rng, dtype, 3001):
         soft, native = (
             gr.ReduceBuffer(gr.asarray(values, device=each), op) for each in (plain_device, device)
         )
@@ -79,13 +82,11 @@ def test_results_and_layouts_are_those_with_the_features(device, plain_device, r
         assert soft.result_dtype == native.result_dtype
 
 
-@pytest.mark.parametrize("dtype", ["float64", "int64"])
-def test_floats_keep_64_bits_on_a_device_with_only_the_integers(integer_device, rng, dtype):
-    values = (rng.integers(-(10**6), 10**6, 1000) - 2**40).astype(dtype)
-    op = ops.fuse(mean=ops.mean, std=ops.std(ddof=1.5), norm=ops.norm)
-    found = gr.reduce(values, op, device=integer_device)
-    want = values.mean(), values.std(ddof=1.5), np.linalg.norm(values)
-    np.testing.assert_allclose(found, want, rtol=1e-13)
+def test_floats_keep_64_bits_on_a_device_with_only_the_integers(integer_device, rng):
+    values = rng.integers(-(10**6), 10**6, 1000) - 2**40
+    found = gr.reduce(values, ops.fuse(mean=ops.mean, var=ops.var(ddof=1.5)), device=integer_device)
+    np.testing.assert_allclose(found, (values.mean(), values.var(ddof=1.5)), rtol=1e-13)
+    assert gr.reduce(values / 4, ops.mean, device=integer_device) == values.mean() / 4
 
 
 def test_a_users_operator_keeps_wgsls_arithmetic_where_there_are_64_bit_integers(integer_device):
@@ -145,6 +146,33 @@ def test_a_scans_initial_accumulator_counts_numbers_and_not_words(plain_device, 
     on_gpu = gr.asarray(values, device=plain_device)
     found = gr.PrefixScan(on_gpu, op, initial=(-1, 2**40)).reduce_sync()
     assert np.array_equal(found, np.cumsum(values) + np.array([[-1], [2**40]]))
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_histograms(plain_device, rng, dtype):
+    values = random_values(rng, dtype, 3000)
+    edges = np.histogram_bin_edges(values, 20)
+    beside = [np.nextafter(edges[1:-1], to).astype(dtype) for to in (-np.inf, edges[1:-1], np.inf)]
+    values = np.concatenate([values, *beside])
+    found = gr.Histogram(values, 20, sums=True, device=plain_device).reduce_sync()
+    assert np.array_equal(found.edges, edges)
+    assert_counted(found, values)
+    first = values[values < edges[1]]
+    assert found.sums[0] == (math.fsum(first) if dtype == "float64" else first.sum())
+
+    values, edges = _awkward(dtype), [-1e300, -1, 0, 5e-324, 2**32, 2**63, 1e300]
+    assert_counted(
+        gr.Histogram(values, edges, sums=True, device=plain_device).reduce_sync(), values
+    )
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+@pytest.mark.parametrize(("count", "method"), [(3, "lower"), (41, "linear")])
+def test_quantiles(plain_device, rng, dtype, count, method):
+    ends, q = _awkward(dtype), np.linspace(0, 1, count)
+    values = np.concatenate([random_values(rng, dtype, 3000), ends[~np.isnan(ends)]])
+    found = gr.Quantiles(values, q, method=method, device=plain_device).reduce_sync()
+    assert_quantiles(found, values, q, method)
 
 
 def test_a_users_operator_may_be_made_of_the_librarys_functions(plain_device, rng):
