@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from gpureduce._errors import ArgumentTypeError
-from gpureduce.gpu._captured import StoredParam
+from gpureduce.gpu._captured import StoredParam, word_expression
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._host import HostInput
 from gpureduce.inputs._input import Input
@@ -64,12 +64,12 @@ def companion(name: str, input: Input, is_double: bool = False) -> Companion:
     dtype = input.form.element
     if name in ("by", "segments"):
         check_integers(name, dtype)
-    if name == "weights":
-        return Companion("weight", (input,), "Real({0})")
     # As two words, which needs no device feature.
-    words = input.as_words() if isinstance(input, ArrayInput) and dtype.itemsize == 8 else (input,)
+    words = _as_words(input) if dtype.itemsize == 8 else (input,)
     low, top = ("bitcast<u32>({0})",) * 2 if len(words) == 1 else ("{0}", "{1}")
     fits = low if len(words) == 1 else "select(~0u, {0}, {1} == 0u)"
+    if name == "weights":
+        return Companion("weight", words, f"gpureduce::weight::{_weight(dtype)}")
     if name == "by":
         return Companion("label", words, fits)
     if name == "segments":
@@ -78,6 +78,27 @@ def companion(name: str, input: Input, is_double: bool = False) -> Companion:
     # By the bits, less a float's sign, since a GPU may take a subnormal for zero.
     top += " << 1u" if dtype.kind not in "biu" else ""
     return Companion("test", words, f"({top}) != 0u" + " || {0} != 0u" * (len(words) - 1))
+
+
+def _as_words(input: Input) -> tuple[Input, ...]:
+    if isinstance(input, ArrayInput):
+        return input.as_words()
+    assert isinstance(input, HostInput)
+    word, whole = np.dtype(np.uint32), input.part
+
+    def half(chunk: Any, shift: int) -> Any:
+        return (whole(chunk).view(np.uint64) >> shift).astype(word)
+
+    return tuple(input.converted(word, functools.partial(half, shift=n)) for n in (0, 32))
+
+
+def _weight(dtype: DType) -> str:
+    if dtype.itemsize < 8:
+        return "of_single(f32({0}))"
+    if dtype.kind == "f":
+        return "of_double(vec2({0}, {1}))"
+    rounded = word_expression(dtype, "rounded").replace("low", "{0}").replace("high", "{1}")
+    return f"of_single(bitcast<f32>({rounded}))"
 
 
 @attrs.frozen(eq=False)

@@ -17,7 +17,7 @@ from gpureduce.inputs._companions import Companion
 from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
 from gpureduce.inputs._zip import Position, zipped
 from gpureduce.ops._element_function import Argument, Indices
-from gpureduce.ops._elements import WGSL_NAMES, DType, value_code, widened
+from gpureduce.ops._elements import WGSL_NAMES, DType, is_soft, value_code, widened
 from gpureduce.ops._expressions import Applied, Expression, PythonExpression
 
 _PACKAGE = """import gpureduce::element::{{Real, Value}};
@@ -139,7 +139,12 @@ def _form(
     held: list[tuple[str, DType]] = [(text, widened(type)) for text, type in numbers]  # type: ignore[arg-type]
     if choices.skip:
         keeps = _KEEPS[choices.skip]
-        tests += [f"{keeps.format(WGSL_NAMES[t])}({text})" for text, t in held if t.kind == "f"]
+        names = ("words" if is_soft(type, device) else WGSL_NAMES[type] for _, type in held)
+        tests += [
+            f"{keeps.format(name)}({text})"
+            for name, (text, type) in zip(names, held, strict=True)
+            if type.kind == "f"
+        ]
     code, length = Code(), None
     if choices.where:
         code |= _applied(choices.where, "predicate", arguments, device).code

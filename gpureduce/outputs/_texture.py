@@ -121,7 +121,8 @@ class Canvas:
             dimension = "3d" if len(shape) == 3 else "2d"
             if max(size) > (most := device.limits[f"max-texture-dimension-{dimension}"]):
                 raise ArgumentError(
-                    f"a result of the shape {shape} fits no texture: their sides are at most {most:,}"
+                    f"a result of the shape {shape} fits no texture: their sides are at most "
+                    f"{most:,}"
                 )
             options = {
                 "size": size,
@@ -173,13 +174,15 @@ def _check_fit(
     if tuple(texture.size) != size or texture.mip_level_count < levels:
         mips = f" and {levels} mip levels" * (levels > 1)
         raise ArgumentError(
-            f"out needs the size {size}{mips}, but {describe(texture)} has {tuple(texture.size)} and {texture.mip_level_count}"
+            f"out needs the size {size}{mips}, but {describe(texture)} has {tuple(texture.size)} "
+            f"and {texture.mip_level_count}"
         )
     texels = texel_format(texture.format, None)
     holds_floats = any(dtype.kind not in "biu" for _, dtype in channels)
     if len(texels.channels) < len(channels) or (holds_floats and texels.sampled != "f32"):
         raise ArgumentError(
-            f"out needs a format with {len(channels)} or more channels{' of floats' * holds_floats}, "
+            f"out needs a format with {len(channels)} or more "
+            f"channels{' of floats' * holds_floats}, "
             f"such as {format_for(channels)}, not {texture.format}"
         )
 

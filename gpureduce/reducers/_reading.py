@@ -114,7 +114,8 @@ class Reading:
         shape = self.first.shape
         if not 1 <= len(shape) <= _MOST_POSITION_AXES or max(shape) > MOST_POSITIONS:
             raise ArgumentError(
-                f"gr.position needs 1 to {_MOST_POSITION_AXES} axes of at most 2³¹, not the shape {shape}"
+                f"gr.position needs 1 to {_MOST_POSITION_AXES} axes of at most 2³¹, not the shape "
+                f"{shape}"
             )
         if self.first.samples > 1:
             raise ArgumentError(
@@ -125,9 +126,7 @@ class Reading:
         )
 
     def _companion(self, name: str, given: Any) -> Companion:
-        is_double = (
-            self.first.form.element.itemsize == 8 and "shader-f64" in self._work.device.features
-        )
+        is_double = self.first.form.element.itemsize == 8
         if isinstance(given, HostCopy):
             given = given.uploaded(
                 name, is_double, functools.partial(asarray, device=self._work.device)

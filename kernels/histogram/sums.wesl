@@ -2,8 +2,8 @@
 //
 // A sum of floats counts least subnormals, and has words enough for 2³² of the greatest float.
 
-import gpureduce::element::{Real, Value};
-import gpureduce::soft::number::{DOUBLE, SINGLE, decode, encode, from_three_words};
+import gpureduce::element::{Value, to_real};
+import gpureduce::soft::number::{DOUBLE, encode, from_three_words};
 import gpureduce::soft::value::{FORMAT, exactly};
 import gpureduce::soft::words::{shift_left, shift_right};
 import gpureduce::tally::drain::take;
@@ -12,14 +12,13 @@ import gpureduce::tally::table::{Place, add_carrying};
 import gpureduce::weight::weight;
 import gpureduce::wide::Wide;
 
-// With WEIGHTED the terms are float32: the weights, or with WEIGHTED_VALUES their products.
-@if(WEIGHTED) const TERMS = SINGLE;
+// With WEIGHTED the terms are the weights, or with WEIGHTED_VALUES their products.
+@if(WEIGHTED) const TERMS = gpureduce::weight::FORMAT;
 @else const TERMS = FORMAT;
 
 fn add_to_sum(place: Place, x: Value) {
-    @if(WEIGHTED_VALUES) let weighed = f32(weight * Real(x));
-    @elif(WEIGHTED) let weighed = f32(weight);
-    @if(WEIGHTED) let term = decode(Wide(bitcast<u32>(weighed), 0u), SINGLE);
+    @if(WEIGHTED_VALUES) let term = gpureduce::weight::exactly(gpureduce::real::multiply(weight, to_real(x)));
+    @elif(WEIGHTED) let term = gpureduce::weight::exactly(weight);
     @else let term = exactly(x);
     @if(INTEGER_SUMS) let bit = 0u;
     @else let bit = u32(term.exponent - TERMS.least_exponent);

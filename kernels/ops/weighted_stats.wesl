@@ -9,7 +9,7 @@ struct Acc { count: count::Acc, ends: minmax::Acc, total: Real, spread: weighted
 struct Stats { count: wide::I64, min: Value, max: Value, sum: Real, mean: Real, var_: Real, std_: Real }
 
 fn identity() -> Acc {
-    return Acc(count::identity(), minmax::identity(), 0.0, weighted_variance::identity());
+    return Acc(count::identity(), minmax::identity(), Real(), weighted_variance::identity());
 }
 
 fn lift(x: Value, index: u32) -> Acc {
@@ -25,7 +25,7 @@ fn combine(a: Acc, b: Acc) -> Acc {
     return Acc(
         count::combine(a.count, b.count),
         minmax::combine(a.ends, b.ends),
-        a.total + b.total,
+        weighted_sum::combine(a.total, b.total),
         weighted_variance::combine(a.spread, b.spread),
     );
 }

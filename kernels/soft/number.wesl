@@ -21,6 +21,11 @@ fn from_count(count: u32) -> Soft {
     return Soft(false, 0, wide::from_u32(count));
 }
 
+fn from_signed(bits: Wide) -> Soft {
+    let negative = bits.y >= 0x80000000u;
+    return Soft(negative, 0, select(bits, negated(bits), negative));
+}
+
 fn one_half() -> Soft {
     return Soft(false, -1, wide::from_u32(1u));
 }

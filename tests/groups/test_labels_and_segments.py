@@ -1,5 +1,7 @@
 """A result for each label, and for each segment."""
 
+import itertools
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -171,9 +173,7 @@ def test_segments_come_in_order_with_their_indices(device, rng, kind):
     given = gr.asarray(offsets) if "GPU" in kind else offsets
     with chunks_of(100_000), bindings_of(device, 150_000 if "binding" in kind else 1 << 27):
         got = gr.reduce(values if kind == "host" else gr.asarray(values), DIGITS, segments=given)
-    assert got.tolist() == [
-        digits_of(values, range(a, b)) for a, b in zip(offsets, offsets[1:], strict=False)
-    ]
+    assert got.tolist() == [digits_of(values, range(a, b)) for a, b in itertools.pairwise(offsets)]
 
 
 @pytest.mark.parametrize("adapter", ["CPU", "DISCRETE"])

@@ -111,7 +111,8 @@ def histogram(
         return Recording([], layout)
 
     # Each read of the source fills one field of sums. Weighted counts are such a field.
-    term = np.dtype(np.float32) if is_weighted else value if sums else None
+    real = np.dtype("f8" if "REAL_64" in input.form.code.conditions else "f4")
+    term = real if is_weighted else value if sums else None
     words, extra = (1, None) if term is None else (1 + _sum_words(term), "TALLY_SUMS")
     cells = Cells(count, words, extra, value.itemsize * (groups is None))
     filled = ["counts"] * (is_weighted or not sums) + ["sums"] * sums
@@ -168,7 +169,8 @@ def _range_places(view: View, value: DType, *shapes: tuple[int, ...]) -> dict[st
     if not {"min", "max"} <= set(view.dtype.names or ()) or view.shape not in ((), *shapes):
         raise ArgumentError(
             "a reducer given as range must give one min and max, or one for each channel or each "
-            f"result of the histogram; use ops.minmax. This one gives {view.dtype} with shape {view.shape}"
+            f"result of the histogram; use ops.minmax. This one gives {view.dtype} with shape "
+            f"{view.shape}"
         )
     view = view.reshaped((-1,))
     low, high = view.field("min"), view.field("max")
