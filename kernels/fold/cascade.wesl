@@ -1,6 +1,8 @@
 // Folds a long sequence of states in order, in runs of eight, then runs of those runs.
 // A float sum's error then grows with the logarithm of the length, for any operator, and without
 // the compensation tricks that shader compilers optimise away.
+//
+// A BULKY operator is slow to compile, and works in float64, so it does with the first level.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 
@@ -15,7 +17,7 @@ fn append(cascade: Cascade, state: State) -> Cascade {
     var next = cascade;
     next.length++;
     next.ones = combine_states(next.ones, state);
-    if next.length % 8u == 0u {
+    @if(!BULKY) if next.length % 8u == 0u {
         next.eights = combine_states(next.eights, next.ones);
         next.ones = empty_state();
         if next.length % 64u == 0u {
@@ -30,6 +32,12 @@ fn append(cascade: Cascade, state: State) -> Cascade {
     return next;
 }
 
+@if(BULKY)
+fn total(cascade: Cascade) -> State {
+    return cascade.ones;
+}
+
+@else
 fn total(cascade: Cascade) -> State {
     if cascade.length < 8u {
         return cascade.ones;

@@ -49,8 +49,7 @@ fn fold_trip(tile: vec3u, rank: u32, trip: u32, trips: u32) -> State {
 
 fn fold_block(tile: vec3u, rank: u32, trips: u32) -> State {
     @if(ONE_TRIP) return fold_trip(tile, rank, 0u, 1u);
-    // A BULKY operator works in float64, which is accurate enough without the cascade's code.
-    @elif(MANY_TRIPS && !BULKY) {
+    @elif(MANY_TRIPS) {
         var states = cascade::empty_cascade();
         for (var trip = 0u; trip < trips; trip++) {
             states = cascade::append(states, fold_trip(tile, rank, trip, trips));

@@ -72,11 +72,18 @@ fn fold_workgroup(own: State, thread: Thread) -> State {
     @if(SUBGROUPS) let total = thread.subgroups;
     @else let total = THREADS;
 
-    var state = fold_level(own, thread.rank, total, 1u);
-    @if(THREADS_OVER_4) state = fold_level(state, thread.rank, total, 4u);
-    @if(THREADS_OVER_16) state = fold_level(state, thread.rank, total, 16u);
-    @if(THREADS_OVER_64) state = fold_level(state, thread.rank, total, 64u);
-    @if(THREADS_OVER_256) state = fold_level(state, thread.rank, total, 256u);
-    @if(THREADS_OVER_1024) state = fold_level(state, thread.rank, total, 1024u);
+    // A loop is slower to run, but has one copy of the operator to compile.
+    @if(BULKY) var state = own;
+    @else var state = fold_level(own, thread.rank, total, 1u);
+    @if(BULKY) for (var folded = 1u; folded < THREADS; folded *= 4u) {
+        state = fold_level(state, thread.rank, total, folded);
+    }
+    @else {
+        @if(THREADS_OVER_4) state = fold_level(state, thread.rank, total, 4u);
+        @if(THREADS_OVER_16) state = fold_level(state, thread.rank, total, 16u);
+        @if(THREADS_OVER_64) state = fold_level(state, thread.rank, total, 64u);
+        @if(THREADS_OVER_256) state = fold_level(state, thread.rank, total, 256u);
+        @if(THREADS_OVER_1024) state = fold_level(state, thread.rank, total, 1024u);
+    }
     return state;
 }
