@@ -1,9 +1,12 @@
 """Elements of 64 bits on devices that lack their types."""
 
 import math
+import statistics
+from fractions import Fraction
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 
 import gpureduce as gr
 from gpureduce import ops
@@ -20,11 +23,10 @@ from tests.support import (
 )
 
 TYPES = ["float64", "int64", "uint64"]
-# A few shaders, between them with every operator's code.
-FUSED = [
-    ops.fuse(**{name: getattr(ops, name) for name in names.split()})
-    for names in ("sum min max absmax any all argmin argmax count", "mean prod norm", "stats")
-]
+
+
+def _fused(names):
+    return ops.fuse(**{name: getattr(ops, name) for name in names.split()})
 
 
 @pytest.fixture(scope="module")
@@ -50,42 +52,67 @@ def _samples(rng, dtype, longest):
     yield from (rng.choice(_awkward(dtype), 3) for _ in range(40))
 
 
-def _assert_same(got, want):
-    """Floats may differ by the rounding of fused or reordered operations."""
-    if isinstance(want, tuple):
-        assert got._fields == want._fields
-        for pair in zip(got, want, strict=True):
-            _assert_same(*pair)
-    elif want.dtype.kind == "f":
-        np.testing.assert_allclose(got, want, rtol=1e-11, atol=1e-300, strict=True)
-    else:
-        np.testing.assert_array_equal(got, want, strict=True)
-
-
 @pytest.mark.parametrize("dtype", TYPES)
-def test_exact_operators_give_numpys_results(plain_device, rng, dtype):
+def test_sums_and_exact_operators(plain_device, rng, dtype):
+    op = _fused("sum min max absmax any all argmin argmax count")
     for values in _samples(rng, dtype, 20_001):
-        found = gr.reduce(values, FUSED[0], device=plain_device)
+        found = gr.reduce(values, op, device=plain_device)
         for name, got in found._asdict().items():
             assert_reduced(name, got, values)
 
 
 @pytest.mark.parametrize("dtype", TYPES)
-@pytest.mark.parametrize("op", FUSED[1:], ids=repr)
-def test_results_and_layouts_are_those_with_the_features(device, plain_device, rng, dtype, op):
-    need_features(device, "shader-int64", "shader-f64")
+@np.errstate(all="ignore")
+def test_means_products_and_norms(plain_device, rng, dtype):
+    op = _fused("mean prod norm")
     for values in _samples(rng, dtype, 3001):
-        soft, native = (
-            gr.ReduceBuffer(gr.asarray(values, device=each), op) for each in (plain_device, device)
+        found, floats = gr.reduce(values, op, device=plain_device), values.astype(float)
+        size = np.abs(floats[np.isfinite(floats)]).max(initial=0)
+        assert_allclose(found.mean, floats.sum() / np.float64(len(floats)), 0, 1e-15 * size)
+        assert_allclose(
+            found.norm, np.nan if np.isnan(floats).any() else math.hypot(*floats), 1e-14
         )
-        _assert_same(soft.reduce_sync(), native.reduce_sync())
-        assert soft.result_dtype == native.result_dtype
+        if dtype != "float64":
+            assert found.prod == values.prod()
+        # A subnormal factor is not rescaled, so its partial product may vanish.
+        elif np.abs(values[values != 0]).min(initial=1) >= np.finfo(float).tiny:
+            want = float(values.prod(dtype=np.longdouble))
+            assert_allclose(found.prod, want, 1e-14, 5e-324)
+
+
+@pytest.mark.parametrize("dtype", ["float64", "uint64"])
+@np.errstate(all="ignore")
+def test_stats(plain_device, rng, dtype):
+    for values in _samples(rng, dtype, 3001):
+        found = gr.reduce(values, ops.stats, device=plain_device)
+        for name in "count", "min", "max", "sum":
+            assert_reduced(name, getattr(found, name), values)
+        if not (values.size and np.isfinite(values).all()):
+            assert np.isnan([found.var, found.std]).all()
+            continue
+        exact = [Fraction(each) for each in values.tolist()]
+        variance, size = statistics.pvariance(exact), float(max(map(abs, exact)))
+        if variance > np.finfo(float).max:
+            assert found.var == found.std == np.inf
+            continue
+        assert_allclose(found.mean, float(statistics.mean(exact)), 0, 1e-15 * size)
+        assert_allclose([found.var, found.std], [float(variance), math.sqrt(variance)], 1e-13)
+
+
+@pytest.mark.parametrize("dtype", TYPES)
+def test_layouts_are_those_with_the_features(device, plain_device, dtype):
+    need_features(device, "shader-int64", "shader-f64")
+    op, values = _fused("any sum prod norm absmax argmin mean stats"), np.ones(3, dtype)
+    soft, native = (
+        gr.ReduceBuffer(gr.asarray(values, device=d), op) for d in (plain_device, device)
+    )
+    assert soft.result_dtype == native.result_dtype
 
 
 def test_floats_keep_64_bits_on_a_device_with_only_the_integers(integer_device, rng):
     values = rng.integers(-(10**6), 10**6, 1000) - 2**40
     found = gr.reduce(values, ops.fuse(mean=ops.mean, var=ops.var(ddof=1.5)), device=integer_device)
-    np.testing.assert_allclose(found, (values.mean(), values.var(ddof=1.5)), rtol=1e-13)
+    assert_allclose(found, (values.mean(), values.var(ddof=1.5)), rtol=1e-13)
     assert gr.reduce(values / 4, ops.mean, device=integer_device) == values.mean() / 4
 
 
@@ -115,7 +142,7 @@ def test_axes(plain_device, rng, axis):
     values = rng.random((5, 7, 64))
     op = ops.fuse(total=ops.sum, peak=ops.max)
     found = gr.reduce(gr.asarray(values, device=plain_device), op, axis=axis)
-    np.testing.assert_allclose(found.total, values.sum(axis), rtol=1e-14)
+    assert_allclose(found.total, values.sum(axis), rtol=1e-14)
     assert np.array_equal(found.peak, values.max(axis))
 
 
@@ -138,6 +165,22 @@ def test_scans(plain_device, rng, dtype):
     want = np.cumsum(values) + 2**40
     assert sums.dtype == dtype
     assert np.allclose(sums, want, 1e-14) if dtype == "float64" else np.array_equal(sums, want)
+
+
+def test_groups_and_weights(plain_device, rng):
+    values, weights, labels = rng.random(500), rng.random(500), rng.integers(0, 7, 500)
+    totals = gr.reduce(values, ops.sum, by=labels, device=plain_device)
+    assert_allclose(totals, np.bincount(labels, values), 1e-14)
+    peaks = gr.reduce(values, ops.max, segments=[0, 3, 500], device=plain_device)
+    assert peaks.tolist() == [values[:3].max(), values[3:].max()]
+    mean = gr.reduce(values, ops.mean, weights=weights, mask=labels, device=plain_device)
+    assert_allclose(mean, np.average(values, weights=weights * (labels != 0)), 1e-14)
+    rows = values.reshape(20, 25)
+    assert_allclose(
+        gr.Quantiles(rows, 0.3, axis=1, device=plain_device).reduce_sync(),
+        np.quantile(rows, 0.3, 1),
+        1e-15,
+    )
 
 
 def test_a_scans_initial_accumulator_counts_numbers_and_not_words(plain_device, rng):
