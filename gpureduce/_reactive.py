@@ -4,18 +4,25 @@ A *cell* holds a value that is set from outside. A *derived* value is computed f
 derived values, and remembers which ones it read. A write only advances the *clock*. The next read
 of a derived value recomputes what depends on a real change, and stops wherever a recomputed value
 equals the old one.
+
+A *transient* derived value may refer to a source, and so can be released when it is out of date.
+The others, such as a result buffer, keep their identity for as long as they stay equal.
 """
 
 from __future__ import annotations
 
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, Self, TypeVar, dataclass_transform, overload
 
 import attrs
 
+from gpureduce._keys import key_of
+
 T = TypeVar("T")
+
+_MISSING: Any = object()
 
 
 class _Reads(threading.local):
@@ -57,44 +64,95 @@ def _same(old: Any, new: Any) -> bool:
 class Cell(Generic[T]):
     """A value set from outside the graph."""
 
+    # Stands for the value without keeping it alive. None until `make_key` is called.
+    key: Hashable = None
+    # Whether that key has any object by its identity.
+    holds_objects = False
+
     def __init__(self, value: T, name: str = "") -> None:
         self.name = name
         self._value = value
 
     def get(self) -> T:
-        value = self._value
-        if _reads.seen is not None:
-            _reads.seen.setdefault(self, value)
+        value, seen = self._value, _reads.seen
+        if seen is not None and self not in seen:
+            seen[self] = value
         return value
 
     def set(self, value: T) -> None:
+        global _clock
         with graph_lock:
+            self.key = None
             old, self._value = self._value, value
             if not _same(old, value):
-                advance_clock()
+                _clock += 1
 
-    def _current(self) -> T:
-        return self._value
+    def make_key(self) -> Hashable:
+        self.objects()
+        return self.key
+
+    def objects(self) -> list[Any]:
+        """Those whose identities its key has. Call it under the lock."""
+        found: list[Any] = []
+        if self.key is None or self.holds_objects:
+            value: Any = self._value
+            key = key_of(value.meaning if type(value) is Interpreted else value, found)
+            self.holds_objects, self.key = bool(found), (key,)
+        return found
 
 
 class Derived(Generic[T]):
     """A value that `compute` makes from its owner, again only after something it read changed."""
 
-    def __init__(self, owner: Reactive, compute: Callable[[Any], T], name: str) -> None:
-        self.name = name
+    def __init__(
+        self, owner: Reactive, compute: Callable[[Any], T], name: str, is_transient: bool
+    ) -> None:
+        self.name, self.is_transient = name, is_transient
         self.causes: frozenset[str] = frozenset()
+        # Counts the values that it has had.
+        self.key = 1
         # Weak, so that dropping the owner frees its GPU memory at once.
-        self._owner: Callable[[], Any] = weakref.ref(owner)
+        self.owner: Callable[[], Any] = weakref.ref(owner)
         self._compute = compute
         self._inputs: dict[Cell[Any] | Derived[Any], Any] | None = None
         self._checked_at = -1
-        self._value: T
+        self._value: T = _MISSING
 
     def get(self) -> T:
-        value = self._value if self._checked_at == _clock else self._current()
-        if _reads.seen is not None:
-            _reads.seen.setdefault(self, value)
+        value = self._value if self._checked_at == _clock else _MISSING
+        if value is _MISSING:
+            value = self._current()
+        seen = _reads.seen
+        if seen is not None and self not in seen:
+            seen[self] = value
         return value
+
+    def make_key(self) -> Hashable:
+        return self.key
+
+    def ancestry(
+        self, is_enough: Callable[[Derived[Any]], bool]
+    ) -> tuple[Cell[Any] | Derived[Any], ...]:
+        """All that it was just computed from, but for transient values and what led to `is_enough`."""
+        found: dict[Cell[Any] | Derived[Any], None] = {}
+        unread: list[Derived[Any]] = [self]
+        for each in unread:
+            for node in each._inputs or ():
+                if node not in found:
+                    found[node] = None
+                    if type(node) is Derived and (node.is_transient or not is_enough(node)):
+                        unread.append(node)
+        return tuple([each for each in found if not (type(each) is Derived and each.is_transient)])
+
+    def release(self) -> None:
+        """If it is out of date, drops whatever may refer to a source that was replaced."""
+        if self._inputs is None or self._checked_at == _clock:
+            return
+        for node, seen in self._inputs.items():
+            if node.is_transient if type(node) is Derived else node._value is not seen:
+                self._inputs = None
+        if self.is_transient:
+            self._inputs, self._value = None, _MISSING
 
     def _current(self) -> T:
         with graph_lock:
@@ -108,36 +166,44 @@ class Derived(Generic[T]):
     @staticmethod
     def _is_stale(inputs: dict[Cell[Any] | Derived[Any], Any]) -> bool:
         # In reading order, so that an input which an earlier change made moot is never computed.
-        return any(not _same(seen, node._current()) for node, seen in inputs.items())
+        for node, seen in inputs.items():
+            value = node._value if type(node) is Cell else node._current()
+            if value is not seen and not _same(seen, value):
+                return True
+        return False
 
     def _recompute(self) -> None:
         inputs: dict[Cell[Any] | Derived[Any], Any] = {}
-        outer, _reads.seen = _reads.seen, inputs
+        owner, outer, _reads.seen = self.owner(), _reads.seen, inputs
         try:
-            value = self._compute(self._owner())
+            value = self._compute(owner)
         finally:
             _reads.seen = outer
         # The inputs are stored last, so that a Ctrl-C here cannot pair them with the old value.
         before, self._inputs = self._inputs, None
         self.causes = _changed_cells(before or {}, inputs)
-        if not hasattr(self, "_value") or not _same(self._value, value):
+        if not _same(self._value, value):
+            self.key += 1
             self._value = value
-            self._owner()._on_rebuilt(self.name, self.causes)
+            owner._on_rebuilt(self.name, self.causes)
         self._inputs = inputs
 
 
 def _changed_cells(
     before: dict[Cell[Any] | Derived[Any], Any], after: dict[Cell[Any] | Derived[Any], Any]
 ) -> frozenset[str]:
-    names: set[str] = set()
-    for node in before.keys() & after.keys():
-        if not _same(before[node], after[node]):
+    names: frozenset[str] = frozenset()
+    for node, new in after.items():
+        old = before.get(node, new)
+        if old is not new and not _same(old, new):
             names |= node.causes if isinstance(node, Derived) else {node.name}
-    return frozenset(names)
+    return names
 
 
 class derived(Generic[T]):
     """Decorates a method of a `Reactive` as a lazily recomputed property."""
+
+    _IS_TRANSIENT = False
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
@@ -153,9 +219,15 @@ class derived(Generic[T]):
             return self
         node: Derived[T] | None = owner._derived.get(self._name)
         if node is None:
-            fresh = Derived(owner, self._compute, self._name.lstrip("_"))
+            fresh = Derived(owner, self._compute, self._name.lstrip("_"), self._IS_TRANSIENT)
             node = owner._derived.setdefault(self._name, fresh)
         return node.get()
+
+
+class transient(derived[T]):
+    """Like `derived`, for a value that may refer to a source, and whose identity does not matter."""
+
+    _IS_TRANSIENT = True
 
 
 @attrs.frozen

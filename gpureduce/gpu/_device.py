@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import threading
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import wgpu
 
@@ -93,7 +93,15 @@ def cached_on_device(function: Callable[..., T]) -> Callable[..., T]:
     def new_cache(device: wgpu.GPUDevice) -> Callable[..., T]:
         return functools.lru_cache(maxsize=256)(functools.partial(function, device))
 
-    return functools.wraps(function)(lambda device, *args: kept_on(device, new_cache)(*args))
+    @functools.wraps(function)
+    def cached(device: wgpu.GPUDevice, *args: Any) -> T:
+        try:
+            cache: Callable[..., T] = device._gpureduce[new_cache]
+        except (AttributeError, KeyError):
+            cache = kept_on(device, new_cache)
+        return cache(*args)
+
+    return cached
 
 
 def backend_of(device: wgpu.GPUDevice) -> str:

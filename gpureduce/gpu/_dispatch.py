@@ -2,33 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import wgpu
 
 from gpureduce._errors import DeviceError
+from gpureduce.gpu import _direct
 from gpureduce.gpu._device import cached_on_device, kept_on
+from gpureduce.gpu._direct import BoundDispatch as BoundDispatch
+from gpureduce.gpu._direct import Grid as Grid
+from gpureduce.gpu._direct import Slice as Slice
 from gpureduce.gpu._pipelines import Pipeline
-
-Grid = tuple[int, int, int]
-
-
-class Slice(NamedTuple):
-    """Part of a buffer, in bytes. In a recording, the buffer may be a proxy."""
-
-    buffer: Any
-    offset: int
-    size: int
+from gpureduce.gpu._uniforms import UniformPages
 
 
-class BoundDispatch(NamedTuple):
-    pipeline: wgpu.GPUComputePipeline
-    bind_group: wgpu.GPUBindGroup
-    grid: Grid
-
-
-def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Iterable[BoundDispatch]) -> None:
+def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Sequence[BoundDispatch]) -> None:
+    if _direct.is_plain(compute_pass):
+        _direct.record(compute_pass, dispatches)
+        return
     for pipeline, bind_group, grid in dispatches:
         compute_pass.set_pipeline(pipeline)
         compute_pass.set_bind_group(0, bind_group)
@@ -36,7 +28,7 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Iterable[BoundD
 
 
 def record_pass(
-    encoder: wgpu.GPUCommandEncoder, dispatches: Iterable[BoundDispatch], label: str = ""
+    encoder: wgpu.GPUCommandEncoder, dispatches: Sequence[BoundDispatch], label: str = ""
 ) -> None:
     """In a compute pass of their own."""
     compute_pass = encoder.begin_compute_pass(label=label)
@@ -53,37 +45,28 @@ def bind(
     """`resources` go by the names of the shader's variables. Those that it lacks are ignored.
 
     A uniform is a mapping of its fields, or its bytes, and None stands for an unused buffer.
-    Uniform buffers are never rewritten, so earlier recordings keep their values.
+    Uniforms are never rewritten, so earlier recordings keep their values.
     """
-    alignment = device.limits["min-uniform-buffer-offset-alignment"]
+    pages = kept_on(device, UniformPages)
     entries: dict[int, Any] = {}
-    uniforms, spans = b"", {}
+    uniforms, spans = b"", []
     for binding in pipeline.bindings:
         given = kept_on(device, _sampler) if binding.kind == "sampler" else resources[binding.name]
         if binding.pack is not None:
-            uniforms += bytes(-len(uniforms) % alignment)
-            data = given if isinstance(given, bytes) else binding.pack(given)
-            spans[binding.number] = len(uniforms), len(data)
+            uniforms += bytes(-len(uniforms) % pages.alignment)
+            data = given if type(given) is bytes else binding.pack(given)
+            spans.append((binding.number, len(uniforms), len(data)))
             uniforms += data
         elif given is None:
             entries[binding.number] = _placeholder(device, binding.number)
         else:
             entries[binding.number] = given
     if spans:
-        buffer = _uniform_buffer(device, uniforms)
-        entries |= {number: Slice(buffer, *span) for number, span in spans.items()}
-    described = [
-        {"binding": number, "resource": each._asdict() if isinstance(each, Slice) else each}
-        for number, each in entries.items()
-    ]
-    group = device.create_bind_group(layout=pipeline.layout, entries=described)
+        page, start, _ = pages.place(uniforms)
+        for number, offset, size in spans:
+            entries[number] = Slice(page, start + offset, size)
+    group = _direct.create_bind_group(device, pipeline.layout, entries)
     return BoundDispatch(pipeline.handle, group, grid)
-
-
-@cached_on_device
-def _uniform_buffer(device: wgpu.GPUDevice, data: bytes) -> wgpu.GPUBuffer:
-    """Sources of one size share their uniforms, which so stay in the GPU's cache."""
-    return device.create_buffer_with_data(data=data, usage=wgpu.BufferUsage.UNIFORM)
 
 
 def _sampler(device: wgpu.GPUDevice) -> wgpu.GPUSampler:
@@ -99,8 +82,6 @@ def _placeholder(device: wgpu.GPUDevice, number: int) -> wgpu.GPUBuffer:
 def storage_buffer(device: wgpu.GPUDevice, size: int, label: str, usage: int = 0) -> wgpu.GPUBuffer:
     """A new buffer of zeros."""
     try:
-        return device.create_buffer(
-            label=label, size=max(size, 4), usage=wgpu.BufferUsage.STORAGE | usage
-        )
+        return _direct.create_buffer(device, max(size, 4), wgpu.BufferUsage.STORAGE | usage, label)
     except wgpu.GPUError as error:
         raise DeviceError(f"cannot allocate {size:,} bytes for {label}: {error}") from None

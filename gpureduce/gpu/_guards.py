@@ -14,6 +14,7 @@ from gpureduce.gpu._device import check_running, kept_on
 Resource: TypeAlias = wgpu.GPUBuffer | wgpu.GPUTexture
 
 RESULT_LABEL = "the result"
+_MAPPABLE = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.MAP_WRITE
 
 
 def describe(resource: Resource) -> str:
@@ -61,14 +62,22 @@ class Guard:
     def __init__(self, device: wgpu.GPUDevice, resources: Iterable[Resource]) -> None:
         check_running(device)
         self._device, self._resources = device, tuple(resources)
+        self._passed_at: int | None = None
 
     def check(self) -> None:
         check_running(self._device)
+        destructions = _native.destructions
+        if self._passed_at == destructions:
+            return
+        can_be_mapped = False
         for resource in self._resources:
-            if isinstance(resource, wgpu.GPUBuffer) and resource.map_state != "unmapped":
-                raise ArgumentError(f"{describe(resource)} is mapped; call its unmap() first")
-            if getattr(resource, "_gpureduce_alive_at", None) != _native.destructions:
+            if isinstance(resource, wgpu.GPUBuffer):
+                if resource.map_state != "unmapped":
+                    raise ArgumentError(f"{describe(resource)} is mapped; call its unmap() first")
+                can_be_mapped = can_be_mapped or bool(resource.usage & _MAPPABLE)
+            if getattr(resource, "_gpureduce_alive_at", None) != destructions:
                 self._check_alive(resource)
+        self._passed_at = None if can_be_mapped else destructions
 
     def _check_alive(self, resource: Resource) -> None:
         with _native.submit_lock:

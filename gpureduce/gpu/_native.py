@@ -11,7 +11,7 @@ import atexit
 import itertools
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import wgpu
@@ -85,6 +85,12 @@ def _canvas_scheduler() -> Callable[[Callable[[], object]], object] | None:
     return None
 
 
+def loop_sleep() -> Callable[[float], Awaitable[None]] | None:
+    """The running loop's `sleep`, if a turn of that loop takes only microseconds."""
+    name = _async.detect_current_async_lib()
+    return sys.modules[name].sleep if name in ("asyncio", "trio") else None
+
+
 def loop_event() -> Any:
     """An event of the running loop's kind."""
     return _async.AsyncEvent()
@@ -116,23 +122,9 @@ def probe_unbindable_buffer(buffer: wgpu.GPUBuffer) -> None:
             raise
 
 
-def dispatch_at(
-    compute_pass: wgpu.GPUComputePassEncoder,
-    bind_group: wgpu.GPUBindGroup,
-    offsets: list[int],
-    grid: tuple[int, int, int],
-) -> None:
-    """Sets group 0 with dynamic offsets, and dispatches. `finish()` reports any mistake.
-
-    It skips wgpu's wrappers, which would take most of the time of a loop of small steps.
-    """
-    handle = compute_pass._internal
-    lib.wgpuComputePassEncoderSetBindGroup(handle, 0, bind_group._internal, len(offsets), offsets)
-    lib.wgpuComputePassEncoderDispatchWorkgroups(handle, *grid)
-
-
+MAPPED: int = lib.WGPUMapAsyncStatus_Success
 _map_numbers = itertools.count(1)
-_maps_in_flight: dict[int, ReadMap] = {}
+_maps_in_flight: dict[int, Map] = {}
 
 
 def _on_mapped(status: int, _message: Any, number: Any, _unused: Any) -> None:
@@ -172,8 +164,8 @@ def _finish_maps() -> None:
             pending.buffer._internal = None
 
 
-class ReadMap:
-    """Maps a buffer for reading, after the submit that fills it.
+class Map:
+    """Maps a whole buffer, as its usage allows, after the submits that use it.
 
     Unlike `map_async`, it neither submits nor wakes wgpu's poll thread, whose blocking poll holds
     up the next submit until the GPU is idle.
@@ -183,6 +175,9 @@ class ReadMap:
         self.buffer = buffer
         self.status: int | None = None
         self._number = next(_map_numbers)
+        self._size = buffer.size
+        is_read = buffer.usage & wgpu.BufferUsage.MAP_READ
+        self._mode = lib.WGPUMapMode_Read if is_read else lib.WGPUMapMode_Write
         self._request = ffi.new(
             "WGPUBufferMapCallbackInfo *",
             {
@@ -190,23 +185,24 @@ class ReadMap:
                 "callback": _map_callback,
                 "userdata1": ffi.cast("void *", self._number),
             },
-        )
+        )[0]
 
     def start(self) -> None:
         self.status = None
         _maps_in_flight[self._number] = self
-        buffer = self.buffer
-        checked.wgpuBufferMapAsync(
-            buffer._internal, lib.WGPUMapMode_Read, 0, buffer.size, self._request[0]
-        )
-
-    @property
-    def succeeded(self) -> bool:
-        return bool(self.status == lib.WGPUMapAsyncStatus_Success)
+        checked.wgpuBufferMapAsync(self.buffer._internal, self._mode, 0, self._size, self._request)
 
     def take(self) -> bytearray:
         """Copies the bytes out and unmaps the buffer."""
-        handle, size = self.buffer._internal, self.buffer.size
+        handle, size = self.buffer._internal, self._size
         data = bytearray(ffi.buffer(lib.wgpuBufferGetConstMappedRange(handle, 0, size), size))
-        checked.wgpuBufferUnmap(handle)
+        lib.wgpuBufferUnmap(handle)
         return data
+
+    def writable(self) -> Any:
+        """The mapped memory itself. Touching it after `unmap` would crash."""
+        address = lib.wgpuBufferGetMappedRange(self.buffer._internal, 0, self._size)
+        return ffi.buffer(address, self._size)
+
+    def unmap(self) -> None:
+        checked.wgpuBufferUnmap(self.buffer._internal)

@@ -60,11 +60,13 @@ class PipelineCache:
         with self._lock:
             self._pipelines.clear()
 
+    def _has(self, device: wgpu.GPUDevice, program: Program) -> bool:
+        return _key(device, program) in self._pipelines
+
     def _pipeline(
         self, device: wgpu.GPUDevice, program: Program, interface: Interface | None = None
     ) -> Pipeline:
-        # Shaders of one text may differ in the packages that their variables come from.
-        key = device, program.text, interface or binding_names(program)
+        key = _key(device, program, interface)
         with self._lock:
             if key in self._pipelines:
                 self.hits += 1
@@ -78,6 +80,13 @@ class PipelineCache:
             while len(self._pipelines) > self.max_size:
                 self._pipelines.popitem(last=False)
         return pipeline
+
+
+def _key(
+    device: wgpu.GPUDevice, program: Program, interface: Interface | None = None
+) -> tuple[object, ...]:
+    # Shaders of one text may differ in the packages that their variables come from.
+    return device, program.text, interface or binding_names(program)
 
 
 def _new_cache(device: wgpu.GPUDevice) -> PipelineCache:

@@ -11,12 +11,14 @@ from collections.abc import Callable
 import wgpu
 
 from gpureduce._errors import DeviceError
-from gpureduce.gpu import _native
+from gpureduce.gpu import _direct, _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._guards import Guard
 
 # Most reductions end within this, and a sleep would overshoot them.
 _SPIN_SECONDS = 500e-6
+# An await polls for this long before it asks a thread to, since waking that takes as long again.
+_LOOP_SPIN_SECONDS = 150e-6
 _LONGEST_NAP_SECONDS = 1e-3
 _LARGEST_KEPT_STAGING = 1 << 20
 
@@ -26,33 +28,18 @@ def _nap(waited: float) -> None:
     time.sleep(min(waited / 8, _LONGEST_NAP_SECONDS))
 
 
-class Staging:
-    """A buffer that the host can read, reusable after each `take`.
+class HostBuffer:
+    """A buffer that the host and the GPU use in turns. One abandoned in flight is never reused."""
 
-    One that is abandoned in flight is simply dropped, never reused.
-    """
-
-    def __init__(self, device: wgpu.GPUDevice, size: int) -> None:
+    def __init__(self, device: wgpu.GPUDevice, size: int, usage: int, label: str) -> None:
         check_running(device)
         self.size = size
+        self.buffer = _direct.create_buffer(device, size, usage, label)
         self._device = device
-        usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
-        self._map = _native.ReadMap(device.create_buffer(label="readback", size=size, usage=usage))
-
-    def submit(
-        self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer, offset: int = 0
-    ) -> None:
-        """Ends the encoder with a copy from `source`, submits it and requests the bytes."""
-        encoder.copy_buffer_to_buffer(source, offset, self._map.buffer, 0, self.size)
-        self._device.queue.submit([encoder.finish()])
-        self.request()
-
-    @property
-    def buffer(self) -> wgpu.GPUBuffer:
-        return self._map.buffer
+        self._map = _native.Map(self.buffer)
 
     def request(self) -> None:
-        """Requests the bytes, after the submit that fills `buffer`."""
+        """Asks for the host's turn, after the submit that uses `buffer`."""
         self._map.start()
 
     def is_ready(self) -> bool:
@@ -67,7 +54,43 @@ class Staging:
             if (waited := time.perf_counter() - start) > _SPIN_SECONDS:
                 _nap(waited)
 
+    def wait_until_mapped(self) -> None:
+        if self._map.status is None:
+            self.wait()
+        check_running(self._device)
+        if self._map.status != _native.MAPPED:
+            raise DeviceError("a buffer could not be mapped; the device may have been lost")
+
+
+class Staging(HostBuffer):
+    """A buffer that the host can read, reusable after each `take`."""
+
+    def __init__(self, device: wgpu.GPUDevice, size: int) -> None:
+        usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
+        super().__init__(device, size, usage, "readback")
+        self.is_worth_keeping = size <= _LARGEST_KEPT_STAGING
+
+    def submit(self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer) -> None:
+        """Ends the encoder with a copy from `source`, submits it and requests the bytes."""
+        encoder.copy_buffer_to_buffer(source, 0, self.buffer, 0, self.size)
+        self._device.queue.submit([encoder.finish()])
+        self.request()
+
+    def copy_from(self, source: wgpu.GPUBuffer, offset: int = 0) -> None:
+        """Submits a copy, and requests the bytes."""
+        device, copy = self._device, (source, offset, self.buffer, 0, self.size)
+        with _native.submit_lock:
+            Guard(device, [source]).check()
+            _direct.submit(device, _direct.encode(device, (), copy))
+            self.request()
+
     async def wait_async(self) -> None:
+        if sleep := _native.loop_sleep():
+            # The loop gets a turn however soon the bytes come, so that no task starves another.
+            end = time.perf_counter() + _LOOP_SPIN_SECONDS
+            await sleep(0)
+            while not self.is_ready() and time.perf_counter() < end:
+                pass
         if not self.is_ready():
             ready = _native.loop_event()
             self.call_when_ready(ready.set)
@@ -80,10 +103,7 @@ class Staging:
 
     def take(self) -> bytearray:
         """The bytes, waiting for them if need be."""
-        self.wait()
-        check_running(self._device)
-        if not self._map.succeeded:
-            raise DeviceError("the result could not be read back; the device may have been lost")
+        self.wait_until_mapped()
         return self._map.take()
 
 
@@ -92,34 +112,30 @@ class StagingPool:
 
     def __init__(self) -> None:
         self._idle: list[Staging] = []
-        self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._idle)
 
     def get(self, device: wgpu.GPUDevice, size: int) -> Staging:
-        with self._lock:
-            while self._idle:
-                if (staging := self._idle.pop()).size == size:
-                    return staging
-        return Staging(device, size)
+        try:
+            while (staging := self._idle.pop()).size != size:
+                pass
+        except IndexError:
+            return Staging(device, size)
+        return staging
 
     def put(self, staging: Staging) -> None:
-        if staging.size <= _LARGEST_KEPT_STAGING:
+        if staging.is_worth_keeping:
             self._idle.append(staging)
 
     def clear(self) -> None:
-        with self._lock:
-            self._idle.clear()
+        self._idle.clear()
 
 
 def read_buffer(buffer: wgpu.GPUBuffer, offset: int = 0, size: int | None = None) -> bytearray:
     """Whole words of a buffer, by default all of it, after all work submitted so far."""
-    device = _native.device_of(buffer)
-    with _native.submit_lock:
-        Guard(device, [buffer]).check()
-        staging = Staging(device, buffer.size if size is None else size)
-        staging.submit(device.create_command_encoder(), buffer, offset)
+    staging = Staging(_native.device_of(buffer), buffer.size if size is None else size)
+    staging.copy_from(buffer, offset)
     return staging.take()
 
 

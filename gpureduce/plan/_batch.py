@@ -7,7 +7,7 @@ from typing import Any
 
 import wgpu
 
-from gpureduce.gpu import _native
+from gpureduce.gpu import _direct, _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.gpu._guards import Guard, check_device
@@ -83,7 +83,7 @@ class Batch:
         else:
             self.compute_pass().set_pipeline(pipeline)
             self._pipeline = pipeline
-        _native.dispatch_at(self._pass, bind_group, offsets, grid)
+        _direct.dispatch_at(self._pass, bind_group, offsets, grid)
 
     def watched_encoder(self) -> wgpu.GPUCommandEncoder:
         """For another's code. The resources of the copies that it records are guarded too."""

@@ -12,7 +12,7 @@ import wgpu
 from gpureduce._boxes import row_major_steps
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Cell, derived, graph_lock, reactive
+from gpureduce._reactive import Cell, graph_lock, reactive, transient
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._guards import check_device
@@ -161,7 +161,7 @@ class Reducer(Work):
                 self._called.set((function, source, called.facts))
         return source
 
-    @derived
+    @transient
     def _described(self) -> Described:
         source = self.source
         facts: Mapping[str, Any] = {}
@@ -173,7 +173,7 @@ class Reducer(Work):
             _, source, facts = called or (None, None, {})
         return Described(source._captured() if isinstance(source, Capturable) else source, facts)
 
-    @derived
+    @transient
     def _facts(self) -> Mapping[str, Any]:
         if callable(self.source) and self._called.get() is None:
             return {}

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import library_module, link_kernel
 from gpureduce.gpu._dispatch import BoundDispatch, Slice, bind
 from gpureduce.gpu._guards import Guard, Resource
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache
+from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
+from gpureduce.runtime._compiling import pipelines_of
+from gpureduce.runtime._frame import Ahead, Frame, Uploads
+from gpureduce.runtime._history import History, Key, Origin
 from gpureduce.runtime._recording import (
     RESULT,
     Kernel,
@@ -23,15 +26,14 @@ from gpureduce.runtime._recording import (
     TextureView,
     Upload,
 )
-from gpureduce.runtime._results import Layout
 
 # A larger host array is uploaded again for each read, unless the caller is the one to submit.
 RESIDENT_BYTES = 128 << 20
 
-Uploads = tuple[tuple[Upload, wgpu.GPUBuffer], ...]
+_OF_THE_USER = wgpu.GPUBuffer, TextureView
 
 
-@attrs.frozen(eq=False)
+@attrs.define(eq=False)
 class Snapshot:
     """All that one run of a work depends on, read at one moment."""
 
@@ -41,23 +43,13 @@ class Snapshot:
     captured: Mapping[Kernel, Mapping[str, Any]]
 
 
-class Frame(NamedTuple):
-    """A snapshot, ready to record."""
-
-    dispatches: tuple[BoundDispatch, ...]
-    resources: tuple[Resource, ...]
-    result: wgpu.GPUBuffer | None
-    # What the host reads, and its layout.
-    readout: tuple[wgpu.GPUBuffer, Layout] | None
-    # If chunks take turns: what each dispatch needs uploaded, once those before it are submitted.
-    turns: tuple[Uploads, ...] = ()
-
-
 class Engine:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self.last_recorded: Frame | None = None
         self._pipelines: dict[Kernel, Pipeline] = {}
+        # Compiled for the next frame, which so finds them even if their cache has dropped them.
+        self._prepared: dict[Kernel, Pipeline] = {}
         self.forget()
 
     def forget(self) -> None:
@@ -65,33 +57,76 @@ class Engine:
         self._latest: tuple[Snapshot, Frame] | None = None
         self._objects: dict[Proxy, Any] = {}
         self._bound: list[tuple[Any, BoundDispatch]] = []
+        self.history = History()
+        # What all frames of the history share. So going back to one swaps nothing that has contents.
+        self._common: set[Any] = set()
+
+    @property
+    def byte_size(self) -> int:
+        """Of the buffers that it keeps."""
+        return sum(each.size for each in self._common if isinstance(each, wgpu.GPUBuffer))
 
     def frame(
-        self, snapshot: Snapshot, device: wgpu.GPUDevice, cache: PipelineCache, may_take_turns: bool
+        self,
+        snapshot: Snapshot,
+        device: wgpu.GPUDevice,
+        cache: PipelineCache,
+        may_take_turns: bool,
+        origin: Origin | None,
     ) -> tuple[Frame, set[str]]:
-        """The frame, and what had to be rebuilt for it."""
+        """The frame, and what had to be rebuilt for it. With `origin`, it joins the history."""
         with self._lock:
+            rebuilt: set[str] = set()
             if self._latest and self._latest[0] is snapshot:
-                return self._latest[1], set()
-            resources = _resources_of(snapshot)
-            guard = Guard(device, resources)
-            guard.check()
-            rebuilt = {"pipelines"} if self._compile(snapshot.recording, device, cache) else set()
-            before = self._bound
-            try:
-                frame = self._bind(snapshot, device, resources, may_take_turns)
-            except wgpu.GPUValidationError:
-                guard.check()  # Another thread may just have destroyed something.
-                raise
-            self._latest = snapshot, frame
-            return frame, rebuilt | ({"bindings"} if self._bound != before else set())
+                frame = self._latest[1]
+            else:
+                resources = _resources_of(snapshot)
+                guard = Guard(device, resources)
+                guard.check()
+                if self._compile(snapshot.recording, device, cache):
+                    rebuilt.add("pipelines")
+                before = self._bound
+                try:
+                    frame = self._bind(snapshot, device, resources, may_take_turns)
+                except wgpu.GPUValidationError:
+                    guard.check()  # Another thread may just have destroyed something.
+                    raise
+                self._latest = snapshot, frame
+                if self._bound != before:
+                    rebuilt.add("bindings")
+            if origin is not None:
+                if self.history.watched != origin.watched:
+                    self.history = History(origin.watched)
+                self.history.keep(origin, frame)
+            return frame, rebuilt
+
+    def go_back(self, history: History, key: Key, frame: Frame) -> bool:
+        """To a frame of the history, unless another thread has ended that meanwhile."""
+        with self._lock:
+            if history is self.history:
+                self._drop_sources()
+                history.last = key, frame
+            return history is self.history
+
+    def let_go(self) -> None:
+        """Drops what refers to a source, and keeps all else."""
+        with self._lock:
+            self._drop_sources()
+            self.last_recorded, self.history.last = None, (self.history.last[0], None)
+
+    def _drop_sources(self) -> None:
+        if self._latest or self._bound:
+            self._latest, self._bound = None, []
+            self._objects = {k: v for k, v in self._objects.items() if type(k) is not TextureView}
 
     def _compile(self, recording: Recording, device: wgpu.GPUDevice, cache: PipelineCache) -> bool:
-        kernels = dict.fromkeys(
-            [*(each.kernel for each in recording.dispatches), *recording.spares]
-        )
-        before = self._pipelines
-        self._pipelines = {k: before.get(k) or pipeline_of(k, device, cache) for k in kernels}
+        kernels, before = _kernels_of(recording), self._pipelines
+        if kernels.keys() == before.keys():
+            return False
+        known = self._prepared | before
+        missing = [kernel for kernel in kernels if kernel not in known]
+        known.update(zip(missing, pipelines_of(device, [(k, cache) for k in missing]), strict=True))
+        self._pipelines, self._prepared = {kernel: known[kernel] for kernel in kernels}, {}
         return set(self._pipelines.values()) != set(before.values())
 
     def _bind(
@@ -102,45 +137,73 @@ class Engine:
         may_take_turns: bool,
     ) -> Frame:
         recording = snapshot.recording
-        shared = _shared_buffers(recording, device) if may_take_turns else {}
+        # A dispatch reads at most one chunk of each array.
+        has_chunks = may_take_turns and len(recording.dispatches) > 1
+        shared = _shared_buffers(recording, device) if has_chunks else {}
         # A run in turns takes many submits, so it shares no scratch with another thread's run.
         kept, objects = {} if shared else self._objects, {RESULT: snapshot.result, **shared}
 
         def made(given: Any) -> Any:
             if not isinstance(given, Proxy):
                 return given
-            if given not in objects:
-                objects[given] = kept.get(given) or given.make(device)
-            return objects[given]
-
-        def resolved(given: Any) -> Any:
-            return (
-                given._replace(buffer=made(given.buffer)) if type(given) is Slice else made(given)
-            )
+            if (found := objects.get(given)) is None and given is not RESULT:
+                found = objects[given] = kept.get(given) or _make(given, device, may_take_turns)
+            return found
 
         bound, earlier = [], iter(self._bound)
         for kernel, given, grid in recording.dispatches:
-            pipeline, given = self._pipelines[kernel], {**given, **snapshot.captured[kernel]}
-            wanted = pipeline, {name: resolved(each) for name, each in given.items()}, grid
-            before = next(earlier, None)
+            named = {**given, **snapshot.captured[kernel]}
+            for name, each in named.items():
+                if type(each) is Slice:
+                    named[name] = Slice(made(each.buffer), each.offset, each.size)
+                elif isinstance(each, Proxy):
+                    named[name] = made(each)
+            wanted, before = (self._pipelines[kernel], named, grid), next(earlier, None)
             bound.append(
                 before if before and before[0] == wanted else (wanted, bind(device, *wanted))
             )
         readout, layout = recording.readout or (RESULT, recording.layout)
         frame = Frame(
-            tuple(dispatch for _, dispatch in bound),
             resources,
+            tuple([dispatch for _, dispatch in bound]),
             snapshot.result,
-            (resolved(readout), layout) if snapshot.result else None,
+            (made(readout), layout) if snapshot.result else None,
             _turns(recording, shared) if shared else (),
+            Ahead(),
         )
+        common = {each for proxy, each in objects.items() if type(proxy) is not TextureView}
+        common.update(self._pipelines.values())
+        if common != self._common:
+            self.history, self._common = self.history.emptied(), common
         self._objects, self._bound = {} if shared else objects, bound
         return frame
 
 
-def pipeline_of(kernel: Kernel, device: wgpu.GPUDevice, cache: PipelineCache) -> Pipeline:
-    root = library_module(kernel.root) if isinstance(kernel.root, str) else kernel.root
-    return cache._pipeline(device, link_kernel(root, kernel.code, kernel.root_params))
+def compile_together(
+    device: wgpu.GPUDevice, works: Iterable[tuple[Engine, Recording, PipelineCache]]
+) -> None:
+    """Compiles what the engines lack for these recordings. It waits for no engine's lock."""
+    wanted = []
+    for engine, recording, cache in works:
+        kernels, known = _kernels_of(recording), engine._pipelines
+        engine._prepared = prepared = {k: p for k, p in engine._prepared.items() if k in kernels}
+        wanted += [(engine, k, cache) for k in kernels if k not in known and k not in prepared]
+    if wanted:
+        pipelines = pipelines_of(device, [each[1:] for each in wanted])
+        for (engine, kernel, _), pipeline in zip(wanted, pipelines, strict=True):
+            engine._prepared = engine._prepared | {kernel: pipeline}
+
+
+def _kernels_of(recording: Recording) -> dict[Kernel, None]:
+    return dict.fromkeys([*[each.kernel for each in recording.dispatches], *recording.spares])
+
+
+def _make(proxy: Proxy, device: wgpu.GPUDevice, may_submit: bool) -> Any:
+    if may_submit and type(proxy) is Upload and proxy.size >= LEAST_STAGED_BYTES:
+        buffer = Scratch("a chunk", proxy.size).make(device)
+        upload_to(buffer, proxy.read())
+        return buffer
+    return proxy.make(device)
 
 
 def _buffers_in(resources: Mapping[str, Any]) -> list[Any]:
@@ -153,7 +216,7 @@ def _resources_of(snapshot: Snapshot) -> tuple[Resource, ...]:
     dispatches = snapshot.recording.dispatches
     for resources in *(each.resources for each in dispatches), *snapshot.captured.values():
         for given in _buffers_in(resources):
-            if isinstance(given, wgpu.GPUBuffer | TextureView):
+            if isinstance(given, _OF_THE_USER):
                 found[getattr(given, "texture", given)] = None
     if snapshot.result in found:
         raise ArgumentError("a reducer cannot read its own result; use a second reducer")

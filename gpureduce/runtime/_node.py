@@ -6,19 +6,24 @@ work's output puts that work upstream, in the node's *chain*.
 
 from __future__ import annotations
 
+import contextlib
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Reactive, derived, graph_lock, now
+from gpureduce._reactive import Derived, Reactive, graph_lock, now, transient
 from gpureduce.gpu import _native
+from gpureduce.gpu._device import check_running
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures, arrays_in
-from gpureduce.runtime._engine import Engine, Snapshot
+from gpureduce.runtime._compiling import off_the_loop
+from gpureduce.runtime._engine import Engine, Snapshot, compile_together
+from gpureduce.runtime._frame import Frame
+from gpureduce.runtime._history import History, Key, Origin
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._run import Run
 
@@ -30,6 +35,16 @@ class Rebuild(NamedTuple):
 
     what: tuple[str, ...]
     why: tuple[str, ...]
+
+
+class _Found(NamedTuple):
+    """What a use found of one node: an earlier frame, or else a snapshot to make one from."""
+
+    history: History
+    key: Key
+    frame: Frame | None
+    snapshot: Snapshot | None = None
+    origin: Origin | None = None
 
 
 class Node(Reactive):
@@ -46,6 +61,8 @@ class Node(Reactive):
         self._last_use: tuple[int, Run] | None = None
         self._causes: set[str] = set()
         self._has_new_result = False
+        # Whether the graph has missed the last use, and so cannot tell what has changed since.
+        self._went_back = False
 
     def __reduce__(self) -> NoReturn:
         # A shallow copy would share its properties with the original.
@@ -90,6 +107,8 @@ class Node(Reactive):
     def _chain(self, visit: Callable[[Node], object] = id) -> dict[Node, None]:
         """Each node after those that it reads. `visit` sees each before its links are followed."""
         visit(self)
+        if not self._links:
+            return {self: None}
         chain: dict[Node, None] = {}
         path = [(self, self._upstream())]
         while path:
@@ -113,7 +132,7 @@ class Node(Reactive):
 
     # The graph
 
-    @derived
+    @transient
     def _recorded(self) -> tuple[Recording, dict[str, Any]]:
         for name, arrays in self._links.items():
             if any(array._device is not self.device for array in arrays):
@@ -123,14 +142,15 @@ class Node(Reactive):
         captures = Captures()
         return self._record(captures), captures.resources
 
-    @derived
+    @transient
     def _snapshot(self) -> Snapshot:
         recording, arrays = self._recorded
         captured: dict[Any, dict[str, Any]] = {}
-        for kernel in {dispatch.kernel for dispatch in recording.dispatches}:
-            words = [param._word() for param in kernel.code.params]
-            packed = struct.pack(f"<{len(words)}I{-len(words) % 4 * 4}x", *words)
-            captured[kernel] = {"param_words": packed, **arrays}
+        for kernel, _, _ in recording.dispatches:
+            if kernel not in captured:
+                words = [param._word() for param in kernel.code.params]
+                packed = struct.pack(f"<{len(words)}I{-len(words) % 4 * 4}x", *words)
+                captured[kernel] = {"param_words": packed, **arrays}
         return Snapshot(recording, self._result_buffer, captured)
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
@@ -146,30 +166,95 @@ class Node(Reactive):
         self._chain(lambda node: unseen.append(node._refresh()))
         with graph_lock:
             started = now()
-            snapshots = {node: node._snapshot for node in self._chain()}
+            chain = {node: node._find() for node in self._chain()}
+        device = self.device
+        if len(chain) > 1:
+            new = [(node, found.snapshot) for node, found in chain.items() if found.snapshot]
+            compile_together(device, [(n._engine, s.recording, n.pipeline_cache) for n, s in new])
         stages = []
         rebuilds: dict[Node, Rebuild] = {}
-        for node, snapshot in snapshots.items():
-            frame, what = node._engine.frame(snapshot, node.device, node.pipeline_cache, submits)
+        for node, found in chain.items():
+            frame, what = node._frame(found, device, submits)
+            if frame is None:
+                break
             stages.append((node._engine, frame))
             rebuilds[node] = node._take_rebuild(what, rebuilds)
-        run = Run(self.device, self.label, stages)
-        self._last_use = None if any(unseen) else (started, run)
+        else:
+            run = last[1] if last and last[1].is_of(self.label, stages) else None
+            run = run or Run(device, self.label, stages)
+            self._last_use = None if any(unseen) else (started, run)
         for node, rebuild in rebuilds.items():
             if rebuild.what:
                 node._report(rebuild)
-        return run
+        return run if len(stages) == len(chain) else self._use(submits=submits)
+
+    def _find(self) -> _Found:
+        """Call it under the graph's lock, after finding the nodes upstream."""
+        history = self._engine.history
+        key, frame = history.look_up()
+        if frame is not None and frame is history.last[1]:
+            return _Found(history, key, frame)
+        if frame is not None or self._went_back:
+            self._causes.update([cell.name for cell in history.changed(key)])
+        self._went_back = frame is not None
+        if frame is not None:
+            self._release()
+            return _Found(history, key, frame)
+        snapshot, origin = self._snapshot, None
+        if history.may_return_to(key):
+            origin = Origin.of(self._derived["_snapshot"].ancestry(self._is_watched_upstream))
+        return _Found(history, key, None, snapshot, origin)
+
+    def _is_watched_upstream(self, value: Derived[Any]) -> bool:
+        """Then it is up to date once its own node is found, whatever it was computed from."""
+        owner = value.owner()
+        return owner is not self and value in owner._engine.history.watched
+
+    def _release(self) -> None:
+        for value in self._derived.values():
+            value.release()
+
+    def _frame(
+        self, found: _Found, device: wgpu.GPUDevice, submits: bool
+    ) -> tuple[Frame | None, set[str]]:
+        """The frame and what it changes, or None if another thread has made it out of date."""
+        history, key, frame, snapshot, origin = found
+        if frame is None:
+            assert snapshot is not None
+            history.last = key, None
+            return self._engine.frame(snapshot, device, self.pipeline_cache, submits, origin)
+        if frame is history.last[1]:
+            return frame, set()
+        return frame if self._engine.go_back(history, key, frame) else None, {"bindings"}
+
+    def _let_go(self) -> None:
+        """Drops what refers to earlier values of the properties now, and not at the next use."""
+        with graph_lock:
+            self._last_use = None
+            self._release()
+        self._engine.let_go()
 
     def _take_rebuild(self, what: set[str], earlier: dict[Node, Rebuild]) -> Rebuild:
         """It includes what this use rebuilt upstream."""
         with graph_lock:
             why, self._causes = self._causes, set()
-            what |= {"result"} if self._has_new_result else set()
+            if self._has_new_result:
+                what.add("result")
             self._has_new_result = False
-        for rebuild in filter(None, map(earlier.get, self._upstream())):
+        for rebuild in filter(None, map(earlier.get, self._upstream())) if earlier else ():
             if rebuild.what:
                 what, why = what | {*rebuild.what}, why | {*rebuild.why}
         return Rebuild(tuple(sorted(what)), tuple(sorted(why)))
+
+    # Compiling ahead
+
+    def prepare_sync(self) -> None:
+        """Compiles what the next use needs, here and in the works that it reads, side by side."""
+        compiler_of([self])()
+
+    async def prepare(self) -> None:
+        """Like `prepare_sync`, but on another thread, so that the event loop keeps running."""
+        await off_the_loop(compiler_of([self]))
 
     # Recording
 
@@ -192,6 +277,26 @@ class Node(Reactive):
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         """Like `commands`, in the caller's compute pass, whose pipeline and group 0 it replaces."""
         self._checked_use(compute_pass, wgpu.GPUComputePassEncoder).record(compute_pass)
+
+
+def compiler_of(nodes: Iterable[Node]) -> Callable[[], None]:
+    """Calls source functions on this thread. Gives the rest of preparing, for any thread."""
+    chain = {each: None for node in nodes for each in node._chain(lambda n: n._refresh())}
+
+    def compile_all() -> None:
+        works: dict[wgpu.GPUDevice, list[tuple[Engine, Recording, PipelineCache]]] = {}
+        for node in chain:
+            # The first recording translates and links, which would hold the graph's lock for long.
+            # This fills the caches without the lock. Errors come again below, if they are real.
+            with contextlib.suppress(Exception):
+                node._record(Captures())
+            recording = node._recorded[0]
+            works.setdefault(node.device, []).append((node._engine, recording, node.pipeline_cache))
+        for device, of_device in works.items():
+            check_running(device)
+            compile_together(device, of_device)
+
+    return compile_all
 
 
 def check_recorder(recorder: Any, kind: type, device: wgpu.GPUDevice | None = None) -> None:

@@ -8,8 +8,10 @@ from typing import Any
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError
-from gpureduce.runtime._engine import Engine, Frame
-from gpureduce.runtime._node import Node, check_recorder
+from gpureduce.runtime._compiling import off_the_loop
+from gpureduce.runtime._engine import Engine
+from gpureduce.runtime._frame import Frame
+from gpureduce.runtime._node import Node, check_recorder, compiler_of
 from gpureduce.runtime._run import Run
 
 
@@ -51,6 +53,12 @@ class Recorded:
     def missing(self, part: Node, run: Run) -> list[tuple[Engine, Frame]]:
         """The stages of a part's run that must be recorded. They count as recorded from now on."""
         own = part._engine
+        if len(run.stages) == 1 and own not in self._unasked and run.frame.result is not None:
+            # The usual case of what follows: a reducer that reads no other work.
+            self._frames[own] = run.frame
+            self._before_a_write.discard(own)
+            self._asked.add(own)
+            return run.stages
         # A part that comes again runs again, with all that only it had brought in.
         again = {e for e, _ in run.stages if e not in self._asked} if own in self._asked else set()
         if own not in self._unasked:
@@ -79,6 +87,14 @@ class Sequence:
         for part in parts:
             check_recordable(part)
             self._parts += part._parts if isinstance(part, Sequence) else [part]
+
+    def prepare_sync(self) -> None:
+        """Compiles what its reducers and kernels need, side by side."""
+        compiler_of(part for part in self._parts if isinstance(part, Node))()
+
+    async def prepare(self) -> None:
+        """Like `prepare_sync`, but on another thread, so that the event loop keeps running."""
+        await off_the_loop(compiler_of(part for part in self._parts if isinstance(part, Node)))
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
         check_recorder(encoder, wgpu.GPUCommandEncoder)

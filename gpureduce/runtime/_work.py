@@ -12,10 +12,9 @@ from reactivex.subject import Subject
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce._reactive import advance_clock, derived, graph_lock
-from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._dispatch import storage_buffer
-from gpureduce.gpu._guards import RESULT_LABEL, Guard
+from gpureduce.gpu._guards import RESULT_LABEL
 from gpureduce.gpu._readback import Staging, StagingPool
 from gpureduce.ir._param import Capturable
 from gpureduce.runtime._array import Array, keep_type
@@ -106,12 +105,14 @@ class Work(Node, Capturable):
         if last is None or last.result is not self.result:
             self._run()
 
-    def _run_and_request(self) -> Readback:
+    def _run_and_request(self, *, waits: bool = False) -> Readback:
         run = self._use(submits=True)
         assert run.frame.readout is not None
         buffer, layout = run.frame.readout
         staging = self._idle_staging.get(run.device, buffer.size)
         run.submit(staging)
+        if waits:
+            run.encode_ahead(staging)
         return staging, layout
 
     def _request_recorded(self) -> Readback | None:
@@ -121,10 +122,8 @@ class Work(Node, Capturable):
         if frame is None or frame.readout is None:
             return None
         buffer, layout = frame.readout
-        with _native.submit_lock:
-            Guard(self.device, [buffer]).check()
-            staging = self._idle_staging.get(self.device, buffer.size)
-            staging.submit(self.device.create_command_encoder(), buffer)
+        staging = self._idle_staging.get(self.device, buffer.size)
+        staging.copy_from(buffer)
         return staging, layout
 
     def _request_last(self) -> Readback:
@@ -144,11 +143,11 @@ class Work(Node, Capturable):
 
     def reduce_sync(self) -> Any:
         """Runs now, after the works that it reads. Waits, and returns NumPy values."""
-        return self._collect(*self._run_and_request())
+        return self._collect(*self._run_and_request(waits=True))
 
     async def reduce(self) -> Any:
         """Like `reduce_sync`, but lets the event loop run meanwhile."""
-        return await self._collect_async(*self._run_and_request())
+        return await self._collect_async(*self._run_and_request(waits=True))
 
     def read_sync(self) -> Any:
         """The result of the last run, without running again. Submit a recording first."""
@@ -171,7 +170,8 @@ class Work(Node, Capturable):
         return self._rebuilds
 
     def _report(self, rebuild: Rebuild) -> None:
-        self._rebuilds.on_next(rebuild)
+        if self._rebuilds.observers:
+            self._rebuilds.on_next(rebuild)
 
     def bind(self, name: str, observable: reactivex.Observable[Any]) -> DisposableBase:
         """Sets a property to each value of an observable, until disposed of or bound again."""

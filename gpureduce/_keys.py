@@ -1,0 +1,41 @@
+"""Keys that tell values apart without keeping them alive."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+_ATOMS = frozenset({type(None), int, str, bytes})
+_LARGEST_ARRAY_BYTES = 1 << 16
+
+
+def key_of(value: Any, objects: list[Any]) -> Hashable:
+    """Equal keys mean the same value, for as long as what this adds to `objects` is alive.
+
+    Those count by their identity. One that takes no weak reference makes the key useless.
+    """
+    kind = type(value)
+    if kind in _ATOMS:
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, tuple):
+        return kind, *[key_of(item, objects) for item in value]
+    if kind is dict:
+        return kind, key_of(tuple(value.items()), objects)
+    if kind in (bool, float) or isinstance(value, np.generic):
+        # The two zeros are equal, and so are 1 and True.
+        return kind, np.asarray(value).tobytes()
+    if kind is slice:
+        return kind, key_of((value.start, value.stop, value.step), objects)
+    if isinstance(value, np.dtype):
+        return np.dtype, value
+    if isinstance(value, np.ndarray):
+        # Its contents may differ when it is next set.
+        if kind is np.ndarray and value.nbytes <= _LARGEST_ARRAY_BYTES:
+            return kind, value.dtype, value.shape, value.tobytes()
+        value = object()
+    elif not kind.__weakrefoffset__ and (slots := getattr(kind, "__slots__", ())):
+        return kind, *[key_of(getattr(value, name), objects) for name in slots]
+    objects.append(value)
+    return id, id(value)

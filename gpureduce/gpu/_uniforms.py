@@ -1,0 +1,43 @@
+"""Gives the bytes of uniforms a place on the GPU that is never rewritten."""
+
+from __future__ import annotations
+
+import threading
+
+import wgpu
+
+from gpureduce.gpu import _direct
+from gpureduce.gpu._direct import Slice
+
+_PAGE_BYTES = 64 << 10
+_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
+
+
+class UniformPages:
+    """Appends to a buffer until it is full, which costs less than a buffer for each change.
+
+    A full page lasts as long as a bind group refers to it.
+    """
+
+    def __init__(self, device: wgpu.GPUDevice) -> None:
+        self.alignment: int = device.limits["min-uniform-buffer-offset-alignment"]
+        self._device = device
+        self._lock = threading.Lock()
+        self._page: wgpu.GPUBuffer | None = None
+        self._used = 0
+        # Sources of one size share their uniforms, which so stay in the GPU's cache.
+        self._places: dict[bytes, Slice] = {}
+
+    def place(self, data: bytes) -> Slice:
+        with self._lock:
+            if place := self._places.get(data):
+                return place
+            if self._page is None or self._used + len(data) > self._page.size:
+                size = max(len(data), _PAGE_BYTES)
+                page = _direct.create_buffer(self._device, size, _USAGE, "uniforms")
+                self._page, self._used, self._places = page, 0, {}
+            place = Slice(self._page, self._used, len(data))
+            self._used += len(data) + -len(data) % self.alignment
+            _direct.write_buffer(self._page, place.offset, data)
+            self._places[data] = place
+            return place

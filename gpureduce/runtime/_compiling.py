@@ -1,0 +1,110 @@
+"""Compiles kernels side by side, and without holding up an event loop."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import wgpu
+
+from gpureduce.gpu import _native
+from gpureduce.gpu._code import library_module, link_kernel
+from gpureduce.gpu._device import is_opengl
+from gpureduce.gpu._pipelines import Pipeline, PipelineCache
+from gpureduce.runtime._recording import Kernel
+from gpureduce.wesl._program import Program
+
+_MOST_THREADS = 8
+_SWITCH_SECONDS = 50e-6
+
+
+def _linked(kernel: Kernel) -> Program:
+    root = library_module(kernel.root) if isinstance(kernel.root, str) else kernel.root
+    return link_kernel(root, kernel.code, kernel.root_params)
+
+
+def pipelines_of(
+    device: wgpu.GPUDevice, wanted: Sequence[tuple[Kernel, PipelineCache]]
+) -> list[Pipeline]:
+    """Linking is Python, and stays on this thread. The driver's compiler runs on several."""
+    jobs = [(cache, _linked(kernel)) for kernel, cache in wanted]
+    new = {
+        (cache, program.text): number
+        for number, (cache, program) in enumerate(jobs)
+        if not cache._has(device, program)
+    }
+    started: dict[int, Future[Pipeline]] = {}
+    # OpenGL has one context, which threads would only wait for.
+    if len(new) > 1 and not is_opengl(device):
+        threads = ThreadPoolExecutor(_MOST_THREADS, "gpureduce compiler")
+        # Once Python is exiting it starts no threads, and this one compiles the rest.
+        with contextlib.suppress(RuntimeError):
+            for number in new.values():
+                cache, program = jobs[number]
+                started[number] = threads.submit(cache._pipeline, device, program)
+        threads.shutdown(wait=False)
+    compiled = {number: future.result() for number, future in started.items()}
+    return [
+        compiled.get(number) or cache._pipeline(device, program)
+        for number, (cache, program) in enumerate(jobs)
+    ]
+
+
+class _QuickSwitching:
+    """Shortens Python's switch interval while a thread of ours runs Python beside a loop.
+
+    After each call into the driver, the loop's thread waits that long for the interpreter. At the
+    usual 5 ms, the twenty calls of one frame would take 100 ms.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._usual = self._shortened = 0.0
+
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users:
+                self._usual = sys.getswitchinterval()
+                sys.setswitchinterval(min(self._usual, _SWITCH_SECONDS))
+                self._shortened = sys.getswitchinterval()
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                # An interval that the program has set meanwhile stays.
+                if not self._users and sys.getswitchinterval() == self._shortened:
+                    sys.setswitchinterval(self._usual)
+
+
+_quick_switching = _QuickSwitching()
+
+
+async def off_the_loop(job: Callable[[], object]) -> None:
+    """Runs it on a thread, which finishes it even if the await is cancelled."""
+    call_soon = _native.loop_scheduler()
+    if call_soon is None:
+        job()
+        return
+    done, errors = _native.loop_event(), []
+
+    def run() -> None:
+        try:
+            with _quick_switching():
+                job()
+        except BaseException as error:
+            errors.append(error)
+        # A loop that has closed refuses the call, and nobody is left to tell.
+        with contextlib.suppress(RuntimeError):
+            call_soon(done.set)
+
+    threading.Thread(target=run, name="gpureduce prepare").start()
+    await done.wait()
+    if errors:
+        raise errors.pop()

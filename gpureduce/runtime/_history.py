@@ -1,0 +1,100 @@
+"""A work's earlier frames, so that going back to a source rebuilds nothing.
+
+A frame is found by a *key* for the values that it was made from. It is forgotten as soon as the
+user drops one of the objects among them, since its bind groups would keep their memory.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import weakref
+from collections import OrderedDict
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+from gpureduce._reactive import Cell, Derived
+from gpureduce.runtime._frame import Frame
+
+_MOST_FRAMES = 16
+
+Key = tuple[Hashable, ...]
+Watched = tuple[Cell[Any] | Derived[Any], ...]
+
+
+class Origin(NamedTuple):
+    """What a snapshot was made from. Make it under the graph's lock."""
+
+    watched: Watched
+    key: Key
+    # Those that the key has by their identity.
+    objects: list[Any]
+
+    @classmethod
+    def of(cls, watched: Watched) -> Origin:
+        objects = [each for cell in watched if type(cell) is Cell for each in cell.objects()]
+        return cls(watched, _key(watched), objects)
+
+
+def _key(watched: Watched) -> Key:
+    return tuple([each.key or each.make_key() for each in watched])
+
+
+class _Earlier(NamedTuple):
+    resources: list[weakref.ref[Any]]
+    objects: list[weakref.ref[Any]]
+    # The frame's other fields.
+    rest: tuple[Any, ...]
+
+
+class History:
+    """Of frames that differ only in their bind groups, and were made from the same cells."""
+
+    def __init__(self, watched: Watched = ()) -> None:
+        self.watched = watched
+        # The key at the last use, and that use's frame if it is one of these.
+        self.last: tuple[Key, Frame | None] = (), None
+        self._frames: OrderedDict[Key, _Earlier] = OrderedDict()
+
+    def emptied(self) -> History:
+        empty = History(self.watched)
+        empty.last = self.last[0], None
+        return empty
+
+    def look_up(self) -> tuple[Key, Frame | None]:
+        """Today's key, and its frame. Call it under the graph's lock."""
+        key, last = _key(self.watched), self.last
+        if (earlier := self._frames.get(key)) is None:
+            return key, None
+        if last[1] is not None and last[0] == key:
+            return last
+        resources = tuple([reference() for reference in earlier.resources])
+        return key, None if None in resources else Frame(resources, *earlier.rest)
+
+    def changed(self, key: Key) -> list[Cell[Any]]:
+        """The cells that have changed since the last use."""
+        rows = zip(self.watched, self.last[0], key, strict=False)
+        return [each for each, old, new in rows if old != new and type(each) is Cell]
+
+    def may_return_to(self, key: Key) -> bool:
+        """Numbers that are being dragged seldom come back, and keeping a frame takes time."""
+        changed = self.changed(key)
+        return not changed or any(cell.holds_objects for cell in changed)
+
+    def keep(self, origin: Origin, frame: Frame) -> None:
+        key, history = origin.key, weakref.ref(self)
+
+        def forget(_: object) -> None:
+            if alive := history():
+                alive._frames.pop(key, None)
+
+        try:
+            objects = [weakref.ref(each, forget) for each in origin.objects]
+        except TypeError:
+            self.last = key, None
+            return
+        resources = [weakref.ref(each, forget) for each in frame.resources]
+        self._frames[key] = _Earlier(resources, objects, frame[1:])
+        self.last = key, frame
+        if len(self._frames) > _MOST_FRAMES:
+            with contextlib.suppress(KeyError):
+                self._frames.popitem(last=False)
