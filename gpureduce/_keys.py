@@ -16,7 +16,7 @@ def key_of(value: Any, objects: list[Any]) -> Hashable:
 
     Those count by their identity. One that takes no weak reference makes the key useless.
     """
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _ATOMS:
         return value  # type: ignore[no-any-return]
     if isinstance(value, tuple):

@@ -53,12 +53,15 @@ def _same(old: Any, new: Any) -> bool:
     # Anything but a plain True, such as an array of comparisons, counts as a change.
     if old is new:
         return True
-    if type(old) is not type(new) or hasattr(old, "__array__"):
+    kind = type(old)
+    if kind is not type(new):
         return False
-    if type(old) is tuple:
+    if kind is tuple:
         return len(old) == len(new) and all(map(_same, old, new))
-    # The two zeros are equal, yet give different results.
-    return repr(old) == repr(new) if type(old) is float else (old == new) is True
+    if kind is float:
+        # The two zeros are equal, yet give different results.
+        return repr(old) == repr(new)
+    return not hasattr(old, "__array__") and (old == new) is True
 
 
 class Cell(Generic[T]):
@@ -133,7 +136,7 @@ class Derived(Generic[T]):
     def ancestry(
         self, is_enough: Callable[[Derived[Any]], bool]
     ) -> tuple[Cell[Any] | Derived[Any], ...]:
-        """All that it was just computed from, but for transient values and what led to `is_enough`."""
+        """The cells and lasting values that it comes from, as far back as one `is_enough`."""
         found: dict[Cell[Any] | Derived[Any], None] = {}
         unread: list[Derived[Any]] = [self]
         for each in unread:
@@ -167,7 +170,7 @@ class Derived(Generic[T]):
     def _is_stale(inputs: dict[Cell[Any] | Derived[Any], Any]) -> bool:
         # In reading order, so that an input which an earlier change made moot is never computed.
         for node, seen in inputs.items():
-            value = node._value if type(node) is Cell else node._current()
+            value = node._current() if type(node) is Derived else node._value
             if value is not seen and not _same(seen, value):
                 return True
         return False
@@ -225,7 +228,7 @@ class derived(Generic[T]):
 
 
 class transient(derived[T]):
-    """Like `derived`, for a value that may refer to a source, and whose identity does not matter."""
+    """Like `derived`, for a value that may refer to a source, and can be made again at will."""
 
     _IS_TRANSIENT = True
 
@@ -259,6 +262,8 @@ class _Tracked:
         if owner is None:
             return self
         value = owner._cells[self._name].get()
+        if value is None:
+            return None
         if type(value) is Unset:
             return value.resolve(owner, self._name)
         return value.given if type(value) is Interpreted else value
@@ -309,12 +314,16 @@ def reactive(cls: type[T]) -> type[T]:
     for name in names:
         setattr(cls, name, _Tracked(name))
     assign: Any = cls.__setattr__
+    fields = frozenset(names)
 
     def assign_known(self: T, name: str, value: object) -> None:
-        if not name.startswith("_") and not hasattr(type(self), name):
+        if name in fields:
+            assign(self, name, value)
+        elif name[0] == "_" or hasattr(type(self), name):
+            object.__setattr__(self, name, value)
+        else:
             public = ", ".join(known for known in names if not known.startswith("_"))
             raise AttributeError(f"{type(self).__name__} has no property {name!r}; it has {public}")
-        assign(self, name, value)
 
     cls.__setattr__ = assign_known  # type: ignore[method-assign, assignment]
     return cls

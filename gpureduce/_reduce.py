@@ -13,6 +13,7 @@ from gpureduce.inputs._host import host_array, is_host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
+from gpureduce.reducers._idle import reduce_once
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_host import ReduceHost
 from gpureduce.reducers._reduce_texture import ReduceTexture
@@ -61,8 +62,7 @@ def reduce(
             )
         source = host_array(given)
         source = attrs.evolve(source, on_read=_totalling(_progress)) if _progress else source
-    with reducer(source, op, **properties) as work:
-        return work.reduce_sync()
+    return reduce_once(reducer, source, op, properties)
 
 
 def _totalling(progress: Callable[[int], object]) -> Callable[[int], None]:

@@ -42,6 +42,9 @@ class Snapshot:
     # For each kernel, the resources that give it what its Python functions captured.
     captured: Mapping[Kernel, Mapping[str, Any]]
 
+    def differs_only_in_params(self, other: Snapshot) -> bool:
+        return self.recording is other.recording and self.result is other.result
+
 
 class Engine:
     def __init__(self) -> None:
@@ -54,12 +57,13 @@ class Engine:
 
     def forget(self) -> None:
         """Drops the scratch buffers. A run that stopped half way has left them in a bad state."""
-        self._latest: tuple[Snapshot, Frame] | None = None
-        self._objects: dict[Proxy, Any] = {}
-        self._bound: list[tuple[Any, BoundDispatch]] = []
-        self.history = History()
-        # What all frames of the history share. So going back to one swaps nothing that has contents.
-        self._common: set[Any] = set()
+        with self._lock:
+            self._latest: tuple[Snapshot, Frame] | None = None
+            self._objects: dict[Proxy, Any] = {}
+            self._bound: list[tuple[Any, BoundDispatch]] = []
+            self.history = History()
+            # What the history's frames all share, so that going back swaps nothing with contents.
+            self._common: set[Any] = set()
 
     @property
     def byte_size(self) -> int:
@@ -80,14 +84,19 @@ class Engine:
             if self._latest and self._latest[0] is snapshot:
                 frame = self._latest[1]
             else:
-                resources = _resources_of(snapshot)
+                # Until the end, so that a Ctrl-C cannot pair the old frame with new bindings.
+                before, latest, self._latest = self._bound, self._latest, None
+                is_same = latest is not None and latest[0].differs_only_in_params(snapshot)
+                resources = latest[1].resources if latest and is_same else _resources_of(snapshot)
                 guard = Guard(device, resources)
                 guard.check()
-                if self._compile(snapshot.recording, device, cache):
+                if not is_same and self._compile(snapshot.recording, device, cache):
                     rebuilt.add("pipelines")
-                before = self._bound
                 try:
-                    frame = self._bind(snapshot, device, resources, may_take_turns)
+                    if latest and is_same and not latest[1].turns:
+                        frame = self._bind_params(snapshot, device, latest[1])
+                    else:
+                        frame = self._bind(snapshot, device, resources, may_take_turns)
                 except wgpu.GPUValidationError:
                     guard.check()  # Another thread may just have destroyed something.
                     raise
@@ -128,6 +137,18 @@ class Engine:
         known.update(zip(missing, pipelines_of(device, [(k, cache) for k in missing]), strict=True))
         self._pipelines, self._prepared = {kernel: known[kernel] for kernel in kernels}, {}
         return set(self._pipelines.values()) != set(before.values())
+
+    def _bind_params(self, snapshot: Snapshot, device: wgpu.GPUDevice, earlier: Frame) -> Frame:
+        bound = []
+        for (kernel, _, _), before in zip(snapshot.recording.dispatches, self._bound, strict=True):
+            (pipeline, named, grid), _ = before
+            words = snapshot.captured[kernel]["param_words"]
+            wanted = pipeline, {**named, "param_words": words}, grid
+            is_same = words == named["param_words"]
+            bound.append(before if is_same else (wanted, bind(device, *wanted)))
+        self._bound = bound
+        dispatches = tuple([dispatch for _, dispatch in bound])
+        return Frame(earlier.resources, dispatches, earlier.result, earlier.readout, (), Ahead())
 
     def _bind(
         self,

@@ -15,7 +15,7 @@ Uploads = tuple[tuple[Upload, wgpu.GPUBuffer], ...]
 
 
 class Ahead:
-    """The command buffer of a run that keeps coming, encoded while the one before it was awaited."""
+    """The next command buffer of a repeated run, encoded while the last one was awaited."""
 
     __slots__ = ("has_run", "ready")
 

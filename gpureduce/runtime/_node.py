@@ -92,7 +92,7 @@ class Node(Reactive):
     # The chain
 
     def _on_set(self, name: str, value: object) -> None:
-        arrays = arrays_in(value)
+        arrays = () if value is None or isinstance(value, wgpu.GPUObjectBase) else arrays_in(value)
         for array in arrays:
             if array._work and self in array._work._chain():
                 raise ArgumentError(
@@ -162,8 +162,11 @@ class Node(Reactive):
         last = self._last_use
         if last is not None and last[0] == now():
             return last[1]
-        unseen: list[bool] = []
-        self._chain(lambda node: unseen.append(node._refresh()))
+        if self._links:
+            unseen: list[bool] = []
+            self._chain(lambda node: unseen.append(node._refresh()))
+        else:
+            unseen = [self._refresh()]
         with graph_lock:
             started = now()
             chain = {node: node._find() for node in self._chain()}
@@ -176,6 +179,7 @@ class Node(Reactive):
         for node, found in chain.items():
             frame, what = node._frame(found, device, submits)
             if frame is None:
+                run = None
                 break
             stages.append((node._engine, frame))
             rebuilds[node] = node._take_rebuild(what, rebuilds)
@@ -186,7 +190,7 @@ class Node(Reactive):
         for node, rebuild in rebuilds.items():
             if rebuild.what:
                 node._report(rebuild)
-        return run if len(stages) == len(chain) else self._use(submits=submits)
+        return run or self._use(submits=submits)
 
     def _find(self) -> _Found:
         """Call it under the graph's lock, after finding the nodes upstream."""

@@ -49,18 +49,24 @@ class Run:
     def record(
         self,
         compute_pass: wgpu.GPUComputePassEncoder,
-        stages: Iterable[tuple[Engine, Frame]] | None = None,
+        stages: Sequence[tuple[Engine, Frame]] | None = None,
     ) -> None:
         """Records all of its stages, or the given ones."""
-        for engine, frame in self.stages if stages is None else stages:
+        dispatches: Sequence[BoundDispatch] = self.dispatches
+        if stages is None or stages is self.stages:
+            stages = self.stages
+        else:
+            dispatches = [each for _, frame in stages for each in frame.dispatches]
+        for engine, frame in stages:
             engine.last_recorded = frame
-            try:
-                _dispatch.record(compute_pass, frame.dispatches)
-            except BaseException:
-                # After a Ctrl-C, the caller may still submit the dispatches that were recorded.
+        try:
+            _dispatch.record(compute_pass, dispatches)
+        except BaseException:
+            # After a Ctrl-C, the caller may still submit the dispatches that were recorded.
+            for engine, _ in stages:
                 engine.forget()
-                advance_clock()
-                raise
+            advance_clock()
+            raise
 
     def submit(self, staging: Staging | None = None) -> None:
         """With `staging`, it also requests the last work's readout."""
@@ -80,7 +86,7 @@ class Run:
             engine.last_recorded = frame
 
     def encode_ahead(self, staging: Staging) -> None:
-        """Call it before waiting for `staging`. A run that has come twice will likely come again."""
+        """Call it before waiting for `staging`. A run that came twice will likely come again."""
         ahead = self._ahead
         if ahead.has_run and staging.is_worth_keeping and not self._takes_turns:
             # If another thread has destroyed a source, the next submit is the one to say so.

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import weakref
 from typing import Any
 
 import wgpu
 
-from gpureduce._errors import ArgumentTypeError
+from gpureduce._errors import ArgumentTypeError, ReduceError
+from gpureduce._reactive import now
 from gpureduce.runtime._compiling import off_the_loop
 from gpureduce.runtime._engine import Engine
 from gpureduce.runtime._frame import Frame
@@ -31,6 +33,7 @@ class Recorded:
     """What has been recorded so far, to tell which works upstream of a part still have to be."""
 
     def __init__(self) -> None:
+        self.stages: list[tuple[Engine, Frame]] = []
         self._frames: dict[Engine, Frame] = {}
         # Those that were recorded only because another reads them, since anything was last written.
         self._unasked: set[Engine] = set()
@@ -45,7 +48,8 @@ class Recorded:
     def add(self, part: Any, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         if isinstance(part, Node):
             run = part._checked_use(compute_pass, wgpu.GPUComputePassEncoder)
-            run.record(compute_pass, self.missing(part, run))
+            run.record(compute_pass, stages := self.missing(part, run))
+            self.stages += stages
         else:
             part.dispatches(compute_pass)
             self.note_write()
@@ -53,12 +57,6 @@ class Recorded:
     def missing(self, part: Node, run: Run) -> list[tuple[Engine, Frame]]:
         """The stages of a part's run that must be recorded. They count as recorded from now on."""
         own = part._engine
-        if len(run.stages) == 1 and own not in self._unasked and run.frame.result is not None:
-            # The usual case of what follows: a reducer that reads no other work.
-            self._frames[own] = run.frame
-            self._before_a_write.discard(own)
-            self._asked.add(own)
-            return run.stages
         # A part that comes again runs again, with all that only it had brought in.
         again = {e for e, _ in run.stages if e not in self._asked} if own in self._asked else set()
         if own not in self._unasked:
@@ -87,6 +85,37 @@ class Sequence:
         for part in parts:
             check_recordable(part)
             self._parts += part._parts if isinstance(part, Sequence) else [part]
+        # The clock at the last recording, all of that as one run, and the parts' own runs.
+        self._last: tuple[int, Run, list[weakref.ref[Run]]] | None = None
+
+    def _remember(self, recorded: Recorded, started: int) -> None:
+        """If only setting a property can change what the parts record."""
+        uses = [part._last_use if isinstance(part, Node) else None for part in self._parts]
+        runs = [use[1] for use in uses if use and use[0] == started]
+        if not recorded.stages or len(runs) < len(uses):
+            return
+        sequence = weakref.ref(self)
+
+        def forget(_: object) -> None:
+            # A part that has moved on, or was destroyed, must be able to free what it had.
+            if alive := sequence():
+                alive._last = None
+
+        whole = Run(runs[0].device, "", recorded.stages)
+        self._last = started, whole, [weakref.ref(run, forget) for run in runs]
+
+    def _unchanged(self, recorder: Any, kind: type) -> Run | None:
+        """None also if a part would raise, so that those before it get recorded."""
+        last = self._last
+        if last is None or last[0] != now():
+            self._last = None
+            return None
+        try:
+            check_recorder(recorder, kind, last[1].device)
+            last[1].guard.check()
+        except ReduceError:
+            return None
+        return last[1]
 
     def prepare_sync(self) -> None:
         """Compiles what its reducers and kernels need, side by side."""
@@ -97,8 +126,15 @@ class Sequence:
         await off_the_loop(compiler_of(part for part in self._parts if isinstance(part, Node)))
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        if whole := self._unchanged(encoder, wgpu.GPUCommandEncoder):
+            compute_pass = encoder.begin_compute_pass()
+            try:
+                whole.record(compute_pass)
+            finally:
+                compute_pass.end()
+            return
         check_recorder(encoder, wgpu.GPUCommandEncoder)
-        recorded = Recorded()
+        recorded, started = Recorded(), now()
         for shares_a_pass, parts in itertools.groupby(self._parts, fits_in_a_pass):
             if not shares_a_pass:
                 for part in parts:
@@ -112,13 +148,18 @@ class Sequence:
             finally:
                 # An open pass would spoil the caller's whole encoder.
                 compute_pass.end()
+        self._remember(recorded, started)
 
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
+        if whole := self._unchanged(compute_pass, wgpu.GPUComputePassEncoder):
+            whole.record(compute_pass)
+            return
         for part in self._parts:
             if not fits_in_a_pass(part):
                 raise ArgumentTypeError(
                     f"{part!r} cannot record into a compute pass; use commands(encoder) instead"
                 )
-        recorded = Recorded()
+        recorded, started = Recorded(), now()
         for part in self._parts:
             recorded.add(part, compute_pass)
+        self._remember(recorded, started)
