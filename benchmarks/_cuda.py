@@ -1,4 +1,4 @@
-"""Times PyTorch and CuPy at their best: many calls replayed as one CUDA graph."""
+"""Times PyTorch and CuPy at their best. For GPU time, many calls are replayed as one graph."""
 
 from __future__ import annotations
 
@@ -28,6 +28,11 @@ class Cuda:
             for source in itertools.islice(itertools.cycle(sources), _RUNS):
                 call(torch, source)
         return self._replay_us(graph.replay)
+
+    def round_trip(self, data: Any) -> Callable[[], Any]:
+        """A call that sums data which is on the GPU, and brings the sum to the host."""
+        source = self.torch.from_numpy(data).cuda()
+        return lambda: source.sum().item()
 
     def cupy_us(self, call: Callable[[Any, Any], Any], data: Any, copies: int) -> float:
         cupy = self.cupy

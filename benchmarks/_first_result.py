@@ -1,11 +1,15 @@
-"""From a ready device and source to a new reducer's first result."""
+"""From a ready device and source to a first result, and what compiling does to an event loop."""
 
 from __future__ import annotations
 
+import asyncio
+import itertools
 import multiprocessing
 import statistics
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -30,16 +34,68 @@ def _first_ms(operator: str, bound: float) -> float:
     return elapsed * 1e3
 
 
-def _in_a_new_process(operator: str, bound: float) -> float:
+def _stall(operator: str, bound: float) -> tuple[float, float, int]:
+    """The milliseconds of `prepare` and of the longest frame, and how many values arrived."""
+    data = np.random.default_rng(0).random((256, 256), np.float32)
+    texture = texture_of(gr.default_device(), data, "r32float")
+    other, values = gr.ReduceTexture(texture, gr.ops.max), list[Any]()
+    other.reduce_sync()
+    work = gr.ReduceTexture(texture, getattr(gr.ops, operator), where=f"x < {bound}")
+
+    async def frames() -> list[float]:
+        with other.stream() as stream:
+            stream.values.subscribe(values.append)
+            times, preparing = [time.perf_counter()], asyncio.create_task(work.prepare())
+            while not preparing.done():
+                stream.tick()
+                await asyncio.sleep(1e-3)
+                times.append(time.perf_counter())
+        await preparing
+        return times
+
+    times = asyncio.run(frames())
+    check("streamed maxima", values, [data.max()] * len(values))
+    check(f"prepared {operator}", work.reduce_sync().max, data.max())
+    longest = max(after - before for before, after in itertools.pairwise(times))
+    return (times[-1] - times[0]) * 1e3, longest * 1e3, len(values)
+
+
+def _new_process(*calls: tuple[Callable[[str, float], Any], str, float]) -> list[Any]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(_first_ms, operator, bound).result()
+        return [process.submit(call, name, bound).result() for call, name, bound in calls]
+
+
+def _chain_ms(bound: float, *, together: bool) -> float:
+    """Prepares four works, of which each reads the one before it."""
+    data, op = np.arange(4096, dtype=np.float32), gr.ops.max
+    chain: list[Any] = [gr.asarray(data)]
+    for length in 512, 64, 8, 1:
+        where = f"x > {-bound - length}"
+        chain.append(gr.ReduceBuffer(chain[-1], op, shape=(length, 8), axis=1, where=where))
+    start = time.perf_counter()
+    for work in chain[-1:] if together else chain[1:]:
+        work.prepare_sync()
+    elapsed = time.perf_counter() - start
+    check("prepared chain", chain[-1].reduce_sync(), [data.max()])
+    return elapsed * 1e3
 
 
 def run(bench: Bench) -> None:
-    cases = [("first sum of a process", _in_a_new_process, "sum")]
-    cases += [(f"first {name}", _first_ms, name) for name in ("sum", "minmax", "stats")]
-    for work, measure, operator in cases:
-        bounds = 2 + np.random.default_rng().random(1 if bench.quick else 3)
-        for cache in "new to the driver", "in the driver's cache":
-            ms = statistics.median(measure(operator, bound) for bound in bounds)
-            bench.report(f"{work}, shader {cache}", ms, unit="ms", limit=100)
+    bounds = (2 + each for each in np.random.default_rng().random(100))
+    caches = "new to the driver", "in the driver's cache"
+    first = _first_ms, "sum", next(bounds)
+    # In a process that has never linked `stats`, as at a program's start.
+    new_ms, (total, longest, count) = _new_process(first, (_stall, "stats", next(bounds)))
+    for cache, ms in zip(caches, [new_ms, *_new_process(first)], strict=True):
+        bench.report(f"first sum of a process, shader {cache}", ms, unit="ms", limit=100)
+    for operator in "sum", "minmax", "stats":
+        own = list(itertools.islice(bounds, 1 if bench.quick else 3))
+        for cache in caches:
+            ms = statistics.median(_first_ms(operator, bound) for bound in own)
+            bench.report(f"first {operator}, shader {cache}", ms, unit="ms", limit=100)
+
+    note = f"it took {total:,.0f} ms, in which a stream delivered {count} values"
+    bench.report("longest stall while stats is prepared", longest, unit="ms", limit=20, note=note)
+    _chain_ms(next(bounds), together=True)
+    ours, theirs = (_chain_ms(next(bounds), together=each) for each in (True, False))
+    bench.report("preparing a chain of four", ours, unit="ms", peer="one by one", theirs=theirs)

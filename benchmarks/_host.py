@@ -1,25 +1,29 @@
-"""Host time of the library's calls, beside the bare wgpu calls that they need."""
+"""Host time of the library's calls, beside PyTorch's and the bare wgpu calls that they need."""
 
 from __future__ import annotations
 
+import asyncio
+import itertools
+import statistics
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import gpureduce as gr
 from benchmarks import _first_result
-from benchmarks._harness import Bench, check, texture_of
+from benchmarks._harness import UHD, Bench, check, texture_of
 from gpureduce import ir, ops
 from gpureduce.gpu._code import library_module, link_kernel
 
 
 class _Bare:
-    """The reducer's own pipelines and bind groups, driven by wgpu calls alone."""
+    """The reducers' own pipelines and bind groups, driven by wgpu's Python classes alone."""
 
-    def __init__(self, reducer: gr.ReduceTexture) -> None:
-        self.device, self.result = reducer.device, reducer.result
-        self.dispatches = reducer._use().dispatches
+    def __init__(self, *reducers: gr.ReduceTexture) -> None:
+        self.device, self.result = reducers[0].device, reducers[0].result
+        self.dispatches = [each for reducer in reducers for each in reducer._use().dispatches]
         self.staging = self.device.create_buffer(size=self.result.size, usage="MAP_READ|COPY_DST")
 
     def commands(self, encoder: Any) -> None:
@@ -53,6 +57,14 @@ def _per_frame(bench: Bench, texture: Any, total: float) -> None:
     ours, theirs = bench.host_us(lambda: reducer.commands(encoder), lambda: bare.commands(encoder))
     bench.report("commands(), unchanged reducer", ours, peer="bare wgpu", theirs=theirs, limit=1.25)
 
+    ten = [gr.ReduceTexture(texture, ops.sum) for _ in range(10)]
+    sequence, all_bare = gr.Sequence(*ten), _Bare(*ten)
+    ours, theirs = bench.host_us(
+        lambda: sequence.commands(encoder), lambda: all_bare.commands(encoder)
+    )
+    work = "commands(), ten unchanged reducers in a Sequence"
+    bench.report(work, ours, peer="bare wgpu", theirs=theirs, limit=0.6)
+
     ours, theirs = bench.host_us(reducer.reduce_sync, lambda: bare.collect(bare.request()))
     bench.report("reduce_sync(), small texture", ours, peer="bare wgpu", theirs=theirs, limit=1.15)
 
@@ -71,7 +83,90 @@ def _per_frame(bench: Bench, texture: Any, total: float) -> None:
     bare.collect(pending.pop())
     stream.close()
     check("streamed sum", stream.latest, total, 1e-6 * total)
-    bench.report("tick()", ours, peer="bare wgpu", theirs=theirs, limit=1.3)
+    bench.report("tick()", ours, peer="bare wgpu", theirs=theirs, limit=0.5)
+
+
+def _awaited_us(reducer: gr.ReduceTexture, repeats: int) -> float:
+    async def timed() -> float:
+        start = time.perf_counter()
+        await reducer.reduce()
+        return time.perf_counter() - start
+
+    async def main() -> float:
+        return statistics.median([await timed() for _ in range(repeats)]) * 1e6
+
+    return asyncio.run(main())
+
+
+def _round_trips(bench: Bench) -> None:
+    """From a call to a value in Python. A CPU adapter gets a small texture, to show host time."""
+    data = bench.noise((256, 256) if bench.on_cpu else UHD)[..., 0]
+    (height, width), repeats = data.shape, 2 if bench.quick else 1000
+    ring = [texture_of(bench.device, data + k, "r32float") for k in range(8)]
+    small, floor, turns = data.flatten()[:1000], gr.Param(0.0), itertools.count()
+    still, dragged, swapped = (gr.ReduceTexture(ring[0], ops.minmax) for _ in range(3))
+    above = gr.ReduceTexture(ring[0], ops.minmax, where=lambda x: x > floor)
+
+    def new_region() -> Any:
+        y, x = divmod(next(turns), width // 32 + 1)
+        dragged.region = x, y, width - x, height - y
+        return dragged.reduce_sync()
+
+    def new_param() -> Any:
+        floor.value = next(turns) * 1e-5
+        return above.reduce_sync()
+
+    def next_source() -> Any:
+        swapped.source = ring[next(turns) % len(ring)]
+        return swapped.reduce_sync()
+
+    def in_region() -> Any:
+        x, y, _, _ = dragged.region or (0, 0, 0, 0)
+        return data[y:, x:]
+
+    def median_us(call: Callable[[], Any]) -> float:
+        # Not in turns with PyTorch: the GPU takes long to switch between CUDA and Vulkan.
+        return bench.host_us(call, repeats=repeats)[0]
+
+    def report(work: str, ours: float, limit: float) -> None:
+        if peer is None:
+            bench.report(work, ours)
+        else:
+            bench.report(work, ours, peer="x.sum().item()", theirs=median_us(peer), limit=limit)
+
+    peer = bench.cuda.round_trip(data) if bench.cuda else None
+    # The call, the values that it has just reduced, and the target.
+    cases: dict[str, tuple[Callable[[], Any], Callable[[], Any], float]] = {
+        "reduce_sync()": (still.reduce_sync, lambda: data, 2.2),
+        "a new region, then reduce_sync()": (new_region, in_region, 4.5),
+        "a new Param value, then reduce_sync()": (new_param, lambda: data[data > floor.value], 4.5),
+        "a source of a ring of 8, then reduce_sync()": (
+            next_source,
+            lambda: data + ring.index(swapped.source),
+            3,
+        ),
+        "gr.reduce(texture), again": (lambda: gr.reduce(ring[0], ops.minmax), lambda: data, 7),
+        "gr.reduce, 1,000 floats on the host": (
+            lambda: gr.reduce(small, ops.minmax),
+            lambda: small,
+            10,
+        ),
+    }
+    for work, (call, reduced, limit) in cases.items():
+        call()
+        ours, got, values = median_us(call), call(), reduced()
+        check(work, got, (values.min(), values.max()))
+        report(work, ours, limit)
+    check("await reduce()", asyncio.run(still.reduce()), (data.min(), data.max()))
+    report("await reduce(), under asyncio", _awaited_us(still, repeats), 3)
+
+
+def _large_upload(bench: Bench) -> None:
+    data = bench.rng.random(bench.length(64 << 20), np.float32)
+    check("sum of a host array", gr.reduce(data, ops.sum), data.sum(dtype=float), 1e-6 * data.size)
+    ours, theirs = bench.host_us(lambda: gr.reduce(data, ops.sum), data.sum, repeats=9)
+    work, limit = "gr.reduce, 256 MiB on the host", None if bench.on_cpu else 0.8
+    bench.report(work, ours / 1e3, unit="ms", peer="NumPy", theirs=theirs / 1e3, limit=limit)
 
 
 def _translation(bench: Bench, texture: Any) -> None:
@@ -95,4 +190,6 @@ def run(bench: Bench) -> None:
     total = data.sum(dtype=np.float64)
     _first_result.run(bench)
     _per_frame(bench, texture, total)
+    _round_trips(bench)
+    _large_upload(bench)
     _translation(bench, texture)
