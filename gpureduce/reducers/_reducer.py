@@ -52,7 +52,8 @@ def _companion(value: Any, work: Reducer, field: attrs.Attribute[Any]) -> Any:
     dtype = host_array(source).dtype
     if name == "where" and dtype.kind != "b":
         raise ArgumentTypeError(
-            f"where takes a function or an array of bools, not one of {dtype}; mask takes any numbers"
+            f"where takes a function or an array of bools, not one of {dtype}; mask takes any "
+            "numbers"
         )
     if name == "by":
         check_integers(name, dtype)
@@ -71,7 +72,8 @@ def _segments(value: Any, name: str) -> Any:
         return Interpreted(value, value._captured())
     if isinstance(value, wgpu.GPUObjectBase) or np.ndim(value) > 1:
         raise ArgumentTypeError(
-            f"{name} must be a number of equal runs, or offsets in a host array or a gr.Array of one axis"
+            f"{name} must be a number of equal runs, or offsets in a host array or a gr.Array of "
+            "one axis"
         )
     if np.ndim(value) == 0:
         return integer(1, _MOST_GROUPS)(value, name)
@@ -82,7 +84,8 @@ def _segments(value: Any, name: str) -> Any:
     if (falls := np.flatnonzero(offsets[1:] < offsets[:-1])).size:
         at = falls[0]
         raise ArgumentError(
-            f"the offsets in {name} must not descend, but {offsets[at]} at {at} is followed by {offsets[at + 1]}"
+            f"the offsets in {name} must not descend, but {offsets[at]} at {at} is followed by "
+            f"{offsets[at + 1]}"
         )
     return offsets
 
@@ -130,7 +133,8 @@ class Reducer(Sourced):
         ):
             offered = ", ".join(self._OFFERS) or "none"
             raise ArgumentError(
-                f"{type(self).__name__} takes no {name}; of {', '.join(GROUPINGS)} and out it takes {offered}"
+                f"{type(self).__name__} takes no {name}; of {', '.join(GROUPINGS)} and out it "
+                f"takes {offered}"
             )
         super()._on_set(name, value)
 
@@ -187,14 +191,16 @@ class Reducer(Sourced):
         )
         if greatest >= min(_MOST_GROUPS, NO_GROUP):
             raise ArgumentError(
-                f"the greatest label, {greatest:,}, makes too many groups; set groups, or number the labels from 0"
+                f"the greatest label, {greatest:,}, makes too many groups; set groups, or number "
+                "the labels from 0"
             )
         return max(greatest + 1, 0)
 
     def _offsets(self, input: Selection) -> Any:
         if input.form.is_image or not input.shape:
             raise ArgumentError(
-                "segments cuts the first axis of a buffer or an array; for a texture, use by, axis or tile_size"
+                "segments cuts the first axis of a buffer or an array; for a texture, use by, "
+                "axis or tile_size"
             )
         given, length = self._meaning("segments"), input.shape[0]
         if isinstance(given, int):
@@ -210,7 +216,8 @@ class Reducer(Sourced):
             return companion("segments", ArrayInput.of(view, self.device))
         if given[0] < 0 or given[-1] > length:
             raise ArgumentError(
-                f"the offsets in segments run from {given[0]} to {given[-1]}, outside the source's {length} rows"
+                f"the offsets in segments run from {given[0]} to {given[-1]}, outside the source's "
+                f"{length} rows"
             )
         return given.astype(np.int64)
 
