@@ -9,6 +9,8 @@ import numpy as np
 
 _ATOMS = frozenset({type(None), int, str, bytes})
 _LARGEST_ARRAY_BYTES = 1 << 16
+# The types seen so far that nothing below applies to.
+_known_by_identity: set[type] = set()
 
 
 def key_of(value: Any, objects: list[Any]) -> Hashable:
@@ -19,6 +21,9 @@ def key_of(value: Any, objects: list[Any]) -> Hashable:
     kind: Any = type(value)
     if kind in _ATOMS:
         return value  # type: ignore[no-any-return]
+    if kind in _known_by_identity:
+        objects.append(value)
+        return id, id(value)
     if isinstance(value, tuple):
         return kind, *[key_of(item, objects) for item in value]
     if kind is dict:
@@ -37,5 +42,7 @@ def key_of(value: Any, objects: list[Any]) -> Hashable:
         value = object()
     elif not kind.__weakrefoffset__ and (slots := getattr(kind, "__slots__", ())):
         return kind, *[key_of(getattr(value, name), objects) for name in slots]
+    else:
+        _known_by_identity.add(kind)
     objects.append(value)
     return id, id(value)

@@ -7,10 +7,13 @@ equals the old one.
 
 A *transient* derived value may refer to a source, and so can be released when it is out of date.
 The others, such as a result buffer, keep their identity for as long as they stay equal.
+
+A *restless* cell may change in every frame. What read none is not checked again when one changes.
 """
 
 from __future__ import annotations
 
+import operator
 import threading
 import weakref
 from collections.abc import Callable, Hashable
@@ -23,6 +26,7 @@ from gpureduce._keys import key_of
 T = TypeVar("T")
 
 _MISSING: Any = object()
+_is_restless = operator.attrgetter("is_restless")
 
 
 class _Reads(threading.local):
@@ -33,6 +37,8 @@ class _Reads(threading.local):
 
 _reads = _Reads()
 _clock = 0
+# The clock after the last change of anything but a restless cell.
+_calm_since = 0
 # Held for each write and each recomputation, so that values which are read under it fit together.
 # Compiling, uploading and the user's own functions stay outside it.
 graph_lock = threading.RLock()
@@ -44,9 +50,9 @@ def now() -> int:
 
 
 def advance_clock() -> None:
-    global _clock
+    global _clock, _calm_since
     with graph_lock:
-        _clock += 1
+        _calm_since = _clock = _clock + 1
 
 
 def _same(old: Any, new: Any) -> bool:
@@ -67,14 +73,19 @@ def _same(old: Any, new: Any) -> bool:
 class Cell(Generic[T]):
     """A value set from outside the graph."""
 
-    # Stands for the value without keeping it alive. None until `make_key` is called.
-    key: Hashable = None
-    # Whether that key has any object by its identity.
-    holds_objects = False
+    __slots__ = ("__weakref__", "_value", "holds_objects", "is_restless", "key", "name")
 
-    def __init__(self, value: T, name: str = "") -> None:
-        self.name = name
+    def __init__(self, value: T, name: str = "", *, is_restless: bool = False) -> None:
+        self.name, self.is_restless = name, is_restless
+        # Stands for the value without keeping it alive. None until `make_key` is called.
+        self.key: Hashable = None
+        # Whether that key has any object by its identity.
+        self.holds_objects = False
         self._value = value
+
+    def peek(self) -> T:
+        """Reads it without coming to depend on it."""
+        return self._value
 
     def get(self) -> T:
         value, seen = self._value, _reads.seen
@@ -83,25 +94,23 @@ class Cell(Generic[T]):
         return value
 
     def set(self, value: T) -> None:
-        global _clock
+        global _clock, _calm_since
         with graph_lock:
             self.key = None
             old, self._value = self._value, value
             if not _same(old, value):
                 _clock += 1
+                _calm_since = _calm_since if self.is_restless else _clock
 
-    def make_key(self) -> Hashable:
-        self.objects()
-        return self.key
-
-    def objects(self) -> list[Any]:
-        """Those whose identities its key has. Call it under the lock."""
+    def make_key(self, objects: list[Any] | None = None) -> Hashable:
+        """Adds those that it has by their identity to `objects`. Call it under the lock."""
         found: list[Any] = []
-        if self.key is None or self.holds_objects:
-            value: Any = self._value
-            key = key_of(value.meaning if type(value) is Interpreted else value, found)
-            self.holds_objects, self.key = bool(found), (key,)
-        return found
+        value: Any = self._value
+        key = (key_of(value.meaning if type(value) is Interpreted else value, found),)
+        self.holds_objects, self.key = bool(found), key
+        if objects is not None:
+            objects += found
+        return key
 
 
 class Derived(Generic[T]):
@@ -114,6 +123,7 @@ class Derived(Generic[T]):
         self.causes: frozenset[str] = frozenset()
         # Counts the values that it has had.
         self.key = 1
+        self.is_restless = False
         # Weak, so that dropping the owner frees its GPU memory at once.
         self.owner: Callable[[], Any] = weakref.ref(owner)
         self._compute = compute
@@ -122,7 +132,8 @@ class Derived(Generic[T]):
         self._value: T = _MISSING
 
     def get(self) -> T:
-        value = self._value if self._checked_at == _clock else _MISSING
+        is_fresh = self._checked_at >= (_clock if self.is_restless else _calm_since)
+        value = self._value if is_fresh else _MISSING
         if value is _MISSING:
             value = self._current()
         seen = _reads.seen
@@ -149,7 +160,9 @@ class Derived(Generic[T]):
 
     def release(self) -> None:
         """If it is out of date, drops whatever may refer to a source that was replaced."""
-        if self._inputs is None or self._checked_at == _clock:
+        if self._inputs is None or self._checked_at >= (
+            _clock if self.is_restless else _calm_since
+        ):
             return
         for node, seen in self._inputs.items():
             if node.is_transient if type(node) is Derived else node._value is not seen:
@@ -160,9 +173,10 @@ class Derived(Generic[T]):
     def _current(self) -> T:
         with graph_lock:
             started = _clock
-            if self._checked_at != started:
+            if self._checked_at < (started if self.is_restless else _calm_since):
                 if self._inputs is None or self._is_stale(self._inputs):
                     self._recompute()
+                self.is_restless = any(map(_is_restless, self._inputs or ()))
                 self._checked_at = started
             return self._value
 

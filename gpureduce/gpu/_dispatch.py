@@ -44,15 +44,14 @@ def bind(
 ) -> BoundDispatch:
     """`resources` go by the names of the shader's variables. Those that it lacks are ignored.
 
-    A uniform is a mapping of its fields, or its bytes, and None stands for an unused buffer.
-    Uniforms are never rewritten, so earlier recordings keep their values.
+    A uniform is a mapping of its fields, its bytes or a buffer. None stands for an unused buffer.
     """
     pages = kept_on(device, UniformPages)
     entries: dict[int, Any] = {}
     uniforms, spans = b"", []
     for binding in pipeline.bindings:
         given = kept_on(device, _sampler) if binding.kind == "sampler" else resources[binding.name]
-        if binding.pack is not None:
+        if binding.pack is not None and not isinstance(given, wgpu.GPUBuffer):
             uniforms += bytes(-len(uniforms) % pages.alignment)
             data = given if type(given) is bytes else binding.pack(given)
             spans.append((binding.number, len(uniforms), len(data)))

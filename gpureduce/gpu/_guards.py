@@ -79,6 +79,14 @@ class Guard:
                 self._check_alive(resource)
         self._passed_at = None if can_be_mapped else destructions
 
+    def __enter__(self) -> None:
+        """For making objects that refer to the resources."""
+        self.check()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, wgpu.GPUValidationError):
+            self.check()  # Another thread may just have destroyed something.
+
     def _check_alive(self, resource: Resource) -> None:
         with _native.submit_lock:
             try:

@@ -1,4 +1,4 @@
-"""Gives the bytes of uniforms a place on the GPU that is never rewritten."""
+"""Gives the bytes of uniforms a place on the GPU."""
 
 from __future__ import annotations
 
@@ -16,7 +16,8 @@ _USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
 class UniformPages:
     """Appends to a buffer until it is full, which costs less than a buffer for each change.
 
-    A full page lasts as long as a bind group refers to it.
+    Nothing is rewritten, so recordings keep their values. A full page lasts as long as a bind
+    group refers to it.
     """
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
@@ -41,3 +42,18 @@ class UniformPages:
             _direct.write_buffer(self._page, place.offset, data)
             self._places[data] = place
             return place
+
+
+class LiveUniform:
+    """One that is rewritten, and so needs no new bind group. Only the library may submit it."""
+
+    def __init__(self, device: wgpu.GPUDevice, size: int) -> None:
+        self.buffer = _direct.create_buffer(device, size, _USAGE, "parameters")
+        self._holds: bytes | None = None
+
+    def write(self, data: bytes) -> None:
+        """Hold `submit_lock` from here to the submit that reads it."""
+        if data != self._holds:
+            self._holds = None
+            _direct.write_buffer(self.buffer, 0, data)
+            self._holds = data

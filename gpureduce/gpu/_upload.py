@@ -38,7 +38,7 @@ class _Piece(HostBuffer):
 
     def send(self, data: Bytes, target: wgpu.GPUBuffer, offset: int, uploader: _Uploader) -> None:
         self.wait_until_mapped()
-        memory = np.frombuffer(self._map.writable(), np.uint8)[: len(data)]
+        memory = np.frombuffer(self._map.writable(), np.uint8, len(data))
         share = -(-len(data) // uploader.thread_count)
         others = []
         for start in range(share, len(data), share):

@@ -5,17 +5,23 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from gpureduce._reactive import Cell
+
 T = TypeVar("T")
 
 
 class Kept:
     def __init__(self) -> None:
         self._objects: dict[str, tuple[object, Any]] = {}
+        # Recordings read it, so that no earlier frame brings back an object that was replaced.
+        self._changes = Cell(0)
 
     def get(self, name: str, key: object, make: Callable[[], T]) -> T:
         """The object of that name. It is replaced when its key changes."""
         if name not in self._objects or self._objects[name][0] != key:
             self._objects[name] = key, make()
+            self._changes.set(self._changes.peek() + 1)
+        self._changes.get()
         kept: T = self._objects[name][1]
         return kept
 
@@ -23,4 +29,6 @@ class Kept:
         return self._objects.get(name, (None, None))[1]
 
     def drop(self, name: str) -> None:
-        self._objects.pop(name, None)
+        if self._objects.pop(name, None):
+            self._changes.set(self._changes.peek() + 1)
+        self._changes.get()

@@ -28,12 +28,12 @@ class Accumulate(TextureProperties, BufferProperties, Reducer):
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
-        self._start: Cell[object] = Cell(None, "reset")
+        self._start = Cell(0, "reset")
 
     def reset(self) -> None:
         """Starts again with the next run, as a source of another shape or another `op` does."""
         self._check_not_destroyed()
-        self._start.set(object())
+        self._start.set(self._start.peek() + 1)
 
     def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
         op = self._operator(input, captures)

@@ -16,6 +16,7 @@ from gpureduce.gpu import _direct, _native
 from gpureduce.gpu._device import binding_limit, check_running, default_device, kept_on
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.inputs import _host
+from gpureduce.inputs._sources import members_of
 from gpureduce.ops._binop import BinOp
 from gpureduce.policy import _table
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
@@ -103,6 +104,7 @@ def _device_for(source: Any, given: Any) -> wgpu.GPUDevice | None:
         return None
     if given is not None:
         return given if isinstance(given, wgpu.GPUDevice) else None
+    source = members_of(source)[0]
     while isinstance(source, list | tuple) and source:
         source = source[0]
     if isinstance(source, wgpu.GPUObjectBase):

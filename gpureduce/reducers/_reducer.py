@@ -138,6 +138,11 @@ class Reducer(Sourced):
             )
         super()._on_set(name, value)
 
+    def _stand_in(self) -> Reducer:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _derived={}, _kept=Kept())
+        return other
+
     def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
         raise NotImplementedError
 

@@ -26,6 +26,7 @@ from gpureduce.runtime._work import Work
 
 # The properties that may hold sources.
 _HOLDERS = ("source", "mask", "where", "weights", "by")
+_MOST_REMEMBERED = 16
 _TAKEN_BY = {
     "textures": "; ReduceTexture takes textures",
     "buffers": "; ReduceBuffer takes buffers",
@@ -67,6 +68,8 @@ class Sourced(Work):
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
+        # The last textures and buffers that it has accepted. Nothing that it checks can change.
+        self._fit: tuple[tuple[str, bool, int], ...] = ()
         # By property, the sources that can change unseen: functions, and host arrays.
         self._volatile: dict[str, tuple[Any, ...]] = {}
         # Each function, what it last gave, and the facts of that.
@@ -77,8 +80,9 @@ class Sourced(Work):
     @property
     def device(self) -> wgpu.GPUDevice:
         """The device given, else that of the first source."""
-        if self._device is None:
-            self._refresh()
+        if (device := self._device) is not None:
+            return device
+        self._refresh()
         return self._device
 
     @property
@@ -88,6 +92,8 @@ class Sourced(Work):
 
     def _accept(self, given: Any, name: str = "source", leads: bool = True) -> Any:
         """Checks a source, and takes its device. A function is checked when it is called."""
+        if isinstance(given, wgpu.GPUObjectBase) and (name, leads, given.uid) in self._fit:
+            return given
         source = frozen(given)
         if isinstance(source, Zipped) and name != "source":
             raise ArgumentTypeError(f"{name} must be one source, not a zip")
@@ -111,6 +117,8 @@ class Sourced(Work):
         self._device = self._device or next(
             iter(devices), default_device() if is_settled and not devices else None
         )
+        if isinstance(given, wgpu.GPUObjectBase):
+            self._fit = (*self._fit[1 - _MOST_REMEMBERED :], (name, leads, given.uid))
         return source
 
     def _kind_of(self, member: Any, given: Any, name: str, leads: bool) -> Kind:
@@ -128,7 +136,7 @@ class Sourced(Work):
 
     def _on_set(self, name: str, value: object) -> None:
         super()._on_set(name, value)
-        if name not in _HOLDERS:
+        if name not in _HOLDERS or (isinstance(value, wgpu.GPUObjectBase) and not self._volatile):
             return
         members = () if value is None else members_of(value)
         volatile = tuple(each for each in members if callable(each) or _is_on_host(each))
@@ -147,6 +155,8 @@ class Sourced(Work):
 
     def _refresh(self) -> bool:
         self._check_not_destroyed()
+        if not self._volatile and self._device is not None:
+            return False
         volatile, called, is_on_host = self._volatile, [], False
         for name, sources in volatile.items():
             for source in sources:

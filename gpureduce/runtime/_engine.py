@@ -13,6 +13,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.gpu._dispatch import BoundDispatch, Slice, bind
 from gpureduce.gpu._guards import Guard, Resource
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache
+from gpureduce.gpu._uniforms import LiveUniform
 from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
 from gpureduce.runtime._compiling import pipelines_of
 from gpureduce.runtime._frame import Ahead, Frame, Uploads
@@ -30,6 +31,8 @@ from gpureduce.runtime._recording import (
 # A larger host array is uploaded again for each read, unless the caller is the one to submit.
 RESIDENT_BYTES = 128 << 20
 
+# After so many submits in a row that changed only Params, those are rewritten in place.
+_SUBMITS_UNTIL_LIVE = 3
 _OF_THE_USER = wgpu.GPUBuffer, TextureView
 
 
@@ -53,6 +56,7 @@ class Engine:
         self._pipelines: dict[Kernel, Pipeline] = {}
         # Compiled for the next frame, which so finds them even if their cache has dropped them.
         self._prepared: dict[Kernel, Pipeline] = {}
+        self._param_submits = 0
         self.forget()
 
     def forget(self) -> None:
@@ -75,39 +79,37 @@ class Engine:
         snapshot: Snapshot,
         device: wgpu.GPUDevice,
         cache: PipelineCache,
-        may_take_turns: bool,
+        submits: bool,
         origin: Origin | None,
     ) -> tuple[Frame, set[str]]:
         """The frame, and what had to be rebuilt for it. With `origin`, it joins the history."""
         with self._lock:
-            rebuilt: set[str] = set()
-            if self._latest and self._latest[0] is snapshot:
-                frame = self._latest[1]
+            latest, rebuilt = self._latest, set()
+            if latest and latest[0] is snapshot and (submits or not latest[1].writes):
+                frame = latest[1]
             else:
                 # Until the end, so that a Ctrl-C cannot pair the old frame with new bindings.
-                before, latest, self._latest = self._bound, self._latest, None
-                is_same = latest is not None and latest[0].differs_only_in_params(snapshot)
-                resources = latest[1].resources if latest and is_same else _resources_of(snapshot)
-                guard = Guard(device, resources)
-                guard.check()
-                if not is_same and self._compile(snapshot.recording, device, cache):
-                    rebuilt.add("pipelines")
-                try:
-                    if latest and is_same and not latest[1].turns:
-                        frame = self._bind_params(snapshot, device, latest[1])
-                    else:
-                        frame = self._bind(snapshot, device, resources, may_take_turns)
-                except wgpu.GPUValidationError:
-                    guard.check()  # Another thread may just have destroyed something.
-                    raise
+                self._latest = None
+                if latest and latest[0].differs_only_in_params(snapshot) and not latest[1].turns:
+                    frame = self._with_params(snapshot, device, latest[1], submits)
+                    rebuilt = {"bindings"} if latest[0].captured != snapshot.captured else set()
+                else:
+                    frame, rebuilt = self._built(snapshot, device, cache, submits)
                 self._latest = snapshot, frame
-                if self._bound != before:
-                    rebuilt.add("bindings")
-            if origin is not None:
+            if origin is not None and not frame.writes:
                 if self.history.watched != origin.watched:
                     self.history = History(origin.watched)
                 self.history.keep(origin, frame)
             return frame, rebuilt
+
+    def _built(
+        self, snapshot: Snapshot, device: wgpu.GPUDevice, cache: PipelineCache, submits: bool
+    ) -> tuple[Frame, set[str]]:
+        resources, before, self._param_submits = _resources_of(snapshot), self._bound, 0
+        with Guard(device, resources):
+            rebuilt = {"pipelines"} if self._compile(snapshot.recording, device, cache) else set()
+            frame = self._bind(snapshot, device, resources, submits)
+        return frame, rebuilt | {"bindings"} if self._bound != before else rebuilt
 
     def go_back(self, history: History, key: Key, frame: Frame) -> bool:
         """To a frame of the history, unless another thread has ended that meanwhile."""
@@ -138,17 +140,30 @@ class Engine:
         self._pipelines, self._prepared = {kernel: known[kernel] for kernel in kernels}, {}
         return set(self._pipelines.values()) != set(before.values())
 
-    def _bind_params(self, snapshot: Snapshot, device: wgpu.GPUDevice, earlier: Frame) -> Frame:
+    def _with_params(
+        self, snapshot: Snapshot, device: wgpu.GPUDevice, earlier: Frame, submits: bool
+    ) -> Frame:
+        words = {kernel: each["param_words"] for kernel, each in snapshot.captured.items()}
+        if submits and earlier.writes:
+            pairs = zip(earlier.writes, filter(None, words.values()), strict=True)
+            return Frame(*earlier[:-1], tuple([(live, data) for (live, _), data in pairs]))
+        self._param_submits = self._param_submits + 1 if submits else 0
+        is_live = self._param_submits >= _SUBMITS_UNTIL_LIVE
+        live = {k: LiveUniform(device, len(data)) for k, data in words.items() if data and is_live}
         bound = []
-        for (kernel, _, _), before in zip(snapshot.recording.dispatches, self._bound, strict=True):
-            (pipeline, named, grid), _ = before
-            words = snapshot.captured[kernel]["param_words"]
-            wanted = pipeline, {**named, "param_words": words}, grid
-            is_same = words == named["param_words"]
-            bound.append(before if is_same else (wanted, bind(device, *wanted)))
+        with Guard(device, earlier.resources):
+            for each, before in zip(snapshot.recording.dispatches, self._bound, strict=True):
+                (pipeline, named, grid), _ = before
+                given = live[each.kernel].buffer if each.kernel in live else words[each.kernel]
+                wanted = pipeline, {**named, "param_words": given}, grid
+                is_same = given == named["param_words"]
+                bound.append(before if is_same else (wanted, bind(device, *wanted)))
         self._bound = bound
-        dispatches = tuple([dispatch for _, dispatch in bound])
-        return Frame(earlier.resources, dispatches, earlier.result, earlier.readout, (), Ahead())
+        return earlier._replace(
+            dispatches=tuple([dispatch for _, dispatch in bound]),
+            ahead=Ahead(),
+            writes=tuple([(uniform, words[kernel]) for kernel, uniform in live.items()]),
+        )
 
     def _bind(
         self,

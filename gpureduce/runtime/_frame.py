@@ -8,6 +8,7 @@ import wgpu
 
 from gpureduce.gpu._dispatch import BoundDispatch
 from gpureduce.gpu._guards import Resource
+from gpureduce.gpu._uniforms import LiveUniform
 from gpureduce.runtime._recording import Upload
 from gpureduce.runtime._results import Layout
 
@@ -15,14 +16,14 @@ Uploads = tuple[tuple[Upload, wgpu.GPUBuffer], ...]
 
 
 class Ahead:
-    """The next command buffer of a repeated run, encoded while the last one was awaited."""
+    """Command buffers of a repeated run, encoded before they are needed."""
 
     __slots__ = ("has_run", "ready")
 
     def __init__(self) -> None:
         self.has_run = False
-        # At most one, with what it was encoded for. Popping it ensures that it is submitted once.
-        self.ready: list[tuple[object, Any]] = []
+        # By their staging buffer and label. Popping one ensures that it is submitted only once.
+        self.ready: dict[object, list[Any]] = {}
 
 
 class Frame(NamedTuple):
@@ -35,3 +36,5 @@ class Frame(NamedTuple):
     # If chunks take turns: what each dispatch needs uploaded, once those before it are submitted.
     turns: tuple[Uploads, ...]
     ahead: Ahead
+    # What must be written before each submit. With any, the caller cannot record the frame.
+    writes: tuple[tuple[LiveUniform, bytes], ...] = ()

@@ -7,6 +7,8 @@ user drops one of the objects among them, since its bind groups would keep their
 from __future__ import annotations
 
 import contextlib
+import itertools
+import operator
 import weakref
 from collections import OrderedDict
 from collections.abc import Hashable
@@ -31,7 +33,10 @@ class Origin(NamedTuple):
 
     @classmethod
     def of(cls, watched: Watched) -> Origin:
-        objects = [each for cell in watched if type(cell) is Cell for each in cell.objects()]
+        objects: list[Any] = []
+        for each in watched:
+            if type(each) is Cell and (each.key is None or each.holds_objects):
+                each.make_key(objects)
         return cls(watched, _key(watched), objects)
 
 
@@ -72,13 +77,13 @@ class History:
 
     def changed(self, key: Key) -> list[Cell[Any]]:
         """The cells that have changed since the last use."""
-        rows = zip(self.watched, self.last[0], key, strict=False)
-        return [each for each, old, new in rows if old != new and type(each) is Cell]
+        differing = itertools.compress(self.watched, map(operator.ne, self.last[0], key))
+        return [each for each in differing if type(each) is Cell]
 
     def may_return_to(self, key: Key) -> bool:
         """Numbers that are being dragged seldom come back, and keeping a frame takes time."""
         changed = self.changed(key)
-        return not changed or any(cell.holds_objects for cell in changed)
+        return not changed or True in [cell.holds_objects for cell in changed]
 
     def keep(self, origin: Origin, frame: Frame) -> None:
         key, history = origin.key, weakref.ref(self)

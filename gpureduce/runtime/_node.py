@@ -37,14 +37,26 @@ class Rebuild(NamedTuple):
     why: tuple[str, ...]
 
 
+class _Changes:
+    """What has happened to a node since its last use."""
+
+    __slots__ = ("causes", "has_new_result", "went_back")
+
+    def __init__(self) -> None:
+        self.causes: set[str] = set()
+        self.has_new_result = False
+        # Whether the graph has missed the last use, and so cannot tell the causes.
+        self.went_back = False
+
+
 class _Found(NamedTuple):
     """What a use found of one node: an earlier frame, or else a snapshot to make one from."""
 
     history: History
     key: Key
     frame: Frame | None
-    snapshot: Snapshot | None = None
-    origin: Origin | None = None
+    snapshot: Snapshot | None
+    origin: Origin | None
 
 
 class Node(Reactive):
@@ -59,10 +71,7 @@ class Node(Reactive):
         self._links: dict[str, tuple[Array, ...]] = {}
         # The clock at the last use, and its run, unless something could have changed unseen.
         self._last_use: tuple[int, Run] | None = None
-        self._causes: set[str] = set()
-        self._has_new_result = False
-        # Whether the graph has missed the last use, and so cannot tell what has changed since.
-        self._went_back = False
+        self._changes = _Changes()
 
     def __reduce__(self) -> NoReturn:
         # A shallow copy would share its properties with the original.
@@ -84,6 +93,14 @@ class Node(Reactive):
 
     def _report(self, rebuild: Rebuild) -> None:
         pass
+
+    def _is_observed(self) -> bool:
+        """Whether anyone listens to `_report`."""
+        return False
+
+    def _stand_in(self) -> Node:
+        """A node with the same properties, whose `_record` changes nothing of this one."""
+        return self
 
     @property
     def _result_buffer(self) -> wgpu.GPUBuffer | None:
@@ -154,13 +171,13 @@ class Node(Reactive):
         return Snapshot(recording, self._result_buffer, captured)
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
-        self._causes |= causes
-        self._has_new_result |= name == "result_buffer"
+        self._changes.causes |= causes
+        self._changes.has_new_result |= name == "result_buffer"
 
     def _use(self, *, submits: bool = False) -> Run:
         """Brings the chain up to date. `submits` promises that the run is not recorded."""
         last = self._last_use
-        if last is not None and last[0] == now():
+        if last is not None and last[0] == now() and (submits or not last[1].writes):
             return last[1]
         if self._links:
             unseen: list[bool] = []
@@ -170,23 +187,26 @@ class Node(Reactive):
         with graph_lock:
             started = now()
             chain = {node: node._find() for node in self._chain()}
-        device = self.device
         if len(chain) > 1:
             new = [(node, found.snapshot) for node, found in chain.items() if found.snapshot]
-            compile_together(device, [(n._engine, s.recording, n.pipeline_cache) for n, s in new])
+            works = [(node._engine, each.recording, node.pipeline_cache) for node, each in new]
+            compile_together(self.device, works)
         stages = []
         rebuilds: dict[Node, Rebuild] = {}
         for node, found in chain.items():
-            frame, what = node._frame(found, device, submits)
+            frame, what = node._frame(found, submits)
             if frame is None:
                 run = None
                 break
             stages.append((node._engine, frame))
-            rebuilds[node] = node._take_rebuild(what, rebuilds)
+            if len(chain) > 1 or node._is_observed():
+                rebuilds[node] = node._take_rebuild(what, rebuilds)
+            else:
+                node._changes.causes, node._changes.has_new_result = set(), False
         else:
-            run = last[1] if last and last[1].is_of(self.label, stages) else None
-            run = run or Run(device, self.label, stages)
-            self._last_use = None if any(unseen) else (started, run)
+            label = self.label
+            run = last[1].followed_by(label, stages) if last else Run(self.device, label, stages)
+            self._last_use = None if True in unseen else (started, run)
         for node, rebuild in rebuilds.items():
             if rebuild.what:
                 node._report(rebuild)
@@ -194,19 +214,20 @@ class Node(Reactive):
 
     def _find(self) -> _Found:
         """Call it under the graph's lock, after finding the nodes upstream."""
-        history = self._engine.history
+        history, changes = self._engine.history, self._changes
         key, frame = history.look_up()
         if frame is not None and frame is history.last[1]:
-            return _Found(history, key, frame)
-        if frame is not None or self._went_back:
-            self._causes.update([cell.name for cell in history.changed(key)])
-        self._went_back = frame is not None
+            return _Found(history, key, frame, None, None)
+        if frame is not None or changes.went_back:
+            changes.causes.update([cell.name for cell in history.changed(key)])
         if frame is not None:
             self._release()
-            return _Found(history, key, frame)
+            changes.went_back = True
+            return _Found(history, key, frame, None, None)
         snapshot, origin = self._snapshot, None
         if history.may_return_to(key):
             origin = Origin.of(self._derived["_snapshot"].ancestry(self._is_watched_upstream))
+        changes.went_back = False
         return _Found(history, key, None, snapshot, origin)
 
     def _is_watched_upstream(self, value: Derived[Any]) -> bool:
@@ -218,15 +239,13 @@ class Node(Reactive):
         for value in self._derived.values():
             value.release()
 
-    def _frame(
-        self, found: _Found, device: wgpu.GPUDevice, submits: bool
-    ) -> tuple[Frame | None, set[str]]:
+    def _frame(self, found: _Found, submits: bool) -> tuple[Frame | None, set[str]]:
         """The frame and what it changes, or None if another thread has made it out of date."""
         history, key, frame, snapshot, origin = found
         if frame is None:
             assert snapshot is not None
             history.last = key, None
-            return self._engine.frame(snapshot, device, self.pipeline_cache, submits, origin)
+            return self._engine.frame(snapshot, self.device, self.pipeline_cache, submits, origin)
         if frame is history.last[1]:
             return frame, set()
         return frame if self._engine.go_back(history, key, frame) else None, {"bindings"}
@@ -240,11 +259,13 @@ class Node(Reactive):
 
     def _take_rebuild(self, what: set[str], earlier: dict[Node, Rebuild]) -> Rebuild:
         """It includes what this use rebuilt upstream."""
+        changes = self._changes
         with graph_lock:
-            why, self._causes = self._causes, set()
-            if self._has_new_result:
+            # Cells without a name are the library's own.
+            why, changes.causes = changes.causes - {""}, set()
+            if changes.has_new_result:
                 what.add("result")
-            self._has_new_result = False
+            changes.has_new_result = False
         for rebuild in filter(None, map(earlier.get, self._upstream())) if earlier else ():
             if rebuild.what:
                 what, why = what | {*rebuild.what}, why | {*rebuild.why}
@@ -293,7 +314,7 @@ def compiler_of(nodes: Iterable[Node]) -> Callable[[], None]:
             # The first recording translates and links, which would hold the graph's lock for long.
             # This fills the caches without the lock. Errors come again below, if they are real.
             with contextlib.suppress(Exception):
-                node._record(Captures())
+                node._stand_in()._record(Captures())
             recording = node._recorded[0]
             works.setdefault(node.device, []).append((node._engine, recording, node.pipeline_cache))
         for device, of_device in works.items():

@@ -19,6 +19,7 @@ from gpureduce.runtime._frame import Ahead, Frame
 
 # wgpu keeps a copy of each write until the GPU has taken it.
 _WRITES_IN_FLIGHT = 2
+_BATCH = 4
 
 
 class Run:
@@ -28,23 +29,27 @@ class Run:
         self.device, self.label, self.stages = device, label, stages
         self.frame = frame = stages[-1][1]
         resources: Iterable[Any] = frame.resources
-        self.dispatches, self._takes_turns = frame.dispatches, bool(frame.turns)
-        # A chain's must not outlive the run, since it refers to the sources of other works.
-        self._ahead = frame.ahead
+        self.dispatches, self.writes = frame.dispatches, frame.writes
+        self._takes_turns, self._ahead, self._repeats = bool(frame.turns), frame.ahead, 0
         if len(stages) > 1:
             frames = [frame for _, frame in stages]
             resources = {each: None for frame in frames for each in frame.resources}
             self.dispatches = tuple(each for frame in frames for each in frame.dispatches)
+            self.writes = tuple(each for frame in frames for each in frame.writes)
+            # A chain's command buffers refer to other works' sources, so they end with the run.
             self._takes_turns, self._ahead = any(frame.turns for frame in frames), Ahead()
         self.guard = Guard(device, resources)
 
-    def is_of(self, label: str, stages: Sequence[tuple[Engine, Frame]]) -> bool:
-        if self.frame is not stages[-1][1] or (self.label, len(self.stages)) != (
-            label,
-            len(stages),
-        ):
-            return False
-        return all(own[1] is other[1] for own, other in zip(self.stages, stages, strict=True))
+    def followed_by(self, label: str, stages: list[tuple[Engine, Frame]]) -> Run:
+        """The run of these stages, with what it can keep of this one."""
+        if self.frame is stages[-1][1] and (self.label, len(self.stages)) == (label, len(stages)):
+            pairs = zip(self.stages, stages, strict=True)
+            if all(own[1] is other[1] for own, other in pairs):
+                return self
+        run = Run(self.device, label, stages)
+        if run.writes and (run.dispatches, run.frame.ahead) == (self.dispatches, self.frame.ahead):
+            run._ahead, run.guard = self._ahead, self.guard
+        return run
 
     def record(
         self,
@@ -70,31 +75,44 @@ class Run:
 
     def submit(self, staging: Staging | None = None) -> None:
         """With `staging`, it also requests the last work's readout."""
-        try:
-            spare_for, commands = self._ahead.ready.pop()
-        except IndexError:
-            spare_for = None
-        dispatches = self._take_turns() if self._takes_turns else self.dispatches
-        with _native.submit_lock:
-            self.guard.check()
-            if spare_for != (staging, self.label):
-                commands = self._encode(dispatches, staging)
-            _direct.submit(self.device, commands)
-            if staging is not None:
-                staging.request()
+        commands = None
+        if ready := self._ahead.ready.get((staging, self.label)):
+            # Only one thread at a time has a staging buffer.
+            commands = ready.pop()
+        self._submit(
+            self._take_turns() if self._takes_turns else self.dispatches, staging, commands
+        )
         for engine, frame in self.stages:
             engine.last_recorded = frame
 
-    def encode_ahead(self, staging: Staging) -> None:
-        """Call it before waiting for `staging`. A run that came twice will likely come again."""
-        ahead = self._ahead
-        if ahead.has_run and staging.is_worth_keeping and not self._takes_turns:
-            # If another thread has destroyed a source, the next submit is the one to say so.
-            try:
-                ahead.ready = [((staging, self.label), self._encode(self.dispatches, staging))]
-            except wgpu.GPUError:
-                return
-        ahead.has_run = True
+    def _submit(
+        self, dispatches: Sequence[BoundDispatch], staging: Staging | None, commands: Any = None
+    ) -> None:
+        with _native.submit_lock:
+            self.guard.check()
+            for uniform, data in self.writes:
+                uniform.write(data)
+            _direct.submit(self.device, commands or self._encode(dispatches, staging))
+            if staging is not None:
+                staging.request()
+
+    def encode_ahead(self, staging: Staging, *, waits: bool) -> None:
+        """Call it after a submit. A run that came twice will likely come again.
+
+        If the caller `waits`, this takes time that would be idle. If not, it encodes several at
+        once, since all but the first find the driver's code in the CPU's caches.
+        """
+        ahead, key = self._ahead, (staging, self.label)
+        count = int(ahead.has_run) if waits else _BATCH * (self._repeats >= 2 * _BATCH)
+        ahead.has_run, self._repeats = True, self._repeats + 1
+        if not count or ahead.ready.get(key) or self._takes_turns or not staging.is_worth_keeping:
+            return
+        if len(ahead.ready) > _BATCH:
+            ahead.ready.clear()
+        try:
+            ahead.ready[key] = [self._encode(self.dispatches, staging) for _ in range(count)]
+        except wgpu.GPUError:
+            return  # Another thread has destroyed a source, which the next submit will say.
 
     def _encode(self, dispatches: Sequence[BoundDispatch], staging: Staging | None) -> Any:
         readout = self.frame.readout
@@ -111,9 +129,7 @@ class Run:
                 continue
             for uploads, dispatch in zip(frame.turns, frame.dispatches, strict=True):
                 if uploads and pending:
-                    with _native.submit_lock:
-                        self.guard.check()
-                        _direct.submit(self.device, self._encode(pending, None))
+                    self._submit(pending, None)
                     pending = []
                 for upload, buffer in uploads:
                     if upload.size >= LEAST_STAGED_BYTES:

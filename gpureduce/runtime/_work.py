@@ -111,8 +111,7 @@ class Work(Node, Capturable):
         buffer, layout = run.frame.readout
         staging = self._idle_staging.get(run.device, buffer.size)
         run.submit(staging)
-        if waits:
-            run.encode_ahead(staging)
+        run.encode_ahead(staging, waits=waits)
         return staging, layout
 
     def _request_recorded(self) -> Readback | None:
@@ -170,8 +169,10 @@ class Work(Node, Capturable):
         return self._rebuilds
 
     def _report(self, rebuild: Rebuild) -> None:
-        if self._rebuilds.observers:
-            self._rebuilds.on_next(rebuild)
+        self._rebuilds.on_next(rebuild)
+
+    def _is_observed(self) -> bool:
+        return bool(self._rebuilds.observers)
 
     def bind(self, name: str, observable: reactivex.Observable[Any]) -> DisposableBase:
         """Sets a property to each value of an observable, until disposed of or bound again."""
