@@ -1,5 +1,6 @@
 """Values that change between runs without compiling."""
 
+import struct
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,6 +13,8 @@ from gpureduce._reactive import Cell
 from gpureduce.ir._core._types import FLOATS, Scalar
 
 _ACCEPTED_KINDS = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_FLOATS, _FLOAT_BITS = struct.Struct("<fd"), struct.Struct("<IQ")
 
 
 def _number_kind(value: object) -> str:
@@ -66,7 +69,7 @@ class Param:
 
     def __init__(self, value: Any, dtype: DTypeLike | None = None) -> None:
         self._type = default_type(value, "A Param's value") if dtype is None else _type_of(dtype)
-        self._bits = Cell(self._encode(value), "Param")
+        self._bits = Cell(self._encode(value), "Param", is_restless=True)
         self._adapts = dtype is None and isinstance(value, float)
 
     @property
@@ -95,6 +98,9 @@ class Param:
         return self._bits.get()[1] >> 32 * place & 0xFFFFFFFF
 
     def _encode(self, value: Any) -> tuple[int, int]:
+        if type(value) is float and self._type is Scalar.F32 and abs(value) <= _LARGEST_FLOAT32:
+            # NumPy would take ten times as long for a value that may be set in every frame.
+            return _FLOAT_BITS.unpack(_FLOATS.pack(value, value))
         remedy = ". A Param keeps the type of its first value: for fractions, start with Param(1.0)"
         scalar = checked_scalar(value, self._type, "This Param", remedy)
         word = int(scalar if self._type is Scalar.BOOL else scalar.view(np.uint32))
