@@ -17,15 +17,15 @@ def ceil_div(a: int, b: int) -> int:
 
 
 def whole_box(shape: Sequence[int]) -> Box:
-    return tuple(slice(0, length) for length in shape)
+    return tuple([slice(0, length) for length in shape])
 
 
 def row_major_steps(shape: Sequence[int]) -> Shape:
-    return tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
 
 
 def box_shape(box: Box) -> Shape:
-    return tuple(part.stop - part.start for part in box)
+    return tuple([part.stop - part.start for part in box])
 
 
 def box_start(box: Box, steps: Sequence[int]) -> int:
@@ -48,7 +48,7 @@ def run_shape(shape: Sequence[int], most: int) -> Shape:
 
 def runs(shape: Sequence[int], most: int) -> Iterator[Box]:
     """Boxes of that size which cover the shape, in order. An empty shape has one, empty too."""
-    if 0 in shape:
+    if math.prod(shape) <= max(most, 0):
         return iter([whole_box(shape)])
     cuts = [
         [slice(start, min(start + extent, length)) for start in range(0, length, extent)]

@@ -30,7 +30,9 @@ def flattened(given: Any) -> Iterator[Any]:
 
 def integer(least: int, most: int | None = None) -> Check:
     def check(value: Any, name: str) -> int:
-        if isinstance(value, bool) or not isinstance(_scalar(value), numbers.Integral):
+        if type(value) is not int and (
+            isinstance(value, bool) or not isinstance(_scalar(value), numbers.Integral)
+        ):
             raise ArgumentTypeError(f"{name} must be an integer, not {value!r}")
         if value < least:
             raise ArgumentError(f"{name} must be at least {least}, not {value}")
@@ -48,6 +50,8 @@ def integers(fields: str, least: int) -> Check:
         items = tuple(value) if np.iterable(value) else ()
         if len(items) != len(fields.split(",")):
             raise ArgumentTypeError(f"{name} must be ({fields}), not {value!r}")
+        if all(type(item) is int and item >= least for item in items):
+            return items
         return tuple(integer(least)(item, f"each of {name} = {items}") for item in items)
 
     return check
