@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import itertools
 import multiprocessing
-import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -89,13 +88,12 @@ def run(bench: Bench) -> None:
     for cache, ms in zip(caches, [new_ms, *_new_process(first)], strict=True):
         bench.report(f"first sum of a process, shader {cache}", ms, unit="ms", limit=100)
     for operator in "sum", "minmax", "stats":
-        own = list(itertools.islice(bounds, 1 if bench.quick else 3))
+        bound = next(bounds)
         for cache in caches:
-            ms = statistics.median(_first_ms(operator, bound) for bound in own)
+            ms = _first_ms(operator, bound)
             bench.report(f"first {operator}, shader {cache}", ms, unit="ms", limit=100)
 
     note = f"it took {total:,.0f} ms, in which a stream delivered {count} values"
     bench.report("longest stall while stats is prepared", longest, unit="ms", limit=20, note=note)
-    _chain_ms(next(bounds), together=True)
     ours, theirs = (_chain_ms(next(bounds), together=each) for each in (True, False))
     bench.report("preparing a chain of four", ours, unit="ms", peer="one by one", theirs=theirs)

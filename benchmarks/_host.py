@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import itertools
 import statistics
 import time
@@ -161,12 +162,16 @@ def _round_trips(bench: Bench) -> None:
     report("await reduce(), under asyncio", _awaited_us(still, repeats), 3)
 
 
-def _large_upload(bench: Bench) -> None:
-    data = bench.rng.random(bench.length(64 << 20), np.float32)
-    check("sum of a host array", gr.reduce(data, ops.sum), data.sum(dtype=float), 1e-6 * data.size)
-    ours, theirs = bench.host_us(lambda: gr.reduce(data, ops.sum), data.sum, repeats=9)
-    work, limit = "gr.reduce, 256 MiB on the host", None if bench.on_cpu else 0.8
-    bench.report(work, ours / 1e3, unit="ms", peer="NumPy", theirs=theirs / 1e3, limit=limit)
+def _uploads(bench: Bench) -> None:
+    whole = bench.rng.random(bench.length(64 << 20), np.float32)
+    for size in 4, 32, 256:
+        data = whole[: len(whole) * size // 256]
+        reduce = functools.partial(gr.reduce, data, ops.sum)
+        check("sum of a host array", reduce(), data.sum(dtype=float), 1e-6 * data.size)
+        ours, theirs = (us / 1e3 for us in bench.host_us(reduce, data.sum, repeats=7))
+        limit = 0.8 if size == 256 and not bench.on_cpu else None
+        work = f"gr.reduce, sum of {size} MiB on the host"
+        bench.report(work, ours, unit="ms", peer="NumPy", theirs=theirs, limit=limit)
 
 
 def _translation(bench: Bench, texture: Any) -> None:
@@ -191,5 +196,5 @@ def run(bench: Bench) -> None:
     _first_result.run(bench)
     _per_frame(bench, texture, total)
     _round_trips(bench)
-    _large_upload(bench)
+    _uploads(bench)
     _translation(bench, texture)
