@@ -4,18 +4,29 @@ A *cell* holds a value that is set from outside. A *derived* value is computed f
 derived values, and remembers which ones it read. A write only advances the *clock*. The next read
 of a derived value recomputes what depends on a real change, and stops wherever a recomputed value
 equals the old one.
+
+A *transient* derived value may refer to a source, and so can be released when it is out of date.
+The others, such as a result buffer, keep their identity for as long as they stay equal.
+
+A *restless* cell may change in every frame. What read none is not checked again when one changes.
 """
 
 from __future__ import annotations
 
+import operator
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, Generic, Self, TypeVar, dataclass_transform, overload
 
 import attrs
 
+from gpureduce._keys import key_of
+
 T = TypeVar("T")
+
+_MISSING: Any = object()
+_is_restless = operator.attrgetter("is_restless")
 
 
 class _Reads(threading.local):
@@ -26,6 +37,8 @@ class _Reads(threading.local):
 
 _reads = _Reads()
 _clock = 0
+# The clock after the last change of anything but a restless cell.
+_calm_since = 0
 # Held for each write and each recomputation, so that values which are read under it fit together.
 # Compiling, uploading and the user's own functions stay outside it.
 graph_lock = threading.RLock()
@@ -37,107 +50,177 @@ def now() -> int:
 
 
 def advance_clock() -> None:
-    global _clock
+    global _clock, _calm_since
     with graph_lock:
-        _clock += 1
+        _calm_since = _clock = _clock + 1
 
 
 def _same(old: Any, new: Any) -> bool:
     # Anything but a plain True, such as an array of comparisons, counts as a change.
     if old is new:
         return True
-    if type(old) is not type(new) or hasattr(old, "__array__"):
+    kind = type(old)
+    if kind is not type(new):
         return False
-    if type(old) is tuple:
+    if kind is tuple:
         return len(old) == len(new) and all(map(_same, old, new))
-    # The two zeros are equal, yet give different results.
-    return repr(old) == repr(new) if type(old) is float else (old == new) is True
+    if kind is float:
+        # The two zeros are equal, yet give different results.
+        return repr(old) == repr(new)
+    return not hasattr(old, "__array__") and (old == new) is True
 
 
 class Cell(Generic[T]):
     """A value set from outside the graph."""
 
-    def __init__(self, value: T, name: str = "") -> None:
-        self.name = name
+    __slots__ = ("__weakref__", "_value", "holds_objects", "is_restless", "key", "name")
+
+    def __init__(self, value: T, name: str = "", *, is_restless: bool = False) -> None:
+        self.name, self.is_restless = name, is_restless
+        # Stands for the value without keeping it alive. None until `make_key` is called.
+        self.key: Hashable = None
+        # Whether that key has any object by its identity.
+        self.holds_objects = False
         self._value = value
 
+    def peek(self) -> T:
+        """Reads it without coming to depend on it."""
+        return self._value
+
     def get(self) -> T:
-        value = self._value
-        if _reads.seen is not None:
-            _reads.seen.setdefault(self, value)
+        value, seen = self._value, _reads.seen
+        if seen is not None and self not in seen:
+            seen[self] = value
         return value
 
     def set(self, value: T) -> None:
+        global _clock, _calm_since
         with graph_lock:
+            self.key = None
             old, self._value = self._value, value
             if not _same(old, value):
-                advance_clock()
+                _clock += 1
+                _calm_since = _calm_since if self.is_restless else _clock
 
-    def _current(self) -> T:
-        return self._value
+    def make_key(self, objects: list[Any] | None = None) -> Hashable:
+        """Adds those that it has by their identity to `objects`. Call it under the lock."""
+        found: list[Any] = []
+        value: Any = self._value
+        key = (key_of(value.meaning if type(value) is Interpreted else value, found),)
+        self.holds_objects, self.key = bool(found), key
+        if objects is not None:
+            objects += found
+        return key
 
 
 class Derived(Generic[T]):
     """A value that `compute` makes from its owner, again only after something it read changed."""
 
-    def __init__(self, owner: Reactive, compute: Callable[[Any], T], name: str) -> None:
-        self.name = name
+    def __init__(
+        self, owner: Reactive, compute: Callable[[Any], T], name: str, is_transient: bool
+    ) -> None:
+        self.name, self.is_transient = name, is_transient
         self.causes: frozenset[str] = frozenset()
+        # Counts the values that it has had.
+        self.key = 1
+        self.is_restless = False
         # Weak, so that dropping the owner frees its GPU memory at once.
-        self._owner: Callable[[], Any] = weakref.ref(owner)
+        self.owner: Callable[[], Any] = weakref.ref(owner)
         self._compute = compute
         self._inputs: dict[Cell[Any] | Derived[Any], Any] | None = None
         self._checked_at = -1
-        self._value: T
+        self._value: T = _MISSING
 
     def get(self) -> T:
-        value = self._value if self._checked_at == _clock else self._current()
-        if _reads.seen is not None:
-            _reads.seen.setdefault(self, value)
+        is_fresh = self._checked_at >= (_clock if self.is_restless else _calm_since)
+        value = self._value if is_fresh else _MISSING
+        if value is _MISSING:
+            value = self._current()
+        seen = _reads.seen
+        if seen is not None and self not in seen:
+            seen[self] = value
         return value
+
+    def make_key(self) -> Hashable:
+        return self.key
+
+    def ancestry(
+        self, is_enough: Callable[[Derived[Any]], bool]
+    ) -> tuple[Cell[Any] | Derived[Any], ...]:
+        """The cells and lasting values that it comes from, as far back as one `is_enough`."""
+        found: dict[Cell[Any] | Derived[Any], None] = {}
+        unread: list[Derived[Any]] = [self]
+        for each in unread:
+            for node in each._inputs or ():
+                if node not in found:
+                    found[node] = None
+                    if type(node) is Derived and (node.is_transient or not is_enough(node)):
+                        unread.append(node)
+        return tuple([each for each in found if not (type(each) is Derived and each.is_transient)])
+
+    def release(self) -> None:
+        """If it is out of date, drops whatever may refer to a source that was replaced."""
+        if self._inputs is None or self._checked_at >= (
+            _clock if self.is_restless else _calm_since
+        ):
+            return
+        for node, seen in self._inputs.items():
+            if node.is_transient if type(node) is Derived else node._value is not seen:
+                self._inputs = None
+        if self.is_transient:
+            self._inputs, self._value = None, _MISSING
 
     def _current(self) -> T:
         with graph_lock:
             started = _clock
-            if self._checked_at != started:
+            if self._checked_at < (started if self.is_restless else _calm_since):
                 if self._inputs is None or self._is_stale(self._inputs):
                     self._recompute()
+                self.is_restless = any(map(_is_restless, self._inputs or ()))
                 self._checked_at = started
             return self._value
 
     @staticmethod
     def _is_stale(inputs: dict[Cell[Any] | Derived[Any], Any]) -> bool:
         # In reading order, so that an input which an earlier change made moot is never computed.
-        return any(not _same(seen, node._current()) for node, seen in inputs.items())
+        for node, seen in inputs.items():
+            value = node._current() if type(node) is Derived else node._value
+            if value is not seen and not _same(seen, value):
+                return True
+        return False
 
     def _recompute(self) -> None:
         inputs: dict[Cell[Any] | Derived[Any], Any] = {}
-        outer, _reads.seen = _reads.seen, inputs
+        owner, outer, _reads.seen = self.owner(), _reads.seen, inputs
         try:
-            value = self._compute(self._owner())
+            value = self._compute(owner)
         finally:
             _reads.seen = outer
         # The inputs are stored last, so that a Ctrl-C here cannot pair them with the old value.
         before, self._inputs = self._inputs, None
         self.causes = _changed_cells(before or {}, inputs)
-        if not hasattr(self, "_value") or not _same(self._value, value):
+        if not _same(self._value, value):
+            self.key += 1
             self._value = value
-            self._owner()._on_rebuilt(self.name, self.causes)
+            owner._on_rebuilt(self.name, self.causes)
         self._inputs = inputs
 
 
 def _changed_cells(
     before: dict[Cell[Any] | Derived[Any], Any], after: dict[Cell[Any] | Derived[Any], Any]
 ) -> frozenset[str]:
-    names: set[str] = set()
-    for node in before.keys() & after.keys():
-        if not _same(before[node], after[node]):
+    names: frozenset[str] = frozenset()
+    for node, new in after.items():
+        old = before.get(node, new)
+        if old is not new and not _same(old, new):
             names |= node.causes if isinstance(node, Derived) else {node.name}
-    return frozenset(names)
+    return names
 
 
 class derived(Generic[T]):
     """Decorates a method of a `Reactive` as a lazily recomputed property."""
+
+    _IS_TRANSIENT = False
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self._compute = compute
@@ -153,9 +236,15 @@ class derived(Generic[T]):
             return self
         node: Derived[T] | None = owner._derived.get(self._name)
         if node is None:
-            fresh = Derived(owner, self._compute, self._name.lstrip("_"))
+            fresh = Derived(owner, self._compute, self._name.lstrip("_"), self._IS_TRANSIENT)
             node = owner._derived.setdefault(self._name, fresh)
         return node.get()
+
+
+class transient(derived[T]):
+    """Like `derived`, for a value that may refer to a source, and can be made again at will."""
+
+    _IS_TRANSIENT = True
 
 
 @attrs.frozen
@@ -187,6 +276,8 @@ class _Tracked:
         if owner is None:
             return self
         value = owner._cells[self._name].get()
+        if value is None:
+            return None
         if type(value) is Unset:
             return value.resolve(owner, self._name)
         return value.given if type(value) is Interpreted else value
@@ -237,12 +328,16 @@ def reactive(cls: type[T]) -> type[T]:
     for name in names:
         setattr(cls, name, _Tracked(name))
     assign: Any = cls.__setattr__
+    fields = frozenset(names)
 
     def assign_known(self: T, name: str, value: object) -> None:
-        if not name.startswith("_") and not hasattr(type(self), name):
+        if name in fields:
+            assign(self, name, value)
+        elif name[0] == "_" or hasattr(type(self), name):
+            object.__setattr__(self, name, value)
+        else:
             public = ", ".join(known for known in names if not known.startswith("_"))
             raise AttributeError(f"{type(self).__name__} has no property {name!r}; it has {public}")
-        assign(self, name, value)
 
     cls.__setattr__ = assign_known  # type: ignore[method-assign, assignment]
     return cls

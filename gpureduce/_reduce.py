@@ -14,6 +14,7 @@ from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._sources import Zipped, members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
+from gpureduce.reducers._idle import reduce_once
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_host import ReduceHost
 from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
@@ -62,8 +63,7 @@ def reduce(
         source = attrs.evolve(host_array(given), on_read=_totalling(_progress))
     elif kind is HOST_ARRAYS and first is given:
         source = host_array(given)
-    with reducer(source, op, **properties) as work:
-        return work.reduce_sync()
+    return reduce_once(reducer, source, op, properties)
 
 
 def _with_first_called(source: Any) -> tuple[Any, Any]:

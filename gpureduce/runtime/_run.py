@@ -4,50 +4,123 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import wgpu
 
 from gpureduce._reactive import advance_clock
-from gpureduce.gpu import _dispatch, _native
+from gpureduce.gpu import _direct, _dispatch, _native
 from gpureduce.gpu._dispatch import BoundDispatch
 from gpureduce.gpu._guards import Guard
 from gpureduce.gpu._readback import Staging
-from gpureduce.runtime._engine import Engine, Frame
+from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
+from gpureduce.runtime._engine import Engine
+from gpureduce.runtime._frame import Ahead, Frame
 
 # wgpu keeps a copy of each write until the GPU has taken it.
 _WRITES_IN_FLIGHT = 2
+_BATCH = 4
 
 
 class Run:
     """The frame of each work, after those of the works that it reads."""
 
-    def __init__(self, device: wgpu.GPUDevice, label: str, stages: Sequence[tuple[Engine, Frame]]):
+    def __init__(self, device: wgpu.GPUDevice, label: str, stages: list[tuple[Engine, Frame]]):
         self.device, self.label, self.stages = device, label, stages
-        self.frame = stages[-1][1]
-        self.guard = Guard(device, {each: None for _, f in stages for each in f.resources})
+        self.frame = frame = stages[-1][1]
+        resources: Iterable[Any] = frame.resources
+        self.dispatches, self.writes = frame.dispatches, frame.writes
+        self._takes_turns, self._ahead, self._repeats = bool(frame.turns), frame.ahead, 0
+        if len(stages) > 1:
+            frames = [frame for _, frame in stages]
+            resources = {each: None for frame in frames for each in frame.resources}
+            self.dispatches = tuple(each for frame in frames for each in frame.dispatches)
+            self.writes = tuple(each for frame in frames for each in frame.writes)
+            # A chain's command buffers refer to other works' sources, so they end with the run.
+            self._takes_turns, self._ahead = any(frame.turns for frame in frames), Ahead()
+        self.guard = Guard(device, resources)
 
-    @property
-    def dispatches(self) -> list[BoundDispatch]:
-        return [dispatch for _, frame in self.stages for dispatch in frame.dispatches]
+    def followed_by(self, label: str, stages: list[tuple[Engine, Frame]]) -> Run:
+        """The run of these stages, with what it can keep of this one."""
+        if self.frame is stages[-1][1] and (self.label, len(self.stages)) == (label, len(stages)):
+            pairs = zip(self.stages, stages, strict=True)
+            if all(own[1] is other[1] for own, other in pairs):
+                return self
+        run = Run(self.device, label, stages)
+        if run.writes and (run.dispatches, run.frame.ahead) == (self.dispatches, self.frame.ahead):
+            run._ahead, run.guard = self._ahead, self.guard
+        return run
 
     def record(
         self,
         compute_pass: wgpu.GPUComputePassEncoder,
-        stages: Iterable[tuple[Engine, Frame]] | None = None,
+        stages: Sequence[tuple[Engine, Frame]] | None = None,
     ) -> None:
         """Records all of its stages, or the given ones."""
-        for engine, frame in self.stages if stages is None else stages:
+        dispatches: Sequence[BoundDispatch] = self.dispatches
+        if stages is None or stages is self.stages:
+            stages = self.stages
+        else:
+            dispatches = [each for _, frame in stages for each in frame.dispatches]
+        for engine, frame in stages:
             engine.last_recorded = frame
-            try:
-                _dispatch.record(compute_pass, frame.dispatches)
-            except BaseException:
-                # After a Ctrl-C, the caller may still submit the dispatches that were recorded.
+        try:
+            _dispatch.record(compute_pass, dispatches)
+        except BaseException:
+            # After a Ctrl-C, the caller may still submit the dispatches that were recorded.
+            for engine, _ in stages:
                 engine.forget()
-                advance_clock()
-                raise
+            advance_clock()
+            raise
 
     def submit(self, staging: Staging | None = None) -> None:
         """With `staging`, it also requests the last work's readout."""
+        commands = None
+        if ready := self._ahead.ready.get((staging, self.label)):
+            # Only one thread at a time has a staging buffer.
+            commands = ready.pop()
+        self._submit(
+            self._take_turns() if self._takes_turns else self.dispatches, staging, commands
+        )
+        for engine, frame in self.stages:
+            engine.last_recorded = frame
+
+    def _submit(
+        self, dispatches: Sequence[BoundDispatch], staging: Staging | None, commands: Any = None
+    ) -> None:
+        with _native.submit_lock:
+            self.guard.check()
+            for uniform, data in self.writes:
+                uniform.write(data)
+            _direct.submit(self.device, commands or self._encode(dispatches, staging))
+            if staging is not None:
+                staging.request()
+
+    def encode_ahead(self, staging: Staging, *, waits: bool) -> None:
+        """Call it after a submit. A run that came twice will likely come again.
+
+        If the caller `waits`, this takes time that would be idle. If not, it encodes several at
+        once, since all but the first find the driver's code in the CPU's caches.
+        """
+        ahead, key = self._ahead, (staging, self.label)
+        count = int(ahead.has_run) if waits else _BATCH * (self._repeats >= 2 * _BATCH)
+        ahead.has_run, self._repeats = True, self._repeats + 1
+        if not count or ahead.ready.get(key) or self._takes_turns or not staging.is_worth_keeping:
+            return
+        if len(ahead.ready) > _BATCH:
+            ahead.ready.clear()
+        try:
+            ahead.ready[key] = [self._encode(self.dispatches, staging) for _ in range(count)]
+        except wgpu.GPUError:
+            return  # Another thread has destroyed a source, which the next submit will say.
+
+    def _encode(self, dispatches: Sequence[BoundDispatch], staging: Staging | None) -> Any:
+        readout = self.frame.readout
+        copy = (readout[0], 0, staging.buffer, 0, staging.size) if staging and readout else None
+        return _direct.encode(self.device, dispatches, copy, self.label)
+
+    def _take_turns(self) -> list[BoundDispatch]:
+        """Submits all that must come before an upload. Gives the dispatches that are left."""
         pending: list[BoundDispatch] = []
         fences: deque[Staging] = deque()
         for _, frame in self.stages:
@@ -56,27 +129,23 @@ class Run:
                 continue
             for uploads, dispatch in zip(frame.turns, frame.dispatches, strict=True):
                 if uploads and pending:
-                    # Reading a word back shows that the writes before it are done.
-                    fences.append(Staging(self.device, 4))
-                    self._submit(pending, fences[-1], uploads[0][1])
+                    self._submit(pending, None)
                     pending = []
-                if len(fences) >= _WRITES_IN_FLIGHT:
-                    fences.popleft().take()
                 for upload, buffer in uploads:
-                    self.device.queue.write_buffer(buffer, 0, upload.read())
+                    if upload.size >= LEAST_STAGED_BYTES:
+                        upload_to(buffer, upload.read())
+                    else:
+                        self._write(buffer, upload.read(), fences)
                 pending.append(dispatch)
-        self._submit(pending, staging, self.frame.readout and self.frame.readout[0])
-        for engine, frame in self.stages:
-            engine.last_recorded = frame
+        return pending
 
-    def _submit(
-        self, dispatches: list[BoundDispatch], staging: Staging | None, read: wgpu.GPUBuffer | None
-    ) -> None:
-        with _native.submit_lock:
-            self.guard.check()
-            encoder = self.device.create_command_encoder()
-            _dispatch.record_pass(encoder, dispatches, self.label)
-            if staging is None:
-                self.device.queue.submit([encoder.finish()])
-            else:
-                staging.submit(encoder, read)
+    def _write(self, buffer: wgpu.GPUBuffer, data: Any, fences: deque[Staging]) -> None:
+        if len(fences) >= _WRITES_IN_FLIGHT:
+            fence = fences.popleft()
+            fence.take()
+        else:
+            fence = Staging(self.device, 4)
+        self.device.queue.write_buffer(buffer, 0, data)
+        # Reading a word back shows that the write before it is done.
+        fence.copy_from(buffer)
+        fences.append(fence)
