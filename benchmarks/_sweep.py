@@ -90,6 +90,7 @@ def _measured(parser: argparse.ArgumentParser, arguments: argparse.Namespace) ->
     total = len(sources) * len(sweep.operators)
     for case, times in track(sweep.cases(sources), "sweep", total, console=Console(stderr=True)):
         run.cases[case] = times
+        run.setup["clock"] = clock_of(bench)  # Timestamps may have failed meanwhile.
         # Each time, so that an interrupted sweep leaves what it has measured.
         run.save(arguments.out)
     return run

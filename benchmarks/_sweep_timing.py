@@ -13,7 +13,7 @@ import wgpu
 import gpureduce as gr
 from benchmarks._harness import Bench
 from gpureduce.gpu._dispatch import Dispatch, bind, record
-from gpureduce.gpu._timing import Stopwatch
+from gpureduce.gpu._timing import Stopwatch, uses_timestamps
 
 MOST_RUNS = 50
 _FEWEST_RUNS = 4
@@ -26,7 +26,7 @@ _CONTENDING, _CONTENDING_ON_CPU = 1.1, 1.3
 def clock_of(bench: Bench) -> str:
     if bench.on_cpu:
         return "CPU time"
-    return "timestamps" if "timestamp-query" in bench.device.features else "host clock"
+    return "timestamps" if uses_timestamps(bench.device) else "host clock"
 
 
 class Rotation:
