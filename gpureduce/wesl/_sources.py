@@ -31,7 +31,7 @@ Sources: TypeAlias = Files | str | os.PathLike[str]
 
 def read_source(path: str | os.PathLike[str]) -> SourceText:
     """Read a shader file, or as much of it as shows that it is too long."""
-    name = os.fspath(path)
+    name = os.fspath(path).replace("/", os.sep)
     try:
         with open(name, encoding="utf-8-sig", errors="replace") as file:
             return SourceText(file.read(MAX_MODULE_LENGTH + 1), name)
