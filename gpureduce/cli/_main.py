@@ -32,6 +32,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(options: argparse.Namespace) -> int:
+    if options.command == "check":
+        from gpureduce.cli._check import check_adapter
+
+        return check_adapter()
     require_extra("cli", "the command", "rich")
     if options.command == "info":
         from gpureduce.cli._info import show_adapters
@@ -62,6 +66,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True)
     info = commands.add_parser("info", help="show the adapters, and which path each takes")
+    commands.add_parser(
+        "check",
+        help="test each algorithm on this machine's adapter",
+        description="Runs a small case of each algorithm against NumPy, and prints a table for a "
+        "bug report.",
+    )
     stats = commands.add_parser(
         "stats",
         help="show statistics of each channel or tensor",
