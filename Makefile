@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint driver
+# Without it, looking for a Vulkan driver prints errors about Wayland.
+export XDG_RUNTIME_DIR ?= $(CURDIR)/.venv
+
+.PHONY: demo test portability lint driver
 
 demo: driver .venv/demo-installed
 	$(BIN)/python examples/tone_mapping.py out
 
 test: driver .venv/dev-installed
 	$(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+
+portability: driver .venv/dev-installed
+	bash scripts/portability/run.sh $(PARTS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

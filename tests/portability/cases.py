@@ -1,0 +1,118 @@
+"""Every kind of shader: the cases of `gpureduce check`, and variants of them."""
+
+import math
+
+import numpy as np
+
+import gpureduce as gr
+from gpureduce import ops
+from gpureduce.cli import _cases
+from gpureduce.cli._cases import (
+    BYTES,
+    COLOURS,
+    FLOATS,
+    IMAGE,
+    INTEGERS,
+    ROUNDING,
+    Case,
+    buffer,
+    stats_of,
+    texture,
+)
+from tests.support import make_layers
+
+DOUBLES, LONGS = FLOATS.astype(np.float64), INTEGERS.astype(np.int64)
+WIDE = frozenset({"shader-f64", "shader-int64"})
+VOLUME = IMAGE.reshape(10, 100, 300, 1)
+BLOCKS = IMAGE.reshape(10, 50, 200, 3)
+COLOUR_BINS = np.histogram(COLOURS[..., 0].astype(np.float32), 4096, (0, 1))[0]
+
+OTHER_OPERATORS = {
+    "min": FLOATS.min(),
+    "absmax": abs(FLOATS).max(),
+    "all": True,
+    "var": DOUBLES.var(),
+    "std": DOUBLES.std(),
+    "argmin": FLOATS.argmin(),
+}
+
+
+def other_operators():
+    return ops.fuse(**{name: getattr(ops, name) for name in OTHER_OPERATORS})
+
+
+def colours(work, *arguments):
+    return work(texture(COLOURS, "rgba16float"), *arguments, source_component="rgba")
+
+
+def volume():
+    return make_layers(gr.default_device(), VOLUME, dimension="3d")
+
+
+CASES = _cases.CASES | {
+    "other operators": Case(
+        lambda: gr.reduce(FLOATS, other_operators()), tuple(OTHER_OPERATORS.values()), ROUNDING
+    ),
+    "int32 stats": Case(lambda: gr.reduce(INTEGERS, ops.stats), stats_of(INTEGERS), ROUNDING),
+    "float64 stats": Case(lambda: gr.reduce(DOUBLES, ops.stats), stats_of(FLOATS), 1e-9, WIDE),
+    "int64 sum": Case(lambda: gr.reduce(LONGS, ops.sum), LONGS.sum(), features=WIDE),
+    "uint8 sum": Case(lambda: gr.reduce(BYTES, ops.sum), BYTES.sum()),
+    "float16 max": Case(lambda: gr.reduce(COLOURS, ops.max), COLOURS.max()),
+    "components": Case(
+        lambda: gr.ReduceBuffer(buffer(FLOATS), ops.min, components=3), FLOATS.reshape(-1, 3).min(0)
+    ),
+    "long blocks": Case(
+        lambda: gr.ReduceBuffer(buffer(FLOATS), ops.sum, block_length=1024), DOUBLES.sum(), ROUNDING
+    ),
+    "masked": Case(
+        lambda: gr.reduce(np.ma.masked_less(FLOATS, 0), ops.min), FLOATS[FLOATS >= 0].min()
+    ),
+    "two axes": Case(lambda: gr.reduce(BLOCKS, ops.max, axis=(0, 2)), BLOCKS.max((0, 2))),
+    "column stats": Case(lambda: gr.reduce(IMAGE, ops.stats, axis=0), stats_of(IMAGE, 0), ROUNDING),
+    "texture sum": Case(
+        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.sum), IMAGE.sum(), ROUNDING
+    ),
+    "texture stats": Case(
+        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.stats), stats_of(IMAGE), ROUNDING
+    ),
+    "raw bytes": Case(
+        lambda: gr.reduce(texture(BYTES, "r8unorm"), ops.minmax, raw=True), (1, BYTES.max())
+    ),
+    "volume": Case(lambda: gr.reduce(volume(), ops.argmax), VOLUME.argmax()),
+    "stats of four channels": Case(
+        lambda: colours(gr.ReduceTexture, ops.stats), stats_of(COLOURS, (0, 1)), ROUNDING
+    ),
+    "histogram with sums": Case(
+        lambda: gr.Histogram(FLOATS, 64, (-3, 5), sums=True).reduce_sync().sums,
+        np.histogram(FLOATS, 64, (-3, 5), weights=DOUBLES)[0],
+        ROUNDING,
+    ),
+    "histogram of many bins": Case(
+        lambda: gr.Histogram(FLOATS, 65536, (-3, 5)), np.histogram(FLOATS, 65536, (-3, 5))
+    ),
+    "histogram of integers": Case(lambda: gr.Histogram(INTEGERS, 100), np.histogram(LONGS, 100)),
+    "histogram of channels": Case(
+        lambda: colours(gr.Histogram, 4096, (0, 1)).reduce_sync().counts[0], COLOUR_BINS
+    ),
+    "median of bytes": Case(lambda: gr.Quantiles(BYTES, 0.5), np.median(BYTES)),
+    "many quantiles": Case(
+        lambda: gr.Quantiles(FLOATS, np.arange(512) / 512, method="lower"),
+        np.quantile(FLOATS, np.arange(512) / 512, method="lower"),
+    ),
+    "scan of bytes": Case(
+        lambda: gr.PrefixScan(buffer(BYTES), dtype="uint8"), BYTES.cumsum(dtype=np.uint8)
+    ),
+    "scan of floats": Case(lambda: gr.PrefixScan(buffer(FLOATS)), DOUBLES.cumsum(), ROUNDING),
+    "scan of stats": Case(
+        lambda: gr.PrefixScan(buffer(FLOATS), ops.stats).reduce_sync().min,
+        np.minimum.accumulate(FLOATS),
+    ),
+    "Python transform": Case(
+        lambda: gr.reduce(FLOATS, ops.mean, transform=lambda x: math.log2(abs(x) + 1)),
+        np.log2(abs(DOUBLES) + 1).mean(),
+        ROUNDING,
+    ),
+    "Python bools": Case(
+        lambda: gr.reduce(FLOATS > 4, gr.BinOp(combine=lambda a, b: a | b, identity=False)), True
+    ),
+}
