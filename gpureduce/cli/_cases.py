@@ -120,7 +120,7 @@ CASES = {
     "NaN skipped": Case(
         lambda: gr.reduce(WITH_NAN, ops.mean, skip="nan"), np.nanmean(WITH_NAN), ROUNDING
     ),
-    "any": Case(lambda: gr.reduce(FLOATS == FLOATS.max(), ops.any), True),
+    "any": Case(lambda: gr.reduce(FLOATS.max() == FLOATS, ops.any), True),
     "rows": Case(lambda: gr.reduce(IMAGE, ops.sum, axis=1), IMAGE.sum(1), ROUNDING),
     "columns": Case(lambda: gr.reduce(IMAGE, ops.max, axis=0), IMAGE.max(0)),
     "histogram": Case(lambda: gr.Histogram(texture(IMAGE, "r32float")), np.histogram(IMAGE, 256)),
