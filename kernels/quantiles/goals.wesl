@@ -61,10 +61,11 @@ fn leader_on_side(channel: u32, first: u32, prefix: Code) -> u32 {
     return select(NO_GOAL, low, known_goal(channel, low).prefix == prefix);
 }
 
+// It decides barriers, so DirectX's compiler needs it to have only one `return`.
 fn leader_of(channel: u32, prefix: Code) -> u32 {
-    let leader = leader_on_side(channel, 0u, prefix);
-    if leader != NO_GOAL || select_job.side_goals == select_job.channel_goals {
-        return leader;
+    var leader = leader_on_side(channel, 0u, prefix);
+    if leader == NO_GOAL && select_job.side_goals != select_job.channel_goals {
+        leader = leader_on_side(channel, select_job.side_goals, prefix);
     }
-    return leader_on_side(channel, select_job.side_goals, prefix);
+    return leader;
 }
