@@ -6,24 +6,28 @@ fn shuffle_word(distance: u32, word: u32) -> u32 {
     return subgroupShuffleDown(word, distance);
 }
 
-fn fold_step(state: State, lane: u32, width: u32, distance: u32) -> State {
-    if distance >= width {
+// A thread's place among the `width` that its subgroup has.
+struct Lane { nth: u32, width: u32 }
+
+// A full subgroup has `lanes` threads. Only that may decide a shuffle: it is known to be uniform.
+fn fold_step(state: State, lane: Lane, lanes: u32, distance: u32) -> State {
+    if distance >= lanes {
         return state;
     }
     let other = state_words::shuffle_down(distance, state);
-    if lane + distance >= width {
+    if lane.nth + distance >= lane.width {
         return state;
     }
     return combine_states(state, other);
 }
 
 // Lane 0 holds the result.
-fn fold_subgroup(own: State, lane: u32, width: u32) -> State {
-    var state = fold_step(own, lane, width, 64u);
-    state = fold_step(state, lane, width, 32u);
-    state = fold_step(state, lane, width, 16u);
-    state = fold_step(state, lane, width, 8u);
-    state = fold_step(state, lane, width, 4u);
-    state = fold_step(state, lane, width, 2u);
-    return fold_step(state, lane, width, 1u);
+fn fold_subgroup(own: State, lane: Lane, lanes: u32) -> State {
+    var state = fold_step(own, lane, lanes, 64u);
+    state = fold_step(state, lane, lanes, 32u);
+    state = fold_step(state, lane, lanes, 16u);
+    state = fold_step(state, lane, lanes, 8u);
+    state = fold_step(state, lane, lanes, 4u);
+    state = fold_step(state, lane, lanes, 2u);
+    return fold_step(state, lane, lanes, 1u);
 }

@@ -2,7 +2,7 @@
 
 import gpureduce::fold::state::State;
 import gpureduce::fold::thread::fold_block;
-import gpureduce::fold::workgroup::{Thread, fold_workgroup};
+import gpureduce::fold::workgroup::{Thread, Workgroup, fold_workgroup};
 
 struct Job {
     // The tile of workgroup (0, 0, 0). It is not zero when the tiles take several dispatches.
@@ -36,6 +36,6 @@ fn fold_share_of(tile: vec3u, rank: u32) -> State {
 }
 
 // Every thread must call this. Thread 0 holds the result.
-fn fold_tile(tile: vec3u, thread: Thread) -> State {
-    return fold_workgroup(fold_share_of(tile, thread.rank), thread);
+fn fold_tile(tile: vec3u, thread: Thread, workgroup: Workgroup) -> State {
+    return fold_workgroup(fold_share_of(tile, thread.rank), thread, workgroup);
 }

@@ -1,14 +1,20 @@
 // Folds the states of a workgroup's threads, for any number of threads, in a tree of radix four.
 
 import gpureduce::fold::state::{State, combine_four, empty_state};
+@if(SUBGROUPS) import gpureduce::fold::subgroup::{Lane, fold_subgroup};
 
 const THREADS: u32 = constants::THREADS;
 
 struct Thread {
     @builtin(local_invocation_index) rank: u32,
     @if(SUBGROUPS) @builtin(subgroup_invocation_id) lane: u32,
-    @if(SUBGROUPS) @builtin(subgroup_size) lanes: u32,
     @if(SUBGROUPS) @builtin(subgroup_id) subgroup: u32,
+}
+
+// What is the same in every thread. In one struct with `rank`, it could not decide a barrier.
+struct Workgroup {
+    @builtin(workgroup_id) id: vec3u,
+    @if(SUBGROUPS) @builtin(subgroup_size) lanes: u32,
     @if(SUBGROUPS) @builtin(num_subgroups) subgroups: u32,
 }
 
@@ -56,20 +62,20 @@ fn fold_level(held: State, rank: u32, total: u32, folded: u32) -> State {
 }
 
 // Every thread must call this. Thread 0 holds the result. A barrier must precede another call.
-fn fold_workgroup(own: State, thread: Thread) -> State {
+fn fold_workgroup(own: State, thread: Thread, workgroup: Workgroup) -> State {
     @if(SUBGROUPS) {
         // Subgroups need not be full. Where they are, the compiler knows their width.
-        var width = thread.lanes;
-        if thread.subgroups * thread.lanes != THREADS {
+        var width = workgroup.lanes;
+        if workgroup.subgroups * workgroup.lanes != THREADS {
             width = subgroupAdd(1u);
         }
-        let folded = gpureduce::fold::subgroup::fold_subgroup(own, thread.lane, width);
+        let folded = fold_subgroup(own, Lane(thread.lane, width), workgroup.lanes);
         if thread.lane == 0u {
             states[thread.subgroup] = folded;
         }
     }
     @else states[thread.rank] = own;
-    @if(SUBGROUPS) let total = thread.subgroups;
+    @if(SUBGROUPS) let total = workgroup.subgroups;
     @else let total = THREADS;
 
     var state = fold_level(own, thread.rank, total, 1u);

@@ -14,12 +14,12 @@ import gpureduce::fold::mailbox::prepare;
 import gpureduce::outputs::slots::write_results;
 import gpureduce::fold::state::State;
 import gpureduce::fold::tile::{fold_job, fold_share_of, slot_of, tile_in};
-import gpureduce::fold::workgroup::{THREADS, Thread, fold_workgroup};
+import gpureduce::fold::workgroup::{THREADS, Thread, Workgroup, fold_workgroup};
 
 @compute @workgroup_size(THREADS)
-fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
-    let is_collector = (fold_job.finishes != 0u) & all(workgroup == vec3u());
-    var tile = fold_job.first_tile + workgroup;
+fn main(thread: Thread, workgroup: Workgroup) {
+    let is_collector = (fold_job.finishes != 0u) & all(workgroup.id == vec3u());
+    var tile = fold_job.first_tile + workgroup.id;
     var slot = slot_of(tile);
     if is_collector & (thread.rank == 0u) {
         begin_collecting(slot);
@@ -38,7 +38,7 @@ fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
             }
             own = fold_share_of(tile, thread.rank);
         }
-        let total = fold_workgroup(own, thread);
+        let total = fold_workgroup(own, thread, workgroup);
         if collecting {
             if (thread.rank == 0u) & is_complete() {
                 write_results(0u, total);

@@ -2,12 +2,12 @@
 
 import gpureduce::outputs::slots::write_results;
 import gpureduce::fold::tile::{fold_job, fold_tile, slot_of};
-import gpureduce::fold::workgroup::{THREADS, Thread};
+import gpureduce::fold::workgroup::{THREADS, Thread, Workgroup};
 
 @compute @workgroup_size(THREADS)
-fn main(thread: Thread, @builtin(workgroup_id) workgroup: vec3u) {
-    let tile = fold_job.first_tile + workgroup;
-    let state = fold_tile(tile, thread);
+fn main(thread: Thread, workgroup: Workgroup) {
+    let tile = fold_job.first_tile + workgroup.id;
+    let state = fold_tile(tile, thread, workgroup);
     if thread.rank != 0u {
         return;
     }

@@ -9,12 +9,6 @@ import gpureduce::scan::tree::{NONE, Node, RADIX, gather, post, unpack};
 
 var<workgroup> first_late: atomic<u32>;
 
-struct LookedBack {
-    before: State,
-    // A tile whose total has not arrived, which makes `before` meaningless, or NONE.
-    late_tile: u32,
-}
-
 // A barrier must follow.
 fn forget_late(rank: u32) {
     if rank == 0u {
@@ -23,16 +17,19 @@ fn forget_late(rank: u32) {
 }
 
 fn goal_after(posted: Node, own_tile: u32) -> Node {
+    var goal = Node(0u, own_tile);
     if posted.index % RADIX == RADIX - 1u {
-        return Node(posted.level + 1u, posted.index / RADIX);
+        goal = Node(posted.level + 1u, posted.index / RADIX);
     }
-    return Node(0u, own_tile);
+    return goal;
 }
 
 // Every thread must call this, after the workgroup has posted the total of `posted_tile`.
-fn look_back(posted_tile: u32, own_tile: u32, rank: u32) -> LookedBack {
+// Returns a tile whose total has not arrived, or else NONE, and then it has set `before`. The two
+// are kept apart because the tile decides barriers, and so must be known to be uniform.
+fn look_back(posted_tile: u32, own_tile: u32, rank: u32, before: ptr<function, State>) -> u32 {
     var goal = goal_after(Node(0u, posted_tile), own_tile);
-    var result = LookedBack();
+    var late_tile = NONE;
     loop {
         // Shows the workgroup its own post. Polling before that has landed is also much slower.
         storageBarrier();
@@ -45,16 +42,16 @@ fn look_back(posted_tile: u32, own_tile: u32, rank: u32) -> LookedBack {
             forget_late(rank);
             goal = unpack(late);
             if goal.level == 0u {
-                result.late_tile = goal.index;
+                late_tile = goal.index;
                 break;
             }
         } else if goal.level == 0u {
-            result = LookedBack(gathered.state, NONE);
+            *before = gathered.state;
             break;
         } else {
             post(goal, gathered.state, rank);
             goal = goal_after(goal, own_tile);
         }
     }
-    return result;
+    return late_tile;
 }

@@ -5,6 +5,7 @@
 // takes up the missing tiles itself, in the very same code and so to the same bits.
 
 import gpureduce::fold::mailbox::{begin_run, end_run};
+import gpureduce::fold::state::State;
 import gpureduce::scan::job::scan_job;
 import gpureduce::scan::initial::after_initial;
 import gpureduce::scan::look_back::{forget_late, look_back};
@@ -25,12 +26,13 @@ fn scan_in_one_pass(place: vec3u, own: u32, rank: u32) {
         // Only tiles of this window can be late.
         let held = tile::take_up(vec3(current - scan_job.first_slot, place.yz), rank);
         post(Node(0u, current), held.total, rank);
-        let looked = look_back(current, own, rank);
-        if looked.late_tile == NONE && current == own {
-            tile::write_tile(place, rank, after_initial(place.y, looked.before), held);
+        var before = State();
+        let late_tile = look_back(current, own, rank, &before);
+        if late_tile == NONE && current == own {
+            tile::write_tile(place, rank, after_initial(place.y, before), held);
             break;
         }
-        current = min(looked.late_tile, own);
+        current = min(late_tile, own);
     }
     if rank == 0u {
         end_run(slot_of(Node(0u, own)));

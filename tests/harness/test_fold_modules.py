@@ -67,10 +67,11 @@ def run(source, op, flags, inputs, packages=(), **constants):
     ids=["order", "tree", "subgroups"],
 )
 def test_a_workgroup_folds_every_thread_once(device, op, flags, threads):
-    source = f"""import gpureduce::fold::{{state::State, workgroup::{{Thread, fold_workgroup}}}};
+    source = f"""import gpureduce::fold::state::State;
+        import gpureduce::fold::workgroup::{{Thread, Workgroup, fold_workgroup}};
         {BUFFERS}
-        @compute @workgroup_size(constants::THREADS) fn main(thread: Thread) {{
-            let state = fold_workgroup(State(op::lift(values[thread.rank], 0u)), thread);
+        @compute @workgroup_size(constants::THREADS) fn main(thread: Thread, group: Workgroup) {{
+            let state = fold_workgroup(State(op::lift(values[thread.rank], 0u)), thread, group);
             if thread.rank == 0u {{ total = state[0]; }}
         }}"""
     if "SUBGROUPS" in flags:
@@ -124,10 +125,10 @@ def test_the_threads_of_a_tile_fold_each_element_inside_it_once(device, op, flag
     threads = 4
     quads = threads * batch * trips
     words = random_words(4 * quads)
-    source = """import gpureduce::fold::{tile::fold_tile, workgroup::Thread};
+    source = """import gpureduce::fold::{tile::fold_tile, workgroup::{Thread, Workgroup}};
         @buffer var<storage, read_write> total: vec2u;
-        @compute @workgroup_size(constants::THREADS) fn main(thread: Thread) {
-            let state = fold_tile(vec3u(), thread);
+        @compute @workgroup_size(constants::THREADS) fn main(thread: Thread, group: Workgroup) {
+            let state = fold_tile(vec3u(), thread, group);
             if thread.rank == 0u { total = state[0]; }
         }"""
     inputs = {
