@@ -107,8 +107,30 @@ DISCRETE = Policy(
     },
     waits=True,
 )
-# Waiting on other workgroups is only known to pay on discrete GPUs.
-INTEGRATED = attrs.evolve(DISCRETE, waits=False)
+# Not measured. Waiting on other workgroups is only known to pay on discrete GPUs. Workgroups have
+# at most 256 threads, since Metal silently skips a dispatch with more than its shader allows.
+INTEGRATED = Policy(
+    shapes=DISCRETE.shapes
+    | {
+        "buffer": DISCRETE.shapes["buffer"]
+        | {1: Shape((256, 1), (32, 1), 8, "tiles"), 2: Shape((256, 1), (32, 1), 8, "tiles")},
+        "tally": {_ANY: Shape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)},
+    }
+)
+# Chosen for the time to compile, which in FXC grows faster than the code does: only small states
+# get batches, and no block is long enough to need a cascade. No workgroup waits, since wgpu's
+# atomic loads are plain ones there, which need never see another workgroup's store.
+DIRECTX = Policy(
+    shapes={
+        "texture": {2: Shape((8, 32), (8, 2), 4), _ANY: Shape((8, 32), (16, 2), 1)},
+        "texels": {_ANY: Shape((8, 16), (16, 2), 1)},
+        "buffer": {2: Shape((256, 1), (32, 1), 2, "tiles"), _ANY: Shape((256, 1), (32, 1), 1)},
+        "strided": {_ANY: Shape((128, 1), (32, 1), 1)},
+        "lines": {_ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048)},
+        "tally": {_ANY: Shape((32, 8), (2, 8), 1, max_stretch=64, fewest_tiles=500)},
+        "scan": {2: Shape((256, 1), (8, 1), 2), _ANY: Shape((64, 1), (4, 1), 1)},
+    }
+)
 # Little code, since compiling it takes longer than most reductions do. Measured on lavapipe 22,
 # in CPU time, where workgroups of more than one vector of 8 threads took up to twice as long.
 # It also stops a thread's loops after 65,535 iterations in all, without a word.
@@ -134,5 +156,7 @@ CPU = Policy(
 
 
 def policy_of(device: wgpu.GPUDevice) -> Policy:
-    kind = device.adapter.info["adapter_type"]
-    return {"DiscreteGPU": DISCRETE, "CPU": CPU}.get(kind, INTEGRATED)
+    info = device.adapter.info
+    if policy := {"D3D12": DIRECTX, "Metal": INTEGRATED}.get(info["backend_type"]):
+        return policy
+    return {"DiscreteGPU": DISCRETE, "CPU": CPU}.get(info["adapter_type"], INTEGRATED)
