@@ -41,6 +41,8 @@ class Policy:
     is_cpu: bool = False
     # Whether workgroups may wait for each other. Then a reduction or a scan is one dispatch.
     waits: bool = False
+    # Whether a workgroup's tree is folded in loops: less to compile, but slower to run.
+    tree_loops: bool = False
 
     def shape(self, job: str, words: int = 1, texel_bytes: int = 0) -> Shape:
         narrow = self.shapes.get(f"{job} of {texel_bytes} bytes", {})
@@ -129,7 +131,8 @@ DIRECTX = Policy(
         "lines": {_ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048)},
         "tally": {_ANY: Shape((32, 8), (2, 8), 1, max_stretch=64, fewest_tiles=500)},
         "scan": {2: Shape((256, 1), (8, 1), 2), _ANY: Shape((64, 1), (4, 1), 1)},
-    }
+    },
+    tree_loops=True,
 )
 # Little code, since compiling it takes longer than most reductions do. Measured on lavapipe 22,
 # in CPU time, where workgroups of more than one vector of 8 threads took up to twice as long.

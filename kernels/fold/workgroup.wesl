@@ -78,11 +78,17 @@ fn fold_workgroup(own: State, thread: Thread, workgroup: Workgroup) -> State {
     @if(SUBGROUPS) let total = workgroup.subgroups;
     @else let total = THREADS;
 
-    var state = fold_level(own, thread.rank, total, 1u);
-    @if(THREADS_OVER_4) state = fold_level(state, thread.rank, total, 4u);
-    @if(THREADS_OVER_16) state = fold_level(state, thread.rank, total, 16u);
-    @if(THREADS_OVER_64) state = fold_level(state, thread.rank, total, 64u);
-    @if(THREADS_OVER_256) state = fold_level(state, thread.rank, total, 256u);
-    @if(THREADS_OVER_1024) state = fold_level(state, thread.rank, total, 1024u);
+    var state = own;
+    @if(TREE_LOOPS) for (var folded = 1u; folded < max(total, 2u); folded *= 4u) {
+        state = fold_level(state, thread.rank, total, folded);
+    }
+    @else {
+        state = fold_level(own, thread.rank, total, 1u);
+        @if(THREADS_OVER_4) state = fold_level(state, thread.rank, total, 4u);
+        @if(THREADS_OVER_16) state = fold_level(state, thread.rank, total, 16u);
+        @if(THREADS_OVER_64) state = fold_level(state, thread.rank, total, 64u);
+        @if(THREADS_OVER_256) state = fold_level(state, thread.rank, total, 256u);
+        @if(THREADS_OVER_1024) state = fold_level(state, thread.rank, total, 1024u);
+    }
     return state;
 }

@@ -3,7 +3,7 @@
 
 import gpureduce::reduce::share::lines_job;
 import gpureduce::outputs::slots::write_results;
-import gpureduce::fold::state::{State, combine_four, empty_state};
+import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
 import gpureduce::fold::thread::fold_block;
 
 const WORKGROUP: u32 = constants::WORKGROUP;
@@ -48,7 +48,10 @@ fn fold_lanes(own: State, rank: u32, seat: Seat) -> State {
         }
         workgroupBarrier();
         if stays && seat.works {
-            state = combine_four(
+            @if(TREE_LOOPS) for (var nth = 1u; nth < 4u; nth++) {
+                state = combine_states(state, later_lane(rank, seat, nth * span));
+            }
+            @else state = combine_four(
                 state,
                 later_lane(rank, seat, span),
                 later_lane(rank, seat, 2u * span),

@@ -54,19 +54,30 @@ fn climb(at: Climb) -> Climb {
 fn scan_workgroup(own: State, rank: u32) -> Scanned {
     const bottom = Row(0u, THREADS);
     rows[rank] = own;
-    var top = fold_row(bottom, rank);
-    @if(THREADS_OVER_4) top = fold_row(top, rank);
-    @if(THREADS_OVER_16) top = fold_row(top, rank);
-    @if(THREADS_OVER_64) top = fold_row(top, rank);
-    @if(THREADS_OVER_256) top = fold_row(top, rank);
-    @if(THREADS_OVER_1024) top = fold_row(top, rank);
+    var top = bottom;
+    @if(TREE_LOOPS) for (var folded = 1u; folded < max(THREADS, 2u); folded *= 4u) {
+        top = fold_row(top, rank);
+    }
+    @else {
+        top = fold_row(bottom, rank);
+        @if(THREADS_OVER_4) top = fold_row(top, rank);
+        @if(THREADS_OVER_16) top = fold_row(top, rank);
+        @if(THREADS_OVER_64) top = fold_row(top, rank);
+        @if(THREADS_OVER_256) top = fold_row(top, rank);
+        @if(THREADS_OVER_1024) top = fold_row(top, rank);
+    }
     workgroupBarrier();
 
     var at = Climb(row_above(bottom), rank / 4u, rows[rank]);
-    @if(THREADS_OVER_4) at = climb(at);
-    @if(THREADS_OVER_16) at = climb(at);
-    @if(THREADS_OVER_64) at = climb(at);
-    @if(THREADS_OVER_256) at = climb(at);
-    @if(THREADS_OVER_1024) at = climb(at);
+    @if(TREE_LOOPS) while at.row.length > 1u {
+        at = climb(at);
+    }
+    @else {
+        @if(THREADS_OVER_4) at = climb(at);
+        @if(THREADS_OVER_16) at = climb(at);
+        @if(THREADS_OVER_64) at = climb(at);
+        @if(THREADS_OVER_256) at = climb(at);
+        @if(THREADS_OVER_1024) at = climb(at);
+    }
     return Scanned(at.before, rows[top.start]);
 }

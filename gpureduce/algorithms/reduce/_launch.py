@@ -75,6 +75,7 @@ def choose_launch(
         SUBGROUPS=_shuffles(device, threads, fold),
         UNMASKED_TILES=shape.unmasked == "tiles",
         UNMASKED_BATCHES=shape.unmasked == "batches",
+        TREE_LOOPS=policy.tree_loops,
         SOLE_SENDERS=collects,
         PAIRS=collects and fold.state_words <= 2,
     )

@@ -122,7 +122,7 @@ def merge_of(device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Reques
         # A thread takes at least a quad, so shorter blocks are spread over fewer threads.
         threads = max(habits.threads * min(block, 4) // 4, 1)
         habits = Habits(threads, 1, max(block, 4), max(block, 4), 0, habits.workgroups)
-    code = flags("MERGING") | mounted("walk", "walks/states.wesl")
+    code = flags("MERGING", TREE_LOOPS=policy.tree_loops) | mounted("walk", "walks/states.wesl")
     return Merge(fold, request, habits, _kernel(code, fold, habits, habits.batch))
 
 

@@ -55,7 +55,7 @@ def choose_scan_launch(
     code = (
         mounted("tile", "scan/striped.wesl" if striped else "scan/blocked.wesl")
         | constants(TREE_STATES=_tree_states(threads), QUAD_STATES=quad_states if striped else 0)
-        | flags(SINGLE_PASS=policy.waits)
+        | flags(SINGLE_PASS=policy.waits, TREE_LOOPS=policy.tree_loops)
     )
     tiling = tiling if striped else Tiling.of(threads, tile, 1, in_order=True)
     return ScanLaunch(tiling, code, policy.waits)
