@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import wgpu
 
-from gpureduce.gpu._device import is_opengl
+from gpureduce.gpu._device import backend_of, default_device, is_opengl
 from gpureduce.policy import _table
 
 LONG = os.environ.get("GPUREDUCE_LONG_TESTS") == "1"
@@ -86,6 +86,10 @@ def too_long_for_swiftshader(device):
 def as_adapter(profile):
     """Within it, new reducers take the paths of another kind of adapter, such as "DISCRETE"."""
     chosen = getattr(_table, profile) if isinstance(profile, str) else profile
+    if backend_of(default_device()) == "D3D12":
+        if chosen.waits:
+            pytest.skip("DirectX 12: workgroups cannot wait for each other")
+        chosen = _table.DIRECTX  # The others take its compiler too long.
     return mock.patch.object(_table, "policy_of", lambda device: chosen)
 
 
