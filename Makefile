@@ -13,7 +13,7 @@ test: driver .venv/dev-installed
 	$(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
 
 portability: driver .venv/dev-installed
-	bash scripts/portability/run.sh $(PARTS)
+	bash scripts/portability/run.sh
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

@@ -114,6 +114,8 @@ DISCRETE = Policy(
 INTEGRATED = Policy(
     shapes=DISCRETE.shapes
     | {
+        # With batches and a cascade, stats of four channels spill registers on AMD's Renoir.
+        "texels": DISCRETE.shapes["texels"] | {_ANY: Shape((8, 16), (16, 2), 1)},
         "buffer": DISCRETE.shapes["buffer"]
         | {1: Shape((256, 1), (32, 1), 8, "tiles"), 2: Shape((256, 1), (32, 1), 8, "tiles")},
         "tally": {_ANY: Shape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)},

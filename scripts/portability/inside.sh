@@ -15,4 +15,5 @@ exec $as_root unshare --mount --net --pid --fork --kill-child sh -euc '
     mount --bind "$project" "$root/project"
     chroot "$root" env -i -C /project PATH=/usr/sbin:/usr/bin HOME=/tmp XDG_RUNTIME_DIR=/tmp \
         LANG=C.UTF-8 "$@"
+    exit  # Or the command could become process 1, for which xvfb-run hangs.
 ' inside "$@"

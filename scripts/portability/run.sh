@@ -1,51 +1,84 @@
 #!/usr/bin/env bash
 # Checks the library on stand-ins for other platforms. See docs/development.md.
 #
-#   run.sh                     every part
-#   run.sh PART [ARGUMENT...]  one part, with these arguments for pytest in place of its own
+#   run.sh                        everything
+#   run.sh PLATFORM ARGUMENT...   pytest with these arguments, on one of the platforms in `on`
 set -euo pipefail
 here=scripts/portability
+checks=tests/portability
 stand_ins=${XDG_CACHE_HOME:-$HOME/.cache}/gpureduce/portability
 mkdir -p "$stand_ins"
 flock "$stand_ins" bash $here/set-up.sh "$stand_ins"
 
 # The package as it is installed, with the kernels inside it.
 project=$(mktemp -d)
-as_root=sudo
-[ "$(id -u)" = 0 ] && as_root=
-trap '$as_root rm -rf "$project"' EXIT
+trap 'rm -rf "$project"' EXIT
 cp -r gpureduce tests examples pyproject.toml "$project"
 cp -r kernels "$project/gpureduce"
 
-pytest=(-m pytest -q -rfEs --tb=short -p no:cacheprovider)
-drivers=/usr/share/vulkan/icd.d
-
 inside() {
-    sh $here/inside.sh "$stand_ins" "$project" "$@"
+    sh $here/inside.sh "$stand_ins" "$project" PYTHONDONTWRITEBYTECODE=1 "$@"
 }
 
-on_vulkan() {
-    inside WGPU_BACKEND_TYPE=Vulkan PYTHONPATH=/stand-ins/linux "$@"
+on() {
+    local pytest=(-m pytest -q -rfEs --tb=short -p no:cacheprovider "${@:2}")
+    local drivers=/usr/share/vulkan/icd.d
+    local vulkan=(WGPU_BACKEND_TYPE=Vulkan PYTHONPATH=/stand-ins/linux python3 "${pytest[@]}")
+    case $1 in
+    directx)
+        # Wine turns DirectX 12 into Vulkan. "n" picks Microsoft's own library over Wine's.
+        inside WGPU_BACKEND_TYPE=D3D12 VK_DRIVER_FILES=$drivers/lvp_icd.json \
+            WINEPREFIX=/tmp/wine WINEDEBUG=-all WINEPATH='Z:\stand-ins\windows\Library\bin' \
+            WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;d3dcompiler_47=n;ucrtbase=n,b' \
+            PYTHONPATH='Z:\stand-ins\windows\packages' \
+            xvfb-run -s '-screen 0 640x480x24 -noreset' \
+            wine /stand-ins/windows/python.exe "${pytest[@]}"
+        ;;
+    tint)
+        DAWN_FOLDER=$stand_ins/dawn .venv/bin/python "${pytest[@]}"
+        ;;
+    renoir | navi21)
+        inside LD_PRELOAD=libamdgpu_noop_drm_shim.so AMDGPU_GPU_ID="$1" \
+            VK_DRIVER_FILES=$drivers/radeon_icd.json RADV_DEBUG=shaderstats,nocache "${vulkan[@]}"
+        ;;
+    4-lanes | 16-lanes)
+        # Lavapipe's shader cache confuses the widths.
+        inside LANES="${1%-*}" LP_NATIVE_VECTOR_WIDTH=$((32 * ${1%-*})) \
+            MESA_SHADER_CACHE_DISABLE=true VK_DRIVER_FILES=$drivers/lvp_icd.json "${vulkan[@]}"
+        ;;
+    *)
+        echo "$1 is not one of directx, tint, renoir, navi21, 4-lanes and 16-lanes" >&2
+        return 2
+        ;;
+    esac
 }
 
-# Wine turns DirectX 12 into Vulkan, for lavapipe. "n" picks Microsoft's own library over Wine's.
-directx() {
-    [ $# != 0 ] || set -- tests/portability/check_results.py $(marked directx) -m directx
-    inside WGPU_BACKEND_TYPE=D3D12 VK_DRIVER_FILES=$drivers/lvp_icd.json \
-        WINEPREFIX=/tmp/wine WINEDEBUG=-all WINEPATH='Z:\stand-ins\windows\Library\bin' \
-        WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;d3dcompiler_47=n;ucrtbase=n,b' \
-        PYTHONPATH='Z:\stand-ins\windows\packages' \
-        xvfb-run wine /stand-ins/windows/python.exe "${pytest[@]}" "$@"
+# Two of these run at once, so each prints only when it ends: all if it failed, else a summary.
+part() {
+    local log
+    log=$(mktemp -p "$project")
+    if on "$@" >"$log" 2>&1 </dev/null; then
+        grep -aE '^SKIPPED|^[0-9]+ passed' "$log" | sed "s/^/$1: /"
+    else
+        sed "s/^/$1: /" "$log"
+        touch "$project/failed"
+    fi
 }
 
-tint() {
-    DAWN_FOLDER=$stand_ins/dawn .venv/bin/python "${pytest[@]}" tests/portability/check_tint.py "$@"
+# Only the files with the marker $1, since others import libraries that the stand-ins lack.
+marked() {
+    echo -m "$1"
+    grep -rlw --include='*.py' "mark.$1" tests
 }
 
-amd() {
-    on_vulkan LD_PRELOAD=libamdgpu_noop_drm_shim.so AMDGPU_GPU_ID="$1" \
-        VK_DRIVER_FILES=$drivers/radeon_icd.json RADV_DEBUG=shaderstats,nocache \
-        python3 "${pytest[@]}" tests/portability/check_amd.py "${@:2}"
-}
-
-"$@"
+if [ $# != 0 ]; then
+    on "$@"
+    exit
+fi
+part directx $(marked directx) &
+part directx $checks/check_results.py
+part tint $checks/check_tint.py
+for chip in renoir navi21; do part $chip $checks/check_amd.py; done
+for width in 4-lanes 16-lanes; do part $width $(marked subgroups); done
+wait $!
+[ ! -e "$project/failed" ]

@@ -5,7 +5,7 @@ checkout=$PWD
 requirements=$("$checkout/.venv/bin/python" -c '
 import tomllib
 with open("pyproject.toml", "rb") as file:
-    print(*tomllib.load(file)["project"]["dependencies"], "pytest", sep="\n")')
+    print(*tomllib.load(file)["project"]["dependencies"], "pytest", "ml_dtypes", "trio", sep="\n")')
 as_root=sudo
 [ "$(id -u)" = 0 ] && as_root=
 mkdir -p "$1"

@@ -66,6 +66,7 @@ def run(source, op, flags, inputs, packages=(), **constants):
     [(HASH, ["IN_ORDER"]), (SUM, []), (SUM, ["SUBGROUPS"])],
     ids=["order", "tree", "subgroups"],
 )
+@pytest.mark.subgroups
 def test_a_workgroup_folds_every_thread_once(device, op, flags, threads):
     source = f"""import gpureduce::fold::state::State;
         import gpureduce::fold::workgroup::{{Thread, Workgroup, fold_workgroup}};

@@ -47,6 +47,7 @@ def test_texture_shapes(either_device, rng, workgroup, block):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 40, 96, "most"])
+@pytest.mark.subgroups
 def test_buffer_workgroups(either_device, rng, threads):
     threads = most_threads(either_device) if threads == "most" else threads
     reducer = gr.ReduceBuffer(
@@ -58,6 +59,7 @@ def test_buffer_workgroups(either_device, rng, threads):
         assert reducer.reduce_sync() == values.sum()
 
 
+@pytest.mark.subgroups
 def test_subgroups_are_used_only_where_the_device_has_them(device, plain_device):
     need_features(device, "subgroup")
     for each in device, plain_device:
@@ -93,6 +95,7 @@ def test_the_buffer_stage_is_left_out_when_one_tile_covers_the_texture(device):
 
 @pytest.mark.parametrize("name", ["sum", "minmax", "argmax", "var"])
 @pytest.mark.parametrize("adapter", ["DISCRETE", "INTEGRATED"][: 2 if LONG else 1])
+@pytest.mark.subgroups
 def test_the_paths_of_gpus(device, rng, adapter, name):
     with as_adapter(adapter):
         reducer = gr.ReduceTexture(lambda: texture, getattr(ops, name))
@@ -138,6 +141,7 @@ def run_tiles(reducer, tiles):
 
 # A sum's collector watches two slots at once, and a variance's one.
 @pytest.mark.parametrize("name", ["sum", "var"])
+@pytest.mark.subgroups
 def test_tiles_that_run_after_the_collector_change_no_bit(device, rng, name):
     """As on a device that starts no other workgroup while the collector waits."""
     tiles, shape = 70, SMALLEST_COLLECTOR

@@ -232,3 +232,8 @@ def test_an_outline_lists_what_remains_of_a_module_without_resolving():
 def test_the_root_is_named_as_a_file_or_as_a_module(root):
     sources = {"a/b.wesl": "const x = 1;", "a/B-2.WESL": "const x = 1;"}
     assert link(sources, root).strip() == "const x = 1;"
+
+
+def test_an_error_spells_its_file_as_the_system_does(tmp_path):
+    files = {"main.wesl": "const a = package::deep::m::b;", "deep/m.wesl": "const b = ;"}
+    assert refusal(write_files(tmp_path, files)).file == str(tmp_path / "deep" / "m.wesl")
