@@ -9,10 +9,10 @@ import numpy as np
 
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.ir._capture import PythonFunction, capture
-from gpureduce.ir._nodes import BufferParameter, Kernel
-from gpureduce.ir._translate import Argument, translate
-from gpureduce.ir._types import Scalar
-from gpureduce.ir._values import GroupShape, Kind, Shape
+from gpureduce.ir._core._nodes import BufferParameter, Kernel
+from gpureduce.ir._core._types import Scalar
+from gpureduce.ir._front_end._translate import Argument, translate
+from gpureduce.ir._front_end._values import GroupShape, Kind, Shape
 
 _PYTHON_TYPES = {float: np.float32, int: np.int32}
 
@@ -83,6 +83,6 @@ def kind_for(type: Any) -> Kind:
         pass
     raise ArgumentTypeError(
         f"Python functions on the GPU cannot take {getattr(type, '__name__', type)}. "
-        "They take float32, int32, uint32, float64 and bool. "
+        "They take float32, int32, uint32, float64, int64, uint64 and bool. "
         "Convert an array first, as with astype(np.int32)."
     )

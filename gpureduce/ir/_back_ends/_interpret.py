@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.ir import _nodes as ir
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._operations import OPERATIONS, convert
+from gpureduce.ir._core._types import Scalar, Type, leaves
+from gpureduce.ir._core._verify import verify
 from gpureduce.ir._errors import OutOfRangeError
 from gpureduce.ir._grid import Size, Triple, as_triple, workgroup_size_for
-from gpureduce.ir._operations import OPERATIONS, convert
 from gpureduce.ir._param import checked_scalar
-from gpureduce.ir._types import Scalar, Type, leaves
-from gpureduce.ir._verify import verify
 
 _Jump = ir.Break | ir.Continue | ir.Return
 
@@ -159,8 +159,8 @@ class _Frame:
                 return np.uint32(len(self.buffers[name]))
             case ir.ReadBuiltin(_, name, axis):
                 return np.uint32(self.builtins[name][axis])
-            case ir.ReadParam(_, param):
-                return param.value
+            case ir.ReadParam(result, param):
+                return param._double() if result.type is Scalar.F64 else param.value
         raise AssertionError(instruction)
 
     def index(self, access: ir.BufferLoad | ir.BufferStore) -> int:

@@ -1,0 +1,271 @@
+"""What a Python expression stands for while a function is translated.
+
+Only a Number exists at run time. Tuples, functions and constants are resolved away.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+from attrs import evolve, field, frozen
+
+from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._operations import OPERATIONS
+from gpureduce.ir._core._types import TupleType, Type
+from gpureduce.ir._errors import Refusal
+from gpureduce.ir._front_end._definition import Definition
+from gpureduce.ir._front_end._kinds import BOOL_SPAN, HALF_ROUNDINGS, Defaults, Span, wider
+from gpureduce.ir._front_end._kinds import Kind as Kind
+from gpureduce.ir._grid import ThreadAxis
+from gpureduce.ir._param import Param
+
+MAX_TUPLE_SIZE = 1024
+TOO_MANY_ITEMS = f"A tuple may hold at most {MAX_TUPLE_SIZE} values. Use a loop or a buffer"
+
+
+@frozen
+class Literal:
+    """A constant. Only NumPy's 32-bit scalars have a `kind`; others adapt to what they meet."""
+
+    value: bool | int | float | str | None = field(eq=repr)
+    kind: Kind | None = None
+    # Unlike a Python float, it is not rounded when it is compared with a half float.
+    is_numpy_float: bool = False
+
+
+@frozen
+class Number:
+    register: ir.Register
+    kind: Kind
+    span: Span | None = None
+    # For a count, a value that it cannot exceed. It bounds what the count adds to a narrow integer.
+    greatest: int | None = None
+
+
+@frozen
+class Group:
+    """A tuple. A named tuple has `fields`."""
+
+    items: tuple[Value, ...]
+    fields: tuple[str, ...] | None = None
+    size: int = field(init=False, eq=False)
+
+    def __attrs_post_init__(self) -> None:
+        size = sum(item.size + 1 if isinstance(item, Group) else 1 for item in self.items)
+        if size > MAX_TUPLE_SIZE:
+            raise Refusal(TOO_MANY_ITEMS)
+        object.__setattr__(self, "size", size)
+
+
+@frozen
+class TupleClass:
+    """A named tuple's class. `defaults` belong to the last fields."""
+
+    fields: tuple[str, ...]
+    defaults: tuple[Value, ...]
+
+
+@frozen
+class LibraryFunction:
+    """A function of Python, math or NumPy, by its key in `LIBRARY`."""
+
+    name: str
+
+
+@frozen(cache_hash=True)
+class Captured:
+    """A function's code, with the values that it read from outside when it was captured."""
+
+    definition: Definition
+    outside: tuple[Value, ...]
+    defaults: tuple[tuple[str, Value], ...] = ()
+
+
+@frozen
+class Range:
+    start: Value
+    stop: Value
+    step: Value
+
+
+@frozen
+class Unusable:
+    """A variable that the paths into this point disagree about. Reading it is an error."""
+
+    reason: str
+
+
+Value = (
+    Literal
+    | Number
+    | Group
+    | Range
+    | TupleClass
+    | LibraryFunction
+    | Captured
+    | ir.BufferParameter
+    | Unusable
+    # These two become Numbers where they are first read.
+    | Param
+    | ThreadAxis
+)
+NONE = Literal(None)
+
+
+@frozen
+class GroupShape:
+    items: tuple[Shape, ...]
+    fields: tuple[str, ...] | None = None
+
+
+Shape = Kind | Span | GroupShape
+
+
+def describe(value: Value) -> str:
+    match value:
+        case Literal(None):
+            return "None"
+        case Literal(str()):
+            return "a string"
+        case Literal() | Number():
+            return "a number"
+        case Group(items):
+            return f"a tuple of {len(items)}"
+        case Range():
+            return "a range"
+        case ir.BufferParameter():
+            return "a buffer"
+    return "a function"
+
+
+def numeric(value: Value) -> Literal | Number:
+    if isinstance(value, Number) or (
+        isinstance(value, Literal) and isinstance(value.value, int | float)
+    ):
+        return value
+    raise Refusal(f"Expected a number, not {describe(value)}")
+
+
+def constant(value: Value) -> int | float | None:
+    """The value of a constant number, or else None."""
+    if isinstance(value, Literal) and isinstance(value.value, int | float):
+        return value.value
+    return None
+
+
+def to_half(number: float, kind: Kind) -> float:
+    with np.errstate(over="ignore"):
+        return float(OPERATIONS[HALF_ROUNDINGS[kind]].evaluate(float(number)))
+
+
+def fits_half(value: Value, kind: Kind) -> bool:
+    """Whether a half float of this kind holds it exactly."""
+    number = constant(value)
+    if number is None:
+        return isinstance(value, Number) and value.kind is kind
+    return to_half(number, kind) == number or number != number
+
+
+def span_beside(value: Value, narrow: Span) -> Span | None:
+    """The bounds of a value that meets a narrow integer, if it has any."""
+    number = constant(value)
+    if isinstance(number, bool) or (isinstance(value, Number) and value.kind is Kind.BOOL):
+        return BOOL_SPAN
+    if isinstance(number, int) and numeric(value).kind is None and 0 <= number < 2**32:
+        # In NumPy a Python integer takes the other operand's type, unless that is bool.
+        return Span(number, number, 0 if narrow.type_bits == 1 else narrow.type_bits)
+    if not isinstance(value, Number):
+        return None
+    return value.span if value.greatest is None else Span(0, value.greatest)
+
+
+def kind_of(value: Value, defaults: Defaults) -> Kind:
+    value = numeric(value)
+    if value.kind is not None:
+        return value.kind
+    number = constant(value)
+    if not isinstance(number, int):
+        return defaults.float_kind
+    if isinstance(number, bool):
+        return Kind.BOOL
+    if defaults.int_kind is Kind.I64 and not -(2**31) <= number < 2**32:
+        return Kind.I64 if number < 0 else Kind.LONG_COUNT if number < 2**63 else Kind.U64
+    return Kind.I32 if number < 0 else Kind.COUNT if number < 2**31 else Kind.U32
+
+
+def shape_of(value: Value, defaults: Defaults, beside: Shape | None = None) -> Shape:
+    """A constant takes on the narrow type of the shape that it stands `beside`, if it fits."""
+    if isinstance(value, Group) and value.items:
+        others = dict(enumerate(beside.items)) if isinstance(beside, GroupShape) else {}
+        items = (shape_of(item, defaults, others.get(n)) for n, item in enumerate(value.items))
+        return GroupShape(tuple(items), value.fields)
+    kind = kind_of(value, defaults)
+    if isinstance(beside, Span):
+        return span_beside(value, beside) or kind
+    if isinstance(value, Number):
+        return value.span or kind
+    if beside is Kind.U64 and kind is Kind.I32:
+        return Kind.I64
+    if isinstance(beside, Kind) and beside.is_half and kind is not Kind.F64:
+        return beside if fits_half(value, beside) else kind
+    return kind
+
+
+def join(a: Shape, b: Shape) -> Shape:
+    """The narrowest shape that holds both. A plain tuple takes the names of a named one."""
+    if not isinstance(a, GroupShape) and not isinstance(b, GroupShape):
+        spans = [BOOL_SPAN if each is Kind.BOOL else each for each in (a, b)]
+        if a != b and isinstance(spans[0], Span) and isinstance(spans[1], Span):
+            both = spans[0] | spans[1]
+            return both if both.fits else both.kind
+        return a if a == b else wider(*kinds_in(a), *kinds_in(b))
+    if (
+        isinstance(a, GroupShape)
+        and isinstance(b, GroupShape)
+        and len(a.items) == len(b.items)
+        and (a.fields == b.fields or None in (a.fields, b.fields))
+    ):
+        return GroupShape(tuple(map(join, a.items, b.items)), a.fields or b.fields)
+    raise Refusal(f"One value cannot be both {type_of(a)} and {type_of(b)}")
+
+
+def join_for_good(old: Shape, new: Shape) -> Shape:
+    """Like `join`, for a value that is fed back. Bounds that grew could grow without end."""
+    both = join(old, new)
+    if isinstance(old, GroupShape) and isinstance(both, GroupShape):
+        return evolve(both, items=tuple(map(join_for_good, old.items, both.items)))
+    return both.kind if isinstance(both, Span) and both != old else both
+
+
+def without_python_floats(shape: Shape) -> Shape:
+    """A Param that has met no other float leaves a function as the float32 that it is."""
+    if isinstance(shape, GroupShape):
+        return evolve(shape, items=tuple(map(without_python_floats, shape.items)))
+    return Kind.F32 if isinstance(shape, Kind) and shape.is_python_float else shape
+
+
+def type_of(shape: Shape) -> Type:
+    if isinstance(shape, GroupShape):
+        return TupleType(tuple(map(type_of, shape.items)), shape.fields)
+    return kinds_in(shape)[0].scalar
+
+
+def kinds_in(shape: Shape) -> list[Kind]:
+    if isinstance(shape, GroupShape):
+        return [kind for item in shape.items for kind in kinds_in(item)]
+    return [shape.kind if isinstance(shape, Span) else shape]
+
+
+def scalars_in(value: Value) -> list[Value]:
+    if isinstance(value, Group):
+        return [scalar for item in value.items for scalar in scalars_in(item)]
+    return [value]
+
+
+def assemble(shape: Shape, registers: Iterator[ir.Register]) -> Value:
+    if isinstance(shape, Kind):
+        return Number(next(registers), shape)
+    if isinstance(shape, Span):
+        return Number(next(registers), shape.kind, shape)
+    return Group(tuple(assemble(item, registers) for item in shape.items), shape.fields)
