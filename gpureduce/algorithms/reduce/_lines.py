@@ -52,7 +52,7 @@ class Indexing(NamedTuple):
 
 @cached_on_device
 def _habits(device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request) -> Habits:
-    shape = policy.shape("lines")
+    shape = policy.shape("lines", fold.state_words)
     threads = math.prod(fitting_workgroup(device, shape.workgroup, fold, request)[0])
     # A quad of several channels has that many loads in flight already.
     batch = shape.batch if fold.channels == 1 else 1
