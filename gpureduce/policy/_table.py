@@ -114,7 +114,11 @@ DISCRETE = Policy(
 INTEGRATED = Policy(
     shapes=DISCRETE.shapes
     | {
-        # With batches and a cascade, stats of four channels spill registers on AMD's Renoir.
+        # With a cascade, stats of four channels fill the registers of AMD's Renoir, or spill.
+        "lines": {
+            16: DISCRETE.shape("lines"),
+            _ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048),
+        },
         "texels": DISCRETE.shapes["texels"] | {_ANY: Shape((8, 16), (16, 2), 1)},
         "buffer": DISCRETE.shapes["buffer"]
         | {1: Shape((256, 1), (32, 1), 8, "tiles"), 2: Shape((256, 1), (32, 1), 8, "tiles")},
