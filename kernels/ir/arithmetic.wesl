@@ -379,14 +379,25 @@ fn tan_f32(x: f32) -> f32 {
     return select(nan_f32(), tan(x), isfinite_f32(x));
 }
 
+// From 0 to 1, as a series about 0 or 1. DirectX's own atan is right to four digits only.
+fn small_atan_f32(x: f32) -> f32 {
+    let is_near_one = x > 0.41421356;
+    let s = select(x, (x - 1.0) / (x + 1.0), is_near_one);
+    let t = s * s;
+    let tail = 1.0 / 9.0 - t * (1.0 / 11.0 - t * (1.0 / 13.0 - t / 15.0));
+    let series = s * (1.0 - t * (1.0 / 3.0 - t * (1.0 / 5.0 - t * (1.0 / 7.0 - t * tail))));
+    return series + select(0.0, 0.7853981633974483, is_near_one);
+}
+
 fn atan_f32(x: f32) -> f32 {
-    return select(atan(x), x, isnan_f32(x));
+    return atan2_f32(x, 1.0);
 }
 
 fn atan2_f32(y: f32, x: f32) -> f32 {
     if isnan_f32(x) | isnan_f32(y) { return nan_f32(); }
     let ratio = min(abs(x), abs(y)) / max(abs(x), abs(y));
-    var angle = select(atan(ratio), select(0.7853981633974483, 0.0, y == 0.0), abs(x) == abs(y));
+    let diagonal = select(0.7853981633974483, 0.0, y == 0.0);
+    var angle = select(small_atan_f32(ratio), diagonal, abs(x) == abs(y));
     angle = select(angle, 1.5707963267948966 - angle, abs(y) > abs(x));
     return copysign_f32(select(angle, 3.141592653589793 - angle, signbit_f32(x)), y);
 }
