@@ -53,7 +53,9 @@ def _check_readable(texture: wgpu.GPUTexture, texels: TexelFormat, device: wgpu.
             raise DeviceError(f"OpenGL reads {what} as zeros; install a Vulkan driver")
 
 
-def _texel_code(texels: TexelFormat, dimension: str, samples: int, raw: bool) -> Code:
+def _texel_code(
+    device: wgpu.GPUDevice, texels: TexelFormat, dimension: str, samples: int, raw: bool
+) -> Code:
     code = constants(SAMPLES=samples) | flags(
         TEXTURE_1D=dimension == "1d",
         TEXTURE_3D=dimension == "3d",
@@ -61,6 +63,8 @@ def _texel_code(texels: TexelFormat, dimension: str, samples: int, raw: bool) ->
         TEXTURE_MULTISAMPLED=samples > 1,
         SAMPLED_UINT=texels.sampled == "u32",
         SAMPLED_SINT=texels.sampled == "i32",
+        # wgpu 0.33 leaves a stencil in the channel where DirectX 12 puts it.
+        STENCIL_IN_GREEN=texels.view_format == "stencil8" and backend_of(device) == "D3D12",
     )
     if raw and texels.normalised:
         code |= flags(f"RAW_{texels.normalised.upper()}", RAW_SRGB=texels.srgb)
@@ -87,7 +91,7 @@ def _texture_form(
 ) -> Form:
     """`kinds` are the format, dimension and samples of each texture that one shader must read."""
     formats = {name: texel_format(name, aspect) for name, _, _ in kinds}
-    codes = {_texel_code(formats[name], shape, samples, raw) for name, shape, samples in kinds}
+    codes = {_texel_code(device, formats[name], shape, n, raw) for name, shape, n in kinds}
     if len(codes) > 1:
         raise ArgumentError(
             "the textures of a list must be alike in format, dimension and sample count, and "

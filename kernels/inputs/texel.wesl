@@ -45,7 +45,8 @@ fn load_texel(at: vec2u, layer: u32) -> vec4<Channel> {
         i32(at.x % constants::SAMPLES),
     );
     @else let texel = textureLoad(texels, vec2i(at), 0);
-    return decode(texel, ALPHA_LANE);
+    @if(STENCIL_IN_GREEN) return vec4(texel.g, 0u, 0u, 1u);
+    @else return decode(texel, ALPHA_LANE);
 }
 
 // One channel of the 2×2 texels around a corner, in row-major order, with one fetch.
