@@ -77,6 +77,11 @@ def not_on_opengl(device, reason):
         pytest.skip(f"OpenGL: {reason}")
 
 
+def not_under_wine(reason):
+    if "WINEPREFIX" in os.environ and os.name == "nt":
+        pytest.skip(f"Wine: {reason}")
+
+
 def too_long_for_swiftshader(device):
     """For a GPU's longest unrolled shaders, on which its compiler takes minutes and gigabytes."""
     if "SwiftShader" in device.adapter.summary:

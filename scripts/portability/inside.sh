@@ -1,10 +1,10 @@
 #!/bin/sh
 # inside.sh STAND_INS PROJECT COMMAND...: runs a command in the stand-ins' Debian, from PROJECT.
-# The namespaces keep its mounts and its X display private, and end its daemons along with it.
+# The namespaces keep its mounts private, and end its daemons along with it.
 set -eu
 as_root=sudo
 [ "$(id -u)" = 0 ] && as_root=
-exec $as_root unshare --mount --net --pid --fork --kill-child sh -euc '
+exec $as_root unshare --mount --pid --fork --kill-child sh -euc '
     stand_ins=$1 project=$2 root=$1/debian
     shift 2
     mkdir -p "$root/stand-ins" "$root/project"

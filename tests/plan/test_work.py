@@ -14,7 +14,7 @@ from gpureduce import ops
 from gpureduce.ir import global_id
 from gpureduce.plan import _execution
 from tests.plan.support import add, calls_of, contents, floats, output_of
-from tests.support import counting, make_buffer, make_texture, not_on_opengl
+from tests.support import counting, make_buffer, make_texture, not_on_opengl, not_under_wine
 
 AFFINE = """
 struct Line { shift: vec2f, scale: f32, skip: u32 }
@@ -190,6 +190,8 @@ def test_run_takes_sequences_bound_kernels_and_objects_of_the_callers(device):
 
 @pytest.mark.parametrize("run", [lambda main: asyncio.run(main()), trio.run])
 def test_execute_can_be_awaited(device, run):
+    if run is trio.run:
+        not_under_wine("it lacks a socket control that trio needs")
     data = floats(device, [0])
     plan = gr.Plan(device)
     with plan.loop(3):
