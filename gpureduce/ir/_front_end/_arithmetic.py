@@ -244,6 +244,8 @@ def compare(builder: Builder, name: str, a: Value, b: Value) -> Value:
         if kind is unsigned:
             name, a, b = _MIRRORED[name], b, a
         negative = builder.apply("less", builder.kind(a), a, Literal(0))
+        # Without the maximum, DirectX's compiler takes `a < 0` to imply the unsigned `a < b`.
+        a = builder.apply("maximum", builder.kind(a), a, Literal(0))
         otherwise = builder.apply(COMPARISONS[name], unsigned, a, b)
         return builder.select(negative, Literal(getattr(operator, name)(-1, 0)), otherwise)
     if half := half_among((a, b)):
