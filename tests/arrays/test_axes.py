@@ -50,6 +50,7 @@ def test_shapes_are_those_of_numpy(device, rng, axis, keepdims):
 
 @BOTH
 @pytest.mark.parametrize("profile", ["CPU", "DISCRETE"])
+@pytest.mark.directx
 def test_short_rows_long_rows_and_columns(device, rng, op, profile):
     shapes = [(1000, 3), (700, 16), (45, 100), (3, 70_001), (2, 66_000), (9000, 20), (301, 516)]
     shapes += [(150_000, 2), *(rng.integers(1, 1200, (60 if LONG else 3, 2)))]
@@ -83,6 +84,7 @@ def test_small_elements_in_columns_of_four(rng, name, dtype):
     assert_each_line(name, gr.reduce(array, getattr(ops, name), axis=0), array, 0)
 
 
+@pytest.mark.directx
 def test_a_python_operator_with_a_tuple(rng):
     array = rng.uniform(0.5, 1.5, (6, 30)).astype("f4")
     op = gr.BinOp(lambda a, b: (a[0] * b[0], a[1] + b[1]), (1.0, 0), lift=lambda x: (x, 1))

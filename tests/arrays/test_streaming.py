@@ -55,6 +55,7 @@ def test_a_float_sum_stays_accurate_over_thousands_of_chunks():
         assert_reduced("sum", gr.reduce(array, ops.sum), array)
 
 
+@pytest.mark.directx
 def test_statistics_merge_before_they_finish(rng):
     array = (1e4 + rng.standard_normal(20_000) + np.linspace(0, 3, 20_000)).astype("f4")
     with chunks_of(4096):

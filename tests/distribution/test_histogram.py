@@ -26,6 +26,7 @@ AWKWARD_RANGES = [
 ]
 
 
+@pytest.mark.directx
 def test_floats_on_and_beside_every_edge_fall_as_in_numpy(device, rng):
     histogram = gr.Histogram(np.zeros(1, np.float32))
     for histogram.bins in 1, 7, 256:
@@ -101,6 +102,7 @@ def test_integers_are_binned_exactly_over_their_whole_range(device, rng, dtype):
             assert_counted(histogram.reduce_sync(), histogram.source)
 
 
+@pytest.mark.directx
 def test_uneven_integer_bins(device):
     texture = make_texture(device, np.int32([[2, 6, 7, 2, 3, 0, 2, 2, 6, 999]]))
     assert gr.Histogram(texture, 7, (0, 12)).reduce_sync().counts.tolist() == [1, 5, 0, 2, 1, 0, 0]

@@ -66,6 +66,7 @@ def test_integer_q_selects_an_infinity_as_in_numpy(device):
     assert gr.Quantiles(np.float32([1, np.inf]), [0, 1]).reduce_sync().tolist() == [1, np.inf]
 
 
+@pytest.mark.directx
 def test_nan_propagates_unless_skipped(device, rng):
     values = rng.standard_normal(5000, np.float32)
     quantiles = gr.Quantiles(values, [0.01, 0.5])

@@ -92,6 +92,7 @@ def test_a_broken_law_is_named(op, dtype, law):
     assert caught.value.law == law
 
 
+@pytest.mark.directx
 def test_the_counter_example_is_true():
     with pytest.raises(OperatorLawError) as caught:
         check_op(operator("abs(a - b)", lift="abs(x)"), np.int32)

@@ -56,6 +56,7 @@ def test_every_read_write_buffer_is_returned_without_padding(device):
     assert found["unused"].tolist() == [-999, -999]
 
 
+@pytest.mark.directx
 def test_inputs_fill_buffers_and_set_run_time_lengths():
     points = np.random.default_rng(0).normal(size=(3, 5)).T
     found = run_compute(

@@ -63,6 +63,7 @@ def mismatches(name, a, b, computed, expected, close):
 
 
 @pytest.mark.parametrize("type", NUMBERS, ids=str)
+@pytest.mark.directx
 def test_device_agrees_with_numpy_on_every_operation(type):
     a, b = pairs(awkward(type.dtype), awkward(type.dtype))
     if type.dtype.kind == "f" and not LONG:
@@ -91,6 +92,7 @@ def test_device_agrees_with_numpy_on_every_operation(type):
 
 
 @pytest.mark.parametrize("source", NUMBERS, ids=str)
+@pytest.mark.directx
 def test_device_agrees_with_the_interpreter_on_every_conversion(source):
     a = awkward(source.dtype)
     problems = []
@@ -123,6 +125,7 @@ def test_device_agrees_with_the_interpreter_on_every_conversion(source):
         ("math.log(a)", np.float32, 0, 0, -np.inf),
     ],
 )
+@pytest.mark.directx
 def test_awkward_cases_have_their_documented_values(text, type, a, b, expected):
     kernel = ir.from_python(f"lambda a, b: {text}", type, type)
     np.testing.assert_equal(ir.interpret(kernel, a, b), expected)

@@ -18,6 +18,7 @@ def each(out, a, b, u, x):
 
 
 @pytest.mark.parametrize("seed", range(600 if LONG else 16))
+@pytest.mark.directx
 def test_device_agrees_with_the_interpreter(seed):
     random = np.random.default_rng(seed)
     inputs = [random.choice(awkward(type), 32) for type in TYPES]

@@ -140,6 +140,7 @@ def test_integer_functions_match_python(function):
         lambda a, b: np.where(~np.isnan(a) & (a > b), np.square(a), round(b / 3, 1)),
     ],
 )
+@pytest.mark.directx
 def test_float_functions_match_python(function):
     check(function, FLOATS, FLOATS, rtol=2e-5)
 
@@ -149,6 +150,7 @@ def test_integer_division_is_true_division():
 
 
 @pytest.mark.parametrize("dtype", floats())
+@pytest.mark.directx
 def test_comparisons_with_nan_match_python(dtype):
     def flags(a, b):
         tests = (
@@ -168,6 +170,7 @@ def test_comparisons_with_nan_match_python(dtype):
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32])
+@pytest.mark.directx
 def test_integers_compare_exactly_with_any_constant_and_either_sign(dtype):
     def flags(a, b):
         tests = (

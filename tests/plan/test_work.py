@@ -104,6 +104,7 @@ def test_a_write_keeps_its_values_or_is_refused(device):
             plan.write(data, values, dtype=dtype)
 
 
+@pytest.mark.directx
 def test_wgsl_arguments_go_by_order_or_name(device):
     source, out = floats(device, [1, 2, 3]), floats(device, [0, 0, 0])
     plan = gr.Plan(device)
@@ -189,6 +190,7 @@ def test_run_takes_sequences_bound_kernels_and_objects_of_the_callers(device):
 
 
 @pytest.mark.parametrize("run", [lambda main: asyncio.run(main()), trio.run])
+@pytest.mark.directx
 def test_execute_can_be_awaited(device, run):
     if run is trio.run:
         not_under_wine("it lacks a socket control that trio needs")
@@ -246,6 +248,7 @@ def test_a_loop_variable_exists_only_in_its_loop_and_only_later(device):
         plan.emit("%d", i + 1)
 
 
+@pytest.mark.directx
 def test_the_jacobi_example_agrees_with_numpy(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/jacobi.py"), run_name="__main__")
     lines = [line.split() for line in capsys.readouterr().out.splitlines() if "residual" in line]

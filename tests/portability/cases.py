@@ -23,10 +23,24 @@ from tests.support import make_layers
 
 DOUBLES, LONGS = FLOATS.astype(np.float64), INTEGERS.astype(np.int64)
 WIDE = frozenset({"shader-f64", "shader-int64"})
+SIGNS = np.sign(FLOATS)
 VOLUME = IMAGE.reshape(10, 100, 300, 1)
 BLOCKS = IMAGE.reshape(10, 50, 200, 3)
 COLOUR_BINS = np.histogram(COLOURS[..., 0].astype(np.float32), 4096, (0, 1))[0]
 
+# A user's module, with aliases and early returns, which FXC is touchy about.
+LAST_NONZERO = gr.BinOp.from_wesl(
+    """alias Acc = vec2i;
+    alias Pair = vec2i;
+    fn identity() -> Acc { return Acc(); }
+    fn lift(x: i32, index: u32) -> Acc { return Pair() + x; }
+    fn combine(a: Acc, b: Acc) -> Acc {
+        if b.x == 0 { return a; }
+        return b;
+    }
+    fn finish(a: Acc) -> i32 { return a.y; }""",
+    commutative=False,
+)
 OTHER_OPERATORS = {
     "min": FLOATS.min(),
     "absmax": abs(FLOATS).max(),
@@ -53,6 +67,9 @@ CASES = _cases.CASES | {
     "other operators": Case(
         lambda: gr.reduce(FLOATS, other_operators()), tuple(OTHER_OPERATORS.values()), ROUNDING
     ),
+    "product": Case(lambda: gr.reduce(SIGNS, ops.prod), SIGNS.prod()),
+    "integer product": Case(lambda: gr.reduce(SIGNS.astype(np.int32), ops.prod), SIGNS.prod()),
+    "norm": Case(lambda: gr.reduce(FLOATS, ops.norm), np.linalg.norm(DOUBLES), ROUNDING),
     "int32 stats": Case(lambda: gr.reduce(INTEGERS, ops.stats), stats_of(INTEGERS), ROUNDING),
     "float64 stats": Case(lambda: gr.reduce(DOUBLES, ops.stats), stats_of(FLOATS), 1e-9, WIDE),
     "int64 sum": Case(lambda: gr.reduce(LONGS, ops.sum), LONGS.sum(), features=WIDE),
@@ -106,6 +123,14 @@ CASES = _cases.CASES | {
     "scan of stats": Case(
         lambda: gr.PrefixScan(buffer(FLOATS), ops.stats).reduce_sync().min,
         np.minimum.accumulate(FLOATS),
+    ),
+    "WESL operator": Case(lambda: gr.reduce(INTEGERS, LAST_NONZERO), INTEGERS[-1]),
+    "WESL operator along rows": Case(
+        lambda: gr.reduce(INTEGERS.reshape(3, -1), LAST_NONZERO, axis=1),
+        INTEGERS.reshape(3, -1)[:, -1],
+    ),
+    "WESL operator in a scan": Case(
+        lambda: gr.PrefixScan(buffer(INTEGERS), LAST_NONZERO, dtype="int32"), INTEGERS
     ),
     "Python transform": Case(
         lambda: gr.reduce(FLOATS, ops.mean, transform=lambda x: math.log2(abs(x) + 1)),

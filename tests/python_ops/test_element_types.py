@@ -113,6 +113,7 @@ def random_expression(rng, depth):
 
 
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.uint16, np.int16, np.int64])
+@pytest.mark.directx
 def test_random_integer_expressions_are_exact(device, rng, dtype):
     if dtype is np.int64:
         need_features(device, "shader-int64")

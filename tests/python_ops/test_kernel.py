@@ -69,6 +69,7 @@ def test_more_workgroups_than_one_axis_of_a_dispatch_holds():
     np.testing.assert_array_equal(out, np.arange(len(out)))
 
 
+@pytest.mark.directx
 def test_annotations_type_buffers_and_scalars_on_a_two_dimensional_grid():
     @gr.kernel
     def pattern(out: NDArray[np.int32], origin: tuple[int, float], flip: bool, gain=10):
@@ -82,6 +83,7 @@ def test_annotations_type_buffers_and_scalars_on_a_two_dimensional_grid():
     np.testing.assert_array_equal(download(out, np.int32), -((x - 3) * 10 + y * 2).ravel())
 
 
+@pytest.mark.directx
 def test_kernels_and_reducers_feed_each_other_in_a_sequence():
     values = np.random.default_rng(1).random(1000, np.float32)
     buffer = upload(values)

@@ -57,6 +57,7 @@ def test_the_accumulator_fits_identity_elements_and_combine(values, combine, ide
     )
 
 
+@pytest.mark.directx
 def test_named_tuples_keep_their_fields_even_those_wgsl_reserves():
     Tally = namedtuple("Tally", "self total any_w_ größe")
     op = gr.BinOp(
@@ -110,6 +111,7 @@ def test_the_log_sum_exp_example(values):
     np.testing.assert_allclose(reduce(values, log_sum_exp), expected, rtol=1e-6)
 
 
+@pytest.mark.directx
 def test_where_sees_elements_before_transform_and_nan_fails_every_comparison():
     values = np.append(FLOATS, np.float32([np.nan, 1, 0]))
     mean = reduce(
@@ -159,6 +161,7 @@ def test_closures_never_share_a_result_and_equal_functions_compile_nothing():
     assert (reducer.reduce_sync(), cache.misses) == ((INTEGERS > 0).sum(), misses)
 
 
+@pytest.mark.directx
 def test_params_change_everywhere_without_compiling():
     threshold, gain, negate, floor = gr.Param(0), gr.Param(1.0), gr.Param(False), gr.Param(0.0)
     op = gr.BinOp(combine=max, identity=floor, finish=lambda a: -a if negate else a)

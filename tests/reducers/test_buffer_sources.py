@@ -31,6 +31,7 @@ def test_elements_of_any_width_at_any_offset(plain_device, rng, dtype):
         assert_reduced("fused", reducer.reduce_sync(), values[offset : offset + count])
 
 
+@pytest.mark.directx
 def test_every_float16_keeps_its_value(device):
     values = np.arange(1 << 16, dtype="uint16").view("float16")
     reducer = gr.ReduceBuffer(make_buffer(device, values), ops.minmax, dtype="float16")
@@ -39,6 +40,7 @@ def test_every_float16_keeps_its_value(device):
         assert_reduced("minmax", reducer.reduce_sync(), values[offset : offset + count])
 
 
+@pytest.mark.directx
 def test_an_offset_applies_in_the_first_layer_only(device):
     ones = make_buffer(device, np.ones(128, "float32"))
     assert (
@@ -46,6 +48,7 @@ def test_an_offset_applies_in_the_first_layer_only(device):
     )
 
 
+@pytest.mark.directx
 def test_the_bounding_box_of_packed_positions(device, rng):
     points = random_values(rng, "float32", (10_001, 3))
     low, high = gr.reduce(make_buffer(device, points), ops.minmax, components=3)
@@ -65,6 +68,7 @@ def test_interleaved_components(device, rng, components, dtype):
 
 
 @pytest.mark.parametrize("size", [0, 4, 12])
+@pytest.mark.directx
 def test_empty_and_tiny_buffers(plain_device, size):
     buffer = plain_device.create_buffer(size=size, usage="STORAGE")
     assert_reduced("fused", gr.reduce(buffer, WHERE), np.zeros(size // 4, "float32"))
@@ -88,6 +92,7 @@ def test_a_buffer_past_lavapipe_s_real_binding_limit(plain_device):
     assert gr.reduce(buffer, WHERE) == (7, length - 2)
 
 
+@pytest.mark.directx
 def test_more_workgroups_than_one_dispatch_has(device):
     ones = make_buffer(device, np.ones(4 * 70_000, "float32"))
     assert gr.reduce(ones, ops.sum, force_workgroup_length=1, block_length=4) == 4 * 70_000

@@ -57,6 +57,7 @@ def test_lift_runs_once_for_each_element_and_finish_once(device):
     assert gr.reduce(twos, op, force_workgroup_length=4, block_length=2) == 1256
 
 
+@pytest.mark.directx
 def test_an_operator_file_imports_its_neighbours(device, tmp_path):
     (tmp_path / "maths").mkdir()
     (tmp_path / "wesl.toml").write_text('[package]\nroot = "."\n')
@@ -70,6 +71,7 @@ def test_an_operator_file_imports_its_neighbours(device, tmp_path):
     assert gr.reduce(make_buffer(device, np.ones(5, "float32")), op) == 10
 
 
+@pytest.mark.directx
 def test_accumulators_may_hold_any_layout_and_take_the_library_s_names(device):
     op = gr.BinOp.from_wesl("""
         struct Acc { seen: bool, sums: vec3f, rows: array<vec3u, 2>, m: mat2x3f }
@@ -94,6 +96,7 @@ def test_accumulators_may_hold_any_layout_and_take_the_library_s_names(device):
 
 
 @pytest.mark.parametrize("shape", [{}, {"force_workgroup_length": 7, "block_length": 3}])
+@pytest.mark.directx
 def test_buffers_are_reduced_in_order(device, rng, shape):
     values = random_values(rng, "uint32", 20_011)
     reducer = gr.ReduceBuffer(make_buffer(device, values), MATRIX_PRODUCT, dtype="uint32", **shape)

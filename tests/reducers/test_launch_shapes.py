@@ -36,6 +36,7 @@ def dispatch_count(reducer):
     ("workgroup", "block"),
     [((1, 1), (1, 1)), ((3, 5), (3, 1)), ((40, 1), (1, 7)), ((8, 8), (4, 4)), ((16, 16), (2, 2))],
 )
+@pytest.mark.directx
 def test_texture_shapes(either_device, rng, workgroup, block):
     reducer = gr.ReduceTexture(
         lambda: texture, ops.sum, force_workgroup_size=workgroup, block_size=block

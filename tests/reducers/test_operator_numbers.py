@@ -54,6 +54,7 @@ def test_float_products(reduce, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.directx
 def test_a_product_survives_partial_products_that_do_not(reduce, rng, dtype):
     exponents = rng.integers(0, np.finfo(dtype).maxexp - 9, 4000)
     values = np.ldexp(np.ones(8001, dtype), [*exponents, *-exponents, 5])
@@ -67,6 +68,7 @@ def test_the_norm_of_each_type(reduce, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.directx
 def test_the_norm_holds_over_a_float_s_whole_range(reduce, rng, dtype):
     info = np.finfo(dtype)
     exponents = [*range(info.minexp + 30, info.maxexp - 8, info.maxexp // 8), -400, -40, 40, 400]
@@ -128,6 +130,7 @@ def test_the_mean_of_stats_lies_between_the_extremes(reduce, rng, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.directx
 def test_a_variance_is_nan_only_if_an_element_is_not_finite(reduce, rng, dtype):
     top, op = np.finfo(dtype).max, ops.fuse(var=ops.var, std=ops.std, stats=ops.stats)
     far = [[top, -top], [1, 2, -top, top, top], rng.choice([top, -top], 20_000), [0, top / 2]]

@@ -85,6 +85,7 @@ def test_every_operator_serves_64_bit_elements(device, rng, dtype):
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("dtype", ["float32", "int32", "uint32"][: 3 if LONG else 1])
+@pytest.mark.directx
 def test_each_operator_stands_alone(device, rng, name, dtype):
     values = random_values(rng, dtype, 1000)
     got = gr.reduce(make_buffer(device, values), getattr(ops, name), dtype=dtype)
@@ -99,6 +100,7 @@ def test_selecting_nothing_gives_the_neutral_results(plain_device, dtype):
 
 
 @pytest.mark.parametrize("nan_bits", [0x7FC00000, 0xFFC00000, 0x7F800001, 0xFFFFFFFF, 0x7FFFFFFF])
+@pytest.mark.directx
 def test_nan_propagates_from_any_place(plain_device, rng, nan_bits):
     reducer = gr.ReduceTexture(lambda: texture, EVERY)
     for place in [0, 1, 299, 300, 30_000, 150 * 300 - 1]:
@@ -110,6 +112,7 @@ def test_nan_propagates_from_any_place(plain_device, rng, nan_bits):
         assert got.argmin == got.argmax == place
 
 
+@pytest.mark.directx
 def test_subnormals_survive(plain_device):
     values = np.zeros((70, 301), "float32")
     values[33, 300], values[69, 7] = TINY, -2 * TINY
@@ -154,6 +157,7 @@ def test_histograms_and_quantiles_see_subnormal_texels(device):
 
 
 @pytest.mark.parametrize("name", ["any", "all"])
+@pytest.mark.directx
 def test_one_element_decides_any_and_all(either_device, name):
     usual = name == "all"
     reducer = gr.ReduceBuffer(lambda: buffer, getattr(ops, name))
@@ -184,6 +188,7 @@ def test_an_image_of_nan_has_no_statistics_and_no_exception(device):
     assert_reduced("stats", got, np.empty(0, "float32"))
 
 
+@pytest.mark.directx
 def test_integer_sums_are_exact_beyond_32_bits(plain_device):
     reducer = gr.ReduceTexture(
         make_texture(plain_device, np.full((512, 512), 65535, "uint16")), ops.sum
@@ -205,6 +210,7 @@ def test_one_hot_texel_is_found(device):
     [{}, {"block_length": 16384, "force_workgroup_length": 2}],
     ids=["default", "long blocks"],
 )
+@pytest.mark.directx
 def test_float_sums_stay_accurate(device, shape):
     tenths = np.full(1 << 22, 0.1, "float32")
     large_then_small = np.concatenate([[2.0**24], np.full(1 << 16, 1 / 4)]).astype("float32")
@@ -217,6 +223,7 @@ def test_half_floats_accumulate_in_float32(device):
 
 
 @pytest.mark.parametrize("centre", [1e4, 1e6])
+@pytest.mark.directx
 def test_variance_is_accurate_far_from_zero(device, rng, centre):
     values = (centre + rng.standard_normal(500_000)).astype("float32")
     assert_reduced("var", gr.reduce(make_buffer(device, values), ops.var), values)

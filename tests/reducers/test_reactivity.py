@@ -141,6 +141,7 @@ def test_new_contents_are_seen(device, reducer):
     assert reducer.reduce_sync() == 600
 
 
+@pytest.mark.directx
 def test_two_recordings_before_one_submit_keep_their_own_values(device, reducer):
     kept, encoder = (
         device.create_buffer(size=8, usage="COPY_DST|COPY_SRC"),
@@ -169,6 +170,7 @@ def test_properties_follow_observables(reducer):
         reducer.bind("device", regions)
 
 
+@pytest.mark.directx
 def test_a_sequence_chains_reducers_in_one_pass(device):
     tiles = gr.ReduceTextureToBuffer(
         make_texture(device, VALUES), ops.max, block_size=(10, 10), force_workgroup_size=(1, 1)

@@ -13,6 +13,7 @@ from tests.support import (
     make_texture,
     need_features,
     not_on_opengl,
+    not_under_wine,
     random_values,
     write_texture,
 )
@@ -58,6 +59,7 @@ def test_every_channel_of_every_plain_format(device, rng, format):
         assert gr.reduce(texture, ops.sum, raw=True) == stored[..., 0].sum()
 
 
+@pytest.mark.directx
 def test_bgra_arrives_as_rgba(device):
     texture = make_texture(device, np.array([[[10, 20, 30, 40]]], "uint8"), "bgra8unorm")
     got = gr.reduce(texture, ops.max, source_component="rgba", raw=True)
@@ -65,6 +67,7 @@ def test_bgra_arrives_as_rgba(device):
 
 
 @pytest.mark.parametrize("format", ["rgba8unorm-srgb", "bgra8unorm-srgb"])
+@pytest.mark.directx
 def test_srgb_is_decoded_unless_raw(device, format):
     codes = np.arange(256, dtype="uint8")
     texture = make_texture(device, np.tile(codes[None, :, None], 4), format)
@@ -88,7 +91,10 @@ def test_srgb_is_decoded_unless_raw(device, format):
         ("rgb9e5ufloat", 1 | 2 << 9 | 300 << 18 | 24 << 27, {}, [1, 2, 300]),
     ],
 )
+@pytest.mark.directx
 def test_packed_formats(device, format, word, properties, want):
+    if format == "rgb9e5ufloat":
+        not_under_wine("making such a texture breaks the device")
     texture = make_texture(device, np.full((3, 3), word, "uint32"), format)
     got = gr.reduce(texture, ops.max, source_component="rgba"[: len(want)], **properties)
     assert got.tolist() == want
@@ -166,6 +172,7 @@ def target(device, format, samples=1):
         "depth32float-stencil8",
     ],
 )
+@pytest.mark.directx
 def test_depth_and_stencil_of_a_rendered_frame(device, format):
     if format == "depth32float-stencil8":
         need_features(device, format)
@@ -177,6 +184,7 @@ def test_depth_and_stencil_of_a_rendered_frame(device, format):
         assert gr.reduce(texture, ops.sum, aspect="stencil") == 7 * 35
 
 
+@pytest.mark.directx
 def test_every_sample_of_a_multisampled_texture(device):
     fragment = "vec4f(floor(at.x) + 10.0 * f32(sample))"
     texture = draw(device, target(device, "rgba16float", 4), fragment)
@@ -203,6 +211,7 @@ def test_multisampled_depth(device):
     [("1d", (1, 1, 777)), ("2d", (3, 40, 150)), ("2d", (6, 16, 16)), ("3d", (5, 40, 150))],
     ids=["1d", "array", "cube", "3d"],
 )
+@pytest.mark.directx
 def test_dimensions_and_layers(device, rng, dimension, shape):
     values = random_values(rng, "float32", (*shape, 1))
     texture = make_layers(device, values, dimension=dimension)
@@ -216,6 +225,7 @@ def test_dimensions_and_layers(device, rng, dimension, shape):
 
 
 @pytest.mark.parametrize("dimension", ["2d", "3d"])
+@pytest.mark.directx
 def test_mip_levels(device, rng, dimension):
     shapes = (
         [(5, 22, 37), (2, 11, 18), (1, 5, 9)]
@@ -230,6 +240,7 @@ def test_mip_levels(device, rng, dimension):
         check_where(gr.reduce(texture, WHERE, mip_level=level), values)
 
 
+@pytest.mark.directx
 def test_regions(device, rng):
     values = random_values(rng, "float32", (150, 301))
     reducer = gr.ReduceTexture(make_texture(device, values), WHERE)
@@ -243,6 +254,7 @@ def test_regions(device, rng):
         check_where(reducer.reduce_sync(), values[y : y + height, x : x + width])
 
 
+@pytest.mark.directx
 def test_a_list_is_one_source(device, rng):
     arrays = [random_values(rng, "float32", shape) for shape in [(5, 9), (200, 130), (1, 1)]]
     got = gr.reduce([make_texture(device, array) for array in arrays], WHERE)
@@ -291,6 +303,7 @@ def test_the_widest_and_the_tallest_texture(device, rng):
 
 
 @pytest.mark.parametrize("layers", [1, 3])
+@pytest.mark.directx
 def test_one_value_for_each_tile(device, rng, layers):
     values = random_values(rng, "int32", (layers, 23, 50, 1))
     texture = make_layers(device, values)
@@ -314,7 +327,9 @@ def test_default_tiles_cover_the_texture(device):
     assert (tiles[0, 0], tiles.sum()) == (width * height, 60_000)
 
 
+@pytest.mark.directx
 def test_a_stencil_texture(device):
     not_on_opengl(device, "stencil textures cannot be written")
+    not_under_wine("a stencil that was written, not drawn, reads as zeros in any shader")
     texture = make_texture(device, np.array([[1, 200, 3]], "uint8"), "stencil8")
     assert gr.reduce(texture, ops.sum) == 204

@@ -26,6 +26,7 @@ def adapter(request):
         yield
 
 
+@pytest.mark.directx
 def test_integer_sums_wrap_as_numpy_does_at_every_length(device, adapter, rng):
     for length in LENGTHS:
         values = random_values(rng, np.uint32, length)
@@ -55,12 +56,14 @@ def test_float_error_stays_small_and_bits_repeat(device, adapter, rng):
         assert scan.reduce_sync().tobytes() == first.tobytes()
 
 
+@pytest.mark.directx
 def test_nan_and_infinity_reach_only_later_outputs(device):
     values = np.ones(20_000, np.float32)
     values[[9000, 17_001]] = np.inf, np.nan
     assert_same(scan_of(device, values).reduce_sync(), values.cumsum())
 
 
+@pytest.mark.directx
 def test_a_struct_accumulator_keeps_source_order(device, adapter, rng):
     values = random_values(rng, np.uint32, 140_001)
     scan = scan_of(device, values, AFFINE, initial=(3, 5))
@@ -69,6 +72,7 @@ def test_a_struct_accumulator_keeps_source_order(device, adapter, rng):
     assert_same(np.array(got), composed(values, (3, 5)))
 
 
+@pytest.mark.directx
 def test_python_operators_finish_each_output_after_selection(plain_device, rng):
     mean = gr.BinOp(
         lambda a, b: (a[0] + b[0], a[1] + b[1]),

@@ -234,6 +234,7 @@ def test_the_root_is_named_as_a_file_or_as_a_module(root):
     assert link(sources, root).strip() == "const x = 1;"
 
 
+@pytest.mark.directx
 def test_an_error_spells_its_file_as_the_system_does(tmp_path):
     files = {"main.wesl": "const a = package::deep::m::b;", "deep/m.wesl": "const b = ;"}
     assert refusal(write_files(tmp_path, files)).file == str(tmp_path / "deep" / "m.wesl")
