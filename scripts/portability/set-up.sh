@@ -11,7 +11,7 @@ as_root=sudo
 mkdir -p "$1"
 cd "$1"
 
-# Debian 13 has Wine 10, the first here to load wgpu, and Mesa's no-op AMD device.
+# Debian 13, for Mesa's no-op AMD device and for Wine 10. Debian 12's Wine cannot load wgpu.
 debian() {
     if ! command -v mmdebstrap; then
         $as_root apt-get update -qq
@@ -33,7 +33,8 @@ linux() {
         --platform manylinux_2_28_x86_64 --platform manylinux2014_x86_64
 }
 
-# Later NumPy needs C functions that Wine lacks. pip does not see that pytest needs colorama there.
+# NumPy is held to a release that is known to run under Wine.
+# pip does not see that pytest needs colorama there.
 windows() {
     CONDA_OVERRIDE_WIN=10 micromamba create --yes --quiet --prefix "$PWD/windows" \
         --platform win-64 --override-channels --channel conda-forge python=3.11
