@@ -1,5 +1,7 @@
 """Zips, positions, masks and weights."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -23,7 +25,7 @@ KINDS = {
     "texture": lambda device, x: make_texture(device, x.astype("u1") if x.dtype == bool else x),
     "Array": lambda device, x: gr.asarray(x, device=device),
     "host": lambda device, x: np.asfortranarray(x),
-    "function": lambda device, x: lambda array=gr.asarray(x, device=device): array,
+    "function": lambda device, x: functools.partial(gr.asarray, gr.asarray(x, device=device)),
 }
 
 
@@ -176,7 +178,9 @@ def test_a_work_is_a_mask_for_another():
     assert gr.reduce(gr.ReduceBuffer(values, ops.sum, axis=1), ops.sum, mask=is_low) == 14
 
 
-@pytest.mark.parametrize(("kind", "dtype"), [("texture", "f4"), ("Array", "u2"), ("host", "f4")])
+@pytest.mark.parametrize(
+    ("kind", "dtype"), [("texture", "f4"), ("Array", "u2"), ("host", "f4"), ("host", "f8")]
+)
 def test_weights_weigh_as_numpy_s_average_does(plain_device, rng, kind, dtype):
     values = (30_000 + 50 * rng.standard_normal(SHAPE)).astype(dtype)
     weights = rng.random(SHAPE) * (rng.random(SHAPE) < 0.7)
@@ -238,3 +242,18 @@ ONES = np.ones((2, 3), "f4")
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(gr.ReduceError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("weight", ["f8", "i8", "u1"])
+@pytest.mark.parametrize(("value", "tolerance"), [("f4", 1e-6), ("f8", 1e-14)])
+def test_weights_of_any_type_on_the_gpu(either_device, rng, value, tolerance, weight):
+    values, weights = rng.random(50).astype(value), (100 * rng.random(50)).astype(weight)
+    source, given = (gr.asarray(each, device=either_device) for each in (values, weights))
+    np.testing.assert_allclose(
+        gr.reduce(source, ops.mean, weights=given), np.average(values, weights=weights), tolerance
+    )
+    if weight == "f8":
+        counts, edges = gr.Histogram(source, 3, (0, 1), weights=given).reduce_sync()
+        np.testing.assert_allclose(
+            counts, np.histogram(values, edges, weights=weights)[0], tolerance
+        )

@@ -58,7 +58,7 @@ def _kernels(
 ) -> tuple[Kernel, Kernel]:
     """The kernel that writes the outputs, and the one that may have to run ahead of it."""
     code = form.code | fold.code | launch.tiling.walk(False) | launch.code | output.code | manner
-    code |= initial_code(fold.instance.accumulator, widened(form.element))
+    code |= initial_code(device, fold.instance.accumulator, widened(form.element))
     return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
 
 
