@@ -24,7 +24,6 @@ class Case:
     compute: Callable[[], Any]
     expected: Any
     tolerance: float = 0
-    features: frozenset[str] = frozenset()
 
     def run(self) -> Any:
         """`compute` gives a result, or an object that has one."""
@@ -74,11 +73,20 @@ IMAGE = FLOATS[:300_000].reshape(500, 600)
 BYTES = _random.integers(1, 250, IMAGE.shape, np.uint8)
 COLOURS = _random.random((200, 300, 4)).astype(np.float16)
 WITH_NAN = np.where(np.arange(FLOATS.size) == 200_000, np.float32("nan"), FLOATS)
+LABELS = _random.integers(0, 20, IMAGE.shape, np.int32)
+OFFSETS = np.array([0, 1, 70, 100_000, FLOATS.size])
 
 
 def _tile_maxima() -> Any:
     source = texture(IMAGE, "r32float")
     return gr.ReduceTextureToBuffer(source, ops.max, force_workgroup_size=(5, 5), block_size=(4, 4))
+
+
+def _running_maximum() -> Any:
+    work = gr.Accumulate(IMAGE, ops.max)
+    work.reduce_sync()
+    work.source = -IMAGE
+    return work
 
 
 def _add_scaled(y: Any, x: Any, scale: Any) -> None:
@@ -114,7 +122,6 @@ CASES = {
         lambda: gr.reduce(FLOATS.astype(np.float64), ops.sum),
         FLOATS.sum(dtype=np.float64),
         1e-12,
-        frozenset({"shader-f64", "shader-int64"}),
     ),
     "NaN in max": Case(lambda: gr.reduce(WITH_NAN, ops.max), math.nan),
     "NaN skipped": Case(
@@ -123,10 +130,27 @@ CASES = {
     "any": Case(lambda: gr.reduce(FLOATS.max() == FLOATS, ops.any), True),
     "rows": Case(lambda: gr.reduce(IMAGE, ops.sum, axis=1), IMAGE.sum(1), ROUNDING),
     "columns": Case(lambda: gr.reduce(IMAGE, ops.max, axis=0), IMAGE.max(0)),
+    "labels": Case(
+        lambda: gr.reduce(BYTES, ops.sum, by=LABELS), np.bincount(LABELS.ravel(), BYTES.ravel())
+    ),
+    "segments": Case(
+        lambda: gr.reduce(gr.asarray(FLOATS), ops.max, segments=OFFSETS),
+        np.maximum.reduceat(FLOATS, OFFSETS[:-1]),
+    ),
+    "zip": Case(
+        lambda: gr.reduce(gr.zip(IMAGE, BYTES), ops.max, transform=lambda a, b: a - b),
+        (IMAGE - BYTES).max(),
+    ),
+    "pyramid": Case(
+        lambda: gr.Pyramid(texture(IMAGE, "r32float"), ops.max).reduce_sync()[1],
+        IMAGE.reshape(125, 4, 150, 4).max((1, 3)),
+    ),
+    "accumulate": Case(_running_maximum, abs(IMAGE)),
     "histogram": Case(lambda: gr.Histogram(texture(IMAGE, "r32float")), np.histogram(IMAGE, 256)),
     "quantiles": Case(
         lambda: gr.Quantiles(FLOATS, [0.01, 0.5]), np.quantile(FLOATS, [0.01, 0.5]), 1e-6
     ),
+    "medians of columns": Case(lambda: gr.Quantiles(BYTES, 0.5, axis=0), np.median(BYTES, 0)),
     "scan": Case(
         lambda: gr.PrefixScan(buffer(INTEGERS), dtype="int32"), INTEGERS.cumsum(dtype=np.int32)
     ),

@@ -6,8 +6,6 @@ import importlib.metadata
 import platform
 import time
 
-import wgpu
-
 from gpureduce.cli._cases import CASES, Case
 from gpureduce.gpu._device import default_device
 
@@ -31,11 +29,10 @@ def check_adapter() -> int:
         # The name comes first, in case the driver ends the process.
         print(f"| {name:{width}} | ", end="", flush=True)
         start = time.perf_counter()
-        results.append(_result(case, device))
+        results.append(_result(case))
         print(f"{time.perf_counter() - start:7.2f} | {results[-1]:6} |")
-    passed, skipped = results.count("ok"), sum(each.startswith("skipped") for each in results)
-    failed = len(results) - passed - skipped
-    print(f"\n{passed} passed, {failed} failed, {skipped} skipped")
+    failed = len(results) - results.count("ok")
+    print(f"\n{len(results) - failed} passed, {failed} failed")
     return 1 if failed else 0
 
 
@@ -46,9 +43,7 @@ def _version(package: str) -> str:
         return f"{package} unknown"
 
 
-def _result(case: Case, device: wgpu.GPUDevice) -> str:
-    if missing := sorted(case.features - set(device.features)):
-        return f"skipped: the adapter lacks {' and '.join(missing)}"
+def _result(case: Case) -> str:
     try:
         fault = case.fault()
     except Exception as error:  # Whatever the driver does belongs in the report.

@@ -17,8 +17,7 @@ def test_every_case_passes_on_this_adapter(command, device):
     outcome = command("check")
     assert (outcome.status, outcome.errors) == (0, [])
     assert device.adapter.info["device"] in outcome.out
-    passed = {name for name, result in results_of(outcome).items() if result == "ok"}
-    assert passed == {name for name, case in CASES.items() if case.features <= device.features}
+    assert results_of(outcome) == dict.fromkeys(CASES, "ok")
 
 
 def test_each_failure_gets_a_row_and_the_rest_still_run(command, monkeypatch):
@@ -28,15 +27,14 @@ def test_each_failure_gets_a_row_and_the_rest_still_run(command, monkeypatch):
         "wrong": attrs.evolve(good, expected=nudged),
         "short": attrs.evolve(good, expected=good.expected[1:]),
         "raises": attrs.evolve(good, compute=lambda: gr.reduce(np.ones(3, "f4"), "a | b")),
-        "lacking": attrs.evolve(good, features=frozenset({"no-such-feature"})),
         "good": good,
     }
     monkeypatch.setattr(_check, "CASES", cases)
     outcome = command("check")
-    wrong, short, raises, lacking, passed = results_of(outcome).values()
+    wrong, short, raises, passed = results_of(outcome).values()
     assert wrong.startswith("WRONG: 1 of 600 differ")
     assert short == "WRONG: 600 numbers instead of 599"
     assert raises.startswith("ERROR: ArgumentTypeError")
-    assert (lacking, passed) == ("skipped: the adapter lacks no-such-feature", "ok")
+    assert passed == "ok"
     assert outcome.status == 1
-    assert outcome.out.endswith("1 passed, 3 failed, 1 skipped\n")
+    assert outcome.out.endswith("1 passed, 3 failed\n")

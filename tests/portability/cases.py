@@ -13,16 +13,17 @@ from gpureduce.cli._cases import (
     FLOATS,
     IMAGE,
     INTEGERS,
+    LABELS,
     ROUNDING,
     Case,
     buffer,
     stats_of,
     texture,
 )
+from gpureduce.ir import global_id
 from tests.support import make_layers
 
 DOUBLES, LONGS = FLOATS.astype(np.float64), INTEGERS.astype(np.int64)
-WIDE = frozenset({"shader-f64", "shader-int64"})
 SIGNS = np.sign(FLOATS)
 VOLUME = IMAGE.reshape(10, 100, 300, 1)
 BLOCKS = IMAGE.reshape(10, 50, 200, 3)
@@ -59,6 +60,15 @@ def colours(work, *arguments):
     return work(texture(COLOURS, "rgba16float"), *arguments, source_component="rgba")
 
 
+def doubled_column():
+    def double(x):
+        x[global_id.x] *= 2
+
+    column = gr.asarray(IMAGE)[:, 7]
+    gr.kernel(double)(column)
+    return np.asarray(column)
+
+
 def volume():
     return make_layers(gr.default_device(), VOLUME, dimension="3d")
 
@@ -71,8 +81,8 @@ CASES = _cases.CASES | {
     "integer product": Case(lambda: gr.reduce(SIGNS.astype(np.int32), ops.prod), SIGNS.prod()),
     "norm": Case(lambda: gr.reduce(FLOATS, ops.norm), np.linalg.norm(DOUBLES), ROUNDING),
     "int32 stats": Case(lambda: gr.reduce(INTEGERS, ops.stats), stats_of(INTEGERS), ROUNDING),
-    "float64 stats": Case(lambda: gr.reduce(DOUBLES, ops.stats), stats_of(FLOATS), 1e-9, WIDE),
-    "int64 sum": Case(lambda: gr.reduce(LONGS, ops.sum), LONGS.sum(), features=WIDE),
+    "float64 stats": Case(lambda: gr.reduce(DOUBLES, ops.stats), stats_of(FLOATS), 1e-9),
+    "int64 sum": Case(lambda: gr.reduce(LONGS, ops.sum), LONGS.sum()),
     "uint8 sum": Case(lambda: gr.reduce(BYTES, ops.sum), BYTES.sum()),
     "float16 max": Case(lambda: gr.reduce(COLOURS, ops.max), COLOURS.max()),
     "components": Case(
@@ -99,6 +109,33 @@ CASES = _cases.CASES | {
     "stats of four channels": Case(
         lambda: colours(gr.ReduceTexture, ops.stats), stats_of(COLOURS, (0, 1)), ROUNDING
     ),
+    "weights and a mask": Case(
+        lambda: gr.reduce(IMAGE, ops.mean, weights=BYTES, mask=LABELS > 9),
+        np.average(IMAGE.astype(np.float64), weights=BYTES * (LABELS > 9)),
+        ROUNDING,
+    ),
+    "texture rows into a texture": Case(
+        lambda: gr.ReduceTexture(texture(IMAGE, "r32float"), ops.max, axis=1, out="r32float"),
+        IMAGE.max(1),
+    ),
+    "labelled stats": Case(
+        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.stats, by=LABELS).min,
+        [IMAGE[label == LABELS].min() for label in range(20)],
+    ),
+    "many labels": Case(
+        lambda: gr.reduce(BYTES, ops.sum, by=LABELS * 999)[::999],
+        np.bincount(LABELS.ravel(), BYTES.ravel()),
+    ),
+    "kernel on a strided view": Case(doubled_column, 2 * IMAGE[:, 7]),
+    "labelled histograms": Case(
+        lambda: gr.Histogram(IMAGE, 8, (-3, 5), by=LABELS).reduce_sync().counts[3],
+        np.histogram(IMAGE[LABELS == 3], 8, (-3, 5))[0],
+    ),
+    "float64 histogram": Case(
+        lambda: gr.Histogram(DOUBLES, 8, (-3, 5)), np.histogram(DOUBLES, 8, (-3, 5))
+    ),
+    "int64 median": Case(lambda: gr.Quantiles(LONGS, 0.5), np.median(LONGS)),
+    "scan of columns": Case(lambda: gr.PrefixScan(gr.asarray(LABELS), axis=0), LABELS.cumsum(0)),
     "histogram with sums": Case(
         lambda: gr.Histogram(FLOATS, 64, (-3, 5), sums=True).reduce_sync().sums,
         np.histogram(FLOATS, 64, (-3, 5), weights=DOUBLES)[0],

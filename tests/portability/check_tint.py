@@ -5,10 +5,12 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from gpureduce.gpu import _device
+from gpureduce.gpu import _device, _pipelines
+from gpureduce.gpu._code import LIBRARY
 from gpureduce.policy import _table
 from tests.portability.cases import CASES
 from tests.support import as_adapter
@@ -48,8 +50,7 @@ def gather_shaders(monkeypatch, features):
     monkeypatch.setattr(device, "create_shader_module", catch)
     monkeypatch.setattr(_device, "_default", device)
     for name in CASES:
-        if not CASES[name].features:
-            CASES[name].run()
+        CASES[name].run()
     return shaders
 
 
@@ -60,6 +61,19 @@ def test_tint_takes_every_shader(monkeypatch, policy):
     assert len(shaders) >= len(CASES)
     found = complaints(shaders)
     assert not found, "\n".join(found)
+
+
+def test_the_cases_reach_every_kernel(monkeypatch):
+    """A kernel that is named here needs a case."""
+    spy = mock.patch.object(_pipelines, "shader_module", wraps=_pipelines.shader_module)
+    with spy as shader_module:
+        for policy in "DISCRETE", "INTEGRATED":
+            with as_adapter(policy):
+                gather_shaders(monkeypatch, [])
+    reached = {call.args[1].root.display_name for call in shader_module.call_args_list}
+    kernels = {each.display_name for each in LIBRARY.values() if "@compute" in each.text}
+    # The marked tests run that of `check_op`.
+    assert kernels - reached == {"gpureduce/kernels/testing/laws.wesl"}
 
 
 def test_tint_refuses_a_divergent_barrier_and_too_many_threads():
