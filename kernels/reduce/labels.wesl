@@ -39,16 +39,16 @@ var<workgroup> leaders: array<atomic<u32>, BUCKETS>;
 var<workgroup> peers: array<atomic<u32>, THREADS * PEER_WORDS>;
 var<workgroup> votes: atomic<u32>;
 
-var<private> ballot: u32 = 0u;
 var<private> table_start: u32 = 0u;
 
-// Every thread must call this, and every thread gets the answer.
-fn does_any(wants: bool) -> bool {
-    ballot++;
+// Every thread must call this, and every thread gets the answer. The count of calls is passed in,
+// since a private variable is not known to be uniform.
+fn does_any(wants: bool, ballot: ptr<function, u32>) -> bool {
+    *ballot += 1u;
     if wants {
-        atomicStore(&votes, ballot);
+        atomicStore(&votes, *ballot);
     }
-    return workgroupUniformLoad(&votes) == ballot;
+    return workgroupUniformLoad(&votes) == *ballot;
 }
 
 // For a leader. It leaves the bits clear.
@@ -77,7 +77,7 @@ fn add_to_table(label: u32, state: State) {
 }
 
 // Every thread must call this, with NONE if its run goes on.
-fn flush(label: u32, state: State, rank: u32) {
+fn flush(label: u32, state: State, rank: u32, ballot: ptr<function, u32>) {
     var waits = label != NONE;
     ended_labels[rank] = label;
     ended_states[rank] = state;
@@ -88,7 +88,7 @@ fn flush(label: u32, state: State, rank: u32) {
         if waits {
             atomicMax(&leaders[bucket], THREADS - rank);
         }
-        may_wait = does_any(waits);
+        may_wait = does_any(waits, ballot);
         if may_wait {
             let leader = (THREADS - atomicLoad(&leaders[bucket])) % THREADS;
             let is_served = waits & (ended_labels[leader] == label);
@@ -140,6 +140,7 @@ fn read_items(tile: vec3u, trip: u32, rank: u32) -> array<Item, 4> {
 fn fold_tile(tile: vec3u, rank: u32) {
     let nothing = Item(NONE, empty_state());
     var run = nothing;
+    var ballot = 0u;
     // One more trip, with no elements, ends the last runs.
     for (var trip = 0u; trip <= labels_job.trips; trip++) {
         var items = array(nothing, nothing, nothing, nothing);
@@ -150,7 +151,7 @@ fn fold_tile(tile: vec3u, rank: u32) {
         @else let must_end = (trip % LONGEST_RUN == LONGEST_RUN - 1u) | (trip == labels_job.trips);
         let labels = vec4(items[0].label, items[1].label, items[2].label, items[3].label);
         run.label = select(run.label, labels.x, run.label == NONE);
-        if !does_any(must_end | any((labels != vec4(run.label)) & (labels != vec4(NONE)))) {
+        if !does_any(must_end | any((labels != vec4(run.label)) & (labels != vec4(NONE))), &ballot) {
             run.state = combine_states(run.state, combine_four(items[0].state, items[1].state, items[2].state, items[3].state));
             continue;
         }
@@ -158,7 +159,7 @@ fn fold_tile(tile: vec3u, rank: u32) {
             let item = items[0];
             @if(IN_ORDER) let ends = true;
             @else let ends = (must_end & (k == 0u)) | ((item.label != NONE) & (item.label != run.label));
-            flush(select(NONE, run.label, ends), run.state, rank);
+            flush(select(NONE, run.label, ends), run.state, rank, &ballot);
             if ends {
                 run = item;
             } else {
