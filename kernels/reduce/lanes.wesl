@@ -1,6 +1,6 @@
 // Seats a workgroup's threads on their lines, and folds the lanes of each. See share.wesl.
 
-import gpureduce::fold::state::{State, combine_four, empty_state};
+import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
 import gpureduce::reduce::share::lines_job;
 
 const WORKGROUP: u32 = constants::WORKGROUP;
@@ -45,7 +45,10 @@ fn fold_lanes(own: State, rank: u32, seat: Seat) -> State {
         }
         workgroupBarrier();
         if stays && seat.works {
-            state = combine_four(
+            @if(TREE_LOOPS) for (var nth = 1u; nth < 4u; nth++) {
+                state = combine_states(state, later_lane(rank, seat, nth * span));
+            }
+            @else state = combine_four(
                 state,
                 later_lane(rank, seat, span),
                 later_lane(rank, seat, 2u * span),

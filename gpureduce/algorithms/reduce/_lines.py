@@ -35,7 +35,7 @@ _MAX_WORKING_BYTES = 64 << 20
 
 @cached_on_device
 def _habits(device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request) -> Habits:
-    shape = fold.suited(policy.shape("lines"))
+    shape = fold.suited(policy.shape("lines", fold.state_words))
     threads = math.prod(fitting_workgroup(device, shape.workgroup, fold, request)[0])
     # A quad of several channels has that many loads in flight already.
     batch = shape.batch if fold.channels == 1 else 1
@@ -93,7 +93,8 @@ def merge_of(
         # A thread takes at least a quad, so shorter blocks are spread over fewer threads.
         threads = max(habits.threads * min(block, 4) // 4, 1)
         habits = Habits(threads, 1, max(block, 4), max(block, 4), 0, habits.workgroups)
-    code = flags("MERGING", CARRIES=carries) | mounted("walk", "walks/states.wesl")
+    code = flags("MERGING", CARRIES=carries, TREE_LOOPS=policy.tree_loops)
+    code |= mounted("walk", "walks/states.wesl")
     return Merge(fold, request, habits, _kernel(code, fold, habits, habits.batch))
 
 
