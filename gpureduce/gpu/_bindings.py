@@ -48,17 +48,31 @@ def _name_of(variable: Symbol) -> str:
     return variable.item.name if package.scope is None else f"{package.name}.{variable.item.name}"
 
 
-def numbered_bindings(program: Program) -> tuple[Program, tuple[Binding, ...]]:
-    """Numbers count in the order of the linked text, where a root's own variables come first."""
-    bindings, edits = [], {}
+def numbered_bindings(
+    program: Program, most_uniforms: float = math.inf
+) -> tuple[Program, tuple[Binding, ...]]:
+    """Numbers count in the order of the linked text, where a root's own variables come first.
+
+    The uniforms past `most_uniforms` are bound as read-only storage, which has the same layout.
+    """
+    bindings: list[Binding] = []
+    edits: dict[Symbol, list[Edit]] = {}
     for number, variable in enumerate(bound_variables(program)):
-        item, layout = variable.item, layout_of(program, variable)
+        item, layout, own = (
+            variable.item,
+            layout_of(program, variable),
+            edits.setdefault(variable, []),
+        )
         if not item.attribute("binding"):
-            edits[variable] = [Edit(item.start, item.start, f"@group(0) @binding({number}) ")]
+            own.append(Edit(item.start, item.start, f"@group(0) @binding({number}) "))
         kind = layout["buffer"]["type"] if "buffer" in layout else next(iter(layout))
         pack = None
         if kind == "uniform":
             pack = _packer(program.reflection().declared_type(variable).dtype)
+            if sum(each.kind == "uniform" for each in bindings) >= most_uniforms:
+                start = variable.module.variant.text.rindex("uniform", item.start, item.name_start)
+                own.append(Edit(start, start + len("uniform"), "storage"))
+                layout = {"buffer": {"type": "read-only-storage"}}
         kind = kind.removeprefix("storage_")
         bindings.append(Binding(_name_of(variable), number, kind, layout, pack))
     return program.rewritten(edits), tuple(bindings)

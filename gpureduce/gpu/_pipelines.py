@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections import OrderedDict
 from typing import Any, Protocol
@@ -12,7 +13,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce.gpu._bindings import Binding, binding_names, numbered_bindings
-from gpureduce.gpu._device import kept_on
+from gpureduce.gpu._device import is_cpu, kept_on
 from gpureduce.ir._back_ends._wgsl import require_features
 from gpureduce.wesl._program import Program
 
@@ -131,8 +132,10 @@ def create_pipeline(
 
 
 def _compile(device: wgpu.GPUDevice, program: Program) -> Pipeline:
+    # An old lavapipe writes out of bounds, and crashes, if a fourth uniform decides a branch.
+    is_fragile = is_cpu(device) and device.adapter.info["description"][:7] in ("Mesa 22", "Mesa 23")
+    numbered, bindings = numbered_bindings(program, 3 if is_fragile else math.inf)
     # An automatic layout would refuse to gather from r32float, so it is read off the declarations.
-    numbered, bindings = numbered_bindings(program)
     entries = [{"binding": b.number, "visibility": "COMPUTE", **b.layout} for b in bindings]
     for kind, limit in _BINDING_LIMITS.items():
         if (count := sum(kind in each.kind for each in bindings)) > device.limits[limit]:

@@ -10,7 +10,8 @@ from gpureduce.gpu import _direct
 from gpureduce.gpu._direct import Slice
 
 _PAGE_BYTES = 64 << 10
-_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_DST
+# See `numbered_bindings` for STORAGE.
+_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_DST
 
 
 class UniformPages:
@@ -21,7 +22,9 @@ class UniformPages:
     """
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
-        self.alignment: int = device.limits["min-uniform-buffer-offset-alignment"]
+        self.alignment: int = max(
+            device.limits[f"min-{kind}-buffer-offset-alignment"] for kind in ("uniform", "storage")
+        )
         self._device = device
         self._lock = threading.Lock()
         self._page: wgpu.GPUBuffer | None = None
