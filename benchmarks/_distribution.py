@@ -1,4 +1,4 @@
-"""GPU time of histograms and quantiles, beside PyTorch and CuPy."""
+"""GPU time of histograms and quantiles, beside CUB and CuPy."""
 
 from __future__ import annotations
 
@@ -27,32 +27,11 @@ def _histogram_us(bench: Bench, sources: list[Any], data: Array, **properties: A
     return bench.gpu_us(histogram, sources)
 
 
-def _cub_histogram(bench: Bench, data: Array) -> Peer | None:
-    """The kernel behind `cupy.histogram`, without the launches that make its edges."""
-    if bench.cuda is None:
-        return None
-    cupy, cub = bench.cuda.cupy, importlib.import_module("cupy.cuda.cub")
-    edges = cupy.linspace(*_RANGE, _BINS + 1, dtype=np.float32)
-    counts = cupy.zeros(_BINS, np.int64)
-    us = bench.cuda.cupy_us(
-        lambda _, x: cub.cub_histogram(x, counts, edges), data.ravel(), bench.copies(data)
-    )
-    check("CUB's histogram", counts.get(), np.histogram(data, edges.get())[0])
-    return Peer("CUB histogram", us)
-
-
 def _histograms(bench: Bench, name: str, data: Array, sources: list[Any]) -> None:
     work = f"256 bins, 4K r32float, {name}"
     us = _histogram_us(bench, sources, data, range=_RANGE)
-    histc = bench.peer(
-        "torch.histc",
-        data,
-        lambda torch, x: torch.histc(x, _BINS, *_RANGE),
-        lambda x: np.histogram(x, _BINS, _RANGE),
-    )
-    bench.report(work, us, **histc.limit(1 / 1.8))
-    if cub := _cub_histogram(bench, data):
-        bench.report(work, us, **cub.limit(None))
+    cub = bench.cub("histogram", data, lambda x: np.histogram(x, _BINS, _RANGE)[0], count=_BINS)
+    bench.report(work, us, **cub.limit(1.2 if name == "constant" else 1.1))
     variants: dict[str, dict[str, Any]] = {
         "  over the data's own range": {},
         "  with sums": {"range": _RANGE, "sums": True},

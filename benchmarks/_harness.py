@@ -19,6 +19,7 @@ import numpy.typing as npt
 import wgpu
 
 import gpureduce as gr
+from benchmarks._cub import Cub
 from benchmarks._cuda import Cuda, find_cuda
 from gpureduce.gpu._device import request_adapter
 from gpureduce.gpu._timing import Stopwatch
@@ -28,10 +29,8 @@ Array = npt.NDArray[Any]
 FULL_HD, UHD, SQUARE_8K = (1920, 1080), (3840, 2160), (8192, 8192)
 # Sources take turns through this much memory, so that no cache serves them.
 _ROTATION_BYTES = 400 << 20
-# For each operator: a name, the call with CuPy or PyTorch, and NumPy's where there is no CUDA.
+# For each operator: a name, the call with PyTorch, and NumPy's where there is no CUDA.
 _PEERS: dict[str, tuple[str, Callable[[Any, Any], Any], Callable[[Array], Any]]] = {
-    # CuPy sums a contiguous array with CUB's DeviceReduce.
-    "sum": ("CUB sum", lambda _, x: x.sum(), np.sum),
     "minmax": ("torch.aminmax", lambda t, x: t.aminmax(x), lambda x: (x.min(), x.max())),
     "stats": ("torch.var_mean", lambda t, x: t.var_mean(x), np.var),
     "argmax": ("torch.argmax", lambda t, x: t.argmax(x), np.argmax),
@@ -167,9 +166,38 @@ class Bench:
     ) -> Peer:
         """`call(torch or cupy, array)`, by `name`, in a CUDA graph. Without CUDA, `on_host`."""
         if self.cuda is None:
-            return Peer("NumPy", self.host_us(lambda: on_host(data), repeats=5)[0], is_target=False)
+            return self._host_peer(data, on_host)
         graph_us = self.cuda.torch_us if name.startswith("torch") else self.cuda.cupy_us
         return Peer(name, graph_us(call, data, self.copies(data)))
+
+    @cached_property
+    def _cub(self) -> Cub | None:
+        return Cub.find(self.cuda.cupy) if self.cuda else None
+
+    def cub(
+        self,
+        algorithm: str,
+        data: Array,
+        on_host: Callable[[Array], Any],
+        *,
+        count: int = 0,
+        offsets: Array | None = None,
+    ) -> Peer:
+        """One of _cub.cu, checked against `on_host`. Without nvcc or CUDA, that is the peer."""
+        data, cub = data.ravel(), self._cub
+        if self.cuda is None or cub is None:
+            return self._host_peer(data, on_host)
+        cupy, want = self.cuda.cupy, np.atleast_1d(on_host(data))
+        out = cupy.zeros(data.size, np.float32 if want.dtype.kind == "f" else np.int32)
+        other = cupy.asarray([0] if offsets is None else offsets, np.int32)
+        us = self.cuda.cupy_us(
+            lambda _, x: cub.run(algorithm, x, out, other, count), data, self.copies(data)
+        )
+        check(f"CUB's {algorithm}", out[: want.size].get(), want, 1e-3 * abs(want).max())
+        return Peer("CUB", us)
+
+    def _host_peer(self, data: Array, on_host: Callable[[Array], Any]) -> Peer:
+        return Peer("NumPy", self.host_us(lambda: on_host(data), repeats=5)[0], is_target=False)
 
     def peer_of(self, operator: str, data: Array) -> Peer:
         """What one of our operators is measured against, over all of `data`."""
