@@ -8,7 +8,19 @@ import sys
 
 from benchmarks._harness import Bench
 
-SUITES = ("host", "reductions", "distribution", "scan", "chains", "arrays", "plans", "memory")
+SUITES = (
+    "host",
+    "reductions",
+    "distribution",
+    "scan",
+    "groups",
+    "textures",
+    "chains",
+    "arrays",
+    "plans",
+    "memory",
+    "combinations",
+)
 
 
 def main() -> None:

@@ -44,7 +44,8 @@ def built_library(architecture: str) -> Path:
 class Cub:
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
-        self._library = ctypes.CDLL(built_library(f"sm_{cupy.cuda.Device().compute_capability}"))
+        architecture = f"sm_{cupy.cuda.Device().compute_capability}"
+        self._library = ctypes.CDLL(str(built_library(architecture)))
         self._scratch = cupy.empty(_SCRATCH_BYTES, np.uint8)
 
     @classmethod

@@ -46,7 +46,13 @@ class Cuda:
                 call(cupy, source)
             return self._replay_us(stream.end_capture().launch)
 
-    def _replay_us(self, replay: Callable[[], object]) -> float:
+    def eager_us(self, call: Callable[..., Any], uses_torch: bool, *arrays: Any) -> float:
+        library = self.torch if uses_torch else self.cupy
+        moved = [library.asarray(a, **{"device": "cuda"} if uses_torch else {}) for a in arrays]
+        call(library, *moved)
+        return self._replay_us(lambda: call(library, *moved), 1)
+
+    def _replay_us(self, replay: Callable[[], object], runs: int = _RUNS) -> float:
         cuda, times = self.cupy.cuda, []
         for _ in range(_REPEATS):
             start, end = cuda.Event(), cuda.Event()
@@ -55,7 +61,7 @@ class Cuda:
             end.record()
             end.synchronize()
             times.append(cuda.get_elapsed_time(start, end))
-        return float(statistics.median(times)) * 1e3 / _RUNS
+        return float(statistics.median(times)) * 1e3 / runs
 
 
 def find_cuda() -> Cuda | None:

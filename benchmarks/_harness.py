@@ -50,9 +50,12 @@ def check(what: str, got: Any, want: Any, tolerance: float = 0.0) -> None:
 def texture_of(
     device: wgpu.GPUDevice, data: Array, format: str, usage: str = "TEXTURE_BINDING|COPY_DST"
 ) -> wgpu.GPUTexture:
-    size = data.shape[1], data.shape[0], 1
-    texture = device.create_texture(size=size, format=format, usage=usage)
-    device.queue.write_texture({"texture": texture}, data, {"bytes_per_row": data.strides[0]}, size)
+    """With four axes, `data` is a volume: layers, rows, columns and channels."""
+    layers = data if data.ndim == 4 else data[None]
+    size, dimension = layers.shape[2::-1], "3d" if data.ndim == 4 else "2d"
+    texture = device.create_texture(size=size, format=format, usage=usage, dimension=dimension)
+    layout = {"bytes_per_row": layers[0, 0].nbytes, "rows_per_image": size[1]}
+    device.queue.write_texture({"texture": texture}, data, layout, size)
     return texture
 
 
@@ -98,6 +101,11 @@ class Bench:
             required_features=[*{"timestamp-query"} & adapter.features]
         )
 
+    def compare(
+        self, work: str, ours: float, peer: Peer | None, limit: float | None = None
+    ) -> None:
+        self.report(work, ours, **(peer.limit(limit) if peer else {}))
+
     def report(self, work: str, ours: float, **fields: Any) -> None:
         """Takes the fields of `Row`."""
         self.rows.append(Row(work, ours, **fields))
@@ -134,18 +142,26 @@ class Bench:
     def gpu_us(self, work: Any, sources: Sequence[Any], *, own_pass: bool = False) -> float:
         """The GPU time of one run of `work`, as its source takes turns through `sources`.
 
-        All runs write the same result buffer, so each waits for the one before it.
+        A source may be a dict of properties. All runs write the same result buffer, so each
+        waits for the one before it.
         """
         runs, repeats = (2, 1) if self.quick else (3, 3) if self.on_cpu else (50, 5)
 
         def record(source: Any, compute_pass: Any) -> None:
-            work.source = source
+            for name, value in (source if isinstance(source, dict) else {"source": source}).items():
+                setattr(work, name, value)
             work.dispatches(compute_pass)
 
         recorders = [partial(record, s) for s in itertools.islice(itertools.cycle(sources), runs)]
         passes = recorders if own_pass else [lambda shared: [each(shared) for each in recorders]]
         watch = Stopwatch(work.device)
         return statistics.median(watch.seconds(*passes) for _ in range(repeats)) / runs * 1e6
+
+    def checked_us(
+        self, work: Any, sources: Sequence[Any], want: Any, tolerance: float = 0
+    ) -> float:
+        check(repr(work), work.reduce_sync(), want, tolerance)
+        return self.gpu_us(work, sources)
 
     def host_us(self, *calls: Callable[[], object], repeats: int = 1000) -> list[float]:
         """The median time of each call. They take turns, so that drift touches all alike."""
@@ -164,11 +180,20 @@ class Bench:
         call: Callable[[Any, Any], Any],
         on_host: Callable[[Array], Any],
     ) -> Peer:
-        """`call(torch or cupy, array)`, by `name`, in a CUDA graph. Without CUDA, `on_host`."""
+        """`call(torch, array)` in a CUDA graph. Without CUDA, `on_host`."""
         if self.cuda is None:
             return self._host_peer(data, on_host)
-        graph_us = self.cuda.torch_us if name.startswith("torch") else self.cuda.cupy_us
-        return Peer(name, graph_us(call, data, self.copies(data)))
+        return Peer(name, self.cuda.torch_us(call, data, self.copies(data)))
+
+    def eager_peer(self, name: str, call: Callable[..., Any], *arrays: Array) -> Peer | None:
+        """For a `call(torch or cupy, *arrays)` that waits for the GPU, so no graph can hold it."""
+        if self.cuda is None:
+            return None
+        return Peer(name, self.cuda.eager_us(call, name.startswith("torch"), *arrays))
+
+    def own(self, name: str, us: float) -> Peer:
+        """Another of our own figures, as a peer."""
+        return Peer(name, us, not self.on_cpu)
 
     @cached_property
     def _cub(self) -> Cub | None:

@@ -19,11 +19,15 @@ def _live(column: str, kind: str = "total") -> int:
     return int(wgpu.diagnostics.object_counts.get_dict()[kind].get(column, 0))
 
 
-def _working_bytes(source: Any, op: gr.BinOp, **properties: Any) -> int:
+def working_bytes(work: Any) -> int:
+    """Of the buffers that a new work makes for its first result."""
     before = _live("resource_mem", "Buffer")
-    reducer = gr.ReduceTexture(source, op, **properties)
-    reducer.reduce_sync()
+    work.reduce_sync()
     return _live("resource_mem", "Buffer") - before
+
+
+def _working_bytes(source: Any, op: gr.BinOp, **properties: Any) -> int:
+    return working_bytes(gr.ReduceTexture(source, op, **properties))
 
 
 def _working_memory(bench: Bench) -> None:

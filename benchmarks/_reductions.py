@@ -11,13 +11,6 @@ from benchmarks._harness import FULL_HD, SQUARE_8K, UHD, Array, Bench, Peer, che
 from gpureduce import ops
 
 
-def _checked_us(
-    bench: Bench, reducer: Any, sources: list[Any], want: Any, tolerance: float = 0
-) -> float:
-    check(repr(reducer.op), reducer.reduce_sync(), want, tolerance)
-    return bench.gpu_us(reducer, sources)
-
-
 def _sum_and_minmax(bench: Bench, name: str, data: Array, limit: float, *, texture: bool) -> None:
     cub, total = bench.cub("sum", data, np.sum), data.sum(dtype=np.float64)
     cases = [
@@ -31,7 +24,7 @@ def _sum_and_minmax(bench: Bench, name: str, data: Array, limit: float, *, textu
         )
         for op_name, op, want, tolerance in cases:
             reducer = (gr.ReduceTexture if texture else gr.ReduceBuffer)(sources[0], op)
-            us, work = _checked_us(bench, reducer, sources, want, tolerance), f"{op_name}, {name}"
+            us, work = bench.checked_us(reducer, sources, want, tolerance), f"{op_name}, {name}"
             if device is bench.device:
                 times[op_name] = us
                 note = f"{bench.gpu_us(reducer, sources, own_pass=True):.2f} in a pass of its own"
@@ -50,12 +43,10 @@ def _float64(bench: Bench) -> None:
     with_features, without = bench.buffers(data), bench.buffers(data, bench.plain_device)
     for name, op, want, tolerance, limit in cases:
         native, soft = (
-            _checked_us(
-                bench, gr.ReduceBuffer(each[0], op, dtype=data.dtype), each, want, tolerance
-            )
+            bench.checked_us(gr.ReduceBuffer(each[0], op, dtype=data.dtype), each, want, tolerance)
             for each in (with_features, without)
         )
-        full = Peer("with features", native, not bench.on_cpu)
+        full = bench.own("with features", native)
         bench.report(f"{name}, 256 MiB float64, no optional features", soft, **full.limit(limit))
 
 
@@ -66,9 +57,9 @@ def _operators(bench: Bench) -> None:
 
     def timed(op: gr.BinOp, want: Any, tolerance: float = 0, **properties: Any) -> float:
         reducer = gr.ReduceTexture(sources[0], op, **properties)
-        return _checked_us(bench, reducer, sources, want, tolerance)
+        return bench.checked_us(reducer, sources, want, tolerance)
 
-    own_sum = Peer("our sum", timed(ops.sum, total, 1e-6 * total), not bench.on_cpu)
+    own_sum = bench.own("our sum", timed(ops.sum, total, 1e-6 * total))
     aminmax = bench.peer_of("minmax", data)
     bench.report("minmax, 4K", timed(ops.minmax, (data.min(), data.max())), **aminmax.limit(0.95))
     argmax = bench.peer_of("argmax", data)
@@ -86,7 +77,9 @@ def _operators(bench: Bench) -> None:
 
     python_sum = gr.BinOp(combine=lambda a, b: a + b, identity=0.0)
     python_squares = gr.BinOp(combine=lambda a, b: a + b, identity=0.0, lift=lambda x: x * x)
+    in_order = gr.BinOp(combine=lambda a, b: a + b, identity=0.0, commutative=False)
     variants: list[tuple[str, gr.BinOp, float, dict[str, Any], float]] = [
+        ("sum with commutative=False", in_order, total, {}, 1.5),
         ("sum with skip", ops.sum, total, {"skip": "nonfinite"}, 1.1),
         ("sum with where", ops.sum, exact[data < 0.5].sum(), {"where": lambda x: x < 0.5}, 1.1),
         ("sum written in Python", python_sum, total, {}, 1.05),
@@ -95,18 +88,41 @@ def _operators(bench: Bench) -> None:
     for work, op, expected, properties, limit in variants:
         us = timed(op, expected, 1e-6 * total, **properties)
         bench.report(f"{work}, 4K", us, **own_sum.limit(limit))
+    _colours(bench, own_sum)
+
+
+def _colours(bench: Bench, own_sum: Peer) -> None:
+    data = bench.noise(UHD, 4, np.uint8)
+    sources, rgb = bench.textures(data, "rgba8unorm"), data[..., :3].reshape(-1, 3)
+    stats = gr.ReduceTexture(sources[0], ops.stats, source_component="rgb")
+    check("stats", stats.reduce_sync().std, rgb.std(0) / 255, 1e-5)
+    bench.compare("stats of rgb, 4K rgba8unorm", bench.gpu_us(stats, sources), own_sum, 2.2)
+    histogram = gr.Histogram(sources[0], 256, (0, 1), source_component="rgb")
+    check("histogram", histogram.reduce_sync().counts, [np.bincount(x, None, 256) for x in rgb.T])
+    bench.compare("256 bins of rgb, 4K rgba8unorm", bench.gpu_us(histogram, sources), own_sum, 2.2)
+
+
+def _components(bench: Bench) -> None:
+    data = bench.rng.random(bench.length(1 << 24), np.float32)
+    sources, one = bench.buffers(data), None
+    for components in 1, 3, 5, 8, 13, 32, 64:
+        rows = data[: len(data) // components * components].reshape(-1, components)
+        reducer = gr.ReduceBuffer(sources[0], ops.minmax, components=components, count=rows.size)
+        us = bench.checked_us(reducer, sources, np.squeeze([rows.min(0), rows.max(0)]))
+        bench.compare(f"minmax of 64 MiB, components={components}", us, one, 1.5)
+        one = one or bench.own("one component", us)
 
 
 def _channels(bench: Bench, bytes_per_us: float) -> None:
     data = bench.noise(UHD, 4, np.float16)
     sources, totals = bench.textures(data, "rgba16float"), data.sum((0, 1), np.float64)
     tolerance = 1e-6 * totals.max()
-    one = _checked_us(bench, gr.ReduceTexture(sources[0], ops.sum), sources, totals[0], tolerance)
-    floor = Peer("a read at full bandwidth", data.nbytes / bytes_per_us, not bench.on_cpu)
+    one = bench.checked_us(gr.ReduceTexture(sources[0], ops.sum), sources, totals[0], tolerance)
+    floor = bench.own("a read at full bandwidth", data.nbytes / bytes_per_us)
     bench.report("sum of one channel, 4K rgba16float", one, **floor.limit(1 / 0.75))
     reducer = gr.ReduceTexture(sources[0], ops.sum, source_component="rgba")
-    four = _checked_us(bench, reducer, sources, totals, tolerance)
-    single = Peer("one channel", one, not bench.on_cpu)
+    four = bench.checked_us(reducer, sources, totals, tolerance)
+    single = bench.own("one channel", one)
     bench.report("sum of four channels, 4K rgba16float", four, **single.limit(1.3))
 
 
@@ -122,4 +138,5 @@ def run(bench: Bench) -> None:
     bench.report("read bandwidth", bytes_per_us / 1e3, unit="GB/s")
     _float64(bench)
     _operators(bench)
+    _components(bench)
     _channels(bench, bytes_per_us)
