@@ -163,4 +163,4 @@ class Sweep:
             self._reducers[operator, runner].source = texture
         if formats != {texture.format}:
             with ThreadPoolExecutor() as pool:
-                list(pool.map(lambda reducer: reducer._tile_stage, self._reducers.values()))
+                list(pool.map(gr.ReduceTexture.prepare_sync, self._reducers.values()))
