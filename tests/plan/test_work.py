@@ -14,7 +14,7 @@ from gpureduce import ops
 from gpureduce.ir import global_id
 from gpureduce.plan import _execution
 from tests.plan.support import add, calls_of, contents, floats, output_of
-from tests.support import counting, make_buffer, make_texture, not_on_opengl
+from tests.support import counting, make_buffer, make_texture, not_on_opengl, not_under_wine
 
 AFFINE = """
 struct Line { shift: vec2f, scale: f32, skip: u32 }
@@ -104,6 +104,7 @@ def test_a_write_keeps_its_values_or_is_refused(device):
             plan.write(data, values, dtype=dtype)
 
 
+@pytest.mark.directx
 def test_wgsl_arguments_go_by_order_or_name(device):
     source, out = floats(device, [1, 2, 3]), floats(device, [0, 0, 0])
     plan = gr.Plan(device)
@@ -189,7 +190,10 @@ def test_run_takes_sequences_bound_kernels_and_objects_of_the_callers(device):
 
 
 @pytest.mark.parametrize("run", [lambda main: asyncio.run(main()), trio.run])
+@pytest.mark.directx
 def test_execute_can_be_awaited(device, run):
+    if run is trio.run:
+        not_under_wine("it lacks a socket control that trio needs")
     data = floats(device, [0])
     plan = gr.Plan(device)
     with plan.loop(3):
@@ -244,6 +248,7 @@ def test_a_loop_variable_exists_only_in_its_loop_and_only_later(device):
         plan.emit("%d", i + 1)
 
 
+@pytest.mark.directx
 def test_the_jacobi_example_agrees_with_numpy(capsys):
     runpy.run_path(str(Path(__file__).parents[2] / "examples/jacobi.py"), run_name="__main__")
     lines = [line.split() for line in capsys.readouterr().out.splitlines() if "residual" in line]

@@ -1,0 +1,180 @@
+"""Every kind of shader: the cases of `gpureduce check`, and variants of them."""
+
+import math
+
+import numpy as np
+
+import gpureduce as gr
+from gpureduce import ops
+from gpureduce.cli import _cases
+from gpureduce.cli._cases import (
+    BYTES,
+    COLOURS,
+    FLOATS,
+    IMAGE,
+    INTEGERS,
+    LABELS,
+    ROUNDING,
+    Case,
+    buffer,
+    stats_of,
+    texture,
+)
+from gpureduce.ir import global_id
+from tests.support import make_layers
+
+DOUBLES, LONGS = FLOATS.astype(np.float64), INTEGERS.astype(np.int64)
+SIGNS = np.sign(FLOATS)
+VOLUME = IMAGE.reshape(10, 100, 300, 1)
+BLOCKS = IMAGE.reshape(10, 50, 200, 3)
+COLOUR_BINS = np.histogram(COLOURS[..., 0].astype(np.float32), 4096, (0, 1))[0]
+
+# A user's module, with aliases and early returns, which FXC is touchy about.
+LAST_NONZERO = gr.BinOp.from_wesl(
+    """alias Acc = vec2i;
+    alias Pair = vec2i;
+    fn identity() -> Acc { return Acc(); }
+    fn lift(x: i32, index: u32) -> Acc { return Pair() + x; }
+    fn combine(a: Acc, b: Acc) -> Acc {
+        if b.x == 0 { return a; }
+        return b;
+    }
+    fn finish(a: Acc) -> i32 { return a.y; }""",
+    commutative=False,
+)
+OTHER_OPERATORS = {
+    "min": FLOATS.min(),
+    "absmax": abs(FLOATS).max(),
+    "all": True,
+    "var": DOUBLES.var(),
+    "std": DOUBLES.std(),
+    "argmin": FLOATS.argmin(),
+}
+
+
+def other_operators():
+    return ops.fuse(**{name: getattr(ops, name) for name in OTHER_OPERATORS})
+
+
+def colours(work, *arguments):
+    return work(texture(COLOURS, "rgba16float"), *arguments, source_component="rgba")
+
+
+def doubled_column():
+    def double(x):
+        x[global_id.x] *= 2
+
+    column = gr.asarray(IMAGE)[:, 7]
+    gr.kernel(double)(column)
+    return np.asarray(column)
+
+
+def volume():
+    return make_layers(gr.default_device(), VOLUME, dimension="3d")
+
+
+CASES = _cases.CASES | {
+    "other operators": Case(
+        lambda: gr.reduce(FLOATS, other_operators()), tuple(OTHER_OPERATORS.values()), ROUNDING
+    ),
+    "product": Case(lambda: gr.reduce(SIGNS, ops.prod), SIGNS.prod()),
+    "integer product": Case(lambda: gr.reduce(SIGNS.astype(np.int32), ops.prod), SIGNS.prod()),
+    "norm": Case(lambda: gr.reduce(FLOATS, ops.norm), np.linalg.norm(DOUBLES), ROUNDING),
+    "int32 stats": Case(lambda: gr.reduce(INTEGERS, ops.stats), stats_of(INTEGERS), ROUNDING),
+    "float64 stats": Case(lambda: gr.reduce(DOUBLES, ops.stats), stats_of(FLOATS), 1e-9),
+    "int64 sum": Case(lambda: gr.reduce(LONGS, ops.sum), LONGS.sum()),
+    "uint8 sum": Case(lambda: gr.reduce(BYTES, ops.sum), BYTES.sum()),
+    "float16 max": Case(lambda: gr.reduce(COLOURS, ops.max), COLOURS.max()),
+    "components": Case(
+        lambda: gr.ReduceBuffer(buffer(FLOATS), ops.min, components=3), FLOATS.reshape(-1, 3).min(0)
+    ),
+    "long blocks": Case(
+        lambda: gr.ReduceBuffer(buffer(FLOATS), ops.sum, block_length=1024), DOUBLES.sum(), ROUNDING
+    ),
+    "masked": Case(
+        lambda: gr.reduce(np.ma.masked_less(FLOATS, 0), ops.min), FLOATS[FLOATS >= 0].min()
+    ),
+    "two axes": Case(lambda: gr.reduce(BLOCKS, ops.max, axis=(0, 2)), BLOCKS.max((0, 2))),
+    "column stats": Case(lambda: gr.reduce(IMAGE, ops.stats, axis=0), stats_of(IMAGE, 0), ROUNDING),
+    "texture sum": Case(
+        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.sum), IMAGE.sum(), ROUNDING
+    ),
+    "texture stats": Case(
+        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.stats), stats_of(IMAGE), ROUNDING
+    ),
+    "raw bytes": Case(
+        lambda: gr.reduce(texture(BYTES, "r8unorm"), ops.minmax, raw=True), (1, BYTES.max())
+    ),
+    "volume": Case(lambda: gr.reduce(volume(), ops.argmax), VOLUME.argmax()),
+    "stats of four channels": Case(
+        lambda: colours(gr.ReduceTexture, ops.stats), stats_of(COLOURS, (0, 1)), ROUNDING
+    ),
+    "weights and a mask": Case(
+        lambda: gr.reduce(IMAGE, ops.mean, weights=BYTES, mask=LABELS > 9),
+        np.average(IMAGE.astype(np.float64), weights=BYTES * (LABELS > 9)),
+        ROUNDING,
+    ),
+    "texture rows into a texture": Case(
+        lambda: gr.ReduceTexture(texture(IMAGE, "r32float"), ops.max, axis=1, out="r32float"),
+        IMAGE.max(1),
+    ),
+    "labelled stats": Case(
+        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.stats, by=LABELS).min,
+        [IMAGE[label == LABELS].min() for label in range(20)],
+    ),
+    "many labels": Case(
+        lambda: gr.reduce(BYTES, ops.sum, by=LABELS * 999)[::999],
+        np.bincount(LABELS.ravel(), BYTES.ravel()),
+    ),
+    "kernel on a strided view": Case(doubled_column, 2 * IMAGE[:, 7]),
+    "labelled histograms": Case(
+        lambda: gr.Histogram(IMAGE, 8, (-3, 5), by=LABELS).reduce_sync().counts[3],
+        np.histogram(IMAGE[LABELS == 3], 8, (-3, 5))[0],
+    ),
+    "float64 histogram": Case(
+        lambda: gr.Histogram(DOUBLES, 8, (-3, 5)), np.histogram(DOUBLES, 8, (-3, 5))
+    ),
+    "int64 median": Case(lambda: gr.Quantiles(LONGS, 0.5), np.median(LONGS)),
+    "scan of columns": Case(lambda: gr.PrefixScan(gr.asarray(LABELS), axis=0), LABELS.cumsum(0)),
+    "histogram with sums": Case(
+        lambda: gr.Histogram(FLOATS, 64, (-3, 5), sums=True).reduce_sync().sums,
+        np.histogram(FLOATS, 64, (-3, 5), weights=DOUBLES)[0],
+        ROUNDING,
+    ),
+    "histogram of many bins": Case(
+        lambda: gr.Histogram(FLOATS, 65536, (-3, 5)), np.histogram(FLOATS, 65536, (-3, 5))
+    ),
+    "histogram of integers": Case(lambda: gr.Histogram(INTEGERS, 100), np.histogram(LONGS, 100)),
+    "histogram of channels": Case(
+        lambda: colours(gr.Histogram, 4096, (0, 1)).reduce_sync().counts[0], COLOUR_BINS
+    ),
+    "median of bytes": Case(lambda: gr.Quantiles(BYTES, 0.5), np.median(BYTES)),
+    "many quantiles": Case(
+        lambda: gr.Quantiles(FLOATS, np.arange(512) / 512, method="lower"),
+        np.quantile(FLOATS, np.arange(512) / 512, method="lower"),
+    ),
+    "scan of bytes": Case(
+        lambda: gr.PrefixScan(buffer(BYTES), dtype="uint8"), BYTES.cumsum(dtype=np.uint8)
+    ),
+    "scan of floats": Case(lambda: gr.PrefixScan(buffer(FLOATS)), DOUBLES.cumsum(), ROUNDING),
+    "scan of stats": Case(
+        lambda: gr.PrefixScan(buffer(FLOATS), ops.stats).reduce_sync().min,
+        np.minimum.accumulate(FLOATS),
+    ),
+    "WESL operator": Case(lambda: gr.reduce(INTEGERS, LAST_NONZERO), INTEGERS[-1]),
+    "WESL operator along rows": Case(
+        lambda: gr.reduce(INTEGERS.reshape(3, -1), LAST_NONZERO, axis=1),
+        INTEGERS.reshape(3, -1)[:, -1],
+    ),
+    "WESL operator in a scan": Case(
+        lambda: gr.PrefixScan(buffer(INTEGERS), LAST_NONZERO, dtype="int32"), INTEGERS
+    ),
+    "Python transform": Case(
+        lambda: gr.reduce(FLOATS, ops.mean, transform=lambda x: math.log2(abs(x) + 1)),
+        np.log2(abs(DOUBLES) + 1).mean(),
+        ROUNDING,
+    ),
+    "Python bools": Case(
+        lambda: gr.reduce(FLOATS > 4, gr.BinOp(combine=lambda a, b: a | b, identity=False)), True
+    ),
+}
