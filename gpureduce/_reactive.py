@@ -324,19 +324,22 @@ def reactive(cls: type[T]) -> type[T]:
     Type checkers take a field for a keyword unless it says `kw_only=False`.
     """
     cls = attrs.define(cls, slots=False, eq=False, repr=False)
-    names = [field.name for field in attrs.fields(cls)]  # type: ignore[arg-type]
-    for name in names:
+    fields = {field.name: field for field in attrs.fields(cls)}  # type: ignore[arg-type]
+    for name in fields:
         setattr(cls, name, _Tracked(name))
     assign: Any = cls.__setattr__
-    fields = frozenset(names)
 
     def assign_known(self: T, name: str, value: object) -> None:
-        if name in fields:
-            assign(self, name, value)
+        if field := fields.get(name):
+            if field.validator or field.on_setattr:
+                assign(self, name, value)
+            else:
+                # All that attrs would do, without its layers of hooks.
+                object.__setattr__(self, name, attrs.setters.convert(self, field, value))
         elif name[0] == "_" or hasattr(type(self), name):
             object.__setattr__(self, name, value)
         else:
-            public = ", ".join(known for known in names if not known.startswith("_"))
+            public = ", ".join(known for known in fields if not known.startswith("_"))
             raise AttributeError(f"{type(self).__name__} has no property {name!r}; it has {public}")
 
     cls.__setattr__ = assign_known  # type: ignore[method-assign, assignment]

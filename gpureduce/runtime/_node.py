@@ -184,9 +184,10 @@ class Node(Reactive):
             self._chain(lambda node: unseen.append(node._refresh()))
         else:
             unseen = [self._refresh()]
+        is_told = self._is_observed() or bool(self._links)
         with graph_lock:
             started = now()
-            chain = {node: node._find() for node in self._chain()}
+            chain = {node: node._find(is_told) for node in self._chain()}
         if len(chain) > 1:
             new = [(node, found.snapshot) for node, found in chain.items() if found.snapshot]
             works = [(node._engine, each.recording, node.pipeline_cache) for node, each in new]
@@ -199,7 +200,7 @@ class Node(Reactive):
                 run = None
                 break
             stages.append((node._engine, frame))
-            if len(chain) > 1 or node._is_observed():
+            if is_told:
                 rebuilds[node] = node._take_rebuild(what, rebuilds)
             else:
                 node._changes.causes, node._changes.has_new_result = set(), False
@@ -212,13 +213,13 @@ class Node(Reactive):
                 node._report(rebuild)
         return run or self._use(submits=submits)
 
-    def _find(self) -> _Found:
+    def _find(self, notes_causes: bool) -> _Found:
         """Call it under the graph's lock, after finding the nodes upstream."""
         history, changes = self._engine.history, self._changes
         key, frame = history.look_up()
         if frame is not None and frame is history.last[1]:
             return _Found(history, key, frame, None, None)
-        if frame is not None or changes.went_back:
+        if notes_causes and (frame is not None or changes.went_back):
             changes.causes.update([cell.name for cell in history.changed(key)])
         if frame is not None:
             self._release()
