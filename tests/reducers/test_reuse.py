@@ -100,7 +100,7 @@ def test_going_back_never_brings_back_a_replaced_result_or_texture(device):
     ring = ring_of(device, 2)
     rows = gr.ReduceTexture(ring[0], ops.max, axis=1, out="r32float")
     total = gr.ReduceBuffer(rows, ops.sum)
-    for name, other in ("op", ops.argmax), ("out", "rg32float"), ("axis", 0):
+    for name, other in ("op", ops.argmax), ("out", "rgba32float"), ("axis", 0):
         usual = getattr(rows, name)
         for k, rows.source in [*enumerate(ring)] * 2:
             assert total.reduce_sync() == (VALUES + k).max(1).sum()
