@@ -33,8 +33,9 @@ _ARRAY_WALKS = {
     for nested in (False, True)
 }
 _IMAGE_WALKS = {
-    square: mounted("walk", "walks/boxes.wesl") | flags(SQUARE_QUADS=square)
+    (square, flat): mounted("walk", "walks/boxes.wesl") | flags(SQUARE_QUADS=square, FLAT=flat)
     for square in (False, True)
+    for flat in (False, True)
 }
 
 
@@ -57,6 +58,8 @@ class Walk(NamedTuple):
     # Whether a quad must be four consecutive places.
     in_quads: bool
     comes_across: bool = False
+    # For the boxes of an image: how many quads lie along a row of one.
+    row_quads: int = 0
 
 
 class Lines:
@@ -174,7 +177,8 @@ class ImageLines(Lines):
         gathers = is_square and self.input.form.gathers[only_arithmetic]
         side_by_side = counts[0] if box[0] == 1 else 1
         lines, length = math.prod(counts), 4 * math.prod(quads)
-        return Walk(_IMAGE_WALKS[gathers], resources, lines, length, side_by_side, True)
+        code, row_quads = _IMAGE_WALKS[gathers, size[2] == 1], quads[0] * is_square
+        return Walk(code, resources, lines, length, side_by_side, True, row_quads=row_quads)
 
 
 class Boxes(ImageLines):

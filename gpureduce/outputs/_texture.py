@@ -143,9 +143,13 @@ class Canvas:
         is_array = self.texture.dimension == "2d" and self.texture.size[2] > 1
         return "2d-array" if is_array else str(self.texture.dimension)
 
-    def code(self, bindings: int = 1) -> Code:
-        """The package `texels`, whose `store(binding, place, byte)` writes the result at a byte."""
-        return _texel_code(self.texture.format, self._dimension, self.channels, bindings)
+    def code(self, bindings: int = 1, *, from_registers: bool = False) -> Code:
+        """The package `texels`, whose `store(binding, place, byte)` writes the result at a byte.
+
+        With `from_registers`, bytes count within the results that the thread last wrote.
+        """
+        words = "last_results" if from_registers else "fold_results"
+        return _texel_code(self.texture.format, self._dimension, self.channels, bindings, words)
 
     def views(self, levels: Sequence[int], bindings: int = 1) -> dict[str, Proxy]:
         format = self.texture.format
@@ -188,17 +192,17 @@ def _check_fit(
 
 
 @functools.lru_cache(maxsize=256)
-def _texel_code(format: str, dimension: str, channels: Channels, bindings: int) -> Code:
+def _texel_code(format: str, dimension: str, channels: Channels, bindings: int, words: str) -> Code:
     sampled = texel_format(format, None).sampled
-    lines = ["import gpureduce::outputs::slots::fold_results;"]
+    lines = [f"import gpureduce::outputs::slots::{words} as words;"]
     for number, (byte, dtype) in enumerate(channels):
         held = {"b": "u32", "u": "u32", "i": "i32"}.get(dtype.kind, "f32")
         word = word_expression(dtype, "rounded" if sampled == "f32" else "clamped")
         held = "f32" if dtype.itemsize == 8 and sampled == "f32" else held
         lines.append(
             f"fn channel_{number}(result: u32) -> {sampled} {{ let at = result + {byte}u;"
-            "let low = fold_results[at / 4u] >> (at % 4u * 8u);"
-            + "let high = fold_results[at / 4u + 1u];" * (dtype.itemsize == 8)
+            "let low = words[at / 4u] >> (at % 4u * 8u);"
+            + "let high = words[at / 4u + 1u];" * (dtype.itemsize == 8)
             + f"return {sampled}(bitcast<{held}>({word})); }}"
         )
     texel = [f"channel_{number}(result)" for number in range(len(channels))]

@@ -98,13 +98,17 @@ DISCRETE = Policy(
         "lines": {_ANY: Shape((128, 1), (64, 1), 4, "tiles", max_stretch=2, fewest_tiles=2048)},
         # For 256 bins of a 4K image on an H200, 256 threads with batches of 8 took 7% longer.
         "tally": {_ANY: Shape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500)},
-        # A trip is one quad. There are as many tables as tiles, if memory allows.
-        "labels": {_ANY: Shape((8, 16), (2, 2), 1, max_stretch=64, fewest_tiles=1056)},
+        # A block is one batch, and a workgroup has at most 128 threads. Each tile has a table.
+        "labels": {
+            8: Shape((8, 8), (4, 4), 4, max_stretch=32, fewest_tiles=1584),
+            _ANY: Shape((8, 8), (4, 2), 2, max_stretch=64, fewest_tiles=1056),
+        },
         # For kernels that write about as much as they read.
-        "elements": {_ANY: Shape((32, 8), (2, 2), 1)},
+        "elements": {_ANY: Shape((16, 16), (4, 4), 4)},
         # A thread holds its whole block in registers, up to 64 words.
         "scan": {
-            1: Shape((256, 1), (32, 1), 8),
+            # 256 MiB of float32: 216. With 256 threads: 234.
+            1: Shape((512, 1), (32, 1), 8),
             2: Shape((256, 1), (16, 1), 8),
             4: Shape((256, 1), (8, 1), 8),
             16: Shape((256, 1), (4, 1), 8),
@@ -127,14 +131,16 @@ INTEGRATED = Policy(
         "buffer": DISCRETE.shapes["buffer"]
         | {1: Shape((256, 1), (32, 1), 8, "tiles"), 2: Shape((256, 1), (32, 1), 8, "tiles")},
         "tally": {_ANY: Shape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)},
+        "scan": DISCRETE.shapes["scan"] | {1: Shape((256, 1), (32, 1), 8)},
     }
 )
 # Chosen for the time to compile, which in FXC grows faster than the code does: only small states
 # get batches, and no block is long enough to need a cascade. No workgroup waits, since wgpu's
 # atomic loads are plain ones there, which need never see another workgroup's store.
 DIRECTX = Policy(
-    shapes={job: DISCRETE.shapes[job] for job in ("labels", "elements")}
-    | {
+    shapes={
+        "labels": {_ANY: Shape((8, 8), (2, 2), 1, max_stretch=64, fewest_tiles=1056)},
+        "elements": {_ANY: Shape((16, 16), (2, 2), 1)},
         "texture": {2: Shape((8, 32), (8, 2), 4), _ANY: Shape((8, 32), (16, 2), 1)},
         "texels": {_ANY: Shape((8, 16), (16, 2), 1)},
         "buffer": {2: Shape((256, 1), (32, 1), 2, "tiles"), _ANY: Shape((256, 1), (32, 1), 1)},

@@ -1,8 +1,24 @@
-// The greatest element. Both ends are kept, since a NaN may sit at either.
+// The greatest element. Every NaN takes the last key, so that it wins.
 
-import gpureduce::element::Value;
-import gpureduce::ops::minmax::{Acc, combine, identity, lift};
+import gpureduce::element::{Value, is_nan, real_or_nan};
+import gpureduce::order::{Key, first_key, from_key, last_key, later, to_key};
 
+alias Acc = Key;
+
+fn identity() -> Acc {
+    return first_key();
+}
+
+fn lift(x: Value, index: u32) -> Acc {
+    return select(to_key(x), last_key(), is_nan(x));
+}
+
+fn combine(a: Acc, b: Acc) -> Acc {
+    return later(a, b);
+}
+
+// The identity's key is a NaN too, so selecting nothing gives NaN.
 fn finish(a: Acc) -> Value {
-    return gpureduce::ops::minmax::finish(a).max;
+    @if(VALUE_INTEGER) return from_key(a);
+    @else return real_or_nan(from_key(a), !is_nan(from_key(a)));
 }

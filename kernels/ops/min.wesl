@@ -1,8 +1,17 @@
-// The least element. Both ends are kept, since a NaN may sit at either.
+// The least element. Every NaN takes the first key, so that it wins.
 
-import gpureduce::element::Value;
-import gpureduce::ops::minmax::{Acc, combine, identity, lift};
+import gpureduce::element::{Value, is_nan};
+import gpureduce::ops::max::{Acc, finish};
+import gpureduce::order::{earlier, first_key, last_key, to_key};
 
-fn finish(a: Acc) -> Value {
-    return gpureduce::ops::minmax::finish(a).min;
+fn identity() -> Acc {
+    return last_key();
+}
+
+fn lift(x: Value, index: u32) -> Acc {
+    return select(to_key(x), first_key(), is_nan(x));
+}
+
+fn combine(a: Acc, b: Acc) -> Acc {
+    return earlier(a, b);
 }

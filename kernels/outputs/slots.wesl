@@ -6,8 +6,11 @@ import gpureduce::walks::quad::CHANNELS;
 
 var<storage, read_write> fold_results: array<u32>;
 var<storage, read_write> fold_partials: array<u32>;
+// With STORES_TEXELS, a copy of what the thread last wrote. Reading that back would be slow.
+var<private> last_results: array<u32, CHANNELS * result_words::COUNT>;
 
 fn write_result_word(slot: u32, word: u32, bits: u32) {
+    @if(STORES_TEXELS) last_results[slot % CHANNELS * result_words::COUNT + word] = bits;
     fold_results[slot * result_words::COUNT + word] = bits;
 }
 

@@ -34,24 +34,53 @@ fn load(first_line: u32, rank: u32) {
     }
 }
 
-// Orders the pair of a number. Its places differ in the bits of `mask`, whose highest is `distance`.
-fn exchange(pair: u32, distance: u32, mask: u32) {
-    let first = 2u * pair - (pair & (distance - 1u));
-    let a = held[first];
-    let b = held[first ^ mask];
-    if is_before(b, a) {
-        held[first] = b;
-        held[first ^ mask] = a;
+fn ordered(a: Key, b: Key) -> array<Key, 2> {
+    @if(VALUE_64) return array(select(a, b, is_before(b, a)), select(b, a, is_before(b, a)));
+    @else return array(min(a, b), max(a, b));
+}
+
+// A *step* of the network orders the pairs whose places differ in the bits of `mask`, the highest
+// of which is `distance`. A thread takes four keys, so that it can make the step of half that
+// distance too. Without `is_double`, its second pair lies in the other half of the keys.
+fn exchange(nth: u32, distance: u32, mask: u32, is_double: bool) {
+    let low = select(distance, distance / 2u, is_double) - 1u;
+    let first = (nth & ~low) * select(2u, 4u, is_double) + (nth & low);
+    let second = first + select(HELD / 2u, distance / 2u, is_double);
+    let a = ordered(held[first], held[first ^ mask]);
+    let b = ordered(held[second], held[second ^ mask]);
+    var lower = array(a[0], b[0]);
+    var upper = array(a[1], b[1]);
+    var later = vec2(first, second) ^ vec2(mask);
+    if is_double {
+        lower = ordered(a[0], b[0]);
+        upper = ordered(a[1], b[1]);
+        later = vec2(first, second) + distance;
+    }
+    held[first] = lower[0];
+    held[second] = lower[1];
+    held[later.x] = upper[0];
+    held[later.y] = upper[1];
+}
+
+fn exchange_all(rank: u32, distance: u32, mask: u32, is_double: bool) {
+    workgroupBarrier();
+    for (var nth = rank; nth < HELD / 4u; nth += 2u * THREADS) {
+        exchange(nth, distance, mask, is_double);
+        exchange(nth + THREADS, distance, mask, is_double);
     }
 }
 
-fn exchange_all(rank: u32, distance: u32, mask: u32) {
-    workgroupBarrier();
-    for (var pair = rank; pair < HELD / 2u; pair += 4u * THREADS) {
-        exchange(pair, distance, mask);
-        exchange(pair + THREADS, distance, mask);
-        exchange(pair + 2u * THREADS, distance, mask);
-        exchange(pair + 3u * THREADS, distance, mask);
+// Merges runs of `merged` keys. The first step pairs each run with its neighbour reversed.
+fn merge_runs(rank: u32, merged: u32, lines: u32) {
+    var distance = merged;
+    var mask = 2u * merged - lines;
+    while distance > lines {
+        exchange_all(rank, distance, mask, true);
+        distance /= 4u;
+        mask = distance;
+    }
+    if distance == lines {
+        exchange_all(rank, distance, mask, false);
     }
 }
 
@@ -78,10 +107,7 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: v
     let first_line = (sort_job.first_workgroup + id.x) * lines;
     load(first_line, rank);
     for (var merged = lines; merged < HELD; merged *= 2u) {
-        // The first step compares each run with its neighbour reversed, so that all runs rise.
-        for (var distance = merged; distance >= lines; distance /= 2u) {
-            exchange_all(rank, distance, select(distance, 2u * merged - lines, distance == merged));
-        }
+        merge_runs(rank, merged, lines);
     }
     workgroupBarrier();
     for (var nth = rank; nth < lines * result_job.quantiles; nth += THREADS) {

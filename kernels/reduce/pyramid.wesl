@@ -2,20 +2,22 @@
 // level below. A *cell* folds 2×2 cells of the level below it, and the last of a row or column also
 // takes the odd one that is left over.
 //
-// A workgroup has TILE × TILE cells of the fourth level, and all the cells below them. Its threads
-// take the cells of the second level, and pass the states upward through workgroup memory.
+// A workgroup has TILE × TILE cells of the fourth level, and all the cells below them. Each level's
+// states pass upward through workgroup memory.
 
 import gpureduce::fold::lift::fold_quad;
-import gpureduce::fold::state::{State, combine_states, empty_state};
+import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
 import gpureduce::inputs::spots::Spots;
 import gpureduce::outputs::slots::write_results;
-import gpureduce::walks::quad::{CHANNELS, Quad};
+import gpureduce::walks::quad::Quad;
 
-const THREADS: u32 = constants::THREADS;
 const TILE: u32 = constants::TILE;
-// The most cells across a workgroup's part of the second level, and of the third.
+// The workgroup's shape.
+const WIDTH: u32 = constants::WIDTH;
+const HEIGHT: u32 = constants::HEIGHT;
+// The most cells across a workgroup's part of the first level, and of the second.
+const FIRST = 8u * TILE + 7u;
 const SECOND = 4u * TILE + 3u;
-const THIRD = 2u * TILE + 1u;
 
 struct PyramidJob {
     // Where each level starts among the results.
@@ -26,7 +28,9 @@ struct PyramidJob {
 
 var<uniform> pyramid_job: PyramidJob;
 
-var<workgroup> shared_states: array<State, SECOND * SECOND + THIRD * THIRD>;
+// The third level takes the place of the first.
+var<workgroup> shared_states: array<State, FIRST * FIRST + SECOND * SECOND>;
+var<private> own_part: vec2u;
 
 struct Cells { start: vec2u, end: vec2u }
 
@@ -39,86 +43,119 @@ fn children_of(cell: vec2u, level: u32) -> Cells {
     return Cells(2u * cell, select(2u * cell + 2u, below, cell + 1u == size_of(level)));
 }
 
-fn part_of(workgroup: vec2u, level: u32) -> Cells {
+fn part_of(level: u32) -> Cells {
     let span = TILE << (3u - level);
-    let is_last = (workgroup + 1u) * TILE >= size_of(3u);
-    return Cells(workgroup * span, select((workgroup + 1u) * span, size_of(level), is_last));
+    let is_last = (own_part + 1u) * TILE >= size_of(3u);
+    return Cells(own_part * span, select((own_part + 1u) * span, size_of(level), is_last));
 }
 
-fn finish_cell(cell: vec2u, level: u32, state: State) {
-    if level < pyramid_job.levels {
-        let slot = pyramid_job.first_slots[level] + cell.y * size_of(level).x + cell.x;
-        write_results(slot, state);
-        @if(STORES_TEXELS) texels::store(level, vec3(cell, 0u), slot * CHANNELS * result_words::COUNT * 4u);
-    }
+fn shared_place(cell: vec2u, level: u32) -> u32 {
+    let within = cell - part_of(level).start;
+    return select(within.y * FIRST, FIRST * FIRST + within.y * SECOND, level == 1u) + within.x;
 }
 
-// The 2×2 of the base from `corner`, as far as they lie before `end`.
-fn fold_square(corner: vec2u, end: vec2u) -> State {
-    let x = corner.x + vec4(0u, 1u, 0u, 1u);
-    let y = corner.y + vec4(0u, 0u, 1u, 1u);
-    let index = y * pyramid_job.base.x + x;
-    let inside = (x < vec4(end.x)) & (y < vec4(end.y));
-    @if(MERGING) {
-        var state = empty_state();
-        for (var k = 0u; k < 4u; k++) {
-            if inside[k] {
-                state = combine_states(state, base_words::read(index[k]));
-            }
-        }
-        return state;
+// A child of a cell of this level.
+fn child_state(child: vec2u, end: vec2u, level: u32) -> State {
+    // Read before the test, so that a thread's loads need not wait for each other.
+    let at = min(child, end - 1u);
+    var state = State();
+    if level > 0u {
+        state = shared_states[shared_place(at, level - 1u)];
+    } else {
+        @if(MERGING) state = base_words::read(at.y * pyramid_job.base.x + at.x);
     }
-    @else return fold_quad(Quad(source::fetch(Spots(x, y, vec4u()), false), index, inside));
-}
-
-fn fold_first_level(cell: vec2u) -> State {
-    let own = children_of(cell, 0u);
-    var state = fold_square(own.start, own.end);
-    if any(own.end > own.start + 2u) {
-        for (var k = 1u; k < 4u; k++) {
-            state = combine_states(state, fold_square(own.start + 2u * vec2(k % 2u, k / 2u), own.end));
-        }
+    if any(child >= end) {
+        state = empty_state();
     }
-    finish_cell(cell, 0u, state);
     return state;
 }
 
-fn shared_place(cell: vec2u, level: u32, workgroup: vec2u) -> u32 {
-    let within = cell - part_of(workgroup, level).start;
-    return select(SECOND * SECOND + within.y * THIRD, within.y * SECOND, level == 1u) + within.x;
+// The 2×2 children from `corner`, as far as they lie before `end`.
+fn fold_square(corner: vec2u, end: vec2u, level: u32) -> State {
+    @if(!MERGING) if level == 0u {
+        let x = corner.x + vec4(0u, 1u, 0u, 1u);
+        let y = corner.y + vec4(0u, 0u, 1u, 1u);
+        let inside = (x < vec4(end.x)) & (y < vec4(end.y));
+        return fold_quad(Quad(source::fetch(Spots(x, y, vec4u()), false), y * pyramid_job.base.x + x, inside));
+    }
+    return combine_four(
+        child_state(corner, end, level),
+        child_state(corner + vec2(1u, 0u), end, level),
+        child_state(corner + vec2(0u, 1u), end, level),
+        child_state(corner + 1u, end, level),
+    );
 }
 
-fn fold_level(level: u32, workgroup: vec2u, rank: u32) {
-    let part = part_of(workgroup, level);
-    let extent = part.end - part.start;
-    for (var nth = rank; nth < extent.x * extent.y; nth += THREADS) {
-        let cell = part.start + vec2(nth % extent.x, nth / extent.x);
-        let children = children_of(cell, level);
-        var state = empty_state();
-        for (var y = children.start.y; y < children.end.y; y++) {
-            for (var x = children.start.x; x < children.end.x; x++) {
-                if level == 1u {
-                    state = combine_states(state, fold_first_level(vec2(x, y)));
-                } else {
-                    state = combine_states(state, shared_states[shared_place(vec2(x, y), level - 1u, workgroup)]);
-                }
-            }
+fn first_square(cell: vec2u, level: u32) -> State {
+    return fold_square(2u * cell, max(pyramid_job.base >> vec2(level), vec2(1u)), level);
+}
+
+fn finish_cell(cell: vec2u, level: u32, square: State) {
+    if any(cell >= part_of(level).end) {
+        return;
+    }
+    let children = children_of(cell, level);
+    var state = square;
+    if any(children.end > children.start + 2u) {
+        for (var k = 1u; k < 4u; k++) {
+            state = combine_states(state, fold_square(children.start + 2u * vec2(k % 2u, k / 2u), children.end, level));
         }
-        finish_cell(cell, level, state);
-        if level == 3u {
-            state_words::write_partial(cell.y * size_of(3u).x + cell.x, state);
-        } else {
-            shared_states[shared_place(cell, level, workgroup)] = state;
+    }
+    let nth = cell.y * size_of(level).x + cell.x;
+    if level < pyramid_job.levels {
+        write_results(pyramid_job.first_slots[level] + nth, state);
+        @if(STORES_TEXELS) texels::store(level, vec3(cell, 0u), 0u);
+    }
+    if level == 3u {
+        state_words::write_partial(nth, state);
+    } else {
+        shared_states[shared_place(cell, level)] = state;
+    }
+}
+
+// With FOUR_CELLS a thread reads for four cells before it finishes any, so that the loads overlap.
+fn fold_first_level(thread: vec2u) {
+    let part = part_of(0u);
+    @if(FOUR_CELLS) const step = 2u * vec2(WIDTH, HEIGHT);
+    @else const step = vec2(WIDTH, HEIGHT);
+    for (var y = part.start.y + thread.y; y < part.end.y; y += step.y) {
+        for (var x = part.start.x + thread.x; x < part.end.x; x += step.x) {
+            let a = first_square(vec2(x, y), 0u);
+            @if(FOUR_CELLS) {
+                let b = first_square(vec2(x + WIDTH, y), 0u);
+                let c = first_square(vec2(x, y + HEIGHT), 0u);
+                let d = first_square(vec2(x + WIDTH, y + HEIGHT), 0u);
+                finish_cell(vec2(x + WIDTH, y), 0u, b);
+                finish_cell(vec2(x, y + HEIGHT), 0u, c);
+                finish_cell(vec2(x + WIDTH, y + HEIGHT), 0u, d);
+            }
+            finish_cell(vec2(x, y), 0u, a);
         }
     }
 }
 
-@compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
+fn fold_later_level(level: u32, thread: vec2u) {
+    let part = part_of(level);
+    workgroupBarrier();
+    for (var y = part.start.y + thread.y; y < part.end.y; y += HEIGHT) {
+        for (var x = part.start.x + thread.x; x < part.end.x; x += WIDTH) {
+            finish_cell(vec2(x, y), level, first_square(vec2(x, y), level));
+        }
+    }
+}
+
+@compute @workgroup_size(WIDTH, HEIGHT)
+fn main(@builtin(local_invocation_id) thread: vec3u, @builtin(workgroup_id) workgroup: vec3u) {
     @if(!MERGING) source::enter(0u);
-    fold_level(1u, workgroup.xy, rank);
-    for (var level = 2u; level < 4u; level++) {
-        workgroupBarrier();
-        fold_level(level, workgroup.xy, rank);
+    // The last parts are the largest, so they start first.
+    own_part = (size_of(3u) - 1u) / TILE - workgroup.xy;
+    fold_first_level(thread.xy);
+    @if(FOUR_CELLS) {
+        fold_later_level(1u, thread.xy);
+        fold_later_level(2u, thread.xy);
+        fold_later_level(3u, thread.xy);
+    }
+    @else for (var level = 1u; level < 4u; level++) {
+        fold_later_level(level, thread.xy);
     }
 }

@@ -26,9 +26,11 @@ var<uniform> boxes: Boxes;
 var<private> start: vec3u;
 var<private> extent: vec3u;
 
+// FLAT says that there is one layer, which saves a division.
 fn unravelled(nth: u32, counts: vec3u) -> vec3u {
     let row = nth / counts.x;
-    let layer = row / counts.y;
+    @if(FLAT) let layer = 0u;
+    @else let layer = row / counts.y;
     return vec3(nth - row * counts.x, row - layer * counts.y, layer);
 }
 

@@ -164,8 +164,12 @@ def test_scans_along_each_axis(device, rng, kind, adapter):
     values = random_values(rng, "i2", (3, 9000, 5))
     with as_adapter(adapter), chunks_of(20_000), bindings_of(device, 300_000):
         work = gr.PrefixScan(volume_as(kind, device, values))
-        for work.axis in 0, 1, -1, None:
+        for work.axis in 1, None:
             assert_same(work.reduce_sync(), values.cumsum(work.axis, dtype="i2"))
+        # Each line has a workgroup, so many short ones would take a CPU driver long.
+        work.source = volume_as(kind, device, values[:, :40])
+        for work.axis in 0, -1:
+            assert_same(work.reduce_sync(), values[:, :40].cumsum(work.axis, dtype="i2"))
 
 
 def test_two_scans_make_a_summed_area_table(rng):

@@ -34,10 +34,14 @@ from gpureduce.runtime._recording import (
     split_grid,
 )
 
-_BUCKETS = 1024
+# For a table that is not in workgroup memory.
+_BUCKETS = 256
 # A larger table leaves room for too few workgroups at once.
-_MOST_SMALL_TABLE_BYTES = 24 << 10
+_MOST_SMALL_TABLE_BYTES = 32 << 10
 _MOST_TABLES_BYTES = 128 << 20
+_MOST_TABLES = 1 << 14
+# Each of the workgroups that share a large table reads its whole tile.
+_MOST_SHARERS = 64
 _CLEARING_THREADS = 128
 
 
@@ -51,28 +55,29 @@ class _Stage:
 
 
 @cached_on_device
-def _stage(
-    device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold, request: Request, room: int
-) -> _Stage:
+def _stage(device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold, room: int) -> _Stage:
     """A table has up to `room` states."""
-    # The others' states and the elections take as much workgroup memory again.
+    shape = fold.suited(policy.shape("labels", fold.state_words))
+    # The buckets take workgroup memory too.
     roomy = attrs.evolve(fold, state_bytes=2 * fold.state_bytes + 64)
-    (width, height), _ = fitting_workgroup(device, policy.shape("labels").workgroup, roomy, request)
-    threads = width * height
+    (width, height), _ = fitting_workgroup(device, shape.workgroup, roomy, Request())
+    threads, block = width * height, (2, 2) if fold.in_order or shape.batch == 1 else shape.block
     tiling = Tiling.of(
         threads,
-        (2 * width, 2 * height),
-        1,
+        (block[0] * width, block[1] * height),
+        shape.batch,
         is_image=form.is_image,
         in_order=fold.in_order,
         square_quads=form.gathers[fold.only_arithmetic] and not fold.in_order,
         patch=(width, height),
     )
-    used = threads * (fold.state_bytes + 4 + 4 * ceil_div(threads, 32)) + 4 * _BUCKETS + 80
-    free = device.limits["max-compute-workgroup-storage-size"] - used
-    is_small = room * fold.state_bytes <= min(free, _MOST_SMALL_TABLE_BYTES)
-    code = form.code | fold.code | flags(SMALL_TABLE=is_small)
-    code |= constants(BUCKETS=_BUCKETS, TABLE_STATES=room if is_small else 0)
+    free = device.limits["max-compute-workgroup-storage-size"] - threads * fold.state_bytes - 64
+    table_bytes = room * (fold.state_bytes + 4 * ceil_div(threads, 32))
+    is_small = table_bytes <= min(free, _MOST_SMALL_TABLE_BYTES)
+    code = form.code | fold.code | constants(BUCKETS=room if is_small else _BUCKETS)
+    code |= flags(SMALL_TABLE=is_small, UNMASKED_TILES=form.job == "buffer")
+    # Neighbours in an array tend to share a label.
+    code |= flags(ADJOINING_QUADS=not form.is_image)
     plain, nested = (
         Kernel("reduce/labels.wesl", code | tiling.walk(each)) for each in (False, True)
     )
@@ -95,13 +100,15 @@ def reduce_by_label(
     if not groups:
         return Recording([], layout)
     # Rounded up, so that most changes of the number of groups compile nothing.
-    room = min(ceil_div(states, 128) * 128, _MOST_SMALL_TABLE_BYTES)
-    stage, shape = _stage(device, policy, form, fold, request, room), policy.shape("labels")
+    room = min(ceil_div(states, 64) * 64, _MOST_SMALL_TABLE_BYTES)
+    stage = _stage(device, policy, form, fold, room)
+    shape = policy.shape("labels", fold.state_words)
     state_bytes, count = 4 * fold.state_words, count_of(input) * input.planes
     # Together the tables take less than the source would as 16-bit numbers.
     budget = min(2 * count, _MOST_TABLES_BYTES, binding_limit(device))
-    most = max(min(budget // (states * state_bytes), shape.fewest_tiles), 1)
-    trips = min(max(ceil_div(count, most * stage.tiling.capacity), 1), shape.max_stretch)
+    most = max(min(budget // (states * state_bytes), _MOST_TABLES), 1)
+    wanted = min(most, shape.fewest_tiles)
+    trips = min(max(ceil_div(count, wanted * stage.tiling.capacity), 1), shape.max_stretch)
     tiling = in_source_order(_lengthened(stage.tiling, trips, input), input)
     windows = tiles_of(input, tiling)
     most = min(most, max(math.prod(window.grid) for window in windows))
@@ -113,6 +120,8 @@ def reduce_by_label(
     ]
     carry = partials(device, states * state_bytes, "carry") if len(rounds) > 1 else None
     merge = merge_of(device, policy, fold, request, True)
+    sharers = min(shape.fewest_tiles // most, _MOST_SHARERS) if stage.clear else 1
+    own_states = ceil_div(states, 1 if policy.is_cpu else max(sharers, 1))
 
     def dispatches() -> Iterator[Dispatch]:
         for number, (window, first, rows) in enumerate(rounds):
@@ -125,12 +134,16 @@ def reduce_by_label(
                     )
             job = {"tiles": window.grid, "first_tile": first, "trips": tiling.trips}
             own = {
-                "labels_job": {**job, "groups": groups, "lines": input.planes},
+                "labels_job": {
+                    **job,
+                    "groups": groups,
+                    "lines": input.planes,
+                    "own_states": own_states,
+                },
                 "fold_partials": tables,
             }
-            yield Dispatch(
-                stage.kernels[window.is_nested], {**window.resources, **own}, (rows, 1, 1)
-            )
+            grid = rows, ceil_div(states, own_states), 1
+            yield Dispatch(stage.kernels[window.is_nested], {**window.resources, **own}, grid)
             is_last = number == len(rounds) - 1
             into = Slots(
                 result if is_last else None,

@@ -172,6 +172,9 @@ class LineFolder:
             width, fold = 4, fold_of(device, fold.op, fold.element, 4)
         habits = _habits(device, self._policy, fold, self._request)
         lines, side_by_side = walk.lines // width, walk.side_by_side // width
-        sharing = share_out(lines, walk.length, side_by_side, habits, fold.in_order, walk.in_quads)
+        manner = fold.in_order, walk.in_quads
+        sharing = share_out(
+            lines, walk.length, side_by_side, habits, *manner, row_quads=walk.row_quads
+        )
         kernel = _line_kernel(device, self.lines.input.form, walk.code, fold, habits, sharing.batch)
         return _Read(kernel, sharing, walk.resources, width)

@@ -23,11 +23,13 @@ from gpureduce.inputs._input import Form, Input, Window
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._texture import Canvas
 from gpureduce.policy import _table
+from gpureduce.policy._table import Policy
 from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording, check_bindable
 from gpureduce.runtime._results import Decoder, Layout
 
 # WebGPU promises no more storage textures than this.
 _LEVELS_AT_ONCE = 4
+_MOST_UNROLLED_WORDS = 4
 
 
 def level_shapes(shape: Shape, levels: int | None) -> list[Shape]:
@@ -54,26 +56,25 @@ def _decoder(decode: Decoder, shapes: tuple[Shape, ...]) -> Decoder:
     ]
 
 
+def _tile_of(device: wgpu.GPUDevice, fold: Fold) -> int | None:
+    """The cells across a workgroup's part of the fourth level, if any fit in its memory."""
+    room = device.limits["max-compute-workgroup-storage-size"] // fold.state_bytes
+    return next((n for n in (4, 2, 1) if (8 * n + 7) ** 2 + (4 * n + 3) ** 2 <= room), None)
+
+
 @cached_on_device
 def _kernels(
-    device: wgpu.GPUDevice, form: Form, fold: Fold, threads: int, texels: Code
-) -> tuple[int, Kernel, Kernel]:
-    """The side of a workgroup's tile, the kernel for the source, and the one for later levels."""
-    room = device.limits["max-compute-workgroup-storage-size"] // fold.state_bytes
-    fitting = (n for n in (4, 2, 1) if (4 * n + 3) ** 2 + (2 * n + 1) ** 2 <= room)
-    if (tile := next(fitting, None)) is None:
-        raise ArgumentError(
-            f"an accumulator of {fold.state_bytes:,} bytes is too large for a pyramid in the "
-            "device's workgroup memory; use a smaller one"
-        )
-    code = form.code | fold.code | texels | constants(TILE=tile, THREADS=min(threads, 16 * tile**2))
+    device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold, tile: int, texels: Code
+) -> tuple[Kernel, Kernel]:
+    """The kernel for the source, and the one for later levels."""
+    shape = fold.suited(policy.shape("elements"))
+    width, height = (min(side, 4 * tile) for side in shape.workgroup)
+    code = form.code | fold.code | texels | constants(TILE=tile, WIDTH=width, HEIGHT=height)
     code |= fold.words("base_words", readers=(("read", "gpureduce::reduce::totals::read_word"),))
+    code |= flags(FOUR_CELLS=shape.batch == 4 and fold.state_words <= _MOST_UNROLLED_WORDS)
     first = code | flags(SQUARE_QUADS=form.gathers[fold.only_arithmetic])
-    return (
-        tile,
-        Kernel("reduce/pyramid.wesl", first),
-        Kernel("reduce/pyramid.wesl", code | flags("MERGING")),
-    )
+    root = "reduce/pyramid.wesl"
+    return Kernel(root, first), Kernel(root, code | flags("MERGING"))
 
 
 def pyramid(
@@ -95,7 +96,8 @@ def pyramid(
     check_bindable(device, flat.byte_size, "the pyramid", "use an operator with a smaller result")
     canvas = canvas_for(fold.layout.shaped((*shapes[0], *input.channel_shape)), len(shapes))
     fits_one_window = input.most >= math.prod(input.shape)
-    method = _from_each_other if op.commutative and fits_one_window else _from_the_source
+    can_build_up = op.commutative and fits_one_window and _tile_of(device, fold)
+    method = _from_each_other if can_build_up else _from_the_source
     dispatches = list(method(device, input, fold, shapes, firsts, canvas))
     return Recording(
         dispatches, attrs.evolve(flat, decoder=_decoder(flat.decoder, (*shapes,))), rereads=True
@@ -110,9 +112,9 @@ def _from_each_other(
     firsts: list[int],
     canvas: Canvas | None,
 ) -> Iterator[Dispatch]:
-    threads = math.prod(_table.policy_of(device).shape("elements").workgroup)
-    texels = canvas.code(_LEVELS_AT_ONCE) if canvas else Code()
-    tile, *kernels = _kernels(device, input.form, fold, threads, texels)
+    texels = canvas.code(_LEVELS_AT_ONCE, from_registers=True) if canvas else Code()
+    tile = _tile_of(device, fold) or 1
+    kernels = _kernels(device, _table.policy_of(device), input.form, fold, tile, texels)
     base: Any = None
     resources = input.place(Window(whole_box(input.extents))).named("source")
     for level in range(0, len(shapes), _LEVELS_AT_ONCE):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce.runtime._recording import Dispatch, Kernel, split_grid
+
+_MOST_ROW_LANES = 3
 
 
 @attrs.frozen(cache_hash=True)
@@ -67,6 +70,7 @@ def share_out(
     in_order: bool,
     aligned_quads: bool = False,
     batch: int | None = None,
+    row_quads: int = 0,
 ) -> Sharing:
     """For `lines` lines of `length` places, which lie in bundles of `side_by_side`.
 
@@ -74,12 +78,17 @@ def share_out(
     - Long rows get a whole workgroup, or one for each of their tiles.
     - Columns are read in strips: neighbouring threads take neighbouring columns, and the lanes
       of one column take turns at the rows.
+    - Small boxes of an image get a lane for each of the `row_quads` quads along a row. Loads are
+      twice as slow if neighbouring threads are further apart.
     """
     # Each size of batch is another shader, so only lines that would leave half of one idle differ.
     batch = batch or (1 if min(length, habits.block) <= 2 * habits.batch else habits.batch)
     if side_by_side > 1:
         most_lanes = max(habits.threads // min(side_by_side, habits.strip), 1)
         lanes = min(most_lanes, max(ceil_div(length, habits.block), 1))
+    elif 1 < row_quads <= _MOST_ROW_LANES and length <= habits.max_block * row_quads:
+        lanes = min(row_quads, habits.threads)
+        batch = math.gcd(habits.batch, length // 4 // row_quads)
     else:
         block = 4 * batch if length <= habits.short_row else habits.block
         lanes = min(habits.threads, _power_of_two(ceil_div(length, block)))
