@@ -117,8 +117,9 @@ fn fold_level(level: u32, workgroup: vec2u, rank: u32) {
 fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
     @if(!MERGING) source::enter(0u);
     fold_level(1u, workgroup.xy, rank);
-    for (var level = 2u; level < 4u; level++) {
-        workgroupBarrier();
-        fold_level(level, workgroup.xy, rank);
-    }
+    // Not a loop, since FXC would take its counter for varying, and refuse the barrier.
+    workgroupBarrier();
+    fold_level(2u, workgroup.xy, rank);
+    workgroupBarrier();
+    fold_level(3u, workgroup.xy, rank);
 }
