@@ -2,9 +2,12 @@
 
 import pytest
 
+from gpureduce.gpu._device import backend_of
 from tests.portability.cases import CASES
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_the_result_is_numpy_s(name):
+def test_the_result_is_numpy_s(device, name):
+    if name == "float64 stats" and backend_of(device) == "D3D12":
+        pytest.skip("FXC takes minutes over statistics of float64 without the feature")
     assert CASES[name].fault() is None
