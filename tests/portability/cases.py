@@ -66,7 +66,7 @@ def doubled_column():
 
     column = gr.asarray(IMAGE)[:, 7]
     gr.kernel(double)(column)
-    return np.asarray(column)
+    return column.numpy()
 
 
 def volume():
