@@ -49,6 +49,8 @@ def gather_shaders(monkeypatch, features):
 
     monkeypatch.setattr(device, "create_shader_module", catch)
     monkeypatch.setattr(_device, "_default", device)
+    # Or an old lavapipe would get some uniforms as storage, which no GPU does.
+    monkeypatch.setattr(_pipelines, "is_cpu", lambda device: False)
     for name in CASES:
         CASES[name].run()
     return shaders
