@@ -150,12 +150,8 @@ fn main(@builtin(local_invocation_id) thread: vec3u, @builtin(workgroup_id) work
     // The last parts are the largest, so they start first.
     own_part = (size_of(3u) - 1u) / TILE - workgroup.xy;
     fold_first_level(thread.xy);
-    @if(FOUR_CELLS) {
-        fold_later_level(1u, thread.xy);
-        fold_later_level(2u, thread.xy);
-        fold_later_level(3u, thread.xy);
-    }
-    @else for (var level = 1u; level < 4u; level++) {
-        fold_later_level(level, thread.xy);
-    }
+    // Not a loop, since FXC would take its counter for varying, and refuse the barrier.
+    fold_later_level(1u, thread.xy);
+    fold_later_level(2u, thread.xy);
+    fold_later_level(3u, thread.xy);
 }
