@@ -4,20 +4,28 @@ import ast
 import asyncio
 import importlib
 import inspect
+import itertools
 import linecache
 import re
 import sys
 import types
 from pathlib import Path
 
+import attrs
+import numpy as np
 import pytest
 
-from tests.support import need_features
+import gpureduce as gr
+from gpureduce.reducers._reduce_host import ReduceHost
+from gpureduce.reducers._reducer import Reducer
+from tests.support import make_texture, need_features
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 EXTRAS = {"pygfx.md": "fastplotlib", "dask.md": "dask"}
+REFERENCE = set(re.findall(r"\w+", (ROOT / "docs" / "api.md").read_text()))
+WORKS = [name for name in gr.__all__ if Reducer in getattr(getattr(gr, name), "__mro__", ())]
 
 
 @pytest.mark.parametrize(
@@ -41,15 +49,83 @@ def test_a_page_s_examples_run_in_order(page, device, tmp_path, monkeypatch):
             asyncio.run(outcome)
 
 
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
 def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`.*?`", "", page.read_text(), flags=re.DOTALL)
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    def leads_somewhere(path, anchor):
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    prose = re.sub(r"`.*?`", "", prose_of(page), flags=re.DOTALL)
+    links = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", prose)
+    assert [link for link in links if not leads_somewhere(*link)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *pages = PAGES
+    assert [page.name for page in pages if f"(docs/{page.name})" not in readme.read_text()] == []
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = re.findall(r"`([\w/]+(?:/|\.py|\.wesl))`", prose_of(ROOT / "docs" / "architecture.md"))
+    folders = ROOT, ROOT / "gpureduce", ROOT / "gpureduce" / "algorithms"
+    assert paths
+    assert [path for path in paths if not any((each / path).exists() for each in folders)] == []
 
 
 @pytest.mark.parametrize("module", ["", ".ops", ".wesl", ".testing", ".tensors", ".ir"])
 def test_the_reference_names_all_that_is_public(module):
-    pages = ["api.md", "ir.md"] if module == ".ir" else ["api.md"]
-    words = set(re.findall(r"\w+", "".join((ROOT / "docs" / page).read_text() for page in pages)))
-    assert set(importlib.import_module(f"gpureduce{module}").__all__) - words == set()
+    assert set(importlib.import_module(f"gpureduce{module}").__all__) - REFERENCE == set()
+
+
+@pytest.mark.parametrize("name", WORKS)
+def test_the_reference_names_every_property_and_member(name):
+    kind = getattr(gr, name)
+    names = {*dir(kind), *(field.alias for field in attrs.fields(kind))}
+    assert {each for each in names if not each.startswith("_")} - REFERENCE == set()
+
+
+def table_row(name):
+    """The sources of a row of "Which class takes what", and its other choices."""
+    row = re.search(rf"^\| `{name}` \|.*", prose_of(ROOT / "docs" / "reducers.md"), re.MULTILINE)
+    assert row, f"the table has no row for {name}"
+    _, _, sources, groupings, weights, out = (cell.strip() for cell in row[0].split("|")[1:-1])
+    others = [choice for choice, cell in (("weights", weights), ("out", out)) if cell == "yes"]
+    return sources.split(", "), [*re.findall(r"\w+", groupings), *others]
+
+
+@pytest.mark.parametrize("name", ["reduce", *WORKS])
+def test_the_table_says_what_each_class_takes(name, device, monkeypatch):
+    # A result's shape comes from the whole recording, so it tries all but compiling.
+    for kind in Reducer, ReduceHost:
+        monkeypatch.setattr(kind, "reduce_sync", lambda work: work.result_shape)
+    image = np.ones((4, 4), np.float32)
+    texture = make_texture(device, image)
+    sources = {"texture": texture, "list": [texture], "buffer": gr.asarray(image), "host": image}
+    arguments = {"Histogram": [], "Quantiles": [0.5]}.get(name, [gr.ops.sum])
+
+    def takes(kind, choice):
+        source, shape = sources[kind], (1, 4, 4) if kind == "list" else (4, 4)
+        values = {"axis": 0, "tile_size": (2, 2), "segments": 2, "out": "r32float"}
+        values |= {"by": np.zeros(shape, int), "weights": source, "mask": source}
+        try:
+            made = getattr(gr, name)(source, *arguments, **{choice: values[choice]})
+            return name == "reduce" or made.result_shape is not None
+        except (gr.ReduceError, TypeError):
+            return False
+
+    kinds, choices = table_row(name)
+    promised = set(itertools.product(kinds, ["mask", *choices]))
+    # As the lines below the table say.
+    promised -= {(kind, "tile_size") for kind in ("list", "buffer", "host")}
+    promised -= {(kind, "segments") for kind in ("texture", "list")}
+    every_choice = "mask", "axis", "tile_size", "by", "segments", "weights", "out"
+    assert {pair for pair in itertools.product(sources, every_choice) if takes(*pair)} == promised
