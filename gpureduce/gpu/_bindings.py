@@ -79,7 +79,7 @@ def numbered_bindings(
 
 
 def layout_of(program: Program, variable: Symbol) -> dict[str, Any]:
-    """Nothing is filtered, so that every format can be bound. Empty for an unknown kind."""
+    """A variable's layout entry, empty if unknown. Nothing filters, so any format can be bound."""
     item = variable.item
     if item.words:
         storage = "storage" if "read_write" in item.words else "read-only-storage"
@@ -100,7 +100,7 @@ def layout_of(program: Program, variable: Symbol) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=256)
 def _packer(dtype: np.dtype[Any]) -> Callable[[Mapping[str, Any]], bytes]:
-    """An array's unused end may be left out."""
+    """Makes a uniform's bytes from its fields. An array field may be given too short."""
     layout, end, fields = "<", 0, []
     for name, (field, offset, *_) in (dtype.fields or {}).items():
         count = math.prod(field.shape)

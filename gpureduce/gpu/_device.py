@@ -35,7 +35,7 @@ _NO_ADAPTER = (
     "the CPU on Debian or Ubuntu: sudo apt-get install mesa-vulkan-drivers libvulkan1"
 )
 
-# What the workgroup folds are unrolled for.
+# fold/workgroup.wesl unrolls its tree for at most this many threads.
 _MAX_THREADS = 4096
 
 _lock = threading.RLock()

@@ -43,7 +43,7 @@ class BoundDispatch(NamedTuple):
 
 @functools.lru_cache(maxsize=256)
 def _label(text: str) -> dict[str, Any]:
-    """It points into memory that lasts only as long as it does."""
+    """A label for wgpu's C structs. Keep the dict alive for as long as C may read the text."""
     data = text.encode()
     return {"data": ffi.new("char[]", data), "length": len(data)}
 

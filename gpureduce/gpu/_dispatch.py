@@ -30,7 +30,7 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Sequence[BoundD
 def record_pass(
     encoder: wgpu.GPUCommandEncoder, dispatches: Sequence[BoundDispatch], label: str = ""
 ) -> None:
-    """In a compute pass of their own."""
+    """Records the dispatches in a compute pass of their own."""
     compute_pass = encoder.begin_compute_pass(label=label)
     try:
         record(compute_pass, dispatches)
@@ -74,7 +74,7 @@ def _sampler(device: wgpu.GPUDevice) -> wgpu.GPUSampler:
 
 @cached_on_device
 def _placeholder(device: wgpu.GPUDevice, number: int) -> wgpu.GPUBuffer:
-    """One for each binding number: a dispatch may not both read and write a buffer."""
+    """Fills an unused binding. Each has its own: a dispatch may not read and write one buffer."""
     return storage_buffer(device, 16, "placeholder")
 
 

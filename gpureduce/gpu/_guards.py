@@ -80,7 +80,7 @@ class Guard:
         self._passed_at = None if can_be_mapped else destructions
 
     def __enter__(self) -> None:
-        """For making objects that refer to the resources."""
+        """Use `with` around code that makes objects which refer to the resources."""
         self.check()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:

@@ -31,7 +31,7 @@ destructions = 0
 
 
 def _count_calls(name: str) -> None:
-    """At this depth it also sees a `destroy` method that was looked up before we saw its object."""
+    """Wraps the C function, so it also counts calls of a `destroy` method that was bound early."""
     destroy = getattr(checked, name)
 
     def counted(*arguments: Any) -> None:
@@ -155,7 +155,7 @@ _map_callback = ffi.callback(
 
 @atexit.register
 def _finish_maps() -> None:
-    """Else their callbacks would run while Python takes this module apart."""
+    """Ends the maps in flight at exit, or their callbacks would run during Python's teardown."""
     for pending in list(_maps_in_flight.values()):
         if is_running(device := device_of(pending.buffer)):
             lib.wgpuDevicePoll(device._internal, True, ffi.NULL)

@@ -10,7 +10,7 @@ from gpureduce.gpu import _direct
 from gpureduce.gpu._direct import Slice
 
 _PAGE_BYTES = 64 << 10
-# See `numbered_bindings` for STORAGE.
+# STORAGE, because `numbered_bindings` may bind a uniform as read-only storage.
 _USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_DST
 
 
@@ -29,7 +29,7 @@ class UniformPages:
         self._lock = threading.Lock()
         self._page: wgpu.GPUBuffer | None = None
         self._used = 0
-        # Sources of one size share their uniforms, which so stay in the GPU's cache.
+        # Equal bytes share a place, so sources of one size find their uniforms in the GPU's cache.
         self._places: dict[bytes, Slice] = {}
 
     def place(self, data: bytes) -> Slice:
@@ -48,7 +48,7 @@ class UniformPages:
 
 
 class LiveUniform:
-    """One that is rewritten, and so needs no new bind group. Only the library may submit it."""
+    """A uniform that is rewritten, and so needs no new bind group. Only we may submit it."""
 
     def __init__(self, device: wgpu.GPUDevice, size: int) -> None:
         self.buffer = _direct.create_buffer(device, size, _USAGE, "parameters")

@@ -48,7 +48,7 @@ def array_form(device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bo
 class ArrayInput(Input):
     device: wgpu.GPUDevice
     buffer: Any
-    # In positions of kernels/inputs/packed.wesl. The last stride leads to the next component.
+    # Both count the positions of inputs/packed.wesl. The last stride leads to the next component.
     offset: int
     strides: Shape
 
@@ -68,7 +68,7 @@ class ArrayInput(Input):
 
     @property
     def view(self) -> View:
-        """For an input with no components."""
+        """The input as a `View`. It must have no components."""
         strides = tuple(stride * self._unit for stride in self.strides[:-1])
         return View(self.buffer, self.form.element, self.shape, strides, self.offset * self._unit)
 
@@ -89,11 +89,11 @@ class ArrayInput(Input):
         steps = zip(self.strides, row_major_steps(self.extents), self.extents, strict=True)
         spread = max([ceil_div(stride, max(step, 1)) for stride, step, n in steps if n > 1] or [1])
         most = (min(room, MOST_POSITIONS) - self._width) // max(spread, 1)
-        # Rounded, so that a long row is cut where wide loads can go on.
+        # A multiple of four, so that the next window of a long row is aligned for wide loads too.
         return most - most % 4 or max(most, 1)
 
     def as_words(self) -> tuple[ArrayInput, ...]:
-        """Numbers of 64 bits, as their low words and their high ones."""
+        """Splits an input of 64-bit numbers into one of low words and one of high words."""
         form = array_form(self.device, np.dtype(np.uint32), self.form.channels, False)
         return tuple(attrs.evolve(self, form=form, offset=self.offset + k) for k in (0, 1))
 
@@ -112,7 +112,7 @@ class ArrayInput(Input):
             "fours": None if is_empty or size < 4 * unit else bound,
         }
 
-        # The positions that a number takes.
+        # How many positions one number takes: two for 64 bits, else one.
         span = self.form.element.itemsize // unit
 
         def comes_in_fours(along: list[Axis], others: list[Axis]) -> bool:
@@ -177,7 +177,7 @@ def open_array(
     components: int,
     shape: Shape | None,
 ) -> ArrayInput:
-    """A count that is on the GPU is not applied here. `dtype` is None if nothing tells it."""
+    """Opens a buffer or an `Array`. A count on the GPU is left to the selection to apply."""
     count = count if isinstance(count, int) else None
     if isinstance(source, Array):
         view = source._view()

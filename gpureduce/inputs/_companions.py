@@ -23,7 +23,7 @@ class Companion(NamedTuple):
     # "test", "weight", "label" or "offset".
     role: str
     inputs: tuple[Input, ...]
-    # WGSL, with `{0}`, `{1}` for the inputs' elements, and `BOUND` for the parameter.
+    # WGSL for its value. `{0}` and `{1}` stand for the inputs' elements, and `BOUND` for `bound`.
     expression: str
     bound: StoredParam | None = None
 
@@ -58,13 +58,13 @@ def check_integers(name: str, dtype: DType) -> None:
 
 
 def companion(name: str, input: Input, is_double: bool = False) -> Companion:
-    """For the property `name`. `is_double` says that weights may keep 64 bits."""
+    """Reads `input` as the property `name`. With `is_double`, weights may keep 64 bits."""
     if isinstance(input, HostInput) and name != "segments":
         input = input.converted(*host_conversion(name, input.form.element, is_double))
     dtype = input.form.element
     if name in ("by", "segments"):
         check_integers(name, dtype)
-    # As two words, which needs no device feature.
+    # A 64-bit number is read as two words, which needs no device feature.
     words = _as_words(input) if dtype.itemsize == 8 else (input,)
     low, top = ("bitcast<u32>({0})",) * 2 if len(words) == 1 else ("{0}", "{1}")
     fits = low if len(words) == 1 else "select(~0u, {0}, {1} == 0u)"
@@ -75,7 +75,7 @@ def companion(name: str, input: Input, is_double: bool = False) -> Companion:
     if name == "segments":
         is_negative = f"bitcast<i32>({top}) < 0" if dtype.kind == "i" else "false"
         return Companion("offset", words, f"select({fits}, 0u, {is_negative})")
-    # By the bits, less a float's sign, since a GPU may take a subnormal for zero.
+    # A mask tests the bits, less a float's sign, since a GPU may take a subnormal for zero.
     top += " << 1u" if dtype.kind not in "biu" else ""
     return Companion("test", words, f"({top}) != 0u" + " || {0} != 0u" * (len(words) - 1))
 

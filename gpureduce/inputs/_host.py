@@ -31,7 +31,7 @@ class HostArray:
     shape: Shape
     # In native byte order, whatever that of `data`.
     dtype: DType
-    # Is told the size of each chunk that is read.
+    # Called with the size of each chunk that is read, to report progress.
     on_read: Callable[[int], object] = id
 
     @property
@@ -166,9 +166,9 @@ class HostInput(Input):
 
     device: wgpu.GPUDevice
     array: HostArray
-    # What it takes of each chunk.
+    # Makes the array to upload from a chunk: its data, its mask, or a conversion of them.
     part: Callable[[Any], Any] = np.asarray
-    # So that work which reads a chunk several times can upload it once.
+    # Each window's upload is kept, so that work which reads it several times can upload it once.
     _uploads: dict[object, Upload] = attrs.field(factory=dict, init=False)
 
     def converted(self, dtype: DType, convert: Callable[[Any], Any]) -> HostInput:
@@ -212,7 +212,7 @@ class HostInput(Input):
 
 
 def _as_words(chunk: np.ndarray[Any, Any], dtype: DType) -> np.ndarray[Any, Any]:
-    """It copies only what is strided, byte-swapped or of an odd size."""
+    """A chunk's bytes in whole words, copied only if strided, byte-swapped or of an odd size."""
     if chunk.flags.c_contiguous and chunk.dtype == dtype and chunk.nbytes % 4 == 0:
         return chunk.reshape(-1).view(np.uint8)
     words = np.zeros(chunk.nbytes + -chunk.nbytes % 4, np.uint8)

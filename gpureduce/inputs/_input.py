@@ -24,12 +24,12 @@ class Form:
     Forms come from caches, and so are compared by identity.
     """
 
-    # The package `source`, and its members.
+    # Links the shader package `source`, and those within it.
     code: Code
     element: DType
-    # The row of the policy that suits it.
+    # The policy's row for it: "texture", "texels", "buffer" or "strided".
     job: str
-    # A result for each, from one read. At most four.
+    # How many channels one read brings, at most four. Each gets a result of its own.
     channels: int = 1
     # Whether gathers can read it: for any operator, and for one that only does arithmetic.
     gathers: tuple[bool, bool] = False, False
@@ -92,7 +92,7 @@ class Strides(NamedTuple):
 class Placement(NamedTuple):
     """What reads a window, and what its layout allows."""
 
-    # By their names within the package `source`.
+    # What to bind, by the names of the variables in the package `source`.
     resources: Mapping[str, Any]
     # Whether x stands for several axes.
     is_nested: bool = False
@@ -112,7 +112,7 @@ class Input:
 
     form: Form
     shape: Shape
-    # Past four, components are not channels, but each is read as a line of its own.
+    # More than four components cannot be channels. Each is then a *plane*, read as its own line.
     planes: int = attrs.field(default=1, kw_only=True)
     # Each sample of a multisampled texel counts as a column.
     samples: int = attrs.field(default=1, kw_only=True)

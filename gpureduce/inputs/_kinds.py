@@ -13,7 +13,7 @@ from gpureduce.runtime._array import Array
 
 
 class Kind(NamedTuple):
-    # What messages call such sources, and one of them.
+    # What error messages call such sources: in the plural, and in the singular.
     name: str
     noun: str
     matches: Callable[[Any], bool]

@@ -27,7 +27,7 @@ fn weight(x: source::Element) -> Real {{ return {weight}; }}
 fn label(x: source::Element) -> u32 {{ return {label}; }}
 """
 _KEEPS = {"nan": "!gpureduce::float::is_nan_{}", "nonfinite": "gpureduce::float::is_finite_{}"}
-# What a kernel binds besides its inputs, each of which takes two bindings if it has wide loads.
+# How many storage buffers a kernel binds besides its inputs. An input with wide loads takes two.
 _OTHER_BINDINGS = 5
 
 # A member of a zip: an input, or for `gr.position`, one for each axis.
@@ -42,7 +42,7 @@ class Choices(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Selection(Input):
-    """Its form has the package `selection` too, and the type and the channels of its values."""
+    """An input after `skip`, `where` and `transform`. Its form describes the values they give."""
 
     whole: Input
     members: Sequence[Member]

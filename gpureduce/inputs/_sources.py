@@ -48,7 +48,7 @@ def frozen(source: Any) -> Any:
 
 
 def members_of(source: Any) -> tuple[Any, ...]:
-    """Those that hold data. The first gives the shape, and decides which class reads them."""
+    """A zip's members but `position`, or the one source. The first decides shape and class."""
     if isinstance(source, Zipped):
         return tuple(member for member in source.members if member is not position)
     return (source,)

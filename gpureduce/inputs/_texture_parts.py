@@ -28,7 +28,7 @@ class Part(NamedTuple):
 
 
 def is_texture(source: Any) -> bool:
-    """Or something that was meant as one, for which `accept_textures` has advice."""
+    """Also true of a view or a pygfx object, so that `accept_textures` can say what to pass."""
     kinds = wgpu.GPUTexture | wgpu.GPUTextureView | list | tuple
     return isinstance(source, kinds) or is_from_renderer(source)
 

@@ -11,14 +11,14 @@ from gpureduce.gpu._dispatch import Slice
 
 
 class Slots(NamedTuple):
-    """From the slot `first` of either buffer, or of both. See kernels/outputs/slots.wesl."""
+    """Where a kernel writes results, states or both, from slot `first`. See outputs/slots.wesl."""
 
     results: Any
     states: Any
-    # The bytes of a slot in each.
+    # The bytes of one slot of `results`, and of one of `states`.
     sizes: tuple[int, int]
     first: int = 0
-    # So many slots go on from the states that they hold.
+    # This many slots already hold a state, which the new one is combined with.
     continued: int = 0
 
     @property
@@ -29,7 +29,7 @@ class Slots(NamedTuple):
         return self._replace(first=self.first + count)
 
     def bound(self, device: wgpu.GPUDevice, count: int, width: int = 1) -> dict[str, Any]:
-        """What reaches the next `count` slots, for a kernel that takes `width` of them as one."""
+        """The bindings for the next `count` slots, for a kernel that takes `width` slots as one."""
         alignment = device.limits["min-storage-buffer-offset-alignment"]
         buffers = [*zip((self.results, self.states), self.sizes, strict=True)]
         steps = (alignment // math.gcd(alignment, size) for buffer, size in buffers if buffer)

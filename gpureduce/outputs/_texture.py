@@ -28,7 +28,7 @@ from gpureduce.runtime._recording import (
 )
 from gpureduce.runtime._results import Layout
 
-# Those that shaders can write on every device.
+# The formats that shaders can write on every device.
 _STORAGE_FORMATS = (
     *(
         f"{channels}32{kind}"
@@ -41,7 +41,7 @@ _STORAGE_FORMATS = (
 _USAGE = "STORAGE_BINDING|TEXTURE_BINDING|COPY_SRC|COPY_DST"
 _WORKGROUP = 16, 8, 1
 
-# The byte of each of a texel's numbers within its result, and that number's type.
+# For each channel of a texel: the byte offset of its number within a result, and its type.
 Channels = tuple[tuple[int, DType], ...]
 
 
@@ -57,7 +57,7 @@ def check_out(value: Any, name: str) -> wgpu.GPUTexture | str:
 
 
 def texels_of(layout: Layout, has_channels: bool) -> tuple[Shape, Channels]:
-    """The axes of a result, and the numbers that each place of those has."""
+    """Splits a result into the axes of a texture and the channels of one texel."""
     view, rank = layout.view(None), len(layout.shape) - has_channels
     first = attrs.evolve(view, shape=view.shape[rank:], strides=view.strides[rank:])
 
@@ -72,7 +72,7 @@ def texels_of(layout: Layout, has_channels: bool) -> tuple[Shape, Channels]:
 
 
 def format_for(channels: Channels) -> str | None:
-    """One of 32 bits that holds them, if there is one."""
+    """A 32-bit format that holds these channels, or None if there are more than four."""
     kinds = {dtype.kind for _, dtype in channels}
     kind = "uint" if kinds == {"u"} else "sint" if kinds <= {"i", "u"} else "float"
     return (
@@ -154,7 +154,7 @@ class Canvas:
         return {f"level_{number}": view for number, view in enumerate(views)}
 
     def copy(self, level: int = 0, shape: Shape | None = None, first: int = 0) -> Dispatch:
-        """From the results of a row-major shape, which start at the slot `first`."""
+        """The dispatch that fills a mip level from row-major results, starting at slot `first`."""
         shape = (1, 1, 1, *(shape or self.texture.size[::-1]))[-3:]
         strides = [step * self.texel_bytes for step in row_major_steps(shape)]
         job = {

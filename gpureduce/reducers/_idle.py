@@ -55,7 +55,7 @@ def reduce_once(reducer: Any, source: Any, op: BinOp, properties: Mapping[str, A
 
     check_running(device)
     pool, key = kept_on(device, _new_pool), (reducer, op, _table.policy_of(device), *properties)
-    # While it is out of the pool, no other thread has it. After an error it does not come back.
+    # Taking the reducer out keeps other threads from using it. After an error it is not put back.
     idle = pool.pop(key, None)
     if is_small:
         reducer, source = ReduceBuffer, _uploaded(source.data, device, idle and idle.work.source)
@@ -82,7 +82,7 @@ def reduce_once(reducer: Any, source: Any, op: BinOp, properties: Mapping[str, A
 
 
 def _empty(work: Any, names: list[str], *, keeps_source: bool) -> None:
-    """Drops everything of the caller's. Setting a source of None needs to pass by its check."""
+    """Drops the caller's objects. None is no valid source, so it bypasses the usual check."""
     for name in names:
         setattr(work, name, attrs.fields_dict(type(work))[name].default)
     if not keeps_source:
@@ -99,7 +99,7 @@ def _is_plain(value: Any) -> bool:
 
 
 def _device_for(source: Any, given: Any) -> wgpu.GPUDevice | None:
-    """None if only making a reducer would tell."""
+    """The device that the reducer would use, or None if only making one would tell."""
     if callable(source):
         return None
     if given is not None:
@@ -132,7 +132,7 @@ def _is_small_array(source: Any, properties: Mapping[str, Any], device: wgpu.GPU
 
 
 def _uploaded(data: np.ndarray[Any, Any], device: wgpu.GPUDevice, earlier: Any) -> Array:
-    """Into the buffer of the `Array` that the last call made, if there is one."""
+    """Uploads `data`, into the buffer of the last call's `Array` if there is one."""
     if earlier is not None:
         view = earlier._view()
         buffer, is_alike = view.buffer, (view.dtype, view.shape) == (data.dtype, data.shape)

@@ -33,6 +33,8 @@ _UNCUT = {"region": None, "source_offset": 0, "count": None, "shape": None}
 
 
 class Reading:
+    """Opens a work's source and its companions, and checks that their shapes agree."""
+
     def __init__(self, work: Sourced, captures: Captures) -> None:
         self._work, self._captures = work, captures
         source = work.source
@@ -140,7 +142,7 @@ class Reading:
                 "aspect": None,
                 "raw": name == "by" or facts.get("raw", False),
             }
-            # It may have just the one level, or layer, that is read of the source.
+            # A companion with one mip level, or one layer, serves whichever the source reads.
             fixed |= {"mip_level": 0} if texture.mip_level_count == 1 else {}
             fixed |= {"layer": None} if texture.size[2] == 1 else {}
             input = self._open(source, **fixed)
@@ -153,7 +155,7 @@ class Reading:
         return companion(name, self._checked(name, input), is_double)
 
     def _cut_like_the_source(self, whole: ArrayInput, is_shapeless: bool) -> Input:
-        """It may have the shape of what is read, or that of the source before any of it was cut."""
+        """Cuts a companion to the part of the source that is read, unless it has that shape."""
         first, view, source = self.first, whole.view, self._described[0]
         if view.shape == first.shape:
             return whole

@@ -48,7 +48,7 @@ class ReduceHost(Reducer):
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
-        # While it is set, a run computes just this part of the results.
+        # While this holds dispatches, a run computes only their part of the results.
         self._part: Cell[Any] = Cell(None)
 
     def _record(self, captures: Captures) -> Recording:

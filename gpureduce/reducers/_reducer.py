@@ -35,12 +35,12 @@ from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import check_numbers
 
 GROUPINGS = ("axis", "tile_size", "by", "segments")
-# Slots and positions are 32-bit.
+# Shaders number the slots of results, and their words, in 32 bits.
 _MOST_GROUPS = 1 << 28
 
 
 def _companion(value: Any, work: Reducer, field: attrs.Attribute[Any]) -> Any:
-    """A host array beside a source on the GPU is copied now."""
+    """Checks `where`, `mask`, `weights` or `by`. Beside a GPU source, a host array is copied."""
     name = field.name
     if value is None:
         return None
@@ -97,9 +97,9 @@ def _companion_prop() -> Any:
 
 @reactive
 class Reducer(Sourced):
-    """A subclass gives `_compute`, which passes the input to an algorithm."""
+    """The base of the public classes. Each gives `_compute`, which calls its algorithm."""
 
-    # Those of `GROUPINGS`, and "out", that it has a use for.
+    # Which of `GROUPINGS` and "out" the class accepts. Setting another is an error.
     _OFFERS: ClassVar[tuple[str, ...]] = ()
 
     skip: str | None = prop(check_skip)

@@ -54,7 +54,7 @@ _SOURCE: Any = attrs.Converter(_accepted, takes_self=True)  # type: ignore[call-
 
 @reactive
 class Sourced(Work):
-    # What its source, or the first member of a zip, may be.
+    # The kinds of source that the class accepts, alone or as the first member of a zip.
     _TAKES: ClassVar[tuple[Kind, ...]] = KINDS
 
     _device: wgpu.GPUDevice | None = attrs.field(
@@ -68,11 +68,11 @@ class Sourced(Work):
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
-        # The last textures and buffers that it has accepted. Nothing that it checks can change.
+        # Textures and buffers that passed the checks lately. Their usage and device cannot change.
         self._fit: tuple[tuple[str, bool, int], ...] = ()
         # By property, the sources that can change unseen: functions, and host arrays.
         self._volatile: dict[str, tuple[Any, ...]] = {}
-        # Each function, what it last gave, and the facts of that.
+        # For each source function: the function, the source that it last gave, and its facts.
         self._called: Cell[tuple[tuple[Any, Any, Mapping[str, Any]], ...]] = Cell((), "source")
         # Nothing tells when a host array's contents change, so this changes at each use.
         self._occasion: Cell[object] = Cell(None, "source")
@@ -207,7 +207,7 @@ class Sourced(Work):
 
     @transient
     def _facts(self) -> Mapping[str, Any]:
-        """Those of the source, or of a zip's first member."""
+        """What the source, or a zip's first member, tells about its own data."""
         first = members_of(self.source)[0]
         if callable(first) and not any(each[0] is first for each in self._called.get()):
             return {}

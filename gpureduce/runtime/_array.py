@@ -29,7 +29,7 @@ class Array(Capturable):
     """
 
     __slots__ = ("_root", "_steps")
-    # A view, or the work whose output this is.
+    # The `View` of a whole array, or the work whose output this is.
     _root: Any
     # The methods of `View` that lead from the root to this array, with their arguments.
     _steps: tuple[tuple[str, Any], ...]
@@ -67,7 +67,7 @@ class Array(Capturable):
         return self._work.device if self._work else _native.device_of(self._root.buffer)
 
     def _view(self) -> View:
-        """The dependency graph tracks this read."""
+        """Where the elements lie now. A derived value that calls this follows later changes."""
         view: View = self._work._output_view if self._work else self._root
         for method, argument in self._steps:
             view = getattr(view, method)(argument)

@@ -21,12 +21,12 @@ from gpureduce.runtime._view import View, check_numbers
 
 # More would make long shaders, since each number is read by code of its own.
 _MOST_CAPTURED = 64
-# Numbers share a binding if they lie in one such stretch of a buffer.
+# A buffer is cut into stretches of this size, and captured numbers in one share a binding.
 _STRETCH_BYTES = 1 << 26
 
 
 def _replaced(value: Any, replace: Callable[[Array], Any]) -> Any:
-    """With each array in tuples and frozen attrs objects replaced. All else stays as it is."""
+    """A copy of `value` with each array replaced, also within tuples and our attrs objects."""
     if isinstance(value, Capturable):
         return replace(value._captured())
     if type(value) is tuple:
@@ -61,7 +61,7 @@ class Captures:
         self._names: dict[tuple[Any, int], str] = {}
 
     def typed(self, function: Any) -> Any:
-        """A function or an operator, with Params of today's types for the arrays it captured."""
+        """A copy of a function or an operator, in which Params stand for the captured arrays."""
         return _replaced(function, self._captured)
 
     def _captured(self, array: Array) -> Any:
@@ -81,7 +81,7 @@ class Captures:
         return self.param(view)
 
     def param(self, view: View, *, as_count: bool = False) -> StoredParam:
-        """For a view of one number."""
+        """Binds the buffer of a view of one number, and gives the Param that reads it."""
         buffer, end = view.buffer, view.offset + view.dtype.itemsize
         check_numbers(view)
         check_usage(buffer, "STORAGE")

@@ -87,7 +87,7 @@ _quick_switching = _QuickSwitching()
 
 
 async def off_the_loop(job: Callable[[], object]) -> None:
-    """Runs it on a thread, which finishes it even if the await is cancelled."""
+    """Runs `job` on a thread, which finishes it even if the await is cancelled."""
     call_soon = _native.loop_scheduler()
     if call_soon is None:
         job()

@@ -50,11 +50,13 @@ class Snapshot:
 
 
 class Engine:
+    """Turns one work's snapshots into frames, reusing the GPU objects that still fit."""
+
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self.last_recorded: Frame | None = None
         self._pipelines: dict[Kernel, Pipeline] = {}
-        # Compiled for the next frame, which so finds them even if their cache has dropped them.
+        # Pipelines compiled ahead for the next frame, held in case their cache drops them.
         self._prepared: dict[Kernel, Pipeline] = {}
         self._param_submits = 0
         self.forget()
@@ -66,12 +68,13 @@ class Engine:
             self._objects: dict[Proxy, Any] = {}
             self._bound: list[tuple[Any, BoundDispatch]] = []
             self.history = History()
-            # What the history's frames all share, so that going back swaps nothing with contents.
+            # The buffers and pipelines that all frames in the history share. If they change, the
+            # history ends, since an older frame would bring back a buffer with stale contents.
             self._common: set[Any] = set()
 
     @property
     def byte_size(self) -> int:
-        """Of the buffers that it keeps."""
+        """The total size of the buffers that the engine keeps."""
         return sum(each.size for each in self._common if isinstance(each, wgpu.GPUBuffer))
 
     def frame(
@@ -88,7 +91,7 @@ class Engine:
             if latest and latest[0] is snapshot and (submits or not latest[1].writes):
                 frame = latest[1]
             else:
-                # Until the end, so that a Ctrl-C cannot pair the old frame with new bindings.
+                # Unset while building, so that a Ctrl-C cannot pair an old frame with new bindings.
                 self._latest = None
                 if latest and latest[0].differs_only_in_params(snapshot) and not latest[1].turns:
                     frame = self._with_params(snapshot, device, latest[1], submits)
@@ -112,7 +115,7 @@ class Engine:
         return frame, rebuilt | {"bindings"} if self._bound != before else rebuilt
 
     def go_back(self, history: History, key: Key, frame: Frame) -> bool:
-        """To a frame of the history, unless another thread has ended that meanwhile."""
+        """Makes an earlier frame current. False if another thread has replaced the history."""
         with self._lock:
             if history is self.history:
                 self._drop_sources()
@@ -247,7 +250,7 @@ def _buffers_in(resources: Mapping[str, Any]) -> list[Any]:
 
 
 def _resources_of(snapshot: Snapshot) -> tuple[Resource, ...]:
-    """Those that the user could destroy."""
+    """The buffers and textures of a snapshot that the user could destroy."""
     found: dict[Resource, None] = {}
     dispatches = snapshot.recording.dispatches
     for resources in *(each.resources for each in dispatches), *snapshot.captured.values():

@@ -22,12 +22,12 @@ class Ahead:
 
     def __init__(self) -> None:
         self.has_run = False
-        # By their staging buffer and label. Popping one ensures that it is submitted only once.
+        # Keyed by staging buffer and label. Popping one ensures that it is submitted only once.
         self.ready: dict[object, list[Any]] = {}
 
 
 class Frame(NamedTuple):
-    # Those that the user could destroy. No other field keeps a source alive in Python.
+    # Buffers and textures that the user could destroy. No other field keeps a source alive.
     resources: tuple[Resource, ...]
     dispatches: tuple[BoundDispatch, ...]
     result: wgpu.GPUBuffer | None
@@ -36,5 +36,5 @@ class Frame(NamedTuple):
     # If chunks take turns: what each dispatch needs uploaded, once those before it are submitted.
     turns: tuple[Uploads, ...]
     ahead: Ahead
-    # What must be written before each submit. With any, the caller cannot record the frame.
+    # Uniforms to rewrite before each submit. A frame that has any is only for our own submits.
     writes: tuple[tuple[LiveUniform, bytes], ...] = ()

@@ -28,7 +28,7 @@ class Origin(NamedTuple):
 
     watched: Watched
     key: Key
-    # Those that the key has by their identity.
+    # The objects that the key names by identity. The frame is forgotten when one is freed.
     objects: list[Any]
 
     @classmethod
@@ -52,7 +52,7 @@ class _Earlier(NamedTuple):
 
 
 class History:
-    """Of frames that differ only in their bind groups, and were made from the same cells."""
+    """Keeps frames that were made from the same cells, and differ only in their bind groups."""
 
     def __init__(self, watched: Watched = ()) -> None:
         self.watched = watched
@@ -66,7 +66,7 @@ class History:
         return empty
 
     def look_up(self) -> tuple[Key, Frame | None]:
-        """Today's key, and its frame. Call it under the graph's lock."""
+        """The key of the current values, and its frame if kept. Call it under the graph's lock."""
         key, last = _key(self.watched), self.last
         if (earlier := self._frames.get(key)) is None:
             return key, None
@@ -81,7 +81,7 @@ class History:
         return [each for each in differing if type(each) is Cell]
 
     def may_return_to(self, key: Key) -> bool:
-        """Numbers that are being dragged seldom come back, and keeping a frame takes time."""
+        """Whether to keep a frame. That takes time, and numbers being dragged seldom come back."""
         changed = self.changed(key)
         return not changed or True in [cell.holds_objects for cell in changed]
 

@@ -45,7 +45,7 @@ class _Changes:
     def __init__(self) -> None:
         self.causes: set[str] = set()
         self.has_new_result = False
-        # Whether the graph has missed the last use, and so cannot tell the causes.
+        # Whether the last use took a frame from the history. The graph then cannot tell the causes.
         self.went_back = False
 
 
@@ -80,7 +80,7 @@ class Node(Reactive):
     # What subclasses provide
 
     def _record(self, captures: Captures) -> Recording:
-        """Called again whenever something that it read has changed."""
+        """Gives the node's recording. It is called again when anything that it read changes."""
         raise NotImplementedError
 
     def _refresh(self) -> bool:
@@ -214,7 +214,7 @@ class Node(Reactive):
         return run or self._use(submits=submits)
 
     def _find(self, notes_causes: bool) -> _Found:
-        """Call it under the graph's lock, after finding the nodes upstream."""
+        """An earlier frame or a new snapshot. Call it under the graph's lock, upstream first."""
         history, changes = self._engine.history, self._changes
         key, frame = history.look_up()
         if frame is not None and frame is history.last[1]:
@@ -232,7 +232,7 @@ class Node(Reactive):
         return _Found(history, key, None, snapshot, origin)
 
     def _is_watched_upstream(self, value: Derived[Any]) -> bool:
-        """Then it is up to date once its own node is found, whatever it was computed from."""
+        """Whether a work upstream keeps this value up to date, so that we need not watch inputs."""
         owner = value.owner()
         return owner is not self and value in owner._engine.history.watched
 
@@ -259,7 +259,7 @@ class Node(Reactive):
         self._engine.let_go()
 
     def _take_rebuild(self, what: set[str], earlier: dict[Node, Rebuild]) -> Rebuild:
-        """It includes what this use rebuilt upstream."""
+        """What this use rebuilt and why, here and upstream. It clears the noted changes."""
         changes = self._changes
         with graph_lock:
             # Cells without a name are the library's own.

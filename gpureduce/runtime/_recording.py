@@ -32,7 +32,7 @@ class Kernel(NamedTuple):
 
     root: str | SourceText
     code: Code
-    # Those that the root reads from a uniform of its own.
+    # The Params that the root reads from a uniform of its own.
     root_params: tuple[Param, ...] = ()
 
 
@@ -108,7 +108,7 @@ class TextureView(Proxy):
 @attrs.frozen
 class Recording:
     dispatches: list[Dispatch]
-    # That of `RESULT`. Work that only writes to its arguments has an empty one.
+    # The layout of `RESULT`. Work that only writes to its arguments has an empty one.
     layout: Layout = _NOTHING
     # Kernels that a source of another size would need, so that a resize compiles nothing.
     spares: tuple[Kernel, ...] = ()

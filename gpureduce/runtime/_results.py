@@ -56,7 +56,7 @@ class Layout:
 
 @functools.lru_cache(maxsize=256)
 def layout_of(type: Type) -> Layout:
-    """For one value of a WGSL type."""
+    """The layout of a result that is one value of a WGSL type."""
     type = inner = _with_python_names(type)
     # As an element of an array, so that a vec3 has its padding.
     array = to_dtype(Array(type, 1), _SOFT_DTYPES)

@@ -74,7 +74,7 @@ class Run:
             raise
 
     def submit(self, staging: Staging | None = None) -> None:
-        """With `staging`, it also requests the last work's readout."""
+        """Submits the run. With `staging`, it also starts reading the last work's result back."""
         commands = None
         if ready := self._ahead.ready.get((staging, self.label)):
             # Only one thread at a time has a staging buffer.
@@ -97,7 +97,7 @@ class Run:
                 staging.request()
 
     def encode_ahead(self, staging: Staging, *, waits: bool) -> None:
-        """Call it after a submit. A run that came twice will likely come again.
+        """After a submit, encodes the next ones: a run that came twice will likely come again.
 
         If the caller `waits`, this takes time that would be idle. If not, it encodes several at
         once, since all but the first find the driver's code in the CPU's caches.

@@ -35,13 +35,13 @@ class Recorded:
     def __init__(self) -> None:
         self.stages: list[tuple[Engine, Frame]] = []
         self._frames: dict[Engine, Frame] = {}
-        # Those that were recorded only because another reads them, since anything was last written.
+        # Works recorded since the last write, not as parts but only because a part reads them.
         self._unasked: set[Engine] = set()
         self._asked: set[Engine] = set()
         self._before_a_write: set[Engine] = set()
 
     def note_write(self) -> None:
-        """After a part that may have changed any source."""
+        """Call it after a part that may have written to any source, such as a kernel."""
         self._unasked.clear()
         self._before_a_write = set(self._frames)
 
@@ -89,7 +89,7 @@ class Sequence:
         self._last: tuple[int, Run, list[weakref.ref[Run]]] | None = None
 
     def _remember(self, recorded: Recorded, started: int) -> None:
-        """If only setting a property can change what the parts record."""
+        """Keeps the recording to replay, if only setting a property can change it."""
         uses = [part._last_use if isinstance(part, Node) else None for part in self._parts]
         runs = [use[1] for use in uses if use and use[0] == started]
         if not recorded.stages or len(runs) < len(uses):
@@ -105,7 +105,7 @@ class Sequence:
         self._last = started, whole, [weakref.ref(run, forget) for run in runs]
 
     def _unchanged(self, recorder: Any, kind: type) -> Run | None:
-        """None also if a part would raise, so that those before it get recorded."""
+        """The run to replay, if any. None if a part would raise, so that earlier ones record."""
         last = self._last
         if last is None or last[0] != now():
             self._last = None

@@ -49,7 +49,7 @@ class Stream:
         self._work = work
         self._max_in_flight: int = integer(1)(max_in_flight, "max_in_flight")
         self._in_flight: deque[tuple[int, Staging, Layout]] = deque()
-        # Guards the fields alone. Subscribers, and the work, run without it.
+        # This lock guards only the fields. Subscribers and the work run without it.
         self._lock = threading.RLock()
         # Taken from the GPU, in order, and not yet given to the subscribers.
         self._undelivered: deque[Reading] = deque()

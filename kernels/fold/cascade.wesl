@@ -2,7 +2,7 @@
 // A float sum's error then grows with the logarithm of the length, for any operator, and without
 // the compensation tricks that shader compilers optimise away.
 //
-// A BULKY operator is slow to compile, and works in float64, so it does with the first level.
+// A BULKY operator is slow to compile, and works in float64, so the first level is enough for it.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 

@@ -10,7 +10,7 @@ import gpureduce::fold::tile::fold_job;
 import gpureduce::fold::workgroup::THREADS;
 
 const NONE = 0xffffffffu;
-// Enough for a slot and its spare.
+// A thread that has given up once still looks twice: at a slot, and at its spare.
 const FEWEST_LOOKS = 2u;
 
 var<workgroup> run_tag: u32;
@@ -25,7 +25,7 @@ fn spare_of(slot: u32) -> u32 {
     return slot + mailbox::ROWS * fold_job.slots;
 }
 
-// For the thread that will send to `own_slot`, before it does. A barrier must follow.
+// The thread that will send to `own_slot` calls this before it sends. A barrier must follow.
 fn begin_collecting(own_slot: u32) {
     run_tag = mailbox::next_tag(own_slot);
     atomicStore(&late_slot, NONE);
@@ -39,7 +39,7 @@ struct Watch {
     state: State,
 }
 
-// Neither a spare nor a slot past the last one is awaited.
+// Reads a watched slot again. Nothing waits for a spare, or for a slot past the last one.
 fn look_again(watch: Watch, rescued_end: u32) -> Watch {
     mailbox::stale = false;
     let state = state_words::receive(watch.place);
@@ -48,7 +48,7 @@ fn look_again(watch: Watch, rescued_end: u32) -> Watch {
     return Watch(watch.slot, select(watch.place, spare_of(watch.slot), rescued), awaited, state);
 }
 
-// The operator never sees the words of a state that is half there.
+// The state that arrived, or else an empty one, so that the operator never sees half of a state.
 fn outcome(watch: Watch) -> State {
     if watch.awaited {
         patience = FEWEST_LOOKS;
@@ -76,7 +76,7 @@ fn await_slots(slot: u32, rescued_end: u32) -> State {
     @else return outcome(first);
 }
 
-// One thread's share of the slots. It lacks the states that are late.
+// Folds one thread's share of the slots, leaving out the states that are late.
 fn collect_share(rank: u32, rescued_end: u32) -> State {
     @if(PAIRS) const stride = 2u * THREADS;
     @else const stride = THREADS;
@@ -92,7 +92,7 @@ fn collect_share(rank: u32, rescued_end: u32) -> State {
     return cascade::total(states);
 }
 
-// For use after a barrier has followed `collect_share`.
+// Whether every state arrived. A barrier must come between `collect_share` and this.
 fn is_complete() -> bool {
     return atomicLoad(&late_slot) == NONE;
 }

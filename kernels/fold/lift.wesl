@@ -29,7 +29,7 @@ fn fold_channel(x: Four, channel: u32, index: vec4u, inside: vec4<bool>) -> op::
     return op::combine(op::combine(a, b), op::combine(c, d));
 }
 
-// The remainders let an input of one channel serve a transform that gives several.
+// `% source::CHANNELS` lets an input of one channel serve a transform that gives several.
 fn fold_quad(quad: Quad) -> State {
     let first = fold_channel(quad.channels[0], 0u, quad.index, quad.inside);
     @if(CHANNELS_2) let second = fold_channel(quad.channels[1 % source::CHANNELS], 1u, quad.index, quad.inside);

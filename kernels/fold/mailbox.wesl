@@ -34,12 +34,12 @@ fn next_tag(slot: u32) -> u32 {
     return ~atomicLoad(&fold_mailbox[cell(slot, 0u)]) & 1u;
 }
 
-// Without SOLE_SENDERS, for each thread that sends or receives.
+// Without SOLE_SENDERS, each thread that sends or receives calls this first, to learn the tag.
 fn begin_run(own_slot: u32) {
     tag = fold_tags[own_slot] ^ 1u;
 }
 
-// For one thread, after a storage barrier if others called `begin_run`.
+// One thread saves the tag for the next run, after a storage barrier if others called `begin_run`.
 fn end_run(own_slot: u32) {
     fold_tags[own_slot] = tag;
 }

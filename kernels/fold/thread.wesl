@@ -18,7 +18,7 @@ fn fold_batch(b: Batch) -> State {
     @else return fold_quad(b[0]);
 }
 
-// A quad at a time, which is slow but is little to compile. Few batches straddle an edge.
+// Folds a batch that straddles an edge, a quad at a time: slow, but rare and little to compile.
 fn fold_ragged_batch(tile: vec3u, first: u32) -> State {
     var state = empty_state();
     for (var k = 0u; k < BATCH; k++) {

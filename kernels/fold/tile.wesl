@@ -22,7 +22,7 @@ fn slot_of(tile: vec3u) -> u32 {
     return fold_job.first_slot + tile.x + fold_job.tiles.x * (tile.y + fold_job.tiles.y * tile.z);
 }
 
-// For a slot of this dispatch's window.
+// The tile that owns a slot. The slot must be of this dispatch's window.
 fn tile_in(slot: u32) -> vec3u {
     let nth = slot - fold_job.first_slot;
     let row = nth / fold_job.tiles.x;

@@ -9,11 +9,11 @@ import gpureduce::inputs::spots::Spots;
 const MAX_AXES = 31;
 
 struct Strides {
-    // Of x's outermost axis, of y and of z.
+    // The strides of x's outermost axis, of y and of z.
     spot: vec3u,
     origin: u32,
     channel: u32,
-    // Of the outermost axis of the lines.
+    // The stride of the lines' outermost axis.
     line: u32,
     @if(LINES) line_axes: u32,
     @if(NESTED) x_axes: u32,

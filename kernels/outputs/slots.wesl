@@ -31,7 +31,7 @@ struct SlotsJob {
     // Whether to write results, and whether to write states.
     finishes: u32,
     keeps: u32,
-    // With CARRIES, so many slots from the first go on from the states that they hold.
+    // With CARRIES, this many slots already hold a state, which the new one is combined with.
     continued: u32,
 }
 

@@ -43,7 +43,7 @@ fn read_batch(tile: vec3u, rank: u32, trip: u32, trips: u32, whole: bool) -> Bat
     @else return Batch(a);
 }
 
-// In these three, the remainders name some quads of a short batch twice.
+// The next three functions serve any BATCH: with `% BATCH`, a short batch repeats its quads.
 
 fn is_all_inside(b: Batch) -> bool {
     return all(
@@ -59,7 +59,7 @@ fn is_any_inside(b: Batch) -> bool {
     );
 }
 
-// With masks that are constants, so that the compiler drops them.
+// The batch with every element marked as inside, by constants, so that the compiler drops the masks.
 fn unmasked(batch: Batch) -> Batch {
     var b = batch;
     b[0].inside = vec4(true);

@@ -19,7 +19,7 @@ fn enter(share: vec3u) {
     source::enter(share.y);
 }
 
-// Here it only picks the copy of the code that has wide loads. Places are checked in both.
+// In this walk, "whole" only picks the copy of the code that has wide loads. Both check the bounds.
 fn is_whole(share: vec3u) -> bool {
     return lines.aligned_quads != 0u;
 }

@@ -30,7 +30,7 @@ fn is_whole(tile: vec3u) -> bool {
 // Where a quad's texels are within their tile.
 struct Offsets { x: vec4u, y: vec4u }
 
-// In quads.
+// The width and height of a patch, in quads.
 const PATCH = vec2u(constants::PATCH_WIDTH, constants::PATCH_HEIGHT);
 // So many quads, across and down, interleave: a quad's own texels lie this far apart. A gather
 // needs them adjacent. Loads are fastest if the 8×4 threads that run together load adjacent ones.
