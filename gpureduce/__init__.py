@@ -18,6 +18,7 @@ from gpureduce.reducers._quantiles import Quantiles
 from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
 from gpureduce.reducers._scan import PrefixScan
+from gpureduce.reducers._select import Select
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._sequence import Sequence
 from gpureduce.tuning._tune import tune
@@ -37,6 +38,7 @@ __all__ = [
     "ReduceError",
     "ReduceTexture",
     "ReduceTextureToBuffer",
+    "Select",
     "Sequence",
     "asarray",
     "default_device",

@@ -52,6 +52,7 @@ def rng(request):
 DEVICE_FOLDERS = {
     "arrays",
     "chains",
+    "choosing",
     "distribution",
     "groups",
     "harness",

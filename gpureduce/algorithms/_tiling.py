@@ -167,8 +167,13 @@ def in_source_order(tiling: Tiling, input: Input) -> Tiling:
     return attrs.evolve(tiling, tile=(width, tiling.capacity // width))
 
 
+def is_in_rows(input: Input) -> bool:
+    """Whether an image's parts follow each other in source order, and do not lie side by side."""
+    return input.is_ragged or all(box_shape(box)[-2] >= input.shape[-1] for box in input.parts())
+
+
 def check_in_rows(input: Input) -> None:
-    if not input.is_ragged and any(box_shape(box)[-2] < input.shape[-1] for box in input.parts()):
+    if not is_in_rows(input):
         raise ArgumentError(
             "an operator with commutative=False cannot read textures that lie side by side; "
             "pass a flat list, which is read one texture after another"

@@ -154,6 +154,7 @@ CASES = {
     "scan": Case(
         lambda: gr.PrefixScan(buffer(INTEGERS), dtype="int32"), INTEGERS.cumsum(dtype=np.int32)
     ),
+    "select": Case(lambda: gr.Select(FLOATS, where="x > 2.0"), FLOATS[FLOATS > 2]),
     "Python filter": Case(
         lambda: gr.reduce(FLOATS, ops.count, where=lambda x: x > 2), (FLOATS > 2).sum()
     ),

@@ -92,6 +92,11 @@ class ArrayInput(Input):
         # Rounded, so that a long row is cut where wide loads can go on.
         return most - most % 4 or max(most, 1)
 
+    def last_positions(self, unit_bytes: int) -> tuple[Shape, int, int]:
+        """The steps and the origin of each element's last number, and the positions in a unit."""
+        last = self.offset + (self.form.channels * self.planes - 1) * self.strides[-1]
+        return self.strides[:-1], last, unit_bytes // self._unit
+
     def as_words(self) -> tuple[ArrayInput, ...]:
         """Numbers of 64 bits, as their low words and their high ones."""
         form = array_form(self.device, np.dtype(np.uint32), self.form.channels, False)

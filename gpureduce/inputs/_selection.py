@@ -134,8 +134,9 @@ def _form(
         raise ArgumentError(
             "a zip needs a transform that makes a number of its members, as in lambda a, b: a - b"
         )
-    parameter = "gpureduce::params::word(FIRST_PARAM)"
-    tests = [f"({text.replace('BOUND', parameter)})" for role, text, _ in roles if role == "test"]
+    bounds = tuple(dict.fromkeys(bound for *_, bound in roles if bound))
+    words = {b: f"gpureduce::params::word(FIRST_PARAM + {k}u)" for k, b in enumerate(bounds)}
+    tests = [f"({t.replace('BOUND', words.get(b, ''))})" for role, t, b in roles if role == "test"]
     held: list[tuple[str, DType]] = [(text, widened(type)) for text, type in numbers]  # type: ignore[arg-type]
     if choices.skip:
         keeps = _KEEPS[choices.skip]
@@ -162,7 +163,7 @@ def _form(
     others = {"weight": "Real()", "label": "0u", **{role: text for role, text, _ in roles}}
     text = _PACKAGE.format(**others | {"test": " && ".join(tests) or "true", "value": value})
     channels = length or whole.channels
-    code |= generated("selection", text, tuple(bound for *_, bound in roles if bound))
+    code |= generated("selection", text, bounds)
     code |= value_code(widened(element), device) | channel_code(channels)
     code |= flags(WEIGHTED=any(role == "weight" for role, *_ in roles), FEW_BINDINGS=few_bindings)
     return attrs.evolve(

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import row_major_steps
+from gpureduce._boxes import INDEX_RANGE, row_major_steps
 from gpureduce._errors import ArgumentError
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._companions import Companion, HostCopy, companion
@@ -24,7 +24,7 @@ from gpureduce.inputs._zip import Position
 from gpureduce.ops._expressions import Expression
 from gpureduce.reducers._asarray import asarray
 from gpureduce.reducers._sourced import Sourced
-from gpureduce.runtime._array import Array
+from gpureduce.runtime._array import Array, counted_rows
 from gpureduce.runtime._captures import Captures
 
 _MOST_POSITION_AXES = 3
@@ -88,6 +88,8 @@ class Reading:
                 companions.append(self._companion(name, given))
         if "count" in work._cells and isinstance(count := work._meaning("count"), Array):
             companions.append(self._before(count))
+        inputs = [*members, *(input for each in companions for input in each.inputs[:1])]
+        companions += filter(None, map(self._filled, inputs))
         where = work._typed("where", self._captures) if is_function else None
         choices = Choices(work._meaning("skip"), where, work._typed("transform", self._captures))
         return select(work.device, members, choices, tuple(companions))
@@ -197,6 +199,18 @@ class Reading:
             # An element is selected if the last of its components is.
             place = Position.of(shape, row_major_steps((*shape, numbers))[:-1], numbers - 1)
         return Companion("test", (place,), "{0} < BOUND", self._captures.param(view, as_count=True))
+
+    def _filled(self, input: Member) -> Companion | None:
+        """Selects the part of a `Select`'s or a `TopK`'s result that its last run filled."""
+        if not isinstance(input, ArrayInput) or not (rows := counted_rows(input.buffer)):
+            return None
+        count, row_bytes = rows
+        steps, origin, row = input.last_positions(row_bytes)
+        if count.offset // row_bytes * row > INDEX_RANGE:
+            raise ArgumentError("a work can read a selection only if that has under 2³² words")
+        place = Position.of(input.shape, steps, origin)
+        bound = self._captures.param(count, as_count=True)
+        return Companion("test", (place,), f"{{0}} / {row}u < BOUND", bound)
 
 
 def _kind(source: Described) -> Kind:

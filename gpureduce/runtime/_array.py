@@ -193,9 +193,17 @@ def array_dtype(given: Any) -> DType:
     return dtype
 
 
-def keep_type(view: View) -> None:
+def keep_type(view: View, *, is_counted: bool = False) -> None:
     """Lets a buffer that the library made tell what it holds."""
     view.buffer._gpureduce_contents = view.dtype, view.size
+    view.buffer._gpureduce_row_bytes = view.strides[0] if is_counted else None
+
+
+def counted_rows(buffer: Any) -> tuple[View, int] | None:
+    """For a result that is only partly filled: where its number of rows is, and a row's bytes."""
+    if row_bytes := getattr(buffer, "_gpureduce_row_bytes", None):
+        return View.of(buffer, np.dtype(np.uint32), (), buffer.size - 4), row_bytes
+    return None
 
 
 def kept_type(buffer: wgpu.GPUBuffer) -> tuple[DType, int] | None:

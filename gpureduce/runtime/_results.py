@@ -35,17 +35,22 @@ class Layout:
     decoder: Decoder = np.asarray
     # How many numbers of a vector at the end of `dtype` are not padding.
     vector_length: int | None = None
+    # Whether a uint32 follows the array, which says how much of its first axis is filled.
+    is_counted: bool = False
 
     @property
     def byte_size(self) -> int:
         size = self.dtype.itemsize * math.prod(self.shape)
-        return max(size + -size % 4, 4)
+        return max(size + -size % 4 + 4 * self.is_counted, 4)
 
     def shaped(self, shape: tuple[int, ...]) -> Layout:
-        return Layout(self.dtype, shape, self.decoder, self.vector_length)
+        return Layout(self.dtype, shape, self.decoder, self.vector_length, self.is_counted)
 
     def decode(self, data: Any) -> Any:
-        return self.decoder(np.ndarray(self.shape, self.dtype, data))
+        values = np.ndarray(self.shape, self.dtype, data)
+        if self.is_counted:
+            values = values[: np.ndarray((), np.uint32, data, self.byte_size - 4)]
+        return self.decoder(values)
 
     def view(self, buffer: wgpu.GPUBuffer) -> View:
         view = View.of(buffer, self.dtype, self.shape)

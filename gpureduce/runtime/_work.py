@@ -58,14 +58,15 @@ class Work(Node, Capturable):
         return self._recorded[0].layout
 
     @derived
-    def _result_form(self) -> tuple[np.dtype[Any], tuple[int, ...]]:
-        return self._layout.dtype, self._layout.shape
+    def _result_form(self) -> tuple[np.dtype[Any], tuple[int, ...], bool]:
+        return self._layout.dtype, self._layout.shape, self._layout.is_counted
 
     @derived
     def _result_buffer(self) -> wgpu.GPUBuffer:
-        form = Layout(*self._result_form)
+        dtype, shape, is_counted = self._result_form
+        form = Layout(dtype, shape, is_counted=is_counted)
         buffer = storage_buffer(self.device, form.byte_size, RESULT_LABEL, _RESULT_USAGE)
-        keep_type(View.of(buffer, form.dtype, form.shape))
+        keep_type(View.of(buffer, dtype, shape), is_counted=is_counted)
         return buffer
 
     @derived

@@ -6,6 +6,8 @@ struct ScanJob {
     trips: u32,
     // The number, among all tiles of its line, of this window's first tile.
     first_slot: u32,
+    // What a tile's z adds to that number, where the rows of several windows take turns.
+    row_slots: u32,
     // How many slots the mailbox has.
     slots: u32,
     // The tiles of all windows, and the height of the tree over them.
@@ -26,3 +28,7 @@ struct ScanJob {
 }
 
 var<uniform> scan_job: ScanJob;
+
+fn slot_of_tile(tile: vec3u) -> u32 {
+    return scan_job.first_slot + tile.x + tile.z * scan_job.row_slots;
+}

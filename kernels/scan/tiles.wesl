@@ -6,7 +6,7 @@
 
 import gpureduce::fold::mailbox::{begin_run, end_run};
 import gpureduce::fold::state::State;
-import gpureduce::scan::job::scan_job;
+import gpureduce::scan::job::{scan_job, slot_of_tile};
 import gpureduce::scan::initial::after_initial;
 import gpureduce::scan::look_back::{forget_late, look_back};
 import gpureduce::scan::tree::{NONE, Node, gather, post, line, slot_of};
@@ -45,6 +45,6 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     line = place.y;
     walk::enter(place);
     @if(LINES) outputs::enter(place.y);
-    @if(SINGLE_PASS) scan_in_one_pass(place, scan_job.first_slot + place.x, rank);
-    @else scan_after_totals(place, scan_job.first_slot + place.x, rank);
+    @if(SINGLE_PASS) scan_in_one_pass(place, slot_of_tile(place), rank);
+    @else scan_after_totals(place, slot_of_tile(place), rank);
 }

@@ -1,13 +1,13 @@
 // Posts one level of the tree of totals, with a workgroup for each node, ahead of scan/tiles.wesl.
 
-import gpureduce::scan::job::scan_job;
+import gpureduce::scan::job::{scan_job, slot_of_tile};
 import gpureduce::scan::tree::{Node, gather, post, line};
 import gpureduce::scan::workgroup::THREADS;
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let place = scan_job.first_tile + workgroup;
-    let node = Node(scan_job.level, scan_job.first_slot + place.x);
+    let node = Node(scan_job.level, slot_of_tile(place));
     line = place.y;
     walk::enter(place);
     if node.level == 0u {

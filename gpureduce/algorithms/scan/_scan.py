@@ -62,6 +62,15 @@ def _kernels(
     return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
 
 
+def scan_job(launch: ScanLaunch) -> dict[str, Any]:
+    """The fields of kernels/scan/job.wesl that neither a window nor `scan_lines` has to give."""
+    idle = dict.fromkeys(
+        ["row_slots", "exclusive", "initial_kind", "count", "wide_quads", "origin"], 0
+    )
+    tiling = launch.tiling
+    return idle | {"trips": tiling.trips, "tile_quads": tiling.tile[0] // 4, "patience": _PATIENCE}
+
+
 def scan(
     device: wgpu.GPUDevice,
     input: Input,
@@ -80,13 +89,7 @@ def scan(
     output = Output.of(fold.instance.result, input, is_flat)
     accumulator = None if isinstance(op._definition, BuiltIn) else fold.instance.accumulator
     start = encode_initial(initial, accumulator, widened(fold.element), output.per_element)
-    job = {
-        "trips": launch.tiling.trips,
-        "tile_quads": launch.tiling.tile[0] // 4,
-        "patience": _PATIENCE,
-        "exclusive": exclusive,
-        "initial_kind": start.kind,
-    }
+    job = scan_job(launch) | {"exclusive": exclusive, "initial_kind": start.kind}
     shared = {"scan_job": job, "scan_initial": Constant(start.words) if start.words else None}
     # A power of two keeps windows aligned.
     most = 1 << max(min(input.most // input.planes, output.most(device)).bit_length() - 1, 0)
@@ -100,7 +103,7 @@ def scan(
     for windows in runs:
         manner = _MANNERS[is_flat, any(window.is_nested for window in windows)]
         kernels = _kernels(device, input.form, fold, launch, output, manner)
-        dispatches += _scan_lines(device, fold, launch, kernels, windows, shared, request)
+        dispatches += scan_lines(device, fold, launch, kernels, windows, shared, request)
         spares = () if launch.single_pass else kernels[1:]
     shape = (math.prod(input.shape),) if axis is None else input.shape
     return Recording(
@@ -158,7 +161,7 @@ def _line_runs(
         yield windows
 
 
-def _scan_lines(
+def scan_lines(
     device: wgpu.GPUDevice,
     fold: Fold,
     launch: ScanLaunch,
@@ -169,7 +172,7 @@ def _scan_lines(
 ) -> Iterator[Dispatch]:
     """The windows follow each other along the same lines."""
     (write, post_totals), lines = kernels, windows[0].grid[1]
-    tiles = sum(window.grid[0] for window in windows)
+    tiles = sum(window.grid[0] * window.grid[2] for window in windows)
     levels, slots = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1, 2 * tiles * lines
     job = {**shared["scan_job"], "slots": slots, "tiles": tiles, "levels": levels}
     mailbox = {
@@ -180,12 +183,8 @@ def _scan_lines(
     def sweep(kernel: Kernel, over: list[Tiles], level: int = 0) -> Iterator[Dispatch]:
         first_slot = 0
         for window in over:
-            placed = {
-                **job,
-                **window.resources["scan_job"],
-                "level": level,
-                "first_slot": first_slot,
-            }
+            placed = {**job, "level": level, "first_slot": first_slot}
+            placed |= window.resources.get("scan_job", {})
             for first, grid in split_grid(device, window.grid, request.max_workgroups):
                 own = {"scan_job": {**placed, "first_tile": first}}
                 yield Dispatch(kernel, {**shared, **window.resources, **mailbox, **own}, grid)

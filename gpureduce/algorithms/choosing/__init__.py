@@ -1,0 +1,1 @@
+"""Chooses elements: those that are selected, or the best."""

@@ -1,0 +1,79 @@
+// What a selection writes: an *item* for each selected element, and after room for all, their number.
+// An item is the element's index, with INDICES, or else a value for each channel.
+
+import gpureduce::fold::state::State;
+import gpureduce::scan::job::{scan_job, slot_of_tile};
+import gpureduce::soft::value::bits_of;
+import gpureduce::walks::quad::{CHANNELS, Quad};
+
+const ITEM_WORDS: u32 = constants::ITEM_WORDS;
+
+alias Item = array<u32, ITEM_WORDS>;
+
+// The part of the result that is bound, in items.
+struct ItemsJob {
+    first: u32,
+    length: u32,
+    // The word that gets the number of items, or NO_WORD.
+    count_word: u32,
+}
+
+const NO_WORD = 0xffffffffu;
+
+var<uniform> items_job: ItemsJob;
+var<storage, read_write> item_words: array<u32>;
+
+fn channel_of(quad: Quad, k: u32, channel: u32) -> source::Element {
+    return quad.channels[channel % source::CHANNELS][k];
+}
+
+// All its channels must be selected.
+fn is_chosen(quad: Quad, k: u32) -> bool {
+    var chosen = quad.inside[k] & selection::is_selected(quad.channels[0][k]);
+    @if(CHANNELS_2) chosen &= selection::is_selected(channel_of(quad, k, 1u));
+    @if(CHANNELS_3) chosen &= selection::is_selected(channel_of(quad, k, 2u));
+    @if(CHANNELS_4) chosen &= selection::is_selected(channel_of(quad, k, 3u));
+    return chosen;
+}
+
+fn chosen_of(quad: Quad) -> vec4<bool> {
+    return vec4(is_chosen(quad, 0u), is_chosen(quad, 1u), is_chosen(quad, 2u), is_chosen(quad, 3u));
+}
+
+// Only the first channel counts.
+fn state_of(chosen: vec4<bool>) -> State {
+    var state = State();
+    state[0] = dot(vec4u(chosen), vec4(1u));
+    return state;
+}
+
+fn set_channel(item: ptr<function, Item>, quad: Quad, k: u32, channel: u32) {
+    let bits = bits_of(selection::value(channel_of(quad, k, channel), channel));
+    (*item)[channel * ITEM_WORDS / CHANNELS] = bits.x;
+    @if(VALUE_64) (*item)[2u * channel + 1u] = bits.y;
+}
+
+fn item_of(quad: Quad, k: u32) -> Item {
+    @if(INDICES) return Item(quad.index[k]);
+    @else {
+        var item = Item();
+        set_channel(&item, quad, k, 0u);
+        @if(CHANNELS_2) set_channel(&item, quad, k, 1u);
+        @if(CHANNELS_3) set_channel(&item, quad, k, 2u);
+        @if(CHANNELS_4) set_channel(&item, quad, k, 3u);
+        return item;
+    }
+}
+
+fn write_word(place: u32, word: u32, bits: u32) {
+    if place - items_job.first < items_job.length {
+        item_words[(place - items_job.first) * ITEM_WORDS + word] = bits;
+    }
+}
+
+// `count` is the number of items up to the end of this tile.
+fn write_count(tile: vec3u, rank: u32, count: u32) {
+    if rank == 0u && slot_of_tile(tile) == scan_job.tiles - 1u && items_job.count_word != NO_WORD {
+        item_words[items_job.count_word] = count;
+    }
+}

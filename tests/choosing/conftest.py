@@ -1,0 +1,1 @@
+from tests.scan.conftest import short_batches_on_swiftshader  # noqa: F401
