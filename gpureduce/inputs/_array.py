@@ -92,6 +92,11 @@ class ArrayInput(Input):
         # A multiple of four, so that the next window of a long row is aligned for wide loads too.
         return most - most % 4 or max(most, 1)
 
+    def last_positions(self, unit_bytes: int) -> tuple[Shape, int, int]:
+        """The steps and the origin of each element's last number, and the positions in a unit."""
+        last = self.offset + (self.form.channels * self.planes - 1) * self.strides[-1]
+        return self.strides[:-1], last, unit_bytes // self._unit
+
     def as_words(self) -> tuple[ArrayInput, ...]:
         """Splits an input of 64-bit numbers into one of low words and one of high words."""
         form = array_form(self.device, np.dtype(np.uint32), self.form.channels, False)
