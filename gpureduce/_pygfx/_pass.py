@@ -11,7 +11,7 @@ import reactivex
 import wgpu
 from pygfx.renderers.wgpu import CopyPass
 
-from gpureduce._checks import one_of
+from gpureduce._checks import boolean, one_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce.gpu import _native
 from gpureduce.inputs._described import Described
@@ -44,13 +44,21 @@ class ReducePass(CopyPass):  # type: ignore[misc]
 
     `op` is an operator, for a `ReduceTexture` with `properties`. For another kind of reducer, it is
     a function that makes one from a source and `properties`, such as the class `Histogram`.
+
+    With `read_back=False` the result stays on the GPU, unless `latest` or `flush` asks for it.
     """
 
     def __init__(
-        self, op: BinOp | Callable[..., Work], source: str = "color", **properties: Any
+        self,
+        op: BinOp | Callable[..., Work],
+        source: str = "color",
+        *,
+        read_back: bool = True,
+        **properties: Any,
     ) -> None:
         super().__init__()
         self.USES_DEPTH = one_of("color", "depth")(source, "source") == "depth"
+        self._reads_back = boolean(read_back, "read_back")
         self._target = _Target()
         if callable(op):
             self._reducer = op(self._target, **properties)
@@ -64,7 +72,7 @@ class ReducePass(CopyPass):  # type: ignore[misc]
 
     @property
     def reducer(self) -> Any:
-        """The reducer: set its properties, or bind its `result` in a later pass."""
+        """The reducer: set its properties, or bind it or its `output` in a later pass."""
         return self._reducer
 
     @property
@@ -105,18 +113,19 @@ class ReducePass(CopyPass):  # type: ignore[misc]
     ) -> None:
         """Called by the renderer, which submits afterwards and does not say when."""
         if not self._reducer._destroyed:
-            self._request()
+            if self._reads_back:
+                self._request()
             self._target.texture = (depth_tex if self.USES_DEPTH else color_tex).texture  # type: ignore[union-attr]
             self._reducer.commands(command_encoder)
             self._unread = weakref.ref(command_encoder)
             # A canvas that draws on demand may have no next frame to make the request.
-            if call_soon := _native.loop_scheduler():
+            if self._reads_back and (call_soon := _native.loop_scheduler()):
                 call_soon(self._request_on_loop)
         super().render(command_encoder, color_tex, depth_tex, target_tex)
 
     def destroy(self) -> None:
         """Delivers the last frame's value, completes `values`, and from then on only copies."""
-        if not self._reducer._destroyed:
+        if self._reads_back and not self._reducer._destroyed:
             self.flush()
         self._stream.close()
         self._reducer.destroy()

@@ -1,4 +1,4 @@
-"""Brings a pygfx resource's current data to the GPU. Every use of pygfx's private names is here.
+"""Joins pygfx's resources to GPU objects. Every use of pygfx's private names is here.
 
 pygfx makes a resource's GPU object when it is first drawn, and uploads changes at the next render.
 Both are done early here, with pygfx's own functions, so nothing is uploaded twice.
@@ -36,6 +36,36 @@ class _Twin:
 
     handle: Any
     revision: int | None = None
+
+
+class BorrowedTexture(gfx.Texture):  # type: ignore[misc]
+    """A pygfx texture over a GPU texture that pygfx did not make, and that may be replaced."""
+
+    _wgpu_object: wgpu.GPUTexture
+
+    def __init__(self, handle: wgpu.GPUTexture, colorspace: str) -> None:
+        super().__init__(dim=2, size=handle.size, format=handle.format, colorspace=colorspace)
+        self.borrow(handle)
+
+    def borrow(self, handle: wgpu.GPUTexture) -> None:
+        if handle is self._wgpu_object:
+            return
+        self._wgpu_object, self._wgpu_usage = handle, handle.usage
+        self._wgpu_mip_level_count = handle.mip_level_count
+        # A geometry computes its bounds again for a new revision.
+        gfx.Resource._rev += 1
+        self._rev = gfx.Resource._rev
+        # pygfx rebuilds what has read an entry of the store, when that entry changes.
+        store = self._store
+        store.dim, store.size = int(handle.dimension[0]), tuple(handle.size)
+        store.format, store.handle = handle.format, handle.uid
+
+    @property
+    def size(self) -> tuple[int, int, int]:
+        # Each binding reads the size. So it is also made anew for a texture of the same size.
+        _ = self._store.handle
+        size: tuple[int, int, int] = self._store.size
+        return size
 
 
 def _uploaded(resource: Any, usage: int) -> Any:

@@ -229,12 +229,15 @@ class Reducer(Sourced):
     @property
     def texture(self) -> wgpu.GPUTexture:
         """The texture that it fills: `out`, or its own, which is replaced only to be resized."""
-        own = self._settled(lambda: self._recorded and self._kept.find("texture"))
-        if (texture := own or self.out) is None:
+        if (texture := self._settled(lambda: self._recorded and self._filled_texture())) is None:
             raise ReduceError(
                 f"{self!r} fills no texture; set out to a texture, or to a format's name"
             )
         return texture
+
+    def _filled_texture(self) -> wgpu.GPUTexture | None:
+        """That of the latest recording."""
+        return self.out if isinstance(self.out, wgpu.GPUTexture) else self._kept.find("texture")
 
     def destroy(self) -> None:
         super().destroy()

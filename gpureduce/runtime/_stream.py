@@ -24,7 +24,7 @@ _log = logging.getLogger("gpureduce")
 class Readable(Protocol):
     """What a stream needs of a work."""
 
-    def _run(self) -> None: ...
+    def run(self) -> None: ...
     def _run_and_request(self) -> Readback: ...
     def _request_recorded(self) -> Readback | None: ...
     def _collect(self, staging: Staging, layout: Layout) -> Any: ...
@@ -101,7 +101,7 @@ class Stream:
         if not is_full:
             readback = work._run_and_request() if run else work._request_recorded()
         elif run:
-            work._run()
+            work.run()
         with self._lock:
             if readback:
                 self._in_flight.append((self._ticks, *readback))

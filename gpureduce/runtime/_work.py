@@ -95,15 +95,16 @@ class Work(Node, Capturable):
         """How many elements `result` has: () for one, else per tile or channel."""
         return self._settled(lambda: self._layout.shape)
 
-    # The result on the host
-
-    def _run(self) -> None:
+    def run(self) -> None:
+        """Submits it now, after the works that it reads. It reads nothing back and never waits."""
         self._use(submits=True).submit()
+
+    # The result on the host
 
     def _run_if_unfilled(self) -> None:
         last = self._engine.last_recorded
         if last is None or last.result is not self.result:
-            self._run()
+            self.run()
 
     def _run_and_request(self, *, waits: bool = False) -> Readback:
         run = self._use(submits=True)

@@ -121,3 +121,14 @@ def test_destroy_delivers_the_last_value_and_completes(renderer, cube, camera):
     renderer.render(cube, camera)
     assert events == [depth.latest, "done"]
     assert np.array_equal(renderer.snapshot(), before)
+
+
+def test_without_read_back_only_the_frames_that_are_asked_for_are_read(renderer, cube, camera):
+    depth = ReducePass(ops.minmax, "depth", where=lambda depth: depth < 1, read_back=False)
+    renderer.effect_passes, values = [depth], []
+    depth.values.subscribe(values.append)
+    for frame in range(3):
+        cube.local.z = -frame
+        renderer.render(cube, camera)
+    assert depth.flush().min == depth_of(renderer).min()
+    assert len(values) == 1

@@ -204,3 +204,12 @@ def test_the_positions_of_instances_are_a_view_of_their_buffer(rng):
             matrix[:3, 3] = position
             mesh.set_matrix_at(number, matrix)
         assert_range(box.reduce_sync(), positions, 0)
+
+
+def test_axes_run_across_the_tiles_of_a_large_image(rng):
+    data = random_values(rng, "f4", (40, 70))
+    image = source(tiled_image(data, 32))
+    for axis in 0, 1:
+        assert_range(gr.reduce(image, ops.minmax, axis=axis), data, axis)
+    across_tiles = gr.reduce(image, ops.argmax, axis=1, region=(30, 28, 37, 9))
+    np.testing.assert_array_equal(across_tiles, data[28:37, 30:67].argmax(1))
