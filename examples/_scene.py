@@ -66,7 +66,7 @@ def distance(depth: Any, camera: gfx.PerspectiveCamera) -> Any:
 
 
 def save(name: str, pictures: dict[str, Picture]) -> None:
-    """Puts titled pictures side by side, in the folder that the command line names."""
+    """Puts titled pictures side by side."""
     height, width = next(iter(pictures.values())).shape[:2]
     step = width + _MARGIN
     sheet = Image.new(
@@ -77,7 +77,12 @@ def save(name: str, pictures: dict[str, Picture]) -> None:
         left = _MARGIN + place * step
         sheet.paste(Image.fromarray(picture[..., :3]), (left, _TITLE_HEIGHT))
         pen.text((left, _TITLE_HEIGHT / 2), title, _INK, font, anchor="lm")
+    write(name, np.asarray(sheet))
+
+
+def write(name: str, picture: Picture) -> None:
+    """Into the folder that the command line names."""
     folder = Path(sys.argv[1] if len(sys.argv) > 1 else "out")
     folder.mkdir(parents=True, exist_ok=True)
-    sheet.save(folder / name, optimize=True)
+    Image.fromarray(picture[..., :3]).save(folder / name, optimize=True)
     print(f"wrote {folder / name}")

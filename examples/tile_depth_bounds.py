@@ -1,7 +1,7 @@
 """The nearest and farthest depth in each 16×16 tile of a pygfx frame.
 
-Tiled light culling and occlusion tests start from these bounds. A shader would bind
-`bounds.reducer.result`; here they are read back and painted.
+Tiled light culling and occlusion tests start from these bounds. A kernel would take
+`bounds.reducer` as an argument; here they are read back and painted.
 
 Usage: python examples/tile_depth_bounds.py [FOLDER]
 """
@@ -23,7 +23,7 @@ canvas.request_draw(lambda: renderer.render(scene, camera))
 
 bounds = ReducePass(
     lambda depth: gr.ReduceTextureToBuffer(
-        depth, ops.minmax, where="x < 1.0", force_workgroup_size=(8, 8), block_size=(2, 2)
+        depth, ops.minmax, tile_size=(16, 16), where=lambda depth: depth < 1
     ),
     "depth",
 )

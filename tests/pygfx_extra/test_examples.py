@@ -36,13 +36,45 @@ def test_auto_contrast_ignores_hot_pixels(run_example):
     assert [image.vmin, image.vmax] == pytest.approx(np.quantile(pixels, [0.005, 0.995]), 1e-5)
 
 
-def test_auto_exposure_reaches_middle_grey(run_example):
+def test_auto_exposure_returns_to_middle_grey_and_reads_nothing_back(run_example):
     example = run_example("auto_exposure")
-    encoded = example["renderer"].snapshot()[..., :3] / 255
+    encoded = np.array(example["frames"])[..., :3] / 255
     linear = np.where(encoded < 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
-    average = np.exp(np.log(linear @ [0.2126, 0.7152, 0.0722] + 1e-4).mean())
-    assert example["average"] == pytest.approx(average, 0.01)
-    assert average == pytest.approx(0.18, 0.03)
+    averages = np.exp(np.log(linear @ [0.2126, 0.7152, 0.0722] + 1e-4).mean((1, 2)))
+    # The two bright frames keep this share of the fading mean, which is one of logarithms.
+    weights = example["MEMORY"] ** np.arange(len(averages))
+    bright_share = (weights[1:-1] + weights[2:]) / np.cumsum(weights)[2:]
+    assert averages == pytest.approx([0.18, 0.18, *0.18 * 0.1**bright_share], 0.03)
+    assert example["meter"]._stream.latest is None
+
+
+def test_cell_traces_are_the_means_of_each_frame(run_example):
+    example = run_example("cell_traces")
+    labels, traces = example["labels"].ravel() + 1, example["traces"].data.value
+    assert traces.shape == (200, example["FRAMES"])
+    for frame, means in enumerate(traces.T):
+        sums = np.bincount(labels, example["exposure"](frame).ravel())
+        np.testing.assert_allclose(means, (sums / np.bincount(labels))[1:], 1e-5)
+
+
+def test_the_envelope_follows_each_camera(run_example):
+    example = run_example("envelope")
+    for plot, seconds in zip(example["figure"], example["views"].values(), strict=True):
+        seen = example["recording"][slice(*(int(each * example["RATE"]) for each in seconds))]
+        starts = np.arange(1200) * len(seen) // 1200
+        low, high = plot["envelope"].data[:, 1].reshape(-1, 2).T
+        np.testing.assert_array_equal(low, np.minimum.reduceat(seen, starts))
+        np.testing.assert_array_equal(high, np.maximum.reduceat(seen, starts))
+
+
+def test_the_slab_projection_draws_what_numpy_projects(run_example):
+    example = run_example("slab_projection")
+    drawn = example["renderer"].snapshot()
+    expected = example["volume"].data[example["slab"].layer].max(0).astype(np.float32)
+    example["image"].geometry.grid = example["gfx"].Texture(expected, dim=2)
+    example["renderer"].render(example["image"], example["camera"])
+    np.testing.assert_array_equal(drawn, example["renderer"].snapshot())
+    assert drawn[..., :3].std() > 10
 
 
 def test_depth_range_leaves_out_the_background(run_example):
