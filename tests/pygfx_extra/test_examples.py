@@ -94,3 +94,17 @@ def test_tile_depth_bounds(run_example):
     np.testing.assert_array_equal(bounds.min, np.fmin.reduce(tiles, (1, 3)))
     np.testing.assert_array_equal(bounds.max, np.fmax.reduce(tiles, (1, 3)))
     assert 0.1 < np.isnan(bounds.min).mean() < 0.9
+
+
+def test_occlusion_culling_hides_most_boxes_and_none_that_is_visible(run_example, rng):
+    example = run_example("occlusion_culling")
+    render, camera = example["render"], example["camera"]
+    assert example["hidden"] > 2 * example["drawn"]
+    # A colour for each box, and a camera that jumps, so that the last frame's boxes fit badly.
+    example["box_array"][:, 2, :3].write(rng.random((len(example["boxes"]), 3)))
+    for x, z in rng.uniform(-30, 30, (4, 2)):
+        camera.local.position = x, 3, z
+        camera.look_at((0, 0, 0))
+        np.testing.assert_array_equal(render(camera, culled=True), render(camera, culled=False))
+        maybe_visible = example["verdicts"].numpy() == example["MAYBE_VISIBLE"]
+        np.testing.assert_array_equal(example["kept"].read_sync(), np.flatnonzero(maybe_visible))

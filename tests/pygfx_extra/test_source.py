@@ -213,3 +213,10 @@ def test_axes_run_across_the_tiles_of_a_large_image(rng):
         assert_range(gr.reduce(image, ops.minmax, axis=axis), data, axis)
     across_tiles = gr.reduce(image, ops.argmax, axis=1, region=(30, 28, 37, 9))
     np.testing.assert_array_equal(across_tiles, data[28:37, 30:67].argmax(1))
+
+
+def test_labels_weights_and_the_members_of_a_zip_are_in_their_own_units_too(rng):
+    data, labels, weights = rng.integers(1, 4, (3, 9, 11), np.uint8)
+    a, b, c = (source(gfx.Texture(each, dim=2)) for each in (data, labels, weights))
+    sums = gr.reduce(gr.zip(a, c), ops.sum, transform=lambda a, c: a * c, by=b, groups=4, weights=c)
+    np.testing.assert_array_equal(sums, np.bincount(labels.ravel(), (data * weights**2).ravel()))
