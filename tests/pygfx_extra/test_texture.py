@@ -120,3 +120,16 @@ def test_what_cannot_be_shown_is_refused(projection):
     projection.out = None
     with pytest.raises(gr.ReduceError, match="fills no texture; set out"):
         extra.texture(projection)
+
+
+def test_it_follows_the_pyramid_of_a_pass_through_a_resize(canvas, renderer):
+    depth = extra.ReducePass(lambda depth: gr.Pyramid(depth, ops.min), "depth", read_back=False)
+    renderer.effect_passes = [depth]
+    scene = gfx.Background.from_color("black"), gfx.OrthographicCamera()
+    renderer.render(*scene)
+    shown = extra.texture(depth.reducer)
+    assert shown.size == (24, 16, 1)
+    canvas.set_logical_size(31, 20)
+    renderer.render(*scene)
+    assert shown.size == (15, 10, 1)
+    assert extra.source(shown)() is depth.reducer.texture
