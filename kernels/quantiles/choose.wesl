@@ -2,7 +2,7 @@
 // A workgroup's x is its goal and y its channel. Only leaders work, each for all who follow it.
 
 import gpureduce::quantiles::goals::{
-    Census, DIGITS, Goal, followed_by, is_same, known_goal, leader_of, nan_cell, select_job,
+    Census, DIGITS, Goal, NAN_CELL, cell_of, followed_by, is_same, known_goal, leader_of, select_job,
 };
 import gpureduce::quantiles::ranks::ranks_of;
 import gpureduce::tally::drain::take;
@@ -11,15 +11,77 @@ import gpureduce::tally::job::tally_job;
 var<storage, read_write> next_goals: array<Goal>;
 var<storage, read_write> channel_census: array<Census>;
 
+const THREADS = 256u;
+// Each thread has a *block* of this many consecutive digits, from 1 to 16.
+const BLOCK = DIGITS / THREADS;
 const RUN = 16u;
 
-var<workgroup> counts: array<u32, DIGITS>;
-// How many elements have a lesser digit.
-var<workgroup> below: array<u32, DIGITS>;
+// First each digit's count, then the sum of the earlier counts of its block.
+var<workgroup> in_block: array<u32, DIGITS + DIGITS / 32u>;
+var<workgroup> counts: array<u32, THREADS>;
+// How many elements are in earlier blocks.
+var<workgroup> below: array<u32, THREADS>;
 var<workgroup> witnesses: array<u32, DIGITS>;
 
-fn count_at(digit: u32, end: u32) -> u32 {
-    return select(0u, counts[digit % DIGITS], digit < end);
+// A gap after every 32 entries spreads the starts of the blocks over the memory banks.
+fn spaced(digit: u32) -> u32 {
+    return digit + digit / 32u;
+}
+
+fn take_count(channel: u32, leader: u32, thread: u32, nth: u32) -> u32 {
+    if nth >= BLOCK {
+        return 0u;
+    }
+    return take(channel, cell_of(leader, nth * THREADS + thread), 0u);
+}
+
+fn take_counts(channel: u32, leader: u32, thread: u32, first: u32) -> vec4u {
+    return vec4(
+        take_count(channel, leader, thread, first),
+        take_count(channel, leader, thread, first + 1u),
+        take_count(channel, leader, thread, first + 2u),
+        take_count(channel, leader, thread, first + 3u),
+    );
+}
+
+fn share_count(thread: u32, nth: u32, count: u32) {
+    if nth < BLOCK {
+        in_block[spaced(nth * THREADS + thread)] = count;
+    }
+}
+
+fn share_counts(thread: u32, first: u32, four: vec4u) {
+    share_count(thread, first, four.x);
+    share_count(thread, first + 1u, four.y);
+    share_count(thread, first + 2u, four.z);
+    share_count(thread, first + 3u, four.w);
+}
+
+// Without a loop, so that the loads overlap.
+fn take_row(channel: u32, leader: u32, thread: u32) {
+    let a = take_counts(channel, leader, thread, 0u);
+    @if(DIGITS_2048) let b = take_counts(channel, leader, thread, 4u);
+    @if(DIGITS_4096) let c = take_counts(channel, leader, thread, 8u);
+    @if(DIGITS_4096) let d = take_counts(channel, leader, thread, 12u);
+    share_counts(thread, 0u, a);
+    @if(DIGITS_2048) share_counts(thread, 4u, b);
+    @if(DIGITS_4096) share_counts(thread, 8u, c);
+    @if(DIGITS_4096) share_counts(thread, 12u, d);
+}
+
+fn sum_block(thread: u32) -> u32 {
+    var sum = 0u;
+    for (var nth = 0u; nth < BLOCK; nth++) {
+        let at = spaced(thread * BLOCK + nth);
+        let count = in_block[at];
+        in_block[at] = sum;
+        sum += count;
+    }
+    return sum;
+}
+
+fn count_at(block: u32, end: u32) -> u32 {
+    return select(0u, counts[block % THREADS], block < end);
 }
 
 fn four_counts(first: u32, stride: u32, end: u32) -> u32 {
@@ -27,65 +89,76 @@ fn four_counts(first: u32, stride: u32, end: u32) -> u32 {
         + count_at(first + 2u * stride, end) + count_at(first + 3u * stride, end);
 }
 
-// Adds up to RUN of `counts`, without a loop, so that the loads overlap.
+// Adds up to RUN of `counts`.
 fn run_of_counts(first: u32, stride: u32, end: u32) -> u32 {
     return four_counts(first, stride, end) + four_counts(first + 4u * stride, stride, end)
         + four_counts(first + 8u * stride, stride, end) + four_counts(first + 12u * stride, stride, end);
 }
 
-// Fills `below` and returns the total: first within runs of digits, then across them.
-fn accumulate(digit: u32, count: u32) -> u32 {
-    let run_start = digit - digit % RUN;
-    counts[digit] = count;
+// Fills `below` and returns the total: first within runs of blocks, then across them.
+fn accumulate(block: u32) -> u32 {
+    let run_start = block - block % RUN;
     workgroupBarrier();
-    let within_run = run_of_counts(run_start, 1u, digit);
+    let count = sum_block(block);
+    counts[block] = count;
     workgroupBarrier();
-    counts[digit] = within_run + count;
+    let within_run = run_of_counts(run_start, 1u, block);
     workgroupBarrier();
-    below[digit] = run_of_counts(RUN - 1u, RUN, run_start) + within_run;
+    counts[block] = within_run + count;
     workgroupBarrier();
-    return run_of_counts(RUN - 1u, RUN, DIGITS);
+    below[block] = run_of_counts(RUN - 1u, RUN, run_start) + within_run;
+    workgroupBarrier();
+    return run_of_counts(RUN - 1u, RUN, THREADS);
 }
 
-fn digit_of(rank: u32) -> u32 {
+// How many elements have a lesser digit.
+fn count_below(digit: u32) -> u32 {
+    return below[digit / BLOCK] + in_block[spaced(digit)];
+}
+
+fn digit_at(rank: u32) -> u32 {
     var digit = 0u;
     for (var step = DIGITS / 2u; step > 0u; step /= 2u) {
-        digit += select(0u, step, below[digit + step] <= rank);
+        digit += select(0u, step, count_below(digit + step) <= rank);
     }
     return digit;
 }
 
-@compute @workgroup_size(DIGITS)
+fn first_rank(goal: u32, total: u32) -> u32 {
+    @if(TOP) return max(min(select_job.wanted, total), 1u) - 1u;
+    @else {
+        let ranks = ranks_of(goal % select_job.side_goals, total);
+        return select(ranks.high, ranks.low, goal < select_job.side_goals);
+    }
+}
+
+@compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let leader = workgroup.x;
     let channel = tally_job.first_tile.y + workgroup.y;
     // The rows of goals that do not lead are empty. Taking before knowing hides the latency.
-    let count = take(channel, leader * DIGITS + thread, 0u);
-    @if(TALLY_WITNESS) witnesses[thread] = take(channel, leader * DIGITS + thread, 1u);
-    let prefix = known_goal(channel, leader).prefix;
-    if leader_of(channel, prefix) != leader {
+    @if(FIRST_PASS) let prefix = gpureduce::quantiles::goals::Code();
+    @else let prefix = known_goal(channel, leader).prefix;
+    take_row(channel, leader, thread);
+    @if(TALLY_WITNESS) witnesses[thread] = take(channel, cell_of(leader, thread), 1u);
+    @if(!FIRST_PASS) if leader_of(channel, prefix) != leader {
         return;
     }
-    let total = accumulate(thread, count);
-    let is_first_pass = select_job.is_first_pass != 0u;
-    if leader == 0u && thread == DIGITS - 1u {
-        let nans = take(channel, nan_cell(), 0u);
-        if is_first_pass {
-            channel_census[channel] = Census(total, nans);
-        }
+    let total = accumulate(thread);
+    @if(FIRST_PASS && TOP) if thread == 0u {
+        atomicStore(&gpureduce::choosing::finalists::finalists.count, 0u);
     }
-    for (var goal = thread; goal < select_job.channel_goals; goal += DIGITS) {
-        var known = known_goal(channel, goal);
-        if !is_same(known.prefix, prefix) {
-            continue;
+    @elif(FIRST_PASS) if thread == THREADS - 1u {
+        channel_census[channel] = Census(total, take(channel, NAN_CELL, 0u));
+    }
+    for (var goal = thread; goal < select_job.channel_goals; goal += THREADS) {
+        @if(FIRST_PASS) let known = Goal(prefix, first_rank(goal, total), 0u);
+        @else let known = known_goal(channel, goal);
+        if is_same(known.prefix, prefix) {
+            let digit = digit_at(known.rank);
+            var next = Goal(followed_by(prefix, digit), known.rank - count_below(digit), 0u);
+            @if(TALLY_WITNESS) next.witness = witnesses[digit];
+            next_goals[channel * select_job.channel_goals + goal] = next;
         }
-        if is_first_pass {
-            let ranks = ranks_of(goal % select_job.side_goals, total);
-            known.rank = select(ranks.high, ranks.low, goal < select_job.side_goals);
-        }
-        let digit = digit_of(known.rank);
-        var next = Goal(followed_by(prefix, digit), known.rank - below[digit], 0u);
-        @if(TALLY_WITNESS) next.witness = witnesses[digit];
-        next_goals[channel * select_job.channel_goals + goal] = next;
     }
 }

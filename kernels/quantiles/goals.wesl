@@ -1,24 +1,23 @@
-// Radix selection. Each element has an unsigned *code* in the same order, made of 8-bit *digits*.
+// Radix selection. Each element has an unsigned *code* in the same order, which is cut into *digits*.
 //
 // A *goal* is an element of a known rank. Each pass finds one more digit of its code, by tallying
 // the next digit of the elements that share its *prefix*, the digits found so far. Goals with the
 // same prefix share a row of the table, that of the first of them: their *leader*.
 //
 // A channel has a goal for each q, in rising order. To interpolate it has a second such *side*,
-// with the elements that follow those of the first.
+// with the elements that follow those of the first. With TOP, the one goal is the k-th best element.
 
-import gpureduce::soft::words::{shift_left, shift_right};
-import gpureduce::wide;
-
-@if(VALUE_SOFT) alias Code = wide::Wide;
-@elif(VALUE_64) alias Code = u64;
+// The least significant word is first. No digit lies in two words.
+@if(VALUE_64 && TOP) alias Code = vec3u;
+@elif(VALUE_64 || TOP) alias Code = vec2u;
 @else alias Code = u32;
 
-const DIGIT_BITS = 8u;
-const DIGITS = 256u;
+// The cells of a row.
+const DIGITS: u32 = constants::DIGITS;
 const NO_GOAL = 0xffffffffu;
 
 struct Goal {
+    // The digits that are not known yet are zeros.
     prefix: Code,
     // Among the elements with that prefix.
     rank: u32,
@@ -30,50 +29,71 @@ struct Goal {
 struct Census { numbers: u32, nans: u32 }
 
 struct SelectJob {
+    // The bits of a code that are known, and those of this pass's digit.
+    prefix_mask: vec4u,
+    digit_mask: vec4u,
+    // Where that digit is in its word.
+    shift: u32,
     side_goals: u32,
     channel_goals: u32,
-    // Where this pass's digit is in a code.
-    shift: u32,
-    is_first_pass: u32,
+    // With TOP: k, and the bits to flip in a value's code so that the best comes first.
+    wanted: u32,
+    flips: u32,
 }
 
 var<uniform> select_job: SelectJob;
 // As the pass before left them. Zeros at first.
 var<storage, read> known_goals: array<Goal>;
 
-fn is_before(a: Code, b: Code) -> bool {
-    @if(VALUE_SOFT) return wide::is_less(a, b);
-    @else return a < b;
+fn as_code(words: vec4u) -> Code {
+    @if(VALUE_64 && TOP) return words.xyz;
+    @elif(VALUE_64 || TOP) return words.xy;
+    @else return words.x;
+}
+
+fn as_words(code: Code) -> vec4u {
+    @if(VALUE_64 && TOP) return vec4(code, 0u);
+    @elif(VALUE_64 || TOP) return vec4(code, 0u, 0u);
+    @else return vec4(code, 0u, 0u, 0u);
+}
+
+fn is_before(first: Code, second: Code) -> bool {
+    let a = as_words(first);
+    let b = as_words(second);
+    return (a.z < b.z) | ((a.z == b.z) & ((a.y < b.y) | ((a.y == b.y) & (a.x < b.x))));
 }
 
 fn is_same(a: Code, b: Code) -> bool {
-    @if(VALUE_SOFT) return all(a == b);
-    @else return a == b;
+    return all(as_words(a) == as_words(b));
 }
 
-fn low_word(code: Code) -> u32 {
-    @if(VALUE_SOFT) return code.x;
-    @else return u32(code & Code(0xffffffffu));
+fn one_word(code: Code) -> u32 {
+    let words = as_words(code);
+    return words.x ^ words.y ^ words.z;
 }
 
-fn without_last(code: Code, bits: u32) -> Code {
-    @if(VALUE_SOFT) return shift_right(code, bits);
-    @else return code >> bits;
+fn prefix_of(code: Code) -> Code {
+    return code & as_code(select_job.prefix_mask);
+}
+
+fn digit_of(code: Code) -> u32 {
+    return one_word(code & as_code(select_job.digit_mask)) >> select_job.shift;
 }
 
 fn followed_by(prefix: Code, digit: u32) -> Code {
-    @if(VALUE_SOFT) return shift_left(prefix, DIGIT_BITS) | wide::from_u32(digit);
-    @else return (prefix << DIGIT_BITS) | Code(digit);
+    return prefix | (Code(digit << select_job.shift) & as_code(select_job.digit_mask));
 }
 
 fn known_goal(channel: u32, goal: u32) -> Goal {
     return known_goals[channel * select_job.channel_goals + goal];
 }
 
-// It follows a channel's rows.
-fn nan_cell() -> u32 {
-    return select_job.channel_goals * DIGITS;
+fn cell_of(leader: u32, digit: u32) -> u32 {
+    return leader * DIGITS + digit * constants::SCATTER % DIGITS;
 }
+
+// The first pass has one row, and this after it.
+const NAN_CELL = DIGITS;
 
 fn leader_on_side(channel: u32, first: u32, prefix: Code) -> u32 {
     var low = first;

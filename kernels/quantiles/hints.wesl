@@ -3,7 +3,7 @@
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::goals;
-import gpureduce::quantiles::goals::{Code, NO_GOAL, is_same, known_goal, low_word, select_job};
+import gpureduce::quantiles::goals::{Code, NO_GOAL, is_same, known_goal, one_word, select_job};
 
 const HINT_BITS: u32 = constants::HINT_BITS;
 const HINTS = 1u << HINT_BITS;
@@ -16,7 +16,7 @@ var<private> first_channel: u32 = 0u;
 
 // One prefix has a different hint in each channel.
 fn hint_of(channel: u32, prefix: Code) -> u32 {
-    let hash = (low_word(prefix) * 0x9e3779b1u) >> (32u - HINT_BITS);
+    let hash = (one_word(prefix) * 0x9e3779b1u) >> (32u - HINT_BITS);
     return (hash + channel * (HINTS / 4u)) % HINTS;
 }
 

@@ -5,6 +5,7 @@
 //   fn tally(x: Value, channel: u32, usual: bool)   for every selected element
 //
 // A channel counts from the workgroup's line. With GROUPED it counts through the whole table.
+// With TOP, the tallier also has a private variable `index`, which gets each element's.
 
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
 import gpureduce::walks::quad::{CHANNELS, Four, Quad};
@@ -13,7 +14,8 @@ import gpureduce::tally::table;
 
 var<private> own_line: u32 = 0u;
 
-fn tally_element(x: source::Element, inside: bool, channel: u32, usual: bool) {
+fn tally_element(x: source::Element, index: u32, inside: bool, channel: u32, usual: bool) {
+    @if(TOP) tallier::index = index;
     if inside && selection::is_selected(x) {
         @if(WEIGHTED) gpureduce::weight::weight = selection::weight(x);
         @if(GROUPED) {
@@ -27,18 +29,18 @@ fn tally_element(x: source::Element, inside: bool, channel: u32, usual: bool) {
     }
 }
 
-fn tally_channel(x: Four, inside: vec4<bool>, channel: u32, usual: bool) {
-    tally_element(x[0], inside[0], channel, usual);
-    tally_element(x[1], inside[1], channel, usual);
-    tally_element(x[2], inside[2], channel, usual);
-    tally_element(x[3], inside[3], channel, usual);
+fn tally_channel(x: Four, index: vec4u, inside: vec4<bool>, channel: u32, usual: bool) {
+    tally_element(x[0], index[0], inside[0], channel, usual);
+    tally_element(x[1], index[1], inside[1], channel, usual);
+    tally_element(x[2], index[2], inside[2], channel, usual);
+    tally_element(x[3], index[3], inside[3], channel, usual);
 }
 
 fn tally_quad(quad: Quad, usual: bool) {
-    tally_channel(quad.channels[0], quad.inside, 0u, usual);
-    @if(CHANNELS_2) tally_channel(quad.channels[1 % source::CHANNELS], quad.inside, 1u, usual);
-    @if(CHANNELS_3) tally_channel(quad.channels[2 % source::CHANNELS], quad.inside, 2u, usual);
-    @if(CHANNELS_4) tally_channel(quad.channels[3 % source::CHANNELS], quad.inside, 3u, usual);
+    tally_channel(quad.channels[0], quad.index, quad.inside, 0u, usual);
+    @if(CHANNELS_2) tally_channel(quad.channels[1 % source::CHANNELS], quad.index, quad.inside, 1u, usual);
+    @if(CHANNELS_3) tally_channel(quad.channels[2 % source::CHANNELS], quad.index, quad.inside, 2u, usual);
+    @if(CHANNELS_4) tally_channel(quad.channels[3 % source::CHANNELS], quad.index, quad.inside, 3u, usual);
 }
 
 // A batch has at most four quads here.

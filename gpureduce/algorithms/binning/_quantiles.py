@@ -1,8 +1,7 @@
-"""Exact quantiles, by radix selection. See `kernels/quantiles/goals.wesl` for the terms."""
+"""Exact quantiles, by radix selection."""
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any, NamedTuple
 
@@ -10,38 +9,25 @@ import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import Shape, ceil_div
+from gpureduce._boxes import Shape
 from gpureduce.algorithms._grouping import Along, Grouping
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms.binning._codes import Coding, coding_of
+from gpureduce.algorithms.binning._radix import RadixSelection
 from gpureduce.algorithms.binning._ranks import Fractions, Method
 from gpureduce.algorithms.binning._sorted_lines import longest_sorted, sort_lines
-from gpureduce.algorithms.binning._tally import FEWER_CELLS, Cells, Tally, labelled
-from gpureduce.gpu._code import Code, constants, flags, mounted
+from gpureduce.algorithms.binning._tally import FEWER_CELLS, labelled
+from gpureduce.gpu._code import Code, flags
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._elements import WGSL_NAMES, DType, widened
 from gpureduce.runtime._recording import (
     RESULT,
     Constant,
-    Dispatch,
     Recording,
     Scratch,
     check_bindable,
 )
 from gpureduce.runtime._results import layout_of
 from gpureduce.wesl import Scalar
-
-_DIGIT_BITS = 8
-_FEW_GOALS = 4
-_HINT_BITS = 11
-# A goal with a 64-bit prefix, and a census.
-_GOAL_BYTES, _CENSUS_BYTES = 16, 8
-
-
-@functools.lru_cache(maxsize=256)
-def _tallier(coding: Coding, few_goals: bool) -> Code:
-    lookup = flags(FEW_GOALS=few_goals) | constants(HINT_BITS=_HINT_BITS)
-    return mounted("tallier", "quantiles/tallier.wesl") | coding.code | lookup
 
 
 class _Results(NamedTuple):
@@ -84,34 +70,11 @@ def quantiles(
         if not groups or lines.axes.line_length <= longest_sorted(input.form):
             sorting = sort_lines(device, lines, results.code, results.resources)
             return attrs.evolve(results.recording, dispatches=list(sorting))
-    coding, goals = coding_of(input.form), len(q.distinct) * (1 + method.blends)
-    words, extra = (2, "TALLY_WITNESS") if coding.needs_witness else (1, None)
-    needs_hints = goals > _FEW_GOALS and groups is None
-    hint_bytes = needs_hints * 4 << _HINT_BITS
-    # A row of digits for each goal, and one more cell that counts NaN.
-    cells = Cells((goals << _DIGIT_BITS) + 1, words, extra, fixed_bytes=hint_bytes)
-    tally = Tally(device, source, cells, _tallier(coding, not needs_hints), groups)
-    passes = ceil_div(coding.bits, _DIGIT_BITS)
-    # What is known before each pass, and after the last. The first stays zeros.
-    size = _GOAL_BYTES * goals * tally.channels
-    known = [tally.scratch("the goals", size, done) for done in range(passes + 1)]
-    census = tally.scratch("the counts", _CENSUS_BYTES * tally.channels)
-
-    def resources(done: int) -> dict[str, Any]:
-        job = {
-            "side_goals": len(q.distinct),
-            "channel_goals": goals,
-            "shift": _DIGIT_BITS * max(passes - 1 - done, 0),
-            "is_first_pass": done == 0,
-        }
-        own = {"select_job": job, "known_goals": known[done], "channel_census": census}
-        return {**own, **results.resources}
-
-    dispatches: list[Dispatch] = []
-    for done in range(passes):
-        dispatches += tally.read(resources(done))
-        own = {**resources(done), "next_goals": known[done + 1]}
-        dispatches += tally.then("quantiles/choose.wesl", Code(), own, (goals, tally.channels, 1))
-    code, grid = coding.code | results.code, tally.grid(len(q.places))
-    dispatches += tally.then("quantiles/finish.wesl", code, resources(passes), grid)
-    return attrs.evolve(results.recording, dispatches=dispatches, rereads=passes > 1)
+    selection = RadixSelection(device, source, groups, len(q.distinct), 1 + method.blends)
+    tally, resources = selection.tally, selection.resources(selection.passes) | results.resources
+    code, grid = selection.code | results.code, tally.grid(len(q.places))
+    dispatches = [
+        *selection.dispatches(results.resources),
+        *tally.then("quantiles/finish.wesl", code, resources, grid),
+    ]
+    return attrs.evolve(results.recording, dispatches=dispatches, rereads=selection.passes > 1)

@@ -61,6 +61,9 @@ class Cells:
     side_bytes: int = 0
     # And what it needs in any case.
     fixed_bytes: int = 0
+    # A count that never changes need not be rounded up.
+    is_constant: bool = False
+    may_spread: bool = True
 
 
 @attrs.frozen(eq=False)
@@ -89,15 +92,17 @@ def _stage(
     tallier: Code,
     lines: int,
     grouped_slots: int,
+    root: str,
 ) -> _Stage:
     """`grouped_slots` is 0 without groups. With them, a workgroup needs that many to hold all."""
     memory = device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
-    slots = grouped_slots or _slots_for(form.channels * cells.count)
+    slots = form.channels * cells.count
+    slots = grouped_slots or (slots if cells.is_constant else _slots_for(slots))
     is_cached = slots * (4 * cells.words + cells.side_bytes) > min(memory, _MOST_SLOT_BYTES)
     if is_cached:
         slots = 1 << (min(memory, _CACHE_BYTES) // (4 * cells.words + 4)).bit_length() - 1
     has_sums = cells.extra == "TALLY_SUMS"
-    spreads = not (policy.is_cpu or is_cached or has_sums) and lines == 1
+    spreads = not (policy.is_cpu or is_cached or has_sums) and lines == 1 and cells.may_spread
     table_code = constants(CELL_WORDS=cells.words, SLOTS=slots)
     table_code |= flags(
         *filter(None, [cells.extra]), CACHED=is_cached, GROUPED=grouped_slots, SPREAD=spreads
@@ -105,7 +110,7 @@ def _stage(
 
     shape = policy.shape("tally")
     # Such an element takes so much code that unrolling only slows the compiler down.
-    is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 0
+    is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 256
     batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
     threads = min(math.prod(shape.workgroup), most_threads(device))
     width = shape.workgroup[0] * shape.block[0]
@@ -117,7 +122,7 @@ def _stage(
         form.job == "texture" and shape.unmasked and not is_laborious
     )
     code = form.code | table_code | tallier | flags(UNMASKED_TILES=unmasked)
-    plain, nested = (Kernel("tally/tiles.wesl", code | tiling.walk(each)) for each in (False, True))
+    plain, nested = (Kernel(root, code | tiling.walk(each)) for each in (False, True))
     return _Stage(
         tiling,
         shape.fewest_tiles,
@@ -137,14 +142,14 @@ class Tally:
     """`tallier` has the package of that name in tally/tiles.wesl."""
 
     def __init__(
-        self, device: wgpu.GPUDevice, input: Input, cells: Cells, tallier: Code, groups: int | None
+        self, device: wgpu.GPUDevice, input: Input, cells: Cells, tallier: Code, groups: int | None, root: str = "tally/tiles.wesl"
     ) -> None:
         self._device, self._input = device, input
         self.channels = input.form.channels * input.planes * (1 if groups is None else groups)
         grouped_slots = 0 if groups is None else _slots_for(self.channels * cells.count)
         policy = _table.policy_of(device)
         self._stage = stage = _stage(
-            device, policy, input.form, cells, tallier, input.planes, grouped_slots
+            device, policy, input.form, cells, tallier, input.planes, grouped_slots, root
         )
         count = check_countable(count_of(input))
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
@@ -165,11 +170,20 @@ class Tally:
         """Every run leaves it as zeros."""
         return self.scratch("the tallies", self._table_bytes)
 
+    @property
+    def tiles(self) -> tuple[int, int]:
+        """How many there are, and how many elements one has at most."""
+        return sum(math.prod(window.grid) for window in self._windows), self._tiling.capacity
+
     def read(self, resources: Mapping[str, Any]) -> Iterator[Dispatch]:
         """One read of the whole input. `resources` are the tallier's."""
+        first = 0
         for window in self._windows:
-            kernel = self._stage.kernels[window.is_nested]
-            yield from self._dispatches(kernel, {**window.resources, **resources}, window.grid)
+            kernel, (across, down, deep) = self._stage.kernels[window.is_nested], window.grid
+            numbering = {"tile_numbering": {"first": first, "steps": (1, across, across * down)}}
+            own = {**window.resources, **numbering, **resources}
+            yield from self._dispatches(kernel, own, window.grid)
+            first += across * down * deep
 
     def then(
         self, root: str, code: Code, resources: Mapping[str, Any], grid: Grid
@@ -220,7 +234,7 @@ def labelled(
 def check_countable(count: int) -> int:
     if count > MAX_ELEMENTS:
         raise ArgumentError(
-            f"the source has {count:,} elements, but histograms and quantiles count at most "
+            f"the source has {count:,} elements, but histograms, quantiles and TopK count at most "
             f"{MAX_ELEMENTS:,}; take a part of it"
         )
     return count
