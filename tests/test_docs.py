@@ -81,8 +81,12 @@ def test_the_architecture_names_files_that_exist():
     assert [path for path in paths if not any((each / path).exists() for each in folders)] == []
 
 
-@pytest.mark.parametrize("module", ["", ".ops", ".wesl", ".testing", ".tensors", ".ir"])
+@pytest.mark.parametrize(
+    "module", ["", ".ops", ".wesl", ".testing", ".tensors", ".ir", ".pygfx", ".dask"]
+)
 def test_the_reference_names_all_that_is_public(module):
+    if module in (".pygfx", ".dask"):
+        pytest.importorskip(module[1:])
     assert set(importlib.import_module(f"gpureduce{module}").__all__) - REFERENCE == set()
 
 
@@ -110,7 +114,9 @@ def test_the_table_says_what_each_class_takes(name, device, monkeypatch):
     image = np.ones((4, 4), np.float32)
     texture = make_texture(device, image)
     sources = {"texture": texture, "list": [texture], "buffer": gr.asarray(image), "host": image}
-    arguments = {"Histogram": [], "Quantiles": [0.5], "Select": []}.get(name, [gr.ops.sum])
+    arguments = {"Histogram": [], "Quantiles": [0.5], "Select": [], "TopK": [1]}.get(
+        name, [gr.ops.sum]
+    )
 
     def takes(kind, choice):
         source, shape = sources[kind], (1, 4, 4) if kind == "list" else (4, 4)
