@@ -26,7 +26,7 @@ MAX_BINS = 65536
 
 
 def _bins(value: Any) -> Interpreted:
-    """Interprets `bins` as a number of bins, or as a tuple of edges."""
+    """It means a number of bins, or a tuple of edges."""
     edges = real_numbers(value)
     if edges is None or edges.ndim == 0:
         count = integer(1, MAX_BINS)(value, "bins")

@@ -35,7 +35,7 @@ from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import check_numbers
 
 GROUPINGS = ("axis", "tile_size", "by", "segments")
-# Shaders number the slots of results, and their words, in 32 bits.
+# Slots and positions are 32-bit.
 _MOST_GROUPS = 1 << 28
 
 
