@@ -29,7 +29,7 @@ class Array(Capturable):
     """
 
     __slots__ = ("_root", "_steps")
-    # A view, or the work whose output this is.
+    # The `View` of a whole array, or the work whose output this is.
     _root: Any
     # The methods of `View` that lead from the root to this array, with their arguments.
     _steps: tuple[tuple[str, Any], ...]
@@ -67,7 +67,7 @@ class Array(Capturable):
         return self._work.device if self._work else _native.device_of(self._root.buffer)
 
     def _view(self) -> View:
-        """The dependency graph tracks this read."""
+        """Where the elements lie now. A derived value that calls this follows later changes."""
         view: View = self._work._output_view if self._work else self._root
         for method, argument in self._steps:
             view = getattr(view, method)(argument)
@@ -193,9 +193,17 @@ def array_dtype(given: Any) -> DType:
     return dtype
 
 
-def keep_type(view: View) -> None:
+def keep_type(view: View, *, is_counted: bool = False) -> None:
     """Lets a buffer that the library made tell what it holds."""
     view.buffer._gpureduce_contents = view.dtype, view.size
+    view.buffer._gpureduce_row_bytes = view.strides[0] if is_counted else None
+
+
+def counted_rows(buffer: Any) -> tuple[View, int] | None:
+    """For a result that is only partly filled: where its number of rows is, and a row's bytes."""
+    if row_bytes := getattr(buffer, "_gpureduce_row_bytes", None):
+        return View.of(buffer, np.dtype(np.uint32), (), buffer.size - 4), row_bytes
+    return None
 
 
 def kept_type(buffer: wgpu.GPUBuffer) -> tuple[DType, int] | None:
