@@ -39,13 +39,17 @@ fn ordered(a: Key, b: Key) -> array<Key, 2> {
     @else return array(min(a, b), max(a, b));
 }
 
+// Multiplies the bits from `lowest` up, which leaves zeros there.
+fn with_gap(nth: u32, lowest: u32, factor: u32) -> u32 {
+    return (nth & ~(lowest - 1u)) * factor + (nth & (lowest - 1u));
+}
+
 // A *step* of the network orders the pairs whose places differ in the bits of `mask`, the highest
 // of which is `distance`. A thread takes four keys, so that it can make the step of half that
-// distance too. Without `is_double`, its second pair lies in the other half of the keys.
+// distance too. Without `is_double`, its second pair is just another of this step.
 fn exchange(nth: u32, distance: u32, mask: u32, is_double: bool) {
-    let low = select(distance, distance / 2u, is_double) - 1u;
-    let first = (nth & ~low) * select(2u, 4u, is_double) + (nth & low);
-    let second = first + select(HELD / 2u, distance / 2u, is_double);
+    let first = select(with_gap(nth, distance, 2u), with_gap(nth, distance / 2u, 4u), is_double);
+    let second = select(with_gap(nth + HELD / 4u, distance, 2u), first + distance / 2u, is_double);
     let a = ordered(held[first], held[first ^ mask]);
     let b = ordered(held[second], held[second ^ mask]);
     var lower = array(a[0], b[0]);
@@ -54,7 +58,7 @@ fn exchange(nth: u32, distance: u32, mask: u32, is_double: bool) {
     if is_double {
         lower = ordered(a[0], b[0]);
         upper = ordered(a[1], b[1]);
-        later = vec2(first, second) + distance;
+        later = vec2(min(later.x, later.y), max(later.x, later.y));
     }
     held[first] = lower[0];
     held[second] = lower[1];
