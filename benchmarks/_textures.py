@@ -80,6 +80,20 @@ def _medians(bench: Bench) -> None:
         bench.compare(name, bench.gpu_us(work, sources), peer, limit)
 
 
+class _Brightening:
+    """A running max whose every frame is brighter than the last, so that every texel changes."""
+
+    def __init__(self, source: Any) -> None:
+        self.source, self._level = source, gr.Param(0.0)
+        level = self._level
+        self._work = gr.Accumulate(source, ops.max, transform=lambda x: x + level)
+        self.device, self.prepare_sync = self._work.device, self._work.prepare_sync
+
+    def dispatches(self, compute_pass: Any) -> None:
+        self._work.source, self._level.value = self.source, self._level.value + 1
+        self._work.dispatches(compute_pass)
+
+
 def _running_max(bench: Bench, image: Array, frames: list[Any]) -> None:
     us = bench.checked_us(gr.Accumulate(frames[0], ops.max), frames, image)
     held = bench.cuda.torch.zeros(image.shape, device="cuda") if bench.cuda else None
@@ -89,7 +103,10 @@ def _running_max(bench: Bench, image: Array, frames: list[Any]) -> None:
         lambda torch, x: torch.maximum(held, x, out=held),
         lambda x: np.maximum(x, x),
     )
-    bench.compare("one more 4K frame into a running max", us, peer, 1.5)
+    bench.compare("one more 4K frame into a running max, if none rises", us, peer, 1.5)
+    bench.compare(
+        "  if every texel rises", bench.gpu_us(_Brightening(frames[0]), frames), peer, 1.5
+    )
 
 
 def run(bench: Bench) -> None:

@@ -175,8 +175,9 @@ class ImageLines(Lines):
         }
         resources = {"boxes": boxes, **self.input.place(Window(texels)).named("source")}
         gathers = is_square and self.input.form.gathers[only_arithmetic]
-        side_by_side = counts[0] if box[0] == 1 else 1
         lines, length = math.prod(counts), 4 * math.prod(quads)
+        # In order, a thread's texels are consecutive. Then the nearest ones are in the next row.
+        side_by_side = counts[0] if box[0] == 1 else counts[1] if in_order and box[1] == 1 else 1
         code, row_quads = _IMAGE_WALKS[gathers, size[2] == 1], quads[0] * is_square
         return Walk(code, resources, lines, length, side_by_side, True, row_quads=row_quads)
 

@@ -67,8 +67,8 @@ DISCRETE = Policy(
             4: Shape((8, 32), (4, 2), 2),
             # rgba16float stats of the luminance: 27.6 at 4K.
             8: Shape((8, 32), (16, 2), 2, "batches"),
-            # rgba16float stats of each channel: 52.7 at 4K. The row above: 76.
-            _ANY: Shape((8, 16), (16, 8), 2, "batches"),
+            # rgba8unorm stats of rgb: 33.8 at 4K. With half the batch: 48.2.
+            _ANY: Shape((8, 16), (16, 4), 4, "batches"),
         },
         "buffer": {
             # float32 sum: 14.4, 336.6. With 256 threads the collector falls behind: 15.2, 459.
@@ -86,8 +86,8 @@ DISCRETE = Policy(
         },
         # With few bytes to wait for, masks and the number of tiles set the pace.
         "texture of 1 bytes": {
-            # r8unorm sum: 5.1, 7.8, 30.9.
-            1: Shape((16, 16), (8, 4), 8),
+            # r8unorm at 4K: sum 7.8, max 8.8. With masks: 7.7, 9.6.
+            1: Shape((16, 16), (8, 4), 8, "tiles"),
             # r8unorm minmax: 5.2, 8.0, 33.4. With masks: 5.1, 8.3, 37.1.
             2: Shape((8, 32), (16, 2), 8, "tiles"),
         },
@@ -96,15 +96,18 @@ DISCRETE = Policy(
         # On an H200, the choice hardly matters where loads are wide. Rows of 4,099 floats, where
         # they are not, took a quarter longer with 256 threads and blocks of 32.
         "lines": {_ANY: Shape((128, 1), (64, 1), 4, "tiles", max_stretch=2, fewest_tiles=2048)},
-        # For 256 bins of a 4K image on an H200, 256 threads with batches of 8 took 7% longer.
-        "tally": {_ANY: Shape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500)},
+        # 256 bins of 4K r32float: 19.3. With half as many tiles, four times as wide: 20.1.
+        "tally": {_ANY: Shape((16, 32), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=1000)},
         # A block is one batch, and a workgroup has at most 128 threads. Each tile has a table.
         "labels": {
             8: Shape((8, 8), (4, 4), 4, max_stretch=32, fewest_tiles=1584),
             _ANY: Shape((8, 8), (4, 2), 2, max_stretch=64, fewest_tiles=1056),
         },
         # For kernels that write about as much as they read.
-        "elements": {_ANY: Shape((16, 16), (4, 4), 4)},
+        "elements": {_ANY: Shape((32, 8), (2, 2), 1)},
+        "pyramid": {4: Shape((16, 16), (4, 4), 4), _ANY: Shape((16, 16), (2, 2), 1)},
+        # 2,000 random ones of 4K float32: 23.4. With 128 threads: 26.5.
+        "segments": {_ANY: Shape((64, 1), (4, 1), 1)},
         # A thread holds its whole block in registers, up to 64 words.
         "scan": {
             # 256 MiB of float32: 216. With 256 threads: 234.
@@ -140,7 +143,9 @@ INTEGRATED = Policy(
 DIRECTX = Policy(
     shapes={
         "labels": {_ANY: Shape((8, 8), (2, 2), 1, max_stretch=64, fewest_tiles=1056)},
-        "elements": {_ANY: Shape((16, 16), (2, 2), 1)},
+        "elements": DISCRETE.shapes["elements"],
+        "pyramid": {_ANY: Shape((16, 16), (2, 2), 1)},
+        "segments": DISCRETE.shapes["segments"],
         "texture": {2: Shape((8, 32), (8, 2), 4), _ANY: Shape((8, 32), (16, 2), 1)},
         "texels": {_ANY: Shape((8, 16), (16, 2), 1)},
         "buffer": {2: Shape((256, 1), (32, 1), 2, "tiles"), _ANY: Shape((256, 1), (32, 1), 1)},
@@ -167,6 +172,8 @@ CPU = Policy(
         "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
         "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=64, fewest_tiles=256)},
         "elements": {_ANY: Shape((16, 2), (2, 2), 1)},
+        "pyramid": {_ANY: Shape((16, 2), (2, 2), 1)},
+        "segments": {_ANY: Shape((32, 1), (4, 1), 1)},
         # An operator may loop over a large accumulator.
         "scan": {
             **{8 << k: Shape((16, 1), (512 >> k, 1), 1) for k in range(7)},

@@ -1,7 +1,7 @@
 // The greatest element. Every NaN takes the last key, so that it wins.
 
-import gpureduce::element::{Value, is_nan, real_or_nan};
-import gpureduce::order::{Key, first_key, from_key, last_key, later, to_key};
+import gpureduce::element::{Value, is_nan, lowest, real_or_nan};
+import gpureduce::order::{Key, first_key, from_key, is_before, last_key, later, to_key};
 
 alias Acc = Key;
 
@@ -10,7 +10,8 @@ fn identity() -> Acc {
 }
 
 fn lift(x: Value, index: u32) -> Acc {
-    return select(to_key(x), last_key(), is_nan(x));
+    // Only a NaN can come before the lowest number.
+    return select(to_key(x), last_key(), is_before(to_key(x), to_key(lowest())));
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {

@@ -21,16 +21,31 @@ var<uniform> sort_job: SortJob;
 // By place, then by line: so neighbouring threads compare neighbouring words.
 var<workgroup> held: array<Key, HELD>;
 
+// A key, and where it goes in `held`.
+struct Loaded { key: Key, at: u32 }
+
+fn load_key(first_line: u32, nth: u32) -> Loaded {
+    var line = nth & ((1u << sort_job.line_bits) - 1u);
+    var place = nth >> sort_job.line_bits;
+    if keys_job.place_step == 1u {
+        line = nth >> sort_job.length_bits;
+        place = nth & ((1u << sort_job.length_bits) - 1u);
+    }
+    let key = keys[(first_line + line) * keys_job.line_step + place * keys_job.place_step];
+    return Loaded(select(LAST_KEY, key, place < keys_job.length), (place << sort_job.line_bits) | line);
+}
+
+// Four at a time, so that the loads overlap.
 fn load(first_line: u32, rank: u32) {
-    for (var nth = rank; nth < HELD; nth += THREADS) {
-        var line = nth & ((1u << sort_job.line_bits) - 1u);
-        var place = nth >> sort_job.line_bits;
-        if keys_job.place_step == 1u {
-            line = nth >> sort_job.length_bits;
-            place = nth & ((1u << sort_job.length_bits) - 1u);
-        }
-        let key = keys[(first_line + line) * keys_job.line_step + place * keys_job.place_step];
-        held[(place << sort_job.line_bits) | line] = select(LAST_KEY, key, place < keys_job.length);
+    for (var nth = rank; nth < HELD; nth += 4u * THREADS) {
+        let a = load_key(first_line, nth);
+        let b = load_key(first_line, nth + THREADS);
+        let c = load_key(first_line, nth + 2u * THREADS);
+        let d = load_key(first_line, nth + 3u * THREADS);
+        held[a.at] = a.key;
+        held[b.at] = b.key;
+        held[c.at] = c.key;
+        held[d.at] = d.key;
     }
 }
 

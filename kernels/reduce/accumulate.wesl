@@ -6,6 +6,7 @@
 import gpureduce::fold::lift::lift_nth;
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::outputs::slots::write_results;
+import gpureduce::reduce::carried::has_changed;
 import gpureduce::walks::quad::Quad;
 
 const THREADS: u32 = constants::THREADS;
@@ -54,7 +55,12 @@ fn accumulate(quad: Quad, k: u32, line: u32) {
         let slot = accumulate_job.origin + quad.index[k] * accumulate_job.lines + line;
         var of_this_run = quad;
         of_this_run.index = vec4(runs);
-        write_results(slot, accumulated(slot, lift_nth(of_this_run, k)));
+        has_changed = runs == 0u;
+        let total = accumulated(slot, lift_nth(of_this_run, k));
+        @if(CASCADE) write_results(slot, total);
+        @else if has_changed {
+            write_results(slot, total);
+        }
     }
 }
 

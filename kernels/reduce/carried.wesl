@@ -12,6 +12,15 @@ fn latest(slot: u32, word: u32) -> u32 { return latest_states[place(slot, word)]
 fn recent(slot: u32, word: u32) -> u32 { return recent_states[place(slot, word)]; }
 fn older(slot: u32, word: u32) -> u32 { return older_states[place(slot, word)]; }
 
-fn set_latest(slot: u32, word: u32, bits: u32) { latest_states[place(slot, word)] = bits; }
+// Set by `set_latest`. A running extreme seldom changes, and writing it takes as long as reading.
+var<private> has_changed: bool = false;
+
+fn set_latest(slot: u32, word: u32, bits: u32) {
+    if latest(slot, word) != bits {
+        latest_states[place(slot, word)] = bits;
+        has_changed = true;
+    }
+}
+
 fn set_recent(slot: u32, word: u32, bits: u32) { recent_states[place(slot, word)] = bits; }
 fn set_older(slot: u32, word: u32, bits: u32) { older_states[place(slot, word)] = bits; }

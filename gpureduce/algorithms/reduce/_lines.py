@@ -13,20 +13,21 @@ from typing import Any, NamedTuple
 import attrs
 import wgpu
 
-from gpureduce._boxes import Box, box_shape, ceil_div
+from gpureduce._axes import Axes
+from gpureduce._boxes import Box, box_shape, ceil_div, row_major_steps
 from gpureduce.algorithms._fold import Fold, Request, fold_of, partials
-from gpureduce.algorithms._lines import Lines, Walk
+from gpureduce.algorithms._lines import ImageLines, Indexing, Lines, Walk
 from gpureduce.algorithms._tiling import Tiling, trip_code
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.algorithms.reduce._sharing import Habits, Sharing, share_out
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import binding_limit, cached_on_device
-from gpureduce.inputs._input import Form
+from gpureduce.inputs._input import Form, Input
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
 from gpureduce.policy import _table
 from gpureduce.policy._table import Policy
-from gpureduce.runtime._recording import Dispatch, Kernel
+from gpureduce.runtime._recording import Dispatch, Kernel, Recording
 
 # Beyond this, a larger accumulator costs more in registers than wide loads or batches gain.
 _SMALL_STATE_WORDS = 4
@@ -178,3 +179,16 @@ class LineFolder:
         )
         kernel = _line_kernel(device, self.lines.input.form, walk.code, fold, habits, sharing.batch)
         return _Read(kernel, sharing, walk.resources, width)
+
+
+def reduce_row_by_row(device: wgpu.GPUDevice, input: Input, op: BinOp, result: Any) -> Recording:
+    """One result for an image, in order. A workgroup can read a strip of rows at full speed."""
+    axes = Axes.of(input.shape, -1).with_kept_axis(1)
+    rows = ImageLines(input, axes, Indexing(0, row_major_steps(input.extents)))
+    folder = LineFolder(device, rows, op, Request())
+    states = partials(device, 4 * folder.fold.state_words * axes.results, "rows")
+    merging = folder.merge.dispatches(device, states, axes.results, 1, folder.slots(result))
+    return Recording(
+        [*folder.dispatches(folder.slots(states=states)), *merging],
+        folder.fold.layout.shaped(input.channel_shape),
+    )

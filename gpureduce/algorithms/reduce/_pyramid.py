@@ -29,7 +29,6 @@ from gpureduce.runtime._results import Decoder, Layout
 
 # WebGPU promises no more storage textures than this.
 _LEVELS_AT_ONCE = 4
-_MOST_UNROLLED_WORDS = 4
 
 
 def level_shapes(shape: Shape, levels: int | None) -> list[Shape]:
@@ -67,11 +66,11 @@ def _kernels(
     device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold, tile: int, texels: Code
 ) -> tuple[Kernel, Kernel]:
     """The kernel for the source, and the one for later levels."""
-    shape = fold.suited(policy.shape("elements"))
+    shape = fold.suited(policy.shape("pyramid", fold.state_words))
     width, height = (min(side, 4 * tile) for side in shape.workgroup)
     code = form.code | fold.code | texels | constants(TILE=tile, WIDTH=width, HEIGHT=height)
     code |= fold.words("base_words", readers=(("read", "gpureduce::reduce::totals::read_word"),))
-    code |= flags(FOUR_CELLS=shape.batch == 4 and fold.state_words <= _MOST_UNROLLED_WORDS)
+    code |= flags(FOUR_CELLS=shape.batch == 4)
     first = code | flags(SQUARE_QUADS=form.gathers[fold.only_arithmetic])
     root = "reduce/pyramid.wesl"
     return Kernel(root, first), Kernel(root, code | flags("MERGING"))

@@ -10,12 +10,19 @@ from gpureduce.algorithms._fold import Request
 from gpureduce.algorithms._grouping import Along, ByLabel, Grouping, InSegments
 from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms.reduce._labels import reduce_by_label
-from gpureduce.algorithms.reduce._lines import LineFolder
+from gpureduce.algorithms.reduce._lines import LineFolder, reduce_row_by_row
 from gpureduce.algorithms.reduce._segments import reduce_segments
 from gpureduce.algorithms.reduce._tiles import reduce_whole
 from gpureduce.inputs._input import Input
 from gpureduce.ops._binop import BinOp
 from gpureduce.runtime._recording import RESULT, Proxy, Recording
+
+_FEWEST_ROWS = 32
+
+
+def _has_many_rows(input: Input) -> bool:
+    is_one_image = input.form.is_image and input.samples == 1 and len(list(input.parts())) == 1
+    return is_one_image and min(input.shape) > 0 and min(input.shape[-2:]) >= _FEWEST_ROWS
 
 
 def reduce(
@@ -30,6 +37,8 @@ def reduce(
         return reduce_by_label(device, input, op, grouping.groups, request, result)
     if isinstance(grouping, InSegments):
         return reduce_segments(device, input, op, grouping.offsets, request)
+    if grouping is None and not op.commutative and request == Request() and _has_many_rows(input):
+        return reduce_row_by_row(device, input, op, result)
     if grouping is None and input.planes == 1:
         return reduce_whole(device, input, op, request, result)
     grouping = grouping or Along(None)

@@ -37,10 +37,10 @@ from gpureduce.runtime._view import View
 _BLOCKS = 256, 1 << 15
 # Bounds the large blocks that one thread may have to fold.
 _MOST_WINDOW_ELEMENTS = 1 << 27
-# A lane of an average segment makes about this many loads.
-_LANE_LOADS = 4
+# A lane of an average segment makes about this many loads, and one of a block twice as many.
+_LANE_LOADS = 2
 # If no lane would make more than this many, the totals of blocks are not worth their dispatch.
-_MOST_LANE_LOADS = 32
+_MOST_LANE_LOADS = 48
 # The kernel reads one quad at a time.
 _QUADS = Tiling(1, (4, 1), 1, 1)
 
@@ -72,7 +72,7 @@ def reduce_segments(
 ) -> Recording:
     """Offsets on the host rise, and lie within the first axis."""
     fold = fold_of(device, op, input.form.element, input.form.channels)
-    usual = _table.policy_of(device).shape("lines").workgroup
+    usual = _table.policy_of(device).shape("segments").workgroup
     threads = math.prod(fitting_workgroup(device, usual, fold, request)[0])
     on_host, lines, row = (
         not isinstance(offsets, Companion),
@@ -133,7 +133,7 @@ def reduce_segments(
             if longest // load > lanes * _MOST_LANE_LOADS and (blocks := window.length // block):
                 states = partials(device, blocks * lines * sizes[1], block)
                 yield from level(
-                    blocks, lanes_for(block // load), block, Slots(None, states, sizes)
+                    blocks, lanes_for(block // load // 2), block, Slots(None, states, sizes)
                 )
                 totals.append(states)
                 load = block
