@@ -1,9 +1,11 @@
 // Folds a tile into a state for each label, with any operator, and to the same bits on every run.
 //
 // Each workgroup has a *table* of states to itself, and a later dispatch merges the tables. A thread
-// reads a batch, then takes one *turn* for each label in it: it folds its elements of that label,
-// and hands the state in. See reduce/table.wesl.
+// folds a *run* of elements with one label in its registers. When a batch has another label for any
+// thread, the workgroup takes a *turn*: those threads hand their runs in, and start new ones. See
+// reduce/table.wesl.
 
+import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::fold::thread::fold_batch;
 import gpureduce::reduce::table;
 import gpureduce::reduce::table::NONE;
@@ -61,23 +63,42 @@ fn read_trip(tile: vec3u, rank: u32, trip: u32) -> Batch {
     }
 }
 
+// A key is a place with some bits flipped. Each thread flips others, so that the threads take their
+// labels in different orders, and fewer meet in one turn.
+struct Run { key: u32, state: State }
+
+// Above every place's key, and below those of NONE.
+const NO_RUN = 0x80000000u;
+
 // The remainders name some quads of a short batch twice. A batch has at most four quads here.
-fn fold_by_place(batch: Batch, places: array<vec4u, 4>, rank: u32, ballot: ptr<function, u32>) {
-    // The threads take their labels in different orders, so that fewer meet at one place.
-    let salt = rank * 0x2c5u % 1024u;
-    var left = array(places[0] ^ vec4(salt), places[1] ^ vec4(salt), places[2] ^ vec4(salt), places[3] ^ vec4(salt));
-    var next = least(left);
-    while does_any(next < NONE / 2u, ballot) {
+fn fold_in_turns(
+    earlier: Run, batch: Batch, places: array<vec4u, 4>, ends_runs: bool, rank: u32, ballot: ptr<function, u32>,
+) -> Run {
+    let flips = vec4(rank * 0x2c5u % 1024u);
+    var left = array(places[0] ^ flips, places[1] ^ flips, places[2] ^ flips, places[3] ^ flips);
+    var run = earlier;
+    if run.key == NO_RUN {
+        run.key = least(left);
+    }
+    var takes_turn = true;
+    while takes_turn {
         var chosen = batch;
-        chosen[0].inside = left[0] == vec4(next);
-        chosen[1 % BATCH].inside = left[1] == vec4(next);
-        chosen[2 % BATCH].inside = left[2] == vec4(next);
-        chosen[3 % BATCH].inside = left[3] == vec4(next);
-        if table::hand_in(select(NONE, next ^ salt, next < NONE / 2u), fold_batch(chosen), rank) {
-            left = array(without(left[0], next), without(left[1], next), without(left[2], next), without(left[3], next));
-            next = least(left);
+        chosen[0].inside = left[0] == vec4(run.key);
+        chosen[1 % BATCH].inside = left[1] == vec4(run.key);
+        chosen[2 % BATCH].inside = left[2] == vec4(run.key);
+        chosen[3 % BATCH].inside = left[3] == vec4(run.key);
+        run.state = combine_states(run.state, fold_batch(chosen));
+        left = array(without(left[0], run.key), without(left[1], run.key), without(left[2], run.key), without(left[3], run.key));
+        let next = least(left);
+        let ends = (run.key != NO_RUN) & (ends_runs | (next != NO_RUN));
+        takes_turn = does_any(ends, ballot);
+        if takes_turn {
+            if table::hand_in(select(NONE, run.key ^ flips.x, ends), run.state, rank) & ends {
+                run = Run(next, empty_state());
+            }
         }
     }
+    return run;
 }
 
 fn without(keys: vec4u, key: u32) -> vec4u {
@@ -86,7 +107,7 @@ fn without(keys: vec4u, key: u32) -> vec4u {
 
 fn least(keys: array<vec4u, 4>) -> u32 {
     let four = min(min(keys[0], keys[1]), min(keys[2], keys[3]));
-    return min(min(four.x, four.y), min(four.z, four.w));
+    return min(min(four.x, four.y), min(min(four.z, four.w), NO_RUN));
 }
 
 @compute @workgroup_size(THREADS)
@@ -101,6 +122,7 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     atomicStore(&votes, 0u);
     table::open(rank, workgroup.x * states + first);
     var ballot = 0u;
+    var run = Run(NO_RUN, empty_state());
     @if(IN_ORDER) let trips = 4u * labels_job.trips;
     @else let trips = labels_job.trips;
     for (var trip = 0u; trip < trips; trip++) {
@@ -111,7 +133,9 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
             places_of(batch[2 % BATCH], line, first),
             places_of(batch[3 % BATCH], line, first),
         );
-        fold_by_place(batch, places, rank, &ballot);
+        @if(IN_ORDER) let ends_runs = true;
+        @else let ends_runs = trip == trips - 1u;
+        run = fold_in_turns(run, batch, places, ends_runs, rank, &ballot);
     }
     table::close(rank, states);
 }
