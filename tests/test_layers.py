@@ -23,7 +23,7 @@ LAYERS = [
     {"algorithms"},
     {"reducers"},
     {"_reduce"},
-    {"plan", "tuning", "tensors", "_pygfx"},
+    {"plan", "tuning", "tensors", "_dask", "_pygfx"},
     {"__init__"},
     {"cli", "dask", "pygfx", "testing"},
     {"__main__"},

@@ -119,20 +119,25 @@ def whole_window(input: Input) -> Window:
     return Window(whole_box(input.extents), Axes.of(input.shape, None).with_kept_axis(input.planes))
 
 
-def tiles_of(input: Input, tiling: Tiling, most: int = INDEX_RANGE) -> list[Tiles]:
-    """In source order. A window lies within `most` consecutive elements."""
+def tiles_of(input: Input, tiling: Tiling, most: int = INDEX_RANGE, origin: int = 0) -> list[Tiles]:
+    """In source order. A window lies within `most` consecutive elements.
+
+    `origin` is the index of an array's first element.
+    """
     most = max(min(most, input.most // input.planes), 1)
-    return list((_image_tiles if tiling.is_image else run_tiles)(input, tiling, most))
+    if tiling.is_image:
+        return list(_image_tiles(input, tiling, most))
+    return list(run_tiles(input, tiling, most, origin=origin))
 
 
 def run_tiles(
-    input: Input, tiling: Tiling, most: int, *, from_quad: bool = False
+    input: Input, tiling: Tiling, most: int, *, from_quad: bool = False, origin: int = 0
 ) -> Iterator[Tiles]:
     axes, steps = whole_window(input).axes, row_major_steps(input.shape)
     for run in runs(input.shape, most):
-        for box in without_carries(run, steps, 0):
+        for box in without_carries(run, steps, origin):
             window = Window((*box, slice(0, input.planes)), axes)
-            yield tiles_along(input, window, box_start(box, steps), tiling, from_quad)
+            yield tiles_along(input, window, origin + box_start(box, steps), tiling, from_quad)
 
 
 def tiles_along(input: Input, window: Window, first: int, tiling: Tiling, from_quad: bool) -> Tiles:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 
-from gpureduce._errors import ArgumentTypeError
+from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._captured import StoredParam, word_expression
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._host import HostInput
@@ -17,6 +17,8 @@ from gpureduce.inputs._input import Input
 from gpureduce.ops._elements import DType
 
 NO_GROUP = (1 << 32) - 1
+# Slots and positions are 32-bit.
+MOST_GROUPS = 1 << 28
 
 
 class Companion(NamedTuple):
@@ -34,6 +36,17 @@ def _labels(chunk: Any) -> Any:
     return np.where(
         is_valid & ~np.ma.getmask(chunk), numbers.astype(np.uint32), np.uint32(NO_GROUP)
     )
+
+
+def count_groups(chunks: Iterable[Any]) -> int:
+    """The greatest label in the chunks, plus 1."""
+    greatest = max((int(np.ma.filled(c, 0).max()) for c in chunks if c.size), default=-1)
+    if greatest >= MOST_GROUPS:
+        raise ArgumentError(
+            f"the greatest label, {greatest:,}, makes too many groups; set groups, or number the "
+            "labels from 0"
+        )
+    return max(greatest + 1, 0)
 
 
 def host_conversion(name: str, dtype: DType, is_double: bool) -> tuple[DType, Callable[[Any], Any]]:

@@ -25,7 +25,7 @@ from gpureduce.runtime._recording import Recording
 MAX_BINS = 65536
 
 
-def _bins(value: Any) -> Interpreted:
+def check_bins(value: Any) -> Interpreted:
     """It means a number of bins, or a tuple of edges."""
     edges = real_numbers(value)
     if edges is None or edges.ndim == 0:
@@ -41,7 +41,7 @@ def _bins(value: Any) -> Interpreted:
     return Interpreted(meaning, meaning)
 
 
-def _range(value: Any) -> tuple[float, float] | Capturable | None:
+def check_range(value: Any) -> tuple[float, float] | Capturable | None:
     if value is None or isinstance(value, Capturable):
         return value
     ends = real_numbers(value)
@@ -70,9 +70,9 @@ class Histogram(TextureProperties, BufferProperties, Reducer):
 
     _OFFERS = ("axis", "by")
 
-    bins: int | Sequence[float] = attrs.field(default=256, converter=_bins, kw_only=False)
+    bins: int | Sequence[float] = attrs.field(default=256, converter=check_bins, kw_only=False)
     range: tuple[float, float] | Capturable | None = attrs.field(
-        default=None, converter=_range, kw_only=False
+        default=None, converter=check_range, kw_only=False
     )
     sums: bool = prop(boolean, False)
 

@@ -7,7 +7,7 @@ each. States are only ever combined on the GPU, by the operator itself.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -19,6 +19,7 @@ from gpureduce._reactive import Cell, reactive
 from gpureduce.algorithms._fold import Request
 from gpureduce.algorithms._grouping import Along, Grouping
 from gpureduce.algorithms._lines import Indexing, Lines
+from gpureduce.algorithms.reduce._labels import reduce_by_label
 from gpureduce.algorithms.reduce._lines import LineFolder
 from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.inputs import _host
@@ -78,7 +79,7 @@ class ReduceHost(Reducer):
         return LineFolder(self.device, Lines(input, axes, indexing), op, _REQUEST), captures
 
     def _computed(
-        self, dispatches: Iterator[Dispatch], count: int, into: Slots, captures: Captures
+        self, dispatches: Iterable[Dispatch], count: int, into: Slots, captures: Captures
     ) -> Bytes:
         layout = Layout(np.dtype(np.uint8), (count, into.slot_bytes))
         self._part.set((list(dispatches), layout, captures.resources))
@@ -106,6 +107,16 @@ class ReduceHost(Reducer):
         """A result or a state for each line of the source. `indexing` has a step for each axis."""
         folder, captures = self._folder(Indexing(indexing.first, (*indexing.steps, 0)))
         return self._folded(folder, captures, finishes)[..., 0, :]
+
+    def fold_groups(self, origin: int, *, finishes: bool) -> Bytes:
+        """A result or a state for each label. Indices count from `origin`."""
+        folder, captures = self._folder()
+        input, op, groups = folder.lines.input, folder.fold.op, self.groups
+        assert groups is not None
+        recording = reduce_by_label(
+            self.device, input, op, groups, _REQUEST, origin=origin, finishes=finishes
+        )
+        return self._computed(recording.dispatches, groups, _slots(folder, finishes), captures)
 
     def _folded(self, folder: LineFolder, captures: Captures, finishes: bool) -> Bytes:
         into, axes = _slots(folder, finishes), folder.lines.axes

@@ -16,7 +16,13 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce._reactive import Interpreted, reactive
 from gpureduce.algorithms._grouping import Along, ByLabel, Grouping, InSegments
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._companions import NO_GROUP, HostCopy, check_integers, companion
+from gpureduce.inputs._companions import (
+    MOST_GROUPS,
+    HostCopy,
+    check_integers,
+    companion,
+    count_groups,
+)
 from gpureduce.inputs._host import host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._selection import Selection
@@ -35,8 +41,6 @@ from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import check_numbers
 
 GROUPINGS = ("axis", "tile_size", "by", "segments")
-# Slots and positions are 32-bit.
-_MOST_GROUPS = 1 << 28
 
 
 def _companion(value: Any, work: Reducer, field: attrs.Attribute[Any]) -> Any:
@@ -76,7 +80,7 @@ def _segments(value: Any, name: str) -> Any:
             "one axis"
         )
     if np.ndim(value) == 0:
-        return integer(1, _MOST_GROUPS)(value, name)
+        return integer(1, MOST_GROUPS)(value, name)
     offsets = np.array(value)
     if not offsets.size:
         raise ArgumentError(f"{name} needs at least one offset; n + 1 offsets make n segments")
@@ -110,7 +114,7 @@ class Reducer(Sourced):
     axis: int | tuple[int, ...] | None = prop(axis_numbers)
     keepdims: bool = prop(boolean, False)
     by: Any = _companion_prop()
-    groups: int | None = prop(integer(0, _MOST_GROUPS))
+    groups: int | None = prop(integer(0, MOST_GROUPS))
     segments: Any = prop(_segments)
     out: wgpu.GPUTexture | str | None = prop(check_out)
 
@@ -190,16 +194,7 @@ class Reducer(Sourced):
         labels = labels.values if isinstance(labels, HostCopy) else self._resolved(labels).source
         if kind_of(labels) is not HOST_ARRAYS:
             raise ArgumentError("labels on the GPU need groups=, the number of results")
-        greatest = max(
-            (int(np.ma.filled(c, 0).max()) for c in host_array(labels).chunks() if c.size),
-            default=-1,
-        )
-        if greatest >= min(_MOST_GROUPS, NO_GROUP):
-            raise ArgumentError(
-                f"the greatest label, {greatest:,}, makes too many groups; set groups, or number "
-                "the labels from 0"
-            )
-        return max(greatest + 1, 0)
+        return count_groups(host_array(labels).chunks())
 
     def _offsets(self, input: Selection) -> Any:
         if input.form.is_image or not input.shape:

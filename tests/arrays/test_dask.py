@@ -4,19 +4,30 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
+import weakref
 
 import numpy as np
 import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import DIGITS, WEIGHTED, assert_each_line, assert_same, expected
-from tests.support import LONG, assert_reduced, random_values
+from gpureduce.algorithms.binning._ranks import METHODS
+from tests.arrays.support import (
+    DIGITS,
+    WEIGHTED,
+    assert_each_line,
+    assert_same,
+    chunks_of,
+    expected,
+)
+from tests.support import LONG, assert_reduced, awkward_float64, random_values
 
+dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 distributed = pytest.importorskip("distributed")
 
-from gpureduce.dask import reduce  # noqa: E402
+from gpureduce.dask import histogram, quantiles, reduce  # noqa: E402
 
 
 @pytest.fixture(scope="module")
@@ -111,16 +122,23 @@ def test_nothing_runs_until_it_is_computed():
 def test_the_client_needs_no_device():
     script = """
 import pickle, sys, dask.array as da, gpureduce.dask, gpureduce as gr
-lazy = gpureduce.dask.reduce(da.ones(9, chunks=2, dtype="f4"), gr.ops.sum, skip="nan")
+ones = da.ones(9, chunks=2, dtype="f4")
+lazy = (
+    gpureduce.dask.reduce(ones, gr.ops.sum, skip="nan"),
+    gpureduce.dask.histogram(ones, 1),
+    gpureduce.dask.quantiles(ones, 0.5),
+)
 assert gr.gpu._device._default is None
 pickle.dump(lazy, sys.stdout.buffer)
 """
     built = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
-    assert pickle.loads(built.stdout).compute() == 9
+    total, (counts, _), median = dask.compute(*pickle.loads(built.stdout))
+    assert (total, counts, median) == (9, 9, 1)
 
 
 def test_bad_arguments_are_refused_at_the_call():
     ones = da.ones(6, chunks=3, dtype="f4")
+    on_gpu = gr.asarray(np.ones(6, "f4"))
     for array, op, properties, message in [
         (np.ones(3), ops.sum, {}, "must be a Dask array"),
         (ones[ones > 0], ops.sum, {}, "compute_chunk_sizes"),
@@ -129,12 +147,208 @@ def test_bad_arguments_are_refused_at_the_call():
         (ones, ops.sum, {"axis": 1}, "out of range"),
         (ones, ops.sum, {"skip": "zero"}, "skip must be one of"),
         (ones, ops.sum, {"where": 3}, "where must be"),
+        (ones, ops.sum, {"where": ones}, "an array of bools"),
+        (ones, ops.sum, {"mask": ones[1:]}, r"mask must have the source's shape, \(6,\), not \(5"),
+        (ones, ops.sum, {"mask": ones[ones > 0]}, "compute_chunk_sizes"),
+        (ones, ops.sum, {"weights": on_gpu}, "weights must be a Dask array or a host array"),
+        (ones, ops.max, {"weights": ones}, "weigh nothing"),
+        (ones, ops.sum, {"by": ones}, "by must hold integers"),
+        (ones, ops.sum, {"by": ones > 0, "axis": 0}, "one grouping at a time"),
+        (ones, ops.sum, {"by": ones > 0, "groups": -1}, "groups must be"),
+        (ones, ops.sum, {"groups": 2}, "by, which is not set"),
+        (ones, ops.sum, {"where": lambda x: x > on_gpu[0]}, "no worker can read"),
     ]:
         with pytest.raises(gr.ReduceError, match=message):
             reduce(array, op, **properties)
+    for call, message in [
+        (lambda: histogram(np.ones(3)), "gr.Histogram takes other arrays"),
+        (lambda: histogram(ones, 0), "bins must be"),
+        (lambda: histogram(ones, 4, (1, 0)), "reversed"),
+        (lambda: histogram(ones, [0, 1], (0, 1)), "range can have no effect"),
+        (lambda: histogram(ones, 4, on_gpu), "no worker can read"),
+        (lambda: quantiles(ones, 50), "divide a percentile"),
+        (lambda: quantiles(ones, 0.5, method="best"), "method must be one of"),
+    ]:
+        with pytest.raises(gr.ReduceError, match=message):
+            call()
 
 
 def test_a_chunk_that_is_not_as_declared_is_refused():
     lying = da.ones(8, chunks=4, dtype="f4").map_blocks(lambda block: block[1:], dtype="f4")
     with pytest.raises(gr.ReduceError, match="promised a chunk"):
         reduce(lying, ops.sum).compute()
+
+
+def test_a_changed_param_never_gives_the_earlier_answer(cluster):
+    least = gr.Param(0.0)
+    lazy = reduce(da.arange(10, dtype="f4", chunks=5), ops.count, where=lambda x: x > least)
+    derived = lazy + 1
+    # While these live, the cluster keeps their results.
+    kept = [cluster.compute(derived)]
+    for least.value in 0.0, 3.0, 8.0, 3.0:
+        kept.append(cluster.compute(lazy))
+        assert lazy.compute(scheduler=cluster) == kept[-1].result() == 9 - least.value
+        assert (lazy + 1).compute(scheduler=cluster) == derived.compute() == 10 - least.value
+    with pytest.raises(Exception) as refusal:
+        derived.compute(scheduler=cluster)
+    assert "gr.Param has changed" in str(refusal.getrepr(style="short"))
+
+
+def test_companions_in_other_chunks_on_two_processes(cluster, rng):
+    values = random_values(rng, "f4", (30, 40))
+    mask, weights = rng.integers(0, 3, values.shape), rng.random(values.shape)
+    labels = rng.integers(-1, 5, values.shape)
+    lazy = reduce(
+        da.from_array(values, chunks=(8, 13)),
+        ops.fuse(mean=ops.mean, place=ops.argmax),
+        mask=da.from_array(mask, chunks=(30, 7)),
+        weights=da.from_array(weights, chunks=11),
+        by=da.from_array(labels, chunks=(4, 40)),
+    )
+    got = cluster.compute(lazy).result()
+    chosen = [(labels == label) & (mask != 0) for label in range(5)]
+    means = [np.average(values[each], weights=weights[each]) for each in chosen]
+    np.testing.assert_allclose(got.mean, means, atol=1e-4)
+    assert got.place.tolist() == [np.where(each, values, -np.inf).argmax() for each in chosen]
+
+
+@pytest.mark.parametrize(("chunks", "groups"), [((2, 5, 6), 4), (-1, None), ((1, 9, 10), 0)])
+def test_labels_keep_the_order_and_the_indices(rng, chunks, groups):
+    values, labels = random_values(rng, "u4", (6, 9, 10)), rng.integers(0, 3, (6, 9, 10), "u1")
+    lazy = reduce(da.from_array(values, chunks=chunks), DIGITS, by=labels, groups=groups)
+    assert_same(lazy.compute(), gr.reduce(values, DIGITS, by=labels, groups=groups))
+
+
+def test_an_array_of_bools_selects_along_an_axis(rng):
+    values = random_values(rng, "i4", (12, 15))
+    chunked = da.from_array(values, chunks=5)
+    got = reduce(chunked, ops.sum, 1, where=chunked > 0).compute()
+    assert_same(got, values.sum(1, where=values > 0))
+
+
+def test_histograms_and_quantiles_on_two_processes(cluster, rng):
+    values = random_values(rng, "f4", (60, 70))
+    persisted = cluster.persist(da.from_array(values, chunks=(25, 20)) * 2)
+    q = [[0.999, 0], [0.25, 1]]
+    for chunked in persisted, persisted[::-1].rechunk((9, 70)):
+        lazy = histogram(chunked, 50), quantiles(chunked, q)
+        counted, found = cluster.gather(cluster.compute(lazy))
+        for got, want in zip(counted, np.histogram(values * 2, 50), strict=True):
+            assert_same(got, want)
+        assert_same(found, np.quantile(values.astype("f8") * 2, q).astype("f4"))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "settings"),
+    [
+        ("f4", {"bins": 7, "range": (-50, 120), "sums": True}),
+        ("f4", {"bins": [-90, 0, 0.1, 300]}),
+        ("i2", {"transform": lambda x: (x, x // 7), "where": "x > 0"}),
+        ("f8", {"bins": 5, "weights": np.arange(300) / 4, "by": np.arange(300) % 4 * 2}),
+    ],
+)
+def test_a_histogram_is_that_of_the_class(rng, dtype, settings):
+    values = random_values(rng, dtype, 300)
+    if values.dtype.kind == "f":
+        values[[5, 250]] = np.nan, np.inf
+    got = histogram(da.from_array(values, chunks=((100, 0, *[20] * 10),)), **settings).compute()
+    want = gr.Histogram(values, **settings).reduce_sync()
+    assert got._fields == want._fields
+    for own, other in zip(got, want, strict=True):
+        assert_same(own, other)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_is_numpy_s(rng, method):
+    values, q = random_values(rng, "i4", 40), np.arange(81) / 80
+    got = quantiles(da.from_array(values, chunks=25), q, method=method).compute()
+    assert_same(got, gr.Quantiles(values, q, method=method).reduce_sync())
+    np.testing.assert_allclose(got, np.quantile(values.astype("f8"), q, method=method), 1e-14)
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i8", "u1"] + ["u8", "f2", "i1", "u4", "?"] * LONG)
+def test_quantiles_are_exact_for_each_type(rng, dtype):
+    values = random_values(rng, dtype, 101)
+    if dtype == "f8":
+        values[:24] = awkward_float64()
+    chunked = da.from_array(values, chunks=60)
+    for q, method in (0.5, "lower"), (np.arange(51) / 50, "linear"):
+        got = quantiles(chunked, q, method=method, skip="nan").compute()
+        want = gr.Quantiles(values, q, method=method, skip="nan").reduce_sync()
+        assert type(got) is type(want)
+        assert_same(got, want)
+
+
+def test_quantiles_of_chosen_and_transformed_elements(rng):
+    values = random_values(rng, "f4", (20, 30))
+    mask = rng.random(values.shape) < 0.5
+    for settings in [
+        {"transform": lambda x: (x, np.sqrt(x), -x), "where": lambda x: x > -50, "mask": mask},
+        {"transform": "i32(x)", "method": "higher"},
+    ]:
+        got = quantiles(da.from_array(values, chunks=15), [0.9, 0.1, 0.9], **settings).compute()
+        assert_same(got, gr.Quantiles(values, [0.9, 0.1, 0.9], **settings).reduce_sync())
+
+
+@pytest.mark.parametrize(
+    "values", [np.empty((0, 3), "f4"), np.array(2, "f4"), np.full(3, np.nan, "f4")]
+)
+def test_distributions_of_next_to_nothing(values):
+    chunked = da.from_array(values, chunks=2)
+    assert_same(quantiles(chunked, 0.5).compute(), gr.Quantiles(values, 0.5).reduce_sync())
+    pairs = zip(histogram(chunked, 3).compute(), gr.Histogram(values, 3).reduce_sync(), strict=True)
+    for got, want in pairs:
+        assert_same(got, want)
+
+
+def test_an_array_that_changes_between_passes_is_refused(rng):
+    restless = da.empty(90, chunks=30).map_blocks(lambda _: rng.random(30, "f4"), dtype="f4")
+    with pytest.raises(gr.ReduceError, match="other values when it was computed again"):
+        quantiles(restless, [0.2, 0.5, 0.7]).compute(scheduler="sync")
+
+
+CHUNKS, CHUNK = 24, 1000
+
+
+def counted_chunks():
+    """An array of 0, 1, 2 and so on. Each process notes how many chunks it has held at once."""
+
+    def make(block_id):
+        notes = vars(threading.main_thread()).setdefault("held", {"now": set(), "most": 0})
+        chunk = np.arange(CHUNK, dtype="f4") + CHUNK * block_id[0]
+        notes["now"].add(id(chunk))
+        weakref.finalize(chunk, notes["now"].discard, id(chunk))
+        notes["most"] = max(notes["most"], len(notes["now"]))
+        return chunk
+
+    def most_held():
+        return vars(threading.main_thread()).pop("held")["most"]
+
+    return da.map_blocks(make, chunks=((CHUNK,) * CHUNKS,), meta=np.empty(0, "f4")), most_held
+
+
+def test_no_worker_holds_more_than_a_few_chunks(cluster):
+    array, most_held = counted_chunks()
+    assert quantiles(array, 0.5).compute(scheduler=cluster) == (array.size - 1) / 2
+    assert (histogram(array, CHUNKS).compute(scheduler=cluster).counts == CHUNK).all()
+    assert max(cluster.run(most_held).values()) <= 4
+
+
+def test_the_classes_do_not_load_a_dask_array_whole():
+    array, most_held = counted_chunks()
+    with chunks_of(8 * CHUNK):
+        assert (gr.Histogram(array, CHUNKS).reduce_sync().counts == CHUNK).all()
+        assert gr.Quantiles(array, 0.5).reduce_sync() == (array.size - 1) / 2
+    assert 1 <= most_held() <= 4
+
+
+def test_an_xarray_stays_lazy():
+    xarray = pytest.importorskip("xarray")
+    array, most_held = counted_chunks()
+    labelled = xarray.DataArray(array, dims="time")
+    with chunks_of(8 * CHUNK):
+        assert gr.reduce(labelled, ops.max) == array.size - 1
+    assert reduce(labelled, ops.count, mask=labelled).compute(scheduler="sync") == array.size - 1
+    assert 1 <= most_held() <= 4
+    with pytest.raises(gr.ReduceError, match="must be a Dask array"):
+        reduce(labelled.compute(), ops.sum)

@@ -32,7 +32,7 @@ from gpureduce.runtime._recording import RESULT, Recording, check_bindable
 from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
 
-_FINITE_RANGE = BinOp._of(WeslText(library_module("histogram/finite_range.wesl")), True, "range")
+FINITE_RANGE = BinOp._of(WeslText(library_module("histogram/finite_range.wesl")), True, "range")
 _TALLIER = mounted("tallier", "histogram/tallier.wesl")
 _BIN_BUFFERS = "histogram_edges", "histogram_thresholds", "histogram_rulers"
 
@@ -133,7 +133,7 @@ def histogram(
     found = Recording([])
     if range is None and not is_known:
         ends = tally.scratch("the range", 2 * value.itemsize * tally.channels)
-        found = reduce(device, input, _FINITE_RANGE, grouping, Request(), ends)
+        found = reduce(device, input, FINITE_RANGE, grouping, Request(), ends)
         range = found.layout.view(ends)
     dispatches = list(found.dispatches)
     if isinstance(range, View):
@@ -159,9 +159,13 @@ def histogram(
 def _known_bins(bins: int | tuple[float, ...], range: Any, value: DType) -> Bins:
     if isinstance(bins, int):
         return even_bins(bins, range[0], range[1], value)
+    check_no_range(range)
+    return given_bins(np.array(bins), value)
+
+
+def check_no_range(range: Any) -> None:
     if range is not None:
         raise ArgumentError("bins gives the edges, so range can have no effect; set it to None")
-    return given_bins(np.array(bins), value)
 
 
 def _range_places(view: View, value: DType, *shapes: tuple[int, ...]) -> dict[str, int]:

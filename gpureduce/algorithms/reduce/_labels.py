@@ -87,7 +87,11 @@ def reduce_by_label(
     groups: int,
     request: Request,
     result: Proxy = RESULT,
+    *,
+    origin: int = 0,
+    finishes: bool = True,
 ) -> Recording:
+    """For a part of an array, indices count from `origin`, and `result` may take the states."""
     policy, form = _table.policy_of(device), input.form
     fold, states = fold_of(device, op, form.element, form.channels), groups * input.planes
     layout = fold.layout.shaped((groups, *input.channel_shape))
@@ -103,7 +107,7 @@ def reduce_by_label(
     most = max(min(budget // (states * state_bytes), shape.fewest_tiles), 1)
     trips = min(max(ceil_div(count, most * stage.tiling.capacity), 1), shape.max_stretch)
     tiling = in_source_order(_lengthened(stage.tiling, trips, input), input)
-    windows = tiles_of(input, tiling)
+    windows = tiles_of(input, tiling, origin=origin)
     most = min(most, max(math.prod(window.grid) for window in windows))
     tables = partials(device, most * states * state_bytes, "tables")
     rounds = [
@@ -111,7 +115,10 @@ def reduce_by_label(
         for window in windows
         for first in range(0, math.prod(window.grid), most)
     ]
-    carry = partials(device, states * state_bytes, "carry") if len(rounds) > 1 else None
+    carry: Proxy | None = (
+        partials(device, states * state_bytes, "carry") if len(rounds) > 1 else None
+    )
+    carry = carry if finishes else result
     merge = merge_of(device, policy, fold, request, True)
 
     def dispatches() -> Iterator[Dispatch]:
@@ -133,7 +140,7 @@ def reduce_by_label(
             )
             is_last = number == len(rounds) - 1
             into = Slots(
-                result if is_last else None,
+                result if is_last and finishes else None,
                 carry,
                 fold.slot_sizes,
                 continued=states if number else 0,

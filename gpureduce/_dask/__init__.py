@@ -1,0 +1,1 @@
+"""What `gpureduce.dask` is made of."""

@@ -1,0 +1,147 @@
+"""A Dask array with its mask, weights and labels, checked and cut into the same chunks."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import attrs
+import dask.array
+import numpy as np
+
+from gpureduce._axes import Axes
+from gpureduce._boxes import Box, box_shape, run_shape
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.inputs._companions import check_integers
+from gpureduce.inputs._host import (
+    check_chunk,
+    check_chunk_sizes,
+    dask_array_in,
+    host_array,
+    is_host_array,
+    native_dtype,
+)
+from gpureduce.ops._elements import DType
+from gpureduce.ops._expressions import expression_of
+from gpureduce.reducers._properties import check_skip
+
+
+class Place(NamedTuple):
+    """A chunk's number along each axis, and the elements that it covers."""
+
+    numbers: tuple[int, ...]
+    box: Box
+
+
+@attrs.frozen
+class Reader:
+    """What a worker needs to turn chunks into a reducer's arguments."""
+
+    # Of the source, then of each companion, by the name of its property.
+    dtypes: dict[str, DType]
+    choices: dict[str, Any]
+
+    def arguments(self, box: Box, chunks: Sequence[Any]) -> dict[str, Any]:
+        arrays = dict(zip(self.dtypes, map(np.asanyarray, chunks), strict=True))
+        for name, chunk in arrays.items():
+            check_chunk(chunk, box_shape(box), self.dtypes[name])
+        return self.choices | arrays
+
+    def empty_arguments(self) -> dict[str, Any]:
+        """With no elements and no labels, for a reducer that only merges or decodes."""
+        arrays = {name: np.empty(0, dtype) for name, dtype in self.dtypes.items() if name != "by"}
+        return self.choices | arrays
+
+
+@attrs.frozen(eq=False)
+class Source:
+    # The source, then each companion, by the name of its property.
+    arrays: dict[str, Any]
+    choices: dict[str, Any]
+
+    @classmethod
+    def of(
+        cls, given: Any, instead: str, skip: Any, where: Any, transform: Any, **companions: Any
+    ) -> Source:
+        """`instead` is what takes other arrays."""
+        if (array := dask_array_in(given)) is None:
+            raise ArgumentTypeError(
+                f"array must be a Dask array, not {type(given).__name__}; {instead} takes other "
+                "arrays"
+            )
+        check_chunk_sizes(array)
+        native_dtype(array.dtype)
+        if is_host_array(where) and not np.isscalar(where):
+            companions["where"], where = where, None
+        arrays = {
+            name: _companion(name, each, array)
+            for name, each in companions.items()
+            if each is not None
+        }
+        # Python functions are captured here, since a worker cannot read their source.
+        choices = {
+            "skip": None if skip is None else check_skip(skip, "skip"),
+            "where": None if where is None else expression_of(where, "where"),
+            "transform": None if transform is None else expression_of(transform, "transform"),
+        }
+        return cls({"source": array, **arrays}, choices)
+
+    @property
+    def array(self) -> Any:
+        return self.arrays["source"]
+
+    @property
+    def reader(self) -> Reader:
+        dtypes = {name: native_dtype(array.dtype) for name, array in self.arrays.items()}
+        return Reader(dtypes, self.choices)
+
+    def without(self, name: str) -> Source:
+        return attrs.evolve(self, arrays={k: v for k, v in self.arrays.items() if k != name})
+
+    def in_order(self, axes: Axes) -> Source:
+        """Rechunked, unless each chunk's part of a line follows the last in row-major order."""
+        array = self.array
+        shape, extents = axes.reduced(array.shape), axes.reduced(array.chunksize)
+        consecutive = run_shape(shape, math.prod(extents))
+        if consecutive == extents or not array.size:
+            return self
+        chunks = dict(zip(axes.reduced(range(array.ndim)), consecutive, strict=True))
+        return attrs.evolve(self, arrays={k: v.rechunk(chunks) for k, v in self.arrays.items()})
+
+    def places(self) -> list[Place]:
+        """In row-major order."""
+        cuts = [
+            enumerate(itertools.starmap(slice, itertools.pairwise([0, *itertools.accumulate(own)])))
+            for own in self.array.chunks
+        ]
+        return [
+            Place(tuple(number for number, _ in each), tuple(part for _, part in each))
+            for each in itertools.product(*cuts)
+        ]
+
+
+def _companion(name: str, given: Any, source: Any) -> Any:
+    if not is_host_array(given):
+        raise ArgumentTypeError(
+            f"{name} must be a Dask array or a host array, not {type(given).__name__}"
+        )
+    array = host_array(given)
+    if array.shape != source.shape:
+        raise ArgumentError(
+            f"{name} must have the source's shape, {source.shape}, not {array.shape}"
+        )
+    if name == "by":
+        check_integers(name, array.dtype)
+    if name == "where" and array.dtype.kind != "b":
+        raise ArgumentTypeError(
+            f"where takes a function or an array of bools, not one of {array.dtype}; mask takes "
+            "any numbers"
+        )
+    if dask_array_in(array.data) is None:
+        return dask.array.from_array(array.data, source.chunks, name=False)  # type: ignore[no-untyped-call]
+    # Dask leaves an array with no elements as it is cut.
+    if not array.size:
+        return dask.array.empty(array.shape, dtype=array.dtype, chunks=source.chunks)
+    return array.data.rechunk(source.chunks)

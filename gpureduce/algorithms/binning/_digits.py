@@ -1,0 +1,50 @@
+"""One pass of a radix selection whose counts go to the host. See `kernels/digits/tallier.wesl`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import wgpu
+
+from gpureduce.algorithms.binning._tally import Cells, Tally
+from gpureduce.gpu._code import Code, mounted
+from gpureduce.inputs._selection import Selection
+from gpureduce.ops._elements import DType
+from gpureduce.runtime._recording import RESULT, Recording
+from gpureduce.runtime._results import Layout
+
+KEY_BITS = 64
+Keys = np.ndarray[Any, np.dtype[np.uint64]]
+
+_TALLIER = mounted("tallier", "digits/tallier.wesl")
+
+
+def count_digits(
+    device: wgpu.GPUDevice, input: Selection, prefixes: Keys, prefix_bits: int, digit_bits: int
+) -> Recording:
+    """`prefixes` has a rising row for each channel, or one row for all."""
+    rows = prefixes.shape[-1]
+    cells = (rows << digit_bits) + 1
+    tally = Tally(device, input, Cells(cells), _TALLIER, None)
+    job = {
+        "prefix_mask": divmod((1 << KEY_BITS) - (1 << KEY_BITS - prefix_bits), 1 << 32)[::-1],
+        "prefixes": rows,
+        "shift": KEY_BITS - prefix_bits - digit_bits,
+        "digit_bits": digit_bits,
+    }
+    table = tally.constant(np.broadcast_to(prefixes, (tally.channels, rows)))
+    dispatches = [
+        *tally.read({"digits_job": job, "key_prefixes": table}),
+        *tally.then("digits/finish.wesl", Code(), {"digit_counts": RESULT}, tally.grid(cells)),
+    ]
+    return Recording(dispatches, Layout(np.dtype(np.uint32), (*input.channel_shape, cells)))
+
+
+def elements_of(keys: Keys, dtype: DType) -> np.ndarray[Any, Any]:
+    """The inverse of the shader's `key_of`."""
+    bits = (keys >> KEY_BITS - 8 * dtype.itemsize).astype(f"u{dtype.itemsize}")
+    sign = bits.dtype.type(1 << 8 * dtype.itemsize - 1)
+    if dtype.kind == "f":
+        return np.where(bits & sign, bits ^ sign, ~bits).view(dtype)
+    return (bits ^ sign if dtype.kind == "i" else bits).view(dtype)
