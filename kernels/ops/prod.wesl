@@ -4,7 +4,8 @@ import gpureduce::element::{Value, is_finite};
 import gpureduce::ops::sum;
 import gpureduce::real;
 import gpureduce::real::{BIAS, multiply, power_of_two, with_exponent_added};
-import gpureduce::soft::value::from_bits;
+import gpureduce::soft::value::{bits_of, from_bits};
+import gpureduce::soft::words::{leading_zeros, shift_left};
 import gpureduce::wide;
 
 @if(VALUE_INTEGER) alias Acc = sum::Acc;
@@ -19,7 +20,20 @@ fn identity() -> Acc {
 
 fn lift(x: Value, index: u32) -> Acc {
     @if(VALUE_INTEGER) return sum::lift(x, index);
-    @else return normalised(x, 0);
+    @else return factor(x);
+}
+
+// A subnormal is made a normal number by its bits, since a GPU may take it for zero.
+@if(!VALUE_INTEGER)
+fn factor(x: Value) -> Acc {
+    let bits = bits_of(x);
+    @if(VALUE_64) let sign = bits & vec2(0u, 0x80000000u);
+    @else let sign = bits & vec2(0x80000000u, 0u);
+    // The leading zeros of the least normal number, as 64 bits.
+    @if(VALUE_64) let normal_zeros = 11u;
+    @else let normal_zeros = 40u;
+    let by = max(leading_zeros(bits ^ sign), normal_zeros) - normal_zeros;
+    return normalised(from_bits(shift_left(bits ^ sign, by) | sign), -i32(by));
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
@@ -37,7 +51,7 @@ fn finish(a: Acc) -> sum::Total {
 // Two exponents of this size still add without wrapping.
 const MOST_EXPONENT = 1000000000i;
 
-// Moves a float's exponent out of it. Zeros, subnormals, infinities and NaN stay as they are.
+// Moves a float's exponent out of it. Zeros, infinities and NaN stay as they are.
 @if(!VALUE_INTEGER)
 fn normalised(x: Value, exponent: i32) -> Acc {
     let biased = real::biased_exponent(x);
@@ -53,7 +67,5 @@ fn finish(a: Acc) -> Value {
     if !is_finite(size) || real::is_zero(size) { return a.significand; }
     let first = clamp(a.exponent, 1 - BIAS, BIAS);
     let rest = power_of_two(clamp(a.exponent - first, 1 - BIAS, BIAS));
-    // A subnormal has no exponent to add to.
-    if real::is_less(size, real::one()) { return multiply(multiply(a.significand, power_of_two(first)), rest); }
     return multiply(with_exponent_added(a.significand, first), rest);
 }

@@ -48,6 +48,13 @@ def test_float_products(reduce, rng, dtype):
     large = float(info.max) / 3
     cases = [rng.lognormal(0, 0.1, 3001) * rng.choice([-1, 1], 3001), [], [-7.5], [large, 2]]
     cases += [[large, 4], [large] * 5, [1 / large] * 5, [3, 0], [0, INF], [-2, INF], [1, NAN, 0]]
+    least, tiny = float(info.smallest_subnormal), float(info.tiny)
+    cases += [
+        [least, -large],
+        [-3 * least, tiny / 3, *[large] * 3],
+        [least, least, INF],
+        [least, 0],
+    ]
     for values in (np.array(case, dtype) for case in cases):
         expected = quietly(lambda v: v.prod(dtype=np.longdouble).astype(dtype), values)
         np.testing.assert_allclose(reduce(values, ops.prod), expected, 300 * info.eps)

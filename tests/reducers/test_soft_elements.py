@@ -74,8 +74,7 @@ def test_means_products_and_norms(plain_device, rng, dtype):
         )
         if dtype != "float64":
             assert found.prod == values.prod()
-        # A subnormal factor is not rescaled, so its partial product may vanish.
-        elif np.abs(values[values != 0]).min(initial=1) >= np.finfo(float).tiny:
+        else:
             want = float(values.prod(dtype=np.longdouble))
             assert_allclose(found.prod, want, 1e-14, 5e-324)
 
