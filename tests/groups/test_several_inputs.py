@@ -15,6 +15,7 @@ from tests.support import (
     make_buffer,
     make_layers,
     make_texture,
+    need_features,
     random_values,
     too_long_for_swiftshader,
 )
@@ -257,3 +258,14 @@ def test_weights_of_any_type_on_the_gpu(either_device, rng, value, tolerance, we
         np.testing.assert_allclose(
             counts, np.histogram(values, edges, weights=weights)[0], tolerance
         )
+
+
+def test_a_histogram_of_int64_keeps_its_weights_whole_without_float64(device, rng):
+    need_features(device, "shader-int64")
+    only_int64 = device.adapter.request_device_sync(required_features=["shader-int64"])
+    values, weights = rng.integers(0, 1 << 40, 500), rng.random(500)
+    work = gr.Histogram(values, 4, (0, 1 << 40), weights=weights, sums=True, device=only_int64)
+    counts, edges, sums = work.reduce_sync()
+    for got, terms in (counts, weights), (sums, weights * values):
+        want = [terms[values >> 38 == number].sum() for number in range(len(edges) - 1)]
+        np.testing.assert_allclose(got, want, 1e-14)

@@ -27,7 +27,7 @@ from gpureduce.gpu._code import Code, flags, library_module, mounted
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import WeslText
-from gpureduce.ops._elements import DType, widened
+from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.runtime._recording import RESULT, Recording, check_bindable
 from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
@@ -111,13 +111,15 @@ def histogram(
         return Recording([], layout)
 
     # Each read of the source fills one field of sums. Weighted counts are such a field.
-    real = np.dtype("f8" if "REAL_64" in input.form.code.conditions else "f4")
+    real = np.dtype(f"f{value.itemsize}")
     term = real if is_weighted else value if sums else None
     words, extra = (1, None) if term is None else (1 + _sum_words(term), "TALLY_SUMS")
     cells = Cells(count, words, extra, value.itemsize * (groups is None))
     filled = ["counts"] * (is_weighted or not sums) + ["sums"] * sums
     shares_bins = is_known and groups is not None
     codes = [_code(term, shares_bins, is_weighted and field == "sums") for field in filled]
+    if is_weighted:
+        codes = [code | value_code(value, device, always_real_64=True) for code in codes]
     tallies = [Tally(device, source, cells, _TALLIER | code, groups) for code in codes]
     tally, grid = tallies[0], tallies[0].grid(count + 1)
 
