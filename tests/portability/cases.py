@@ -6,6 +6,7 @@ import numpy as np
 
 import gpureduce as gr
 from gpureduce import ops
+from gpureduce.algorithms.binning._digits import count_digits
 from gpureduce.cli import _cases
 from gpureduce.cli._cases import (
     BYTES,
@@ -21,6 +22,7 @@ from gpureduce.cli._cases import (
     texture,
 )
 from gpureduce.ir import global_id
+from gpureduce.reducers._reducer import Reducer
 from tests.support import make_layers
 
 DOUBLES, LONGS = FLOATS.astype(np.float64), INTEGERS.astype(np.int64)
@@ -67,6 +69,13 @@ def doubled_column():
     column = gr.asarray(IMAGE)[:, 7]
     gr.kernel(double)(column)
     return np.asarray(column)
+
+
+class TopDigits(Reducer):
+    """The first pass of a Dask array's quantiles."""
+
+    def _compute(self, input, grouping, captures):
+        return count_digits(self.device, input, np.zeros(1, np.uint64), 0, 8)
 
 
 def volume():
@@ -147,6 +156,9 @@ CASES = _cases.CASES | {
     "histogram of integers": Case(lambda: gr.Histogram(INTEGERS, 100), np.histogram(LONGS, 100)),
     "histogram of channels": Case(
         lambda: colours(gr.Histogram, 4096, (0, 1)).reduce_sync().counts[0], COLOUR_BINS
+    ),
+    "top digits": Case(
+        lambda: TopDigits(FLOATS).reduce_sync()[:128].sum(), np.signbit(FLOATS).sum()
     ),
     "median of bytes": Case(lambda: gr.Quantiles(BYTES, 0.5), np.median(BYTES)),
     "many quantiles": Case(
