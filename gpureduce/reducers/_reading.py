@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import row_major_steps
+from gpureduce._boxes import INDEX_RANGE, row_major_steps
 from gpureduce._errors import ArgumentError
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._companions import Companion, HostCopy, companion
@@ -24,7 +24,7 @@ from gpureduce.inputs._zip import Position
 from gpureduce.ops._expressions import Expression
 from gpureduce.reducers._asarray import asarray
 from gpureduce.reducers._sourced import Sourced
-from gpureduce.runtime._array import Array
+from gpureduce.runtime._array import Array, counted_rows
 from gpureduce.runtime._captures import Captures
 
 _MOST_POSITION_AXES = 3
@@ -33,6 +33,8 @@ _UNCUT = {"region": None, "source_offset": 0, "count": None, "shape": None}
 
 
 class Reading:
+    """Opens a work's source and its companions, and checks that their shapes agree."""
+
     def __init__(self, work: Sourced, captures: Captures) -> None:
         self._work, self._captures = work, captures
         source = work.source
@@ -88,6 +90,8 @@ class Reading:
                 companions.append(self._companion(name, given))
         if "count" in work._cells and isinstance(count := work._meaning("count"), Array):
             companions.append(self._before(count))
+        inputs = [*members, *(input for each in companions for input in each.inputs[:1])]
+        companions += filter(None, map(self._filled, inputs))
         where = work._typed("where", self._captures) if is_function else None
         choices = Choices(work._meaning("skip"), where, work._typed("transform", self._captures))
         return select(work.device, members, choices, tuple(companions))
@@ -140,7 +144,7 @@ class Reading:
                 "aspect": None,
                 "raw": name == "by" or facts.get("raw", False),
             }
-            # It may have just the one level, or layer, that is read of the source.
+            # A companion with one mip level, or one layer, serves whichever the source reads.
             fixed |= {"mip_level": 0} if texture.mip_level_count == 1 else {}
             fixed |= {"layer": None} if texture.size[2] == 1 else {}
             input = self._open(source, **fixed)
@@ -153,7 +157,7 @@ class Reading:
         return companion(name, self._checked(name, input), is_double)
 
     def _cut_like_the_source(self, whole: ArrayInput, is_shapeless: bool) -> Input:
-        """It may have the shape of what is read, or that of the source before any of it was cut."""
+        """Cuts a companion to the part of the source that is read, unless it has that shape."""
         first, view, source = self.first, whole.view, self._described[0]
         if view.shape == first.shape:
             return whole
@@ -197,6 +201,18 @@ class Reading:
             # An element is selected if the last of its components is.
             place = Position.of(shape, row_major_steps((*shape, numbers))[:-1], numbers - 1)
         return Companion("test", (place,), "{0} < BOUND", self._captures.param(view, as_count=True))
+
+    def _filled(self, input: Member) -> Companion | None:
+        """Selects the part of a `Select`'s or a `TopK`'s result that its last run filled."""
+        if not isinstance(input, ArrayInput) or not (rows := counted_rows(input.buffer)):
+            return None
+        count, row_bytes = rows
+        steps, origin, row = input.last_positions(row_bytes)
+        if count.offset // row_bytes * row > INDEX_RANGE:
+            raise ArgumentError("a work can read a selection only if that has under 2³² words")
+        place = Position.of(input.shape, steps, origin)
+        bound = self._captures.param(count, as_count=True)
+        return Companion("test", (place,), f"{{0}} / {row}u < BOUND", bound)
 
 
 def _kind(source: Described) -> Kind:
