@@ -137,8 +137,9 @@ def _compile(device: wgpu.GPUDevice, program: Program) -> Pipeline:
     numbered, bindings = numbered_bindings(program, 3 if is_fragile else math.inf)
     # An automatic layout would refuse to gather from r32float, so it is read off the declarations.
     entries = [{"binding": b.number, "visibility": "COMPUTE", **b.layout} for b in bindings]
+    kinds = [each.layout["buffer"]["type"] for each in bindings if "buffer" in each.layout]
     for kind, limit in _BINDING_LIMITS.items():
-        if (count := sum(kind in each.kind for each in bindings)) > device.limits[limit]:
+        if (count := sum(kind in each for each in kinds)) > device.limits[limit]:
             raise ArgumentError(
                 f"this work binds {count} {kind} buffers, but the device allows "
                 f"{device.limits[limit]}; read or capture fewer arrays at once"

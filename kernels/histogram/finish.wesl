@@ -27,8 +27,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     @else let given = (channel * (bins + 1u) + index) * words;
     let edge = vec2(histogram_edges[given], histogram_edges[given + words - 1u]);
     if index < bins {
-        let count = take(channel, index, 0u);
-        @if(!WEIGHTED) histogram_result[record + index] = count;
+        @if(!WEIGHTED) histogram_result[record + index] = take(channel, index, 0u);
         @if(TALLY_SUMS) {
             let sum = take_sum(channel, index);
             histogram_result[record + record_layout.sums + 2u * index] = sum.x;

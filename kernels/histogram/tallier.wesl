@@ -84,7 +84,7 @@ fn tally(x: Value, channel: u32, usual: bool) {
     // The keys of NaN lie beyond every edge.
     if !is_before(key, ruler_of(channel).first) & !is_before(ruler_of(channel).last, key) {
         let place = table::place_of(channel, bin_of(x, key, channel, usual));
-        table::count(place);
+        @if(!WEIGHTED) table::count(place);
         @if(TALLY_SUMS) add_to_sum(place, x);
     }
 }

@@ -30,7 +30,9 @@ fn combine(a: Acc, b: Acc) -> Acc {
     let step = multiply(shift, per_weight(light.weight, total));
     let between = multiply(multiply(step, heavy.weight), shift);
     let squared_deviations = add(add(a.squared_deviations, b.squared_deviations), between);
-    return Acc(total, heavy.pivot, add(heavy.offset, step), squared_deviations);
+    // Weights of both signs that cancel exactly leave no mean to go on from.
+    let offset = real_or_nan(add(heavy.offset, step), !is_zero(total) | is_zero(light.weight));
+    return Acc(total, heavy.pivot, offset, squared_deviations);
 }
 
 fn finish(a: Acc) -> Real {

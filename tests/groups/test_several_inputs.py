@@ -269,3 +269,34 @@ def test_a_histogram_of_int64_keeps_its_weights_whole_without_float64(device, rn
     for got, terms in (counts, weights), (sums, weights * values):
         want = [terms[values >> 38 == number].sum() for number in range(len(edges) - 1)]
         np.testing.assert_allclose(got, want, 1e-14)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_weight_that_is_not_finite_shows_in_its_bin(device, dtype):
+    values = np.arange(10, dtype=dtype) // 2 - 1
+    weights = np.array([np.inf, 1, -np.inf, 1, np.nan, 1, np.inf, -np.inf, 1, 2])
+    work = gr.Histogram(values, 5, (-1, 4), weights=weights, sums=True)
+    counts, _, sums = work.reduce_sync()
+    np.testing.assert_array_equal(counts, [np.inf, -np.inf, np.nan, np.nan, 3])
+    np.testing.assert_array_equal(sums, [-np.inf, np.nan, np.nan, np.nan, 9])
+    work.weights = np.ones(10)
+    assert work.reduce_sync().counts.tolist() == [2] * 5
+
+
+def test_weights_that_cancel_never_give_a_wrong_variance():
+    values = np.float32([1, 2, 3, 4])
+    for weights, want in ([1, -1, 2, 0], 1.25), ([2, 0, -1, 1], 2.25):
+        got = gr.reduce(values, ops.var, weights=weights)
+        assert np.isnan(got) or got == pytest.approx(want)
+    assert gr.reduce(values, ops.var, weights=[4, -1, 2, 3]) == pytest.approx(2)
+
+
+def test_more_arrays_than_the_device_can_bind_are_refused_by_their_number(device):
+    limits = {"max-storage-buffers-per-shader-stage": 8}
+    small = device.adapter.request_device_sync(required_limits=limits)
+    a, b = (gr.asarray(np.ones(9, "f4"), device=small) for _ in range(2))
+    # An old lavapipe takes some uniforms as storage buffers, so it reaches the limit sooner.
+    try:
+        assert gr.reduce(gr.zip(a, b), ops.sum, transform=np.add, mask=a, weights=b) == 18
+    except gr.ReduceError as error:
+        assert "storage buffers, but the device allows 8" in str(error)

@@ -113,7 +113,7 @@ def histogram(
     # Each read of the source fills one field of sums. Weighted counts are such a field.
     real = np.dtype(f"f{value.itemsize}")
     term = real if is_weighted else value if sums else None
-    words, extra = (1, None) if term is None else (1 + _sum_words(term), "TALLY_SUMS")
+    words, extra = (1, None) if term is None else (1 + is_weighted + _sum_words(term), "TALLY_SUMS")
     cells = Cells(count, words, extra, value.itemsize * (groups is None))
     filled = ["counts"] * (is_weighted or not sums) + ["sums"] * sums
     shares_bins = is_known and groups is not None
