@@ -16,7 +16,7 @@ from gpureduce.ops._binop import BinOp
 from gpureduce.ops._weighted import weighted
 from gpureduce.reducers._histogram import check_bins, check_range
 from gpureduce.reducers._properties import check_operator
-from gpureduce.reducers._quantiles import _fractions
+from gpureduce.reducers._quantiles import check_fractions
 
 require_extra("dask", "gpureduce.dask", "dask")
 
@@ -110,7 +110,7 @@ def quantiles(
 ) -> Delayed:
     """A lazy result, whose `compute()` gives what `gpureduce.Quantiles` would for the array."""
     source = Source.of(array, "gr.Quantiles", skip, where, transform, mask=mask)
-    fractions, rule = _fractions(q).meaning, METHODS[one_of(*METHODS)(method, "method")]
+    fractions, rule = check_fractions(q).meaning, METHODS[one_of(*METHODS)(method, "method")]
     return lazy(lambda graph: add_quantiles(graph, source, fractions, rule), source.choices)
 
 

@@ -23,7 +23,7 @@ from gpureduce.runtime._recording import Recording
 MAX_QUANTILES = 4096
 
 
-def _fractions(value: Any) -> Interpreted:
+def check_fractions(value: Any) -> Interpreted:
     q = real_numbers(value)
     if q is None:
         raise ArgumentTypeError(f"q must be a number from 0 to 1, or several, not {value!r}")
@@ -47,7 +47,7 @@ class Quantiles(TextureProperties, BufferProperties, Reducer):
 
     _OFFERS = ("axis", "out")
 
-    q: float | Sequence[float] = attrs.field(converter=_fractions, kw_only=False)
+    q: float | Sequence[float] = attrs.field(converter=check_fractions, kw_only=False)
     method: str = prop(one_of(*METHODS), "linear")
 
     def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:

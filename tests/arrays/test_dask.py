@@ -21,6 +21,7 @@ from tests.arrays.support import (
     chunks_of,
     expected,
 )
+from tests.distribution.support import assert_quantiles
 from tests.support import LONG, assert_reduced, awkward_float64, random_values
 
 dask = pytest.importorskip("dask")
@@ -266,13 +267,14 @@ def test_every_method_is_numpy_s(rng, method):
     np.testing.assert_allclose(got, np.quantile(values.astype("f8"), q, method=method), 1e-14)
 
 
-@pytest.mark.parametrize("dtype", ["f8", "i8", "u1"] + ["u8", "f2", "i1", "u4", "?"] * LONG)
+@pytest.mark.parametrize("dtype", ["f8", "i8"] + ["u1", "u8", "f2", "i1", "u4", "?"] * LONG)
 def test_quantiles_are_exact_for_each_type(rng, dtype):
     values = random_values(rng, dtype, 101)
     if dtype == "f8":
         values[:24] = awkward_float64()
     chunked = da.from_array(values, chunks=60)
-    for q, method in (0.5, "lower"), (np.arange(51) / 50, "linear"):
+    cases = {"i8": (0.5, "lower"), "f8": (np.arange(101) / 100, "linear")}
+    for q, method in cases.values() if LONG else [cases[dtype]]:
         got = quantiles(chunked, q, method=method, skip="nan").compute()
         want = gr.Quantiles(values, q, method=method, skip="nan").reduce_sync()
         assert type(got) is type(want)
@@ -282,12 +284,13 @@ def test_quantiles_are_exact_for_each_type(rng, dtype):
 def test_quantiles_of_chosen_and_transformed_elements(rng):
     values = random_values(rng, "f4", (20, 30))
     mask = rng.random(values.shape) < 0.5
-    for settings in [
-        {"transform": lambda x: (x, np.sqrt(x), -x), "where": lambda x: x > -50, "mask": mask},
-        {"transform": "i32(x)", "method": "higher"},
-    ]:
-        got = quantiles(da.from_array(values, chunks=15), [0.9, 0.1, 0.9], **settings).compute()
-        assert_same(got, gr.Quantiles(values, [0.9, 0.1, 0.9], **settings).reduce_sync())
+    chunked, q = da.from_array(values, chunks=(20, 16)), [0.9, 0.1, 0.9]
+    pair = {"transform": lambda x: (np.sqrt(x), -x), "where": lambda x: x > -50, "mask": mask}
+    got = quantiles(chunked, q, **pair).compute()
+    assert np.isnan(got[:, 0]).all()
+    assert_quantiles(got[:, 1], -values[mask & (values > -50)], q)
+    got = quantiles(chunked, q, transform="i32(x)", method="higher").compute()
+    assert_same(got, np.quantile(values.astype("i4"), q, method="higher"))
 
 
 @pytest.mark.parametrize(

@@ -121,9 +121,8 @@ class Model:
         got = np.asarray(self.reducer.reduce_sync())
         assert got.shape == shape
         if out:
-            np.testing.assert_array_equal(
-                texels(self.reducer, "f4").reshape(shape), got.astype("f4")
-            )
+            # A 64-bit integer may be rounded twice.
+            np.testing.assert_allclose(texels(self.reducer, "f4").reshape(shape), got, 2**-23)
         for number in self.rng.permutation(got.size)[:MOST_CHECKED]:
             self.check_one(got.flat[number], self.members.flat[number].ravel())
 
