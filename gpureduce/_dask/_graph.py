@@ -23,6 +23,7 @@ class Graph:
         """`send` wraps a value in a function that gives it back."""
         self.tasks: dict[Any, Any] = {}
         self._send, self._token, self._numbers = send, uuid.uuid4().hex, itertools.count()
+        self._shared: list[TaskRef] = []
         self.name = f"gpureduce-{self._token}"
 
     def add(self, function: Callable[..., Any], *arguments: Any, name: str = "") -> TaskRef:
@@ -35,7 +36,8 @@ class Graph:
 
     def shared(self, value: Any) -> TaskRef:
         """For what many tasks need, so that it travels to each worker once."""
-        return self.add(self._send(value), name="job")
+        self._shared.append(self.add(self._send(value), name="job"))
+        return self._shared[-1]
 
     def merged(
         self, parts: list[TaskRef], merge: Callable[[list[TaskRef], bool], TaskRef]
@@ -58,12 +60,19 @@ class Graph:
         tasks = dict(source.array.__dask_optimize__(graph, keys))
         renamed: dict[Any, Any] = {}
         if isinstance(after, TaskRef):
-            tasks, renamed = _repeated(tasks, after)
-        self.tasks |= tasks
+            # Chunks would also pile up while their readers waited for a shared value.
+            tasks, renamed = _repeated(tasks, self.add(_first, after, self._shared, name="gate"))
+        self.tasks |= tasks | _futures_in(graph)
         chunks = [
             (place, [(array.name, *place.numbers) for array in arrays]) for place in source.places()
         ]
         return [(place, [TaskRef(renamed.get(key, key)) for key in own]) for place, own in chunks]
+
+
+def _futures_in(graph: HighLevelGraph) -> dict[Any, Any]:
+    """Optimising leaves only their keys, which would not keep persisted chunks on the cluster."""
+    layers = (layer for layer in graph.layers.values() if layer.is_materialized())
+    return {key: v for layer in layers for key, v in layer.items() if isinstance(v, TaskRef)}
 
 
 def _repeated(tasks: dict[Any, Any], gate: TaskRef) -> tuple[dict[Any, Any], dict[Any, Any]]:

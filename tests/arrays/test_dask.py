@@ -1,5 +1,6 @@
 """Dask arrays, on a cluster of two spawned processes and on Dask's own threads."""
 
+import gc
 import os
 import pickle
 import subprocess
@@ -195,6 +196,13 @@ def test_a_changed_param_never_gives_the_earlier_answer(cluster):
     assert "gr.Param has changed" in str(refusal.getrepr(style="short"))
 
 
+def test_a_lazy_result_keeps_its_persisted_chunks(cluster):
+    lazy = quantiles(cluster.persist(da.arange(9, dtype="f4", chunks=4)), 0.5)
+    gc.collect()
+    cluster.submit(int).result()  # By now the scheduler has heard of what was released.
+    assert lazy.compute(scheduler=cluster) == 4
+
+
 def test_companions_in_other_chunks_on_two_processes(cluster, rng):
     values = random_values(rng, "f4", (30, 40))
     mask, weights = rng.integers(0, 3, values.shape), rng.random(values.shape)
@@ -334,7 +342,10 @@ def test_no_worker_holds_more_than_a_few_chunks(cluster):
     array, most_held = counted_chunks()
     assert quantiles(array, 0.5).compute(scheduler=cluster) == (array.size - 1) / 2
     assert (histogram(array, CHUNKS).compute(scheduler=cluster).counts == CHUNK).all()
-    assert max(cluster.run(most_held).values()) <= 4
+    assert max(cluster.run(most_held).values()) <= CHUNKS // 3
+    for lazy in histogram(array, CHUNKS), reduce(array, ops.count, by=array > 5):
+        lazy.compute(scheduler="sync")
+        assert most_held() <= 2
 
 
 def test_the_classes_do_not_load_a_dask_array_whole():

@@ -15,7 +15,7 @@ from tests.support import LONG, as_adapter, assert_reduced, make_layers, random_
 SEEDS = range(12 if LONG else 1)
 STEPS = 50 if LONG else 30
 # How often a step is one that compiles.
-COSTLY = 0.3 if LONG else 0.15
+COSTLY = 0.3 if LONG else 0.2
 OPERATORS = ["sum", "mean", "max", "argmin", "count"] + ["var", "absmax", "any"] * LONG
 DTYPES = ["float32", "int16"] + ["float16", "uint8", "uint32"] * LONG
 MOST_CHECKED = 40
@@ -36,7 +36,7 @@ class Model:
         self.device, self.rng = device, rng
         self.dtype, self.name, self.out = "float32", "sum", None
         self.grouping, self.label_type = self.groupings[-1], "uint8"
-        self.is_zip, self.has_mask, self.has_weights = False, True, False
+        self.is_zip, self.has_mask, self.has_weights = False, True, True
         self.new_size()
         self.reducer = self.reducer_class(self.upload(self.values), ops.sum)
         self.change_size()
@@ -73,12 +73,14 @@ class Model:
         self.reducer.weights = None if self.weights is None else self.beside(self.weights)
 
     def change_groups(self):
-        for name in {"axis", "by", "groups", "segments"}:
+        for name in "axis", "by", "groups", "segments":
             setattr(self.reducer, name, None)
         self.members = getattr(self, self.grouping)()
 
     def change_grouping(self):
-        self.grouping = self.pick(self.groupings)
+        self.grouping = self.pick(
+            [g for g in self.groupings if g != self.grouping] or self.groupings
+        )
         self.label_type = self.pick(["uint8", "int32"])
         self.change_groups()
 
