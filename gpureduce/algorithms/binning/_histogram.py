@@ -27,12 +27,12 @@ from gpureduce.gpu._code import Code, flags, library_module, mounted
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import WeslText
-from gpureduce.ops._elements import DType, widened
+from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.runtime._recording import RESULT, Recording, check_bindable
 from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
 
-_FINITE_RANGE = BinOp._of(WeslText(library_module("histogram/finite_range.wesl")), True, "range")
+FINITE_RANGE = BinOp._of(WeslText(library_module("histogram/finite_range.wesl")), True, "range")
 _TALLIER = mounted("tallier", "histogram/tallier.wesl")
 _BIN_BUFFERS = "histogram_edges", "histogram_thresholds", "histogram_rulers"
 
@@ -111,13 +111,15 @@ def histogram(
         return Recording([], layout)
 
     # Each read of the source fills one field of sums. Weighted counts are such a field.
-    real = np.dtype("f8" if "REAL_64" in input.form.code.conditions else "f4")
+    real = np.dtype(f"f{value.itemsize}")
     term = real if is_weighted else value if sums else None
-    words, extra = (1, None) if term is None else (1 + _sum_words(term), "TALLY_SUMS")
+    words, extra = (1, None) if term is None else (1 + is_weighted + _sum_words(term), "TALLY_SUMS")
     cells = Cells(count, words, extra, value.itemsize * (groups is None))
     filled = ["counts"] * (is_weighted or not sums) + ["sums"] * sums
     shares_bins = is_known and groups is not None
     codes = [_code(term, shares_bins, is_weighted and field == "sums") for field in filled]
+    if is_weighted:
+        codes = [code | value_code(value, device, always_real_64=True) for code in codes]
     tallies = [Tally(device, source, cells, _TALLIER | code, groups) for code in codes]
     tally, grid = tallies[0], tallies[0].grid(count + 1)
 
@@ -133,7 +135,7 @@ def histogram(
     found = Recording([])
     if range is None and not is_known:
         ends = tally.scratch("the range", 2 * value.itemsize * tally.channels)
-        found = reduce(device, input, _FINITE_RANGE, grouping, Request(), ends)
+        found = reduce(device, input, FINITE_RANGE, grouping, Request(), ends)
         range = found.layout.view(ends)
     dispatches = list(found.dispatches)
     if isinstance(range, View):
@@ -159,9 +161,13 @@ def histogram(
 def _known_bins(bins: int | tuple[float, ...], range: Any, value: DType) -> Bins:
     if isinstance(bins, int):
         return even_bins(bins, range[0], range[1], value)
+    check_no_range(range)
+    return given_bins(np.array(bins), value)
+
+
+def check_no_range(range: Any) -> None:
     if range is not None:
         raise ArgumentError("bins gives the edges, so range can have no effect; set it to None")
-    return given_bins(np.array(bins), value)
 
 
 def _range_places(view: View, value: DType, *shapes: tuple[int, ...]) -> dict[str, int]:

@@ -92,7 +92,11 @@ def reduce_by_label(
     groups: int,
     request: Request,
     result: Proxy = RESULT,
+    *,
+    origin: int = 0,
+    finishes: bool = True,
 ) -> Recording:
+    """For a part of an array, indices count from `origin`, and `result` may take the states."""
     policy, form = _table.policy_of(device), input.form
     fold, states = fold_of(device, op, form.element, form.channels), groups * input.planes
     layout = fold.layout.shaped((groups, *input.channel_shape))
@@ -110,7 +114,7 @@ def reduce_by_label(
     wanted = min(most, shape.fewest_tiles)
     trips = min(max(ceil_div(count, wanted * stage.tiling.capacity), 1), shape.max_stretch)
     tiling = in_source_order(_lengthened(stage.tiling, trips, input), input)
-    windows = tiles_of(input, tiling)
+    windows = tiles_of(input, tiling, origin=origin)
     most = min(most, max(math.prod(window.grid) for window in windows))
     tables = partials(device, most * states * state_bytes, "tables")
     rounds = [
@@ -118,7 +122,10 @@ def reduce_by_label(
         for window in windows
         for first in range(0, math.prod(window.grid), most)
     ]
-    carry = partials(device, states * state_bytes, "carry") if len(rounds) > 1 else None
+    carry: Proxy | None = (
+        partials(device, states * state_bytes, "carry") if len(rounds) > 1 else None
+    )
+    carry = carry if finishes else result
     merge = merge_of(device, policy, fold, request, True)
     sharers = min(shape.fewest_tiles // most, _MOST_SHARERS) if stage.clear else 1
     own_states = ceil_div(states, 1 if policy.is_cpu else max(sharers, 1))
@@ -146,7 +153,7 @@ def reduce_by_label(
             yield Dispatch(stage.kernels[window.is_nested], {**window.resources, **own}, grid)
             is_last = number == len(rounds) - 1
             into = Slots(
-                result if is_last else None,
+                result if is_last and finishes else None,
                 carry,
                 fold.slot_sizes,
                 continued=states if number else 0,
