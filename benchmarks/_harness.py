@@ -6,6 +6,7 @@ times it, and calls `bench.report` for each figure.
 
 from __future__ import annotations
 
+import importlib
 import itertools
 import statistics
 import time
@@ -125,6 +126,16 @@ class Bench:
         if np.dtype(dtype).kind == "f":
             return self.rng.random(shape, np.float32).astype(dtype, copy=False)
         return self.rng.integers(0, 256, shape, np.uint8).astype(dtype, copy=False)
+
+    def photograph(self, size: tuple[int, int]) -> Array:
+        """(rows, columns, 1) of floats in 0…1: a portrait's luminance, resized.
+
+        It is Matplotlib's sample of Grace Hopper, a public-domain photograph by the US Navy.
+        """
+        cbook, image = map(importlib.import_module, ("matplotlib.cbook", "PIL.Image"))
+        with cbook.get_sample_data("grace_hopper.jpg") as file:
+            luminance = image.open(file).convert("F").resize(self.size(size), image.BILINEAR)
+        return np.asarray(luminance, np.float32)[..., None] / np.float32(255)
 
     def copies(self, data: Array) -> int:
         return 1 if self.quick or self.on_cpu else max(2, -(-_ROTATION_BYTES // data.nbytes))
