@@ -1,10 +1,10 @@
-// The *finalists* are the best k elements and perhaps some more, in any order. They come from the
-// last pass of a radix selection, which stops once few enough elements can share the goal's prefix.
+// The *finalists* are the best k elements and perhaps some more, in any order. They come from
+// rounds.wesl, or from a radix selection, which stops once few elements can share the goal's prefix.
 
 import gpureduce::element::Value;
 import gpureduce::quantiles::shortlist::{Entry, entry_of};
 
-// The first pass's quantiles/choose.wesl clears the count.
+// The first pass clears the count.
 struct Finalists { count: atomic<u32>, entries: array<Entry> }
 
 var<storage, read_write> finalists: Finalists;

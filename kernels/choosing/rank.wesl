@@ -1,15 +1,19 @@
 // Writes the best k finalists in order. A workgroup finds one's place by counting the better ones.
 
 import gpureduce::choosing::finalists::finalists;
-import gpureduce::quantiles::code::code_of;
-import gpureduce::quantiles::goals::{Code, is_before, select_job};
+import gpureduce::quantiles::code::{code_of, top_job};
+import gpureduce::quantiles::goals::{Code, is_before};
 import gpureduce::quantiles::shortlist::{Entry, value_of};
 
-const THREADS: u32 = constants::RANKING_THREADS;
+const THREADS: u32 = constants::THREADS;
 
+struct RankJob { workgroups: u32 }
+
+var<uniform> rank_job: RankJob;
 // For each of the best: the value's one or two words, and the index. Then how many there are.
 var<storage, read_write> best_words: array<u32>;
 
+var<workgroup> finalist_count: u32;
 var<workgroup> better: atomic<u32>;
 
 @if(VALUE_64) const WORDS = 4u;
@@ -21,6 +25,9 @@ fn code_at(place: u32) -> Code {
 }
 
 fn write_best(place: u32, entry: Entry) {
+    if place >= top_job.wanted {
+        return;
+    }
     best_words[place * WORDS] = entry.low;
     @if(VALUE_64) best_words[place * WORDS + 1u] = entry.high;
     best_words[place * WORDS + WORDS / 2u] = entry.index;
@@ -28,25 +35,25 @@ fn write_best(place: u32, entry: Entry) {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
-    let own = workgroup.x;
-    let count = atomicLoad(&finalists.count);
     if rank == 0u {
+        finalist_count = atomicLoad(&finalists.count);
         atomicStore(&better, 0u);
     }
-    workgroupBarrier();
-    if own < count {
+    let count = workgroupUniformLoad(&finalist_count);
+    for (var own = workgroup.x; own < count; own += rank_job.workgroups) {
         let code = code_at(own);
         var found = 0u;
         for (var place = rank; place < count; place += THREADS) {
             found += u32(is_before(code_at(place), code));
         }
         atomicAdd(&better, found);
+        workgroupBarrier();
+        if rank == 0u {
+            write_best(atomicExchange(&better, 0u), finalists.entries[own]);
+        }
+        workgroupBarrier();
     }
-    workgroupBarrier();
-    if rank == 0u && own < count && atomicLoad(&better) < select_job.wanted {
-        write_best(atomicLoad(&better), finalists.entries[own]);
-    }
-    if rank == 0u && own == 0u {
-        best_words[select_job.wanted * WORDS] = min(count, select_job.wanted);
+    if rank == 0u && workgroup.x == 0u {
+        best_words[top_job.wanted * WORDS] = min(count, top_job.wanted);
     }
 }

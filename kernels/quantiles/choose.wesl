@@ -69,14 +69,26 @@ fn take_row(channel: u32, leader: u32, thread: u32) {
     @if(DIGITS_4096) share_counts(thread, 12u, d);
 }
 
-fn sum_block(thread: u32) -> u32 {
-    var sum = 0u;
-    for (var nth = 0u; nth < BLOCK; nth++) {
-        let at = spaced(thread * BLOCK + nth);
-        let count = in_block[at];
-        in_block[at] = sum;
-        sum += count;
+// Puts `before` in the place of a count, and returns the sum of both.
+fn pass_count(thread: u32, nth: u32, before: u32) -> u32 {
+    if nth >= BLOCK {
+        return before;
     }
+    let at = spaced(thread * BLOCK) + nth;
+    let count = in_block[at];
+    in_block[at] = before;
+    return before + count;
+}
+
+fn pass_counts(thread: u32, first: u32, before: u32) -> u32 {
+    let half = pass_count(thread, first + 1u, pass_count(thread, first, before));
+    return pass_count(thread, first + 3u, pass_count(thread, first + 2u, half));
+}
+
+fn sum_block(thread: u32) -> u32 {
+    var sum = pass_counts(thread, 0u, 0u);
+    @if(DIGITS_2048) sum = pass_counts(thread, 4u, sum);
+    @if(DIGITS_4096) sum = pass_counts(thread, 12u, pass_counts(thread, 8u, sum));
     return sum;
 }
 
@@ -125,7 +137,7 @@ fn digit_at(rank: u32) -> u32 {
 }
 
 fn first_rank(goal: u32, total: u32) -> u32 {
-    @if(TOP) return max(min(select_job.wanted, total), 1u) - 1u;
+    @if(TOP) return max(min(gpureduce::quantiles::code::top_job.wanted, total), 1u) - 1u;
     @else {
         let ranks = ranks_of(goal % select_job.side_goals, total);
         return select(ranks.high, ranks.low, goal < select_job.side_goals);

@@ -2,11 +2,16 @@
 
 import gpureduce::element::{Value, choose, is_nan};
 import gpureduce::order::{to_key, to_level};
-import gpureduce::quantiles::goals::{Code, Goal, select_job};
+import gpureduce::quantiles::goals::{Code, Goal};
 import gpureduce::quantiles::keys::{Key, key_of, value_of};
 
 // What makes the least key, or the least number of steps, zero.
 const BIAS: u32 = constants::CODE_BIAS;
+
+// With TOP: k, and the bits to flip in a value's code so that the best comes first.
+struct TopJob { wanted: u32, flips: u32 }
+
+var<uniform> top_job: TopJob;
 
 // In integers, since `pack2x16float` may flush subnormals.
 fn half_code(x: f32) -> u32 {
@@ -28,7 +33,7 @@ fn value_code(x: Value) -> Key {
 fn code_of(x: Value, index: u32) -> Code {
     @if(TOP) {
         let signless = choose(x, Value(), gpureduce::order::is_same(to_level(x), to_level(Value())));
-        return Code(index, select(value_code(signless) ^ Key(select_job.flips), Key(), is_nan(x)));
+        return Code(index, select(value_code(signless) ^ Key(top_job.flips), Key(), is_nan(x)));
     }
     @else return value_code(x);
 }

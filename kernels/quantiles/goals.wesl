@@ -36,9 +36,6 @@ struct SelectJob {
     shift: u32,
     side_goals: u32,
     channel_goals: u32,
-    // With TOP: k, and the bits to flip in a value's code so that the best comes first.
-    wanted: u32,
-    flips: u32,
 }
 
 var<uniform> select_job: SelectJob;
@@ -89,7 +86,7 @@ fn known_goal(channel: u32, goal: u32) -> Goal {
 }
 
 fn cell_of(leader: u32, digit: u32) -> u32 {
-    return leader * DIGITS + digit * constants::SCATTER % DIGITS;
+    return leader * DIGITS + digit;
 }
 
 // The first pass has one row, and this after it.

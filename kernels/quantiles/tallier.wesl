@@ -1,21 +1,27 @@
 // Tallies the next digit of each element that has a goal's prefix. In the FIRST_PASS all have.
+// With COLLECTS it counts nothing, and makes a finalist of each element up to the goal's prefix.
 
 import gpureduce::element::{Value, is_nan};
 import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::code::code_of;
 import gpureduce::quantiles::goals;
-import gpureduce::quantiles::goals::{Code, NO_GOAL, cell_of, digit_of, is_before, is_same, known_goal, select_job};
+import gpureduce::quantiles::goals::{
+    Code, NAN_CELL, NO_GOAL, cell_of, digit_of, is_before, is_same, known_goal, prefix_of, select_job,
+};
 import gpureduce::quantiles::hints;
-import gpureduce::quantiles::shortlist;
 import gpureduce::tally::table;
 
-// With FEW_GOALS, the prefixes of a channel's four or fewer goals stay in registers.
-var<private> prefixes: array<array<Code, 4>, CHANNELS>;
+alias Four = array<Code, 4>;
+
+// With FEW_GOALS, the prefixes of each channel's four or fewer goals stay in registers.
+// With EIGHT_GOALS too, there is one channel, which has four more.
+var<private> prefixes: array<Four, CHANNELS>;
+var<private> more_prefixes: Four;
 var<private> index: u32 = 0u;
 
-fn four_prefixes(channel: u32) -> array<Code, 4> {
-    let four = min(vec4(0u, 1u, 2u, 3u), vec4(select_job.channel_goals - 1u));
-    return array(
+fn four_prefixes(channel: u32, first: u32) -> Four {
+    let four = min(first + vec4(0u, 1u, 2u, 3u), vec4(select_job.channel_goals - 1u));
+    return Four(
         known_goal(channel, four.x).prefix,
         known_goal(channel, four.y).prefix,
         known_goal(channel, four.z).prefix,
@@ -25,10 +31,40 @@ fn four_prefixes(channel: u32) -> array<Code, 4> {
 
 fn begin(rank: u32, line: u32) {
     @if(!FIRST_PASS && !FEW_GOALS && !GROUPED) hints::fill(rank, line);
-    @if(FEW_GOALS) prefixes[0] = four_prefixes(line);
-    @if(FEW_GOALS && CHANNELS_2) prefixes[1] = four_prefixes(1u);
-    @if(FEW_GOALS && CHANNELS_3) prefixes[2] = four_prefixes(2u);
-    @if(FEW_GOALS && CHANNELS_4) prefixes[3] = four_prefixes(3u);
+    @if(FEW_GOALS) prefixes[0] = four_prefixes(line, 0u);
+    @if(FEW_GOALS && CHANNELS_2) prefixes[1] = four_prefixes(1u, 0u);
+    @if(FEW_GOALS && CHANNELS_3) prefixes[2] = four_prefixes(2u, 0u);
+    @if(FEW_GOALS && CHANNELS_4) prefixes[3] = four_prefixes(3u, 0u);
+    @if(EIGHT_GOALS) more_prefixes = four_prefixes(line, 4u);
+}
+
+fn matches(four: Four, prefix: Code) -> vec4<bool> {
+    return vec4(is_same(four[0], prefix), is_same(four[1], prefix), is_same(four[2], prefix), is_same(four[3], prefix));
+}
+
+fn first_match(same: vec4<bool>, first: u32, otherwise: u32) -> u32 {
+    let last_two = select(select(otherwise, first + 3u, same.w), first + 2u, same.z);
+    return select(select(last_two, first + 1u, same.y), first, same.x);
+}
+
+fn leader_of(channel: u32, prefix: Code) -> u32 {
+    @if(GROUPED) return goals::leader_of(channel, prefix);
+    @elif(TOP) return select(NO_GOAL, 0u, is_same(prefixes[0][0], prefix));
+    @elif(EIGHT_GOALS) {
+        let later = first_match(matches(more_prefixes, prefix), 4u, NO_GOAL);
+        return first_match(matches(prefixes[0], prefix), 0u, later);
+    }
+    @elif(FEW_GOALS) return first_match(matches(prefixes[channel], prefix), 0u, NO_GOAL);
+    @else return hints::leader_of(channel, prefix);
+}
+
+// Whether this pass or a later one needs an element of the only channel.
+fn is_needed(x: Value, its_index: u32) -> bool {
+    let prefix = prefix_of(code_of(x, its_index));
+    @if(TOP) return !is_before(prefixes[0][0], prefix);
+    @elif(EIGHT_GOALS) return any(matches(prefixes[0], prefix) | matches(more_prefixes, prefix));
+    @elif(FEW_GOALS) return any(matches(prefixes[0], prefix));
+    @else return leader_of(0u, prefix) != NO_GOAL;
 }
 
 fn is_usual() -> bool {
@@ -41,53 +77,18 @@ fn count(x: Value, channel: u32, cell: u32) {
     @if(TALLY_WITNESS) table::witness(place, bitcast<u32>(x));
 }
 
-@if(FIRST_PASS)
 fn tally(x: Value, channel: u32, usual: bool) {
     let code = code_of(x, index);
-    @if(TOP) {
-        count(x, channel, cell_of(0u, digit_of(code)));
-        gpureduce::choosing::rivals::note(code);
+    @if(COLLECTS) if is_needed(x, index) {
+        gpureduce::choosing::finalists::append(x, index);
     }
-    @else count(x, channel, select(cell_of(0u, digit_of(code)), goals::NAN_CELL, is_nan(x)));
-}
-
-// The elements before the goal are among the best too, and so stay on the shortlist.
-@elif(TOP)
-fn tally(x: Value, channel: u32, usual: bool) {
-    let code = code_of(x, index);
-    if !is_before(prefixes[0][0], goals::prefix_of(code)) {
-        @if(COLLECTS) gpureduce::choosing::finalists::append(x, index);
-        @else {
-            shortlist::keep(x, index);
-            if is_same(prefixes[0][0], goals::prefix_of(code)) {
-                count(x, channel, cell_of(0u, digit_of(code)));
-            }
-        }
-    }
-}
-
-// One NaN makes every quantile NaN, so it no longer matters where those are counted.
-@else
-fn tally(x: Value, channel: u32, usual: bool) {
-    let code = code_of(x, index);
-    let prefix = goals::prefix_of(code);
-    @if(FEW_GOALS && !GROUPED) {
-        let own = prefixes[channel];
-        let same = vec4(is_same(own[0], prefix), is_same(own[1], prefix), is_same(own[2], prefix), is_same(own[3], prefix));
-        if any(same) {
-            follow(x, channel, select(select(select(3u, 2u, same.z), 1u, same.y), 0u, same.x), code);
-        }
-    }
+    @elif(FIRST_PASS && TOP) count(x, channel, digit_of(code));
+    // One NaN makes every quantile NaN, so it does not matter where later passes count it.
+    @elif(FIRST_PASS) count(x, channel, select(digit_of(code), NAN_CELL, is_nan(x)));
     @else {
-        @if(GROUPED) let leader = goals::leader_of(channel, prefix);
-        @else let leader = hints::leader_of(channel, prefix);
+        let leader = leader_of(channel, prefix_of(code));
         if leader != NO_GOAL {
-            follow(x, channel, leader, code);
+            count(x, channel, cell_of(leader, digit_of(code)));
         }
     }
-}
-
-fn follow(x: Value, channel: u32, leader: u32, code: Code) {
-    count(x, channel, cell_of(leader, digit_of(code)));
-    @if(SHORTLISTS) shortlist::keep(x, index);
 }

@@ -19,9 +19,17 @@ struct TallyJob {
     channels: u32,
     channel_cells: u32,
     copy_words: u32,
+    // Tiles are numbered through all windows, from this window's first, and are so many in all.
+    tile_steps: vec3u,
+    first_number: u32,
+    tiles: u32,
 }
 
 var<uniform> tally_job: TallyJob;
+
+fn tile_number(tile: vec3u) -> u32 {
+    return tally_job.first_number + dot(tile, tally_job.tile_steps);
+}
 
 struct Item { channel: u32, nth: u32 }
 

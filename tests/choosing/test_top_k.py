@@ -41,7 +41,7 @@ def test_the_best_come_first_and_the_first_of_equals(rng, policy):
             rng.choice([0.0, -0.0, np.inf, -np.inf, 1e-45, -np.nan, np.nan], 60),
         ):
             work.source = np.float32(values)
-            for work.k in 3, 1000:
+            for work.k in 1, 16, 1000:
                 check(work, work.source)
 
 

@@ -13,7 +13,7 @@ from gpureduce.algorithms.binning._codes import Coding, coding_of
 from gpureduce.algorithms.binning._tally import Cells, Tally
 from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
 from gpureduce.gpu._device import binding_limit
-from gpureduce.inputs._input import Input
+from gpureduce.inputs._input import Form, Input
 from gpureduce.ops._elements import widened
 from gpureduce.runtime._recording import Dispatch
 
@@ -25,9 +25,9 @@ _HINT_BITS = 11
 _CENSUS_BYTES = 8
 # A ninth of a 4K image. A twelve-bit digit leaves a sixteenth of uniform noise.
 _SHORTLISTED = 7 << 17
-# The workgroup memory of quantiles/shortlist.wesl and choosing/rivals.wesl.
-_COUNTER_BYTES = 32
-X = {"scatter": 33, "spread1": False, "spread2": True, "back": True, "keep": True, "wide": 12, "later": 12}
+# The workgroup memory of quantiles/tiles.wesl.
+_COUNTER_BYTES = 16
+X = {"keep": True, "wide": 12, "later": 12}
 
 
 class _Digit(NamedTuple):
@@ -54,9 +54,9 @@ def _mask(digits: list[_Digit]) -> list[int]:
 
 
 @functools.lru_cache(maxsize=256)
-def _row_code(bits: int, is_first: bool, is_top: bool, scatter: int) -> Code:
+def _row_code(bits: int, is_first: bool, is_top: bool) -> Code:
     digits = 1 << bits
-    code = constants(DIGITS=digits, SCATTER=scatter) | thresholds("DIGITS", digits, (2048, 4096))
+    code = constants(DIGITS=digits) | thresholds("DIGITS", digits, (2048, 4096))
     return code | flags(FIRST_PASS=is_first, TOP=is_top)
 
 
@@ -66,10 +66,15 @@ def _tallier(coding: Coding, row: Code, *conditions: str) -> Code:
     return mounted("tallier", "quantiles/tallier.wesl") | code
 
 
+def entry_bytes(form: Form, is_top: bool) -> int:
+    """See quantiles/shortlist.wesl."""
+    return widened(form.element).itemsize + 4 * is_top
+
+
 class RadixSelection:
     """Finds `sides` times `side_goals` goals for each channel of each group.
 
-    With `top`, which is k and whether the largest are best, the one goal is the k-th best element.
+    With `is_top`, the one goal is the k-th best element.
     """
 
     def __init__(
@@ -79,29 +84,26 @@ class RadixSelection:
         groups: int | None = None,
         side_goals: int = 1,
         sides: int = 1,
-        top: tuple[int, bool] | None = None,
+        is_top: bool = False,
     ) -> None:
-        self._device, self._input, self._groups, self._is_top = device, input, groups, bool(top)
+        self._device, self._input, self._groups, self._is_top = device, input, groups, is_top
         self.coding = coding = coding_of(input.form)
         self._goals = goals = side_goals * sides
-        wanted, largest = top or (0, False)
         self._job = {
             "side_goals": side_goals,
             "channel_goals": goals,
-            "wanted": wanted,
-            "flips": largest * ((1 << min(coding.bits, 32)) - 1),
         }
-        is_alone = groups is None and input.form.channels * input.planes == 1
+        self._is_alone = is_alone = groups is None and input.form.channels * input.planes == 1
         self._has_shortlists = self._is_top or (is_alone and coding.bits > 2 * _NARROW_BITS and X["keep"])
         # A wide row takes half of the workgroup memory at most.
         memory = device.limits["max-compute-workgroup-storage-size"]
         widest = min(X["wide"], (memory // 8).bit_length() - 1) if is_alone else _NARROW_BITS
         first = widest if coding.bits > 2 * _NARROW_BITS else _NARROW_BITS
-        later = max((widest if top else first) - (goals - 1).bit_length(), _NARROW_BITS)
+        later = max((widest if is_top else first) - (goals - 1).bit_length(), _NARROW_BITS)
         later = min(later, X["later"])
-        words = range(bool(top), bool(top) + (coding.bits + 31) // 32)
+        words = range(is_top, is_top + (coding.bits + 31) // 32)
         spans = [(word, min(coding.bits, 32), 0) for word in reversed(words)]
-        spans += [(0, max(count_of(input) - 1, 0).bit_length(), OPEN_INDEX_BITS)] * bool(top)
+        spans += [(0, max(count_of(input) - 1, 0).bit_length(), OPEN_INDEX_BITS)] * is_top
         self._digits = list(_digits(spans, first, later))
         self._bits = first, later
         self.tally = self._tally(is_first=True)
@@ -110,14 +112,8 @@ class RadixSelection:
     def passes(self) -> int:
         return len(self._digits)
 
-    @property
-    def entry_bytes(self) -> int:
-        """See quantiles/shortlist.wesl."""
-        return widened(self._input.form.element).itemsize + 4 * self._is_top
-
     def _row(self, is_first: bool) -> Code:
-        scatter = X["scatter"] if is_first and self._bits[0] > _NARROW_BITS else 1
-        return _row_code(self._bits[not is_first], is_first, self._is_top, scatter)
+        return _row_code(self._bits[not is_first], is_first, self._is_top)
 
     @property
     def code(self) -> Code:
@@ -127,9 +123,9 @@ class RadixSelection:
     def _tally(self, *, is_first: bool, collects: bool = False) -> Tally:
         is_witnessed = self.coding.needs_witness and not self._is_top
         words, extra = (2, "TALLY_WITNESS") if is_witnessed else (1, None)
-        is_few = self._goals <= _FEW_GOALS and self._groups is None
+        is_few = self._goals <= _FEW_GOALS << self._is_alone and self._groups is None
         needs_hints = not (is_first or is_few) and self._groups is None
-        has_own_root = self._is_top or (self._has_shortlists and not is_first)
+        has_own_root = self._has_shortlists and not is_first
         bits = self._bits[not is_first]
         cells = Cells(
             (1 << bits) + 1 if is_first else self._goals << bits,
@@ -137,11 +133,11 @@ class RadixSelection:
             extra,
             fixed_bytes=(needs_hints * 4 << _HINT_BITS) + has_own_root * _COUNTER_BYTES,
             is_constant=is_first,
-            may_spread=bits == _NARROW_BITS or X["spread1" if is_first else "spread2"],
+            may_spread=bits == _NARROW_BITS,
         )
         conditions = {
             "FEW_GOALS": is_few and not is_first,
-            "SHORTLISTS": has_own_root,
+            "EIGHT_GOALS": is_few and not is_first and self._goals > _FEW_GOALS,
             "COLLECTS": collects,
         }
         tallier = _tallier(self.coding, self._row(is_first), *filter(conditions.get, conditions))
@@ -165,24 +161,23 @@ class RadixSelection:
         }
 
     def _shortlists(self, tally: Tally, done: int) -> dict[str, Any]:
-        if not self._has_shortlists:
+        if not (self._has_shortlists and done):
             return {}
-        tiles, tile = tally.tiles
-        entries = min(_SHORTLISTED, binding_limit(self._device) // self.entry_bytes - tiles)
-        room = max(min(entries // tiles, tile // 4), 0)
-        job = {"room": room, "tiles": tiles, "are_tried": done > 1, "is_backwards": done % 2 * X["back"]}
+        tiles, size = tally.tiles, entry_bytes(self._input.form, self._is_top)
+        entries = min(_SHORTLISTED, binding_limit(self._device) // size - tiles)
+        room = max(min(entries // tiles, tally.tile_length // 4), 0)
+        job = {"room": room, "are_tried": done > 1}
         return {
             "shortlist_job": job,
-            "shortlists": tally.scratch("the shortlists", tiles * (room + 1) * self.entry_bytes),
-            "tile_bests": tally.scratch("the best of each tile", 16 * tiles),
+            "shortlists": tally.scratch("the shortlists", tiles * (room + 1) * size),
         }
 
     def dispatches(self, given: Mapping[str, Any]) -> Iterator[Dispatch]:
-        """`given` has what quantiles/ranks.wesl needs, or with `top`, the finalists."""
+        """`given` has what quantiles/ranks.wesl needs, or with `is_top`, "top_job" and "finalists"."""
         later = self._tally(is_first=False) if self.passes > 1 else self.tally
         for done in range(self.passes):
             tally, rows = (later, self._goals) if done else (self.tally, 1)
-            own = {**given, **self.resources(done), **self._shortlists(tally if self._is_top else later, done)}
+            own = {**given, **self.resources(done), **self._shortlists(tally, done)}
             yield from tally.read(own)
             yield from tally.then(
                 "quantiles/choose.wesl", self._row(not done), own, (rows, tally.channels, 1)

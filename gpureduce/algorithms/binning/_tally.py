@@ -154,14 +154,19 @@ class Tally:
         count = check_countable(count_of(input))
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
         self._windows = tiles_of(input, self._tiling)
+        self.tiles = sum(math.prod(window.grid) for window in self._windows)
+        self.tile_length = self._tiling.capacity
         copy_words = self.channels * cells.count * cells.words
-        self._job = {
+        self._job: dict[str, Any] = {
             "groups": groups or 0,
             "channels": self.channels,
             "trips": self._tiling.trips,
             "lines": input.planes,
             "channel_cells": cells.count,
             "copy_words": copy_words,
+            "tiles": self.tiles,
+            "first_number": 0,
+            "tile_steps": (0, 0, 0),
         }
         self._table_bytes = 4 * stage.copies * copy_words
 
@@ -170,19 +175,13 @@ class Tally:
         """Every run leaves it as zeros."""
         return self.scratch("the tallies", self._table_bytes)
 
-    @property
-    def tiles(self) -> tuple[int, int]:
-        """How many there are, and how many elements one has at most."""
-        return sum(math.prod(window.grid) for window in self._windows), self._tiling.capacity
-
     def read(self, resources: Mapping[str, Any]) -> Iterator[Dispatch]:
         """One read of the whole input. `resources` are the tallier's."""
         first = 0
         for window in self._windows:
             kernel, (across, down, deep) = self._stage.kernels[window.is_nested], window.grid
-            numbering = {"tile_numbering": {"first": first, "steps": (1, across, across * down)}}
-            own = {**window.resources, **numbering, **resources}
-            yield from self._dispatches(kernel, own, window.grid)
+            job = {"first_number": first, "tile_steps": (1, across, across * down)}
+            yield from self._dispatches(kernel, {**window.resources, **resources}, window.grid, **job)
             first += across * down * deep
 
     def then(
@@ -194,10 +193,10 @@ class Tally:
         )
 
     def _dispatches(
-        self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid
+        self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid, **job: Any
     ) -> Iterator[Dispatch]:
         for first, part in split_grid(self._device, grid):
-            own = {"tally_table": self._table, "tally_job": {**self._job, "first_tile": first}}
+            own = {"tally_table": self._table, "tally_job": self._job | job | {"first_tile": first}}
             yield Dispatch(kernel, {**resources, **own}, part)
 
     def grid(self, items: int) -> Grid:

@@ -1,4 +1,4 @@
-"""The best k elements: a radix selection leaves a few finalists, which are then ranked."""
+"""The best k elements: rounds or a radix selection leave a few finalists, which are then ranked."""
 
 from __future__ import annotations
 
@@ -10,15 +10,24 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._tiling import count_of
-from gpureduce.algorithms.binning._radix import OPEN_INDEX_BITS, RadixSelection
-from gpureduce.gpu._code import constants
-from gpureduce.gpu._device import most_threads
+from gpureduce.algorithms.binning._codes import Coding, coding_of
+from gpureduce.algorithms.binning._radix import OPEN_INDEX_BITS, RadixSelection, entry_bytes
+from gpureduce.algorithms.binning._tally import Cells, Tally
+from gpureduce.gpu._code import Code, constants, flags, mounted
+from gpureduce.gpu._device import cached_on_device, most_threads
 from gpureduce.inputs._input import Input
-from gpureduce.ops._elements import DType, widened
+from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.policy import _table
-from gpureduce.runtime._recording import RESULT, Recording, Scratch
+from gpureduce.policy._table import Policy
+from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording, Scratch
 from gpureduce.runtime._results import Layout
+
+# A tile may take a round for each, and then a radix selection is faster past this many.
+_MOST_IN_ROUNDS = 16
+# In each round a tile looks at all others, in a loop that lavapipe limits.
+_MOST_RIVALS = 1 << 14
+_SPARE_WORKGROUPS = 256
+_CODE_BYTES = 16
 
 
 class Best(NamedTuple):
@@ -36,20 +45,45 @@ def _layout(element: DType) -> Layout:
     return Layout(dtype, (), decode, is_counted=True)
 
 
+@functools.lru_cache(maxsize=256)
+def _contender(coding: Coding, is_first: bool) -> Code:
+    code = coding.code | flags("TOP", FIRST_PASS=is_first) | constants(MOST_WANTED=_MOST_IN_ROUNDS)
+    return mounted("tallier", "choosing/contender.wesl") | code
+
+
+def _round_tally(device: wgpu.GPUDevice, input: Input, is_first: bool) -> Tally:
+    """It reads tiles as a tally does, and needs no table."""
+    tallier = _contender(coding_of(input.form), is_first)
+    return Tally(device, input, Cells(0), tallier, None, "choosing/rounds.wesl")
+
+
+@cached_on_device
+def _rank_kernel(device: wgpu.GPUDevice, policy: Policy, coding: Coding, value: DType) -> Kernel:
+    threads = min(math.prod(policy.shape("elements").workgroup), most_threads(device))
+    code = coding.code | value_code(value, device) | flags("TOP") | constants(THREADS=threads)
+    return Kernel("choosing/rank.wesl", code)
+
+
 def top_k(device: wgpu.GPUDevice, input: Input, k: int, largest: bool) -> Recording:
     if (numbers := input.form.channels * input.planes) > 1:
         raise ArgumentError(
             f"TopK ranks one number for each element, not {numbers}; choose a channel or a "
             "component, or make one number of them"
         )
-    selection = RadixSelection(device, input, top=(k, largest))
-    most = max(min(k - 1 + (1 << OPEN_INDEX_BITS), count_of(input)), 1)
-    finalists = {"finalists": Scratch("the finalists", (most + 1) * selection.entry_bytes)}
-    threads = math.prod(_table.policy_of(device).shape("elements").workgroup)
-    code = selection.code | constants(RANKING_THREADS=min(threads, most_threads(device)))
-    resources = {**finalists, **selection.resources(selection.passes), "best_words": RESULT}
-    dispatches = [
-        *selection.dispatches(finalists),
-        *selection.tally.then("choosing/rank.wesl", code, resources, (most, 1, 1)),
-    ]
-    return Recording(dispatches, _layout(input.form.element).shaped((k,)), rereads=True)
+    form, coding = input.form, coding_of(input.form)
+    job = {"top_job": {"wanted": k, "flips": largest * ((1 << min(coding.bits, 32)) - 1)}}
+    rounds = [_round_tally(device, input, is_first) for is_first in (True, False)]
+    is_small = k <= _MOST_IN_ROUNDS and rounds[0].tiles <= _MOST_RIVALS
+    most = k * (k + 1) // 2 if is_small else k - 1 + (1 << OPEN_INDEX_BITS)
+    shared = {**job, "finalists": Scratch("the finalists", (most + 1) * entry_bytes(form, True))}
+    if is_small:
+        bests = {"tile_bests": Scratch("the best of each tile", _CODE_BYTES * rounds[0].tiles)}
+        dispatches = [each for tally in rounds for each in tally.read(shared | bests)]
+    else:
+        dispatches = list(RadixSelection(device, input, is_top=True).dispatches(shared))
+    # Unless many elements are equal, the finalists are hardly more than k.
+    workgroups = min(most, k + _SPARE_WORKGROUPS)
+    own = {"best_words": RESULT, "rank_job": {"workgroups": workgroups}}
+    kernel = _rank_kernel(device, _table.policy_of(device), coding, widened(form.element))
+    dispatches.append(Dispatch(kernel, shared | own, (workgroups, 1, 1)))
+    return Recording(dispatches, _layout(form.element).shaped((k,)), rereads=True)

@@ -29,31 +29,14 @@ class ScanLaunch:
 
 @cached_on_device
 def choose_scan_launch(
-    device: wgpu.GPUDevice,
-    policy: Policy,
-    fold: Fold,
-    request: Request,
-    longest: int | None,
-    staged_bytes: int = 0,
+    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, longest: int | None
 ) -> ScanLaunch:
-    """A striped tile keeps `staged_bytes` of workgroup memory for each of its elements."""
     memory = device.limits["max-compute-workgroup-storage-size"] - _OTHER_WORKGROUP_BYTES
     room, shape = memory // fold.state_bytes, fold.suited(policy.shape("scan", fold.state_words))
     threads, block = min(shape.workgroup[0], most_threads(device)), shape.block[0]
     if longest is not None:
         block = min(block, max(longest // _FEWEST_THREADS, 4))
         threads = min(threads, ceil_div(longest, block))
-    # Beside what is staged, there is a state for each quad, and under four for each thread.
-    while (
-        staged_bytes
-        and not policy.is_cpu
-        and block > 4
-        and (
-            threads * (block * (staged_bytes + fold.state_bytes // 4) + 4 * fold.state_bytes)
-            > memory
-        )
-    ):
-        block //= 2
     while threads > 1 and _tree_states(threads) > room:
         threads //= 2
     threads = request.workgroup[0] if request.workgroup else threads
@@ -68,12 +51,11 @@ def choose_scan_launch(
     tile = threads * (request.block[0] if request.block else block), 1
     tiling = Tiling.of(threads, tile, shape.batch)
     quad_states = threads * tiling.batch + threads * tiling.batch // 32
-    staged_states = ceil_div(staged_bytes * tiling.capacity, fold.state_bytes)
     striped = (
         not policy.is_cpu
         and tiling.trips == 1
         and 4 * tiling.batch * fold.state_words <= _MOST_HELD_WORDS
-        and _tree_states(threads) + quad_states + threads <= room - staged_states
+        and _tree_states(threads) + quad_states + threads <= room
     )
     code = (
         mounted("tile", "scan/striped.wesl" if striped else "scan/blocked.wesl")
