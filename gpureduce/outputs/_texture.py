@@ -28,7 +28,7 @@ from gpureduce.runtime._recording import (
 )
 from gpureduce.runtime._results import Layout
 
-# Those that shaders can write on every device.
+# The formats that shaders can write on every device.
 _STORAGE_FORMATS = (
     *(
         f"{channels}32{kind}"
@@ -41,7 +41,7 @@ _STORAGE_FORMATS = (
 _USAGE = "STORAGE_BINDING|TEXTURE_BINDING|COPY_SRC|COPY_DST"
 _WORKGROUP = 16, 8, 1
 
-# The byte of each of a texel's numbers within its result, and that number's type.
+# For each channel of a texel: the byte offset of its number within a result, and its type.
 Channels = tuple[tuple[int, DType], ...]
 
 
@@ -57,7 +57,7 @@ def check_out(value: Any, name: str) -> wgpu.GPUTexture | str:
 
 
 def texels_of(layout: Layout, has_channels: bool) -> tuple[Shape, Channels]:
-    """The axes of a result, and the numbers that each place of those has."""
+    """Splits a result into the axes of a texture and the channels of one texel."""
     view, rank = layout.view(None), len(layout.shape) - has_channels
     first = attrs.evolve(view, shape=view.shape[rank:], strides=view.strides[rank:])
 
@@ -72,7 +72,7 @@ def texels_of(layout: Layout, has_channels: bool) -> tuple[Shape, Channels]:
 
 
 def format_for(channels: Channels) -> str | None:
-    """One of 32 bits that holds them, if there is one."""
+    """A 32-bit format that holds these channels, or None if there are more than four."""
     kinds = {dtype.kind for _, dtype in channels}
     kind = "uint" if kinds == {"u"} else "sint" if kinds <= {"i", "u"} else "float"
     return (
@@ -143,9 +143,13 @@ class Canvas:
         is_array = self.texture.dimension == "2d" and self.texture.size[2] > 1
         return "2d-array" if is_array else str(self.texture.dimension)
 
-    def code(self, bindings: int = 1) -> Code:
-        """The package `texels`, whose `store(binding, place, byte)` writes the result at a byte."""
-        return _texel_code(self.texture.format, self._dimension, self.channels, bindings)
+    def code(self, bindings: int = 1, *, from_registers: bool = False) -> Code:
+        """The package `texels`, whose `store(binding, place, byte)` writes the result at a byte.
+
+        With `from_registers`, bytes count within the results that the thread last wrote.
+        """
+        words = "last_results" if from_registers else "fold_results"
+        return _texel_code(self.texture.format, self._dimension, self.channels, bindings, words)
 
     def views(self, levels: Sequence[int], bindings: int = 1) -> dict[str, Proxy]:
         format = self.texture.format
@@ -154,7 +158,7 @@ class Canvas:
         return {f"level_{number}": view for number, view in enumerate(views)}
 
     def copy(self, level: int = 0, shape: Shape | None = None, first: int = 0) -> Dispatch:
-        """From the results of a row-major shape, which start at the slot `first`."""
+        """The dispatch that fills a mip level from row-major results, starting at slot `first`."""
         shape = (1, 1, 1, *(shape or self.texture.size[::-1]))[-3:]
         strides = [step * self.texel_bytes for step in row_major_steps(shape)]
         job = {
@@ -188,17 +192,17 @@ def _check_fit(
 
 
 @functools.lru_cache(maxsize=256)
-def _texel_code(format: str, dimension: str, channels: Channels, bindings: int) -> Code:
+def _texel_code(format: str, dimension: str, channels: Channels, bindings: int, words: str) -> Code:
     sampled = texel_format(format, None).sampled
-    lines = ["import gpureduce::outputs::slots::fold_results;"]
+    lines = [f"import gpureduce::outputs::slots::{words} as words;"]
     for number, (byte, dtype) in enumerate(channels):
         held = {"b": "u32", "u": "u32", "i": "i32"}.get(dtype.kind, "f32")
         word = word_expression(dtype, "rounded" if sampled == "f32" else "clamped")
         held = "f32" if dtype.itemsize == 8 and sampled == "f32" else held
         lines.append(
             f"fn channel_{number}(result: u32) -> {sampled} {{ let at = result + {byte}u;"
-            "let low = fold_results[at / 4u] >> (at % 4u * 8u);"
-            + "let high = fold_results[at / 4u + 1u];" * (dtype.itemsize == 8)
+            "let low = words[at / 4u] >> (at % 4u * 8u);"
+            + "let high = words[at / 4u + 1u];" * (dtype.itemsize == 8)
             + f"return {sampled}(bitcast<{held}>({word})); }}"
         )
     texel = [f"channel_{number}(result)" for number in range(len(channels))]

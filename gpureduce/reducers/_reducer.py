@@ -40,7 +40,7 @@ _MOST_GROUPS = 1 << 28
 
 
 def _companion(value: Any, work: Reducer, field: attrs.Attribute[Any]) -> Any:
-    """A host array beside a source on the GPU is copied now."""
+    """Checks `where`, `mask`, `weights` or `by`. Beside a GPU source, a host array is copied."""
     name = field.name
     if value is None:
         return None
@@ -97,9 +97,9 @@ def _companion_prop() -> Any:
 
 @reactive
 class Reducer(Sourced):
-    """A subclass gives `_compute`, which passes the input to an algorithm."""
+    """The base of the public classes. Each gives `_compute`, which calls its algorithm."""
 
-    # Those of `GROUPINGS`, and "out", that it has a use for.
+    # Which of `GROUPINGS` and "out" the class accepts. Setting another is an error.
     _OFFERS: ClassVar[tuple[str, ...]] = ()
 
     skip: str | None = prop(check_skip)
@@ -229,12 +229,15 @@ class Reducer(Sourced):
     @property
     def texture(self) -> wgpu.GPUTexture:
         """The texture that it fills: `out`, or its own, which is replaced only to be resized."""
-        own = self._settled(lambda: self._recorded and self._kept.find("texture"))
-        if (texture := own or self.out) is None:
+        if (texture := self._settled(lambda: self._recorded and self._filled_texture())) is None:
             raise ReduceError(
                 f"{self!r} fills no texture; set out to a texture, or to a format's name"
             )
         return texture
+
+    def _filled_texture(self) -> wgpu.GPUTexture | None:
+        """That of the latest recording."""
+        return self.out if isinstance(self.out, wgpu.GPUTexture) else self._kept.find("texture")
 
     def destroy(self) -> None:
         super().destroy()

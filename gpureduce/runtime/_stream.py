@@ -24,7 +24,7 @@ _log = logging.getLogger("gpureduce")
 class Readable(Protocol):
     """What a stream needs of a work."""
 
-    def _run(self) -> None: ...
+    def run(self) -> None: ...
     def _run_and_request(self) -> Readback: ...
     def _request_recorded(self) -> Readback | None: ...
     def _collect(self, staging: Staging, layout: Layout) -> Any: ...
@@ -49,7 +49,7 @@ class Stream:
         self._work = work
         self._max_in_flight: int = integer(1)(max_in_flight, "max_in_flight")
         self._in_flight: deque[tuple[int, Staging, Layout]] = deque()
-        # Guards the fields alone. Subscribers, and the work, run without it.
+        # This lock guards only the fields. Subscribers and the work run without it.
         self._lock = threading.RLock()
         # Taken from the GPU, in order, and not yet given to the subscribers.
         self._undelivered: deque[Reading] = deque()
@@ -101,7 +101,7 @@ class Stream:
         if not is_full:
             readback = work._run_and_request() if run else work._request_recorded()
         elif run:
-            work._run()
+            work.run()
         with self._lock:
             if readback:
                 self._in_flight.append((self._ticks, *readback))

@@ -15,12 +15,13 @@ const BATCH: u32 = constants::BATCH;
 alias Batch = array<Quad, BATCH>;
 
 // From one quad of a batch to the next. Neighbouring threads read neighbouring quads, unless the
-// order forbids it.
-@if(IN_ORDER) const STRIDE = 1u;
+// order forbids it, or ADJOINING_QUADS asks otherwise.
+@if(IN_ORDER || ADJOINING_QUADS) const STRIDE = 1u;
 @else const STRIDE = THREADS;
 
 fn first_quad(rank: u32, trip: u32, trips: u32) -> u32 {
     @if(IN_ORDER) return (rank * trips + trip) * BATCH;
+    @elif(ADJOINING_QUADS) return (trip * THREADS + rank) * BATCH;
     // The remainder changes nothing, but lets compilers work out much of each address.
     @else return trip * BATCH * THREADS + rank % THREADS;
 }
@@ -43,7 +44,7 @@ fn read_batch(tile: vec3u, rank: u32, trip: u32, trips: u32, whole: bool) -> Bat
     @else return Batch(a);
 }
 
-// In these three, the remainders name some quads of a short batch twice.
+// The next three functions serve any BATCH: with `% BATCH`, a short batch repeats its quads.
 
 fn is_all_inside(b: Batch) -> bool {
     return all(
@@ -59,7 +60,7 @@ fn is_any_inside(b: Batch) -> bool {
     );
 }
 
-// With masks that are constants, so that the compiler drops them.
+// The batch with every element marked as inside, by constants, so that the compiler drops the masks.
 fn unmasked(batch: Batch) -> Batch {
     var b = batch;
     b[0].inside = vec4(true);
