@@ -2,13 +2,16 @@
 // rounds.wesl, or from a radix selection, which stops once few elements can share the goal's prefix.
 
 import gpureduce::element::Value;
-import gpureduce::quantiles::shortlist::{Entry, entry_of};
+import gpureduce::soft::value::bits_of;
+import gpureduce::wide::Wide;
+
+struct Finalist { bits: Wide, index: u32 }
 
 // The first pass clears the count.
-struct Finalists { count: atomic<u32>, entries: array<Entry> }
+struct Finalists { count: atomic<u32>, entries: array<Finalist> }
 
 var<storage, read_write> finalists: Finalists;
 
 fn append(x: Value, index: u32) {
-    finalists.entries[atomicAdd(&finalists.count, 1u)] = entry_of(x, index);
+    finalists.entries[atomicAdd(&finalists.count, 1u)] = Finalist(bits_of(x), index);
 }

@@ -1,9 +1,9 @@
 // Writes the best k finalists in order. A workgroup finds one's place by counting the better ones.
 
-import gpureduce::choosing::finalists::finalists;
+import gpureduce::choosing::finalists::{Finalist, finalists};
 import gpureduce::quantiles::code::{code_of, top_job};
 import gpureduce::quantiles::goals::{Code, is_before};
-import gpureduce::quantiles::shortlist::{Entry, value_of};
+import gpureduce::soft::value::from_bits;
 
 const THREADS: u32 = constants::THREADS;
 
@@ -21,15 +21,15 @@ var<workgroup> better: atomic<u32>;
 
 fn code_at(place: u32) -> Code {
     let entry = finalists.entries[place];
-    return code_of(value_of(entry), entry.index);
+    return code_of(from_bits(entry.bits), entry.index);
 }
 
-fn write_best(place: u32, entry: Entry) {
+fn write_best(place: u32, entry: Finalist) {
     if place >= top_job.wanted {
         return;
     }
-    best_words[place * WORDS] = entry.low;
-    @if(VALUE_64) best_words[place * WORDS + 1u] = entry.high;
+    best_words[place * WORDS] = entry.bits.x;
+    @if(VALUE_64) best_words[place * WORDS + 1u] = entry.bits.y;
     best_words[place * WORDS + WORDS / 2u] = entry.index;
 }
 

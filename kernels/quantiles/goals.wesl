@@ -29,11 +29,16 @@ struct Goal {
 struct Census { numbers: u32, nans: u32 }
 
 struct SelectJob {
-    // The bits of a code that are known, and those of this pass's digit.
+    // The bits of a code that are known, those of this pass's digit, and those of the last pass's.
     prefix_mask: vec4u,
     digit_mask: vec4u,
-    // Where that digit is in its word.
+    last_mask: vec4u,
+    // Where those digits are in their words.
     shift: u32,
+    last_shift: u32,
+    // See quantiles/tiles.wesl.
+    has_notes: u32,
+    back: u32,
     side_goals: u32,
     channel_goals: u32,
 }
@@ -69,12 +74,22 @@ fn one_word(code: Code) -> u32 {
     return words.x ^ words.y ^ words.z;
 }
 
+fn top_word(code: Code) -> u32 {
+    @if(VALUE_64 && TOP) return code.z;
+    @elif(VALUE_64 || TOP) return code.y;
+    @else return code;
+}
+
 fn prefix_of(code: Code) -> Code {
     return code & as_code(select_job.prefix_mask);
 }
 
 fn digit_of(code: Code) -> u32 {
     return one_word(code & as_code(select_job.digit_mask)) >> select_job.shift;
+}
+
+fn last_digit_of(prefix: Code) -> u32 {
+    return one_word(prefix & as_code(select_job.last_mask)) >> select_job.last_shift;
 }
 
 fn followed_by(prefix: Code, digit: u32) -> Code {

@@ -6,7 +6,8 @@ import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::code::code_of;
 import gpureduce::quantiles::goals;
 import gpureduce::quantiles::goals::{
-    Code, NAN_CELL, NO_GOAL, cell_of, digit_of, is_before, is_same, known_goal, prefix_of, select_job,
+    Code, NAN_CELL, NO_GOAL, as_code, cell_of, digit_of, is_before, is_same, known_goal,
+    last_digit_of, prefix_of, select_job, top_word,
 };
 import gpureduce::quantiles::hints;
 import gpureduce::tally::table;
@@ -18,6 +19,9 @@ alias Four = array<Code, 4>;
 var<private> prefixes: array<Four, CHANNELS>;
 var<private> more_prefixes: Four;
 var<private> index: u32 = 0u;
+// For quantiles/tiles.wesl: a bit for each digit that this thread has counted. With TOP, the inverse
+// of the top word of its best code.
+var<private> note: u32 = 0u;
 
 fn four_prefixes(channel: u32, first: u32) -> Four {
     let four = min(first + vec4(0u, 1u, 2u, 3u), vec4(select_job.channel_goals - 1u));
@@ -47,24 +51,40 @@ fn first_match(same: vec4<bool>, first: u32, otherwise: u32) -> u32 {
     return select(select(last_two, first + 1u, same.y), first, same.x);
 }
 
+// Most elements have none, which is quicker to tell than who leads.
+fn may_have_leader(channel: u32, prefix: Code) -> bool {
+    @if(EIGHT_GOALS) return any(matches(prefixes[0], prefix) | matches(more_prefixes, prefix));
+    @elif(FEW_GOALS && !TOP) return any(matches(prefixes[channel], prefix));
+    @else return true;
+}
+
+// For a prefix that `may_have_leader`.
 fn leader_of(channel: u32, prefix: Code) -> u32 {
     @if(GROUPED) return goals::leader_of(channel, prefix);
     @elif(TOP) return select(NO_GOAL, 0u, is_same(prefixes[0][0], prefix));
     @elif(EIGHT_GOALS) {
-        let later = first_match(matches(more_prefixes, prefix), 4u, NO_GOAL);
+        let later = first_match(matches(more_prefixes, prefix), 4u, 7u);
         return first_match(matches(prefixes[0], prefix), 0u, later);
     }
-    @elif(FEW_GOALS) return first_match(matches(prefixes[channel], prefix), 0u, NO_GOAL);
+    @elif(FEW_GOALS) return first_match(matches(prefixes[channel], prefix), 0u, 3u);
     @else return hints::leader_of(channel, prefix);
 }
 
-// Whether this pass or a later one needs an element of the only channel.
-fn is_needed(x: Value, its_index: u32) -> bool {
-    let prefix = prefix_of(code_of(x, its_index));
-    @if(TOP) return !is_before(prefixes[0][0], prefix);
-    @elif(EIGHT_GOALS) return any(matches(prefixes[0], prefix) | matches(more_prefixes, prefix));
-    @elif(FEW_GOALS) return any(matches(prefixes[0], prefix));
-    @else return leader_of(0u, prefix) != NO_GOAL;
+fn digit_bit(digit: u32) -> u32 {
+    return 1u << (digit % 32u);
+}
+
+fn last_digit_bits(four: Four) -> u32 {
+    return digit_bit(last_digit_of(four[0])) | digit_bit(last_digit_of(four[1]))
+        | digit_bit(last_digit_of(four[2])) | digit_bit(last_digit_of(four[3]));
+}
+
+fn may_need(last_note: u32) -> bool {
+    @if(FIRST_PASS) return true;
+    @elif(TOP) return (~last_note & top_word(as_code(select_job.prefix_mask))) <= top_word(prefixes[0][0]);
+    @elif(EIGHT_GOALS) return (last_note & (last_digit_bits(prefixes[0]) | last_digit_bits(more_prefixes))) != 0u;
+    @elif(FEW_GOALS) return (last_note & last_digit_bits(prefixes[0])) != 0u;
+    @else return last_note != 0u;
 }
 
 fn is_usual() -> bool {
@@ -79,16 +99,20 @@ fn count(x: Value, channel: u32, cell: u32) {
 
 fn tally(x: Value, channel: u32, usual: bool) {
     let code = code_of(x, index);
-    @if(COLLECTS) if is_needed(x, index) {
+    @if(COLLECTS) if !is_before(prefixes[0][0], prefix_of(code)) {
         gpureduce::choosing::finalists::append(x, index);
     }
-    @elif(FIRST_PASS && TOP) count(x, channel, digit_of(code));
+    @elif(FIRST_PASS && TOP) {
+        count(x, channel, digit_of(code));
+        note = max(note, ~top_word(code));
+    }
     // One NaN makes every quantile NaN, so it does not matter where later passes count it.
     @elif(FIRST_PASS) count(x, channel, select(digit_of(code), NAN_CELL, is_nan(x)));
-    @else {
+    @else if may_have_leader(channel, prefix_of(code)) {
         let leader = leader_of(channel, prefix_of(code));
         if leader != NO_GOAL {
             count(x, channel, cell_of(leader, digit_of(code)));
+            note |= digit_bit(digit_of(code));
         }
     }
 }

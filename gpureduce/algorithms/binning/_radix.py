@@ -12,10 +12,8 @@ from gpureduce.algorithms._tiling import count_of
 from gpureduce.algorithms.binning._codes import Coding, coding_of
 from gpureduce.algorithms.binning._tally import Cells, Tally
 from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
-from gpureduce.gpu._device import binding_limit
-from gpureduce.inputs._input import Form, Input
-from gpureduce.ops._elements import widened
-from gpureduce.runtime._recording import Dispatch
+from gpureduce.inputs._input import Input
+from gpureduce.runtime._recording import Dispatch, Scratch
 
 # Passes end when so many low bits of an index are left, which at most 2 ** that elements can share.
 OPEN_INDEX_BITS = 12
@@ -23,11 +21,7 @@ _NARROW_BITS, _WIDE_BITS = 8, 12
 _FEW_GOALS = 4
 _HINT_BITS = 11
 _CENSUS_BYTES = 8
-# A ninth of a 4K image. A twelve-bit digit leaves a sixteenth of uniform noise.
-_SHORTLISTED = 7 << 17
-# The workgroup memory of quantiles/tiles.wesl.
-_COUNTER_BYTES = 16
-X = {"keep": True, "wide": 12, "later": 12}
+X = {"keep": True, "back": True, "wide": 12, "later": 12}
 
 
 class _Digit(NamedTuple):
@@ -66,11 +60,6 @@ def _tallier(coding: Coding, row: Code, *conditions: str) -> Code:
     return mounted("tallier", "quantiles/tallier.wesl") | code
 
 
-def entry_bytes(form: Form, is_top: bool) -> int:
-    """See quantiles/shortlist.wesl."""
-    return widened(form.element).itemsize + 4 * is_top
-
-
 class RadixSelection:
     """Finds `sides` times `side_goals` goals for each channel of each group.
 
@@ -94,7 +83,7 @@ class RadixSelection:
             "channel_goals": goals,
         }
         self._is_alone = is_alone = groups is None and input.form.channels * input.planes == 1
-        self._has_shortlists = self._is_top or (is_alone and coding.bits > 2 * _NARROW_BITS and X["keep"])
+        self._takes_notes = self._is_top or (is_alone and coding.bits > 2 * _NARROW_BITS and X["keep"])
         # A wide row takes half of the workgroup memory at most.
         memory = device.limits["max-compute-workgroup-storage-size"]
         widest = min(X["wide"], (memory // 8).bit_length() - 1) if is_alone else _NARROW_BITS
@@ -125,13 +114,13 @@ class RadixSelection:
         words, extra = (2, "TALLY_WITNESS") if is_witnessed else (1, None)
         is_few = self._goals <= _FEW_GOALS << self._is_alone and self._groups is None
         needs_hints = not (is_first or is_few) and self._groups is None
-        has_own_root = self._has_shortlists and not is_first
+        has_own_root = self._takes_notes and (self._is_top or not is_first)
         bits = self._bits[not is_first]
         cells = Cells(
             (1 << bits) + 1 if is_first else self._goals << bits,
             words,
             extra,
-            fixed_bytes=(needs_hints * 4 << _HINT_BITS) + has_own_root * _COUNTER_BYTES,
+            fixed_bytes=needs_hints * 4 << _HINT_BITS,
             is_constant=is_first,
             may_spread=bits == _NARROW_BITS,
         )
@@ -151,6 +140,10 @@ class RadixSelection:
             "prefix_mask": _mask(self._digits[:done]),
             "digit_mask": _mask(digit),
             "shift": digit[0].shift if digit else 0,
+            "last_mask": _mask(self._digits[:done][-1:]),
+            "last_shift": self._digits[done - 1].shift,
+            "has_notes": done > (not self._is_top),
+            "back": done % 2 * X["back"],
         }
         size = (32 if self._is_top else 16) * self._goals * tally.channels
         return {
@@ -160,28 +153,17 @@ class RadixSelection:
             "channel_census": tally.scratch("the counts", _CENSUS_BYTES * tally.channels),
         }
 
-    def _shortlists(self, tally: Tally, done: int) -> dict[str, Any]:
-        if not (self._has_shortlists and done):
-            return {}
-        tiles, size = tally.tiles, entry_bytes(self._input.form, self._is_top)
-        entries = min(_SHORTLISTED, binding_limit(self._device) // size - tiles)
-        room = max(min(entries // tiles, tally.tile_length // 4), 0)
-        job = {"room": room, "are_tried": done > 1}
-        return {
-            "shortlist_job": job,
-            "shortlists": tally.scratch("the shortlists", tiles * (room + 1) * size),
-        }
+    def _read(self, tally: Tally, done: int, given: Mapping[str, Any]) -> Iterator[Dispatch]:
+        notes = Scratch("the threads' notes", 4 * tally.threads) if self._takes_notes else None
+        return tally.read({**given, **self.resources(done), "thread_notes": notes})
 
     def dispatches(self, given: Mapping[str, Any]) -> Iterator[Dispatch]:
         """`given` has what quantiles/ranks.wesl needs, or with `is_top`, "top_job" and "finalists"."""
         later = self._tally(is_first=False) if self.passes > 1 else self.tally
         for done in range(self.passes):
             tally, rows = (later, self._goals) if done else (self.tally, 1)
-            own = {**given, **self.resources(done), **self._shortlists(tally, done)}
-            yield from tally.read(own)
-            yield from tally.then(
-                "quantiles/choose.wesl", self._row(not done), own, (rows, tally.channels, 1)
-            )
+            yield from self._read(tally, done, given)
+            own, grid = {**given, **self.resources(done)}, (rows, tally.channels, 1)
+            yield from tally.then("quantiles/choose.wesl", self._row(not done), own, grid)
         if self._is_top:
-            tally, done = self._tally(is_first=False, collects=True), self.passes
-            yield from tally.read({**given, **self.resources(done), **self._shortlists(tally, done)})
+            yield from self._read(self._tally(is_first=False, collects=True), self.passes, given)

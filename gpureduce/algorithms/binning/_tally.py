@@ -110,7 +110,7 @@ def _stage(
 
     shape = policy.shape("tally")
     # Such an element takes so much code that unrolling only slows the compiler down.
-    is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 256
+    is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 0
     batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
     threads = min(math.prod(shape.workgroup), most_threads(device))
     width = shape.workgroup[0] * shape.block[0]
@@ -155,7 +155,7 @@ class Tally:
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
         self._windows = tiles_of(input, self._tiling)
         self.tiles = sum(math.prod(window.grid) for window in self._windows)
-        self.tile_length = self._tiling.capacity
+        self.threads = self.tiles * self._tiling.threads
         copy_words = self.channels * cells.count * cells.words
         self._job: dict[str, Any] = {
             "groups": groups or 0,

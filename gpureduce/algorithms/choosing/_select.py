@@ -34,7 +34,7 @@ from gpureduce.runtime._view import View
 
 _COUNT = BinOp._of(WeslText(library_module("choosing/count.wesl")), True, "count")
 # As in choosing/items.wesl.
-X = {"stripes": 2, "direct": False}
+X = {"stripes": 2, "direct": False, "reread": False, "each": False}
 _NO_WORD = 0xFFFFFFFF
 
 
@@ -55,7 +55,7 @@ def _launch(
         stripes = min(X["stripes"], tiling.batch)
         quads = tiling.threads * tiling.batch
         states = ceil_div(4 * tiling.threads * stripes * item_words, form.channels)
-        staging = constants(STAGED_STRIPES=stripes, QUAD_STATES=max(states, quads + quads // 32)) | flags(DIRECT=X["direct"])
+        staging = constants(STAGED_STRIPES=stripes, QUAD_STATES=max(states, quads + quads // 32)) | flags(DIRECT=X["direct"], REREAD=X["reread"], EACH=X["each"])
     tile = "choosing/blocked.wesl" if launch.tiling.in_order else "choosing/striped.wesl"
     code = form.code | fold.code | launch.code | mounted("tile", tile) | flags(INDICES=indices)
     code |= staging | constants(ITEM_WORDS=item_words, OUTPUTS=form.channels)
