@@ -13,6 +13,7 @@ SUITES = (
     "reductions",
     "distribution",
     "scan",
+    "choosing",
     "groups",
     "textures",
     "chains",

@@ -67,6 +67,12 @@ def _quantile_memory(bench: Bench, source: Any) -> None:
     bench.report("working memory of two quantiles, 4K", used / 1024, unit="KiB", limit=4096)
 
 
+def _quantiles_beside_sum(bench: Bench, name: str, data: Array, sources: list[Any]) -> None:
+    own_sum = bench.own("our sum", bench.gpu_us(gr.ReduceTexture(sources[0], gr.ops.sum), sources))
+    us = _quantiles_us(bench, sources, data, _PERCENTILES)
+    bench.report(f"two quantiles, 4K r32float, {name}", us, **own_sum.limit(3.5))
+
+
 def run(bench: Bench) -> None:
     for name, data in _images(bench).items():
         sources = bench.textures(data, "r32float")
@@ -77,6 +83,8 @@ def run(bench: Bench) -> None:
         for count in 3, 99:
             q = np.linspace(0.01, 0.99, count)
             bench.report(f"  {count} quantiles", _quantiles_us(bench, sources, data, q))
+    for name, data in ("noise", bench.noise(UHD)), ("a photograph", bench.photograph(UHD)):
+        _quantiles_beside_sum(bench, name, data, bench.textures(data, "r32float"))
     _quantile_memory(bench, sources[0])
     for format, dtype in ("r16uint", np.uint16), ("r8uint", np.uint8):
         data = bench.rng.integers(0, np.iinfo(dtype).max, bench.size(UHD)[::-1], dtype)

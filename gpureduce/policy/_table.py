@@ -105,6 +105,13 @@ DISCRETE = Policy(
         },
         # For kernels that write about as much as they read.
         "elements": {_ANY: Shape((16, 16), (4, 4), 4)},
+        # A state has a word for each channel.
+        "select": {
+            # Half of float32: 31.7 at 4K. With 128 threads: 32.4. With half the block: 35.7.
+            1: Shape((256, 1), (32, 1), 8),
+            2: Shape((256, 1), (16, 1), 4),
+            _ANY: Shape((256, 1), (8, 1), 2),
+        },
         # A thread holds its whole block in registers, up to 64 words.
         "scan": {
             # 256 MiB of float32: 216. With 256 threads: 234.
@@ -147,6 +154,7 @@ DIRECTX = Policy(
         "strided": {_ANY: Shape((128, 1), (32, 1), 1)},
         "lines": {_ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048)},
         "tally": {_ANY: Shape((32, 8), (2, 8), 1, max_stretch=64, fewest_tiles=500)},
+        "select": {_ANY: Shape((256, 1), (8, 1), 2)},
         "scan": {2: Shape((256, 1), (8, 1), 2), _ANY: Shape((64, 1), (4, 1), 1)},
     },
     tree_loops=True,
@@ -167,6 +175,7 @@ CPU = Policy(
         "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
         "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=64, fewest_tiles=256)},
         "elements": {_ANY: Shape((16, 2), (2, 2), 1)},
+        "select": {_ANY: Shape((16, 1), (512, 1), 1)},
         # An operator may loop over a large accumulator.
         "scan": {
             **{8 << k: Shape((16, 1), (512 >> k, 1), 1) for k in range(7)},

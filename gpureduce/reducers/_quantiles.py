@@ -41,8 +41,8 @@ class Quantiles(TextureProperties, BufferProperties, Reducer):
     """The exact quantiles of textures, a buffer or an array, as `numpy.quantile` gives them.
 
     `q` is a number from 0 to 1, or several. The result has the shape of `q`, followed by the
-    channels if there are several. The source is read once for each byte of an element, however
-    many `q` there are, and is neither sorted nor copied.
+    channels if there are several. The source is read at most once for each byte of an element,
+    however many `q` there are, and is neither sorted nor copied.
     """
 
     _OFFERS = ("axis", "out")

@@ -1,7 +1,7 @@
 // Selects from a tile of any length, as the package `tile` of scan/tiles.wesl.
 // Each thread has a block of consecutive quads, and reads it twice.
 
-import gpureduce::choosing::items::{ITEM_WORDS, chosen_of, item_of, state_of, write_count, write_word};
+import gpureduce::choosing::items::{item_of, marks_of, state_of, write_count, write_item};
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::scan::job::scan_job;
 import gpureduce::scan::workgroup::{Scanned, scan_workgroup};
@@ -12,31 +12,29 @@ alias Held = Scanned;
 fn take_up(tile: vec3u, rank: u32) -> Held {
     var count = State();
     for (var nth = rank * scan_job.trips; nth < (rank + 1u) * scan_job.trips; nth++) {
-        count = combine_states(count, state_of(chosen_of(walk::read_quad(tile, nth, walk::is_whole(tile)))));
+        count = combine_states(count, state_of(marks_of(walk::read_quad(tile, nth, walk::is_whole(tile)))));
     }
     return scan_workgroup(count, rank);
 }
 
 // Returns the next place.
-fn write_item(place: u32, quad: Quad, k: u32, is_chosen: bool) -> u32 {
-    if is_chosen {
-        var item = item_of(quad, k);
-        for (var word = 0u; word < ITEM_WORDS; word++) {
-            write_word(place, word, item[word]);
-        }
+fn put_item(place: u32, quad: Quad, k: u32, marks: u32) -> u32 {
+    let mark = (marks >> k) & 1u;
+    if mark != 0u {
+        write_item(place, item_of(quad, k));
     }
-    return place + u32(is_chosen);
+    return place + mark;
 }
 
 fn write_tile(tile: vec3u, rank: u32, carry: State, held: Held) {
     var place = carry[0] + held.before[0];
     for (var nth = rank * scan_job.trips; nth < (rank + 1u) * scan_job.trips; nth++) {
         let quad = walk::read_quad(tile, nth, walk::is_whole(tile));
-        let chosen = chosen_of(quad);
-        place = write_item(place, quad, 0u, chosen[0]);
-        place = write_item(place, quad, 1u, chosen[1]);
-        place = write_item(place, quad, 2u, chosen[2]);
-        place = write_item(place, quad, 3u, chosen[3]);
+        let marks = marks_of(quad);
+        place = put_item(place, quad, 0u, marks);
+        place = put_item(place, quad, 1u, marks);
+        place = put_item(place, quad, 2u, marks);
+        place = put_item(place, quad, 3u, marks);
     }
     write_count(tile, rank, carry[0] + held.total[0]);
 }

@@ -36,14 +36,16 @@ fn is_chosen(quad: Quad, k: u32) -> bool {
     return chosen;
 }
 
-fn chosen_of(quad: Quad) -> vec4<bool> {
-    return vec4(is_chosen(quad, 0u), is_chosen(quad, 1u), is_chosen(quad, 2u), is_chosen(quad, 3u));
+// The *marks* of a quad are a bit for each element that is selected.
+fn marks_of(quad: Quad) -> u32 {
+    let chosen = vec4(is_chosen(quad, 0u), is_chosen(quad, 1u), is_chosen(quad, 2u), is_chosen(quad, 3u));
+    return dot(vec4u(chosen), vec4(1u, 2u, 4u, 8u));
 }
 
 // Only the first channel counts.
-fn state_of(chosen: vec4<bool>) -> State {
+fn state_of(marks: u32) -> State {
     var state = State();
-    state[0] = dot(vec4u(chosen), vec4(1u));
+    state[0] = countOneBits(marks);
     return state;
 }
 
@@ -65,9 +67,16 @@ fn item_of(quad: Quad, k: u32) -> Item {
     }
 }
 
-fn write_word(place: u32, word: u32, bits: u32) {
+fn write_item(place: u32, item: Item) {
     if place - items_job.first < items_job.length {
-        item_words[(place - items_job.first) * ITEM_WORDS + word] = bits;
+        let at = (place - items_job.first) * ITEM_WORDS;
+        item_words[at] = item[0];
+        @if(!INDICES && (CHANNELS_2 || VALUE_64)) {
+            var words = item;
+            for (var word = 1u; word < ITEM_WORDS; word++) {
+                item_words[at + word] = words[word];
+            }
+        }
     }
 }
 

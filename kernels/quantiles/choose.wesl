@@ -1,8 +1,11 @@
 // Ends a pass: chooses each goal's next digit from its leader's row of the table.
 // A workgroup's x is its goal and y its channel. Only leaders work, each for all who follow it.
 
+import gpureduce::choosing::finalists::finalists;
+import gpureduce::quantiles::code::top_job;
 import gpureduce::quantiles::goals::{
-    Census, DIGITS, Goal, NAN_CELL, cell_of, followed_by, is_same, known_goal, leader_of, select_job,
+    Census, Code, DIGITS, Goal, NAN_CELL, cell_of, followed_by, is_same, known_goal, leader_of,
+    select_job,
 };
 import gpureduce::quantiles::ranks::ranks_of;
 import gpureduce::tally::drain::take;
@@ -128,6 +131,10 @@ fn count_below(digit: u32) -> u32 {
     return below[digit / BLOCK] + in_block[spaced(digit)];
 }
 
+fn count_with(digit: u32, total: u32) -> u32 {
+    return select(count_below((digit + 1u) % DIGITS), total, digit == DIGITS - 1u) - count_below(digit);
+}
+
 fn digit_at(rank: u32) -> u32 {
     var digit = 0u;
     for (var step = DIGITS / 2u; step > 0u; step /= 2u) {
@@ -137,7 +144,7 @@ fn digit_at(rank: u32) -> u32 {
 }
 
 fn first_rank(goal: u32, total: u32) -> u32 {
-    @if(TOP) return max(min(gpureduce::quantiles::code::top_job.wanted, total), 1u) - 1u;
+    @if(TOP) return max(min(top_job.wanted, total), 1u) - 1u;
     @else {
         let ranks = ranks_of(goal % select_job.side_goals, total);
         return select(ranks.high, ranks.low, goal < select_job.side_goals);
@@ -149,7 +156,7 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
     let leader = workgroup.x;
     let channel = tally_job.first_tile.y + workgroup.y;
     // The rows of goals that do not lead are empty. Taking before knowing hides the latency.
-    @if(FIRST_PASS) let prefix = gpureduce::quantiles::goals::Code();
+    @if(FIRST_PASS) let prefix = Code();
     @else let prefix = known_goal(channel, leader).prefix;
     take_row(channel, leader, thread);
     @if(TALLY_WITNESS) witnesses[thread] = take(channel, cell_of(leader, thread), 1u);
@@ -158,18 +165,22 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
     }
     let total = accumulate(thread);
     @if(FIRST_PASS && TOP) if thread == 0u {
-        atomicStore(&gpureduce::choosing::finalists::finalists.count, 0u);
+        atomicStore(&finalists.count, 0u);
     }
     @elif(FIRST_PASS) if thread == THREADS - 1u {
         channel_census[channel] = Census(total, take(channel, NAN_CELL, 0u));
     }
     for (var goal = thread; goal < select_job.channel_goals; goal += THREADS) {
-        @if(FIRST_PASS) let known = Goal(prefix, first_rank(goal, total), 0u);
+        @if(FIRST_PASS) var known = Goal();
         @else let known = known_goal(channel, goal);
+        @if(FIRST_PASS) known.rank = first_rank(goal, total);
         if is_same(known.prefix, prefix) {
             let digit = digit_at(known.rank);
-            var next = Goal(followed_by(prefix, digit), known.rank - count_below(digit), 0u);
+            var next = Goal();
+            next.prefix = followed_by(prefix, digit);
+            next.rank = known.rank - count_below(digit);
             @if(TALLY_WITNESS) next.witness = witnesses[digit];
+            @if(TOP) next.sharers = count_with(digit, total);
             next_goals[channel * select_job.channel_goals + goal] = next;
         }
     }

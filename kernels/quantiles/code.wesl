@@ -6,7 +6,7 @@ import gpureduce::quantiles::goals::{Code, Goal};
 import gpureduce::quantiles::keys::{Key, key_of, value_of};
 
 // What makes the least key, or the least number of steps, zero.
-const BIAS: u32 = constants::CODE_BIAS;
+@if(CODE_SHORT) const BIAS: u32 = constants::CODE_BIAS;
 
 // With TOP: k, and the bits to flip in a value's code so that the best comes first.
 struct TopJob { wanted: u32, flips: u32 }

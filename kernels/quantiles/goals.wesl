@@ -23,28 +23,25 @@ struct Goal {
     rank: u32,
     // With TALLY_WITNESS, the bits of one of them.
     witness: u32,
+    // How many they are.
+    @if(TOP) sharers: u32,
 }
 
 // How many of a channel's selected elements are numbers, and how many NaN.
 struct Census { numbers: u32, nans: u32 }
 
 struct SelectJob {
-    // The bits of a code that are known, those of this pass's digit, and those of the last pass's.
+    // The bits of a code that are known, and those of this pass's digit.
     prefix_mask: vec4u,
     digit_mask: vec4u,
-    last_mask: vec4u,
-    // Where those digits are in their words.
+    // Where that digit is in its word.
     shift: u32,
-    last_shift: u32,
-    // See quantiles/tiles.wesl.
-    has_notes: u32,
-    back: u32,
     side_goals: u32,
     channel_goals: u32,
 }
 
 var<uniform> select_job: SelectJob;
-// As the pass before left them. Zeros at first.
+// As the pass before left them.
 var<storage, read> known_goals: array<Goal>;
 
 fn as_code(words: vec4u) -> Code {
@@ -74,10 +71,10 @@ fn one_word(code: Code) -> u32 {
     return words.x ^ words.y ^ words.z;
 }
 
+// With TOP, a code's first word is the index, and the others are the value.
 fn top_word(code: Code) -> u32 {
-    @if(VALUE_64 && TOP) return code.z;
-    @elif(VALUE_64 || TOP) return code.y;
-    @else return code;
+    @if(VALUE_64) return code.z;
+    @else return code.y;
 }
 
 fn prefix_of(code: Code) -> Code {
@@ -86,10 +83,6 @@ fn prefix_of(code: Code) -> Code {
 
 fn digit_of(code: Code) -> u32 {
     return one_word(code & as_code(select_job.digit_mask)) >> select_job.shift;
-}
-
-fn last_digit_of(prefix: Code) -> u32 {
-    return one_word(prefix & as_code(select_job.last_mask)) >> select_job.last_shift;
 }
 
 fn followed_by(prefix: Code, digit: u32) -> Code {

@@ -6,8 +6,8 @@ import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::code::code_of;
 import gpureduce::quantiles::goals;
 import gpureduce::quantiles::goals::{
-    Code, NAN_CELL, NO_GOAL, as_code, cell_of, digit_of, is_before, is_same, known_goal,
-    last_digit_of, prefix_of, select_job, top_word,
+    Code, NAN_CELL, NO_GOAL, cell_of, digit_of, is_before, is_same, known_goal,
+    prefix_of, select_job, top_word,
 };
 import gpureduce::quantiles::hints;
 import gpureduce::tally::table;
@@ -19,9 +19,8 @@ alias Four = array<Code, 4>;
 var<private> prefixes: array<Four, CHANNELS>;
 var<private> more_prefixes: Four;
 var<private> index: u32 = 0u;
-// For quantiles/tiles.wesl: a bit for each digit that this thread has counted. With TOP, the inverse
-// of the top word of its best code.
-var<private> note: u32 = 0u;
+// For choosing/tiles.wesl: the top word of this thread's best code.
+var<private> best_word: u32 = 0xffffffffu;
 
 fn four_prefixes(channel: u32, first: u32) -> Four {
     let four = min(first + vec4(0u, 1u, 2u, 3u), vec4(select_job.channel_goals - 1u));
@@ -70,23 +69,6 @@ fn leader_of(channel: u32, prefix: Code) -> u32 {
     @else return hints::leader_of(channel, prefix);
 }
 
-fn digit_bit(digit: u32) -> u32 {
-    return 1u << (digit % 32u);
-}
-
-fn last_digit_bits(four: Four) -> u32 {
-    return digit_bit(last_digit_of(four[0])) | digit_bit(last_digit_of(four[1]))
-        | digit_bit(last_digit_of(four[2])) | digit_bit(last_digit_of(four[3]));
-}
-
-fn may_need(last_note: u32) -> bool {
-    @if(FIRST_PASS) return true;
-    @elif(TOP) return (~last_note & top_word(as_code(select_job.prefix_mask))) <= top_word(prefixes[0][0]);
-    @elif(EIGHT_GOALS) return (last_note & (last_digit_bits(prefixes[0]) | last_digit_bits(more_prefixes))) != 0u;
-    @elif(FEW_GOALS) return (last_note & last_digit_bits(prefixes[0])) != 0u;
-    @else return last_note != 0u;
-}
-
 fn is_usual() -> bool {
     return true;
 }
@@ -104,7 +86,7 @@ fn tally(x: Value, channel: u32, usual: bool) {
     }
     @elif(FIRST_PASS && TOP) {
         count(x, channel, digit_of(code));
-        note = max(note, ~top_word(code));
+        best_word = min(best_word, top_word(code));
     }
     // One NaN makes every quantile NaN, so it does not matter where later passes count it.
     @elif(FIRST_PASS) count(x, channel, select(digit_of(code), NAN_CELL, is_nan(x)));
@@ -112,7 +94,6 @@ fn tally(x: Value, channel: u32, usual: bool) {
         let leader = leader_of(channel, prefix_of(code));
         if leader != NO_GOAL {
             count(x, channel, cell_of(leader, digit_of(code)));
-            note |= digit_bit(digit_of(code));
         }
     }
 }

@@ -1,1 +1,21 @@
-from tests.scan.conftest import short_batches_on_swiftshader  # noqa: F401
+import attrs
+import pytest
+
+from gpureduce.policy._table import CPU, DISCRETE, Shape
+from tests.support import as_adapter
+
+# A GPU's kernels, in short batches that compile quickly.
+SHORT_BATCHES = attrs.evolve(
+    DISCRETE,
+    shapes=DISCRETE.shapes
+    | {
+        "select": {1: Shape((32, 1), (16, 1), 4), 4: Shape((32, 1), (4, 1), 1)},
+        "tally": {4: Shape((16, 4), (2, 2), 1, "tiles", max_stretch=8, fewest_tiles=50)},
+    },
+)
+
+
+@pytest.fixture(params=[CPU, SHORT_BATCHES], ids=["CPU", "GPU"])
+def either_policy(request):
+    with as_adapter(request.param):
+        yield

@@ -15,6 +15,7 @@ from tests.support import (
     make_texture,
     random_values,
     run,
+    too_long_for_swiftshader,
 )
 
 
@@ -26,8 +27,10 @@ def check(work, values, chosen):
 
 
 @pytest.mark.directx
-@pytest.mark.parametrize("policy", ["CPU", "DISCRETE", "INTEGRATED"])
+@pytest.mark.parametrize("policy", ["CPU", "DISCRETE", "DIRECTX"])
 def test_any_share_of_any_length_comes_in_source_order(device, rng, policy):
+    if policy == "DISCRETE":
+        too_long_for_swiftshader(device)
     level = gr.Param(0.0)
     with as_adapter(policy):
         work = gr.Select(np.float32([]), where=lambda x: x < level)
@@ -45,30 +48,35 @@ def test_values_keep_their_type(plain_device, rng, dtype):
     assert_array_equal(work.reduce_sync(), values[mask], strict=True)
 
 
-@pytest.mark.parametrize("policy", ["CPU", "DISCRETE"])
-def test_float64_keeps_its_bits(either_device, rng, policy):
+def test_float64_keeps_its_bits(either_device, rng, either_policy):
     values = rng.choice(awkward_float64(), 9000)
-    with as_adapter(policy):
-        got = gr.Select(values, skip="nan", device=either_device).reduce_sync()
+    got = gr.Select(values, skip="nan", device=either_device).reduce_sync()
     assert got.tobytes() == values[~np.isnan(values)].tobytes()
 
 
-@pytest.mark.parametrize("policy", ["CPU", "DISCRETE"])
-def test_textures_are_read_row_by_row(device, rng, policy):
+def test_textures_are_read_row_by_row(device, rng, either_policy):
     volume = rng.random((3, 70, 131), np.float32)
     first, second, third = (make_texture(device, each) for each in volume)
     small = make_texture(device, volume[0, :9, :5])
-    with as_adapter(policy):
-        work = gr.Select(first, where="x > 0.5")
-        for work.source, values in [
-            (first, volume[0]),
-            ([first, second, third], volume),
-            ([small, second], np.concatenate([volume[0, :9, :5], volume[1]], None)),
-            ([[first, second], [third, first]], np.block([[*volume[:2]], [volume[2], volume[0]]])),
-        ]:
-            check(work, values, values > 0.5)
-        work.source, work.region = first, (3, 5, 100, 1)
-        check(work, volume[0, 5, 3:103], volume[0, 5, 3:103] > 0.5)
+    work = gr.Select(first, where="x > 0.5")
+    for work.source, values in [
+        (first, volume[0]),
+        ([first, second, third], volume),
+        ([small, second], np.concatenate([volume[0, :9, :5], volume[1]], None)),
+        ([[first, second], [third, first]], np.block([[*volume[:2]], [volume[2], volume[0]]])),
+    ]:
+        check(work, values, values > 0.5)
+    work.source, work.region = first, (3, 5, 100, 1)
+    check(work, volume[0, 5, 3:103], volume[0, 5, 3:103] > 0.5)
+
+
+def test_narrow_texels_and_doubles_in_a_gpu_s_long_batches(device, rng):
+    too_long_for_swiftshader(device)
+    image, values = random_values(rng, "u1", (90, 203)), rng.random(20_000)
+    with as_adapter("DISCRETE"):
+        odd = gr.Select(make_texture(device, image), where="x % 2u == 1u")
+        assert_array_equal(odd.reduce_sync(), image[image % 2 == 1], strict=True)
+        assert_array_equal(gr.Select(values, mask=values > 0.3).reduce_sync(), values[values > 0.3])
 
 
 def test_volumes_side_by_side(device, rng):
@@ -77,27 +85,23 @@ def test_volumes_side_by_side(device, rng):
     check(gr.Select([halves], where="x > 0.5"), volume, volume > 0.5)
 
 
-@pytest.mark.parametrize("policy", ["CPU", "DISCRETE"])
-def test_channels_and_tuples_give_rows(device, rng, policy):
+def test_channels_and_tuples_give_rows(device, rng, either_policy):
     image, weights = rng.random((40, 51, 4), np.float32), rng.random((40, 51), np.float32)
-    with as_adapter(policy):
-        bright = gr.Select(make_texture(device, image), source_component="rgb", where="x > 0.3")
-        assert_array_equal(bright.reduce_sync(), image[(image[..., :3] > 0.3).all(2)][:, :3])
-        places = gr.Select(
-            gr.zip(weights, gr.position), where=lambda w, _: w > 0.5, transform=lambda _, at: at
-        )
-        assert_array_equal(places.reduce_sync(), np.argwhere(weights > 0.5))
+    bright = gr.Select(make_texture(device, image), source_component="rgb", where="x > 0.3")
+    assert_array_equal(bright.reduce_sync(), image[(image[..., :3] > 0.3).all(2)][:, :3])
+    places = gr.Select(
+        gr.zip(weights, gr.position), where=lambda w, _: w > 0.5, transform=lambda _, at: at
+    )
+    assert_array_equal(places.reduce_sync(), np.argwhere(weights > 0.5))
 
 
-@pytest.mark.parametrize("policy", ["CPU", "DISCRETE"])
-def test_sources_and_results_past_one_binding(device, rng, policy):
+def test_sources_and_results_past_one_binding(device, rng, either_policy):
     values = rng.random((30, 1001), np.float32)
     array = gr.asarray(values)
-    with as_adapter(policy):
-        with chunks_of(10_000):
-            check(gr.Select(values.T, where="x > 0.2"), values.T, values.T > 0.2)
-        with bindings_of(device, 1 << 15):
-            check(gr.Select(array[1:], where="x > 0.2"), values[1:], values[1:] > 0.2)
+    with chunks_of(10_000):
+        check(gr.Select(values.T, where="x > 0.2"), values.T, values.T > 0.2)
+    with bindings_of(device, 1 << 15):
+        check(gr.Select(array[1:], where="x > 0.2"), values[1:], values[1:] > 0.2)
 
 
 def test_a_work_that_reads_it_sees_only_what_is_selected(device, rng):

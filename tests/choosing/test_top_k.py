@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 import gpureduce as gr
 from gpureduce import ops
 from tests.arrays.support import bindings_of, chunks_of
-from tests.support import as_adapter, awkward_float64, make_texture, random_values
+from tests.support import awkward_float64, make_texture, random_values
 
 
 def check(work, values, chosen=True):
@@ -25,24 +25,22 @@ def check(work, values, chosen=True):
 
 
 @pytest.mark.directx
-@pytest.mark.parametrize("policy", ["CPU", "DISCRETE"])
-def test_the_best_come_first_and_the_first_of_equals(rng, policy):
-    length = 150_001
-    with as_adapter(policy):
-        work = gr.TopK(np.float32([1]), 1)
-        for values in (
-            [],
-            [2, 3, 1],
-            rng.random(length),
-            np.arange(length),
-            np.zeros(length),
-            rng.integers(0, 40, length),
-            np.where(rng.random(length) < 1e-4, np.nan, rng.standard_normal(length)),
-            rng.choice([0.0, -0.0, np.inf, -np.inf, 1e-45, -np.nan, np.nan], 60),
-        ):
-            work.source = np.float32(values)
-            for work.k in 1, 16, 1000:
-                check(work, work.source)
+def test_the_best_come_first_and_the_first_of_equals(rng, either_policy):
+    length = 40_001
+    work = gr.TopK(np.float32([1]), 1)
+    for values in (
+        [],
+        [2, 3, 1],
+        rng.random(length),
+        np.arange(length),
+        np.zeros(length),
+        rng.integers(0, 20, length),
+        np.where(rng.random(length) < 3e-4, np.nan, rng.standard_normal(length)),
+        rng.choice([0.0, -0.0, np.inf, -np.inf, 1e-45, -np.nan, np.nan], 60),
+    ):
+        work.source = np.float32(values)
+        for work.k in 1, 16, 1000:
+            check(work, work.source)
 
 
 def test_the_greatest_k_among_ties(rng):
@@ -55,7 +53,8 @@ def test_each_type(plain_device, rng, dtype):
     values = random_values(rng, dtype, 9000)
     if dtype == "f2":
         values[rng.integers(0, values.size, 8)] = [np.nan, -np.nan, np.inf, -np.inf] * 2
-    check(gr.TopK(values, 50, device=plain_device), values)
+    for k in (5, 50) if dtype in ("f2", "i8") else (50,):
+        check(gr.TopK(values, k, device=plain_device), values)
 
 
 def test_awkward_float64(either_device, rng):
@@ -96,9 +95,11 @@ def test_chunks_and_windows(device, rng):
     values = np.float32(rng.integers(0, 2000, (300, 201)))
     array = gr.asarray(values)
     with chunks_of(50_000):
-        check(gr.TopK(values.T, 7), values.T)
+        for k in 7, 70:
+            check(gr.TopK(values.T, k), values.T)
     with bindings_of(device, 1 << 16):
-        check(gr.TopK(array[1:], 7), values[1:])
+        for k in 7, 70:
+            check(gr.TopK(array[1:], k), values[1:])
 
 
 def test_what_it_cannot_do_is_refused():

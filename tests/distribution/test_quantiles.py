@@ -99,6 +99,19 @@ def test_each_type_takes_a_pass_for_each_byte(device, rng, dtype):
     assert reads_of_source(quantiles) == values.itemsize
 
 
+@pytest.mark.parametrize(
+    ("q", "memory", "passes"),
+    [(0.5, 32768, 3), ([0.01, 0.99], 32768, 3), ([0.1, 0.5, 0.9], 32768, 4), (0.5, 16384, 4)],
+)
+def test_few_quantiles_take_wider_digits(device, rng, monkeypatch, q, memory, passes):
+    monkeypatch.setitem(device.limits, "max-compute-workgroup-storage-size", memory)
+    quantiles = gr.Quantiles(np.float32([1]), q)
+    for values in any_bits(rng, np.float32, 3000), 1 + rng.integers(0, 2000, 3000) * 2.0**-23:
+        quantiles.source = np.float32(values)
+        assert_quantiles(quantiles.reduce_sync(), quantiles.source, q)
+    assert reads_of_source(quantiles) == passes
+
+
 def test_bfloat16(device, rng):
     ml_dtypes = pytest.importorskip("ml_dtypes")
     values = random_values(rng, np.float32, 999).astype(ml_dtypes.bfloat16)

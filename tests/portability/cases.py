@@ -153,6 +153,23 @@ CASES = _cases.CASES | {
         lambda: gr.Quantiles(FLOATS, np.arange(512) / 512, method="lower"),
         np.quantile(FLOATS, np.arange(512) / 512, method="lower"),
     ),
+    "three quantiles": Case(
+        lambda: gr.Quantiles(FLOATS, [0.1, 0.5, 0.9]), np.quantile(DOUBLES, [0.1, 0.5, 0.9]), 1e-6
+    ),
+    "select texels": Case(
+        lambda: gr.Select(
+            texture(COLOURS, "rgba16float"), source_component="rgba", where="x > 0.5"
+        ),
+        COLOURS[(COLOURS > 0.5).all(2)],
+    ),
+    "select indices": Case(
+        lambda: gr.Select(BYTES, mask=LABELS > 9, indices=True), np.flatnonzero(LABELS > 9)
+    ),
+    "top k by radix selection": Case(
+        lambda: gr.TopK(texture(IMAGE, "r32float"), 100, largest=False).reduce_sync().indices,
+        np.argsort(IMAGE, None, "stable")[:100],
+    ),
+    "float64 top k": Case(lambda: gr.TopK(DOUBLES, 3).reduce_sync().values, -np.sort(-DOUBLES)[:3]),
     "scan of bytes": Case(
         lambda: gr.PrefixScan(buffer(BYTES), dtype="uint8"), BYTES.cumsum(dtype=np.uint8)
     ),

@@ -14,7 +14,7 @@ from gpureduce.ops._elements import widened
 @attrs.frozen
 class Coding:
     bits: int
-    code: Code = constants(CODE_BIAS=0)
+    code: Code = attrs.Factory(Code)
     # Whether an element must be kept, since its code does not give its bits.
     needs_witness: bool = False
 

@@ -15,13 +15,14 @@ from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
 from gpureduce.inputs._input import Input
 from gpureduce.runtime._recording import Dispatch, Scratch
 
-# Passes end when so many low bits of an index are left, which at most 2 ** that elements can share.
-OPEN_INDEX_BITS = 12
+# So many elements may share the k-th best's prefix in the end, which spares an index's low bits
+# their pass.
+MOST_SHARERS = 4096
 _NARROW_BITS, _WIDE_BITS = 8, 12
 _FEW_GOALS = 4
 _HINT_BITS = 11
-_CENSUS_BYTES = 8
-X = {"keep": True, "back": True, "wide": 12, "later": 12}
+# A goal with a prefix of two words, one with three, and a census.
+_GOAL_BYTES, _TOP_GOAL_BYTES, _CENSUS_BYTES = 16, 32, 8
 
 
 class _Digit(NamedTuple):
@@ -31,7 +32,7 @@ class _Digit(NamedTuple):
 
 
 def _digits(spans: list[tuple[int, int, int]], first: int, later: int) -> Iterator[_Digit]:
-    """Cuts the bits of each span, from its top down to its bottom. The first digit has its own width."""
+    """Cuts each word from a top bit down to a bottom one. The first digit has its own width."""
     width = first
     for word, top, bottom in spans:
         while top > bottom:
@@ -49,21 +50,20 @@ def _mask(digits: list[_Digit]) -> list[int]:
 
 @functools.lru_cache(maxsize=256)
 def _row_code(bits: int, is_first: bool, is_top: bool) -> Code:
-    digits = 1 << bits
-    code = constants(DIGITS=digits) | thresholds("DIGITS", digits, (2048, 4096))
+    code = constants(DIGITS=1 << bits) | thresholds("DIGITS", 1 << bits, (2048, 4096))
     return code | flags(FIRST_PASS=is_first, TOP=is_top)
 
 
 @functools.lru_cache(maxsize=256)
-def _tallier(coding: Coding, row: Code, *conditions: str) -> Code:
-    code = coding.code | row | flags(*conditions) | constants(HINT_BITS=_HINT_BITS)
-    return mounted("tallier", "quantiles/tallier.wesl") | code
+def _tallier(coding: Coding, row: Code, manner: Code) -> Code:
+    sizes = constants(HINT_BITS=_HINT_BITS)
+    return mounted("tallier", "quantiles/tallier.wesl") | coding.code | row | manner | sizes
 
 
 class RadixSelection:
     """Finds `sides` times `side_goals` goals for each channel of each group.
 
-    With `is_top`, the one goal is the k-th best element.
+    With `is_top`, the one goal is the k-th best element, and a last pass collects the finalists.
     """
 
     def __init__(
@@ -73,79 +73,68 @@ class RadixSelection:
         groups: int | None = None,
         side_goals: int = 1,
         sides: int = 1,
+        *,
         is_top: bool = False,
     ) -> None:
         self._device, self._input, self._groups, self._is_top = device, input, groups, is_top
-        self.coding = coding = coding_of(input.form)
-        self._goals = goals = side_goals * sides
-        self._job = {
-            "side_goals": side_goals,
-            "channel_goals": goals,
-        }
-        self._is_alone = is_alone = groups is None and input.form.channels * input.planes == 1
-        self._takes_notes = self._is_top or (is_alone and coding.bits > 2 * _NARROW_BITS and X["keep"])
-        # A wide row takes half of the workgroup memory at most.
-        memory = device.limits["max-compute-workgroup-storage-size"]
-        widest = min(X["wide"], (memory // 8).bit_length() - 1) if is_alone else _NARROW_BITS
+        self._coding = coding = coding_of(input.form)
+        self._side_goals, self._goals = side_goals, side_goals * sides
+        self._is_alone = groups is None and input.form.channels * input.planes == 1
+        # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
+        room = device.limits["max-compute-workgroup-storage-size"] // 8
+        widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS
         first = widest if coding.bits > 2 * _NARROW_BITS else _NARROW_BITS
-        later = max((widest if is_top else first) - (goals - 1).bit_length(), _NARROW_BITS)
-        later = min(later, X["later"])
-        words = range(is_top, is_top + (coding.bits + 31) // 32)
-        spans = [(word, min(coding.bits, 32), 0) for word in reversed(words)]
-        spans += [(0, max(count_of(input) - 1, 0).bit_length(), OPEN_INDEX_BITS)] * is_top
+        later = max((widest if is_top else first) - (self._goals - 1).bit_length(), _NARROW_BITS)
+        self._first_bits, self._later_bits = first, later
+        words = range((coding.bits + 31) // 32)
+        spans = [(word + is_top, min(coding.bits, 32), 0) for word in reversed(words)]
+        if is_top:
+            index_bits = max(count_of(input) - 1, 0).bit_length()
+            spans.append((0, index_bits, MOST_SHARERS.bit_length() - 1))
         self._digits = list(_digits(spans, first, later))
-        self._bits = first, later
+        self.passes = len(self._digits)
         self.tally = self._tally(is_first=True)
 
     @property
-    def passes(self) -> int:
-        return len(self._digits)
-
-    def _row(self, is_first: bool) -> Code:
-        return _row_code(self._bits[not is_first], is_first, self._is_top)
-
-    @property
     def code(self) -> Code:
-        """For a kernel that reads goals or makes codes after the last pass."""
-        return self.coding.code | self._row(True)
+        """For a kernel that reads the goals after the last pass."""
+        return self._coding.code | self._row(is_first=True)
+
+    def _row(self, *, is_first: bool) -> Code:
+        return _row_code(self._first_bits if is_first else self._later_bits, is_first, self._is_top)
 
     def _tally(self, *, is_first: bool, collects: bool = False) -> Tally:
-        is_witnessed = self.coding.needs_witness and not self._is_top
-        words, extra = (2, "TALLY_WITNESS") if is_witnessed else (1, None)
-        is_few = self._goals <= _FEW_GOALS << self._is_alone and self._groups is None
-        needs_hints = not (is_first or is_few) and self._groups is None
-        has_own_root = self._takes_notes and (self._is_top or not is_first)
-        bits = self._bits[not is_first]
+        is_witnessed = self._coding.needs_witness and not self._is_top
+        looks_up = not is_first and self._groups is None
+        is_few = looks_up and self._goals <= (2 if self._is_alone else 1) * _FEW_GOALS
+        bits = self._first_bits if is_first else self._later_bits
         cells = Cells(
+            # The first pass has one row of digits, and one more cell that counts NaN.
             (1 << bits) + 1 if is_first else self._goals << bits,
-            words,
-            extra,
-            fixed_bytes=needs_hints * 4 << _HINT_BITS,
+            1 + is_witnessed,
+            "TALLY_WITNESS" if is_witnessed else None,
+            fixed_bytes=(looks_up and not is_few) * 4 << _HINT_BITS,
             is_constant=is_first,
+            # Draining the copies of a wide row takes longer than they save.
             may_spread=bits == _NARROW_BITS,
         )
-        conditions = {
-            "FEW_GOALS": is_few and not is_first,
-            "EIGHT_GOALS": is_few and not is_first and self._goals > _FEW_GOALS,
-            "COLLECTS": collects,
-        }
-        tallier = _tallier(self.coding, self._row(is_first), *filter(conditions.get, conditions))
-        root = "quantiles/tiles.wesl" if has_own_root else "tally/tiles.wesl"
+        is_eight = is_few and self._goals > _FEW_GOALS
+        manner = flags(FEW_GOALS=is_few, EIGHT_GOALS=is_eight, COLLECTS=collects)
+        tallier = _tallier(self._coding, self._row(is_first=is_first), manner)
+        root = "choosing/tiles.wesl" if self._is_top else "tally/tiles.wesl"
         return Tally(self._device, self._input, cells, tallier, self._groups, root)
 
     def resources(self, done: int) -> dict[str, Any]:
         """For the kernels that come after so many passes."""
         tally, digit = self.tally, self._digits[done : done + 1]
-        job = self._job | {
+        job = {
             "prefix_mask": _mask(self._digits[:done]),
             "digit_mask": _mask(digit),
             "shift": digit[0].shift if digit else 0,
-            "last_mask": _mask(self._digits[:done][-1:]),
-            "last_shift": self._digits[done - 1].shift,
-            "has_notes": done > (not self._is_top),
-            "back": done % 2 * X["back"],
+            "side_goals": self._side_goals,
+            "channel_goals": self._goals,
         }
-        size = (32 if self._is_top else 16) * self._goals * tally.channels
+        size = (_TOP_GOAL_BYTES if self._is_top else _GOAL_BYTES) * self._goals * tally.channels
         return {
             "select_job": job,
             "known_goals": tally.scratch("the goals", size, done % 2),
@@ -153,17 +142,18 @@ class RadixSelection:
             "channel_census": tally.scratch("the counts", _CENSUS_BYTES * tally.channels),
         }
 
-    def _read(self, tally: Tally, done: int, given: Mapping[str, Any]) -> Iterator[Dispatch]:
-        notes = Scratch("the threads' notes", 4 * tally.threads) if self._takes_notes else None
-        return tally.read({**given, **self.resources(done), "thread_notes": notes})
-
     def dispatches(self, given: Mapping[str, Any]) -> Iterator[Dispatch]:
-        """`given` has what quantiles/ranks.wesl needs, or with `is_top`, "top_job" and "finalists"."""
+        """`given` is for quantiles/ranks.wesl, or with `is_top` has "top_job" and "finalists"."""
+        if self._is_top:
+            # Every pass cuts the same tiles, so each thread finds its own.
+            bests = Scratch("the best of each thread", 4 * self.tally.threads)
+            given = {**given, "thread_bests": bests}
         later = self._tally(is_first=False) if self.passes > 1 else self.tally
         for done in range(self.passes):
             tally, rows = (later, self._goals) if done else (self.tally, 1)
-            yield from self._read(tally, done, given)
-            own, grid = {**given, **self.resources(done)}, (rows, tally.channels, 1)
-            yield from tally.then("quantiles/choose.wesl", self._row(not done), own, grid)
+            own, row = {**given, **self.resources(done)}, self._row(is_first=not done)
+            yield from tally.read(own)
+            yield from tally.then("quantiles/choose.wesl", row, own, (rows, tally.channels, 1))
         if self._is_top:
-            yield from self._read(self._tally(is_first=False, collects=True), self.passes, given)
+            collection = self._tally(is_first=False, collects=True)
+            yield from collection.read({**given, **self.resources(self.passes)})

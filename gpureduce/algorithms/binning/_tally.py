@@ -63,6 +63,7 @@ class Cells:
     fixed_bytes: int = 0
     # A count that never changes need not be rounded up.
     is_constant: bool = False
+    # Whether the table may have copies. See tally/job.wesl.
     may_spread: bool = True
 
 
@@ -139,10 +140,16 @@ def _item_kernel(device: wgpu.GPUDevice, stage: _Stage, root: str, code: Code) -
 
 
 class Tally:
-    """`tallier` has the package of that name in tally/tiles.wesl."""
+    """`tallier` has the package of that name in tally/tiles.wesl, or in another `root`."""
 
     def __init__(
-        self, device: wgpu.GPUDevice, input: Input, cells: Cells, tallier: Code, groups: int | None, root: str = "tally/tiles.wesl"
+        self,
+        device: wgpu.GPUDevice,
+        input: Input,
+        cells: Cells,
+        tallier: Code,
+        groups: int | None,
+        root: str = "tally/tiles.wesl",
     ) -> None:
         self._device, self._input = device, input
         self.channels = input.form.channels * input.planes * (1 if groups is None else groups)
@@ -181,7 +188,9 @@ class Tally:
         for window in self._windows:
             kernel, (across, down, deep) = self._stage.kernels[window.is_nested], window.grid
             job = {"first_number": first, "tile_steps": (1, across, across * down)}
-            yield from self._dispatches(kernel, {**window.resources, **resources}, window.grid, **job)
+            yield from self._dispatches(
+                kernel, {**window.resources, **resources}, window.grid, **job
+            )
             first += across * down * deep
 
     def then(

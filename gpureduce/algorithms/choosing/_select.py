@@ -19,7 +19,7 @@ from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, is_in_rows, ti
 from gpureduce.algorithms.scan._initial import initial_code
 from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
 from gpureduce.algorithms.scan._scan import scan_job, scan_lines
-from gpureduce.gpu._code import Code, constants, flags, library_module, mounted
+from gpureduce.gpu._code import constants, flags, library_module, mounted
 from gpureduce.gpu._device import binding_limit, cached_on_device, window_alignment
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.inputs._input import MOST_POSITIONS, Form, Input
@@ -34,7 +34,6 @@ from gpureduce.runtime._view import View
 
 _COUNT = BinOp._of(WeslText(library_module("choosing/count.wesl")), True, "count")
 # As in choosing/items.wesl.
-X = {"stripes": 2, "direct": False, "reread": False, "each": False}
 _NO_WORD = 0xFFFFFFFF
 
 
@@ -49,16 +48,13 @@ def _launch(
     device: wgpu.GPUDevice, policy: Policy, form: Form, item_words: int, indices: bool
 ) -> tuple[Fold, ScanLaunch]:
     fold = fold_of(device, _COUNT, form.element, form.channels)
-    launch = choose_scan_launch(device, policy, fold, Request(), None)
-    tiling, staging = launch.tiling, Code()
-    if not tiling.in_order:
-        stripes = min(X["stripes"], tiling.batch)
-        quads = tiling.threads * tiling.batch
-        states = ceil_div(4 * tiling.threads * stripes * item_words, form.channels)
-        staging = constants(STAGED_STRIPES=stripes, QUAD_STATES=max(states, quads + quads // 32)) | flags(DIRECT=X["direct"], REREAD=X["reread"], EACH=X["each"])
+    launch = choose_scan_launch(device, policy, fold, Request(), None, "select")
     tile = "choosing/blocked.wesl" if launch.tiling.in_order else "choosing/striped.wesl"
-    code = form.code | fold.code | launch.code | mounted("tile", tile) | flags(INDICES=indices)
-    code |= staging | constants(ITEM_WORDS=item_words, OUTPUTS=form.channels)
+    # Stripes are staged in the room of the quads' states.
+    stripes = min(launch.tiling.batch * form.channels // (4 * item_words), 2) * (item_words <= 2)
+    code = form.code | fold.code | launch.code | mounted("tile", tile)
+    code |= flags(INDICES=indices, STAGED=stripes)
+    code |= constants(ITEM_WORDS=item_words, STAGED_STRIPES=stripes, OUTPUTS=form.channels)
     code |= initial_code(device, fold.instance.accumulator, widened(form.element))
     return fold, attrs.evolve(launch, code=code)
 

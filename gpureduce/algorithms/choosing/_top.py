@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms.binning._codes import Coding, coding_of
-from gpureduce.algorithms.binning._radix import OPEN_INDEX_BITS, RadixSelection
+from gpureduce.algorithms.binning._radix import MOST_SHARERS, RadixSelection
 from gpureduce.algorithms.binning._tally import Cells, Tally
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import cached_on_device, most_threads
@@ -74,7 +74,7 @@ def top_k(device: wgpu.GPUDevice, input: Input, k: int, largest: bool) -> Record
     job = {"top_job": {"wanted": k, "flips": largest * ((1 << min(coding.bits, 32)) - 1)}}
     rounds = [_round_tally(device, input, is_first) for is_first in (True, False)]
     is_small = k <= _MOST_IN_ROUNDS and rounds[0].tiles <= _MOST_RIVALS
-    most = k * (k + 1) // 2 if is_small else k - 1 + (1 << OPEN_INDEX_BITS)
+    most = k * (k + 1) // 2 if is_small else k - 1 + MOST_SHARERS
     shared = {**job, "finalists": Scratch("the finalists", (most + 1) * _FINALIST_BYTES)}
     if is_small:
         bests = {"tile_bests": Scratch("the best of each tile", _CODE_BYTES * rounds[0].tiles)}

@@ -29,10 +29,15 @@ class ScanLaunch:
 
 @cached_on_device
 def choose_scan_launch(
-    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, longest: int | None
+    device: wgpu.GPUDevice,
+    policy: Policy,
+    fold: Fold,
+    request: Request,
+    longest: int | None,
+    job: str = "scan",
 ) -> ScanLaunch:
     memory = device.limits["max-compute-workgroup-storage-size"] - _OTHER_WORKGROUP_BYTES
-    room, shape = memory // fold.state_bytes, fold.suited(policy.shape("scan", fold.state_words))
+    room, shape = memory // fold.state_bytes, fold.suited(policy.shape(job, fold.state_words))
     threads, block = min(shape.workgroup[0], most_threads(device)), shape.block[0]
     if longest is not None:
         block = min(block, max(longest // _FEWEST_THREADS, 4))

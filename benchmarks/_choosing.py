@@ -1,0 +1,40 @@
+"""GPU time of Select and TopK, beside CUB and PyTorch."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+import gpureduce as gr
+from benchmarks._harness import UHD, Array, Bench, check
+
+
+def _select_us(bench: Bench, sources: list[Any], data: Array, level: float) -> float:
+    select = gr.Select(sources[0], where=lambda x: x > level)
+    check("select", select.reduce_sync(), data[data > np.float32(level)])
+    return bench.gpu_us(select, sources)
+
+
+def _top(bench: Bench, name: str, data: Array, k: int, limit: float) -> None:
+    data, sources = data.ravel(), bench.buffers(data)
+    top = gr.TopK(sources[0], k)
+    check("top k", top.reduce_sync().indices, np.argsort(-data, kind="stable")[:k])
+    peer = bench.peer(
+        "torch.topk", data, lambda torch, x: torch.topk(x, k), lambda x: np.argpartition(x, -k)
+    )
+    bench.report(f"top {k:,}, 4K float32, {name}", bench.gpu_us(top, sources), **peer.limit(limit))
+
+
+def run(bench: Bench) -> None:
+    noise = bench.noise(UHD)
+    sources, cub = bench.buffers(noise), bench.cub("select", noise, lambda x: x[x > 0.5])
+    bench.report(
+        "select half, 4K float32", _select_us(bench, sources, noise, 0.5), **cub.limit(1.15)
+    )
+    bench.report("  a hundredth", _select_us(bench, sources, noise, 0.99))
+    textures = bench.textures(noise, "r32float")
+    bench.report("  half, from an r32float texture", _select_us(bench, textures, noise, 0.5))
+    for name, data in ("noise", noise), ("a photograph", bench.photograph(UHD)):
+        _top(bench, name, data, 10, 0.25)
+        _top(bench, name, data, 1000, 0.4)
