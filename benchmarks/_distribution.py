@@ -54,8 +54,8 @@ def _cupy_quantile(bench: Bench, data: Array) -> Peer:
 
 def _quantiles_us(bench: Bench, sources: list[Any], data: Array, q: Any) -> float:
     quantiles = gr.Quantiles(sources[0], q)
-    want = np.quantile(data.astype(np.float64), q).astype(np.float32)
-    check("quantiles", quantiles.reduce_sync(), want)
+    got = quantiles.reduce_sync()
+    check("quantiles", got, np.quantile(data.astype(np.float64), q).astype(got.dtype))
     return bench.gpu_us(quantiles, sources)
 
 

@@ -154,7 +154,7 @@ CASES = {
     "scan": Case(
         lambda: gr.PrefixScan(buffer(INTEGERS), dtype="int32"), INTEGERS.cumsum(dtype=np.int32)
     ),
-    "select": Case(lambda: gr.Select(FLOATS, where="x > 2.0"), FLOATS[FLOATS > 2]),
+    "select": Case(lambda: gr.Select(FLOATS, where=lambda x: x > 2), FLOATS[FLOATS > 2]),
     "top k": Case(
         lambda: gr.TopK(FLOATS, 10).reduce_sync().indices, np.argsort(-FLOATS, kind="stable")[:10]
     ),

@@ -158,7 +158,7 @@ CASES = _cases.CASES | {
     ),
     "select texels": Case(
         lambda: gr.Select(
-            texture(COLOURS, "rgba16float"), source_component="rgba", where="x > 0.5"
+            texture(COLOURS, "rgba16float"), source_component="rgba", where=lambda x: x > 0.5
         ),
         COLOURS[(COLOURS > 0.5).all(2)],
     ),
