@@ -54,8 +54,8 @@ def _cupy_quantile(bench: Bench, data: Array) -> Peer:
 
 def _quantiles_us(bench: Bench, sources: list[Any], data: Array, q: Any) -> float:
     quantiles = gr.Quantiles(sources[0], q)
-    want = np.quantile(data.astype(np.float64), q).astype(np.float32)
-    check("quantiles", quantiles.reduce_sync(), want)
+    got = quantiles.reduce_sync()
+    check("quantiles", got, np.quantile(data.astype(np.float64), q).astype(got.dtype))
     return bench.gpu_us(quantiles, sources)
 
 
@@ -65,6 +65,12 @@ def _quantile_memory(bench: Bench, source: Any) -> None:
     quantiles.reduce_sync()
     used = _live("resource_mem", "Buffer") - before
     bench.report("working memory of two quantiles, 4K", used / 1024, unit="KiB", limit=4096)
+
+
+def _quantiles_beside_sum(bench: Bench, name: str, data: Array, sources: list[Any]) -> None:
+    own_sum = bench.own("our sum", bench.gpu_us(gr.ReduceTexture(sources[0], gr.ops.sum), sources))
+    us = _quantiles_us(bench, sources, data, _PERCENTILES)
+    bench.report(f"two quantiles, 4K r32float, {name}", us, **own_sum.limit(3.5))
 
 
 def run(bench: Bench) -> None:
@@ -77,6 +83,8 @@ def run(bench: Bench) -> None:
         for count in 3, 99:
             q = np.linspace(0.01, 0.99, count)
             bench.report(f"  {count} quantiles", _quantiles_us(bench, sources, data, q))
+    for name, data in ("noise", bench.noise(UHD)), ("a photograph", bench.photograph(UHD)):
+        _quantiles_beside_sum(bench, name, data, bench.textures(data, "r32float"))
     _quantile_memory(bench, sources[0])
     for format, dtype in ("r16uint", np.uint16), ("r8uint", np.uint8):
         data = bench.rng.integers(0, np.iinfo(dtype).max, bench.size(UHD)[::-1], dtype)

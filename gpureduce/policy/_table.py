@@ -108,6 +108,13 @@ DISCRETE = Policy(
         "pyramid": {4: Shape((16, 16), (4, 4), 4), _ANY: Shape((16, 16), (2, 2), 1)},
         # 2,000 random ones of 4K float32: 23.4. With 128 threads: 26.5.
         "segments": {_ANY: Shape((64, 1), (4, 1), 1)},
+        # A state has a word for each channel.
+        "select": {
+            # Half of float32: 31.7 at 4K. With 128 threads: 32.4. With half the block: 35.7.
+            1: Shape((256, 1), (32, 1), 8),
+            2: Shape((256, 1), (16, 1), 4),
+            _ANY: Shape((256, 1), (8, 1), 2),
+        },
         # A thread holds its whole block in registers, up to 64 words.
         "scan": {
             # 256 MiB of float32: 216. With 256 threads: 234.
@@ -152,6 +159,7 @@ DIRECTX = Policy(
         "strided": {_ANY: Shape((128, 1), (32, 1), 1)},
         "lines": {_ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048)},
         "tally": {_ANY: Shape((32, 8), (2, 8), 1, max_stretch=64, fewest_tiles=500)},
+        "select": {_ANY: Shape((256, 1), (8, 1), 2)},
         "scan": {2: Shape((256, 1), (8, 1), 2), _ANY: Shape((64, 1), (4, 1), 1)},
     },
     tree_loops=True,
@@ -172,6 +180,7 @@ CPU = Policy(
         "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
         "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=64, fewest_tiles=256)},
         "elements": {_ANY: Shape((16, 2), (2, 2), 1)},
+        "select": {_ANY: Shape((16, 1), (512, 1), 1)},
         "pyramid": {_ANY: Shape((16, 2), (2, 2), 1)},
         "segments": {_ANY: Shape((32, 1), (4, 1), 1)},
         # An operator may loop over a large accumulator.

@@ -1,88 +1,138 @@
 // Selects from a tile of one batch, as the package `tile` of scan/tiles.wesl. Places are found as in
-// scan/striped.wesl. The items close ranks in workgroup memory, so that neighbouring threads write
-// neighbouring words.
+// scan/striped.wesl. A *stripe* is one quad of each thread.
+//
+// While it waits for its place, a thread holds only a bit for each element, and then reads them again
+// from the cache. With STAGED, the items of a few stripes at a time close ranks in workgroup memory,
+// so that neighbouring threads write neighbouring words.
 
-import gpureduce::choosing::items::{ITEM_WORDS, chosen_of, item_of, state_of, write_count, write_word};
+import gpureduce::choosing::items::{
+    ITEM_WORDS, Item, item_of, item_words, items_job, marks_of, state_of, write_count, write_item,
+};
 import gpureduce::fold::state::State;
 import gpureduce::scan::striped::{before_run, fold_run, in_run, spaced};
 import gpureduce::scan::workgroup::scan_workgroup;
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
-import gpureduce::walks::quad::Quad;
+import gpureduce::walks::quad::{CHANNELS, Quad};
 
-struct Held { total: State }
+const STAGED_STRIPES: u32 = constants::STAGED_STRIPES;
 
-var<workgroup> staged: array<gpureduce::choosing::items::Item, 4u * BATCH * THREADS>;
+// The marks of each stripe take four bits.
+struct Held { total: State, marks: u32 }
 
-fn count_quad(nth: u32, quad: Quad) -> vec4<bool> {
-    let chosen = chosen_of(quad);
-    in_run[spaced(nth)] = state_of(chosen);
-    return chosen;
+fn count_quad(stripe: u32, rank: u32, quad: Quad) -> u32 {
+    let marks = marks_of(quad);
+    in_run[spaced(stripe * THREADS + rank)] = state_of(marks);
+    return marks << (4u * stripe);
 }
 
-// Returns the next place.
-fn stage_item(place: u32, quad: Quad, k: u32, is_chosen: bool) -> u32 {
-    if is_chosen {
-        staged[place] = item_of(quad, k);
-    }
-    return place + u32(is_chosen);
-}
-
-fn stage_quad(nth: u32, quad: Quad, chosen: vec4<bool>) {
-    var place = before_run[nth / BATCH][0] + in_run[spaced(nth)][0];
-    place = stage_item(place, quad, 0u, chosen[0]);
-    place = stage_item(place, quad, 1u, chosen[1]);
-    place = stage_item(place, quad, 2u, chosen[2]);
-    _ = stage_item(place, quad, 3u, chosen[3]);
+fn count_batch(batch: Batch, rank: u32) -> u32 {
+    var marks = count_quad(0u, rank, batch[0]);
+    @if(BATCH_2) marks |= count_quad(1u, rank, batch[1]);
+    @if(BATCH_4) marks |= count_quad(2u, rank, batch[2]) | count_quad(3u, rank, batch[3]);
+    @if(BATCH_8) marks |= count_quad(4u, rank, batch[4]) | count_quad(5u, rank, batch[5]);
+    @if(BATCH_8) marks |= count_quad(6u, rank, batch[6]) | count_quad(7u, rank, batch[7]);
+    return marks;
 }
 
 fn take_up(tile: vec3u, rank: u32) -> Held {
-    var batch = Batch();
+    var marks = 0u;
     if walk::is_whole(tile) {
-        batch = read_batch(tile, rank, 0u, 1u, true);
+        marks = count_batch(read_batch(tile, rank, 0u, 1u, true), rank);
     } else {
-        batch = read_batch(tile, rank, 0u, 1u, false);
+        marks = count_batch(read_batch(tile, rank, 0u, 1u, false), rank);
     }
-    let a = count_quad(rank, batch[0]);
-    @if(BATCH_2) let b = count_quad(rank + THREADS, batch[1]);
-    @if(BATCH_4) let c = count_quad(rank + 2u * THREADS, batch[2]);
-    @if(BATCH_4) let d = count_quad(rank + 3u * THREADS, batch[3]);
-    @if(BATCH_8) let e = count_quad(rank + 4u * THREADS, batch[4]);
-    @if(BATCH_8) let f = count_quad(rank + 5u * THREADS, batch[5]);
-    @if(BATCH_8) let g = count_quad(rank + 6u * THREADS, batch[6]);
-    @if(BATCH_8) let h = count_quad(rank + 7u * THREADS, batch[7]);
     workgroupBarrier();
     let scanned = scan_workgroup(fold_run(rank), rank);
     before_run[rank] = scanned.before;
-    workgroupBarrier();
-    stage_quad(rank, batch[0], a);
-    @if(BATCH_2) stage_quad(rank + THREADS, batch[1], b);
-    @if(BATCH_4) {
-        stage_quad(rank + 2u * THREADS, batch[2], c);
-        stage_quad(rank + 3u * THREADS, batch[3], d);
-    }
-    @if(BATCH_8) {
-        stage_quad(rank + 4u * THREADS, batch[4], e);
-        stage_quad(rank + 5u * THREADS, batch[5], f);
-        stage_quad(rank + 6u * THREADS, batch[6], g);
-        stage_quad(rank + 7u * THREADS, batch[7], h);
-    }
-    return Held(scanned.total);
+    return Held(scanned.total, marks);
 }
 
-fn copy_word(nth: u32, first: u32, count: u32) {
-    let item = nth / ITEM_WORDS;
-    if item < count {
-        write_word(first + item, nth % ITEM_WORDS, staged[item][nth % ITEM_WORDS]);
+// For four stripes, how many items of its run come before this thread's quad: a byte for each.
+fn places_in_runs(first_stripe: u32, rank: u32) -> u32 {
+    let quads = (first_stripe + vec4(0u, 1u, 2u, 3u)) % BATCH * THREADS + rank;
+    return in_run[spaced(quads.x)][0] | (in_run[spaced(quads.y)][0] << 8u)
+        | (in_run[spaced(quads.z)][0] << 16u) | (in_run[spaced(quads.w)][0] << 24u);
+}
+
+// The items of the tile that come before a stripe.
+fn stripe_start(stripe: u32, held: Held) -> u32 {
+    return select(held.total[0], before_run[stripe % BATCH * THREADS / BATCH][0], stripe < BATCH);
+}
+
+// Once each thread knows its places, `in_run` is free to stage words in. More workgroup memory would
+// let fewer workgroups run at once.
+fn stage_word(at: u32, bits: u32) {
+    in_run[at / CHANNELS][at % CHANNELS] = bits;
+}
+
+// Returns the next place. A staged item has at most two words.
+fn put_item(place: u32, item: Item, mark: u32) -> u32 {
+    var next = place;
+    if mark != 0u {
+        @if(STAGED) stage_word(place * ITEM_WORDS, item[0]);
+        @else write_item(place, item);
+        @if(STAGED) if ITEM_WORDS > 1u {
+            stage_word(place * ITEM_WORDS + 1u, item[ITEM_WORDS - 1u]);
+        }
+        next++;
+    }
+    return next;
+}
+
+fn copy_word(at: u32, end: u32, origin: u32) {
+    if at < end {
+        item_words[origin + at] = in_run[at / CHANNELS][at % CHANNELS];
+    }
+}
+
+// Writes those of the staged items, the first of which has this place, that go to the bound part.
+fn copy_staged(first: u32, count: u32, rank: u32) {
+    let bound = vec2(items_job.first, items_job.first + items_job.length);
+    let span = (clamp(bound, vec2(first), vec2(first + count)) - first) * ITEM_WORDS;
+    let origin = (first - items_job.first) * ITEM_WORDS;
+    for (var at = span.x + rank; at < span.y; at += 4u * THREADS) {
+        copy_word(at, span.y, origin);
+        copy_word(at + THREADS, span.y, origin);
+        copy_word(at + 2u * THREADS, span.y, origin);
+        copy_word(at + 3u * THREADS, span.y, origin);
+    }
+}
+
+fn write_stripe(stripe: u32, in_runs: u32, tile: vec3u, rank: u32, carry: u32, held: Held) {
+    let nth = stripe * THREADS + rank;
+    let quad = walk::read_quad(tile, nth, walk::is_whole(tile));
+    let marks = held.marks >> (4u * stripe);
+    var place = before_run[nth / BATCH][0] + ((in_runs >> (stripe % 4u * 8u)) & 0xffu);
+    @if(STAGED) let start = stripe_start(stripe - stripe % STAGED_STRIPES, held);
+    @if(STAGED) place -= start;
+    @else place += carry;
+    @if(STAGED) if stripe % STAGED_STRIPES == 0u {
+        workgroupBarrier();
+    }
+    place = put_item(place, item_of(quad, 0u), marks & 1u);
+    place = put_item(place, item_of(quad, 1u), marks & 2u);
+    place = put_item(place, item_of(quad, 2u), marks & 4u);
+    _ = put_item(place, item_of(quad, 3u), marks & 8u);
+    @if(STAGED) if (stripe + 1u) % STAGED_STRIPES == 0u {
+        workgroupBarrier();
+        copy_staged(carry + start, stripe_start(stripe + 1u, held) - start, rank);
     }
 }
 
 fn write_tile(tile: vec3u, rank: u32, carry: State, held: Held) {
-    let count = held.total[0];
-    for (var nth = rank; nth < count * ITEM_WORDS; nth += 4u * THREADS) {
-        copy_word(nth, carry[0], count);
-        copy_word(nth + THREADS, carry[0], count);
-        copy_word(nth + 2u * THREADS, carry[0], count);
-        copy_word(nth + 3u * THREADS, carry[0], count);
+    let early = places_in_runs(0u, rank);
+    @if(BATCH_8) let late = places_in_runs(4u, rank);
+    write_stripe(0u, early, tile, rank, carry[0], held);
+    @if(BATCH_2) write_stripe(1u, early, tile, rank, carry[0], held);
+    @if(BATCH_4) {
+        write_stripe(2u, early, tile, rank, carry[0], held);
+        write_stripe(3u, early, tile, rank, carry[0], held);
     }
-    write_count(tile, rank, carry[0] + count);
+    @if(BATCH_8) {
+        write_stripe(4u, late, tile, rank, carry[0], held);
+        write_stripe(5u, late, tile, rank, carry[0], held);
+        write_stripe(6u, late, tile, rank, carry[0], held);
+        write_stripe(7u, late, tile, rank, carry[0], held);
+    }
+    write_count(tile, rank, carry[0] + held.total[0]);
 }

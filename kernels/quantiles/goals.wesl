@@ -23,6 +23,8 @@ struct Goal {
     rank: u32,
     // With TALLY_WITNESS, the bits of one of them.
     witness: u32,
+    // How many they are.
+    @if(TOP) sharers: u32,
 }
 
 // How many of a channel's selected elements are numbers, and how many NaN.
@@ -36,13 +38,10 @@ struct SelectJob {
     shift: u32,
     side_goals: u32,
     channel_goals: u32,
-    // With TOP: k, and the bits to flip in a value's code so that the best comes first.
-    wanted: u32,
-    flips: u32,
 }
 
 var<uniform> select_job: SelectJob;
-// As the pass before left them. Zeros at first.
+// As the pass before left them.
 var<storage, read> known_goals: array<Goal>;
 
 fn as_code(words: vec4u) -> Code {
@@ -72,6 +71,12 @@ fn one_word(code: Code) -> u32 {
     return words.x ^ words.y ^ words.z;
 }
 
+// With TOP, a code's first word is the index, and the others are the value.
+fn top_word(code: Code) -> u32 {
+    @if(VALUE_64) return code.z;
+    @else return code.y;
+}
+
 fn prefix_of(code: Code) -> Code {
     return code & as_code(select_job.prefix_mask);
 }
@@ -89,7 +94,7 @@ fn known_goal(channel: u32, goal: u32) -> Goal {
 }
 
 fn cell_of(leader: u32, digit: u32) -> u32 {
-    return leader * DIGITS + digit * constants::SCATTER % DIGITS;
+    return leader * DIGITS + digit;
 }
 
 // The first pass has one row, and this after it.

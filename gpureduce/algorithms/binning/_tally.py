@@ -63,6 +63,7 @@ class Cells:
     fixed_bytes: int = 0
     # A count that never changes need not be rounded up.
     is_constant: bool = False
+    # Whether the table may have copies. See tally/job.wesl.
     may_spread: bool = True
 
 
@@ -110,7 +111,7 @@ def _stage(
 
     shape = policy.shape("tally")
     # Such an element takes so much code that unrolling only slows the compiler down.
-    is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 256
+    is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 0
     batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
     threads = min(math.prod(shape.workgroup), most_threads(device))
     width = shape.workgroup[0] * shape.block[0]
@@ -139,10 +140,16 @@ def _item_kernel(device: wgpu.GPUDevice, stage: _Stage, root: str, code: Code) -
 
 
 class Tally:
-    """`tallier` has the package of that name in tally/tiles.wesl."""
+    """`tallier` has the package of that name in tally/tiles.wesl, or in another `root`."""
 
     def __init__(
-        self, device: wgpu.GPUDevice, input: Input, cells: Cells, tallier: Code, groups: int | None, root: str = "tally/tiles.wesl"
+        self,
+        device: wgpu.GPUDevice,
+        input: Input,
+        cells: Cells,
+        tallier: Code,
+        groups: int | None,
+        root: str = "tally/tiles.wesl",
     ) -> None:
         self._device, self._input = device, input
         self.channels = input.form.channels * input.planes * (1 if groups is None else groups)
@@ -154,14 +161,19 @@ class Tally:
         count = check_countable(count_of(input))
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
         self._windows = tiles_of(input, self._tiling)
+        self.tiles = sum(math.prod(window.grid) for window in self._windows)
+        self.threads = self.tiles * self._tiling.threads
         copy_words = self.channels * cells.count * cells.words
-        self._job = {
+        self._job: dict[str, Any] = {
             "groups": groups or 0,
             "channels": self.channels,
             "trips": self._tiling.trips,
             "lines": input.planes,
             "channel_cells": cells.count,
             "copy_words": copy_words,
+            "tiles": self.tiles,
+            "first_number": 0,
+            "tile_steps": (0, 0, 0),
         }
         self._table_bytes = 4 * stage.copies * copy_words
 
@@ -170,19 +182,15 @@ class Tally:
         """Every run leaves it as zeros."""
         return self.scratch("the tallies", self._table_bytes)
 
-    @property
-    def tiles(self) -> tuple[int, int]:
-        """How many there are, and how many elements one has at most."""
-        return sum(math.prod(window.grid) for window in self._windows), self._tiling.capacity
-
     def read(self, resources: Mapping[str, Any]) -> Iterator[Dispatch]:
         """One read of the whole input. `resources` are the tallier's."""
         first = 0
         for window in self._windows:
             kernel, (across, down, deep) = self._stage.kernels[window.is_nested], window.grid
-            numbering = {"tile_numbering": {"first": first, "steps": (1, across, across * down)}}
-            own = {**window.resources, **numbering, **resources}
-            yield from self._dispatches(kernel, own, window.grid)
+            job = {"first_number": first, "tile_steps": (1, across, across * down)}
+            yield from self._dispatches(
+                kernel, {**window.resources, **resources}, window.grid, **job
+            )
             first += across * down * deep
 
     def then(
@@ -194,10 +202,10 @@ class Tally:
         )
 
     def _dispatches(
-        self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid
+        self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid, **job: Any
     ) -> Iterator[Dispatch]:
         for first, part in split_grid(self._device, grid):
-            own = {"tally_table": self._table, "tally_job": {**self._job, "first_tile": first}}
+            own = {"tally_table": self._table, "tally_job": self._job | job | {"first_tile": first}}
             yield Dispatch(kernel, {**resources, **own}, part)
 
     def grid(self, items: int) -> Grid:

@@ -48,10 +48,13 @@ def _launch(
     device: wgpu.GPUDevice, policy: Policy, form: Form, item_words: int, indices: bool
 ) -> tuple[Fold, ScanLaunch]:
     fold = fold_of(device, _COUNT, form.element, form.channels)
-    launch = choose_scan_launch(device, policy, fold, Request(), None, 4 * item_words)
+    launch = choose_scan_launch(device, policy, fold, Request(), None, "select")
     tile = "choosing/blocked.wesl" if launch.tiling.in_order else "choosing/striped.wesl"
-    code = form.code | fold.code | launch.code | mounted("tile", tile) | flags(INDICES=indices)
-    code |= constants(ITEM_WORDS=item_words, OUTPUTS=form.channels)
+    # Stripes are staged in the room of the quads' states.
+    stripes = min(launch.tiling.batch * form.channels // (4 * item_words), 2) * (item_words <= 2)
+    code = form.code | fold.code | launch.code | mounted("tile", tile)
+    code |= flags(INDICES=indices, STAGED=stripes)
+    code |= constants(ITEM_WORDS=item_words, STAGED_STRIPES=stripes, OUTPUTS=form.channels)
     code |= initial_code(device, fold.instance.accumulator, widened(form.element))
     return fold, attrs.evolve(launch, code=code)
 
