@@ -120,7 +120,7 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     let first = workgroup.y * labels_job.own_states;
     walk::enter(tile);
     atomicStore(&votes, 0u);
-    table::open(rank, workgroup.x * states + first);
+    table::open(rank, workgroup.x * states + first, min(labels_job.own_states, states - first));
     var ballot = 0u;
     var run = Run(NO_RUN, empty_state());
     @if(IN_ORDER) let trips = 4u * labels_job.trips;
@@ -137,5 +137,4 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
         @else let ends_runs = trip == trips - 1u;
         run = fold_in_turns(run, batch, places, ends_runs, rank, &ballot);
     }
-    table::close(rank, states);
 }

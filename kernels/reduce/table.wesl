@@ -1,4 +1,5 @@
-// A workgroup's table of states, to which its threads add in the order of their ranks.
+// A workgroup's table of states, to which its threads add in the order of their ranks. In workgroup
+// memory it would leave room for too few workgroups at once: 576 means took a third longer.
 //
 // The threads that hand in a state for one place are *peers*. They find each other through the bits
 // that they set in that place's *bucket*, so timing changes nothing. In each *row* of eight ranks
@@ -12,29 +13,23 @@ const BUCKETS: u32 = constants::BUCKETS;
 // At most four.
 const PEER_WORDS = (THREADS + 31u) / 32u;
 
-// With SMALL_TABLE each place has a bucket of its own, and its state stays here until the end.
-@if(SMALL_TABLE) var<workgroup> states: array<State, BUCKETS>;
 var<workgroup> buckets: array<atomic<u32>, BUCKETS * PEER_WORDS>;
 var<workgroup> handed_states: array<State, THREADS>;
 var<workgroup> handed_places: array<u32, THREADS>;
 
 var<private> first_slot: u32 = 0u;
 
-// Every thread must call this.
-fn open(rank: u32, slot: u32) {
+// Every thread must call this. The table is so many slots of the partials.
+fn open(rank: u32, slot: u32, places: u32) {
     first_slot = slot;
     for (var bucket = rank; bucket < BUCKETS; bucket += THREADS) {
         empty_bucket(bucket);
-        @if(SMALL_TABLE) states[bucket] = empty_state();
     }
+    for (var place = rank; place < places; place += THREADS) {
+        state_words::write_partial(slot + place, empty_state());
+    }
+    storageBarrier();
     workgroupBarrier();
-}
-
-// For every thread, after a barrier.
-fn close(rank: u32, places: u32) {
-    @if(SMALL_TABLE) for (var place = rank; place < places; place += THREADS) {
-        state_words::write_partial(first_slot + place, states[place]);
-    }
 }
 
 fn empty_bucket(bucket: u32) {
@@ -89,38 +84,29 @@ fn fold_rows(first_row: State, peers: vec4u, rank: u32) -> State {
 // Every thread must call this, with NONE if it has nothing, and a barrier must follow. It returns
 // false if another place had the bucket. The state must then be handed in again.
 fn hand_in(place: u32, own: State, rank: u32) -> bool {
-    let has_state = place != NONE;
-    @if(SMALL_TABLE) let bucket = select(0u, place, has_state);
-    @else let bucket = place % BUCKETS;
-    var state = own;
-    @if(SMALL_TABLE) handed_states[rank] = state;
-    @else handed_places[rank] = place;
-    if has_state {
+    let bucket = place % BUCKETS;
+    handed_places[rank] = place;
+    if place != NONE {
         atomicOr(&buckets[rank / 32u * BUCKETS + bucket], 1u << (rank % 32u));
     }
     workgroupBarrier();
     let peers = vec4(peer_word(bucket, 0u), peer_word(bucket, 1u), peer_word(bucket, 2u), peer_word(bucket, 3u));
     let first = first_of(peers);
-    @if(SMALL_TABLE) let is_taken = true;
-    @else let is_taken = handed_places[first % THREADS] == place;
-    @if(!SMALL_TABLE) {
-        if !is_taken {
-            state = empty_state();
-        }
-        handed_states[rank] = state;
-        workgroupBarrier();
+    let is_taken = handed_places[first % THREADS] == place;
+    var state = own;
+    if !is_taken {
+        state = empty_state();
     }
+    handed_states[rank] = state;
+    workgroupBarrier();
     state = fold_row(state, peers, rank);
     workgroupBarrier();
     if first == rank {
         empty_bucket(bucket);
-        state = fold_rows(state, peers, rank);
-        @if(SMALL_TABLE) states[place] = combine_states(states[place], state);
-        @else {
-            let slot = first_slot + place;
-            state_words::write_partial(slot, combine_states(state_words::read_kept(slot), state));
-        }
+        let slot = first_slot + place;
+        let earlier = state_words::read_kept(slot);
+        state_words::write_partial(slot, combine_states(earlier, fold_rows(state, peers, rank)));
     }
-    @if(!SMALL_TABLE) storageBarrier();
+    storageBarrier();
     return is_taken;
 }

@@ -31,35 +31,25 @@ from gpureduce.runtime._recording import (
     Proxy,
     Recording,
     check_bindable,
-    split_grid,
 )
 
-# For a table that is not in workgroup memory.
-_BUCKETS = 256
-# A larger table leaves room for too few workgroups at once.
-_MOST_SMALL_TABLE_BYTES = 32 << 10
+_BUCKETS = 512
 _MOST_TABLES_BYTES = 128 << 20
 _MOST_TABLES = 1 << 14
 # Each of the workgroups that share a large table reads its whole tile.
 _MOST_SHARERS = 64
-_CLEARING_THREADS = 128
-
-
-@attrs.frozen(eq=False)
-class _Stage:
-    tiling: Tiling
-    # For a window whose x is one axis, and for one whose x is several.
-    kernels: tuple[Kernel, Kernel]
-    # None if the tables are in workgroup memory.
-    clear: Kernel | None
+# Clearing a table takes loop iterations, which lavapipe limits.
+_MOST_THREAD_STATES = 1 << 14
 
 
 @cached_on_device
-def _stage(device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold, room: int) -> _Stage:
-    """A table has up to `room` states."""
+def _stage(
+    device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold
+) -> tuple[Tiling, list[Kernel]]:
+    """The tiling of one trip, and the kernels for a window whose x is one axis, or several."""
     shape = fold.suited(policy.shape("labels", fold.state_words))
     # The buckets take workgroup memory too.
-    roomy = attrs.evolve(fold, state_bytes=2 * fold.state_bytes + 64)
+    roomy = attrs.evolve(fold, state_bytes=fold.state_bytes + 4 + _BUCKETS // 8)
     (width, height), _ = fitting_workgroup(device, shape.workgroup, roomy, Request())
     threads, block = width * height, (2, 2) if fold.in_order or shape.batch == 1 else shape.block
     tiling = Tiling.of(
@@ -71,18 +61,10 @@ def _stage(device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold, room:
         square_quads=form.gathers[fold.only_arithmetic] and not fold.in_order,
         patch=(width, height),
     )
-    free = device.limits["max-compute-workgroup-storage-size"] - threads * fold.state_bytes - 64
-    table_bytes = room * (fold.state_bytes + 4 * ceil_div(threads, 32))
-    is_small = table_bytes <= min(free, _MOST_SMALL_TABLE_BYTES)
-    code = form.code | fold.code | constants(BUCKETS=room if is_small else _BUCKETS)
-    code |= flags(SMALL_TABLE=is_small, UNMASKED_TILES=form.job == "buffer")
+    code = form.code | fold.code | constants(BUCKETS=_BUCKETS)
     # Neighbours in an array tend to share a label.
-    code |= flags(ADJOINING_QUADS=not form.is_image)
-    plain, nested = (
-        Kernel("reduce/labels.wesl", code | tiling.walk(each)) for each in (False, True)
-    )
-    clear = Kernel("reduce/clear.wesl", fold.code | constants(THREADS=_CLEARING_THREADS))
-    return _Stage(tiling, (plain, nested), None if is_small else clear)
+    code |= flags(ADJOINING_QUADS=not form.is_image, UNMASKED_TILES=form.job == "buffer")
+    return tiling, [Kernel("reduce/labels.wesl", code | tiling.walk(n)) for n in (False, True)]
 
 
 def reduce_by_label(
@@ -103,19 +85,17 @@ def reduce_by_label(
     check_bindable(device, layout.byte_size, "the result", "ask for fewer groups")
     if not groups:
         return Recording([], layout)
-    # Rounded up, so that most changes of the number of groups compile nothing.
-    room = min(ceil_div(states, 64) * 64, _MOST_SMALL_TABLE_BYTES)
-    stage = _stage(device, policy, form, fold, room)
+    one_trip, kernels = _stage(device, policy, form, fold)
     shape = policy.shape("labels", fold.state_words)
     state_bytes, count = 4 * fold.state_words, count_of(input) * input.planes
     # Together the tables take less than the source would as 16-bit numbers.
     budget = min(2 * count, _MOST_TABLES_BYTES, binding_limit(device))
-    most = max(min(budget // (states * state_bytes), _MOST_TABLES), 1)
-    wanted = min(most, shape.fewest_tiles)
-    trips = min(max(ceil_div(count, wanted * stage.tiling.capacity), 1), shape.max_stretch)
-    tiling = in_source_order(_lengthened(stage.tiling, trips, input), input)
+    fitting = max(min(budget // (states * state_bytes), _MOST_TABLES), 1)
+    wanted = min(fitting, shape.fewest_tiles)
+    trips = min(max(ceil_div(count, wanted * one_trip.capacity), 1), shape.max_stretch)
+    tiling = in_source_order(_lengthened(one_trip, trips, input), input)
     windows = tiles_of(input, tiling, origin=origin)
-    most = min(most, max(math.prod(window.grid) for window in windows))
+    most = min(fitting, max(math.prod(window.grid) for window in windows))
     tables = partials(device, most * states * state_bytes, "tables")
     rounds = [
         (window, first, min(most, math.prod(window.grid) - first))
@@ -127,30 +107,17 @@ def reduce_by_label(
     )
     carry = carry if finishes else result
     merge = merge_of(device, policy, fold, request, True)
-    sharers = min(shape.fewest_tiles // most, _MOST_SHARERS) if stage.clear else 1
-    own_states = ceil_div(states, 1 if policy.is_cpu else max(sharers, 1))
+    # Large tables are few, and one workgroup for each would leave most of a GPU idle.
+    sharers = 1 if policy.is_cpu else min(max(shape.fewest_tiles // fitting, 1), _MOST_SHARERS)
+    own_states = min(ceil_div(states, sharers), _MOST_THREAD_STATES * tiling.threads)
+    job = {"trips": tiling.trips, "groups": groups, "lines": input.planes, "own_states": own_states}
 
     def dispatches() -> Iterator[Dispatch]:
         for number, (window, first, rows) in enumerate(rounds):
-            if stage.clear:
-                grid = ceil_div(rows * states, _CLEARING_THREADS), 1, 1
-                for start, part in split_grid(device, grid):
-                    clear_job = {"first_workgroup": start[0], "slots": rows * states}
-                    yield Dispatch(
-                        stage.clear, {"fold_partials": tables, "clear_job": clear_job}, part
-                    )
-            job = {"tiles": window.grid, "first_tile": first, "trips": tiling.trips}
-            own = {
-                "labels_job": {
-                    **job,
-                    "groups": groups,
-                    "lines": input.planes,
-                    "own_states": own_states,
-                },
-                "fold_partials": tables,
-            }
+            placed = {**job, "tiles": window.grid, "first_tile": first}
+            resources = {**window.resources, "labels_job": placed, "fold_partials": tables}
             grid = rows, ceil_div(states, own_states), 1
-            yield Dispatch(stage.kernels[window.is_nested], {**window.resources, **own}, grid)
+            yield Dispatch(kernels[window.is_nested], resources, grid)
             is_last = number == len(rounds) - 1
             into = Slots(
                 result if is_last and finishes else None,
