@@ -237,6 +237,8 @@ class Bench:
 
     def peer_of(self, operator: str, data: Array) -> Peer:
         """What one of our operators is measured against, over all of `data`."""
+        if operator == "sum":
+            return self.cub("sum", data, np.sum)
         name, on_gpu, on_host = _PEERS[operator]
         return self.peer(name, data, on_gpu, on_host)
 

@@ -12,7 +12,7 @@ from gpureduce import ops
 
 
 def _sum_and_minmax(bench: Bench, name: str, data: Array, limit: float, *, texture: bool) -> None:
-    cub, total = bench.cub("sum", data, np.sum), data.sum(dtype=np.float64)
+    cub, total = bench.peer_of("sum", data), data.sum(dtype=np.float64)
     cases = [
         ("sum", ops.sum, total, 1e-6 * total),
         ("minmax", ops.minmax, (data.min(), data.max()), 0),

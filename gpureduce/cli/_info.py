@@ -15,7 +15,7 @@ from gpureduce.gpu._device import most_threads, request_adapter, request_device
 from gpureduce.inputs._array import array_form
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import Choices, select
-from gpureduce.policy._table import policy_of
+from gpureduce.policy import _table
 
 _KINDS = {"DiscreteGPU": "discrete GPU", "IntegratedGPU": "integrated GPU", "CPU": "CPU"}
 
@@ -68,7 +68,7 @@ def _path(device: wgpu.GPUDevice) -> str:
     numbers = Input(array_form(device, np.dtype(np.float32), 1, True), ())
     form = select(device, [numbers], Choices()).form
     fold = fold_of(device, ops.max, form.element, 1)
-    launch = choose_launch(device, policy_of(device), form, fold, Request())
+    launch = choose_launch(device, _table.policy_of(device), form, fold, Request())
     dispatches = "one dispatch" if launch.collects else "a dispatch for each layer"
     means = "subgroups" if "SUBGROUPS" in launch.kernels[0].code.conditions else "workgroup memory"
     return f"{dispatches}, {launch.tiling.threads} threads folding through {means}"

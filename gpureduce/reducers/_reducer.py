@@ -182,6 +182,11 @@ class Reducer(Sourced):
             raise ArgumentError(
                 "groups counts the labels of by, which is not set; set both, or neither"
             )
+        if self.keepdims and (chosen not in ([], ["axis"]) or "axis" not in self._OFFERS):
+            what = chosen[0] if chosen else type(self).__name__
+            raise ArgumentError(
+                f"keepdims is for axis, and has no meaning for {what}; leave it out"
+            )
         if chosen == ["by"]:
             return ByLabel(self._group_count() if self.groups is None else self.groups)
         if chosen == ["segments"]:

@@ -39,8 +39,6 @@ def check_choosing(work: Reducer, input: Selection) -> None:
     name = type(work).__name__
     if input.has("weight"):
         raise ArgumentError(f"weights would weigh nothing in {name}; zip them, and use transform")
-    if work.keepdims:
-        raise ArgumentError(f"{name} reads the source as one axis, and so takes no keepdims")
 
 
 @reactive

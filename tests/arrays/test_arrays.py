@@ -128,7 +128,7 @@ def test_the_given_device_and_cache_do_the_work(plain_device):
         (np.ones(3, "c8"), {}, TypeError, "complex64"),
         (np.array(["a"]), {}, TypeError, "not <U1; convert"),
         (np.zeros(2, "M8[s]"), {}, TypeError, "dtype must be one of"),
-        (np.ones(3, "f4"), {"where": np.ones(3, bool)}, TypeError, "masked_where"),
+        (np.ones(3, "f4"), {"where": np.ones(3)}, TypeError, "array of bools"),
         ([[1.0], [2.0, 3.0]], {}, TypeError, "cannot make an array"),
         ("text", {}, TypeError, "or an array, not str"),
         (None, {}, TypeError, "or an array, not NoneType"),
@@ -146,6 +146,6 @@ def test_bad_arguments_are_refused(source, properties, kind, message):
     assert isinstance(caught.value, kind)
 
 
-def test_a_texture_has_no_axes(device):
-    with pytest.raises(gr.ReduceError, match="a texture takes no 'axis'"):
-        gr.reduce(make_texture(device, np.ones((2, 2), "f4")), ops.sum, axis=0)
+def test_a_texture_has_no_components(device):
+    with pytest.raises(gr.ReduceError, match="a texture takes no 'components'"):
+        gr.reduce(make_texture(device, np.ones((2, 2), "f4")), ops.sum, components=2)

@@ -167,7 +167,7 @@ def test_what_it_cannot_do_is_refused(device):
         ({"count_out": gr.Array(values.buffer, np.uint32)[:2]}, "one aligned uint32"),
         ({"count_out": gr.Array(indirect_only, np.uint32)[:1]}, "STORAGE"),
         ({"axis": 0}, "takes no axis"),
-        ({"keepdims": True}, "takes no keepdims"),
+        ({"keepdims": True}, "keepdims is for axis"),
         ({"weights": values}, "weigh nothing"),
         ({"components": 5}, "at most four components"),
     ]:

@@ -228,6 +228,7 @@ ONES = np.ones(4, "f4")
         ({"by": [0, 1]}, "by must have the source's shape"),
         ({"by": [0, 1, 2, 2**40]}, "too many groups"),
         ({"groups": 3}, "by, which is not set"),
+        ({"by": [0] * 4, "keepdims": True}, "no meaning for by"),
         ({"by": [0] * 4, "axis": 0}, "one grouping at a time, not axis and by"),
         ({"by": [0] * 4, "segments": 2}, "one grouping at a time"),
         ({"segments": [0, 3, 2]}, "must not descend, but 3 at 1 is followed by 2"),

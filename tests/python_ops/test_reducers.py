@@ -229,9 +229,9 @@ def test_operators_that_make_no_sense_are_explained(arguments, message):
         reduce(INTEGERS, gr.BinOp(**{"combine": max, "identity": 0} | arguments))
 
 
-def test_an_element_function_returns_one_number():
+def test_a_predicate_returns_one_value():
     with pytest.raises(gr.ReduceError, match="not a tuple"):
-        reduce(FLOATS, ops.sum, transform=lambda x: (x, x))
+        reduce(FLOATS, ops.sum, where=lambda x: (x, x))
 
 
 def test_float64_on_a_device_without_it_is_not_a_shader_error():

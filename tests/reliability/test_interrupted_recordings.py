@@ -102,7 +102,7 @@ def test_later_scans_are_right(device, rng):
     too_long_for_swiftshader(device)
     buffer = make_buffer(device, np.ones(30_000, "int32"))
     with as_adapter("DISCRETE"):
-        scan = gr.PrefixScan(buffer, dtype="int32", force_max_workgroups=2)
+        scan = gr.PrefixScan(buffer, dtype="int32", force_max_workgroups=1)
         assert record_only(device, 1, scan)
         for _ in range(2):
             values = rng.integers(0, 999, 30_000, dtype="int32")
