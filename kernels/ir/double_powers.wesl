@@ -9,6 +9,11 @@ fn head_f64(x: f64) -> f64 {
     return f64(bitcast<f32>(bitcast<u32>(f32(x)) & 0xfffffffeu));
 }
 
+// It changes no value here, but keeps a compiler from regrouping the sums on either side of it.
+fn fenced_f64(x: f64) -> f64 {
+    return min(x, 1e300);
+}
+
 // x * 2^n for x near 1. `ldexp` is undefined past the range of normal numbers; products are not.
 fn scaled_f64(x: f64, n: i32) -> f64 {
     let first = clamp(n, -1000i, 1000i);
@@ -29,8 +34,7 @@ fn exp_of_parts_f64(head: f64, rest: f64) -> f64 {
     if head > 750.0 { return infinity_f64(); }
     if head < -750.0 { return 0.0; }
     let n = floor(head * 1.4426950408889634 + 0.5);
-    // The `min` changes no value, but keeps a compiler from adding the rest to the head first.
-    let r = min(head - n * 0.6931471803691238, 1.0) + (rest - n * 1.9082149292705877e-10);
+    let r = fenced_f64(head - n * 0.6931471803691238) + (rest - n * 1.9082149292705877e-10);
     return scaled_f64(1.0 + expm1_series_f64(r), i32(n));
 }
 
@@ -86,11 +90,12 @@ fn log_parts_f64(x: f64) -> vec2<f64> {
     let s = (m - 1.0) / (m + 1.0);
     let s_head = head_f64(s);
     let m_head = head_f64(m);
-    let s_rest = (((m - 1.0) - s_head * (m_head + 1.0)) - s_head * (m - m_head)) / (m + 1.0);
+    let left = fenced_f64(fenced_f64(m - 1.0) - s_head * fenced_f64(m_head + 1.0));
+    let s_rest = (left - s_head * fenced_f64(m - m_head)) / (m + 1.0);
     let whole = n * 0.6931471803691238;
     let small = n * 1.9082149292705877e-10 + 2.0 * s_rest + atanh_tail_f64(s);
     let head = head_f64(whole + 2.0 * s_head + small);
-    return vec2(head, ((whole - head) + 2.0 * s_head) + small);
+    return vec2(head, fenced_f64(fenced_f64(whole - head) + 2.0 * s_head) + fenced_f64(small));
 }
 
 // log(x) times a constant that is given in two parts.
@@ -129,5 +134,5 @@ fn power_of_size_f64(size: f64, exponent: f64) -> f64 {
     }
     let parts = log_parts_f64(size);
     let head = head_f64(exponent);
-    return exp_of_parts_f64(head * parts.x, (exponent - head) * parts.x + exponent * parts.y);
+    return exp_of_parts_f64(head * parts.x, fenced_f64(exponent - head) * parts.x + exponent * parts.y);
 }

@@ -16,12 +16,16 @@ def check(work, values, chosen=True):
     with np.errstate(invalid="ignore"):
         levels = np.unique(values[candidates], return_inverse=True)[1]
     is_number = values[candidates] == values[candidates]
+    is_kept = (values == values) | (values.dtype != np.float16)
     for work.largest in True, False:
         order = np.lexsort([-levels if work.largest else levels, is_number])
         want = candidates[order[: work.k]]
         got = work.reduce_sync()
         assert_array_equal(got.indices, want, strict=True)
-        assert (got.values.dtype, got.values.tobytes()) == (values.dtype, values[want].tobytes())
+        assert_array_equal(got.values, values[want], strict=True)
+        # The zeros keep their signs. A GPU that widens a half float need not keep a NaN's bits.
+        exact = is_kept[want]
+        assert got.values[exact].tobytes() == values[want][exact].tobytes()
 
 
 @pytest.mark.directx

@@ -46,7 +46,9 @@ def test_an_unchanged_reducer_creates_nothing(device, reducer):
 
 
 def test_several_writes_cause_one_rebuild(device, reducer):
-    events, per_build = events_of(reducer), reducer.pipeline_cache.misses
+    events, cache = events_of(reducer), gr.PipelineCache()
+    gr.ReduceTexture(reducer.source, ops.max, block_size=(2, 2), pipeline_cache=cache).reduce_sync()
+    per_build = cache.misses
     reducer.op, reducer.block_size = ops.min, (3, 3)
     reducer.op, reducer.block_size = ops.max, (2, 2)
     with counting(device) as made:
