@@ -14,7 +14,7 @@ from gpureduce.gpu._direct import BoundDispatch as BoundDispatch
 from gpureduce.gpu._direct import Grid as Grid
 from gpureduce.gpu._direct import Slice as Slice
 from gpureduce.gpu._pipelines import Pipeline
-from gpureduce.gpu._uniforms import UniformPages
+from gpureduce.gpu._uniforms import UniformPages, packed_uniforms
 
 
 def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Sequence[BoundDispatch]) -> None:
@@ -44,26 +44,24 @@ def bind(
 ) -> BoundDispatch:
     """`resources` go by the names of the shader's variables. Those that it lacks are ignored.
 
-    A uniform is a mapping of its fields, its bytes or a buffer. None stands for an unused buffer.
+    A uniform is a mapping of its fields, its bytes or a `Slice`. None stands for an unused buffer.
     """
-    pages = kept_on(device, UniformPages)
     entries: dict[int, Any] = {}
-    uniforms, spans = b"", []
+    uniforms = []
     for binding in pipeline.bindings:
         given = kept_on(device, _sampler) if binding.kind == "sampler" else resources[binding.name]
-        if binding.pack is not None and not isinstance(given, wgpu.GPUBuffer):
-            uniforms += bytes(-len(uniforms) % pages.alignment)
-            data = given if type(given) is bytes else binding.pack(given)
-            spans.append((binding.number, len(uniforms), len(data)))
-            uniforms += data
-        elif given is None:
-            entries[binding.number] = _placeholder(device, binding.number)
+        if binding.pack is not None and type(given) is not Slice:
+            uniforms.append(binding)
         else:
-            entries[binding.number] = given
-    if spans:
-        page, start, _ = pages.place(uniforms)
-        for number, offset, size in spans:
-            entries[number] = Slice(page, start + offset, size)
+            entries[binding.number] = (
+                _placeholder(device, binding.number) if given is None else given
+            )
+    if uniforms:
+        pages = kept_on(device, UniformPages)
+        data, spans = packed_uniforms(uniforms, resources, pages.alignment)
+        page, start, _ = pages.place(data)
+        for binding, offset, size in spans:
+            entries[binding.number] = Slice(page, start + offset, size)
     group = _direct.create_bind_group(device, pipeline.layout, entries)
     return BoundDispatch(pipeline.handle, group, grid)
 

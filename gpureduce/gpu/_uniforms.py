@@ -3,15 +3,34 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import wgpu
 
 from gpureduce.gpu import _direct
+from gpureduce.gpu._bindings import Binding
+from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._direct import Slice
 
 _PAGE_BYTES = 64 << 10
 # STORAGE, because `numbered_bindings` may bind a uniform as read-only storage.
 _USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_DST
+
+
+def packed_uniforms(
+    bindings: Sequence[Binding], given: Mapping[str, Any], alignment: int
+) -> tuple[bytes, list[tuple[Binding, int, int]]]:
+    """The uniforms one after another, and each one's offset and size. Some may be bytes already."""
+    uniforms, spans = b"", []
+    for binding in bindings:
+        assert binding.pack is not None
+        fields = given[binding.name]
+        uniforms += bytes(-len(uniforms) % alignment)
+        data = fields if type(fields) is bytes else binding.pack(fields)
+        spans.append((binding, len(uniforms), len(data)))
+        uniforms += data
+    return uniforms, spans
 
 
 class UniformPages:
@@ -47,12 +66,20 @@ class UniformPages:
             return place
 
 
-class LiveUniform:
-    """A uniform that is rewritten, and so needs no new bind group. Only we may submit it."""
+class LiveUniforms:
+    """Some that are rewritten, and so need no new bind group. Only the library may submit them."""
 
-    def __init__(self, device: wgpu.GPUDevice, size: int) -> None:
-        self.buffer = _direct.create_buffer(device, size, _USAGE, "parameters")
+    def __init__(
+        self, device: wgpu.GPUDevice, bindings: Sequence[Binding], given: Mapping[str, Any]
+    ) -> None:
+        self._bindings, self._alignment = bindings, kept_on(device, UniformPages).alignment
+        data, spans = packed_uniforms(bindings, given, self._alignment)
+        self.buffer = _direct.create_buffer(device, len(data), _USAGE, "live uniforms")
+        self.slices = {binding.name: Slice(self.buffer, *span) for binding, *span in spans}
         self._holds: bytes | None = None
+
+    def packed(self, given: Mapping[str, Any]) -> bytes:
+        return packed_uniforms(self._bindings, given, self._alignment)[0]
 
     def write(self, data: bytes) -> None:
         """Hold `submit_lock` from here to the submit that reads it."""

@@ -16,8 +16,8 @@ from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.binning._histogram import histogram
 from gpureduce.inputs._selection import Selection
 from gpureduce.ir._param import Capturable
-from gpureduce.reducers._properties import BufferProperties, TextureProperties, prop, real_numbers
-from gpureduce.reducers._reducer import Reducer
+from gpureduce.reducers._draggable import Draggable
+from gpureduce.reducers._properties import BufferProperties, prop, real_numbers
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._node import Node
 from gpureduce.runtime._recording import Recording
@@ -60,7 +60,7 @@ def check_range(value: Any) -> tuple[float, float] | Capturable | None:
 
 
 @reactive
-class Histogram(TextureProperties, BufferProperties, Reducer):
+class Histogram(BufferProperties, Draggable):
     """Counts the elements of textures, a buffer or an array in bins, as `numpy.histogram` does.
 
     `reduce()` gives `(counts, edges)`, and with `sums=True` each bin's sum as a third array. `bins`

@@ -15,8 +15,8 @@ from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.binning._quantiles import quantiles
 from gpureduce.algorithms.binning._ranks import METHODS, Fractions
 from gpureduce.inputs._selection import Selection
-from gpureduce.reducers._properties import BufferProperties, TextureProperties, prop, real_numbers
-from gpureduce.reducers._reducer import Reducer
+from gpureduce.reducers._draggable import Draggable
+from gpureduce.reducers._properties import BufferProperties, prop, real_numbers
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording
 
@@ -37,7 +37,7 @@ def check_fractions(value: Any) -> Interpreted:
 
 
 @reactive
-class Quantiles(TextureProperties, BufferProperties, Reducer):
+class Quantiles(BufferProperties, Draggable):
     """The exact quantiles of textures, a buffer or an array, as `numpy.quantile` gives them.
 
     `q` is a number from 0 to 1, or several. The result has the shape of `q`, followed by the

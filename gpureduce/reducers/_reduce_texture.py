@@ -20,6 +20,7 @@ from gpureduce.inputs._selection import Selection
 from gpureduce.inputs._sources import members_of
 from gpureduce.ops._binop import BinOp
 from gpureduce.policy._table import Size
+from gpureduce.reducers._draggable import Draggable
 from gpureduce.reducers._properties import MAX_BLOCK, TextureProperties, check_operator, prop
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
@@ -47,7 +48,7 @@ def _tile_size(value: Any, name: str) -> Any:
 
 
 @reactive
-class ReduceTexture(TextureProperties, Reducer):
+class ReduceTexture(Draggable):
     """Reduces a texture, or a list of them, to one value, or to one for each line or label."""
 
     _TAKES = (TEXTURES,)

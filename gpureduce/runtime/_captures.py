@@ -23,16 +23,17 @@ from gpureduce.runtime._view import View, check_numbers
 _MOST_CAPTURED = 64
 # A buffer is cut into stretches of this size, and captured numbers in one share a binding.
 _STRETCH_BYTES = 1 << 26
+_SCALARS = frozenset({int, float})
 
 
 def _replaced(value: Any, replace: Callable[[Array], Any]) -> Any:
     """A copy of `value` with each array replaced, also within tuples and our attrs objects."""
     if isinstance(value, Capturable):
         return replace(value._captured())
-    if type(value) is tuple:
+    if type(value) is tuple and not _SCALARS.issuperset(map(type, value)):
         items = tuple(_replaced(item, replace) for item in value)
         return value if all(a is b for a, b in zip(items, value, strict=True)) else items
-    if not attrs.has(type(value)) or isinstance(value, Definition):
+    if type(value) is tuple or not attrs.has(type(value)) or isinstance(value, Definition):
         return value
     if not type(value).__module__.startswith("gpureduce."):
         return value

@@ -13,7 +13,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.gpu._dispatch import BoundDispatch, Slice, bind
 from gpureduce.gpu._guards import Guard, Resource
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache
-from gpureduce.gpu._uniforms import LiveUniform
+from gpureduce.gpu._uniforms import LiveUniforms
 from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
 from gpureduce.runtime._compiling import pipelines_of
 from gpureduce.runtime._frame import Ahead, Frame, Uploads
@@ -31,7 +31,7 @@ from gpureduce.runtime._recording import (
 # A larger host array is uploaded again for each read, unless the caller is the one to submit.
 RESIDENT_BYTES = 128 << 20
 
-# After so many submits in a row that changed only Params, those are rewritten in place.
+# After so many submits in a row that changed only late uniforms, those are rewritten in place.
 _SUBMITS_UNTIL_LIVE = 3
 _OF_THE_USER = wgpu.GPUBuffer, TextureView
 
@@ -42,11 +42,15 @@ class Snapshot:
 
     recording: Recording
     result: wgpu.GPUBuffer | None
-    # For each kernel, the resources that give it what its Python functions captured.
+    # For each kernel, its *late* resources: what its functions captured, and other late uniforms.
     captured: Mapping[Kernel, Mapping[str, Any]]
 
-    def differs_only_in_params(self, other: Snapshot) -> bool:
-        return self.recording is other.recording and self.result is other.result
+    def differs_only_in_uniforms(self, other: Snapshot) -> bool:
+        return (
+            self.recording is other.recording
+            and self.result is other.result
+            and [*map(len, self.captured.values())] == [*map(len, other.captured.values())]
+        )
 
 
 class Engine:
@@ -58,7 +62,9 @@ class Engine:
         self._pipelines: dict[Kernel, Pipeline] = {}
         # Pipelines compiled ahead for the next frame, held in case their cache drops them.
         self._prepared: dict[Kernel, Pipeline] = {}
-        self._param_submits = 0
+        self._late_submits = 0
+        # Those of the latest frame, if it has writes.
+        self._live: dict[Kernel, LiveUniforms] = {}
         self.forget()
 
     def forget(self) -> None:
@@ -93,8 +99,8 @@ class Engine:
             else:
                 # Unset while building, so that a Ctrl-C cannot pair an old frame with new bindings.
                 self._latest = None
-                if latest and latest[0].differs_only_in_params(snapshot) and not latest[1].turns:
-                    frame = self._with_params(snapshot, device, latest[1], submits)
+                if latest and latest[0].differs_only_in_uniforms(snapshot) and not latest[1].turns:
+                    frame = self._with_uniforms(snapshot, device, latest[1], submits)
                     rebuilt = {"bindings"} if latest[0].captured != snapshot.captured else set()
                 else:
                     frame, rebuilt = self._built(snapshot, device, cache, submits)
@@ -108,7 +114,7 @@ class Engine:
     def _built(
         self, snapshot: Snapshot, device: wgpu.GPUDevice, cache: PipelineCache, submits: bool
     ) -> tuple[Frame, set[str]]:
-        resources, before, self._param_submits = _resources_of(snapshot), self._bound, 0
+        resources, before, self._late_submits = _resources_of(snapshot), self._bound, 0
         with Guard(device, resources):
             rebuilt = {"pipelines"} if self._compile(snapshot.recording, device, cache) else set()
             frame = self._bind(snapshot, device, resources, submits)
@@ -143,29 +149,34 @@ class Engine:
         self._pipelines, self._prepared = {kernel: known[kernel] for kernel in kernels}, {}
         return set(self._pipelines.values()) != set(before.values())
 
-    def _with_params(
+    def _with_uniforms(
         self, snapshot: Snapshot, device: wgpu.GPUDevice, earlier: Frame, submits: bool
     ) -> Frame:
-        words = {kernel: each["param_words"] for kernel, each in snapshot.captured.items()}
+        late = snapshot.captured
         if submits and earlier.writes:
-            pairs = zip(earlier.writes, filter(None, words.values()), strict=True)
-            return Frame(*earlier[:-1], tuple([(live, data) for (live, _), data in pairs]))
-        self._param_submits = self._param_submits + 1 if submits else 0
-        is_live = self._param_submits >= _SUBMITS_UNTIL_LIVE
-        live = {k: LiveUniform(device, len(data)) for k, data in words.items() if data and is_live}
+            writes = [(live, live.packed(late[kernel])) for kernel, live in self._live.items()]
+            return Frame(*earlier[:-1], tuple(writes))
+        self._late_submits = self._late_submits + 1 if submits else 0
+        live = {}
+        for kernel, given in late.items() if self._late_submits >= _SUBMITS_UNTIL_LIVE else ():
+            if bindings := [
+                b for b in self._pipelines[kernel].bindings if b.pack and b.name in given
+            ]:
+                live[kernel] = LiveUniforms(device, bindings, given)
         bound = []
         with Guard(device, earlier.resources):
-            for each, before in zip(snapshot.recording.dispatches, self._bound, strict=True):
+            for (kernel, _, _), before in zip(
+                snapshot.recording.dispatches, self._bound, strict=True
+            ):
                 (pipeline, named, grid), _ = before
-                given = live[each.kernel].buffer if each.kernel in live else words[each.kernel]
-                wanted = pipeline, {**named, "param_words": given}, grid
-                is_same = given == named["param_words"]
-                bound.append(before if is_same else (wanted, bind(device, *wanted)))
-        self._bound = bound
+                named = {**named, **late[kernel], **(live[kernel].slices if kernel in live else {})}
+                wanted = pipeline, named, grid
+                bound.append(before if wanted == before[0] else (wanted, bind(device, *wanted)))
+        self._bound, self._live = bound, live
         return earlier._replace(
             dispatches=tuple([dispatch for _, dispatch in bound]),
             ahead=Ahead(),
-            writes=tuple([(uniform, words[kernel]) for kernel, uniform in live.items()]),
+            writes=tuple([(each, each.packed(late[kernel])) for kernel, each in live.items()]),
         )
 
     def _bind(

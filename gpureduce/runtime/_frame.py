@@ -8,7 +8,7 @@ import wgpu
 
 from gpureduce.gpu._dispatch import BoundDispatch
 from gpureduce.gpu._guards import Resource
-from gpureduce.gpu._uniforms import LiveUniform
+from gpureduce.gpu._uniforms import LiveUniforms
 from gpureduce.runtime._recording import Upload
 from gpureduce.runtime._results import Layout
 
@@ -37,4 +37,4 @@ class Frame(NamedTuple):
     turns: tuple[Uploads, ...]
     ahead: Ahead
     # Uniforms to rewrite before each submit. A frame that has any is only for our own submits.
-    writes: tuple[tuple[LiveUniform, bytes], ...] = ()
+    writes: tuple[tuple[LiveUniforms, bytes], ...] = ()

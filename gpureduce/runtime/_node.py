@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import wgpu
@@ -82,6 +82,10 @@ class Node(Reactive):
     def _record(self, captures: Captures) -> Recording:
         """Gives the node's recording. It is called again when anything that it read changes."""
         raise NotImplementedError
+
+    def _late_uniforms(self, resources: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Those that replace a dispatch's own. Like Params, they change without a new recording."""
+        return {}
 
     def _refresh(self) -> bool:
         """Looks for changes that set no property. Tells whether there can be any."""
@@ -163,11 +167,15 @@ class Node(Reactive):
     def _snapshot(self) -> Snapshot:
         recording, arrays = self._recorded
         captured: dict[Any, dict[str, Any]] = {}
-        for kernel, _, _ in recording.dispatches:
+        for kernel, resources, _ in recording.dispatches:
             if kernel not in captured:
                 words = [param._word() for param in kernel.code.params]
                 packed = struct.pack(f"<{len(words)}I{-len(words) % 4 * 4}x", *words)
-                captured[kernel] = {"param_words": packed, **arrays}
+                captured[kernel] = {
+                    "param_words": packed,
+                    **arrays,
+                    **self._late_uniforms(resources),
+                }
         return Snapshot(recording, self._result_buffer, captured)
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:

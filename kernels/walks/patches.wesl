@@ -57,7 +57,8 @@ fn offsets_of(quad: u32) -> Offsets {
 
 fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
     let start = tile.xy * image.tile_size;
-    let extent = min(image.tile_size, image.size - start);
+    // A tile may lie wholly outside an image that was cropped.
+    let extent = min(image.tile_size, max(image.size, start) - start);
     let offsets = offsets_of(quad);
     let x = start.x + offsets.x;
     let y = start.y + offsets.y;

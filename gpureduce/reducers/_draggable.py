@@ -1,0 +1,50 @@
+"""Works whose `region` can change without a new recording. See algorithms/_cropping.py."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import wgpu
+
+from gpureduce._reactive import derived, reactive
+from gpureduce.algorithms._cropping import CropWindow, cropped, window_for
+from gpureduce.inputs._texture_parts import Region, mip_size
+from gpureduce.ops._expressions import Expression
+from gpureduce.reducers._properties import TextureProperties
+from gpureduce.reducers._reducer import Reducer
+from gpureduce.runtime._captures import Captures
+
+
+@reactive
+class Draggable(TextureProperties, Reducer):
+    """For a class whose algorithm reads an ungrouped image in tiles, in any order."""
+
+    @derived
+    def _croppable_size(self) -> tuple[int, int] | None:
+        """That of the source, if it is one texture, and nothing else depends on its shape."""
+        source = self._resolved(self.source).source
+        is_plain = (
+            isinstance(source, wgpu.GPUTexture)
+            and source.sample_count == 1
+            and all(self._meaning(name) is None for name in ("axis", "by", "mask", "weights"))
+            and isinstance(self._meaning("where"), Expression | None)
+            and ("op" not in self._cells or self._meaning("op").commutative)
+        )
+        return mip_size(source, self.mip_level)[:2] if is_plain else None
+
+    @derived
+    def _window(self) -> Region | None:
+        region = self.region
+        return window_for(region, *size) if region and (size := self._croppable_size) else region
+
+    def _typed(self, name: str, captures: Captures) -> Any:
+        return self._window if name == "region" else super()._typed(name, captures)
+
+    def _is_set(self, name: str) -> bool:
+        # Reading `region` itself would make the recording depend on it.
+        return name == "region" or super()._is_set(name)
+
+    def _late_uniforms(self, resources: Mapping[str, Any]) -> Mapping[str, Any]:
+        region = self.region
+        return cropped(resources, region) if region and type(self._window) is CropWindow else {}
