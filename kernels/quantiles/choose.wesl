@@ -174,7 +174,9 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
         @if(FIRST_PASS) var known = Goal();
         @else let known = known_goal(channel, goal);
         @if(FIRST_PASS) known.rank = first_rank(goal, total);
-        if is_same(known.prefix, prefix) {
+        @if(FIRST_PASS) let follows = true;
+        @else let follows = is_same(known.prefix, prefix);
+        if follows {
             let digit = digit_at(known.rank);
             var next = Goal();
             next.prefix = followed_by(prefix, digit);

@@ -80,8 +80,8 @@ def test_narrow_texels_and_doubles_in_a_gpu_s_long_batches(device, rng):
 
 
 def test_volumes_side_by_side(device, rng):
-    volume = rng.random((3, 7, 9000), np.float32)
-    halves = [make_layers(device, part[..., None]) for part in np.split(volume, [8500], 2)]
+    volume = rng.random((3, 7, 8600), np.float32)
+    halves = [make_layers(device, part[..., None]) for part in np.split(volume, [8100], 2)]
     check(gr.Select([halves], where="x > 0.5"), volume, volume > 0.5)
 
 

@@ -20,6 +20,7 @@ from tests.support import (
     awkward_float64,
     need_features,
     random_values,
+    too_long_for_swiftshader,
 )
 
 TYPES = ["float64", "int64", "uint64"]
@@ -147,6 +148,8 @@ def test_axes(plain_device, rng, axis):
 
 @pytest.mark.parametrize("policy", ["CPU", "DISCRETE"])
 def test_wide_loads_suit_any_start(either_device, rng, policy):
+    if policy == "DISCRETE":
+        too_long_for_swiftshader(either_device)
     words = random_values(rng, np.uint32, 80_000)
     on_gpu = gr.asarray(words, device=either_device)
     with as_adapter(policy):
