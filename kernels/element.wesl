@@ -22,11 +22,16 @@ import gpureduce::wide;
 @elif(REAL_64) alias Real = f64;
 @else alias Real = f32;
 
+// WGSL allows no infinity in a constant expression, and a call is not one.
+fn f32_of_bits(bits: u32) -> f32 {
+    return bitcast<f32>(bits);
+}
+
 // The identity of `max`: −∞, or the least integer.
 fn lowest() -> Value {
     @if(VALUE_SOFT && VALUE_INTEGER) return Value(~highest().words);
     @elif(VALUE_SOFT) return double::opposite(highest());
-    @elif(!VALUE_INTEGER && !VALUE_64) return bitcast<f32>(0xff800000u);
+    @elif(!VALUE_INTEGER && !VALUE_64) return f32_of_bits(0xff800000u);
     @elif(!VALUE_INTEGER) return bitcast<f64>(0xfff0000000000000lu);
     @elif(VALUE_UNSIGNED) return Value(0);
     @else return ~highest();
@@ -37,7 +42,7 @@ fn highest() -> Value {
     @if(VALUE_SOFT && !VALUE_INTEGER) return Value(double::INFINITY);
     @elif(VALUE_SOFT && VALUE_UNSIGNED) return Value(vec2(0xffffffffu));
     @elif(VALUE_SOFT) return Value(vec2(0xffffffffu, 0x7fffffffu));
-    @elif(!VALUE_INTEGER && !VALUE_64) return bitcast<f32>(0x7f800000u);
+    @elif(!VALUE_INTEGER && !VALUE_64) return f32_of_bits(0x7f800000u);
     @elif(!VALUE_INTEGER) return bitcast<f64>(0x7ff0000000000000lu);
     @elif(VALUE_UNSIGNED) return ~Value(0);
     @elif(VALUE_64) return 0x7fffffffffffffffli;

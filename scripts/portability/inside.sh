@@ -11,6 +11,8 @@ exec $as_root unshare --mount --pid --fork --kill-child sh -euc '
     mount --rbind /dev "$root/dev"
     mount -t proc proc "$root/proc"
     mount -t tmpfs tmpfs "$root/tmp"
+    # X servers that start together would overwrite one keymap here.
+    mount -t tmpfs tmpfs "$root/var/lib/xkb"
     mount --bind "$stand_ins" "$root/stand-ins"
     mount --bind "$project" "$root/project"
     chroot "$root" env -i -C /project PATH=/usr/sbin:/usr/bin HOME=/tmp XDG_RUNTIME_DIR=/tmp \

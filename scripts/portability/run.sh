@@ -28,11 +28,12 @@ on() {
     directx)
         # Wine turns DirectX 12 into Vulkan. "n" picks Microsoft's own library over Wine's.
         # The display has only a socket in the private /tmp, so runs cannot collide.
+        # With -a, a server that fails to start is tried again.
         inside WGPU_BACKEND_TYPE=D3D12 VK_DRIVER_FILES=$drivers/lvp_icd.json \
             WINEPREFIX=/tmp/wine WINEDEBUG=-all WINEPATH='Z:\stand-ins\windows\Library\bin' \
             WINEDLLOVERRIDES='mscoree,mshtml,winedbg.exe=;d3dcompiler_47=n;ucrtbase=n,b' \
             PYTHONPATH='Z:\stand-ins\windows\packages' \
-            xvfb-run -n 4242 -s '-screen 0 640x480x24 -noreset -nolisten local' \
+            xvfb-run -a -e /dev/stderr -n 4242 -s '-screen 0 640x480x24 -noreset -nolisten local' \
             wine /stand-ins/windows/python.exe "${pytest[@]}"
         ;;
     tint)
