@@ -62,18 +62,21 @@ def _tile_of(device: wgpu.GPUDevice, fold: Fold) -> int | None:
 
 
 @cached_on_device
-def _kernels(
-    device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold, tile: int, texels: Code
-) -> tuple[Kernel, Kernel]:
-    """The kernel for the source, and the one for later levels."""
+def _kernel(
+    device: wgpu.GPUDevice, policy: Policy, form: Form | None, fold: Fold, tile: int, texels: Code
+) -> Kernel:
+    """With no `form`, it reads the states of the level below."""
     shape = fold.suited(policy.shape("pyramid", fold.state_words))
-    width, height = (min(side, 4 * tile) for side in shape.workgroup)
-    code = form.code | fold.code | texels | constants(TILE=tile, WIDTH=width, HEIGHT=height)
-    code |= fold.words("base_words", readers=(("read", "gpureduce::reduce::totals::read_word"),))
-    code |= flags(FOUR_CELLS=shape.batch == 4)
-    first = code | flags(SQUARE_QUADS=form.gathers[fold.only_arithmetic])
-    root = "reduce/pyramid.wesl"
-    return Kernel(root, first), Kernel(root, code | flags("MERGING"))
+    width, height = (min(side, 16 * tile) for side in shape.workgroup)
+    code = fold.code | texels | constants(TILE=tile, WIDTH=width, HEIGHT=height)
+    if form is None:
+        reader = "read", "gpureduce::reduce::totals::read_word"
+        code |= fold.words("base_words", readers=(reader,)) | flags("MERGING")
+    else:
+        is_unrolled = shape.batch == 4 and 2 * width <= 8 * tile
+        code |= form.code
+        code |= flags(SQUARE_QUADS=form.gathers[fold.only_arithmetic], FOUR_CELLS=is_unrolled)
+    return Kernel("reduce/pyramid.wesl", code)
 
 
 def pyramid(
@@ -112,8 +115,13 @@ def _from_each_other(
     canvas: Canvas | None,
 ) -> Iterator[Dispatch]:
     texels = canvas.code(_LEVELS_AT_ONCE, from_registers=True) if canvas else Code()
-    tile = _tile_of(device, fold) or 1
-    kernels = _kernels(device, _table.policy_of(device), input.form, fold, tile, texels)
+    policy = _table.policy_of(device)
+    # Later levels are small, so they are quickest with a thread for each cell.
+    tiles = _tile_of(device, fold) or 1, 1
+    kernels = [
+        _kernel(device, policy, form, fold, tile, texels)
+        for form, tile in zip((input.form, None), tiles, strict=True)
+    ]
     base: Any = None
     resources = input.place(Window(whole_box(input.extents))).named("source")
     for level in range(0, len(shapes), _LEVELS_AT_ONCE):
@@ -133,9 +141,8 @@ def _from_each_other(
         }
         resources |= {"small_totals": base, "large_totals": None}
         resources |= canvas.views(own, _LEVELS_AT_ONCE) if canvas else {}
-        yield Dispatch(
-            kernels[level > 0], resources, (ceil_div(top[0], tile), ceil_div(top[1], tile), 1)
-        )
+        across, down = (ceil_div(side, tiles[level > 0]) for side in top)
+        yield Dispatch(kernels[level > 0], resources, (across, down, 1))
         base, resources = states, {}
 
 
