@@ -224,7 +224,9 @@ class Bench:
         if self.cuda is None or cub is None:
             return self._host_peer(data, on_host)
         cupy, want = self.cuda.cupy, np.atleast_1d(on_host(data))
-        out = cupy.zeros(data.size, np.float32 if want.dtype.kind == "f" else np.int32)
+        out = cupy.zeros(
+            max(data.size, want.size), np.float32 if want.dtype.kind == "f" else np.int32
+        )
         other = cupy.asarray([0] if offsets is None else offsets, np.int32)
         us = self.cuda.cupy_us(
             lambda _, x: cub.run(algorithm, x, out, other, count), data, self.copies(data)

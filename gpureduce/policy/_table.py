@@ -100,9 +100,9 @@ DISCRETE = Policy(
         "tally": {_ANY: Shape((16, 32), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=1000)},
         # A block is one batch, and a workgroup has at most 128 threads. Each tile has a table.
         "labels": {
-            # Means of 576 blobs at 4K on an H200: 56. With threads 8 wide and 16 high: 81.
-            8: Shape((16, 8), (2, 8), 4, max_stretch=32, fewest_tiles=528),
-            _ANY: Shape((16, 8), (2, 4), 2, max_stretch=64, fewest_tiles=528),
+            # Means of 576 blobs at 4K: 48. With threads 16 × 8: 57. With 1,056 tiles: 62.
+            8: Shape((32, 4), (2, 8), 4, max_stretch=32, fewest_tiles=400),
+            _ANY: Shape((32, 4), (2, 4), 2, max_stretch=64, fewest_tiles=400),
         },
         # For kernels that write about as much as they read.
         "elements": {_ANY: Shape((32, 8), (2, 2), 1)},
