@@ -16,6 +16,16 @@ def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 
 
+def ceil_power_of_two(n: int) -> int:
+    """The least power of two that is at least `n`."""
+    return 1 << max(n - 1, 0).bit_length()
+
+
+def floor_power_of_two(n: int) -> int:
+    """The greatest power of two that is at most `n`, or 1 if there is none."""
+    return 1 << max(n, 1).bit_length() - 1
+
+
 def whole_box(shape: Sequence[int]) -> Box:
     return tuple([slice(0, length) for length in shape])
 

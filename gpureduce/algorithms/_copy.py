@@ -22,7 +22,7 @@ _THREADS = 128
 
 
 def copy_view(device: wgpu.GPUDevice, source: View, destination: View) -> Iterator[Dispatch]:
-    """The two have one shape and one type."""
+    """Copies between two views of the same shape and type."""
     if not source.size:
         return
     resources: dict[str, Any] = {}
@@ -81,5 +81,6 @@ def stage(
         copy = View.of(allocate(number, size), view.dtype, view.shape)
         staged.slices.append(Slice(copy.buffer, 0, size))
         staged.before.extend(copy_view(device, view, copy))
-        staged.after.extend(copy_view(device, copy, view) if is_written else ())
+        if is_written:
+            staged.after.extend(copy_view(device, copy, view))
     return staged

@@ -1,8 +1,8 @@
 """Lets one recording serve many regions of a texture, so that dragging one plans nothing.
 
-Work that gives one result for an image is recorded for a *window* at the texture's corner, a little
-larger than the region. Two uniforms then crop it. The window depends on the region's size alone, so
-a result does not depend on the regions that came before.
+Work that gives one result for an image is recorded for a *padded region*: one at the texture's
+corner that is a little larger than the real one. Two uniforms then move and crop it. The padding
+depends on the region's size alone, so a result does not depend on the regions that came before.
 """
 
 from __future__ import annotations
@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 
 from gpureduce.inputs._texture_parts import Region
 
-# In texels. Most tiles are at least this large, so the window adds few.
+# In texels. Most tiles are at least this large, so the padding adds few tiles.
 _STEP = 64
 
 
-class CropWindow(NamedTuple):
+class PaddedRegion(NamedTuple):
     """A region that `cropped` must narrow down."""
 
     x: int
@@ -25,23 +25,25 @@ class CropWindow(NamedTuple):
     height: int
 
 
-def window_for(region: Region, right: int, bottom: int) -> Region:
-    """A region that is empty, or that does not fit the texture, is its own window."""
+def padded(region: Region, right: int, bottom: int) -> Region:
+    """A region that is empty, or that does not fit the texture, is left as it is."""
     x, y, width, height = region
     if not (0 < width <= right - x and 0 < height <= bottom - y):
         return region
-    return CropWindow(
+    return PaddedRegion(
         0, 0, min(width + -width % _STEP, right), min(height + -height % _STEP, bottom)
     )
 
 
 def cropped(resources: Mapping[str, Any], region: Region) -> dict[str, Any]:
-    """What a dispatch needs in place of its own uniforms of walks/patches.wesl and its input."""
+    """The uniforms that make a dispatch for a padded region read `region` instead."""
     image = resources.get("image")
     if image is None or 0 in image["size"]:
         return {}
-    (x, y, width, height), placement = region, resources["source.placement"]
-    (across, down), (tile_width, tile_height) = image["whole_tiles"], image["tile_size"]
+    x, y, width, height = region
+    placement = resources["source.placement"]
+    across, down = image["whole_tiles"]
+    tile_width, tile_height = image["tile_size"]
     return {
         "source.placement": {**placement, "origin": (x, y, placement["origin"][2])},
         "image": {

@@ -33,8 +33,9 @@ class Fold:
     element: DType
     instance: Instance
     channels: int
-    # In workgroup memory, and as the words that buffers hold.
+    # The size of a state in workgroup memory.
     state_bytes: int
+    # Its size in a buffer, where it is packed into words.
     state_words: int
     holds_bool: bool
 
@@ -48,13 +49,18 @@ class Fold:
 
     @functools.cached_property
     def layout(self) -> Layout:
-        """Of one result."""
+        """The layout of one result."""
         return layout_of(self.instance.result)
+
+    @property
+    def stored_bytes(self) -> int:
+        """The size of a state in a buffer."""
+        return 4 * self.state_words
 
     @property
     def slot_sizes(self) -> tuple[int, int]:
         """The bytes of the results for all channels, and of a state."""
-        return self.layout.dtype.itemsize * self.channels, 4 * self.state_words
+        return self.layout.dtype.itemsize * self.channels, self.stored_bytes
 
     def words(self, package: str, **functions: tuple[tuple[str, str], ...]) -> Code:
         """A package that moves states as words. See `packed_words`."""
@@ -89,7 +95,7 @@ class Fold:
         return attrs.evolve(shape, batch=1, unmasked=None) if self.instance.is_bulky else shape
 
     def mailbox(self, device: wgpu.GPUDevice, slots: int, key: object = None) -> Scratch:
-        """For fold/mailbox.wesl. Its tags stay in step while its layout is the same."""
+        """The buffer of fold/mailbox.wesl. Its tags outlive a run, so each layout has its own."""
         rows = self.state_words + ceil_div(self.state_words, 31)
         return partials(device, 4 * rows * slots, ("mailbox", rows, key))
 
@@ -106,6 +112,7 @@ def fold_of(device: wgpu.GPUDevice, op: BinOp, element: DType, channels: int) ->
 
 
 def partials(device: wgpu.GPUDevice, size: int, key: object) -> Scratch:
+    """A buffer for states that a later dispatch reads."""
     what = "the partial results"
     return Scratch(what, check_bindable(device, size, what, FEWER_TILES), key)
 

@@ -13,7 +13,7 @@ from gpureduce.inputs._zip import Position
 
 
 class Along(NamedTuple):
-    """As in NumPy."""
+    """Along axes, as in NumPy."""
 
     axis: int | tuple[int, ...] | None
     keepdims: bool = False
@@ -32,13 +32,13 @@ class ByLabel(NamedTuple):
 
 
 class InSegments(NamedTuple):
-    """Of the first axis: at offsets that the host knows, or at those of a companion."""
+    """The first axis is cut at offsets that the host knows, or at those of a companion."""
 
     offsets: np.ndarray[Any, Any] | Companion
 
 
 class InBoxes(NamedTuple):
-    """Of an image, with a length for each of its axes."""
+    """An image is cut into boxes. `size` has a length for each of its axes."""
 
     size: Shape
     # Whether what is left over at an edge joins the last box, or else is a box of its own.

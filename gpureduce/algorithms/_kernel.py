@@ -48,7 +48,7 @@ class Call:
 
     @property
     def arrays(self) -> tuple[Array, ...]:
-        """Those that it is given, and those that it captured."""
+        """The arrays that it is given, and those that its function captured."""
         return arrays_in((self.function, *self.arguments.values()))
 
 
@@ -89,7 +89,8 @@ def kernel_launch(call: Call, captures: Captures) -> Launch:
     device, types, views, scalars = call.device, [], {}, []
     for name, value in call.arguments.items():
         value = value._view() if isinstance(value, Array) else value
-        types.append(type := _type_for(name, value, call.annotations.get(name)))
+        type = _type_for(name, value, call.annotations.get(name))
+        types.append(type)
         if isinstance(type, BufferParameter):
             views[name] = _view_for(name, value, type.element.dtype, device)
         else:
@@ -98,7 +99,8 @@ def kernel_launch(call: Call, captures: Captures) -> Launch:
         raise ArgumentError("A kernel needs a buffer or an array among its arguments")
     buffers = tuple(views.values())
     grid = as_triple(buffers[0].size if call.threads is None else call.threads, "threads", 0)
-    size, function = workgroup_size_for(grid, call.workgroup_size), captures.typed(call.function)
+    size = workgroup_size_for(grid, call.workgroup_size)
+    function = captures.typed(call.function)
     shader, kernel = _shader(call.name, function, tuple(types), frozenset(device.features), size)
     workgroups = shader.workgroups(grid, device.limits["max-compute-workgroups-per-dimension"])
     launch = Launch(
@@ -122,10 +124,8 @@ def _shader(
     params: tuple[Param, ...] = ()
     if any(map(stored_param, shader.params)):
         # As in kernels/params.wesl.
-        text, params = (
-            re.sub(r"uniforms\.param(\d+)", r"captured::word(\1u, \g<0>)", text),
-            shader.params,
-        )
+        text = re.sub(r"uniforms\.param(\d+)", r"captured::word(\1u, \g<0>)", text)
+        params = shader.params
     return shader, Kernel(SourceText(text, f"<kernel {name}>"), Code(), params)
 
 

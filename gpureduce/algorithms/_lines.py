@@ -52,8 +52,9 @@ class Walk(NamedTuple):
     code: Code
     resources: dict[str, Any]
     lines: int
-    # The places of each line.
+    # How many places each line has.
     length: int
+    # This and `comes_across` are those of the `Placement`.
     side_by_side: int
     # Whether a quad must be four consecutive places.
     in_quads: bool
@@ -71,7 +72,8 @@ class Lines:
         """With `most`, a window lies within so many consecutive elements, even of a host array."""
         self.input, self.axes = input, axes
         self.indexing = indexing or Indexing(0, axes.index_steps)
-        self._most, self._is_packed = most or input.most, input.is_packed and most is None
+        self._most = most or input.most
+        self._is_packed = input.is_packed and most is None
         largest = run_shape(axes.ordered(axes.shape), self._most)
         self._window = [largest[axes.order.index(k)] for k in range(len(largest))]
 
@@ -95,13 +97,15 @@ class Lines:
         return list(self.input.parts())
 
     def result_runs(self, most: int) -> Iterator[tuple[int, Box]]:
-        """Runs of up to `most` consecutive results, each after its first one's number."""
+        """Runs of up to `most` consecutive results: the number of the first, and their box."""
+        if not self.axes.results:
+            return
         kept = self.axes.kept(self.axes.shape)
         spans = {
             box_start(box, row_major_steps(kept)): box for box in map(self.axes.kept, self._parts())
         }
-        for span in spans.values() if self.axes.results else ():
-            # Only as far as it has whole rows are a part's results consecutive.
+        for span in spans.values():
+            # A part that is narrower than the input has consecutive results only within a row.
             partial = [k for k, length in enumerate(box_shape(span)) if length < kept[k]]
             consecutive = math.prod(box_shape(span)[max(partial, default=0) :])
             for run in runs_within(span, max(min(most, consecutive, self.most_results), 1)):
@@ -122,7 +126,8 @@ class Lines:
 
     def walk(self, window: Window, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
         placed, shape = self.input.place(window), box_shape(window.box)
-        (first, steps), length = self.indexing, math.prod(self.axes.reduced(shape))
+        first, steps = self.indexing
+        length = math.prod(self.axes.reduced(shape))
         is_aligned = 0 in placed.phases and length % 4 == 0 and self.input.form.job == "buffer"
         indices = window.strided([step % INDEX_RANGE for step in steps])
         high, low = divmod(first + box_start(window.box, steps), INDEX_RANGE)
@@ -176,14 +181,20 @@ class ImageLines(Lines):
         resources = {"boxes": boxes, **self.input.place(Window(texels)).named("source")}
         gathers = is_square and self.input.form.gathers[only_arithmetic]
         lines, length = math.prod(counts), 4 * math.prod(quads)
-        # In order, a thread's texels are consecutive. Then the nearest ones are in the next row.
-        side_by_side = counts[0] if box[0] == 1 else counts[1] if in_order and box[1] == 1 else 1
-        code, row_quads = _IMAGE_WALKS[gathers, size[2] == 1], quads[0] * is_square
+        if box[0] == 1:
+            side_by_side = counts[0]
+        elif in_order and box[1] == 1:
+            # A thread's texels are consecutive, so its neighbours do best to take the next rows.
+            side_by_side = counts[1]
+        else:
+            side_by_side = 1
+        code = _IMAGE_WALKS[gathers, size[2] == 1]
+        row_quads = quads[0] if is_square else 0
         return Walk(code, resources, lines, length, side_by_side, True, row_quads=row_quads)
 
 
 class Boxes(ImageLines):
-    """An index counts through the whole image."""
+    """Each line is a box of an image. Indices count through the whole image, not the box."""
 
     def __init__(self, input: Input, boxes: InBoxes) -> None:
         self._size = (*boxes.size[:-1], boxes.size[-1] * input.samples, 1)
@@ -192,8 +203,12 @@ class Boxes(ImageLines):
             max(n // b, min(n, 1)) if boxes.stretches else ceil_div(n, b) for n, b in pairs
         )
         indexing = Indexing(0, row_major_steps(input.extents))
-        most = input.most // math.prod(map(min, self._size, input.extents)) if all(grid) else 1
-        most = math.prod(grid) if input.most >= math.prod(input.extents) else most
+        if input.most >= math.prod(input.extents):
+            most = math.prod(grid)
+        elif all(grid):
+            most = input.most // math.prod(map(min, self._size, input.extents))
+        else:
+            most = 1
         super().__init__(input, Axes.of(grid, ()), indexing, max(most, 1))
 
     def _parts(self) -> list[Box]:
@@ -208,4 +223,5 @@ class Boxes(ImageLines):
 
 
 def _xyz(per_extent: Shape, missing: int = 1) -> Shape:
+    """Reorders numbers for an image's extents, (z, y, x, plane), as a shader takes them."""
     return (missing, *per_extent)[-4:-1][::-1]

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import attrs
+import wgpu
 
 from gpureduce._axes import Axes
 from gpureduce._boxes import (
@@ -18,6 +19,7 @@ from gpureduce._boxes import (
     box_shape,
     box_start,
     ceil_div,
+    ceil_power_of_two,
     row_major_steps,
     runs,
     runs_within,
@@ -26,9 +28,11 @@ from gpureduce._boxes import (
 )
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
+from gpureduce.gpu._device import most_threads
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Input, Window
-from gpureduce.policy._table import Size
+from gpureduce.policy._table import Shape, Size
+from gpureduce.runtime._recording import Kernel
 
 # More trips than this are folded in a cascade, to keep float sums accurate.
 _SHORT_RUN = 8
@@ -58,7 +62,7 @@ class Tiling:
         if manner.get("is_image") and not manner.get("in_order"):
             quads = ceil_div(width, 2) * ceil_div(height, 2)
         per_thread = ceil_div(quads, threads)
-        batch = min(max_batch, 1 << (per_thread - 1).bit_length())
+        batch = min(max_batch, ceil_power_of_two(per_thread))
         return cls(threads, tile, batch, ceil_div(per_thread, batch), **manner)
 
     @property
@@ -85,6 +89,13 @@ class Tiling:
             | flags(IN_ORDER=self.in_order, SQUARE_QUADS=self.square_quads)
         )
 
+    def kernels(self, root: str, code: Code) -> WindowKernels:
+        """Links `root` and `code` with this tiling's walks."""
+        return WindowKernels(
+            plain=Kernel(root, code | self.walk(is_nested=False)),
+            nested=Kernel(root, code | self.walk(is_nested=True)),
+        )
+
     def walk(self, is_nested: bool) -> Code:
         if not self.is_image:
             return self.code | mounted("walk", "walks/runs.wesl") | flags(NESTED=is_nested)
@@ -92,6 +103,11 @@ class Tiling:
         width, height = self.patch or (row, 1)
         patches = constants(PATCH_WIDTH=width, PATCH_HEIGHT=height, PATCHES_PER_ROW=row // width)
         return self.code | patches | mounted("walk", "walks/patches.wesl")
+
+
+def threads_of(device: wgpu.GPUDevice, shape: Shape) -> int:
+    """The threads of a policy's workgroup, or as many as the device allows."""
+    return min(math.prod(shape.workgroup), most_threads(device))
 
 
 def trip_code(most_trips: int) -> Code:
@@ -109,20 +125,35 @@ class Tiles(NamedTuple):
     length: int = 0
 
 
+class WindowKernels(NamedTuple):
+    """One kernel in two versions. A window is *nested* if its x stands for several axes."""
+
+    plain: Kernel
+    nested: Kernel
+
+    def for_window(self, window: Tiles) -> Kernel:
+        return self.nested if window.is_nested else self.plain
+
+
+def count_tiles(windows: list[Tiles]) -> int:
+    return sum(math.prod(window.grid) for window in windows)
+
+
 def count_of(input: Input) -> int:
     """How many elements each of its channels has."""
     return sum(math.prod(box_shape(box[:-1])) for box in input.parts())
 
 
 def whole_window(input: Input) -> Window:
-    """For an array that one binding reaches."""
+    """All of an array as one window. One binding must be able to reach it."""
     return Window(whole_box(input.extents), Axes.of(input.shape, None).with_kept_axis(input.planes))
 
 
 def tiles_of(input: Input, tiling: Tiling, most: int = INDEX_RANGE, origin: int = 0) -> list[Tiles]:
-    """In source order. A window lies within `most` consecutive elements.
+    """Cuts an input into windows, in source order.
 
-    `origin` is the index of an array's first element.
+    A window lies within `most` consecutive elements. `origin` is the index of an array's first
+    element.
     """
     most = max(min(most, input.most // input.planes), 1)
     if tiling.is_image:
@@ -133,6 +164,7 @@ def tiles_of(input: Input, tiling: Tiling, most: int = INDEX_RANGE, origin: int 
 def run_tiles(
     input: Input, tiling: Tiling, most: int, *, from_quad: bool = False, origin: int = 0
 ) -> Iterator[Tiles]:
+    """As `tiles_of`, for an array. See `tiles_along` for `from_quad`."""
     axes, steps = whole_window(input).axes, row_major_steps(input.shape)
     for run in runs(input.shape, most):
         for box in without_carries(run, steps, origin):
@@ -147,10 +179,9 @@ def tiles_along(input: Input, window: Window, first: int, tiling: Tiling, from_q
     """
     assert window.axes is not None
     placed, shape, tile = input.place(window), box_shape(window.box), tiling.tile[0]
-    lead, length = (
-        0 if from_quad else min(placed.phases, default=0),
-        math.prod(window.axes.reduced(shape)),
-    )
+    length = math.prod(window.axes.reduced(shape))
+    # The first quad starts this many places before the first element, to be aligned.
+    lead = 0 if from_quad else min(placed.phases, default=0)
     can_be_whole = tile == tiling.capacity and lead in placed.phases
     walk = {
         "lead": lead,

@@ -8,7 +8,7 @@ from typing import Any
 import wgpu
 
 from gpureduce._reactive import derived, reactive
-from gpureduce.algorithms._cropping import CropWindow, cropped, window_for
+from gpureduce.algorithms._cropping import PaddedRegion, cropped, padded
 from gpureduce.inputs._texture_parts import Region, mip_size
 from gpureduce.ops._expressions import Expression
 from gpureduce.reducers._properties import TextureProperties
@@ -22,7 +22,7 @@ class Draggable(TextureProperties, Reducer):
 
     @derived
     def _croppable_size(self) -> tuple[int, int] | None:
-        """That of the source, if it is one texture, and nothing else depends on its shape."""
+        """The size of the source, if it is one texture and nothing else depends on its shape."""
         source = self._resolved(self.source).source
         is_plain = (
             isinstance(source, wgpu.GPUTexture)
@@ -34,12 +34,12 @@ class Draggable(TextureProperties, Reducer):
         return mip_size(source, self.mip_level)[:2] if is_plain else None
 
     @derived
-    def _window(self) -> Region | None:
+    def _recorded_region(self) -> Region | None:
         region = self.region
-        return window_for(region, *size) if region and (size := self._croppable_size) else region
+        return padded(region, *size) if region and (size := self._croppable_size) else region
 
     def _typed(self, name: str, captures: Captures) -> Any:
-        return self._window if name == "region" else super()._typed(name, captures)
+        return self._recorded_region if name == "region" else super()._typed(name, captures)
 
     def _is_set(self, name: str) -> bool:
         # Reading `region` itself would make the recording depend on it.
@@ -47,4 +47,8 @@ class Draggable(TextureProperties, Reducer):
 
     def _late_uniforms(self, resources: Mapping[str, Any]) -> Mapping[str, Any]:
         region = self.region
-        return cropped(resources, region) if region and type(self._window) is CropWindow else {}
+        return (
+            cropped(resources, region)
+            if region and type(self._recorded_region) is PaddedRegion
+            else {}
+        )

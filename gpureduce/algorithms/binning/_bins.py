@@ -28,7 +28,7 @@ GUESS_LIMITS = constants(
 
 
 def edge_dtype(value: DType) -> DType:
-    """As in NumPy."""
+    """As in NumPy, floats have edges of their own type, and integers have float64 ones."""
     return value if value.kind == "f" else np.dtype(np.float64)
 
 
@@ -96,6 +96,6 @@ def given_bins(wanted: Array, value: DType) -> Bins:
 
 
 def _float_keys(floats: Array) -> Array:
-    """See order.wesl."""
+    """Integers in the order of the floats, as in kernels/order.wesl."""
     bits = floats.view(f"i{floats.itemsize}")
     return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)

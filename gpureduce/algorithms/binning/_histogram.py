@@ -34,7 +34,6 @@ from gpureduce.runtime._view import View
 
 FINITE_RANGE = BinOp._of(WeslText(library_module("histogram/finite_range.wesl")), True, "range")
 _TALLIER = mounted("tallier", "histogram/tallier.wesl")
-_BIN_BUFFERS = "histogram_edges", "histogram_thresholds", "histogram_rulers"
 
 
 class Counts(NamedTuple):
@@ -63,15 +62,15 @@ def _decoder(bins: int | tuple[float, ...]) -> Decoder:
     def with_given_edges(records: Array) -> Counts | CountsAndSums:
         counts = _decoded(records)
         given = np.broadcast_to(bins, counts.edges.shape)
-        return (
-            counts if np.array_equal(counts.edges, given) else counts._replace(edges=given.copy())
-        )
+        if np.array_equal(counts.edges, given):
+            return counts
+        return counts._replace(edges=given.copy())
 
     return _decoded if isinstance(bins, int) else with_given_edges
 
 
 def _sum_words(value: DType) -> int:
-    """See histogram/sums.wesl. A float's has room for every exponent, 2³² terms and a sign."""
+    """The length of a sum in sums.wesl. One of floats holds any exponent, 2³² terms and a sign."""
     if value.kind != "f":
         return 2
     limits = np.finfo(value)
@@ -98,63 +97,105 @@ def histogram(
     sums: bool,
 ) -> Recording:
     """`bins` is their number, or their edges. A `range` on the GPU has the fields min and max."""
-    value, count = widened(input.form.element), bins if isinstance(bins, int) else len(bins) - 1
-    is_weighted, is_known = input.has("weight"), isinstance(bins, tuple) or isinstance(range, tuple)
+    value, is_weighted = widened(input.form.element), input.has("weight")
+    count = bins if isinstance(bins, int) else len(bins) - 1
     source, shape, groups = labelled(device, input, grouping)
-    counts = ("counts", "f8" if is_weighted else "u4", (count,))
-    fields: list[Any] = [counts, ("edges", edge_dtype(value), (count + 1,))]
-    fields += [("sums", "f8" if is_weighted else f"{value.kind}8", (count,))] * sums
-    record: Any = np.dtype(fields, align=True)
+    record = _record_dtype(value, count, is_weighted, sums)
     layout = Layout(record, shape, _decoder(bins))
     check_bindable(device, layout.byte_size, "the result", FEWER_CELLS)
     if groups == 0:
         return Recording([], layout)
 
-    # Each read of the source fills one field of sums. Weighted counts are such a field.
-    real = np.dtype(f"f{value.itemsize}")
-    term = real if is_weighted else value if sums else None
-    words, extra = (1, None) if term is None else (1 + is_weighted + _sum_words(term), "TALLY_SUMS")
-    cells = Cells(count, words, extra, value.itemsize * (groups is None))
-    filled = ["counts"] * (is_weighted or not sums) + ["sums"] * sums
+    # One read of the source can count, and add up one kind of term. Weighted counts are sums of
+    # weights, so with `sums` as well they take a read of their own.
+    term: DType | None
+    if is_weighted:
+        term = np.dtype(f"f{value.itemsize}")
+        fields = ["counts", "sums"] if sums else ["counts"]
+    else:
+        term = value if sums else None
+        fields = ["sums"] if sums else ["counts"]
+    is_known = isinstance(bins, tuple) or isinstance(range, tuple)
     shares_bins = is_known and groups is not None
-    codes = [_code(term, shares_bins, is_weighted and field == "sums") for field in filled]
+    cells = _cells(count, term, is_weighted, value.itemsize if groups is None else 0)
+    codes = [_code(term, shares_bins, is_weighted and field == "sums") for field in fields]
     if is_weighted:
         codes = [code | value_code(value, device, always_real_64=True) for code in codes]
     tallies = [Tally(device, source, cells, _TALLIER | code, groups) for code in codes]
     tally, grid = tallies[0], tallies[0].grid(count + 1)
 
     if is_known:
-        known, repeats = _known_bins(bins, range, value), 1 if shares_bins else tally.channels
-        buffers: list[Any] = [
-            tally.constant(row, repeats) for row in (known.edges, known.thresholds, known.ruler)
-        ]
+        known = _known_bins(bins, range, value)
+        bin_buffers = _uploaded_bins(tally, known, 1 if shares_bins else tally.channels)
     else:
-        sizes = record["edges"].itemsize, value.itemsize * count, ruler_dtype(value).itemsize
-        buffers = [tally.scratch("the bins", tally.channels * n, k) for k, n in enumerate(sizes)]
-    resources = dict(zip(_BIN_BUFFERS, buffers, strict=True))
-    found = Recording([])
+        bin_buffers = _room_for_bins(tally, count, value)
+    finding_range = Recording([])
     if range is None and not is_known:
         ends = tally.scratch("the range", 2 * value.itemsize * tally.channels)
-        found = reduce(device, input, FINITE_RANGE, grouping, Request(), ends)
-        range = found.layout.view(ends)
-    dispatches = list(found.dispatches)
+        finding_range = reduce(device, input, FINITE_RANGE, grouping, Request(), ends)
+        range = finding_range.layout.view(ends)
+    dispatches = list(finding_range.dispatches)
     if isinstance(range, View):
         job = {"bins": count, **_range_places(range, value, shape, input.channel_shape)}
-        own = {"edges_job": job, "range_words": range.buffer, **resources}
-        dispatches += tally.then("histogram/edges.wesl", GUESS_LIMITS, own, grid)
-    for field, code, each in zip(filled, codes, tallies, strict=True):
-        places = {
-            "length": record.itemsize // 4,
-            "edge_length": record["edges"].base.itemsize // 4,
-            "edges": record.fields["edges"][1] // 4,
-            "sums": record.fields[field][1] // 4,
-        }
-        own = {"record_layout": places, "histogram_result": RESULT, **resources}
-        dispatches += each.read(resources)
-        dispatches += each.then(
-            "histogram/finish.wesl", code | flags(WEIGHTED=is_weighted), own, grid
-        )
-    return Recording(dispatches, layout, found.spares, bool(found.dispatches) or len(filled) > 1)
+        resources = {"edges_job": job, "range_words": range.buffer, **bin_buffers}
+        dispatches += tally.then("histogram/edges.wesl", GUESS_LIMITS, resources, grid)
+
+    for field, code, each in zip(fields, codes, tallies, strict=True):
+        places = _record_places(record, field)
+        resources = {"record_layout": places, "histogram_result": RESULT, **bin_buffers}
+        finishing = code | flags(WEIGHTED=is_weighted)
+        dispatches += each.read(bin_buffers)
+        dispatches += each.then("histogram/finish.wesl", finishing, resources, grid)
+    rereads = bool(finding_range.dispatches) or len(fields) > 1
+    return Recording(dispatches, layout, finding_range.spares, rereads)
+
+
+def _record_dtype(value: DType, count: int, is_weighted: bool, sums: bool) -> DType:
+    """The result for one channel of one group."""
+    fields: list[Any] = [
+        ("counts", "f8" if is_weighted else "u4", (count,)),
+        ("edges", edge_dtype(value), (count + 1,)),
+    ]
+    if sums:
+        fields.append(("sums", "f8" if is_weighted else f"{value.kind}8", (count,)))
+    return np.dtype(fields, align=True)
+
+
+def _record_places(record: Any, summed_field: str) -> dict[str, int]:
+    """Where `finish.wesl` writes in a record, in words."""
+    return {
+        "length": record.itemsize // 4,
+        "edge_length": record["edges"].base.itemsize // 4,
+        "edges": record.fields["edges"][1] // 4,
+        "sums": record.fields[summed_field][1] // 4,
+    }
+
+
+def _cells(count: int, term: DType | None, is_weighted: bool, threshold_bytes: int) -> Cells:
+    if term is None:
+        return Cells(count, side_bytes=threshold_bytes)
+    return Cells(count, 1 + is_weighted + _sum_words(term), "TALLY_SUMS", threshold_bytes)
+
+
+def _uploaded_bins(tally: Tally, bins: Bins, repeats: int) -> dict[str, Any]:
+    return {
+        "histogram_edges": tally.constant(bins.edges, repeats),
+        "histogram_thresholds": tally.constant(bins.thresholds, repeats),
+        "histogram_rulers": tally.constant(bins.ruler, repeats),
+    }
+
+
+def _room_for_bins(tally: Tally, count: int, value: DType) -> dict[str, Any]:
+    """The buffers that `edges.wesl` fills from a range on the GPU."""
+    sizes = {
+        "histogram_edges": (count + 1) * edge_dtype(value).itemsize,
+        "histogram_thresholds": count * value.itemsize,
+        "histogram_rulers": ruler_dtype(value).itemsize,
+    }
+    return {
+        name: tally.scratch("the bins", tally.channels * size, number)
+        for number, (name, size) in enumerate(sizes.items())
+    }
 
 
 @functools.lru_cache(maxsize=16)

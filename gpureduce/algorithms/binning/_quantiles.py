@@ -71,10 +71,11 @@ def quantiles(
             sorting = sort_lines(device, lines, results.code, results.resources)
             return attrs.evolve(results.recording, dispatches=list(sorting))
     selection = RadixSelection(device, source, groups, len(q.distinct), 1 + method.blends)
-    tally, resources = selection.tally, selection.resources(selection.passes) | results.resources
-    code, grid = selection.code | results.code, tally.grid(len(q.places))
+    resources = selection.resources(selection.passes) | results.resources
+    code = selection.code | results.code
+    grid = selection.tally.grid(len(q.places))
     dispatches = [
         *selection.dispatches(results.resources),
-        *tally.then("quantiles/finish.wesl", code, resources, grid),
+        *selection.tally.then("quantiles/finish.wesl", code, resources, grid),
     ]
     return attrs.evolve(results.recording, dispatches=dispatches, rereads=selection.passes > 1)

@@ -15,13 +15,13 @@ from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
 from gpureduce.inputs._input import Input
 from gpureduce.runtime._recording import Dispatch, Scratch
 
-# So many elements may share the k-th best's prefix in the end, which spares an index's low bits
-# their pass.
+# TopK makes no pass for the low bits of an index, so in the end this many elements may share the
+# k-th best's prefix.
 MOST_SHARERS = 4096
 _NARROW_BITS, _WIDE_BITS = 8, 12
 _FEW_GOALS = 4
 _HINT_BITS = 11
-# A goal with a prefix of two words, one with three, and a census.
+# Room for goals.wesl's `Goal`, without TOP and with it, and for its `Census`.
 _GOAL_BYTES, _TOP_GOAL_BYTES, _CENSUS_BYTES = 16, 32, 8
 
 
@@ -32,7 +32,10 @@ class _Digit(NamedTuple):
 
 
 def _digits(spans: list[tuple[int, int, int]], first: int, later: int) -> Iterator[_Digit]:
-    """Cuts each word from a top bit down to a bottom one. The first digit has its own width."""
+    """Cuts each span, (word, top bit, bottom bit), into digits, most significant first.
+
+    The very first digit has up to `first` bits, and the others up to `later`.
+    """
     width = first
     for word, top, bottom in spans:
         while top > bottom:
@@ -79,6 +82,7 @@ class RadixSelection:
         self._device, self._input, self._groups, self._is_top = device, input, groups, is_top
         self._coding = coding = coding_of(input.form)
         self._side_goals, self._goals = side_goals, side_goals * sides
+        # Whether the table has only one channel.
         self._is_alone = groups is None and input.form.channels * input.planes == 1
         # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
         room = device.limits["max-compute-workgroup-storage-size"] // 8
@@ -87,6 +91,7 @@ class RadixSelection:
         later = max((widest if is_top else first) - (self._goals - 1).bit_length(), _NARROW_BITS)
         self._first_bits, self._later_bits = first, later
         words = range((coding.bits + 31) // 32)
+        # With `is_top`, word 0 of a code is the index, and the value comes after it.
         spans = [(word + is_top, min(coding.bits, 32), 0) for word in reversed(words)]
         if is_top:
             index_bits = max(count_of(input) - 1, 0).bit_length()
@@ -97,7 +102,7 @@ class RadixSelection:
 
     @property
     def code(self) -> Code:
-        """For a kernel that reads the goals after the last pass."""
+        """The code for a kernel that reads the goals after the last pass."""
         return self._coding.code | self._row(is_first=True)
 
     def _row(self, *, is_first: bool) -> Code:
@@ -105,6 +110,8 @@ class RadixSelection:
 
     def _tally(self, *, is_first: bool, collects: bool = False) -> Tally:
         is_witnessed = self._coding.needs_witness and not self._is_top
+        # Later passes look up the leader of each prefix: in registers if goals are few, else in a
+        # table of hints. With groups they search the goals themselves.
         looks_up = not is_first and self._groups is None
         is_few = looks_up and self._goals <= (2 if self._is_alone else 1) * _FEW_GOALS
         bits = self._first_bits if is_first else self._later_bits
@@ -113,7 +120,7 @@ class RadixSelection:
             (1 << bits) + 1 if is_first else self._goals << bits,
             1 + is_witnessed,
             "TALLY_WITNESS" if is_witnessed else None,
-            fixed_bytes=(looks_up and not is_few) * 4 << _HINT_BITS,
+            fixed_bytes=4 << _HINT_BITS if looks_up and not is_few else 0,
             is_constant=is_first,
             # Draining the copies of a wide row takes longer than they save.
             may_spread=bits == _NARROW_BITS,
@@ -125,7 +132,7 @@ class RadixSelection:
         return Tally(self._device, self._input, cells, tallier, self._groups, root)
 
     def resources(self, done: int) -> dict[str, Any]:
-        """For the kernels that come after so many passes."""
+        """What kernels bind once `done` passes are over. Two buffers of goals take turns."""
         tally, digit = self.tally, self._digits[done : done + 1]
         job = {
             "prefix_mask": _mask(self._digits[:done]),
@@ -145,13 +152,14 @@ class RadixSelection:
     def dispatches(self, given: Mapping[str, Any]) -> Iterator[Dispatch]:
         """`given` is for quantiles/ranks.wesl, or with `is_top` has "top_job" and "finalists"."""
         if self._is_top:
-            # Every pass cuts the same tiles, so each thread finds its own.
+            # Every pass cuts the same tiles, so a thread finds what it noted in the first.
             bests = Scratch("the best of each thread", 4 * self.tally.threads)
             given = {**given, "thread_bests": bests}
         later = self._tally(is_first=False) if self.passes > 1 else self.tally
         for done in range(self.passes):
             tally, rows = (later, self._goals) if done else (self.tally, 1)
-            own, row = {**given, **self.resources(done)}, self._row(is_first=not done)
+            own = {**given, **self.resources(done)}
+            row = self._row(is_first=done == 0)
             yield from tally.read(own)
             yield from tally.then("quantiles/choose.wesl", row, own, (rows, tally.channels, 1))
         if self._is_top:

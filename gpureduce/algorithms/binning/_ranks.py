@@ -13,12 +13,12 @@ _RULES = ("down", "up", "nearest", "linear", "midpoint", "averaged")
 
 @attrs.frozen
 class Fractions:
-    """What `q` means."""
+    """The property `q`, with each distinct fraction listed once."""
 
     shape: tuple[int, ...]
-    # Rising, and distinct.
+    # In rising order.
     distinct: tuple[float, ...]
-    # Where each q is among those.
+    # Where each q is in `distinct`.
     places: tuple[int, ...]
 
 
@@ -41,7 +41,7 @@ class Method(NamedTuple):
         return {"rule": _RULES.index(self.rule), "counts_from_one": self.alpha is not None}
 
     def table(self, q: Fractions) -> np.ndarray[Any, Any]:
-        """Each q, and what is added to its multiple."""
+        """A row for each distinct q: itself, and the part of its place that is free of n."""
         fractions = np.array(q.distinct)
         added = (
             0 * fractions

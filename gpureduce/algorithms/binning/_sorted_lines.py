@@ -10,15 +10,16 @@ import wgpu
 
 from gpureduce._boxes import box_shape, ceil_div
 from gpureduce.algorithms._lines import Lines
+from gpureduce.algorithms._tiling import threads_of
 from gpureduce.algorithms.reduce._sharing import Habits, share_out
 from gpureduce.gpu._code import Code, constants
-from gpureduce.gpu._device import binding_limit, cached_on_device, most_threads
+from gpureduce.gpu._device import binding_limit, cached_on_device
 from gpureduce.inputs._input import Form
 from gpureduce.ops._elements import value_code, widened
 from gpureduce.policy import _table
 from gpureduce.runtime._recording import Dispatch, Kernel, Scratch, split_grid
 
-# What every device has.
+# The workgroup memory that every device has.
 _HELD_BYTES = 16 << 10
 # The keys of this many bytes are gathered at once, so that they stay in a large GPU's cache.
 _KEY_BYTES = 32 << 20
@@ -45,9 +46,14 @@ def sort_lines(
     form, length, policy = lines.input.form, lines.axes.line_length, _table.policy_of(device)
     shape, key_bytes = policy.shape("lines"), widened(form.element).itemsize
     habits = Habits(
-        math.prod(shape.workgroup), 1, shape.block[0] // 4, shape.block[0], 0, shape.fewest_tiles
+        threads=math.prod(shape.workgroup),
+        batch=1,
+        block=shape.block[0] // 4,
+        max_block=shape.block[0],
+        short_row=0,
+        workgroups=shape.fewest_tiles,
     )
-    threads = min(math.prod(policy.shape("elements").workgroup), most_threads(device))
+    threads = threads_of(device, policy.shape("elements"))
     length_bits = max(length - 1, 0).bit_length()
     line_bits = longest_sorted(form).bit_length() - 1 - length_bits
     room = min(_KEY_BYTES, binding_limit(device)) // (max(length, 2) * key_bytes * form.channels)
@@ -57,18 +63,16 @@ def sort_lines(
         "dropped": Scratch("the counts", most * form.channels * 8),
     }
     for first, results in lines.result_runs(most):
-        count, walks = (
-            math.prod(box_shape(results)) * form.channels,
-            [*map(lines.walk, lines.windows(results))],
-        )
+        count = math.prod(box_shape(results)) * form.channels
+        walks = [lines.walk(window) for window in lines.windows(results)]
         # Laid out as the source is, so that neighbouring threads write neighbouring keys.
-        steps = (1, count) if walks[0].side_by_side > 1 else (length, 1)
+        line_step, place_step = (1, count) if walks[0].side_by_side > 1 else (length, 1)
         job = {
             "keys_job": {
                 "lines": count,
                 "length": length,
-                "line_step": steps[0],
-                "place_step": steps[1],
+                "line_step": line_step,
+                "place_step": place_step,
             }
         }
         for walk in walks:

@@ -14,13 +14,20 @@ import numpy as np
 import wgpu
 
 from gpureduce._axes import Axes
-from gpureduce._boxes import Shape, ceil_div
+from gpureduce._boxes import Shape, ceil_div, ceil_power_of_two, floor_power_of_two
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._grouping import Along, ByLabel, Grouping
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms._tiling import Tiling, count_of, tiles_of
+from gpureduce.algorithms._tiling import (
+    Tiling,
+    WindowKernels,
+    count_of,
+    count_tiles,
+    threads_of,
+    tiles_of,
+)
 from gpureduce.gpu._code import Code, constants, flags
-from gpureduce.gpu._device import cached_on_device, most_threads
+from gpureduce.gpu._device import cached_on_device
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Form, Input
 from gpureduce.inputs._selection import Selection
@@ -43,9 +50,9 @@ _MOST_SLOT_BYTES = 32 << 10
 _CACHE_BYTES = 16 << 10
 # See tally/job.wesl. Without copies, 256 bins of a 4K image took 43% longer on an H200.
 _SPREAD_COPIES = 8
-# Of the kernels that have a thread for each bin or quantile.
+# The workgroup size of the kernels that have a thread for each bin or quantile.
 _ITEM_THREADS = 64
-# For each thread. The carries of a sum take loop iterations, which lavapipe limits.
+# A thread sums at most this many values. Carries take loop iterations, which lavapipe limits.
 _MOST_SUMMED_VALUES = 128
 
 
@@ -59,9 +66,9 @@ class Cells:
     extra: str | None = None
     # Workgroup memory that the tallier needs beside each slot, unless slots are a cache.
     side_bytes: int = 0
-    # And what it needs in any case.
+    # Workgroup memory that the tallier needs however many slots there are.
     fixed_bytes: int = 0
-    # A count that never changes need not be rounded up.
+    # Whether `count` never changes, so that the slots need not be rounded up.
     is_constant: bool = False
     # Whether the table may have copies. See tally/job.wesl.
     may_spread: bool = True
@@ -73,15 +80,14 @@ class _Stage:
     fewest_tiles: int
     max_stretch: int
     copies: int
-    # For a window whose x is one axis, and for one whose x is several.
-    kernels: tuple[Kernel, Kernel]
+    kernels: WindowKernels
     # For the kernels that work on what was tallied: the table's layout and the element type.
     table_code: Code
 
 
 def _slots_for(cells: int) -> int:
     """Rounded up, so that most changes of the number of cells compile nothing."""
-    return min(max(1 << (cells - 1).bit_length(), 256), _MOST_SLOT_BYTES)
+    return min(max(ceil_power_of_two(cells), 256), _MOST_SLOT_BYTES)
 
 
 @cached_on_device
@@ -95,25 +101,28 @@ def _stage(
     grouped_slots: int,
     root: str,
 ) -> _Stage:
-    """`grouped_slots` is 0 without groups. With them, a workgroup needs that many to hold all."""
+    """`grouped_slots` is how many slots the cells of all groups need, or 0 without groups."""
     memory = device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
     slots = form.channels * cells.count
-    slots = grouped_slots or (slots if cells.is_constant else _slots_for(slots))
+    if grouped_slots:
+        slots = grouped_slots
+    elif not cells.is_constant:
+        slots = _slots_for(slots)
     is_cached = slots * (4 * cells.words + cells.side_bytes) > min(memory, _MOST_SLOT_BYTES)
     if is_cached:
-        slots = 1 << (min(memory, _CACHE_BYTES) // (4 * cells.words + 4)).bit_length() - 1
+        slots = floor_power_of_two(min(memory, _CACHE_BYTES) // (4 * cells.words + 4))
     has_sums = cells.extra == "TALLY_SUMS"
     spreads = not (policy.is_cpu or is_cached or has_sums) and lines == 1 and cells.may_spread
     table_code = constants(CELL_WORDS=cells.words, SLOTS=slots)
-    table_code |= flags(
-        *filter(None, [cells.extra]), CACHED=is_cached, GROUPED=grouped_slots, SPREAD=spreads
-    )
+    table_code |= flags(CACHED=is_cached, GROUPED=grouped_slots, SPREAD=spreads)
+    if cells.extra:
+        table_code |= flags(cells.extra)
 
     shape = policy.shape("tally")
-    # Such an element takes so much code that unrolling only slows the compiler down.
+    # In these cases each element takes so much code that unrolling only slows the compiler down.
     is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 0
     batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
-    threads = min(math.prod(shape.workgroup), most_threads(device))
+    threads = threads_of(device, shape)
     width = shape.workgroup[0] * shape.block[0]
     tile = width, 4 * batch * threads // width
     tiling = Tiling.of(threads, tile, batch, is_image=form.is_image, square_quads=form.gathers[0])
@@ -123,13 +132,12 @@ def _stage(
         form.job == "texture" and shape.unmasked and not is_laborious
     )
     code = form.code | table_code | tallier | flags(UNMASKED_TILES=unmasked)
-    plain, nested = (Kernel(root, code | tiling.walk(each)) for each in (False, True))
     return _Stage(
         tiling,
         shape.fewest_tiles,
         values // (4 * batch * form.channels),
         _SPREAD_COPIES if spreads else 1,
-        (plain, nested),
+        tiling.kernels(root, code),
         table_code | value_code(widened(form.element), device) | constants(THREADS=_ITEM_THREADS),
     )
 
@@ -140,7 +148,11 @@ def _item_kernel(device: wgpu.GPUDevice, stage: _Stage, root: str, code: Code) -
 
 
 class Tally:
-    """`tallier` has the package of that name in tally/tiles.wesl, or in another `root`."""
+    """A table for an input, and the dispatches that fill it and drain it.
+
+    `tallier` links the shader package that says which cell each element goes to. `root` is the
+    kernel that calls it.
+    """
 
     def __init__(
         self,
@@ -161,7 +173,7 @@ class Tally:
         count = check_countable(count_of(input))
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
         self._windows = tiles_of(input, self._tiling)
-        self.tiles = sum(math.prod(window.grid) for window in self._windows)
+        self.tiles = count_tiles(self._windows)
         self.threads = self.tiles * self._tiling.threads
         copy_words = self.channels * cells.count * cells.words
         self._job: dict[str, Any] = {
@@ -179,14 +191,15 @@ class Tally:
 
     @property
     def _table(self) -> Scratch:
-        """Every run leaves it as zeros."""
+        """It needs no clearing, since the kernel that drains it leaves zeros."""
         return self.scratch("the tallies", self._table_bytes)
 
     def read(self, resources: Mapping[str, Any]) -> Iterator[Dispatch]:
         """One read of the whole input. `resources` are the tallier's."""
         first = 0
         for window in self._windows:
-            kernel, (across, down, deep) = self._stage.kernels[window.is_nested], window.grid
+            kernel = self._stage.kernels.for_window(window)
+            across, down, deep = window.grid
             job = {"first_number": first, "tile_steps": (1, across, across * down)}
             yield from self._dispatches(
                 kernel, {**window.resources, **resources}, window.grid, **job
@@ -209,7 +222,7 @@ class Tally:
             yield Dispatch(kernel, {**resources, **own}, part)
 
     def grid(self, items: int) -> Grid:
-        """A thread for each item of each channel."""
+        """The grid for `then` that has a thread for each of `items` things in each channel."""
         return ceil_div(items * self.channels, _ITEM_THREADS), 1, 1
 
     def checked_size(self, what: str, size: int) -> int:

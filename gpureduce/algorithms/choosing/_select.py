@@ -50,8 +50,9 @@ def _launch(
     fold = fold_of(device, _COUNT, form.element, form.channels)
     launch = choose_scan_launch(device, policy, fold, Request(), None, "select")
     tile = "choosing/blocked.wesl" if launch.tiling.in_order else "choosing/striped.wesl"
-    # Stripes are staged in the room of the quads' states.
-    stripes = min(launch.tiling.batch * form.channels // (4 * item_words), 2) * (item_words <= 2)
+    # Short items are staged in the workgroup memory that held the quads' counts, if they fit.
+    fitting_stripes = launch.tiling.batch * form.channels // (4 * item_words)
+    stripes = min(fitting_stripes, 2) if item_words <= 2 else 0
     code = form.code | fold.code | launch.code | mounted("tile", tile)
     code |= flags(INDICES=indices, STAGED=stripes)
     code |= constants(ITEM_WORDS=item_words, STAGED_STRIPES=stripes, OUTPUTS=form.channels)
@@ -101,7 +102,8 @@ def select_elements(
     dispatches: list[Dispatch] = []
     for each in scan_lines(device, fold, launch, kernels, windows, shared, Request()):
         # Only the GPU knows where a window's items go, so it is read for each part they may reach.
-        for part in parts if each.kernel is kernels[0] else parts[:1]:
+        writes_items = each.kernel is kernels[0]
+        for part in parts if writes_items else parts[:1]:
             if part["items_job"]["first"] <= each.resources["reach"]:
                 dispatches.append(each._replace(resources={**each.resources, **part}))
     if count_out is not None:
@@ -124,7 +126,7 @@ def _parts(device: wgpu.GPUDevice, capacity: int, item_words: int) -> Iterator[d
 
 
 def _windows(input: Input, tiling: Tiling, is_side_by_side: bool) -> list[Tiles]:
-    """Each has a "reach", past which none of its items can go."""
+    """The windows, each with a "reach": the place in the result that its items cannot pass."""
     is_image = input.form.is_image
     windows = tiles_of(input, attrs.evolve(tiling, is_image=is_image))
     if is_side_by_side:
@@ -135,9 +137,10 @@ def _windows(input: Input, tiling: Tiling, is_side_by_side: bool) -> list[Tiles]
 
 
 def _in_rows(window: Tiles, tiling: Tiling, rows: int | None = None, first_row: int = 0) -> Tiles:
-    """An image's window for walks/rows.wesl, which goes through so many rows, or through all."""
+    """Recuts an image's window for walks/rows.wesl. A run of tiles covers `rows` rows, or all."""
     image = window.resources["image"]
-    (width, height), tile_quads = image["size"], tiling.capacity // 4
+    width, height = image["size"]
+    tile_quads = tiling.capacity // 4
     run_quads = ceil_div(width, 4) * (rows or height * window.grid[2])
     walk = {
         "size": (width, height or 1),

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import functools
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._tiling import threads_of
 from gpureduce.algorithms.binning._codes import Coding, coding_of
 from gpureduce.algorithms.binning._radix import MOST_SHARERS, RadixSelection
 from gpureduce.algorithms.binning._tally import Cells, Tally
 from gpureduce.gpu._code import Code, constants, flags, mounted
-from gpureduce.gpu._device import cached_on_device, most_threads
+from gpureduce.gpu._device import cached_on_device
 from gpureduce.inputs._input import Input
 from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.policy import _table
@@ -22,10 +22,11 @@ from gpureduce.policy._table import Policy
 from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording, Scratch
 from gpureduce.runtime._results import Layout
 
-# A tile may take a round for each, and then a radix selection is faster past this many.
+# One tile may take a round for each of the k best, so for a larger k a radix selection is faster.
 _MOST_IN_ROUNDS = 16
 # In each round a tile looks at all others, in a loop that lavapipe limits.
 _MOST_RIVALS = 1 << 14
+# Ranking gets this many workgroups beyond k. Each takes finalists in turn until none are left.
 _SPARE_WORKGROUPS = 256
 _CODE_BYTES = _FINALIST_BYTES = 16
 
@@ -52,14 +53,14 @@ def _contender(coding: Coding, is_first: bool) -> Code:
 
 
 def _round_tally(device: wgpu.GPUDevice, input: Input, is_first: bool) -> Tally:
-    """It reads tiles as a tally does, and needs no table."""
+    """The rounds borrow a tally's way of reading tiles, but have no table."""
     tallier = _contender(coding_of(input.form), is_first)
     return Tally(device, input, Cells(0), tallier, None, "choosing/rounds.wesl")
 
 
 @cached_on_device
 def _rank_kernel(device: wgpu.GPUDevice, policy: Policy, coding: Coding, value: DType) -> Kernel:
-    threads = min(math.prod(policy.shape("elements").workgroup), most_threads(device))
+    threads = threads_of(device, policy.shape("elements"))
     code = coding.code | value_code(value, device) | flags("TOP") | constants(THREADS=threads)
     return Kernel("choosing/rank.wesl", code)
 
@@ -71,9 +72,12 @@ def top_k(device: wgpu.GPUDevice, input: Input, k: int, largest: bool) -> Record
             "component, or make one number of them"
         )
     form, coding = input.form, coding_of(input.form)
-    job = {"top_job": {"wanted": k, "flips": largest * ((1 << min(coding.bits, 32)) - 1)}}
+    # Codes are ranked from the least, so the largest values come first once their bits are flipped.
+    flips = (1 << min(coding.bits, 32)) - 1 if largest else 0
+    job = {"top_job": {"wanted": k, "flips": flips}}
     rounds = [_round_tally(device, input, is_first) for is_first in (True, False)]
     is_small = k <= _MOST_IN_ROUNDS and rounds[0].tiles <= _MOST_RIVALS
+    # The most finalists there can be. In rounds, the n-th best tile gives up k + 1 - n at most.
     most = k * (k + 1) // 2 if is_small else k - 1 + MOST_SHARERS
     shared = {**job, "finalists": Scratch("the finalists", (most + 1) * _FINALIST_BYTES)}
     if is_small:

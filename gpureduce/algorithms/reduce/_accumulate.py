@@ -8,9 +8,9 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, fold_of
-from gpureduce.algorithms._tiling import Tiling, tiles_of
+from gpureduce.algorithms._tiling import Tiling, WindowKernels, threads_of, tiles_of
 from gpureduce.gpu._code import Code, flags
-from gpureduce.gpu._device import binding_limit, cached_on_device, most_threads
+from gpureduce.gpu._device import binding_limit, cached_on_device
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.inputs._input import Form, Input
 from gpureduce.ops._binop import BinOp
@@ -30,9 +30,9 @@ _MOST_WINDOW_BYTES = 1 << 30
 @cached_on_device
 def _stage(
     device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold
-) -> tuple[Tiling, list[Kernel]]:
-    width, height = policy.shape("elements").workgroup
-    threads = min(width * height, most_threads(device))
+) -> tuple[Tiling, WindowKernels]:
+    shape = policy.shape("elements")
+    threads, width = threads_of(device, shape), shape.workgroup[0]
     tiling = Tiling.of(threads, (2 * width, 2 * threads // width), 1, is_image=form.is_image)
     carried = fold.words(
         "carried",
@@ -42,7 +42,7 @@ def _stage(
         ),
     )
     code = form.code | fold.code | carried | flags(CASCADE=rounds(fold.op._definition))
-    return tiling, [Kernel("reduce/accumulate.wesl", code | tiling.walk(n)) for n in (False, True)]
+    return tiling, tiling.kernels("reduce/accumulate.wesl", code)
 
 
 def accumulate(
@@ -56,17 +56,19 @@ def accumulate(
     tiling, kernels = _stage(device, _table.policy_of(device), form, fold)
     layout = fold.layout.shaped((*input.shape, *input.channel_shape))
     sizes = fold.slot_sizes
-    parts, slots = _PARTS if rounds(op._definition) else _PARTS[:1], math.prod(input.extents)
-    runs, *states = kept.get(
-        "states",
-        (start, op, widened(form.element), layout.shape),
-        lambda: [
-            storage_buffer(device, n, "the states") for n in (4, *[slots * sizes[1]] * len(parts))
-        ],
-    )
+    parts = _PARTS if rounds(op._definition) else _PARTS[:1]
+    slots = math.prod(input.extents)
+
+    def allocate() -> list[wgpu.GPUBuffer]:
+        """The count of runs, then a buffer for each part of the states."""
+        byte_sizes = [4] + [slots * fold.stored_bytes] * len(parts)
+        return [storage_buffer(device, size, "the states") for size in byte_sizes]
+
+    runs, *states = kept.get("states", (start, op, widened(form.element), layout.shape), allocate)
     room = min(binding_limit(device) // 2, _MOST_WINDOW_BYTES) // (max(sizes) * lines)
+    windows = tiles_of(input, tiling, room) if slots else []
     dispatches = []
-    for window in tiles_of(input, tiling, room) if slots else ():
+    for window in windows:
         first, count = window.first * lines, window.length * lines
         resources = {**window.resources, "runs": runs}
         for part, buffer in zip(parts, states, strict=True):
@@ -78,5 +80,5 @@ def accumulate(
         job = {"lines": lines, "origin": (bound["slots_job"]["first"] - first) % (1 << 32)}
         for tile, grid in split_grid(device, window.grid):
             placed = {"accumulate_job": {**job, "first_tile": tile}}
-            dispatches.append(Dispatch(kernels[window.is_nested], resources | placed, grid))
+            dispatches.append(Dispatch(kernels.for_window(window), resources | placed, grid))
     return Recording([*dispatches, Dispatch(_COUNT_RUN, {"runs": runs}, (1, 1, 1))], layout)

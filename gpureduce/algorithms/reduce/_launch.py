@@ -9,12 +9,11 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request
-from gpureduce.algorithms._tiling import Tiling, trip_code
+from gpureduce.algorithms._tiling import Tiling, WindowKernels, trip_code
 from gpureduce.gpu._code import Code, flags
 from gpureduce.gpu._device import cached_on_device, most_threads
 from gpureduce.inputs._input import Form
 from gpureduce.policy._table import Policy, Size
-from gpureduce.runtime._recording import Kernel
 
 _FEWEST_DEFAULT_THREADS = 32
 # A collector falls behind if its threads times a tile's elements are fewer. For 8192² on an H100,
@@ -29,8 +28,7 @@ _MOST_SHUFFLED_WORDS = 2
 @attrs.frozen(eq=False)
 class Launch:
     tiling: Tiling
-    # For a window whose x is one axis, and for one whose x is several.
-    kernels: tuple[Kernel, Kernel]
+    kernels: WindowKernels
     # Whether the first tile's workgroup merges the others' states. See reduce/collect.wesl.
     collects: bool
     fewest_tiles: int
@@ -46,7 +44,10 @@ def choose_launch(
     request: Request,
     samples: int | None = None,
 ) -> Launch:
-    """With `samples`, tiles are results. They keep their size, in texels of so many samples."""
+    """Give `samples`, the samples of a texel, if each tile has a result of its own.
+
+    Such tiles never grow with the source, and their width is counted in whole texels.
+    """
     shape = fold.suited(policy.shape(form.job, fold.state_words, form.texel_bytes))
     workgroup, spare_bytes = fitting_workgroup(device, shape.workgroup, fold, request)
     threads, block = math.prod(workgroup), request.block or shape.block
@@ -64,7 +65,9 @@ def choose_launch(
     collects = (
         policy.waits
         and not fold.in_order
-        and (samples, request.merge_block, request.max_workgroups) == (None,) * 3
+        and samples is None
+        and request.merge_block is None
+        and request.max_workgroups is None
         # The collector's loops stay short.
         and threads >= 64
         and threads * math.prod(tiling.tile) >= _COLLECTOR_PACE
@@ -80,7 +83,7 @@ def choose_launch(
         PAIRS=collects and fold.state_words <= 2,
     )
     root = "reduce/collect.wesl" if collects else "reduce/tiles.wesl"
-    kernels = Kernel(root, code | tiling.walk(False)), Kernel(root, code | tiling.walk(True))
+    kernels = tiling.kernels(root, code)
     return Launch(tiling, kernels, collects, shape.fewest_tiles, max_stretch)
 
 
@@ -99,14 +102,18 @@ def _shuffles(device: wgpu.GPUDevice, threads: int, fold: Fold) -> bool:
 def fitting_workgroup(
     device: wgpu.GPUDevice, usual: Size, fold: Fold, request: Request
 ) -> tuple[Size, int]:
-    """The one asked for, else up to `usual`, and the bytes of workgroup memory that it leaves."""
+    """A workgroup with room for a state for each thread, and the bytes of memory it leaves.
+
+    It is the one that was asked for, or else `usual`, halved until it fits.
+    """
     memory = device.limits["max-compute-workgroup-storage-size"]
     fit = memory // fold.state_bytes
     allowed = min(max(fit, _FEWEST_DEFAULT_THREADS), most_threads(device))
     width, height = request.workgroup or usual
     while width * height > allowed and not request.workgroup:
         width, height = (width, height // 2) if height > 1 else (width // 2, 1)
-    request.check_threads(device, threads := width * height)
+    threads = width * height
+    request.check_threads(device, threads)
     # Vulkan drivers do not check this themselves.
     if threads > fit:
         remedy = f"set {request.names[0]} to at most {fit} threads, or use" if fit else "use"

@@ -158,8 +158,11 @@ class LineFolder:
             yield from self.merge.dispatches(device, target.states, rows, count, into)
 
     def _reads(self, results: Box, into: Slots) -> list[_Read]:
-        manner = self.fold.in_order, self.fold.only_arithmetic
-        return [self._read(self.lines.walk(w, *manner), into) for w in self.lines.windows(results)]
+        lines, fold = self.lines, self.fold
+        return [
+            self._read(lines.walk(window, fold.in_order, fold.only_arithmetic), into)
+            for window in lines.windows(results)
+        ]
 
     def _read(self, walk: Walk, into: Slots) -> _Read:
         device, fold, width = self._device, self.fold, 1
@@ -168,14 +171,21 @@ class LineFolder:
             and into.first % 4 == 0
             and fold.state_words <= _SMALL_STATE_WORDS
             and not self.lines.input.form.gives_tuple
-            and (fold.channels, self._request.workgroup) == (1, None)
+            and fold.channels == 1
+            and self._request.workgroup is None
         ):
+            # One load brings four neighbouring lines, which are folded as if they were channels.
             width, fold = 4, fold_of(device, fold.op, fold.element, 4)
         habits = _habits(device, self._policy, fold, self._request)
         lines, side_by_side = walk.lines // width, walk.side_by_side // width
-        manner = fold.in_order, walk.in_quads
         sharing = share_out(
-            lines, walk.length, side_by_side, habits, *manner, row_quads=walk.row_quads
+            lines,
+            walk.length,
+            side_by_side,
+            habits,
+            fold.in_order,
+            walk.in_quads,
+            row_quads=walk.row_quads,
         )
         kernel = _line_kernel(device, self.lines.input.form, walk.code, fold, habits, sharing.batch)
         return _Read(kernel, sharing, walk.resources, width)
@@ -186,7 +196,7 @@ def reduce_row_by_row(device: wgpu.GPUDevice, input: Input, op: BinOp, result: A
     axes = Axes.of(input.shape, -1).with_kept_axis(1)
     rows = ImageLines(input, axes, Indexing(0, row_major_steps(input.extents)))
     folder = LineFolder(device, rows, op, Request())
-    states = partials(device, 4 * folder.fold.state_words * axes.results, "rows")
+    states = partials(device, folder.fold.stored_bytes * axes.results, "rows")
     merging = folder.merge.dispatches(device, states, axes.results, 1, folder.slots(result))
     return Recording(
         [*folder.dispatches(folder.slots(states=states)), *merging],

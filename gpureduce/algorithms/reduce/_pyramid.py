@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -32,7 +32,7 @@ _LEVELS_AT_ONCE = 4
 
 
 def level_shapes(shape: Shape, levels: int | None) -> list[Shape]:
-    """Those of WebGPU's mip levels, from half the image."""
+    """The levels are shaped as WebGPU's mip levels are. The first is half the image."""
     if len(shape) != 2 or 0 in shape:
         raise ArgumentError(
             f"a pyramid needs one image with some texels, not the shape {shape}; for a volume or "
@@ -46,9 +46,14 @@ def level_shapes(shape: Shape, levels: int | None) -> list[Shape]:
     return [tuple(max(n >> (k + 1), 1) for n in shape) for k in range(levels or most)]
 
 
+def _first_slots(shapes: Sequence[Shape]) -> list[int]:
+    """Where each level starts among the results, and then where the last one ends."""
+    return list(itertools.accumulate(map(math.prod, shapes), initial=0))
+
+
 @functools.lru_cache(maxsize=64)
 def _decoder(decode: Decoder, shapes: tuple[Shape, ...]) -> Decoder:
-    ends = list(itertools.accumulate(map(math.prod, shapes), initial=0))
+    ends = _first_slots(shapes)
     return lambda cells: [
         decode(cells[start:end].reshape(*shape, *cells.shape[1:]))
         for shape, start, end in zip(shapes, ends, ends[1:], strict=False)
@@ -89,46 +94,39 @@ def pyramid(
     """`canvas_for` takes the layout of the first level and the number of levels."""
     if input.samples > 1 or len(list(input.parts())) > 1:
         raise ArgumentError("a pyramid needs one texture that is not multisampled")
-    fold, shapes = (
-        fold_of(device, op, input.form.element, input.form.channels),
-        level_shapes(input.shape, levels),
-    )
-    firsts = list(itertools.accumulate(map(math.prod, shapes), initial=0))
-    flat = fold.layout.shaped((firsts[-1], *input.channel_shape))
+    fold = fold_of(device, op, input.form.element, input.form.channels)
+    shapes = level_shapes(input.shape, levels)
+    flat = fold.layout.shaped((_first_slots(shapes)[-1], *input.channel_shape))
     check_bindable(device, flat.byte_size, "the pyramid", "use an operator with a smaller result")
     canvas = canvas_for(fold.layout.shaped((*shapes[0], *input.channel_shape)), len(shapes))
     fits_one_window = input.most >= math.prod(input.shape)
     can_build_up = op.commutative and fits_one_window and _tile_of(device, fold)
     method = _from_each_other if can_build_up else _from_the_source
-    dispatches = list(method(device, input, fold, shapes, firsts, canvas))
-    return Recording(
-        dispatches, attrs.evolve(flat, decoder=_decoder(flat.decoder, (*shapes,))), rereads=True
-    )
+    dispatches = list(method(device, input, fold, shapes, canvas))
+    layout = attrs.evolve(flat, decoder=_decoder(flat.decoder, tuple(shapes)))
+    return Recording(dispatches, layout, rereads=True)
 
 
 def _from_each_other(
-    device: wgpu.GPUDevice,
-    input: Input,
-    fold: Fold,
-    shapes: list[Shape],
-    firsts: list[int],
-    canvas: Canvas | None,
+    device: wgpu.GPUDevice, input: Input, fold: Fold, shapes: list[Shape], canvas: Canvas | None
 ) -> Iterator[Dispatch]:
+    """Each dispatch makes four levels, from the states that the one before it left."""
+    firsts = _first_slots(shapes)
     texels = canvas.code(_LEVELS_AT_ONCE, from_registers=True) if canvas else Code()
     policy = _table.policy_of(device)
-    # Later levels are small, so they are quickest with a thread for each cell.
-    tiles = _tile_of(device, fold) or 1, 1
-    kernels = [
-        _kernel(device, policy, form, fold, tile, texels)
-        for form, tile in zip((input.form, None), tiles, strict=True)
-    ]
+    tile = _tile_of(device, fold) or 1
+    kernel = _kernel(device, policy, input.form, fold, tile, texels)
     base: Any = None
     resources = input.place(Window(whole_box(input.extents))).named("source")
     for level in range(0, len(shapes), _LEVELS_AT_ONCE):
+        if level:
+            # Later levels are small, so they are quickest with a thread for each cell.
+            tile = 1
+            kernel = _kernel(device, policy, None, fold, tile, texels)
         height, width = shapes[level - 1] if level else input.shape
         own = range(level, min(level + _LEVELS_AT_ONCE, len(shapes)))
         top = [max(side >> _LEVELS_AT_ONCE, 1) for side in (width, height)]
-        states = partials(device, 4 * fold.state_words * math.prod(top), level)
+        states = partials(device, fold.stored_bytes * math.prod(top), level)
         job = {
             "first_slots": (*firsts[level:], 0, 0, 0)[:4],
             "base": (width, height),
@@ -138,23 +136,25 @@ def _from_each_other(
             "pyramid_job": job,
             "fold_results": RESULT,
             "fold_partials": states,
+            "small_totals": base,
+            "large_totals": None,
         }
-        resources |= {"small_totals": base, "large_totals": None}
-        resources |= canvas.views(own, _LEVELS_AT_ONCE) if canvas else {}
-        across, down = (ceil_div(side, tiles[level > 0]) for side in top)
-        yield Dispatch(kernels[level > 0], resources, (across, down, 1))
+        if canvas:
+            resources |= canvas.views(own, _LEVELS_AT_ONCE)
+        across, down = (ceil_div(side, tile) for side in top)
+        yield Dispatch(kernel, resources, (across, down, 1))
         base, resources = states, {}
 
 
 def _from_the_source(
-    device: wgpu.GPUDevice,
-    input: Input,
-    fold: Fold,
-    shapes: list[Shape],
-    firsts: list[int],
-    canvas: Canvas | None,
+    device: wgpu.GPUDevice, input: Input, fold: Fold, shapes: list[Shape], canvas: Canvas | None
 ) -> Iterator[Dispatch]:
-    """A read for each level. The rows of a cell's children do not follow each other in order."""
+    """Reads the source once for each level.
+
+    An operator whose order matters needs this. In source order, the rows of a cell's left child
+    alternate with those of its right one, so the children's states cannot be combined.
+    """
+    firsts = _first_slots(shapes)
     for level, shape in enumerate(shapes):
         lines = Lines.of(input, InBoxes((2 << level,) * 2, stretches=True))
         folder = LineFolder(device, lines, fold.op, Request())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import attrs
 import wgpu
 
-from gpureduce._boxes import ceil_div
+from gpureduce._boxes import ceil_div, ceil_power_of_two
 from gpureduce.runtime._recording import Dispatch, Kernel, split_grid
 
 _MOST_ROW_LANES = 3
@@ -36,7 +36,7 @@ class Habits:
 class Sharing(NamedTuple):
     lines: int
     batch: int
-    # Of each line.
+    # How many tiles each line is cut into.
     tiles: int
     grid: tuple[int, int, int]
     # The part of the shader's `Job` that says who reads what.
@@ -49,7 +49,7 @@ class Sharing(NamedTuple):
         resources: Mapping[str, Any],
         most: int | None = None,
     ) -> Iterator[Dispatch]:
-        """Each of at most `most` workgroups."""
+        """The dispatches that cover the grid, each with at most `most` workgroups."""
         for start, grid in split_grid(device, self.grid, most):
             job = {**self.job, "first_workgroup": start[:2]}
             yield Dispatch(kernel, {**resources, "lines_job": job}, grid)
@@ -82,7 +82,8 @@ def share_out(
       twice as slow if neighbouring threads are further apart.
     """
     # Each size of batch is another shader, so only lines that would leave half of one idle differ.
-    batch = batch or (1 if min(length, habits.block) <= 2 * habits.batch else habits.batch)
+    if not batch:
+        batch = 1 if min(length, habits.block) <= 2 * habits.batch else habits.batch
     if side_by_side > 1:
         most_lanes = max(habits.threads // min(side_by_side, habits.strip), 1)
         lanes = min(most_lanes, max(ceil_div(length, habits.block), 1))
@@ -91,12 +92,12 @@ def share_out(
         batch = math.gcd(habits.batch, length // 4 // row_quads)
     else:
         block = 4 * batch if length <= habits.short_row else habits.block
-        lanes = min(habits.threads, _power_of_two(ceil_div(length, block)))
+        lanes = min(habits.threads, ceil_power_of_two(ceil_div(length, block)))
 
     all_trips = max(ceil_div(length, lanes * 4 * batch), 1)
     fewest_trips, most_trips = (ceil_div(n, 4 * batch) for n in (habits.block, habits.max_block))
     if all_trips <= most_trips:
-        tiles = 1  # It saves a dispatch.
+        tiles = 1  # With one tile there is nothing to merge.
     else:
         wanted = ceil_div(habits.workgroups, ceil_div(lines, habits.threads // lanes))
         trips = min(max(ceil_div(all_trips, wanted), fewest_trips), most_trips)
@@ -114,7 +115,3 @@ def share_out(
     job |= {"lanes_adjoin": side_by_side == 1, "trips": trips, "line_length": length}
     tiles = max(ceil_div(length, lanes * block), 1)
     return Sharing(lines, batch, tiles, (ceil_div(lines, habits.threads // lanes), tiles, 1), job)
-
-
-def _power_of_two(least: int) -> int:
-    return 1 << max(least - 1, 0).bit_length()

@@ -11,7 +11,14 @@ import wgpu
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import FEWER_TILES, Request, fold_of, partials
-from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, in_source_order, tiles_of
+from gpureduce.algorithms._tiling import (
+    Tiles,
+    Tiling,
+    count_of,
+    count_tiles,
+    in_source_order,
+    tiles_of,
+)
 from gpureduce.algorithms.reduce._launch import Launch, choose_launch
 from gpureduce.algorithms.reduce._lines import merge_of
 from gpureduce.inputs._input import Input
@@ -30,7 +37,7 @@ def reduce_whole(
     launch = choose_launch(device, policy, form, fold, request)
     tiling = launch.tiling.stretched(count_of(input), launch.fewest_tiles, launch.max_stretch)
     windows = tiles_of(input, in_source_order(tiling, input))
-    slots = sum(math.prod(window.grid) for window in windows)
+    slots = count_tiles(windows)
     layout = fold.layout.shaped(input.channel_shape)
 
     def tile_pass(**outputs: Any) -> list[Dispatch]:
@@ -40,13 +47,12 @@ def reduce_whole(
         # Each slot has a spare, for the collector's own copy of a tile that is late.
         *others, last = tile_pass(fold_results=result, fold_mailbox=fold.mailbox(device, 2 * slots))
         job = {**last.resources["fold_job"], "finishes": True}
-        return Recording(
-            [*others, last._replace(resources={**last.resources, "fold_job": job})], layout
-        )
+        collecting = last._replace(resources={**last.resources, "fold_job": job})
+        return Recording([*others, collecting], layout)
     merge = merge_of(device, policy, fold, request)
     if slots == 1:
         return Recording(tile_pass(fold_results=result), layout, (merge.kernel,))
-    states = partials(device, 4 * fold.state_words * slots, "tiles")
+    states = partials(device, fold.stored_bytes * slots, "tiles")
     into = Slots(result, None, fold.slot_sizes)
     merging = merge.dispatches(device, states, slots, 1, into)
     return Recording([*tile_pass(fold_partials=states), *merging], layout)
@@ -58,9 +64,10 @@ def launch_for_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: R
 
 
 def reduce_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request) -> Recording:
-    """A result for each workgroup's tile of an image ."""
+    """A result for each workgroup's tile of an image."""
     launch = launch_for_tiles(device, input, op, request)
-    (*layers, height, width), tile = input.shape, launch.tiling.tile
+    *layers, height, width = input.shape
+    tile = launch.tiling.tile
     grid = ceil_div(height, tile[1]), ceil_div(width, tile[0])
     shape = (*(n for n in layers if n != 1), *grid, *input.channel_shape)
     layout = fold_of(device, op, input.form.element, input.form.channels).layout.shaped(shape)
@@ -70,7 +77,7 @@ def reduce_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: Reque
         raise ArgumentError("a member of this source is too large for one binding; set tile_size")
     outputs = {"fold_results": RESULT}
     dispatches = _dispatches(device, launch, launch.tiling, windows, request, outputs)
-    return Recording(list(dispatches), layout, launch.kernels[:1])
+    return Recording(list(dispatches), layout, (launch.kernels.plain,))
 
 
 def _dispatches(
@@ -82,12 +89,12 @@ def _dispatches(
     outputs: Mapping[str, Any],
 ) -> Iterator[Dispatch]:
     """Each tile's state goes to its slot in the mailbox or the partials, or else is a result."""
-    slots, first_slot = sum(math.prod(window.grid) for window in windows), 0
+    slots, first_slot = count_tiles(windows), 0
     job = {"trips": tiling.trips, "finishes": len(outputs) == 1 and "fold_results" in outputs}
     outputs = {"fold_results": None, "fold_partials": None, **outputs}
     for window in windows:
         placed = {**job, "slots": slots, "tiles": window.grid, "first_slot": first_slot}
         for first, grid in split_grid(device, window.grid, request.max_workgroups):
             resources = {**window.resources, **outputs, "fold_job": {**placed, "first_tile": first}}
-            yield Dispatch(launch.kernels[window.is_nested], resources, grid)
+            yield Dispatch(launch.kernels.for_window(window), resources, grid)
         first_slot += math.prod(window.grid)

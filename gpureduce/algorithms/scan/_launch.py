@@ -72,6 +72,6 @@ def choose_scan_launch(
 
 
 def _tree_states(threads: int) -> int:
-    """See scan/workgroup.wesl."""
+    """How many states all levels of the tree in scan/workgroup.wesl have."""
     above = ceil_div(threads, 4)
     return threads + (_tree_states(above) if above > 1 else 1)

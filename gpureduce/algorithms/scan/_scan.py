@@ -11,7 +11,13 @@ import wgpu
 
 from gpureduce import ops
 from gpureduce._axes import Axes
-from gpureduce._boxes import box_end, box_start, row_major_steps
+from gpureduce._boxes import (
+    box_end,
+    box_start,
+    ceil_power_of_two,
+    floor_power_of_two,
+    row_major_steps,
+)
 from gpureduce.algorithms._fold import Fold, Request, fold_of, partials
 from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms._tiling import Tiles, run_tiles, tiles_along
@@ -30,7 +36,7 @@ from gpureduce.runtime._recording import Constant, Dispatch, Kernel, Recording, 
 
 # As in scan/tree.wesl.
 _DIGIT_BITS = 5
-# A millisecond or two on a GPU.
+# How often a workgroup looks for another's state before it gives up: a millisecond or two.
 _PATIENCE = 4096
 _MOST_MAILBOX_BYTES = 32 << 20
 # By whether the scan is flat, and whether a window's x is several axes.
@@ -47,7 +53,7 @@ def scan_launch(
     device: wgpu.GPUDevice, form: Form, op: BinOp, request: Request, length: int | None = None
 ) -> tuple[Fold, ScanLaunch]:
     """For lines of a known `length`, tiles are no longer than they need be."""
-    longest = None if length is None else 1 << max(length - 1, 1).bit_length()
+    longest = None if length is None else ceil_power_of_two(max(length, 2))
     fold = fold_of(device, _WRAPPING_SUM if op == ops.sum else op, form.element, form.channels)
     return fold, choose_scan_launch(device, _table.policy_of(device), fold, request, longest)
 
@@ -92,12 +98,11 @@ def scan(
     job = scan_job(launch) | {"exclusive": exclusive, "initial_kind": start.kind}
     shared = {"scan_job": job, "scan_initial": Constant(start.words) if start.words else None}
     # A power of two keeps windows aligned.
-    most = 1 << max(min(input.most // input.planes, output.most(device)).bit_length() - 1, 0)
-    runs = (
-        _flat_runs(device, input, output, launch, most)
-        if is_flat
-        else _line_runs(device, input, axes, output, launch, most, fold)
-    )
+    most = floor_power_of_two(min(input.most // input.planes, output.most(device)))
+    if is_flat:
+        runs = [_flat_windows(device, input, output, launch, most)]
+    else:
+        runs = list(_line_runs(device, input, axes, output, launch, most, fold))
     dispatches: list[Dispatch] = []
     spares: tuple[Kernel, ...] = ()
     for windows in runs:
@@ -114,15 +119,14 @@ def scan(
     )
 
 
-def _flat_runs(
+def _flat_windows(
     device: wgpu.GPUDevice, input: Input, output: Output, launch: ScanLaunch, most: int
-) -> Iterator[list[Tiles]]:
-    yield [
-        each._replace(
-            resources=each.resources | output.bound(device, each.first, each.length, each.length)
-        )
-        for each in run_tiles(input, launch.tiling, most, from_quad=True)
-    ]
+) -> list[Tiles]:
+    windows = []
+    for tiles in run_tiles(input, launch.tiling, most, from_quad=True):
+        bound = output.bound(device, tiles.first, tiles.length, tiles.length)
+        windows.append(tiles._replace(resources=tiles.resources | bound))
+    return windows
 
 
 def _line_runs(
@@ -141,21 +145,19 @@ def _line_runs(
     window_length = min(max(most // lines.most_results, 1), launch.tiling.tile[0])
     line_bytes = 2 * (2 * axes.line_length // window_length + 1) * 8 * fold.state_words
     most_lines = min(binding_limit(device), _MOST_MAILBOX_BYTES) // line_bytes
-    for _, results in lines.result_runs(most_lines) if axes.line_length else ():
+    if not axes.line_length:
+        return
+    for _, results in lines.result_runs(most_lines):
         windows = []
         for window in lines.windows(results):
-            tiles = tiles_along(
-                input, window, box_start(window.box, lines.indexing.steps), launch.tiling, True
-            )
-            first = box_start(window.box, steps)
-            # From the window's first element, in outputs.
-            own = (*(step * output.per_element for step in steps[:-1]), 1)
-            places = attrs.evolve(
-                Position.of(input.shape, (), -first * output.per_element), steps=own
-            )
-            bound = output.bound(
-                device, first, box_end(window.box, steps) + 1 - first, tiles.length
-            )
+            index = box_start(window.box, lines.indexing.steps)
+            tiles = tiles_along(input, window, index, launch.tiling, from_quad=True)
+            first, last = box_start(window.box, steps), box_end(window.box, steps)
+            # Where each element's outputs go, counted from those of the window's first element.
+            output_steps = (*(step * output.per_element for step in steps[:-1]), 1)
+            origin = Position.of(input.shape, (), -first * output.per_element)
+            places = attrs.evolve(origin, steps=output_steps)
+            bound = output.bound(device, first, last + 1 - first, tiles.length)
             resources = {**tiles.resources, **bound, **places.place(window).named("outputs")}
             windows.append(tiles._replace(resources=resources))
         yield windows
@@ -170,10 +172,12 @@ def scan_lines(
     shared: Mapping[str, Any],
     request: Request,
 ) -> Iterator[Dispatch]:
-    """The windows follow each other along the same lines."""
-    (write, post_totals), lines = kernels, windows[0].grid[1]
+    """Scans some lines, given the windows that follow each other along them."""
+    write, post_totals = kernels
+    lines = windows[0].grid[1]
     tiles = sum(window.grid[0] * window.grid[2] for window in windows)
-    levels, slots = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1, 2 * tiles * lines
+    levels = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1
+    slots = 2 * tiles * lines
     job = {**shared["scan_job"], "slots": slots, "tiles": tiles, "levels": levels}
     mailbox = {
         "fold_mailbox": fold.mailbox(device, slots, lines),
