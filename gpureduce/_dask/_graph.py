@@ -35,14 +35,14 @@ class Graph:
         return TaskRef(key)
 
     def shared(self, value: Any) -> TaskRef:
-        """For what many tasks need, so that it travels to each worker once."""
+        """A task for a value that many others need, so that it travels to each worker once."""
         self._shared.append(self.add(self._send(value), name="job"))
         return self._shared[-1]
 
     def merged(
         self, parts: list[TaskRef], merge: Callable[[list[TaskRef], bool], TaskRef]
     ) -> TaskRef:
-        """In a tree that keeps their order. `merge` is also told whether it makes the root."""
+        """Merges the parts in a tree, in order. `merge` is also told whether it makes the root."""
         while len(parts) > 1:
             is_root, starts = len(parts) <= MERGE_WIDTH, range(0, len(parts), MERGE_WIDTH)
             parts = [merge(parts[start : start + MERGE_WIDTH], is_root) for start in starts]
@@ -61,7 +61,8 @@ class Graph:
         renamed: dict[Any, Any] = {}
         if isinstance(after, TaskRef):
             # Chunks would also pile up while their readers waited for a shared value.
-            tasks, renamed = _repeated(tasks, self.add(_first, after, self._shared, name="gate"))
+            gate = self.add(_first, after, self._shared, name="gate")
+            tasks, renamed = _repeated(tasks, gate)
         self.tasks |= tasks | _futures_in(graph)
         chunks = [
             (place, [(array.name, *place.numbers) for array in arrays]) for place in source.places()
@@ -92,7 +93,8 @@ def _repeated(tasks: dict[Any, Any], gate: TaskRef) -> tuple[dict[Any, Any], dic
         name, *numbers = key if isinstance(key, tuple) else (key,)
         new = (f"{name}-{token}", *numbers) if numbers else f"{name}-{token}"
         copy = node.substitute({k: renamed[k] for k in node.dependencies if k in renamed}, key=new)
-        renamed[key], copies[new] = new, copy if waits else Task(new, _first, copy, gate)
+        renamed[key] = new
+        copies[new] = copy if waits else Task(new, _first, copy, gate)
     return {key: task for key, task in tasks.items() if key not in renamed} | copies, renamed
 
 

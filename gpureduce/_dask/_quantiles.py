@@ -50,7 +50,7 @@ def add_quantiles(graph: Graph, source: Source, q: Fractions, method: Method) ->
 
 
 def _most_bits(source: Source) -> int:
-    """Of a transformed element. Only a device could tell the type of a WGSL expression."""
+    """The width of a transformed element. Only a device could tell that of a WGSL expression."""
     dtype, transform = source.reader.dtypes["source"], source.choices["transform"]
     if isinstance(transform, PythonExpression):
         dtype = element_function(transform.captured, (dtype,), True).result
@@ -85,7 +85,8 @@ class _Counts(NamedTuple):
 class _Known(NamedTuple):
     """Its arrays have a row for each channel, and the first three a column for each goal."""
 
-    # The first `bits` of its key, its rank among the keys that start so, and their number.
+    # For each goal: the first `bits` of its key, its rank among the keys that start so, and how
+    # many those are.
     prefixes: Keys
     ranks: Array
     peers: Array
@@ -106,8 +107,10 @@ class _Digits(Reducer):
     def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
         dtype, known = widened(input.form.element), self.known
         prefixes = np.sort(known.prefixes) if known else np.zeros(1, np.uint64)
-        bits = known.bits if known else 0, self.job.digit_bits(dtype)
-        recording = count_digits(self.device, input, prefixes, *bits)
+        prefix_bits = known.bits if known else 0
+        recording = count_digits(
+            self.device, input, prefixes, prefix_bits, self.job.digit_bits(dtype)
+        )
 
         def sparse(table: Array) -> _Counts:
             cells = np.flatnonzero(table)
@@ -131,7 +134,8 @@ def _add(parts: list[_Counts]) -> _Counts:
 def _choose(job: _Job, known: _Known | None, total: _Counts) -> _Known:
     table = np.zeros(total.shape, np.int64)
     table.flat[total.cells] = total.counts
-    table, digit_bits = table.reshape(-1, total.shape[-1]), job.digit_bits(total.dtype)
+    table = table.reshape(-1, total.shape[-1])
+    digit_bits = job.digit_bits(total.dtype)
     rows = table[:, :-1].reshape(len(table), -1, 1 << digit_bits)
     is_first = known is None
     if known is None:
@@ -161,7 +165,8 @@ def _choose(job: _Job, known: _Known | None, total: _Counts) -> _Known:
 
 def _ranks(method: Method, q: Fractions, counts: Array) -> tuple[Array, Array]:
     """As `ranks_of` in kernels/quantiles/ranks.wesl. The lower neighbours come first."""
-    (fractions, added), first = method.table(q).T, int(method.alpha is not None)
+    fractions, added = method.table(q).T
+    first = int(method.alpha is not None)
     last = np.maximum(counts, 1) - 1
     rest, floor = np.modf((last + first) * fractions + added)
     rounds_up = {

@@ -20,12 +20,12 @@ from gpureduce.ops._definitions import BuiltIn, Definition
 from gpureduce.ops._fuse import _Fused
 from gpureduce.reducers._reduce_host import Bytes, ReduceHost
 
-# Their number, the task that finds it, or None if there are no labels.
+# The number of groups, the task that finds it, or None if there are no labels.
 Groups = int | TaskRef | None
 
 
 def add_group_count(graph: Graph, source: Source, groups: int | None) -> Groups:
-    """Unless it is given, it takes a pass over the labels."""
+    """Unless the number of groups is given, finding it takes a pass over the labels."""
     if groups is not None or "by" not in source.arrays:
         return groups
     labels = graph.read(Source({"source": source.arrays["by"]}, {}))
@@ -36,7 +36,7 @@ def add_group_count(graph: Graph, source: Source, groups: int | None) -> Groups:
 def add_reduction(
     graph: Graph, source: Source, op: BinOp, axes: Axes, keepdims: bool, groups: Groups
 ) -> TaskRef:
-    # The kernel for labels counts a chunk's indices on from its first.
+    # The kernel for labels takes a chunk's indices to be consecutive, which matters to argmax.
     if not op.commutative or (groups is not None and _may_read_index(op._definition)):
         source = source.in_order(axes)
     job = graph.shared(_Job(source.reader, op, axes, keepdims))

@@ -14,7 +14,7 @@ import numpy as np
 from gpureduce._axes import Axes
 from gpureduce._boxes import Box, box_shape, run_shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.inputs._companions import check_integers
+from gpureduce.inputs._companions import check_dtype
 from gpureduce.inputs._host import (
     check_chunk,
     check_chunk_sizes,
@@ -39,7 +39,7 @@ class Place(NamedTuple):
 class Reader:
     """What a worker needs to turn chunks into a reducer's arguments."""
 
-    # Of the source, then of each companion, by the name of its property.
+    # The type of the source, then of each companion, by the name of its property.
     dtypes: dict[str, DType]
     choices: dict[str, Any]
 
@@ -65,7 +65,7 @@ class Source:
     def of(
         cls, given: Any, instead: str, skip: Any, where: Any, transform: Any, **companions: Any
     ) -> Source:
-        """`instead` is what takes other arrays."""
+        """`instead` names what to call for an array that is not Dask's, for the error message."""
         if (array := dask_array_in(given)) is None:
             raise ArgumentTypeError(
                 f"array must be a Dask array, not {type(given).__name__}; {instead} takes other "
@@ -132,13 +132,7 @@ def _companion(name: str, given: Any, source: Any) -> Any:
         raise ArgumentError(
             f"{name} must have the source's shape, {source.shape}, not {array.shape}"
         )
-    if name == "by":
-        check_integers(name, array.dtype)
-    if name == "where" and array.dtype.kind != "b":
-        raise ArgumentTypeError(
-            f"where takes a function or an array of bools, not one of {array.dtype}; mask takes "
-            "any numbers"
-        )
+    check_dtype(name, array.dtype)
     if dask_array_in(array.data) is None:
         return dask.array.from_array(array.data, source.chunks, name=False)  # type: ignore[no-untyped-call]
     # Dask leaves an array with no elements as it is cut.

@@ -58,11 +58,8 @@ def numbered_bindings(
     bindings: list[Binding] = []
     edits: dict[Symbol, list[Edit]] = {}
     for number, variable in enumerate(bound_variables(program)):
-        item, layout, own = (
-            variable.item,
-            layout_of(program, variable),
-            edits.setdefault(variable, []),
-        )
+        item, layout = variable.item, layout_of(program, variable)
+        own = edits.setdefault(variable, [])
         if not item.attribute("binding"):
             own.append(Edit(item.start, item.start, f"@group(0) @binding({number}) "))
         kind = layout["buffer"]["type"] if "buffer" in layout else next(iter(layout))

@@ -64,6 +64,17 @@ def _filled(chunk: Any, dtype: DType) -> Any:
     return np.ma.filled(chunk, 0).astype(dtype, copy=False)
 
 
+def check_dtype(name: str, dtype: DType) -> None:
+    """Checks the type of a host array that is given as the property `name`."""
+    if name == "by":
+        check_integers(name, dtype)
+    if name == "where" and dtype.kind != "b":
+        raise ArgumentTypeError(
+            f"where takes a function or an array of bools, not one of {dtype}; mask takes any "
+            "numbers"
+        )
+
+
 def check_integers(name: str, dtype: DType) -> None:
     if dtype.kind not in "biu":
         what = "labels" if name == "by" else "offsets"
@@ -79,8 +90,11 @@ def companion(name: str, input: Input, is_double: bool = False) -> Companion:
         check_integers(name, dtype)
     # A 64-bit number is read as two words, which needs no device feature.
     words = _as_words(input) if dtype.itemsize == 8 else (input,)
-    low, top = ("bitcast<u32>({0})",) * 2 if len(words) == 1 else ("{0}", "{1}")
-    fits = low if len(words) == 1 else "select(~0u, {0}, {1} == 0u)"
+    # `top` is the word with the sign. `fits` is the number as a u32, or all ones if too large.
+    if len(words) == 1:
+        top = fits = "bitcast<u32>({0})"
+    else:
+        top, fits = "{1}", "select(~0u, {0}, {1} == 0u)"
     if name == "weights":
         return Companion("weight", words, f"gpureduce::weight::{_weight(dtype)}")
     if name == "by":
@@ -89,8 +103,10 @@ def companion(name: str, input: Input, is_double: bool = False) -> Companion:
         is_negative = f"bitcast<i32>({top}) < 0" if dtype.kind == "i" else "false"
         return Companion("offset", words, f"select({fits}, 0u, {is_negative})")
     # A mask tests the bits, less a float's sign, since a GPU may take a subnormal for zero.
-    top += " << 1u" if dtype.kind not in "biu" else ""
-    return Companion("test", words, f"({top}) != 0u" + " || {0} != 0u" * (len(words) - 1))
+    if dtype.kind not in "biu":
+        top += " << 1u"
+    test = f"({top}) != 0u"
+    return Companion("test", words, test if len(words) == 1 else test + " || {0} != 0u")
 
 
 def _as_words(input: Input) -> tuple[Input, ...]:

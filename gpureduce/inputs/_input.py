@@ -122,10 +122,14 @@ class Input:
         return (*self.shape, self.planes)
 
     @property
+    def numbers(self) -> int:
+        """How many numbers an element has, whether they are channels or planes."""
+        return self.form.channels * self.planes
+
+    @property
     def channel_shape(self) -> Shape:
         """The axis that results have for channels or planes, if there are several."""
-        count = self.form.channels * self.planes
-        return () if count == 1 else (count,)
+        return () if self.numbers == 1 else (self.numbers,)
 
     @property
     def most(self) -> int:

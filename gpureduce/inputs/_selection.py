@@ -17,7 +17,7 @@ from gpureduce.inputs._companions import Companion
 from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
 from gpureduce.inputs._zip import Position, zipped
 from gpureduce.ops._element_function import Argument, Indices
-from gpureduce.ops._elements import WGSL_NAMES, DType, is_soft, value_code, widened
+from gpureduce.ops._elements import WGSL_NAMES, is_soft, value_code, widened
 from gpureduce.ops._expressions import Applied, Expression, PythonExpression
 
 _PACKAGE = """import gpureduce::element::{{Real, Value}};
@@ -95,17 +95,13 @@ def select(
     # The first input that holds data leads, since it gives the order and the parts.
     inputs = sorted(itertools.chain(*groups), key=lambda each: isinstance(each, Position))
     whole, reached = zipped(inputs)
+    # How WGSL reaches each input of each group. One input may be there twice, and is read twice.
     left = list(zip(inputs, reached, strict=True))
     paths = [
         [left.pop(next(k for k, (own, _) in enumerate(left) if own is each))[1] for each in group]
         for group in groups
     ]
-    arguments = tuple(
-        (f"vec{len(own)}({', '.join(own)})" if len(own) > 1 else own[0], Indices(len(own)))
-        if isinstance(member, tuple)
-        else (own[0], member.form.element)
-        for member, own in zip(members, paths, strict=False)
-    )
+    arguments = tuple(map(_argument, members, paths))
     roles = tuple(
         (each.role, each.expression.format(*own), each.bound)
         for each, own in zip(companions, paths[len(members) :], strict=True)
@@ -115,6 +111,23 @@ def select(
     form = _form(device, whole.form, whole.planes > 1, arguments, choices, roles, few_bindings)
     extents = {"planes": whole.planes, "samples": whole.samples}
     return Selection(form, whole.shape, whole, members, choices, companions, **extents)
+
+
+def _argument(member: Member, paths: list[str]) -> tuple[str, Argument]:
+    """The WGSL that passes a member to `where` and `transform`, and its type."""
+    if not isinstance(member, tuple):
+        return paths[0], member.form.element
+    text = f"vec{len(paths)}({', '.join(paths)})" if len(paths) > 1 else paths[0]
+    return text, Indices(len(paths))
+
+
+def _skip_tests(device: wgpu.GPUDevice, skip: str, numbers: list[tuple[str, Any]]) -> Iterator[str]:
+    """The WGSL that applies `skip` to each member that is a float."""
+    for text, stored in numbers:
+        type = widened(stored)
+        if type.kind == "f":
+            name = "words" if is_soft(type, device) else WGSL_NAMES[type]
+            yield f"{_KEEPS[skip].format(name)}({text})"
 
 
 @cached_on_device
@@ -129,23 +142,17 @@ def _form(
 ) -> Form:
     numbers = [(text, type) for text, type in arguments if not isinstance(type, Indices)]
     element: Any
-    (value, element), call = numbers[0], ", ".join(text for text, _ in arguments)
-    if len(arguments) > 1 and choices.where is choices.transform is None:
+    value, element = numbers[0]
+    call = ", ".join(text for text, _ in arguments)
+    if len(arguments) > 1 and choices.where is None and choices.transform is None:
         raise ArgumentError(
             "a zip needs a transform that makes a number of its members, as in lambda a, b: a - b"
         )
     bounds = tuple(dict.fromkeys(bound for *_, bound in roles if bound))
     words = {b: f"gpureduce::params::word(FIRST_PARAM + {k}u)" for k, b in enumerate(bounds)}
     tests = [f"({t.replace('BOUND', words.get(b, ''))})" for role, t, b in roles if role == "test"]
-    held: list[tuple[str, DType]] = [(text, widened(type)) for text, type in numbers]  # type: ignore[arg-type]
     if choices.skip:
-        keeps = _KEEPS[choices.skip]
-        names = ("words" if is_soft(type, device) else WGSL_NAMES[type] for _, type in held)
-        tests += [
-            f"{keeps.format(name)}({text})"
-            for name, (text, type) in zip(names, held, strict=True)
-            if type.kind == "f"
-        ]
+        tests += _skip_tests(device, choices.skip, numbers)
     code, length = Code(), None
     if choices.where:
         code |= _applied(choices.where, "predicate", arguments, device).code
@@ -153,7 +160,9 @@ def _form(
     if choices.transform:
         applied = _applied(choices.transform, "transform", arguments, device)
         code, element, length = code | applied.code, applied.result, applied.length
-        value = f"transform::apply({call})" + "[channel]" * ((length or 1) > 1)
+        value = f"transform::apply({call})"
+        if length and length > 1:
+            value += "[channel]"
         whole = attrs.evolve(whole, is_stored=False, steps=None)
     if length and (whole.channels > 1 or has_planes):
         raise ArgumentError(

@@ -80,17 +80,16 @@ class _Pair(Input):
 
     def parts(self) -> Iterator[Box]:
         overlaps = [
-            (
-                *(
-                    slice(max(a.start, b.start), min(a.stop, b.stop))
-                    for a, b in zip(one[:-1], other[:-1], strict=True)
-                ),
-                slice(0, self.planes),
-            )
-            for one in self.first.parts()
-            for other in self.second.parts()
+            self._overlap(one, other) for one in self.first.parts() for other in self.second.parts()
         ]
-        yield from [box for box in overlaps if all(s.start < s.stop for s in box)] or overlaps[:1]
+        filled = [box for box in overlaps if all(s.start < s.stop for s in box)]
+        # Even an empty input has a part.
+        yield from filled or overlaps[:1]
+
+    def _overlap(self, one: Box, other: Box) -> Box:
+        pairs = zip(one[:-1], other[:-1], strict=True)
+        common = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
+        return (*common, slice(0, self.planes))
 
     def place(self, window: Window) -> Placement:
         first, second = self.first.place(window), self.second.place(window)
@@ -106,8 +105,9 @@ def zipped(members: Sequence[Input]) -> tuple[Input, list[str]]:
     """One input, and how WGSL reaches each member in an element `x`."""
     if len(members) == 1:
         return members[0], ["x"]
-    first, (rest, paths) = members[0], zipped(members[1:])
-    counts = {each.form.channels * each.planes for each in (first, rest)} - {1}
+    first = members[0]
+    rest, paths = zipped(members[1:])
+    counts = {each.numbers for each in (first, rest)} - {1}
     if len(counts) > 1:
         raise ArgumentError(
             f"sources with {min(counts)} and {max(counts)} channels cannot be read together; "

@@ -34,6 +34,7 @@ class Slots(NamedTuple):
         buffers = [*zip((self.results, self.states), self.sizes, strict=True)]
         steps = (alignment // math.gcd(alignment, size) for buffer, size in buffers if buffer)
         lead = self.first % math.lcm(width, *steps)
+        # A binding must start at an aligned byte, and so may start `lead` slots early.
         results, states = (
             buffer and Slice(buffer, (self.first - lead) * size, (lead + count) * size)
             for buffer, size in buffers

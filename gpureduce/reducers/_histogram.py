@@ -26,7 +26,7 @@ MAX_BINS = 65536
 
 
 def check_bins(value: Any) -> Interpreted:
-    """It means a number of bins, or a tuple of edges."""
+    """The meaning of `bins` is their number, or a tuple of their edges."""
     edges = real_numbers(value)
     if edges is None or edges.ndim == 0:
         count = integer(1, MAX_BINS)(value, "bins")

@@ -32,7 +32,7 @@ _MOST_POSITION_AXES = 3
 _UNCUT = {"region": None, "source_offset": 0, "count": None, "shape": None}
 
 
-class Reading:
+class OpenSources:
     """Opens a work's source and its companions, and checks that their shapes agree."""
 
     def __init__(self, work: Sourced, captures: Captures) -> None:
@@ -48,7 +48,9 @@ class Reading:
     def _check_properties_apply(self) -> None:
         kinds = [_kind(each) for each in self._described]
         for other in KINDS:
-            for name, idle in other.properties.items() if other not in kinds else ():
+            if other in kinds:
+                continue
+            for name, idle in other.properties.items():
                 if name in self._work._cells and (value := getattr(self._work, name)) != idle:
                     raise ArgumentError(
                         f"{name}={value!r} is for {other.name}, not for {kinds[0].name}; "
@@ -85,7 +87,8 @@ class Reading:
         ]
         where = work._meaning("where")
         is_function = isinstance(where, Expression | None)
-        for name in ("mask", "weights", "by") + (() if is_function else ("where",)):
+        names = ["mask", "weights", "by"] if is_function else ["mask", "weights", "by", "where"]
+        for name in names:
             if (given := work._meaning(name)) is not None:
                 companions.append(self._companion(name, given))
         if "count" in work._cells and isinstance(count := work._meaning("count"), Array):
@@ -145,8 +148,10 @@ class Reading:
                 "raw": name == "by" or facts.get("raw", False),
             }
             # A companion with one mip level, or one layer, serves whichever the source reads.
-            fixed |= {"mip_level": 0} if texture.mip_level_count == 1 else {}
-            fixed |= {"layer": None} if texture.size[2] == 1 else {}
+            if texture.mip_level_count == 1:
+                fixed["mip_level"] = 0
+            if texture.size[2] == 1:
+                fixed["layer"] = None
             input = self._open(source, **fixed)
         elif kind is BUFFERS:
             whole = self._open(source, dtype=facts.get("dtype"), components=1, **_UNCUT)
@@ -162,19 +167,17 @@ class Reading:
         if view.shape == first.shape:
             return whole
         uncut = self._open(source, **_UNCUT).shape
-        for shape in (first.shape, uncut) if is_shapeless else ():
-            # A buffer is padded to whole words.
-            if (
-                len(view.shape) == 1
-                and 0 <= view.size - math.prod(shape) <= 3 // view.dtype.itemsize
-            ):
+        for shape in first.shape, uncut:
+            # A buffer is padded to whole words, so it may hold a few numbers too many.
+            fits = 0 <= view.size - math.prod(shape) <= 3 // view.dtype.itemsize
+            if is_shapeless and len(view.shape) == 1 and fits:
                 view = view.take(((0, math.prod(shape)),)).reshaped(shape)
         if view.shape == uncut != first.shape:
             if _kind(source) is TEXTURES:
                 x, y, width, height = self._setting("region", source, None)
                 view = view.take(((None, None), (y, y + height), (x, x + width))[-len(uncut) :])
             else:
-                numbers = 1 if len(uncut) > 1 else first.form.channels * first.planes
+                numbers = 1 if len(uncut) > 1 else first.numbers
                 start = self._setting("source_offset", source, 0) // numbers
                 rows = math.prod(first.shape) // max(math.prod(uncut[1:]), 1)
                 view = view.take(((start, start + rows),)).reshaped(first.shape)
@@ -187,7 +190,7 @@ class Reading:
             raise ArgumentError(
                 f"count must hold one integer, not {view.dtype} with the shape {view.shape}"
             )
-        shape, numbers = first.shape, first.form.channels * first.planes
+        shape, numbers = first.shape, first.numbers
         if math.prod(shape) * numbers > MOST_POSITIONS:
             raise ArgumentError("a count on the GPU can apply to at most 2³¹ elements")
         if isinstance(source.source, Array) and len(own := source.source._view().shape) > 1:

@@ -27,6 +27,7 @@ from gpureduce.inputs._kinds import HOST_ARRAYS
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
+from gpureduce.reducers._grouping import grouping_of
 from gpureduce.reducers._properties import check_operator
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
@@ -65,11 +66,10 @@ class ReduceHost(Reducer):
         captures = Captures()
         input = self._settled(lambda: self._input(captures))
         op = self._operator(input, captures)
-        self._grouping(input)
+        grouping_of(self, input)  # Refuses properties that contradict each other.
         if input.form.is_image:
-            return LineFolder(
-                self.device, Lines.of(input, Along(self.axis)), op, _REQUEST
-            ), captures
+            lines = Lines.of(input, Along(self.axis))
+            return LineFolder(self.device, lines, op, _REQUEST), captures
         # Reading in the order of memory spares a transposing copy, and a file its seeks.
         axes, order = Axes.of(input.shape, self.axis), input.memory_order
         if not op.commutative:
@@ -121,7 +121,9 @@ class ReduceHost(Reducer):
     def _folded(self, folder: LineFolder, captures: Captures, finishes: bool) -> Bytes:
         into, axes = _slots(folder, finishes), folder.lines.axes
         folded = np.empty((*axes.result_shape(keepdims=False), into.slot_bytes), np.uint8)
-        in_order = folded.transpose(*np.argsort(np.argsort(axes.kept(range(len(axes.shape))))), -1)
+        # Runs of results have their axes in the order of memory, and so has this view.
+        kept = axes.kept(range(len(axes.shape)))
+        in_order = folded.transpose(*np.argsort(np.argsort(kept)), -1)
         for _, results in folder.result_runs(into, _most_results(into)):
             shape, dispatches = box_shape(results), folder.run_dispatches(results, into)
             data = self._computed(dispatches, math.prod(shape), into, captures)
@@ -130,7 +132,8 @@ class ReduceHost(Reducer):
 
     def merge(self, states: Sequence[Bytes], *, finishes: bool) -> Bytes:
         """Combines up to `MERGE_WIDTH` arrays of states of one shape, in their order."""
-        (folder, captures), (*shape, state_bytes) = self._folder(), states[0].shape
+        folder, captures = self._folder()
+        *shape, state_bytes = states[0].shape
         into = _slots(folder, finishes)
         rows = np.stack(states).reshape(len(states), math.prod(shape), state_bytes)
         merged = np.empty((rows.shape[1], into.slot_bytes), np.uint8)

@@ -111,6 +111,8 @@ class ReduceTextureToBuffer(TextureProperties, Reducer):
             return reduce_tiles(self.device, input, op, self._request)
         size = (1, *self.tile_size[::-1])[-len(input.shape) :]
         recording = reduce(self.device, input, op, InBoxes(size), self._request)
-        # One layer has no axis of its own.
-        shape = recording.layout.shape[input.shape[:-2] == (1,) :]
+        shape = recording.layout.shape
+        if input.shape[:-2] == (1,):
+            # One layer has no axis of its own.
+            shape = shape[1:]
         return attrs.evolve(recording, layout=recording.layout.shaped(shape))

@@ -105,27 +105,29 @@ class Sourced(Work):
             kind = self._kind_of(member, given, name, leads and number == 0)
             if isinstance(member, Capturable) and (upstream := member._captured()._work):
                 # A work whose source is a function has no device until that is called.
-                devices += [upstream._device] if upstream._device else []
-                if upstream._device not in (None, self._device or (devices[:1] and devices[0])):
-                    raise ArgumentError(
-                        f"the {name} {upstream!r} belongs to another device; make both on one"
-                    )
+                if upstream._device is not None:
+                    devices.append(upstream._device)
+                    if upstream._device != (self._device or devices[0]):
+                        raise ArgumentError(
+                            f"the {name} {upstream!r} belongs to another device; make both on one"
+                        )
                 is_settled = False
-            for resource in kind.accept(member) if not isinstance(member, Work) else ():
+            if isinstance(member, Work):
+                continue
+            for resource in kind.accept(member):
                 devices.append(_native.device_of(resource))
                 check_device(resource, self._device or devices[0])
-        self._device = self._device or next(
-            iter(devices), default_device() if is_settled and not devices else None
-        )
+        if devices:
+            self._device = self._device or devices[0]
+        elif is_settled:
+            self._device = self._device or default_device()
         if isinstance(given, wgpu.GPUObjectBase):
             self._fit = (*self._fit[1 - _MOST_REMEMBERED :], (name, leads, given.uid))
         return source
 
     def _kind_of(self, member: Any, given: Any, name: str, leads: bool) -> Kind:
-        plain, kinds = (
-            member._captured() if isinstance(member, Capturable) else member,
-            self._TAKES if leads else KINDS,
-        )
+        plain = member._captured() if isinstance(member, Capturable) else member
+        kinds = self._TAKES if leads else KINDS
         if kind := kind_of(plain, kinds):
             return kind
         nouns = " or ".join(each.noun for each in reversed(kinds))

@@ -158,11 +158,13 @@ class Engine:
             return Frame(*earlier[:-1], tuple(writes))
         self._late_submits = self._late_submits + 1 if submits else 0
         live = {}
-        for kernel, given in late.items() if self._late_submits >= _SUBMITS_UNTIL_LIVE else ():
-            if bindings := [
-                b for b in self._pipelines[kernel].bindings if b.pack and b.name in given
-            ]:
-                live[kernel] = LiveUniforms(device, bindings, given)
+        if self._late_submits >= _SUBMITS_UNTIL_LIVE:
+            for kernel, given in late.items():
+                bindings = [
+                    b for b in self._pipelines[kernel].bindings if b.pack and b.name in given
+                ]
+                if bindings:
+                    live[kernel] = LiveUniforms(device, bindings, given)
         bound = []
         with Guard(device, earlier.resources):
             for (kernel, _, _), before in zip(

@@ -275,9 +275,10 @@ class Node(Reactive):
             if changes.has_new_result:
                 what.add("result")
             changes.has_new_result = False
-        for rebuild in filter(None, map(earlier.get, self._upstream())) if earlier else ():
-            if rebuild.what:
-                what, why = what | {*rebuild.what}, why | {*rebuild.why}
+        if earlier:
+            for rebuild in filter(None, map(earlier.get, self._upstream())):
+                if rebuild.what:
+                    what, why = what | {*rebuild.what}, why | {*rebuild.why}
         return Rebuild(tuple(sorted(what)), tuple(sorted(why)))
 
     # Compiling ahead

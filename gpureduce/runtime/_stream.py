@@ -136,8 +136,9 @@ class Stream:
         # A subscriber that reads `latest` must see the value that it is being given.
         if self._deliverer == threading.get_ident():
             return
-        for _, staging, _ in list(self._in_flight) if wait else ():
-            staging.wait()
+        if wait:
+            for _, staging, _ in list(self._in_flight):
+                staging.wait()
         with self._lock:
             while self._in_flight and self._in_flight[0][1].is_ready():
                 frame, staging, layout = self._in_flight.popleft()

@@ -83,7 +83,7 @@ class RadixSelection:
         self._coding = coding = coding_of(input.form)
         self._side_goals, self._goals = side_goals, side_goals * sides
         # Whether the table has only one channel.
-        self._is_alone = groups is None and input.form.channels * input.planes == 1
+        self._is_alone = groups is None and input.numbers == 1
         # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
         room = device.limits["max-compute-workgroup-storage-size"] // 8
         widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS

@@ -164,7 +164,7 @@ class Tally:
         root: str = "tally/tiles.wesl",
     ) -> None:
         self._device, self._input = device, input
-        self.channels = input.form.channels * input.planes * (1 if groups is None else groups)
+        self.channels = input.numbers * (1 if groups is None else groups)
         grouped_slots = 0 if groups is None else _slots_for(self.channels * cells.count)
         policy = _table.policy_of(device)
         self._stage = stage = _stage(

@@ -66,9 +66,9 @@ def _rank_kernel(device: wgpu.GPUDevice, policy: Policy, coding: Coding, value: 
 
 
 def top_k(device: wgpu.GPUDevice, input: Input, k: int, largest: bool) -> Recording:
-    if (numbers := input.form.channels * input.planes) > 1:
+    if input.numbers > 1:
         raise ArgumentError(
-            f"TopK ranks one number for each element, not {numbers}; choose a channel or a "
+            f"TopK ranks one number for each element, not {input.numbers}; choose a channel or a "
             "component, or make one number of them"
         )
     form, coding = input.form, coding_of(input.form)

@@ -40,9 +40,7 @@ class Output:
         element = input.form.element
         is_small = element.itemsize < 4 and element.kind != "b" and input.form.is_stored
         narrows = is_small and result == Scalar(WGSL_NAMES[widened(element)])
-        return cls(
-            result, element if narrows else None, input.form.channels * input.planes, is_flat
-        )
+        return cls(result, element if narrows else None, input.numbers, is_flat)
 
     @property
     def _is_wide(self) -> bool:
