@@ -17,7 +17,15 @@ from gpureduce.gpu._code import constants, flags, mounted
 from gpureduce.gpu._device import binding_limit, cached_on_device, window_alignment
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._guards import check_usage
-from gpureduce.inputs._input import MOST_POSITIONS, Form, Input, Placement, Window, channel_code
+from gpureduce.inputs._input import (
+    ANY_PHASE,
+    MOST_POSITIONS,
+    Form,
+    Input,
+    Placement,
+    Window,
+    channel_code,
+)
 from gpureduce.ops._elements import DType, held_type, is_soft
 from gpureduce.runtime._array import Array, check_reachable, kept_type
 from gpureduce.runtime._view import View, check_numbers
@@ -79,9 +87,8 @@ class ArrayInput(Input):
     @property
     def _width(self) -> int:
         """The positions from the start of an element to the end of its last channel."""
-        return (self.form.channels - 1) * self.strides[
-            -1
-        ] + self.form.element.itemsize // self._unit
+        last_channel = (self.form.channels - 1) * self.strides[-1]
+        return last_channel + self.form.element.itemsize // self._unit
 
     @property
     def most(self) -> int:
@@ -131,16 +138,20 @@ class ArrayInput(Input):
         leads = range(4 if len(walked.x) == 1 else 1)
         phases = frozenset(k for k in leads if fits and k * span % 4 == start % 4)
         inner = walked.line[0]
-        return Placement(
-            resources,
-            len(walked.x) > 1,
-            phases if has_wide_loads else frozenset(range(4)),
-            # Lines lie side by side if they are closer together than the elements of one.
-            inner.length if 0 < inner.stride < (walked.x[0].stride or math.inf) else 1,
+        # Lines lie side by side if they are closer together than the elements of one.
+        are_side_by_side = 0 < inner.stride < (walked.x[0].stride or math.inf)
+        comes_across = (
             self.form.channels == 1
             and span == 1
             and comes_in_fours(walked.line, walked.x)
-            and start % 4 == inner.length % 4 == 0,
+            and start % 4 == inner.length % 4 == 0
+        )
+        return Placement(
+            resources,
+            is_nested=len(walked.x) > 1,
+            phases=phases if has_wide_loads else ANY_PHASE,
+            side_by_side=inner.length if are_side_by_side else 1,
+            comes_across=comes_across,
         )
 
 
@@ -159,11 +170,10 @@ def facts_of(source: Any) -> dict[str, Any]:
         return {} if dtype.names else {"dtype": dtype}
     if not isinstance(source, wgpu.GPUBuffer) or (kept := kept_type(source)) is None:
         return {}
-    (dtype, count), types = kept, _number_types(kept[0])
-    return {
-        "byte_size": count * dtype.itemsize,
-        **({"dtype": types.pop()} if len(types) == 1 else {}),
-    }
+    dtype, count = kept
+    facts = {"byte_size": count * dtype.itemsize}
+    types = _number_types(dtype)
+    return {**facts, "dtype": types.pop()} if len(types) == 1 else facts
 
 
 def _number_types(dtype: DType) -> set[DType]:

@@ -105,7 +105,8 @@ def _texture_form(
                 f"choose from {tuple(present)}"
             )
     stored = {(texels.element(raw), _steps_of(texels, raw)) for texels in formats.values()}
-    (element, steps), (_, dimension, samples) = next(iter(stored)), next(iter(kinds))
+    element, steps = next(iter(stored))
+    _, dimension, samples = next(iter(kinds))
     if len(stored) > 1:
         element, steps = widened(element), None
     can_gather = (
@@ -129,9 +130,8 @@ def _texture_form(
         applied = component.apply("component", element, 4, context, device)
         function = renamed(applied.code, "component", "source.component")
         scope, element, steps = scope | flags("COMPONENT_FUNCTION"), applied.result, None
-    scope |= constants(Element=held_type(element, device)) | channel_code(
-        channels, "INPUT_CHANNELS"
-    )
+    scope |= constants(Element=held_type(element, device))
+    scope |= channel_code(channels, "INPUT_CHANNELS")
     return Form(
         mounted("source", "inputs/texture.wesl", scope) | function,
         element,
@@ -200,7 +200,8 @@ def open_textures(
     kinds = frozenset((each.format, _view_dimension(each), each.sample_count) for each in textures)
     form = _texture_form(device, kinds, aspect, facts.get("channels"), source_component, raw)
     if region and facts.get("clips_region"):
-        (x, y, width, height), (right, bottom, _) = region, mip_size(textures[0], mip_level)
+        x, y, width, height = region
+        right, bottom, _ = mip_size(textures[0], mip_level)
         x, y = min(x, right), min(y, bottom)
         region = x, y, min(width, right - x), min(height, bottom - y)
     shape, parts = parts_of(source, region, mip_level, layer)

@@ -1,4 +1,4 @@
-// A tallier for tally/tiles.wesl that counts nothing, and keeps a thread's best element.
+// The tallier of rounds.wesl. It counts nothing, and keeps a thread's best element.
 
 import gpureduce::element::{Value, choose};
 import gpureduce::quantiles::code::code_of;

@@ -1,4 +1,4 @@
-// The operator of a selection's scan. How many were selected before an element is its place.
+// The operator of Select's scan. How many were selected before an element is its place.
 
 import gpureduce::element::Value;
 

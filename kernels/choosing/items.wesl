@@ -1,4 +1,4 @@
-// What a selection writes: an *item* for each selected element, and after room for all, their number.
+// What Select writes: an *item* for each selected element, and after room for all, their number.
 // An item is the element's index, with INDICES, or else a value for each channel.
 
 import gpureduce::fold::state::State;
@@ -27,7 +27,7 @@ fn channel_of(quad: Quad, k: u32, channel: u32) -> source::Element {
     return quad.channels[channel % source::CHANNELS][k];
 }
 
-// All its channels must be selected.
+// An element is chosen only if all its channels are selected.
 fn is_chosen(quad: Quad, k: u32) -> bool {
     var chosen = quad.inside[k] & selection::is_selected(quad.channels[0][k]);
     @if(CHANNELS_2) chosen &= selection::is_selected(channel_of(quad, k, 1u));
@@ -42,7 +42,7 @@ fn marks_of(quad: Quad) -> u32 {
     return dot(vec4u(chosen), vec4(1u, 2u, 4u, 8u));
 }
 
-// Only the first channel counts.
+// The scan's state for a quad. It has a number for each channel, but only the first is used.
 fn state_of(marks: u32) -> State {
     var state = State();
     state[0] = countOneBits(marks);

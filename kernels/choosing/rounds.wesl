@@ -1,8 +1,8 @@
 // Finds the finalists for a small k, in fewer dispatches than a radix selection takes.
 //
 // The FIRST_PASS posts each tile's best. In the second, a tile gives up its elements best first, one
-// in each round, until k elements are known to be better. For all but k tiles that is so at once,
-// and they are not read again.
+// in each round, until k elements are known to be better. Only the k tiles with the best
+// elements can give up any, so the others are not read again.
 
 import gpureduce::choosing::finalists::{append, finalists};
 import gpureduce::quantiles::code::top_job;
@@ -11,7 +11,8 @@ import gpureduce::tally::job::{tally_job, tile_number};
 import gpureduce::tally::tiles::tally_trip;
 import gpureduce::walks::batch::THREADS;
 
-// One for each element that a tile gives up, one for the first that it keeps, and one to begin.
+// A tile takes a round to test its posted best, one for each element that it gives up, and one for
+// the first that it keeps.
 const ROUNDS: u32 = constants::MOST_WANTED + 2u;
 
 var<storage, read_write> tile_bests: array<Code>;
@@ -47,7 +48,7 @@ fn least_word(round: u32, word: u32, is_least: ptr<function, bool>) -> u32 {
     return least;
 }
 
-// Every thread must call this, and `may_be_wanted`.
+// The best of the threads' best codes. Every thread must call this.
 fn best_of_workgroup(round: u32) -> Code {
     var is_least = true;
     var words = vec4u();
@@ -57,7 +58,8 @@ fn best_of_workgroup(round: u32) -> Code {
     return as_code(words);
 }
 
-// `taken` elements of this tile are better than the one with this code.
+// Whether fewer than k elements are known to beat this code: the `taken` ones of this tile, and the
+// bests of other tiles. Every thread must call this.
 fn may_be_wanted(code: Code, taken: u32, own_tile: u32, round: u32, rank: u32) -> bool {
     var rivals = select(0u, top_job.wanted, is_same(code, tallier::NONE));
     for (var tile = rank; tile < tally_job.tiles; tile += THREADS) {

@@ -2,7 +2,7 @@
 // scan/striped.wesl. A *stripe* is one quad of each thread.
 //
 // While it waits for its place, a thread holds only a bit for each element, and then reads them again
-// from the cache. With STAGED, the items of a few stripes at a time close ranks in workgroup memory,
+// from the cache. With STAGED, the items of a few stripes at a time are packed together in workgroup memory,
 // so that neighbouring threads write neighbouring words.
 
 import gpureduce::choosing::items::{

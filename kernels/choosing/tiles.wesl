@@ -1,16 +1,16 @@
 // A pass of the radix selection of the k-th best. It is like tally/tiles.wesl, but reads less.
 //
 // In the first pass each thread notes its best element. Once the goal is known to be better than
-// that, the thread reads no more. Once few elements share the goal's prefix, none does: every later
-// digit then comes out as the greatest, and the last pass collects them all.
+// that, the thread reads no more. Once few elements share the goal's prefix, no thread counts any
+// more. Every later digit then comes out as the greatest, so the last pass collects them all.
 
-import gpureduce::quantiles::goals::{as_code, known_goal, select_job, top_word};
+import gpureduce::quantiles::goals::{as_code, known_goal, radix_job, top_word};
 import gpureduce::tally::job::{tally_job, tile_number};
 import gpureduce::tally::table;
 import gpureduce::tally::tiles::tally_trip;
 import gpureduce::walks::batch::THREADS;
 
-// Ranking takes the square of the finalists, so more than this are worth another pass.
+// The time to rank finalists grows with their square, so more than this are worth another pass.
 const FEW_SHARERS = 1024u;
 
 // The top word of each thread's best code.
@@ -19,7 +19,7 @@ var<storage, read_write> thread_bests: array<u32>;
 fn may_hold_any(thread: u32) -> bool {
     @if(FIRST_PASS) return true;
     @else {
-        let known = top_word(as_code(select_job.prefix_mask));
+        let known = top_word(as_code(radix_job.prefix_mask));
         return (thread_bests[thread] & known) <= top_word(known_goal(0u, 0u).prefix);
     }
 }

@@ -1,4 +1,4 @@
-// Moves the table into the result. A thread has one cell.
+// Moves the table into the result. Each thread moves one cell.
 
 import gpureduce::tally::drain::take;
 import gpureduce::tally::job::{item_of, tally_job};

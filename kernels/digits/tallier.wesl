@@ -13,7 +13,7 @@ import gpureduce::wide::{Wide, is_less};
 struct DigitsJob { prefix_mask: Wide, prefixes: u32, shift: u32, digit_bits: u32 }
 
 var<uniform> digits_job: DigitsJob;
-// Each channel's, in rising order. Of equal ones, the last gets the counts.
+// The prefixes of each channel, in rising order. Of equal ones, the last gets the counts.
 var<storage, read> key_prefixes: array<Wide>;
 
 fn begin(rank: u32, line: u32) {}

@@ -5,7 +5,7 @@ import gpureduce::choosing::finalists::finalists;
 import gpureduce::quantiles::code::top_job;
 import gpureduce::quantiles::goals::{
     Census, Code, DIGITS, Goal, NAN_CELL, cell_of, followed_by, is_same, known_goal, leader_of,
-    select_job,
+    radix_job,
 };
 import gpureduce::quantiles::ranks::ranks_of;
 import gpureduce::tally::drain::take;
@@ -17,7 +17,8 @@ var<storage, read_write> channel_census: array<Census>;
 const THREADS = 256u;
 // Each thread has a *block* of this many consecutive digits, from 1 to 16.
 const BLOCK = DIGITS / THREADS;
-const RUN = 16u;
+// The counts of the blocks are added up in *bunches* of this many.
+const BUNCH = 16u;
 
 // First each digit's count, then the sum of the earlier counts of its block.
 var<workgroup> in_block: array<u32, DIGITS + DIGITS / 32u>;
@@ -60,7 +61,7 @@ fn share_counts(thread: u32, first: u32, four: vec4u) {
     share_count(thread, first + 3u, four.w);
 }
 
-// Without a loop, so that the loads overlap.
+// Moves a leader's row of the table into `in_block`. It has no loop, so that the loads overlap.
 fn take_row(channel: u32, leader: u32, thread: u32) {
     let a = take_counts(channel, leader, thread, 0u);
     @if(DIGITS_2048) let b = take_counts(channel, leader, thread, 4u);
@@ -104,26 +105,26 @@ fn four_counts(first: u32, stride: u32, end: u32) -> u32 {
         + count_at(first + 2u * stride, end) + count_at(first + 3u * stride, end);
 }
 
-// Adds up to RUN of `counts`.
-fn run_of_counts(first: u32, stride: u32, end: u32) -> u32 {
+// Adds up to BUNCH of `counts`.
+fn bunch_of_counts(first: u32, stride: u32, end: u32) -> u32 {
     return four_counts(first, stride, end) + four_counts(first + 4u * stride, stride, end)
         + four_counts(first + 8u * stride, stride, end) + four_counts(first + 12u * stride, stride, end);
 }
 
-// Fills `below` and returns the total: first within runs of blocks, then across them.
+// Fills `below` and returns the total: first within bunches of blocks, then across them.
 fn accumulate(block: u32) -> u32 {
-    let run_start = block - block % RUN;
+    let bunch_start = block - block % BUNCH;
     workgroupBarrier();
     let count = sum_block(block);
     counts[block] = count;
     workgroupBarrier();
-    let within_run = run_of_counts(run_start, 1u, block);
+    let within_bunch = bunch_of_counts(bunch_start, 1u, block);
     workgroupBarrier();
-    counts[block] = within_run + count;
+    counts[block] = within_bunch + count;
     workgroupBarrier();
-    below[block] = run_of_counts(RUN - 1u, RUN, run_start) + within_run;
+    below[block] = bunch_of_counts(BUNCH - 1u, BUNCH, bunch_start) + within_bunch;
     workgroupBarrier();
-    return run_of_counts(RUN - 1u, RUN, THREADS);
+    return bunch_of_counts(BUNCH - 1u, BUNCH, THREADS);
 }
 
 // How many elements have a lesser digit.
@@ -146,8 +147,8 @@ fn digit_at(rank: u32) -> u32 {
 fn first_rank(goal: u32, total: u32) -> u32 {
     @if(TOP) return max(min(top_job.wanted, total), 1u) - 1u;
     @else {
-        let ranks = ranks_of(goal % select_job.side_goals, total);
-        return select(ranks.high, ranks.low, goal < select_job.side_goals);
+        let ranks = ranks_of(goal % radix_job.side_goals, total);
+        return select(ranks.high, ranks.low, goal < radix_job.side_goals);
     }
 }
 
@@ -155,7 +156,8 @@ fn first_rank(goal: u32, total: u32) -> u32 {
 fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let leader = workgroup.x;
     let channel = tally_job.first_tile.y + workgroup.y;
-    // The rows of goals that do not lead are empty. Taking before knowing hides the latency.
+    // The row of a goal that does not lead is empty, so it does no harm to take it before that is
+    // known. Then the loads need not wait for the answer.
     @if(FIRST_PASS) let prefix = Code();
     @else let prefix = known_goal(channel, leader).prefix;
     take_row(channel, leader, thread);
@@ -170,20 +172,20 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
     @elif(FIRST_PASS) if thread == THREADS - 1u {
         channel_census[channel] = Census(total, take(channel, NAN_CELL, 0u));
     }
-    for (var goal = thread; goal < select_job.channel_goals; goal += THREADS) {
+    for (var goal = thread; goal < radix_job.channel_goals; goal += THREADS) {
         @if(FIRST_PASS) var known = Goal();
         @else let known = known_goal(channel, goal);
-        @if(FIRST_PASS) known.rank = first_rank(goal, total);
+        @if(FIRST_PASS) known.target_rank = first_rank(goal, total);
         @if(FIRST_PASS) let follows = true;
         @else let follows = is_same(known.prefix, prefix);
         if follows {
-            let digit = digit_at(known.rank);
+            let digit = digit_at(known.target_rank);
             var next = Goal();
             next.prefix = followed_by(prefix, digit);
-            next.rank = known.rank - count_below(digit);
+            next.target_rank = known.target_rank - count_below(digit);
             @if(TALLY_WITNESS) next.witness = witnesses[digit];
             @if(TOP) next.sharers = count_with(digit, total);
-            next_goals[channel * select_job.channel_goals + goal] = next;
+            next_goals[channel * radix_job.channel_goals + goal] = next;
         }
     }
 }

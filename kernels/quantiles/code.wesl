@@ -5,7 +5,7 @@ import gpureduce::order::{to_key, to_level};
 import gpureduce::quantiles::goals::{Code, Goal};
 import gpureduce::quantiles::keys::{Key, key_of, value_of};
 
-// What makes the least key, or the least number of steps, zero.
+// Added to a signed short code, so that the least one is zero.
 @if(CODE_SHORT) const BIAS: u32 = constants::CODE_BIAS;
 
 // With TOP: k, and the bits to flip in a value's code so that the best comes first.
@@ -13,7 +13,7 @@ struct TopJob { wanted: u32, flips: u32 }
 
 var<uniform> top_job: TopJob;
 
-// In integers, since `pack2x16float` may flush subnormals.
+// The code of a float16. It is computed in integers, since `pack2x16float` may flush subnormals.
 fn half_code(x: f32) -> u32 {
     let magnitude = bitcast<u32>(x) & 0x7fffffffu;
     let normal = min((magnitude >> 13u) - (112u << 10u), 0x7c00u);
@@ -38,7 +38,8 @@ fn code_of(x: Value, index: u32) -> Code {
     @else return value_code(x);
 }
 
-// After the last pass. A float's short code does not say how the driver rounded it; a witness does.
+// The element that a goal stands for, after the last pass. A float's short code does not say how the
+// driver rounded it, so its witness is used.
 fn element_of(goal: Goal) -> Value {
     @if(TALLY_WITNESS) return bitcast<Value>(goal.witness);
     @elif(CODE_SHORT) return bitcast<Value>(goal.prefix - BIAS);

@@ -1,8 +1,9 @@
 // Radix selection. Each element has an unsigned *code* in the same order, which is cut into *digits*.
 //
-// A *goal* is an element of a known rank. Each pass finds one more digit of its code, by tallying
-// the next digit of the elements that share its *prefix*, the digits found so far. Goals with the
-// same prefix share a row of the table, that of the first of them: their *leader*.
+// A *goal* is an element that is wanted by its *target rank*, its place in sorted order. Each pass
+// finds one more digit of its code, by tallying the next digit of the elements that share its
+// *prefix*, the digits found so far. Goals with the same prefix share a row of the table, that of the
+// first of them: their *leader*.
 //
 // A channel has a goal for each q, in rising order. To interpolate it has a second such *side*,
 // with the elements that follow those of the first. With TOP, the one goal is the k-th best element.
@@ -12,25 +13,25 @@
 @elif(VALUE_64 || TOP) alias Code = vec2u;
 @else alias Code = u32;
 
-// The cells of a row.
+// How many values this pass's digit can have. A row of the table has a cell for each.
 const DIGITS: u32 = constants::DIGITS;
 const NO_GOAL = 0xffffffffu;
 
 struct Goal {
     // The digits that are not known yet are zeros.
     prefix: Code,
-    // Among the elements with that prefix.
-    rank: u32,
-    // With TALLY_WITNESS, the bits of one of them.
+    // Counted among the elements with that prefix.
+    target_rank: u32,
+    // With TALLY_WITNESS, the bits of one of those elements.
     witness: u32,
-    // How many they are.
+    // How many elements have that prefix.
     @if(TOP) sharers: u32,
 }
 
 // How many of a channel's selected elements are numbers, and how many NaN.
 struct Census { numbers: u32, nans: u32 }
 
-struct SelectJob {
+struct RadixJob {
     // The bits of a code that are known, and those of this pass's digit.
     prefix_mask: vec4u,
     digit_mask: vec4u,
@@ -40,8 +41,8 @@ struct SelectJob {
     channel_goals: u32,
 }
 
-var<uniform> select_job: SelectJob;
-// As the pass before left them.
+var<uniform> radix_job: RadixJob;
+// The goals as the pass before left them.
 var<storage, read> known_goals: array<Goal>;
 
 fn as_code(words: vec4u) -> Code {
@@ -66,6 +67,7 @@ fn is_same(a: Code, b: Code) -> bool {
     return all(as_words(a) == as_words(b));
 }
 
+// Mixes a code's words into one. If only one of them is not zero, it gives that one.
 fn one_word(code: Code) -> u32 {
     let words = as_words(code);
     return words.x ^ words.y ^ words.z;
@@ -78,31 +80,31 @@ fn top_word(code: Code) -> u32 {
 }
 
 fn prefix_of(code: Code) -> Code {
-    return code & as_code(select_job.prefix_mask);
+    return code & as_code(radix_job.prefix_mask);
 }
 
 fn digit_of(code: Code) -> u32 {
-    return one_word(code & as_code(select_job.digit_mask)) >> select_job.shift;
+    return one_word(code & as_code(radix_job.digit_mask)) >> radix_job.shift;
 }
 
 fn followed_by(prefix: Code, digit: u32) -> Code {
-    return prefix | (Code(digit << select_job.shift) & as_code(select_job.digit_mask));
+    return prefix | (Code(digit << radix_job.shift) & as_code(radix_job.digit_mask));
 }
 
 fn known_goal(channel: u32, goal: u32) -> Goal {
-    return known_goals[channel * select_job.channel_goals + goal];
+    return known_goals[channel * radix_job.channel_goals + goal];
 }
 
 fn cell_of(leader: u32, digit: u32) -> u32 {
     return leader * DIGITS + digit;
 }
 
-// The first pass has one row, and this after it.
+// The first pass has one row, followed by a cell that counts NaN.
 const NAN_CELL = DIGITS;
 
 fn leader_on_side(channel: u32, first: u32, prefix: Code) -> u32 {
     var low = first;
-    var high = first + select_job.side_goals - 1u;
+    var high = first + radix_job.side_goals - 1u;
     while low < high {
         let middle = (low + high) / 2u;
         if is_before(known_goal(channel, middle).prefix, prefix) {
@@ -114,11 +116,11 @@ fn leader_on_side(channel: u32, first: u32, prefix: Code) -> u32 {
     return select(NO_GOAL, low, is_same(known_goal(channel, low).prefix, prefix));
 }
 
-// It decides barriers, so DirectX's compiler needs it to have only one `return`.
+// Its result decides who reaches a barrier, so DirectX's compiler allows it only one `return`.
 fn leader_of(channel: u32, prefix: Code) -> u32 {
     var leader = leader_on_side(channel, 0u, prefix);
-    if leader == NO_GOAL && select_job.side_goals != select_job.channel_goals {
-        leader = leader_on_side(channel, select_job.side_goals, prefix);
+    if leader == NO_GOAL && radix_job.side_goals != radix_job.channel_goals {
+        leader = leader_on_side(channel, radix_job.side_goals, prefix);
     }
     return leader;
 }

@@ -3,7 +3,7 @@
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::goals;
-import gpureduce::quantiles::goals::{Code, NO_GOAL, is_same, known_goal, one_word, select_job};
+import gpureduce::quantiles::goals::{Code, NO_GOAL, is_same, known_goal, one_word, radix_job};
 
 const HINT_BITS: u32 = constants::HINT_BITS;
 const HINTS = 1u << HINT_BITS;
@@ -24,10 +24,10 @@ fn prefix_of(goal: u32) -> Code {
     return known_goal(first_channel, goal).prefix;
 }
 
-// For every thread, before a barrier.
+// Every thread must call this, and a barrier must follow.
 fn fill(rank: u32, line: u32) {
     first_channel = line;
-    let each = select_job.channel_goals;
+    let each = radix_job.channel_goals;
     for (var hint = rank; hint < HINTS; hint += THREADS) {
         atomicStore(&hints[hint], NO_GOAL);
     }
@@ -52,5 +52,5 @@ fn leader_of(channel: u32, prefix: Code) -> u32 {
     if hint >= CROWDED {
         return goals::leader_of(first_channel + channel, prefix);
     }
-    return select(NO_GOAL, hint - channel * select_job.channel_goals, is_same(prefix_of(hint), prefix));
+    return select(NO_GOAL, hint - channel * radix_job.channel_goals, is_same(prefix_of(hint), prefix));
 }

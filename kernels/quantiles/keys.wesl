@@ -4,7 +4,7 @@ import gpureduce::element::Value;
 import gpureduce::soft::value::{bits_of, from_bits};
 import gpureduce::wide::Wide;
 
-// Unsigned, in the elements' order. The low word is first.
+// Keys are unsigned, and in the elements' order. The low word is first.
 @if(VALUE_64) alias Key = vec2u;
 @else alias Key = u32;
 
@@ -15,7 +15,7 @@ struct KeysJob {
     // Each channel of a line counts as a line here.
     lines: u32,
     length: u32,
-    // The keys from one line to the next, and from one place to the next.
+    // How many keys lie from one line to the next, and from one place to the next.
     line_step: u32,
     place_step: u32,
 }

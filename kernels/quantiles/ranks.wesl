@@ -15,7 +15,7 @@ const AVERAGED = 5u;
 
 struct Method { rule: u32, counts_from_one: u32 }
 
-// Two float64.
+// A row of `Method.table` in binning/_ranks.py: the bits of two float64.
 struct Fraction { q: Wide, added: Wide }
 
 var<uniform> method: Method;
@@ -25,7 +25,7 @@ var<storage, read> fractions: array<Fraction>;
 struct Ranks {
     low: u32,
     high: u32,
-    // Of the element at `high`.
+    // How much the element at `high` counts in a blend.
     weight: Soft,
 }
 

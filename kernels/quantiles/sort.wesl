@@ -18,7 +18,7 @@ struct SortJob {
 
 var<uniform> sort_job: SortJob;
 
-// By place, then by line: so neighbouring threads compare neighbouring words.
+// The same place of all lines is adjacent, so that neighbouring threads compare neighbouring words.
 var<workgroup> held: array<Key, HELD>;
 
 // A key, and where it goes in `held`.
@@ -35,7 +35,7 @@ fn load_key(first_line: u32, nth: u32) -> Loaded {
     return Loaded(select(LAST_KEY, key, place < keys_job.length), (place << sort_job.line_bits) | line);
 }
 
-// Four at a time, so that the loads overlap.
+// Fills `held` four keys at a time, so that the loads overlap.
 fn load(first_line: u32, rank: u32) {
     for (var nth = rank; nth < HELD; nth += 4u * THREADS) {
         let a = load_key(first_line, nth);

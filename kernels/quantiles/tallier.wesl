@@ -1,4 +1,4 @@
-// Tallies the next digit of each element that has a goal's prefix. In the FIRST_PASS all have.
+// Tallies the next digit of each element that has a goal's prefix. In the FIRST_PASS, that is all.
 // With COLLECTS it counts nothing, and makes a finalist of each element up to the goal's prefix.
 
 import gpureduce::element::{Value, is_nan};
@@ -7,7 +7,7 @@ import gpureduce::quantiles::code::code_of;
 import gpureduce::quantiles::goals;
 import gpureduce::quantiles::goals::{
     Code, NAN_CELL, NO_GOAL, cell_of, digit_of, is_before, is_same, known_goal,
-    prefix_of, select_job, top_word,
+    prefix_of, radix_job, top_word,
 };
 import gpureduce::quantiles::hints;
 import gpureduce::tally::table;
@@ -23,7 +23,7 @@ var<private> index: u32 = 0u;
 var<private> best_word: u32 = 0xffffffffu;
 
 fn four_prefixes(channel: u32, first: u32) -> Four {
-    let four = min(first + vec4(0u, 1u, 2u, 3u), vec4(select_job.channel_goals - 1u));
+    let four = min(first + vec4(0u, 1u, 2u, 3u), vec4(radix_job.channel_goals - 1u));
     return Four(
         known_goal(channel, four.x).prefix,
         known_goal(channel, four.y).prefix,
@@ -50,14 +50,14 @@ fn first_match(same: vec4<bool>, first: u32, otherwise: u32) -> u32 {
     return select(select(last_two, first + 1u, same.y), first, same.x);
 }
 
-// Most elements have none, which is quicker to tell than who leads.
+// Most elements have no goal's prefix, and it is quicker to rule that out than to find a leader.
 fn may_have_leader(channel: u32, prefix: Code) -> bool {
     @if(EIGHT_GOALS) return any(matches(prefixes[0], prefix) | matches(more_prefixes, prefix));
     @elif(FEW_GOALS && !TOP) return any(matches(prefixes[channel], prefix));
     @else return true;
 }
 
-// For a prefix that `may_have_leader`.
+// Call it only if `may_have_leader`, since the last of a few goals is taken without a test.
 fn leader_of(channel: u32, prefix: Code) -> u32 {
     @if(GROUPED) return goals::leader_of(channel, prefix);
     @elif(TOP) return select(NO_GOAL, 0u, is_same(prefixes[0][0], prefix));

@@ -1,9 +1,9 @@
 // Folds a tile into a state for each label, with any operator, and to the same bits on every run.
 //
 // Each workgroup has a *table* of states to itself, and a later dispatch merges the tables. A thread
-// folds a *run* of elements with one label in its registers. When a batch has another label for any
-// thread, the workgroup takes a *turn*: those threads hand their runs in, and start new ones. See
-// reduce/table.wesl.
+// folds a *streak* of elements with one label in its registers. When a batch has another label for
+// any thread, the workgroup takes a *turn*: those threads hand their streaks in to the table, and
+// start new ones. See reduce/table.wesl.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::fold::thread::fold_batch;
@@ -13,8 +13,9 @@ import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
 import gpureduce::walks::quad::Quad;
 
 struct LabelsJob {
-    // Of the window, and the number among them of workgroup 0's.
+    // How many tiles the window has along each axis.
     tiles: vec3u,
+    // The tile of workgroup 0, counted through the window.
     first_tile: u32,
     trips: u32,
     groups: u32,
@@ -65,40 +66,41 @@ fn read_trip(tile: vec3u, rank: u32, trip: u32) -> Batch {
 
 // A key is a place with some bits flipped. Each thread flips others, so that the threads take their
 // labels in different orders, and fewer meet in one turn.
-struct Run { key: u32, state: State }
+struct Streak { key: u32, state: State }
 
-// Above every place's key, and below those of NONE.
-const NO_RUN = 0x80000000u;
+// The key of a thread that has no streak. It is above every place's key, and below those of NONE.
+const NO_STREAK = 0x80000000u;
 
-// The remainders name some quads of a short batch twice. A batch has at most four quads here.
+// Folds a batch one label at a time, and returns the streak that is still open. Every thread must
+// call this. A batch has at most four quads here; in a shorter one, `% BATCH` names some twice.
 fn fold_in_turns(
-    earlier: Run, batch: Batch, places: array<vec4u, 4>, ends_runs: bool, rank: u32, ballot: ptr<function, u32>,
-) -> Run {
+    earlier: Streak, batch: Batch, places: array<vec4u, 4>, ends_streaks: bool, rank: u32, ballot: ptr<function, u32>,
+) -> Streak {
     let flips = vec4(rank * 0x2c5u % 1024u);
     var left = array(places[0] ^ flips, places[1] ^ flips, places[2] ^ flips, places[3] ^ flips);
-    var run = earlier;
-    if run.key == NO_RUN {
-        run.key = least(left);
+    var streak = earlier;
+    if streak.key == NO_STREAK {
+        streak.key = least(left);
     }
     var takes_turn = true;
     while takes_turn {
         var chosen = batch;
-        chosen[0].inside = left[0] == vec4(run.key);
-        chosen[1 % BATCH].inside = left[1] == vec4(run.key);
-        chosen[2 % BATCH].inside = left[2] == vec4(run.key);
-        chosen[3 % BATCH].inside = left[3] == vec4(run.key);
-        run.state = combine_states(run.state, fold_batch(chosen));
-        left = array(without(left[0], run.key), without(left[1], run.key), without(left[2], run.key), without(left[3], run.key));
+        chosen[0].inside = left[0] == vec4(streak.key);
+        chosen[1 % BATCH].inside = left[1] == vec4(streak.key);
+        chosen[2 % BATCH].inside = left[2] == vec4(streak.key);
+        chosen[3 % BATCH].inside = left[3] == vec4(streak.key);
+        streak.state = combine_states(streak.state, fold_batch(chosen));
+        left = array(without(left[0], streak.key), without(left[1], streak.key), without(left[2], streak.key), without(left[3], streak.key));
         let next = least(left);
-        let ends = (run.key != NO_RUN) & (ends_runs | (next != NO_RUN));
+        let ends = (streak.key != NO_STREAK) & (ends_streaks | (next != NO_STREAK));
         takes_turn = does_any(ends, ballot);
         if takes_turn {
-            if table::hand_in(select(NONE, run.key ^ flips.x, ends), run.state, rank) & ends {
-                run = Run(next, empty_state());
+            if table::hand_in(select(NONE, streak.key ^ flips.x, ends), streak.state, rank) & ends {
+                streak = Streak(next, empty_state());
             }
         }
     }
-    return run;
+    return streak;
 }
 
 fn without(keys: vec4u, key: u32) -> vec4u {
@@ -107,7 +109,7 @@ fn without(keys: vec4u, key: u32) -> vec4u {
 
 fn least(keys: array<vec4u, 4>) -> u32 {
     let four = min(min(keys[0], keys[1]), min(keys[2], keys[3]));
-    return min(min(four.x, four.y), min(min(four.z, four.w), NO_RUN));
+    return min(min(four.x, four.y), min(min(four.z, four.w), NO_STREAK));
 }
 
 @compute @workgroup_size(THREADS)
@@ -122,7 +124,7 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     atomicStore(&votes, 0u);
     table::open(rank, workgroup.x * states + first, min(labels_job.own_states, states - first));
     var ballot = 0u;
-    var run = Run(NO_RUN, empty_state());
+    var streak = Streak(NO_STREAK, empty_state());
     @if(IN_ORDER) let trips = 4u * labels_job.trips;
     @else let trips = labels_job.trips;
     for (var trip = 0u; trip < trips; trip++) {
@@ -133,8 +135,8 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
             places_of(batch[2 % BATCH], line, first),
             places_of(batch[3 % BATCH], line, first),
         );
-        @if(IN_ORDER) let ends_runs = true;
-        @else let ends_runs = trip == trips - 1u;
-        run = fold_in_turns(run, batch, places, ends_runs, rank, &ballot);
+        @if(IN_ORDER) let ends_streaks = true;
+        @else let ends_streaks = trip == trips - 1u;
+        streak = fold_in_turns(streak, batch, places, ends_streaks, rank, &ballot);
     }
 }

@@ -28,7 +28,7 @@ struct PyramidJob {
 
 var<uniform> pyramid_job: PyramidJob;
 
-// The third level takes the place of the first.
+// The workgroup's part of the first level, then of the second. The third overwrites the first.
 var<workgroup> shared_states: array<State, FIRST * FIRST + SECOND * SECOND>;
 var<private> own_part: vec2u;
 
@@ -54,7 +54,7 @@ fn shared_place(cell: vec2u, level: u32) -> u32 {
     return select(within.y * FIRST, FIRST * FIRST + within.y * SECOND, level == 1u) + within.x;
 }
 
-// A child of a cell of this level.
+// The state of a child of a cell of this level. It is empty for a child beyond `end`.
 fn child_state(child: vec2u, end: vec2u, level: u32) -> State {
     // Read before the test, so that a thread's loads need not wait for each other.
     let at = min(child, end - 1u);

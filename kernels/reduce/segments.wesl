@@ -1,5 +1,5 @@
-// A result for each *segment*: the run of elements between two offsets. Each line of
-// reduce/share.wesl is one line of one segment.
+// A result for each *segment*: the elements between two offsets. Threads are seated as in
+// reduce/share.wesl, with a line for each segment, or for each of its planes.
 //
 // No segment takes long, however long it is. Earlier dispatches of this kernel leave the *totals* of
 // all small blocks of the source, and of all large ones. A segment then is a few elements at each
@@ -18,7 +18,7 @@ const SMALL_BLOCK: u32 = constants::SMALL_BLOCK;
 const LARGE_BLOCK: u32 = constants::LARGE_BLOCK;
 
 struct SegmentsJob {
-    // Of the window, in elements.
+    // Where the window starts in the source, and its length, in elements.
     start: u32,
     length: u32,
     // An offset counts rows of this many elements.
@@ -32,7 +32,7 @@ struct SegmentsJob {
 
 var<uniform> segments_job: SegmentsJob;
 
-// Within the window, whatever the offsets hold.
+// A segment's start and end in the window. They are clamped to it, whatever the offsets hold.
 fn ends_of(segment: u32) -> vec2u {
     let job = segments_job;
     var ends = vec2(segment, segment + 1u) * job.block;
@@ -52,7 +52,7 @@ fn in_blocks(ends: vec2u, block: u32, has_totals: bool) -> vec2u {
     return select(vec2(ends.y), inner, has_totals & (inner.x < inner.y));
 }
 
-// A lane's share. An operator whose order matters has one lane.
+// Folds one lane's share of a segment. An operator whose order matters has one lane.
 fn fold_segment(segment: u32, line: u32, lane: u32) -> State {
     let ends = ends_of(segment);
     let small = in_blocks(ends, SMALL_BLOCK, segments_job.levels > 0u);

@@ -4,11 +4,11 @@
 // cut into tiles, and a workgroup takes the same tile of several lines. The threads on one line
 // are its *lanes*.
 //
-// A thread's *share* is its first place, and its line. It is folded
-// as if it were the tile of a workgroup of one thread, which is why THREADS is 1.
+// A thread's *share* is its first place, and its line. It is folded as if it were the tile of a
+// workgroup of one thread, which is why THREADS is 1.
 
 struct Job {
-    // Of workgroup (0, 0). It is not zero when the work takes several dispatches.
+    // What to add to a workgroup's id. It is not zero when the work takes several dispatches.
     first_workgroup: vec2u,
     lines: u32,
     lines_per_workgroup: u32,

@@ -1,5 +1,6 @@
-// A workgroup's table of states, to which its threads add in the order of their ranks. In workgroup
-// memory it would leave room for too few workgroups at once: 576 means took a third longer.
+// A workgroup's table of states, to which its threads add in the order of their ranks. It is in a
+// storage buffer. In workgroup memory it would let too few workgroups run at once: the means of 576
+// labels took a third longer.
 //
 // The threads that hand in a state for one place are *peers*. They find each other through the bits
 // that they set in that place's *bucket*, so timing changes nothing. In each *row* of eight ranks
@@ -10,7 +11,7 @@ import gpureduce::walks::batch::THREADS;
 
 const NONE = 0xffffffffu;
 const BUCKETS: u32 = constants::BUCKETS;
-// At most four.
+// A bucket has a bit for each thread, in at most four words.
 const PEER_WORDS = (THREADS + 31u) / 32u;
 
 var<workgroup> buckets: array<atomic<u32>, BUCKETS * PEER_WORDS>;
@@ -19,7 +20,7 @@ var<workgroup> handed_places: array<u32, THREADS>;
 
 var<private> first_slot: u32 = 0u;
 
-// Every thread must call this. The table is so many slots of the partials.
+// Every thread must call this. It clears the table, which is `places` partials from `slot` on.
 fn open(rank: u32, slot: u32, places: u32) {
     first_slot = slot;
     for (var bucket = rank; bucket < BUCKETS; bucket += THREADS) {
@@ -46,7 +47,7 @@ fn peer_word(bucket: u32, word: u32) -> u32 {
     return atomicLoad(&buckets[word * BUCKETS + bucket]);
 }
 
-// NONE if there are none.
+// The least rank among the peers, or NONE if there are none.
 fn first_of(peers: vec4u) -> u32 {
     let ranks = firstTrailingBit(peers) | vec4(0u, 32u, 64u, 96u);
     return min(min(ranks.x, ranks.y), min(ranks.z, ranks.w));

@@ -13,7 +13,8 @@ fn take_four(at: vec4u) -> vec4u {
     return words;
 }
 
-// A word of a cell, from all copies. A table with sums has only one.
+// Takes a word of a cell from all copies: counts add up, and witnesses are equal or zero. A table
+// with sums has only one copy.
 fn take(channel: u32, cell: u32, word: u32) -> u32 {
     let first = (channel * tally_job.channel_cells + cell) * WORDS + word;
     @if(SPREAD) {

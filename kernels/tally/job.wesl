@@ -10,16 +10,17 @@ const WORDS: u32 = constants::CELL_WORDS;
 @else const COPIES = 1u;
 
 struct TallyJob {
-    // That of workgroup (0, 0, 0). It is not zero when the work takes several dispatches.
+    // The tile of workgroup (0, 0, 0). It is not zero when the work takes several dispatches.
     first_tile: vec3u,
     trips: u32,
     lines: u32,
     groups: u32,
-    // Of the whole table: for each group, each channel of each line.
+    // How many channels the whole table has: for each group, each channel of each line.
     channels: u32,
     channel_cells: u32,
     copy_words: u32,
-    // Tiles are numbered through all windows, from this window's first, and are so many in all.
+    // Tiles are numbered through all windows. These are what a step along each axis of this window
+    // adds, the number of its first tile, and how many tiles all windows have.
     tile_steps: vec3u,
     first_number: u32,
     tiles: u32,

@@ -27,7 +27,7 @@ fn slots_in_use() -> u32 {
     @else return CHANNELS * tally_job.channel_cells;
 }
 
-// For every thread, before a barrier.
+// Clears the slots. Every thread must call this, and a barrier must follow.
 fn open(rank: u32, line: u32, workgroup: u32) {
     table_start = workgroup % COPIES * tally_job.copy_words + line * tally_job.channel_cells * WORDS;
     for (var word = rank; word < slots_in_use() * WORDS; word += THREADS) {
@@ -44,7 +44,7 @@ fn place_of(channel: u32, channel_cell: u32) -> Place {
     let cell = channel * tally_job.channel_cells + channel_cell;
     @if(!CACHED) return Place(cell * WORDS, true);
     @else {
-        // Staggered, since channels tend to crowd the same cells of their rows.
+        // Channels tend to crowd the same cells, so the offset keeps those from wanting one slot.
         let slot = (cell + cell / SLOTS * 109u) % SLOTS;
         if atomicLoad(&slot_owners[slot]) == FREE {
             _ = atomicCompareExchangeWeak(&slot_owners[slot], FREE, cell);
@@ -68,7 +68,7 @@ fn count(place: Place) {
     _ = add(place, 0u, 1u);
 }
 
-// All elements of a cell must have the same bits.
+// Notes the bits of an element in its cell. Any thread may win, so all must bring the same bits.
 fn witness(place: Place, bits: u32) {
     if place.in_slot {
         atomicStore(&slot_words[place.word + 1u], bits);
@@ -97,7 +97,7 @@ fn hand_over(slot: u32, word: u32, amount: u32) {
     }
 }
 
-// For every thread, after a barrier.
+// Adds the slots to the table. Every thread must call this, after a barrier.
 fn close(rank: u32) {
     for (var word = rank; word < slots_in_use() * WORDS; word += THREADS) {
         let amount = atomicLoad(&slot_words[word]);

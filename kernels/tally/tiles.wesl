@@ -1,11 +1,11 @@
 // Tallies the selected elements of each tile of a source. The package `tallier` says where:
 //
-//   fn begin(rank: u32, line: u32)               for every thread, before a barrier
-//   fn is_usual() -> bool                           whether its rare cases can be ruled out
+//   fn begin(rank: u32, line: u32)                  called by every thread, before a barrier
+//   fn is_usual() -> bool                           whether `tally` may leave out its rare cases
 //   fn tally(x: Value, channel: u32, usual: bool)   for every selected element
 //
 // A channel counts from the workgroup's line. With GROUPED it counts through the whole table.
-// With TOP, the tallier also has a private variable `index`, which gets each element's.
+// With TOP, the tallier also has a private variable `index`, which is set to each element's index.
 
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
 import gpureduce::walks::quad::{CHANNELS, Four, Quad};

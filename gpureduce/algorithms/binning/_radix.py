@@ -143,7 +143,7 @@ class RadixSelection:
         }
         size = (_TOP_GOAL_BYTES if self._is_top else _GOAL_BYTES) * self._goals * tally.channels
         return {
-            "select_job": job,
+            "radix_job": job,
             "known_goals": tally.scratch("the goals", size, done % 2),
             "next_goals": tally.scratch("the goals", size, (done + 1) % 2),
             "channel_census": tally.scratch("the counts", _CENSUS_BYTES * tally.channels),
