@@ -45,12 +45,13 @@ def integer(least: int, most: int | None = None) -> Check:
 
 def integers(fields: str, least: int) -> Check:
     """A tuple such as "x, y"."""
+    length = len(fields.split(","))
 
     def check(value: Any, name: str) -> tuple[int, ...]:
         items = tuple(value) if np.iterable(value) else ()
-        if len(items) != len(fields.split(",")):
+        if len(items) != length:
             raise ArgumentTypeError(f"{name} must be ({fields}), not {value!r}")
-        if all(type(item) is int and item >= least for item in items):
+        if {*map(type, items)} == {int} and min(items) >= least:
             return items
         return tuple(integer(least)(item, f"each of {name} = {items}") for item in items)
 

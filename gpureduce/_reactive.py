@@ -62,6 +62,8 @@ def _same(old: Any, new: Any) -> bool:
     kind = type(old)
     if kind is not type(new):
         return False
+    if kind is int:
+        return bool(old == new)
     if kind is tuple:
         return len(old) == len(new) and all(map(_same, old, new))
     if kind is float:

@@ -96,8 +96,13 @@ DISCRETE = Policy(
         # On an H200, the choice hardly matters where loads are wide. Rows of 4,099 floats, where
         # they are not, took a quarter longer with 256 threads and blocks of 32.
         "lines": {_ANY: Shape((128, 1), (64, 1), 4, "tiles", max_stretch=2, fewest_tiles=2048)},
-        # 256 bins of 4K r32float: 19.3. With half as many tiles, four times as wide: 20.1.
-        "tally": {_ANY: Shape((16, 32), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=1000)},
+        # By the words of a workgroup's table, each of which it must add to the shared one.
+        "tally": {
+            # 256 bins of 4K r32float: 19.3. The row below: 20.1.
+            1024: Shape((16, 32), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=1000),
+            # Two quantiles: 66. The row above: 75.
+            _ANY: Shape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500),
+        },
         # A block is one batch, and a workgroup has at most 128 threads. Each tile has a table.
         "labels": {
             # Means of 576 blobs at 4K: 48. With threads 16 × 8: 57. With 1,056 tiles: 62.

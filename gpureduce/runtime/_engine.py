@@ -83,6 +83,12 @@ class Engine:
         """The total size of the buffers that the engine keeps."""
         return sum(each.size for each in self._common if isinstance(each, wgpu.GPUBuffer))
 
+    @property
+    def is_live(self) -> bool:
+        """Whether the latest frame's late uniforms are rewritten in place."""
+        latest = self._latest
+        return latest is not None and bool(latest[1].writes)
+
     def frame(
         self,
         snapshot: Snapshot,

@@ -224,6 +224,9 @@ class Node(Reactive):
     def _find(self, notes_causes: bool) -> _Found:
         """An earlier frame or a new snapshot. Call it under the graph's lock, upstream first."""
         history, changes = self._engine.history, self._changes
+        if self._engine.is_live:
+            # Numbers are being dragged, and the history keeps no such frame.
+            return _Found(history, (), None, self._snapshot, None)
         key, frame = history.look_up()
         if frame is not None and frame is history.last[1]:
             return _Found(history, key, frame, None, None)

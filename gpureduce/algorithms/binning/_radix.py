@@ -117,6 +117,7 @@ class RadixSelection:
             is_constant=is_first,
             # Draining the copies of a wide row takes longer than they save.
             may_spread=bits == _NARROW_BITS,
+            widest=max(1 << self._first_bits, self._goals << self._later_bits),
         )
         is_eight = is_few and self._goals > _FEW_GOALS
         manner = flags(FEW_GOALS=is_few, EIGHT_GOALS=is_eight, COLLECTS=collects)

@@ -65,6 +65,8 @@ class Cells:
     is_constant: bool = False
     # Whether the table may have copies. See tally/job.wesl.
     may_spread: bool = True
+    # The most cells among several tallies that must cut the input into the same tiles.
+    widest: int = 0
 
 
 @attrs.frozen(eq=False)
@@ -109,7 +111,7 @@ def _stage(
         *filter(None, [cells.extra]), CACHED=is_cached, GROUPED=grouped_slots, SPREAD=spreads
     )
 
-    shape = policy.shape("tally")
+    shape = policy.shape("tally", cells.widest or slots * cells.words)
     # Such an element takes so much code that unrolling only slows the compiler down.
     is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 0
     batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
