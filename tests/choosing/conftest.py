@@ -1,3 +1,5 @@
+import math
+
 import attrs
 import pytest
 
@@ -10,7 +12,7 @@ SHORT_BATCHES = attrs.evolve(
     shapes=DISCRETE.shapes
     | {
         "select": {1: Shape((32, 1), (16, 1), 4), 4: Shape((32, 1), (4, 1), 1)},
-        "tally": {4: Shape((16, 4), (2, 2), 1, "tiles", max_stretch=8, fewest_tiles=50)},
+        "tally": {math.inf: Shape((16, 4), (2, 2), 1, "tiles", max_stretch=8, fewest_tiles=50)},
     },
 )
 
