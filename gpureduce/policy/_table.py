@@ -67,8 +67,8 @@ DISCRETE = Policy(
             4: Shape((8, 32), (4, 2), 2),
             # rgba16float stats of the luminance: 27.6 at 4K.
             8: Shape((8, 32), (16, 2), 2, "batches"),
-            # rgba8unorm stats of rgb: 33.8 at 4K. With half the batch: 48.2.
-            _ANY: Shape((8, 16), (16, 4), 4, "batches"),
+            # rgba8unorm stats of rgb: 30.7 at 4K. With blocks of 16 × 8 in half the batch: 48.2.
+            _ANY: Shape((8, 16), (16, 6), 4, "batches"),
         },
         "buffer": {
             # float32 sum: 14.4, 336.6. With 256 threads the collector falls behind: 15.2, 459.
