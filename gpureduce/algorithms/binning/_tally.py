@@ -72,6 +72,8 @@ class Cells:
     is_constant: bool = False
     # Whether the table may have copies. See tally/job.wesl.
     may_spread: bool = True
+    # The most cells among several tallies that must cut the input into the same tiles.
+    widest: int = 0
 
 
 @attrs.frozen(eq=False)
@@ -118,7 +120,7 @@ def _stage(
     if cells.extra:
         table_code |= flags(cells.extra)
 
-    shape = policy.shape("tally")
+    shape = policy.shape("tally", cells.widest or slots * cells.words)
     # In these cases each element takes so much code that unrolling only slows the compiler down.
     is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 0
     batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
