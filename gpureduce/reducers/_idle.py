@@ -54,7 +54,8 @@ def reduce_once(reducer: Any, source: Any, op: BinOp, properties: Mapping[str, A
             return work.reduce_sync()
 
     check_running(device)
-    pool, key = kept_on(device, _new_pool), (reducer, op, _table.policy_of(device), *properties)
+    pool = kept_on(device, _new_pool)
+    key = reducer, is_small, op, _table.policy_of(device), *properties
     # Taking the reducer out keeps other threads from using it. After an error it is not put back.
     idle = pool.pop(key, None)
     if is_small:

@@ -192,6 +192,13 @@ def test_reduce_reads_its_arguments_anew_at_each_call(device):
     assert gr.reduce(buffer, ops.count, count=None, where=None) == 600
 
 
+def test_reduce_takes_small_arrays_and_zips_of_them_in_turn():
+    values = np.arange(5, dtype="f4")
+    for source in [values, gr.zip(values, values)] * 2:
+        transform = (lambda a: a + a) if source is values else (lambda a, b: a + b)
+        assert gr.reduce(source, ops.max, transform=transform) == 8
+
+
 def test_small_arrays_of_any_shape_and_type_share_a_buffer_between_threads(rng):
     shapes, wrong = [(7,), (3, 5), (1000,), (3, 5)], []
     arrays = [rng.integers(0, 99, s).astype(t) for s in shapes for t in ("u1", "i4")]
