@@ -55,7 +55,9 @@ fn accumulate(quad: Quad, k: u32, line: u32) {
         let slot = accumulate_job.origin + quad.index[k] * accumulate_job.lines + line;
         var of_this_run = quad;
         of_this_run.index = vec4(runs);
-        has_changed = runs == 0u;
+        // A captured value may change a result whose state is the same.
+        @if(OPERATOR_CAPTURES) has_changed = true;
+        @else has_changed = runs == 0u;
         let total = accumulated(slot, lift_nth(of_this_run, k));
         @if(CASCADE) write_results(slot, total);
         @else if has_changed {

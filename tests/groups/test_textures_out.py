@@ -201,6 +201,15 @@ def test_it_goes_on_through_new_sources_until_reset_or_another_shape(device):
     assert work.reduce_sync().tolist() == [[5], [6], [7]]
 
 
+def test_a_running_result_follows_what_its_operator_captured():
+    gain = gr.Param(2.0)
+    scaled_peak = gr.BinOp(lambda a, b: max(a, b), 0.0, finish=lambda peak: peak * gain)
+    work = gr.Accumulate(gr.asarray(np.float32([1, 2])), scaled_peak)
+    assert work.reduce_sync().tolist() == [2, 4]
+    gain.value = 3.0
+    assert work.reduce_sync().tolist() == [3, 6]
+
+
 def test_an_exposure_adapts_with_an_operator_that_keeps_the_order():
     brightness = gr.asarray(np.float32([8, 8]))
     # Each run is the map y -> a y + b. The first one forgets what came before.

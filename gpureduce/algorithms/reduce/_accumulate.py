@@ -41,7 +41,8 @@ def _stage(
             (f"set_{part}", f"gpureduce::reduce::carried::set_{part}") for part in _PARTS
         ),
     )
-    code = form.code | fold.code | carried | flags(CASCADE=rounds(fold.op._definition))
+    manner = flags(CASCADE=rounds(fold.op._definition), OPERATOR_CAPTURES=bool(fold.code.params))
+    code = form.code | fold.code | carried | manner
     return tiling, [Kernel("reduce/accumulate.wesl", code | tiling.walk(n)) for n in (False, True)]
 
 
