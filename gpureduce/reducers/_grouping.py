@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import wgpu
@@ -23,11 +23,9 @@ from gpureduce.inputs._host import host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._selection import Selection
 from gpureduce.ir._param import Capturable
+from gpureduce.reducers._sourced import Sourced
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._view import check_numbers
-
-if TYPE_CHECKING:
-    from gpureduce.reducers._reducer import Reducer
 
 GROUPINGS = ("axis", "tile_size", "by", "segments")
 
@@ -55,26 +53,27 @@ def check_segments(value: Any, name: str) -> Any:
     return offsets
 
 
-def grouping_of(work: Reducer, input: Selection) -> Grouping:
+def grouping_of(work: Sourced, input: Selection, offered: tuple[str, ...]) -> Grouping:
     """`tile_size` gives None, since the one class that has it makes its own grouping."""
     chosen = _chosen_grouping(work)
-    if work.groups is not None and chosen != "by":
+    axis, keepdims, groups = map(work._meaning, ("axis", "keepdims", "groups"))
+    if groups is not None and chosen != "by":
         raise ArgumentError(
             "groups counts the labels of by, which is not set; set both, or neither"
         )
-    if work.keepdims and (chosen not in (None, "axis") or "axis" not in work._OFFERS):
+    if keepdims and (chosen not in (None, "axis") or "axis" not in offered):
         what = chosen or type(work).__name__
         raise ArgumentError(f"keepdims is for axis, and has no meaning for {what}; leave it out")
     if chosen == "by":
-        return ByLabel(_group_count(work) if work.groups is None else work.groups)
+        return ByLabel(_group_count(work) if groups is None else groups)
     if chosen == "segments":
         return InSegments(_offsets(work, input))
-    if chosen == "axis" or work.keepdims:
-        return Along(work.axis, work.keepdims)
+    if chosen == "axis" or keepdims:
+        return Along(axis, keepdims)
     return None
 
 
-def _chosen_grouping(work: Reducer) -> str | None:
+def _chosen_grouping(work: Sourced) -> str | None:
     chosen = [
         name
         for name in GROUPINGS
@@ -87,7 +86,7 @@ def _chosen_grouping(work: Reducer) -> str | None:
     return chosen[0] if chosen else None
 
 
-def _group_count(work: Reducer) -> int:
+def _group_count(work: Sourced) -> int:
     labels = work._meaning("by")
     labels = labels.values if isinstance(labels, HostCopy) else work._resolved(labels).source
     if kind_of(labels) is not HOST_ARRAYS:
@@ -95,7 +94,7 @@ def _group_count(work: Reducer) -> int:
     return count_groups(host_array(labels).chunks())
 
 
-def _offsets(work: Reducer, input: Selection) -> Any:
+def _offsets(work: Sourced, input: Selection) -> Any:
     if input.form.is_image or not input.shape:
         raise ArgumentError(
             "segments cuts the first axis of a buffer or an array; for a texture, use by, "

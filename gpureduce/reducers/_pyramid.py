@@ -10,7 +10,6 @@ from gpureduce.algorithms.reduce._pyramid import pyramid
 from gpureduce.inputs._kinds import TEXTURES
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._texture import Canvas, format_for, texels_of
-from gpureduce.reducers._grouping import grouping_of
 from gpureduce.reducers._properties import TextureProperties, check_operator, converter
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
@@ -36,7 +35,7 @@ class Pyramid(TextureProperties, Reducer):
 
     def _record(self, captures: Captures) -> Recording:
         input = self._input(captures)
-        grouping_of(self, input)  # Refuses properties that contradict each other.
+        self._grouping(input)  # Refuses properties that contradict each other.
         has_channels = bool(input.channel_shape)
 
         def canvas_for(level: Layout, levels: int) -> Canvas | None:

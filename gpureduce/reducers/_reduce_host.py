@@ -27,7 +27,6 @@ from gpureduce.inputs._kinds import HOST_ARRAYS
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
-from gpureduce.reducers._grouping import grouping_of
 from gpureduce.reducers._properties import check_operator
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
@@ -66,7 +65,7 @@ class ReduceHost(Reducer):
         captures = Captures()
         input = self._settled(lambda: self._input(captures))
         op = self._operator(input, captures)
-        grouping_of(self, input)  # Refuses properties that contradict each other.
+        self._grouping(input)  # Refuses properties that contradict each other.
         if input.form.is_image:
             lines = Lines.of(input, Along(self.axis))
             return LineFolder(self.device, lines, op, _REQUEST), captures

@@ -93,7 +93,7 @@ class Reducer(Sourced):
 
     def _record(self, captures: Captures) -> Recording:
         input = self._input(captures)
-        recording = self._compute(input, grouping_of(self, input), captures)
+        recording = self._compute(input, self._grouping(input), captures)
         if self.out is None:
             self._kept.drop("texture")
             return recording
@@ -101,6 +101,9 @@ class Reducer(Sourced):
             self.device, self.out, recording.layout, bool(input.channel_shape), self._kept
         )
         return attrs.evolve(recording, dispatches=[*recording.dispatches, canvas.copy()])
+
+    def _grouping(self, input: Selection) -> Grouping:
+        return grouping_of(self, input, self._OFFERS)
 
     @property
     def texture(self) -> wgpu.GPUTexture:
