@@ -11,9 +11,10 @@ import attrs
 import wgpu
 
 from gpureduce._boxes import Shape, ceil_div, row_major_steps
-from gpureduce._errors import ArgumentError
+from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce.gpu._captured import word_expression
 from gpureduce.gpu._code import Code, flags, generated
+from gpureduce.gpu._device import is_opengl
 from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._guards import check_device, check_usage, describe
 from gpureduce.ops._elements import DType
@@ -28,7 +29,7 @@ from gpureduce.runtime._recording import (
 )
 from gpureduce.runtime._results import Layout
 
-# The formats that shaders can write on every device.
+# The formats that shaders can write with no optional feature.
 _STORAGE_FORMATS = (
     *(
         f"{channels}32{kind}"
@@ -126,7 +127,8 @@ class Canvas:
                 )
             options = {
                 "size": size,
-                "format": out,
+                # OpenGL cannot write two channels. Four of them are sampled alike.
+                "format": out.replace("rg32", "rgba32") if is_opengl(device) else out,
                 "dimension": dimension,
                 "mip_level_count": levels,
             }
@@ -180,6 +182,11 @@ def _check_fit(
         raise ArgumentError(
             f"out needs the size {size}{mips}, but {describe(texture)} has {tuple(texture.size)} "
             f"and {texture.mip_level_count}"
+        )
+    if is_opengl(device) and texture.dimension == "3d" and size[2] > 1:
+        raise DeviceError(
+            "OpenGL writes only the first layer of a 3D texture; give out a 2D array texture of "
+            f"the size {size}, or install a Vulkan driver"
         )
     texels = texel_format(texture.format, None)
     holds_floats = any(dtype.kind not in "biu" for _, dtype in channels)

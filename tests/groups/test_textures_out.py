@@ -5,6 +5,7 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
+from gpureduce.gpu._device import is_opengl
 from tests.arrays.support import DIGITS, WEIGHTED, assert_same, bindings_of, chunks_of
 from tests.groups.test_labels_and_segments import digits_of
 from tests.support import (
@@ -12,6 +13,7 @@ from tests.support import (
     counting,
     make_layers,
     make_texture,
+    not_on_opengl,
     random_values,
     run,
     write_texture,
@@ -40,9 +42,8 @@ def test_a_kept_texture_follows_the_result_s_size(plain_device, rng):
         source = make_layers(plain_device, volume)
         textures.append(work.texture)
         run(plain_device, work)
-        assert_same(
-            texels(work, "f4")[0], np.concatenate([volume.min(0), volume.max(0)], -1).astype("f4")
-        )
+        want = np.concatenate([volume.min(0), volume.max(0)], -1).astype("f4")
+        assert_same(texels(work, "f4")[0, ..., :2], want)
     assert textures[0] is textures[1] is not textures[2]
 
 
@@ -54,6 +55,10 @@ def test_results_of_one_to_three_axes_convert_to_the_format(plain_device, rng):
     work.reduce_sync()
     assert texels(work, "i4").ravel().tolist() == values.reshape(12, 5).argmax(0).tolist()
     work.op, work.axis, work.out = ops.max, (), "rgba16float"
+    if is_opengl(plain_device):
+        with pytest.raises(gr.ReduceError, match="only the first layer"):
+            work.reduce_sync()
+        return
     work.reduce_sync()
     np.testing.assert_allclose(
         texels(work, "f2"), np.stack([values, 0 * values, 0 * values, 1 + 0 * values], -1), 1e-3
@@ -74,7 +79,7 @@ def test_a_texture_of_the_user_s_gets_each_channel(device, rng):
 
 
 def test_a_target_that_does_not_fit_is_told_what_it_needs(device, plain_device):
-    def target(size=(4, 1, 1), format="rg32float", usage="STORAGE_BINDING", on=device):
+    def target(size=(4, 1, 1), format="rgba32float", usage="STORAGE_BINDING", on=device):
         return on.create_texture(size=size, format=format, usage=usage)
 
     work = gr.ReduceBuffer(gr.asarray(np.ones((4, 2), "f4")), ops.minmax, axis=1)
@@ -140,6 +145,7 @@ def test_a_pyramid_keeps_the_order_of_an_operator(device, rng):
 
 
 def test_pyramids_of_depth_of_channels_and_of_many_fields(device, rng):
+    not_on_opengl(device, "depth textures cannot be written")
     depth = rng.integers(0, 65536, (9, 40), "u2")
     levels = gr.Pyramid(
         make_texture(device, depth, "depth16unorm"), ops.minmax, raw=True
