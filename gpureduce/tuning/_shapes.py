@@ -7,7 +7,7 @@ import math
 
 import wgpu
 
-from gpureduce.gpu._device import most_threads
+from gpureduce.gpu._device import backend_of, most_threads
 from gpureduce.policy import _table
 from gpureduce.policy._table import Size
 
@@ -22,9 +22,14 @@ _CPU_GRID = (
 )
 
 
+def _most_threads(device: wgpu.GPUDevice) -> int:
+    """Metal skips a dispatch with more threads than its shader allows, which would look fast."""
+    return min(most_threads(device), 256) if backend_of(device) == "Metal" else most_threads(device)
+
+
 def _grid(device: wgpu.GPUDevice) -> tuple[list[Size], list[Size]]:
     workgroups, blocks = _CPU_GRID if _table.policy_of(device).is_cpu else _GPU_GRID
-    return [size for size in workgroups if math.prod(size) <= most_threads(device)], list(blocks)
+    return [size for size in workgroups if math.prod(size) <= _most_threads(device)], list(blocks)
 
 
 def free_shapes(device: wgpu.GPUDevice) -> list[tuple[Size, Size]]:
@@ -34,7 +39,7 @@ def free_shapes(device: wgpu.GPUDevice) -> list[tuple[Size, Size]]:
 
 def shapes_of_tile(device: wgpu.GPUDevice, tile: tuple[int, ...]) -> list[tuple[Size, Size]]:
     """Pairs that multiply to `tile`. They differ in the number of threads, which matters most."""
-    most = most_threads(device)
+    most = _most_threads(device)
     across, down = ([n for n in range(1, most + 1) if side % n == 0] for side in tile)
     by_threads = {x * y: (x, y) for x in across for y in down if x * y <= most}
     nearest = (

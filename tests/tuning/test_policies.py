@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from gpureduce.policy._table import CPU, DIRECTX, DISCRETE, INTEGRATED, policy_of
+from gpureduce.tuning._shapes import free_shapes, shapes_of_tile
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,14 @@ def test_workgroups_are_small_and_never_wait(policy):
     shapes = [shape for rows in policy.shapes.values() for shape in rows.values()]
     assert max(math.prod(shape.workgroup) for shape in shapes) <= 256
     assert not policy.waits
+
+
+@pytest.mark.parametrize(("backend", "most"), [("Metal", 256), ("Vulkan", 512)])
+def test_tune_tries_no_workgroup_that_metal_might_skip(device, backend, most):
+    adapter = SimpleNamespace(info={"backend_type": backend, "adapter_type": "DiscreteGPU"})
+    gpu = SimpleNamespace(adapter=adapter, limits=dict.fromkeys(device.limits, 1024))
+    for shapes in free_shapes(gpu), shapes_of_tile(gpu, (64, 64)):
+        assert max(math.prod(workgroup) for workgroup, _ in shapes) == most
 
 
 def test_every_policy_has_a_shape_for_every_job():
