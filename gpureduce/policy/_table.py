@@ -179,7 +179,8 @@ CPU = Policy(
         "lines": {_ANY: Shape((32, 1), (512, 1), 1, "tiles", fewest_tiles=1)},
         # Each element may cost a search.
         "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
-        "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=64, fewest_tiles=256)},
+        # A tile's trips add up one by one. With 64, a sum of equal floats was off by 1.4e-6.
+        "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=32, fewest_tiles=256)},
         "elements": {_ANY: Shape((16, 2), (2, 2), 1)},
         "select": {_ANY: Shape((16, 1), (512, 1), 1)},
         "pyramid": {_ANY: Shape((16, 2), (2, 2), 1)},

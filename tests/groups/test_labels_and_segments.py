@@ -250,3 +250,11 @@ def test_what_is_not_offered_says_what_is(device):
         gr.reduce(make_texture(device, ONES[None]), ops.sum, segments=2)
     with pytest.raises(gr.ReduceError, match="Quantiles takes no by"):
         gr.Quantiles(ONES, 0.5, by=[0] * 4)
+
+
+def test_sums_of_equal_floats_stay_accurate_under_scattered_labels():
+    labels = np.random.default_rng(0).integers(0, 8, 1 << 20).astype("i4")
+    values = np.full(labels.shape, 1.403, "f4")
+    with as_adapter("CPU"):
+        sums = gr.reduce(gr.asarray(values), ops.sum, by=labels)
+    np.testing.assert_allclose(sums, np.bincount(labels, values), 1e-6)
