@@ -1,13 +1,16 @@
 """A result for each label, and for each segment."""
 
 import itertools
+import math
 
+import attrs
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import gpureduce as gr
 from gpureduce import ops
+from gpureduce.policy._table import DISCRETE
 from tests.arrays.support import DIGITS, assert_same, bindings_of, chunks_of
 from tests.support import (
     as_adapter,
@@ -258,3 +261,13 @@ def test_sums_of_equal_floats_stay_accurate_under_scattered_labels():
     with as_adapter("CPU"):
         sums = gr.reduce(gr.asarray(values), ops.sum, by=labels)
     np.testing.assert_allclose(sums, np.bincount(labels, values), 1e-6)
+
+
+def test_equal_floats_under_scattered_labels_keep_the_bound_on_a_sum(device, rng):
+    too_long_for_swiftshader(device)
+    labels, levels = rng.integers(0, 64, (1024, 256), "u4"), 1 + rng.random(64, "f4")
+    # So few tiles that each would be as long as it may be.
+    long_tiles = {math.inf: attrs.evolve(DISCRETE.shape("labels"), fewest_tiles=1)}
+    with as_adapter(attrs.evolve(DISCRETE, shapes=DISCRETE.shapes | {"labels": long_tiles})):
+        sums = gr.reduce(make_texture(device, levels[labels]), ops.sum, by=labels)
+    np.testing.assert_allclose(sums, np.bincount(labels.ravel()) * levels.astype("f8"), 1e-6)

@@ -42,6 +42,9 @@ from gpureduce.runtime._recording import (
 )
 
 _BUCKETS = 512
+# Each of a thread's elements may take a turn, and a table adds the turns one after another. With
+# more, the rounding errors of equal floats can pass the bound on a sum.
+_MOST_TURNS = 128
 _MOST_TABLES_BYTES = 128 << 20
 _MOST_TABLES = 1 << 14
 # Several workgroups may each fill a part of a large table, but each must read the whole tile.
@@ -104,8 +107,10 @@ def reduce_by_label(
     table_bytes = table_states * fold.stored_bytes
     most_tables = _most_tables(device, elements, table_bytes)
 
-    wanted_tiles = min(most_tables, shape.fewest_tiles)
-    trips = min(max(ceil_div(elements, wanted_tiles * one_trip.capacity), 1), shape.max_stretch)
+    all_trips = ceil_div(elements, one_trip.capacity)
+    trips = min(ceil_div(all_trips, shape.fewest_tiles), _MOST_TURNS // (4 * one_trip.batch))
+    # Where memory allows only few tables, longer tiles save waves.
+    trips = min(max(trips, ceil_div(all_trips, most_tables), 1), shape.max_stretch)
     tiling = in_source_order(_lengthened(one_trip, trips, input), input)
     waves = list(_waves(tiles_of(input, tiling, origin=origin), most_tables))
 
