@@ -23,21 +23,18 @@ class Graph:
         """`send` wraps a value in a function that gives it back."""
         self.tasks: dict[Any, Any] = {}
         self._send, self._token, self._numbers = send, uuid.uuid4().hex, itertools.count()
-        self._shared: list[TaskRef] = []
         self.name = f"gpureduce-{self._token}"
 
-    def add(self, function: Callable[..., Any], *arguments: Any, name: str = "") -> TaskRef:
+    def add(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         """A list among the arguments holds other tasks."""
-        name = name or function.__name__.strip("_")
-        key = f"gpureduce-{name}-{self._token}", next(self._numbers)
+        key = f"gpureduce-{function.__name__.strip('_')}-{self._token}", next(self._numbers)
         nested = (List(*each) if isinstance(each, list) else each for each in arguments)
         self.tasks[key] = Task(key, function, *nested)
         return TaskRef(key)
 
-    def shared(self, value: Any) -> TaskRef:
-        """A task for a value that many others need, so that it travels to each worker once."""
-        self._shared.append(self.add(self._send(value), name="job"))
-        return self._shared[-1]
+    def shared(self, value: Any) -> Task:
+        """An argument for many tasks. Each carries it, or chunks would pile up waiting for it."""
+        return Task(None, self._send(value))
 
     def merged(
         self, parts: list[TaskRef], merge: Callable[[list[TaskRef], bool], TaskRef]
@@ -60,9 +57,7 @@ class Graph:
         tasks = dict(source.array.__dask_optimize__(graph, keys))
         renamed: dict[Any, Any] = {}
         if isinstance(after, TaskRef):
-            # Chunks would also pile up while their readers waited for a shared value.
-            gate = self.add(_first, after, self._shared, name="gate")
-            tasks, renamed = _repeated(tasks, gate)
+            tasks, renamed = _repeated(tasks, after)
         self.tasks |= tasks | _futures_in(graph)
         chunks = [
             (place, [(array.name, *place.numbers) for array in arrays]) for place in source.places()

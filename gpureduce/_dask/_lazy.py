@@ -6,8 +6,10 @@ values of the Params need other keys.
 
 from __future__ import annotations
 
+import functools
 import io
 import pickle
+import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -60,21 +62,30 @@ def _built(build: Build, params: Sequence[Param]) -> Delayed:
 class _Parcel:
     """Gives a value. It is sent to a cluster with one set of values for its Params only."""
 
-    def __init__(self, value: Any, params: Sequence[Param] = ()) -> None:
-        self._value, self._params = value, params
-        self._sent: bytes | None = None
+    def __init__(self, value: Any, params: Sequence[Param]) -> None:
+        self._value, self._params, self._token = value, params, uuid.uuid4().hex
+        self._sent: tuple[bytes, bytes] | None = None
 
     def __call__(self) -> Any:
         return self._value
 
     def __reduce__(self) -> tuple[Any, ...]:
-        self._sent = self._sent or _values(self._params)
-        if self._sent != _values(self._params):
+        self._sent = self._sent or (_values(self._params), cloudpickle.dumps(self._value))
+        if self._sent[0] != _values(self._params):
             raise ReduceError(
                 "a gr.Param has changed since this graph was last computed, so the cluster might "
                 "give the earlier answer; derive the graph again from gpureduce.dask's result"
             )
-        return _Parcel, (self._value,)
+        return functools.partial, (_unpacked, self._sent[1], self._token)
+
+
+@functools.lru_cache(maxsize=16)
+def _unpacked(pickled: bytes, token: str) -> Any:
+    """A worker's tasks share one operator, and so its shaders.
+
+    Another graph has another token, since the files that an operator imports may have changed.
+    """
+    return pickle.loads(pickled)
 
 
 class _Following(Delayed):

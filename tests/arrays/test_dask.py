@@ -1,5 +1,6 @@
 """Dask arrays, on a cluster of two spawned processes and on Dask's own threads."""
 
+import contextlib
 import gc
 import os
 import pickle
@@ -32,13 +33,19 @@ distributed = pytest.importorskip("distributed")
 from gpureduce.dask import histogram, quantiles, reduce  # noqa: E402
 
 
-@pytest.fixture(scope="module")
-def cluster():
+@contextlib.contextmanager
+def new_cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     with (
         distributed.LocalCluster(n_workers=2, processes=True, **options) as started,
         distributed.Client(started, set_as_default=False) as client,
     ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with new_cluster() as client:
         yield client
 
 
@@ -338,11 +345,13 @@ def counted_chunks():
     return da.map_blocks(make, chunks=((CHUNK,) * CHUNKS,), meta=np.empty(0, "f4")), most_held
 
 
-def test_no_worker_holds_more_than_a_few_chunks(cluster):
+def test_no_worker_holds_more_than_a_few_chunks():
     array, most_held = counted_chunks()
-    assert quantiles(array, 0.5).compute(scheduler=cluster) == (array.size - 1) / 2
-    assert (histogram(array, CHUNKS).compute(scheduler=cluster).counts == CHUNK).all()
-    assert max(cluster.run(most_held).values()) <= CHUNKS // 3
+    # New workers take a while to import gpureduce, and chunks must not pile up meanwhile.
+    with new_cluster() as cluster:
+        assert quantiles(array, 0.5).compute(scheduler=cluster) == (array.size - 1) / 2
+        assert (histogram(array, CHUNKS).compute(scheduler=cluster).counts == CHUNK).all()
+        assert max(cluster.run(most_held).values()) <= CHUNKS // 3
     for lazy in histogram(array, CHUNKS), reduce(array, ops.count, by=array > 5):
         lazy.compute(scheduler="sync")
         assert most_held() <= 2
