@@ -326,18 +326,23 @@ def reactive(cls: type[T]) -> type[T]:
     Type checkers take a field for a keyword unless it says `kw_only=False`.
     """
     cls = attrs.define(cls, slots=False, eq=False, repr=False)
-    fields = {field.name: field for field in attrs.fields(cls)}  # type: ignore[arg-type]
+    fields: dict[str, Any] = {field.name: field for field in attrs.fields(cls)}  # type: ignore[arg-type]
     for name in fields:
         setattr(cls, name, _Tracked(name))
     assign: Any = cls.__setattr__
+    hooked = {
+        name
+        for name, field in fields.items()
+        if field.validator or field.on_setattr or not isinstance(field.converter, attrs.Converter)
+    }
 
     def assign_known(self: T, name: str, value: object) -> None:
         if field := fields.get(name):
-            if field.validator or field.on_setattr:
+            if name in hooked:
                 assign(self, name, value)
             else:
                 # All that attrs would do, without its layers of hooks.
-                object.__setattr__(self, name, attrs.setters.convert(self, field, value))
+                object.__setattr__(self, name, field.converter(value, self, field))
         elif name[0] == "_" or hasattr(type(self), name):
             object.__setattr__(self, name, value)
         else:

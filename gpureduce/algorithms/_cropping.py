@@ -25,9 +25,11 @@ class PaddedRegion(NamedTuple):
     height: int
 
 
-def padded(region: Region, right: int, bottom: int) -> Region:
-    """A region that is empty, or that does not fit the texture, is left as it is."""
-    x, y, width, height = region
+def padded(region: Region | None, size: tuple[int, int] | None) -> Region | None:
+    """A region that is empty, or that is not known to fit the texture, is left as it is."""
+    if region is None or size is None:
+        return region
+    (x, y, width, height), (right, bottom) = region, size
     if not (0 < width <= right - x and 0 < height <= bottom - y):
         return region
     return PaddedRegion(

@@ -7,7 +7,7 @@ from typing import Any
 
 import wgpu
 
-from gpureduce._reactive import derived, reactive
+from gpureduce._reactive import Cell, derived, reactive
 from gpureduce.algorithms._cropping import PaddedRegion, cropped, padded
 from gpureduce.inputs._texture_parts import Region, mip_size
 from gpureduce.ops._expressions import Expression
@@ -19,6 +19,20 @@ from gpureduce.runtime._captures import Captures
 @reactive
 class Draggable(TextureProperties, Reducer):
     """For a class whose algorithm reads an ungrouped image in tiles, in any order."""
+
+    def __attrs_pre_init__(self) -> None:
+        super().__attrs_pre_init__()
+        self._cells["region"] = Cell(None, "region", is_restless=True)
+        # The recording depends on this in place of `region`, so most drags leave it unchecked. It
+        # holds the size that the last recording found, and the region as padded for that size.
+        self._padding: Cell[Any] = Cell(None, "region")
+        self._recorded_size: tuple[int, int] | None = None
+
+    def _on_set(self, name: str, value: Any) -> None:
+        if name == "region":
+            self._padding.set((self._recorded_size, padded(value, self._recorded_size)))
+        else:
+            super()._on_set(name, value)
 
     @derived
     def _croppable_size(self) -> tuple[int, int] | None:
@@ -35,8 +49,10 @@ class Draggable(TextureProperties, Reducer):
 
     @derived
     def _recorded_region(self) -> Region | None:
-        region = self.region
-        return padded(region, *size) if region and (size := self._croppable_size) else region
+        self._padding.get()
+        region = self._cells["region"].peek()
+        self._recorded_size = self._croppable_size if region else None
+        return padded(region, self._recorded_size)
 
     def _typed(self, name: str, captures: Captures) -> Any:
         return self._recorded_region if name == "region" else super()._typed(name, captures)

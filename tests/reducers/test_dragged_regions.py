@@ -39,6 +39,24 @@ def test_each_kind_of_work_follows_it(device, rng, adapter):
                 assert median.reduce_sync() == np.quantile(part, 0.5, method="lower")
 
 
+def test_it_follows_among_sources_of_other_sizes(device, rng):
+    images = [rng.integers(1, 1000, (side, side)).astype("u4") for side in (70, 100, 200)]
+    textures = [make_texture(device, image) for image in images]
+    total, nth = gr.ReduceTexture(textures[0], ops.sum, region=(0, 0, 1, 1)), 0
+    for _ in range(300):
+        for _ in range(rng.integers(1, 4)):
+            if rng.random() < 0.3:
+                total.source = textures[nth := rng.integers(3)]
+            else:
+                total.region = (*rng.choice([0, 3], 2), *rng.choice([60, 66, 69, 90], 2))
+        x, y, width, height = total.region
+        if max(x + width, y + height) > len(images[nth]):
+            with pytest.raises(gr.ReduceError, match="reaches outside"):
+                total.reduce_sync()
+        else:
+            assert total.reduce_sync() == images[nth][y : y + height, x : x + width].sum()
+
+
 def test_it_makes_nothing_and_gives_the_bits_of_a_new_reducer(device, rng):
     texture = make_texture(device, rng.random((300, 400), "f4"))
     dragged, regions = gr.ReduceTexture(texture, ops.sum), [(k, 9, 300 - k, 200) for k in range(9)]
