@@ -28,6 +28,8 @@ from gpureduce.algorithms._tiling import check_in_rows
 from gpureduce.gpu._code import Code, flags, mounted
 from gpureduce.inputs._input import Input, Window
 
+# GPUs store textures in small rectangles, most of which a workgroup on one row would waste.
+_ROWS_TOGETHER = 2
 _ARRAY_WALKS = {
     nested: mounted("walk", "walks/lines.wesl", Code()) | flags("LINES", NESTED=nested)
     for nested in (False, True)
@@ -186,6 +188,8 @@ class ImageLines(Lines):
         elif in_order and box[1] == 1:
             # A thread's texels are consecutive, so its neighbours do best to take the next rows.
             side_by_side = counts[1]
+        elif box[1] == 1:
+            side_by_side = min(counts[1], _ROWS_TOGETHER)
         else:
             side_by_side = 1
         code = _IMAGE_WALKS[gathers, size[2] == 1]
