@@ -2,6 +2,9 @@
 //
 // With CASCADE a state is in three parts, as in fold/cascade.wesl, so that a float sum's error stays
 // small over very many runs: the latest few runs, the latest few dozens of runs, and all before.
+//
+// With RESULT_IS_STATE the state is the key of a `min` or `max`. It is kept as the element that it stands
+// for, which is the result, so nothing else is written. The keys that `finish` would make NaN are NaNs.
 
 import gpureduce::fold::lift::lift_nth;
 import gpureduce::fold::state::{State, combine_states};
@@ -25,13 +28,14 @@ var<uniform> accumulate_job: AccumulateJob;
 var<storage, read> runs: u32;
 
 // The number of runs tells which parts hold anything, so nothing ever needs clearing.
-fn accumulated(slot: u32, lifted: State) -> State {
+fn accumulated(slot: u32, latest: State, lifted: State) -> State {
     var total = lifted;
     @if(CASCADE) let has_latest = runs % SHORT != 0u;
     @else let has_latest = runs != 0u;
     if has_latest {
-        total = combine_states(carried::latest(slot), total);
+        total = combine_states(latest, total);
     }
+    carried::note_latest(slot, latest);
     carried::set_latest(slot, total);
     @if(CASCADE) {
         if runs % LONG >= SHORT {
@@ -50,17 +54,16 @@ fn accumulated(slot: u32, lifted: State) -> State {
     return total;
 }
 
-fn accumulate(quad: Quad, k: u32, line: u32) {
+fn accumulate(quad: Quad, k: u32, slot: u32, latest: State) {
     if quad.inside[k] {
-        let slot = accumulate_job.origin + quad.index[k] * accumulate_job.lines + line;
         var of_this_run = quad;
         of_this_run.index = vec4(runs);
         // A captured value may change a result whose state is the same.
         @if(OPERATOR_CAPTURES) has_changed = true;
         @else has_changed = runs == 0u;
-        let total = accumulated(slot, lift_nth(of_this_run, k));
+        let total = accumulated(slot, latest, lift_nth(of_this_run, k));
         @if(CASCADE) write_results(slot, total);
-        @else if has_changed {
+        @elif(!RESULT_IS_STATE) if has_changed {
             write_results(slot, total);
         }
     }
@@ -73,8 +76,11 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     walk::enter(tile);
     gpureduce::position::index_high = 0u;
     let quad = walk::read_quad(tile, rank, walk::is_whole(tile));
-    accumulate(quad, 0u, line);
-    accumulate(quad, 1u, line);
-    accumulate(quad, 2u, line);
-    accumulate(quad, 3u, line);
+    let slots = accumulate_job.origin + quad.index * accumulate_job.lines + line;
+    // A load would wait for any store before it, so all four come first.
+    let latest = array(carried::latest(slots.x), carried::latest(slots.y), carried::latest(slots.z), carried::latest(slots.w));
+    accumulate(quad, 0u, slots.x, latest[0]);
+    accumulate(quad, 1u, slots.y, latest[1]);
+    accumulate(quad, 2u, slots.z, latest[2]);
+    accumulate(quad, 3u, slots.w, latest[3]);
 }

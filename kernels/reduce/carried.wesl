@@ -8,16 +8,26 @@ fn place(slot: u32, word: u32) -> u32 {
     return slot * state_words::COUNT + word;
 }
 
-fn latest(slot: u32, word: u32) -> u32 { return latest_states[place(slot, word)]; }
+// Turns a key into the bits of its element, and back.
+fn as_kept(bits: u32) -> u32 {
+    @if(RESULT_IS_STATE && !VALUE_INTEGER) return bitcast<u32>(gpureduce::order::flip_negative(bitcast<i32>(bits)));
+    @else return bits;
+}
+
+fn latest(slot: u32, word: u32) -> u32 { return as_kept(latest_states[place(slot, word)]); }
 fn recent(slot: u32, word: u32) -> u32 { return recent_states[place(slot, word)]; }
 fn older(slot: u32, word: u32) -> u32 { return older_states[place(slot, word)]; }
 
 // Set by `set_latest`. A running extreme seldom changes, and writing it takes as long as reading.
 var<private> has_changed: bool = false;
+var<private> noted: array<u32, state_words::COUNT>;
 
+fn note_latest(slot: u32, word: u32, bits: u32) { noted[word] = bits; }
+
+// Writes the words that differ from the noted ones.
 fn set_latest(slot: u32, word: u32, bits: u32) {
-    if latest(slot, word) != bits {
-        latest_states[place(slot, word)] = bits;
+    if noted[word] != bits {
+        latest_states[place(slot, word)] = as_kept(bits);
         has_changed = true;
     }
 }

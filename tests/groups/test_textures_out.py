@@ -183,6 +183,29 @@ def test_running_statistics_of_a_movie(plain_device, rng, adapter):
     np.testing.assert_allclose([got.mean, got.std], [movie.mean(0), movie.std(0)], 1e-5, 1e-4)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "i4", "u4"])
+@pytest.mark.parametrize("name", ["min", "max"])
+def test_running_extremes_tell_nothing_selected_from_nan(plain_device, rng, name, dtype):
+    movie = random_values(rng, dtype, (6, 3000))
+    shown = rng.random(movie.shape) < 0.3
+    if dtype == "f4":
+        movie[rng.random(movie.shape) < 0.1] = np.nan
+    source = gr.asarray(movie[0], device=plain_device)
+    work = gr.Accumulate(source, getattr(ops, name))
+    with bindings_of(plain_device, 8192):
+        for _ in range(2):
+            for frame, mask in zip(movie, shown, strict=True):
+                work.mask = mask
+                source.write(frame)
+                got = work.reduce_sync()
+            assert_same(got, gr.reduce(movie, getattr(ops, name), axis=0, mask=shown))
+            assert_same(
+                got[shown.any(0)], getattr(np.ma.array(movie, mask=~shown), name)(0).compressed()
+            )
+            work.reset()
+            shown = ~shown
+
+
 def test_a_mean_stays_accurate_over_100_000_frames(device):
     work = gr.Accumulate(gr.asarray(np.float32([0.1, 1e4 / 3])), ops.mean)
     for _ in range(10):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import wgpu
 
@@ -14,6 +15,7 @@ from gpureduce.gpu._device import binding_limit, cached_on_device
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.inputs._input import Form, Input
 from gpureduce.ops._binop import BinOp
+from gpureduce.ops._definitions import BuiltIn
 from gpureduce.ops._elements import widened
 from gpureduce.ops._weighted import rounds
 from gpureduce.outputs._kept import Kept
@@ -27,6 +29,12 @@ _COUNT_RUN = Kernel("reduce/count_run.wesl", Code())
 _MOST_WINDOW_BYTES = 1 << 30
 
 
+def _is_own_result(fold: Fold) -> bool:
+    """Whether the result can serve as the state, which halves what a run writes."""
+    is_extreme = fold.op._definition in (BuiltIn("min"), BuiltIn("max"))
+    return is_extreme and widened(fold.element).itemsize == 4
+
+
 @cached_on_device
 def _stage(
     device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold
@@ -34,15 +42,13 @@ def _stage(
     shape = policy.shape("elements")
     threads, width = threads_of(device, shape), shape.workgroup[0]
     tiling = Tiling.of(threads, (2 * width, 2 * threads // width), 1, is_image=form.is_image)
-    carried = fold.words(
-        "carried",
-        readers=tuple((part, f"gpureduce::reduce::carried::{part}") for part in _PARTS),
-        writers=tuple(
-            (f"set_{part}", f"gpureduce::reduce::carried::set_{part}") for part in _PARTS
-        ),
+    readers, writers = (
+        tuple((name, f"gpureduce::reduce::carried::{name}") for name in names)
+        for names in (_PARTS, ("note_latest", *(f"set_{part}" for part in _PARTS)))
     )
+    carried = fold.words("carried", readers=readers, writers=writers)
     manner = flags(CASCADE=rounds(fold.op._definition), OPERATOR_CAPTURES=bool(fold.code.params))
-    code = form.code | fold.code | carried | manner
+    code = form.code | fold.code | carried | manner | flags(RESULT_IS_STATE=_is_own_result(fold))
     return tiling, tiling.kernels("reduce/accumulate.wesl", code)
 
 
@@ -60,8 +66,10 @@ def accumulate(
     parts = _PARTS if rounds(op._definition) else _PARTS[:1]
     slots = math.prod(input.extents)
 
-    def allocate() -> list[wgpu.GPUBuffer]:
+    def allocate() -> list[Any]:
         """The count of runs, then a buffer for each part of the states."""
+        if _is_own_result(fold):
+            return [storage_buffer(device, 4, "the states"), RESULT]
         byte_sizes = [4] + [slots * fold.stored_bytes] * len(parts)
         return [storage_buffer(device, size, "the states") for size in byte_sizes]
 
