@@ -130,7 +130,10 @@ CASES = {
     "any": Case(lambda: gr.reduce(FLOATS.max() == FLOATS, ops.any), True),
     "rows": Case(lambda: gr.reduce(IMAGE, ops.sum, axis=1), IMAGE.sum(1), ROUNDING),
     "columns": Case(lambda: gr.reduce(IMAGE, ops.max, axis=0), IMAGE.max(0)),
-    "labels": Case(
+    "label maxima": Case(
+        lambda: gr.reduce(IMAGE, ops.max, by=LABELS), [IMAGE[k == LABELS].max() for k in range(20)]
+    ),
+    "label sums": Case(
         lambda: gr.reduce(BYTES, ops.sum, by=LABELS), np.bincount(LABELS.ravel(), BYTES.ravel())
     ),
     "segments": Case(

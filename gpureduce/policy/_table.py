@@ -103,6 +103,9 @@ DISCRETE = Policy(
             # Two quantiles: 66. The row above: 75.
             _ANY: Shape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500),
         },
+        # A tally whose cells have sums. Means of 576 labels at 4K: 41 for blobs, 53 for noise.
+        # With half the threads and twice the tiles: 61, 81.
+        "sums": {_ANY: Shape((128, 8), (2, 8), 1, fewest_tiles=250)},
         # A block is one batch, and a workgroup has at most 128 threads. Each tile has a table.
         "labels": {
             # Means of 576 blobs at 4K: 48. With threads 16 × 8: 57. With 1,056 tiles: 62.
@@ -147,6 +150,7 @@ INTEGRATED = Policy(
         "buffer": DISCRETE.shapes["buffer"]
         | {1: Shape((256, 1), (32, 1), 8, "tiles"), 2: Shape((256, 1), (32, 1), 8, "tiles")},
         "tally": {_ANY: Shape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)},
+        "sums": {_ANY: Shape((32, 8), (2, 8), 1, fewest_tiles=500)},
         "scan": DISCRETE.shapes["scan"] | {1: Shape((256, 1), (32, 1), 8)},
     }
 )
@@ -165,6 +169,7 @@ DIRECTX = Policy(
         "strided": {_ANY: Shape((128, 1), (32, 1), 1)},
         "lines": {_ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048)},
         "tally": {_ANY: Shape((32, 8), (2, 8), 1, max_stretch=64, fewest_tiles=500)},
+        "sums": {_ANY: Shape((32, 8), (2, 8), 1, fewest_tiles=500)},
         "select": {_ANY: Shape((256, 1), (8, 1), 2)},
         "scan": {2: Shape((256, 1), (8, 1), 2), _ANY: Shape((64, 1), (4, 1), 1)},
     },
@@ -184,6 +189,7 @@ CPU = Policy(
         "lines": {_ANY: Shape((32, 1), (512, 1), 1, "tiles", fewest_tiles=1)},
         # Each element may cost a search.
         "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
+        "sums": {_ANY: Shape((32, 1), (2, 2), 1, fewest_tiles=8)},
         # A tile's trips add up one by one. With 64, a sum of equal floats was off by 1.4e-6.
         "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=32, fewest_tiles=256)},
         "elements": {_ANY: Shape((16, 2), (2, 2), 1)},

@@ -1,9 +1,10 @@
 // Moves the table and the edges into the result.
 // A thread has one edge and the bin that follows it.
 
-import gpureduce::histogram::sums::take_sum;
+import gpureduce::soft::number::DOUBLE;
 import gpureduce::tally::drain::take;
 import gpureduce::tally::job::{item_of, tally_job};
+import gpureduce::tally::sums::take_sum;
 
 // In words. A channel's record starts with its counts. With WEIGHTED, they are a sum too.
 struct RecordLayout { length: u32, edges: u32, sums: u32, edge_length: u32 }
@@ -29,7 +30,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     if index < bins {
         @if(!WEIGHTED) histogram_result[record + index] = take(channel, index, 0u);
         @if(TALLY_SUMS) {
-            let sum = take_sum(channel, index);
+            let sum = take_sum(channel, index, DOUBLE);
             histogram_result[record + record_layout.sums + 2u * index] = sum.x;
             histogram_result[record + record_layout.sums + 2u * index + 1u] = sum.y;
         }

@@ -2,10 +2,10 @@
 
 import gpureduce::element::Value;
 import gpureduce::histogram::ruler::{Key, Ruler, is_before, key_of, position};
-import gpureduce::histogram::sums::add_to_sum;
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
 import gpureduce::tally::job::tally_job;
+import gpureduce::tally::sums::add_to_sum;
 import gpureduce::tally::table;
 
 var<storage, read> histogram_rulers: array<Ruler>;

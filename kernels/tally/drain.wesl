@@ -13,10 +13,18 @@ fn take_four(at: vec4u) -> vec4u {
     return words;
 }
 
-// Takes a word of a cell from all copies: counts add up, and witnesses are equal or zero. A table
-// with sums has only one copy.
+fn word_of(channel: u32, cell: u32, word: u32) -> u32 {
+    return (channel * tally_job.channel_cells + cell) * WORDS + word;
+}
+
+// For a table with sums, which has only one copy.
+fn peek(channel: u32, cell: u32, word: u32) -> u32 {
+    return tally_table[word_of(channel, cell, word)];
+}
+
+// Takes a word of a cell from all copies: counts add up, and witnesses are equal or zero.
 fn take(channel: u32, cell: u32, word: u32) -> u32 {
-    let first = (channel * tally_job.channel_cells + cell) * WORDS + word;
+    let first = word_of(channel, cell, word);
     @if(SPREAD) {
         let a = take_four(first + vec4(0u, 1u, 2u, 3u) * tally_job.copy_words);
         let b = take_four(first + vec4(4u, 5u, 6u, 7u) * tally_job.copy_words);

@@ -77,12 +77,24 @@ fn witness(place: Place, bits: u32) {
     }
 }
 
-// Adds to one word of a sum, or subtracts. Whoever makes a word wrap carries into the next.
-fn add_carrying(place: Place, first_word: u32, amount: u32, negative: bool) {
-    var rest = amount;
-    for (var word = first_word; rest != 0u && word < WORDS; word++) {
-        let before = add(place, word, select(rest, 0u - rest, negative));
-        rest = u32(select(before + rest < before, before < rest, negative));
+// The words of a sum are signed digits, so a sum that changes sign borrows from no other word.
+// Whoever makes a digit overflow gets the carry: 1 or −1.
+fn add_digit(place: Place, word: u32, digit: u32) -> u32 {
+    let before = add(place, word, digit);
+    let after = before + digit;
+    let overflows = bitcast<i32>((before ^ after) & (digit ^ after)) < 0;
+    return select(0u, select(1u, 0xffffffffu, digit >= 0x80000000u), overflows);
+}
+
+fn add_carrying(place: Place, first_word: u32, digit: u32) {
+    if digit != 0u {
+        // Carries are rare, so the first addition stays out of the loop, which is slow to enter.
+        var carry = add_digit(place, first_word, digit);
+        if carry != 0u {
+            for (var word = first_word + 1u; carry != 0u && word < WORDS; word++) {
+                carry = add_digit(place, word, carry);
+            }
+        }
     }
 }
 
@@ -92,17 +104,21 @@ fn hand_over(slot: u32, word: u32, amount: u32) {
     if word == 0u {
         _ = add(place, 0u, amount);
     } else {
-        @if(TALLY_SUMS) add_carrying(place, word, amount, false);
+        @if(TALLY_SUMS) add_carrying(place, word, amount);
         @if(TALLY_WITNESS) witness(place, amount);
     }
 }
 
 // Adds the slots to the table. Every thread must call this, after a barrier.
 fn close(rank: u32) {
-    for (var word = rank; word < slots_in_use() * WORDS; word += THREADS) {
-        let amount = atomicLoad(&slot_words[word]);
+    // Neighbours take the same word of neighbouring slots, since most words of a sum are zero in all.
+    let slots = slots_in_use();
+    for (var nth = rank; nth < slots * WORDS; nth += THREADS) {
+        let word = select(nth / slots, 0u, WORDS == 1u);
+        let slot = nth - word * slots;
+        let amount = atomicLoad(&slot_words[slot * WORDS + word]);
         if amount != 0u {
-            hand_over(word / WORDS, word % WORDS, amount);
+            hand_over(slot, word, amount);
         }
     }
 }

@@ -38,6 +38,11 @@ def assert_each_group(name, got, groups):
         )
 
 
+# The built-in sum is tallied, exactly. This one takes turns, as other operators do.
+PYTHON_SUM = gr.BinOp(combine=lambda a, b: a + b, identity=0.0)
+BOTH_SUMS = pytest.mark.parametrize("op", [ops.sum, PYTHON_SUM], ids=["tallied", "in turns"])
+
+
 def labels_of(rng, pattern, shape, groups):
     if pattern == "noise":
         return rng.integers(-1, groups + 1, shape)
@@ -113,19 +118,70 @@ def test_labels_of_any_integer_type_and_those_out_of_range(plain_device, dtype, 
     ]
 
 
-def test_a_million_groups(rng):
+@BOTH_SUMS
+def test_a_million_groups(rng, op):
     labels = rng.integers(0, 10**6, 50_000)
     values = rng.integers(0, 100, labels.size).astype("f4")
     assert_same(
-        gr.reduce(values, ops.sum, by=labels, groups=10**6),
+        gr.reduce(values, op, by=labels, groups=10**6),
         np.bincount(labels, values, 10**6).astype("f4"),
     )
 
 
-def test_a_large_group_s_float_sum_stays_accurate():
+@BOTH_SUMS
+def test_a_large_group_s_float_sum_stays_accurate(op):
     values = np.full(400_000, 0.1, "f4")
-    got = gr.reduce(gr.asarray(values), ops.sum, by=np.arange(values.size) % 2, groups=30_000)
+    got = gr.reduce(gr.asarray(values), op, by=np.arange(values.size) % 2, groups=30_000)
     assert_reduced("sum", got[1], values[::2])
+
+
+@pytest.mark.parametrize("adapter", ["CPU", "DISCRETE"])
+@pytest.mark.parametrize("dtype", ["f4", "i4", "u4"])
+def test_counts_sums_and_means_of_labels(plain_device, rng, adapter, dtype):
+    image = random_values(rng, dtype, (101, 150))
+    source = make_texture(plain_device, image)
+    for pattern, groups in ("blobs", 40), ("noise", 3), ("noise", 600), ("noise", 2500):
+        labels = labels_of(rng, pattern, image.shape, groups)
+        members = [image[labels == k] for k in range(groups)]
+        for name in "count", "sum", "mean":
+            with as_adapter(adapter):
+                got = gr.reduce(source, getattr(ops, name), by=labels, groups=groups)
+            assert_each_group(name, got, members)
+
+
+def test_sums_of_scattered_labels_are_rounded_once(rng):
+    """Terms of any size and sign cancel and carry, yet no neighbours share a label."""
+    terms = (rng.normal(size=(2000, 50)) * 2.0 ** rng.integers(-90, 100, 50)).astype("f4")
+    terms *= (2.0 ** rng.integers(-20, 20, terms.shape)).astype("f4")
+    terms[1000:, :25] = -terms[:1000, :25]
+    terms[0, 5:25] = 2.0 ** rng.integers(-120, 0, 20)
+    terms[1000, 5:25] = 0
+    terms[:, 49] = -(2.0**10)
+    got = gr.reduce(gr.asarray(terms), ops.sum, by=np.indices(terms.shape)[1])
+    assert_same(got, np.float32([math.fsum(column) for column in terms.T.tolist()]))
+
+
+@pytest.mark.parametrize("op", [ops.sum, ops.mean])
+def test_what_is_not_finite_stays_in_its_label(op):
+    inf, nan = np.inf, np.nan
+    rows = np.float32([[1, inf, -inf, inf, nan, 3e38, 0], [2, 1, -inf, -inf, 1, 3e38, 0]])
+    work = gr.ReduceBuffer(gr.asarray(rows), op, by=np.indices(rows.shape)[1])
+    want = np.float32([3 if op is ops.sum else 1.5, inf, -inf, nan, nan, inf, 0])
+    np.testing.assert_array_equal(work.reduce_sync(), want)
+    work.source = gr.asarray(np.zeros_like(rows))
+    assert not work.reduce_sync().any()
+
+
+@pytest.mark.parametrize("components", [3, 6])
+def test_means_of_components_past_a_binding(device, rng, components):
+    rows, labels = random_values(rng, "f4", (5000, components)), rng.integers(0, 4, 5000)
+    with bindings_of(device, 40_000):
+        got = gr.reduce(
+            gr.asarray(rows), ops.mean, components=components, by=labels, where=lambda x: x > 0
+        )
+    for k, component in np.ndindex(got.shape):
+        values = rows[labels == k, component]
+        assert_reduced("mean", got[k, component], values[values > 0])
 
 
 @pytest.mark.parametrize("components", [3, 6])
@@ -259,7 +315,7 @@ def test_sums_of_equal_floats_stay_accurate_under_scattered_labels():
     labels = np.random.default_rng(0).integers(0, 8, 1 << 20).astype("i4")
     values = np.full(labels.shape, 1.403, "f4")
     with as_adapter("CPU"):
-        sums = gr.reduce(gr.asarray(values), ops.sum, by=labels)
+        sums = gr.reduce(gr.asarray(values), PYTHON_SUM, by=labels)
     np.testing.assert_allclose(sums, np.bincount(labels, values), 1e-6)
 
 
@@ -269,5 +325,5 @@ def test_equal_floats_under_scattered_labels_keep_the_bound_on_a_sum(device, rng
     # So few tiles that each would be as long as it may be.
     long_tiles = {math.inf: attrs.evolve(DISCRETE.shape("labels"), fewest_tiles=1)}
     with as_adapter(attrs.evolve(DISCRETE, shapes=DISCRETE.shapes | {"labels": long_tiles})):
-        sums = gr.reduce(make_texture(device, levels[labels]), ops.sum, by=labels)
+        sums = gr.reduce(make_texture(device, levels[labels]), PYTHON_SUM, by=labels)
     np.testing.assert_allclose(sums, np.bincount(labels.ravel()) * levels.astype("f8"), 1e-6)

@@ -135,6 +135,14 @@ CASES = _cases.CASES | {
         lambda: gr.reduce(BYTES, ops.sum, by=LABELS * 999)[::999],
         np.bincount(LABELS.ravel(), BYTES.ravel()),
     ),
+    "labelled means": Case(
+        lambda: gr.reduce(IMAGE, ops.mean, by=LABELS),
+        [IMAGE[label == LABELS].mean(dtype=np.float64) for label in range(20)],
+        ROUNDING,
+    ),
+    "labelled counts": Case(
+        lambda: gr.reduce(IMAGE, ops.count, by=LABELS), np.bincount(LABELS.ravel())
+    ),
     "kernel on a strided view": Case(doubled_column, 2 * IMAGE[:, 7]),
     "labelled histograms": Case(
         lambda: gr.Histogram(IMAGE, 8, (-3, 5), by=LABELS).reduce_sync().counts[3],

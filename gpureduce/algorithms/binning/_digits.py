@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import wgpu
 
-from gpureduce.algorithms.binning._tally import Cells, Tally
+from gpureduce.algorithms._tally import Cells, Tally
 from gpureduce.gpu._code import Code, mounted
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._elements import DType

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Request
 from gpureduce.algorithms._grouping import Grouping
+from gpureduce.algorithms._tally import FEWER_CELLS, Cells, Sums, Tally, labelled
 from gpureduce.algorithms.binning._bins import (
     GUESS_LIMITS,
     Array,
@@ -21,7 +21,6 @@ from gpureduce.algorithms.binning._bins import (
     given_bins,
     ruler_dtype,
 )
-from gpureduce.algorithms.binning._tally import FEWER_CELLS, Cells, Tally, labelled
 from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.gpu._code import Code, flags, library_module, mounted
 from gpureduce.inputs._selection import Selection
@@ -69,23 +68,10 @@ def _decoder(bins: int | tuple[float, ...]) -> Decoder:
     return _decoded if isinstance(bins, int) else with_given_edges
 
 
-def _sum_words(value: DType) -> int:
-    """The length of a sum in sums.wesl. One of floats holds any exponent, 2³² terms and a sign."""
-    if value.kind != "f":
-        return 2
-    limits = np.finfo(value)
-    return ceil_div(limits.maxexp - limits.minexp + limits.nmant + 33, 32)
-
-
 @functools.lru_cache(maxsize=64)
-def _code(term: DType | None, shares_bins: bool, weighs_values: bool) -> Code:
-    """`term` is the type of what each bin adds up, if anything."""
-    return flags(
-        INTEGER_SUMS=term is not None and term.kind != "f",
-        WIDE_SUMS=term is not None and term.itemsize == 8,
-        SHARED_BINS=shares_bins,
-        WEIGHTED_VALUES=weighs_values,
-    )
+def _code(sums: Sums | None, shares_bins: bool, weighs_values: bool) -> Code:
+    manner = flags(SHARED_BINS=shares_bins, WEIGHTED_VALUES=weighs_values)
+    return manner | sums.code if sums else manner
 
 
 def histogram(
@@ -108,17 +94,20 @@ def histogram(
 
     # One read of the source can count, and add up one kind of term. Weighted counts are sums of
     # weights, so with `sums` as well they take a read of their own.
-    term: DType | None
+    added: Sums | None
     if is_weighted:
-        term = np.dtype(f"f{value.itemsize}")
+        added = Sums(np.dtype(f"f{value.itemsize}"), are_finite=False)
         fields = ["counts", "sums"] if sums else ["counts"]
     else:
-        term = value if sums else None
+        added = Sums(value, are_finite=True) if sums else None
         fields = ["sums"] if sums else ["counts"]
     is_known = isinstance(bins, tuple) or isinstance(range, tuple)
     shares_bins = is_known and groups is not None
-    cells = _cells(count, term, is_weighted, value.itemsize if groups is None else 0)
-    codes = [_code(term, shares_bins, is_weighted and field == "sums") for field in fields]
+    threshold_bytes = value.itemsize if groups is None else 0
+    cells = (
+        added.cells(count, threshold_bytes) if added else Cells(count, side_bytes=threshold_bytes)
+    )
+    codes = [_code(added, shares_bins, is_weighted and field == "sums") for field in fields]
     if is_weighted:
         codes = [code | value_code(value, device, always_real_64=True) for code in codes]
     tallies = [Tally(device, source, cells, _TALLIER | code, groups) for code in codes]
@@ -169,12 +158,6 @@ def _record_places(record: Any, summed_field: str) -> dict[str, int]:
         "edges": record.fields["edges"][1] // 4,
         "sums": record.fields[summed_field][1] // 4,
     }
-
-
-def _cells(count: int, term: DType | None, is_weighted: bool, threshold_bytes: int) -> Cells:
-    if term is None:
-        return Cells(count, side_bytes=threshold_bytes)
-    return Cells(count, 1 + is_weighted + _sum_words(term), "TALLY_SUMS", threshold_bytes)
 
 
 def _uploaded_bins(tally: Tally, bins: Bins, repeats: int) -> dict[str, Any]:

@@ -12,10 +12,10 @@ import wgpu
 from gpureduce._boxes import Shape
 from gpureduce.algorithms._grouping import Along, Grouping
 from gpureduce.algorithms._lines import Lines
+from gpureduce.algorithms._tally import FEWER_CELLS, labelled
 from gpureduce.algorithms.binning._radix import RadixSelection
 from gpureduce.algorithms.binning._ranks import Fractions, Method
 from gpureduce.algorithms.binning._sorted_lines import longest_sorted, sort_lines
-from gpureduce.algorithms.binning._tally import FEWER_CELLS, labelled
 from gpureduce.gpu._code import Code, flags
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._elements import WGSL_NAMES, DType, widened

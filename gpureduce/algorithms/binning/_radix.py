@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import wgpu
 
+from gpureduce.algorithms._tally import Cells, Tally
 from gpureduce.algorithms._tiling import count_of
 from gpureduce.algorithms.binning._codes import Coding, coding_of
-from gpureduce.algorithms.binning._tally import Cells, Tally
 from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
 from gpureduce.inputs._input import Input
 from gpureduce.runtime._recording import Dispatch, Scratch

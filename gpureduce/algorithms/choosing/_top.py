@@ -9,10 +9,10 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._tally import Cells, Tally
 from gpureduce.algorithms._tiling import threads_of
 from gpureduce.algorithms.binning._codes import Coding, coding_of
 from gpureduce.algorithms.binning._radix import MOST_SHARERS, RadixSelection
-from gpureduce.algorithms.binning._tally import Cells, Tally
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.inputs._input import Input

@@ -24,6 +24,7 @@ from gpureduce.algorithms._tiling import (
     in_source_order,
     tiles_of,
 )
+from gpureduce.algorithms.reduce._label_totals import tally_labels
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.algorithms.reduce._lines import merge_of
 from gpureduce.gpu._code import constants, flags
@@ -100,6 +101,9 @@ def reduce_by_label(
     check_bindable(device, layout.byte_size, "the result", "ask for fewer groups")
     if not groups:
         return Recording([], layout)
+    whole = Slots(result if finishes else None, None if finishes else result, fold.slot_sizes)
+    if tallied := tally_labels(device, input, fold, groups, whole):
+        return Recording(tallied, layout)
     one_trip, kernels = _stage(device, policy, form, fold)
     shape = policy.shape("labels", fold.state_words)
     elements = count_of(input) * input.planes

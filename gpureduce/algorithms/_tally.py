@@ -1,4 +1,4 @@
-"""Tallies the elements of a source in a table. Histograms and quantiles are both built on it.
+"""Tallies the elements of a source in a table. Histograms, quantiles and sums by label use it.
 
 See `kernels/tally/job.wesl` for tables and cells, and `kernels/tally/table.wesl` for slots.
 """
@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -31,7 +31,7 @@ from gpureduce.gpu._device import cached_on_device
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Form, Input
 from gpureduce.inputs._selection import Selection
-from gpureduce.ops._elements import value_code, widened
+from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.policy import _table
 from gpureduce.policy._table import Policy
 from gpureduce.runtime._recording import (
@@ -76,6 +76,30 @@ class Cells:
     widest: int = 0
 
 
+class Sums(NamedTuple):
+    """What tally/sums.wesl adds up in each cell."""
+
+    term: DType
+    # Whether no term is infinite or NaN.
+    are_finite: bool
+
+    def cells(self, count: int, side_bytes: int = 0) -> Cells:
+        words = 2
+        if self.term.kind == "f":
+            # Room for any exponent, 2³² terms and a sign.
+            limits = np.finfo(self.term)
+            words = ceil_div(limits.maxexp - limits.minexp + limits.nmant + 33, 32)
+        return Cells(count, (1 if self.are_finite else 3) + words, "TALLY_SUMS", side_bytes)
+
+    @property
+    def code(self) -> Code:
+        return flags(
+            INTEGER_SUMS=self.term.kind != "f",
+            WIDE_SUMS=self.term.itemsize == 8,
+            FINITE=self.are_finite,
+        )
+
+
 @attrs.frozen(eq=False)
 class _Stage:
     tiling: Tiling
@@ -87,9 +111,14 @@ class _Stage:
     table_code: Code
 
 
-def _slots_for(cells: int) -> int:
-    """Rounded up, so that most changes of the number of cells compile nothing."""
-    return min(max(ceil_power_of_two(cells), 256), _MOST_SLOT_BYTES)
+def _slots_for(device: wgpu.GPUDevice, cells: Cells, wanted: int) -> tuple[int, bool]:
+    """How many slots a workgroup has for `wanted` cells, and whether they are a cache."""
+    memory = device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
+    most = min(memory, _MOST_SLOT_BYTES) // (4 * cells.words + cells.side_bytes)
+    if wanted > most:
+        return floor_power_of_two(min(memory, _CACHE_BYTES) // (4 * cells.words + 4)), True
+    # Rounded up, so that most changes of the number of cells compile nothing.
+    return min(max(ceil_power_of_two(wanted), 256), most), False
 
 
 @cached_on_device
@@ -100,29 +129,21 @@ def _stage(
     cells: Cells,
     tallier: Code,
     lines: int,
-    grouped_slots: int,
+    slots: int,
+    is_cached: bool,
+    is_grouped: bool,
     root: str,
 ) -> _Stage:
-    """`grouped_slots` is how many slots the cells of all groups need, or 0 without groups."""
-    memory = device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
-    slots = form.channels * cells.count
-    if grouped_slots:
-        slots = grouped_slots
-    elif not cells.is_constant:
-        slots = _slots_for(slots)
-    is_cached = slots * (4 * cells.words + cells.side_bytes) > min(memory, _MOST_SLOT_BYTES)
-    if is_cached:
-        slots = floor_power_of_two(min(memory, _CACHE_BYTES) // (4 * cells.words + 4))
     has_sums = cells.extra == "TALLY_SUMS"
     spreads = not (policy.is_cpu or is_cached or has_sums) and lines == 1 and cells.may_spread
     table_code = constants(CELL_WORDS=cells.words, SLOTS=slots)
-    table_code |= flags(CACHED=is_cached, GROUPED=grouped_slots, SPREAD=spreads)
+    table_code |= flags(CACHED=is_cached, GROUPED=is_grouped, SPREAD=spreads)
     if cells.extra:
         table_code |= flags(cells.extra)
 
-    shape = policy.shape("tally", cells.widest or slots * cells.words)
+    shape = policy.shape("sums" if has_sums else "tally", cells.widest or slots * cells.words)
     # In these cases each element takes so much code that unrolling only slows the compiler down.
-    is_laborious = is_cached or grouped_slots or has_sums or cells.fixed_bytes > 0
+    is_laborious = is_cached or is_grouped or has_sums or cells.fixed_bytes > 0
     batch = 1 if is_laborious else max(shape.batch // form.channels, 1)
     threads = threads_of(device, shape)
     width = shape.workgroup[0] * shape.block[0]
@@ -167,10 +188,23 @@ class Tally:
     ) -> None:
         self._device, self._input = device, input
         self.channels = input.numbers * (1 if groups is None else groups)
-        grouped_slots = 0 if groups is None else _slots_for(self.channels * cells.count)
+        is_grouped = groups is not None
+        wanted = cells.count * (self.channels if is_grouped else input.form.channels)
+        slots, is_cached = _slots_for(device, cells, wanted)
+        if cells.is_constant and not (is_cached or is_grouped):
+            slots = wanted
         policy = _table.policy_of(device)
         self._stage = stage = _stage(
-            device, policy, input.form, cells, tallier, input.planes, grouped_slots, root
+            device,
+            policy,
+            input.form,
+            cells,
+            tallier,
+            input.planes,
+            slots,
+            is_cached,
+            is_grouped,
+            root,
         )
         count = check_countable(count_of(input))
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)

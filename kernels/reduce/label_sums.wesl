@@ -1,0 +1,57 @@
+// Tallies the count or the sum of each label, or both. A cell belongs to one channel of one label.
+//
+// Atomics on one address queue up. So those elements of a quad that share the first one's label are
+// folded first, and added as one.
+
+import gpureduce::fold::lift::{fold_quad, lift_nth};
+import gpureduce::fold::state::State;
+import gpureduce::tally::job::tally_job;
+import gpureduce::tally::sums::add_total;
+import gpureduce::tally::table;
+import gpureduce::walks::batch::{BATCH, THREADS};
+import gpureduce::walks::quad::{CHANNELS, Quad};
+
+fn add_accumulator(channel: u32, a: op::Acc) {
+    let place = table::place_of(channel, 0u);
+    @if(AVERAGES) _ = table::add(place, 0u, a.selected.x);
+    @if(AVERAGES) add_total(place, a.total);
+    @elif(TALLY_SUMS) add_total(place, a);
+    @else _ = table::add(place, 0u, a.x);
+}
+
+fn add_state(group: u32, line: u32, state: State) {
+    if group < tally_job.groups {
+        let first = (group * tally_job.lines + line) * CHANNELS;
+        add_accumulator(first, state[0]);
+        @if(CHANNELS_2) add_accumulator(first + 1u, state[1]);
+        @if(CHANNELS_3) add_accumulator(first + 2u, state[2]);
+        @if(CHANNELS_4) add_accumulator(first + 3u, state[3]);
+    }
+}
+
+fn add_quad(quad: Quad, line: u32) {
+    let x = quad.channels[0];
+    let labels = vec4(selection::label(x[0]), selection::label(x[1]), selection::label(x[2]), selection::label(x[3]));
+    let groups = select(vec4(tally_job.groups), labels, quad.inside);
+    var joined = quad;
+    joined.inside = groups == groups.xxxx;
+    add_state(groups.x, line, fold_quad(joined));
+    let others = select(groups, vec4(tally_job.groups), joined.inside);
+    add_state(others.y, line, lift_nth(quad, 1u));
+    add_state(others.z, line, lift_nth(quad, 2u));
+    add_state(others.w, line, lift_nth(quad, 3u));
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
+    let tile = tally_job.first_tile + workgroup;
+    let line = select(0u, tile.y, tally_job.lines > 1u);
+    walk::enter(tile);
+    table::open(rank, 0u, 0u);
+    workgroupBarrier();
+    for (var quad = rank; quad < tally_job.trips * BATCH * THREADS; quad += THREADS) {
+        add_quad(walk::read_quad(tile, quad, walk::is_whole(tile)), line);
+    }
+    workgroupBarrier();
+    table::close(rank);
+}
