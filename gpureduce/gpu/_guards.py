@@ -60,7 +60,6 @@ class Guard:
     """
 
     def __init__(self, device: wgpu.GPUDevice, resources: Iterable[Resource]) -> None:
-        check_running(device)
         self._device, self._resources = device, tuple(resources)
         self._passed_at: int | None = None
 

@@ -15,6 +15,8 @@ import wgpu
 Size = tuple[int, int]
 
 _ANY = math.inf
+# Special cases of other jobs, whose shapes they take unless a policy has rows for them.
+_CASE_OF = {"boxes": "lines", "row totals": "lines", "sums": "tally"}
 
 
 @attrs.frozen
@@ -45,6 +47,7 @@ class Policy:
     tree_loops: bool = False
 
     def shape(self, job: str, words: int = 1, texel_bytes: int = 0) -> Shape:
+        job = job if job in self.shapes else _CASE_OF[job]
         narrow = self.shapes.get(f"{job} of {texel_bytes} bytes", {})
         shapes = {**self.shapes[job], **narrow} if words in narrow else self.shapes[job]
         return shapes[min(most for most in shapes if words <= most)]
@@ -96,6 +99,14 @@ DISCRETE = Policy(
         # On an H200, the choice hardly matters where loads are wide. Rows of 4,099 floats, where
         # they are not, took a quarter longer with 256 threads and blocks of 32.
         "lines": {_ANY: Shape((128, 1), (64, 1), 4, "tiles", max_stretch=2, fewest_tiles=2048)},
+        # The lines of an image.
+        "boxes": {
+            4: Shape((128, 1), (64, 1), 4, max_stretch=2, fewest_tiles=2048),
+            # Stats of the rows of 4K r32float, and of rgba8uint: 19, 57. The row above: 25, 126.
+            _ANY: Shape((128, 1), (64, 1), 4, "batches", max_stretch=2, fewest_tiles=2048),
+        },
+        # One workgroup merges them. The 2,160 of 4K take a µs longer with 128 threads.
+        "row totals": {_ANY: Shape((256, 1), (64, 1), 4, max_stretch=2, fewest_tiles=2048)},
         # By the words of a workgroup's table, each of which it must add to the shared one.
         "tally": {
             # 256 bins of 4K r32float: 19.3. The row below: 20.1.
@@ -139,7 +150,7 @@ DISCRETE = Policy(
 # Not measured. Waiting on other workgroups is only known to pay on discrete GPUs. Workgroups have
 # at most 256 threads, since Metal silently skips a dispatch with more than its shader allows.
 INTEGRATED = Policy(
-    shapes=DISCRETE.shapes
+    shapes={job: rows for job, rows in DISCRETE.shapes.items() if job not in _CASE_OF}
     | {
         # With a cascade, stats of four channels fill the registers of AMD's Renoir, or spill.
         "lines": {
@@ -150,7 +161,6 @@ INTEGRATED = Policy(
         "buffer": DISCRETE.shapes["buffer"]
         | {1: Shape((256, 1), (32, 1), 8, "tiles"), 2: Shape((256, 1), (32, 1), 8, "tiles")},
         "tally": {_ANY: Shape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)},
-        "sums": {_ANY: Shape((32, 8), (2, 8), 1, fewest_tiles=500)},
         "scan": DISCRETE.shapes["scan"] | {1: Shape((256, 1), (32, 1), 8)},
     }
 )
@@ -169,7 +179,6 @@ DIRECTX = Policy(
         "strided": {_ANY: Shape((128, 1), (32, 1), 1)},
         "lines": {_ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048)},
         "tally": {_ANY: Shape((32, 8), (2, 8), 1, max_stretch=64, fewest_tiles=500)},
-        "sums": {_ANY: Shape((32, 8), (2, 8), 1, fewest_tiles=500)},
         "select": {_ANY: Shape((256, 1), (8, 1), 2)},
         "scan": {2: Shape((256, 1), (8, 1), 2), _ANY: Shape((64, 1), (4, 1), 1)},
     },
@@ -189,7 +198,6 @@ CPU = Policy(
         "lines": {_ANY: Shape((32, 1), (512, 1), 1, "tiles", fewest_tiles=1)},
         # Each element may cost a search.
         "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
-        "sums": {_ANY: Shape((32, 1), (2, 2), 1, fewest_tiles=8)},
         # A tile's trips add up one by one. With 64, a sum of equal floats was off by 1.4e-6.
         "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=32, fewest_tiles=256)},
         "elements": {_ANY: Shape((16, 2), (2, 2), 1)},

@@ -59,6 +59,18 @@ def test_a_slab_of_a_region_keeps_its_channels_last(device, rng, adapter):
         assert_same(work.reduce_sync(), volume[4, 1:39, 3:593, :3].max(0).astype("f4"))
 
 
+def test_statistics_of_rows_and_columns_on_the_path_of_gpus(device, rng):
+    too_long_for_swiftshader(device)
+    image = random_values(rng, "f4", (75, 1101, 4))
+    with as_adapter("DISCRETE"):
+        work = gr.ReduceTexture(make_texture(device, image), ops.stats, source_component="rgba")
+        for work.axis in 0, 1:
+            got = work.reduce_sync()
+            assert (got.count == image.shape[work.axis]).all()
+            assert_same(got.max, image.max(work.axis))
+            np.testing.assert_allclose(got.std, image.std(work.axis, dtype="f8"), 1e-5)
+
+
 def test_profiles_of_an_image_that_is_tiled_in_textures(device, rng):
     image = random_values(rng, "u4", (30, 41))
     rows = [

@@ -35,16 +35,20 @@ _MAX_WORKING_BYTES = 64 << 20
 
 
 @cached_on_device
-def _habits(device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request) -> Habits:
-    shape = fold.suited(policy.shape("lines", fold.state_words))
+def _habits(
+    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, job: str
+) -> Habits:
+    shape = fold.suited(policy.shape(job, fold.state_words))
     threads = math.prod(fitting_workgroup(device, shape.workgroup, fold, request)[0])
-    # A quad of several channels has that many loads in flight already.
-    batch = shape.batch if fold.channels == 1 else 1
+    # A quad of several channels has that many loads in flight already. Unmasked, a batch also saves
+    # a heavy operator arithmetic.
+    unmasks = shape.unmasked == "batches"
+    batch = shape.batch if fold.channels == 1 or unmasks else 1
     block = math.prod(request.block or shape.block)
     if request.block or policy.is_cpu:
         return Habits(threads, batch, block, block, 0, shape.fewest_tiles)
     longest = block * shape.max_stretch
-    return Habits(threads, batch, block, longest, longest, shape.fewest_tiles)
+    return Habits(threads, batch, block, longest, longest, shape.fewest_tiles, unmasks=unmasks)
 
 
 def _kernel(code: Code, fold: Fold, habits: Habits, batch: int) -> Kernel:
@@ -84,10 +88,15 @@ class Merge:
 
 @cached_on_device
 def merge_of(
-    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, carries: bool = False
+    device: wgpu.GPUDevice,
+    policy: Policy,
+    fold: Fold,
+    request: Request,
+    carries: bool = False,
+    job: str = "lines",
 ) -> Merge:
     """With `carries`, it can go on from the states that its slots hold."""
-    habits = _habits(device, policy, fold, attrs.evolve(request, block=None))
+    habits = _habits(device, policy, fold, attrs.evolve(request, block=None), job)
     batch = habits.batch if fold.state_words <= _SMALL_STATE_WORDS else 1
     habits = attrs.evolve(habits, batch=batch, block=min(habits.block, 16))
     if block := request.merge_block:
@@ -105,6 +114,7 @@ def _line_kernel(
 ) -> Kernel:
     across = fold.channels != form.channels
     manner = flags(ACROSS=across, UNMASKED_TILES=form.job == "buffer" and not across)
+    manner |= flags(UNMASKED_BATCHES=habits.unmasks and batch > 1)
     return _kernel(form.code | walk | manner, fold, habits, batch)
 
 
@@ -176,7 +186,8 @@ class LineFolder:
         ):
             # One load brings four neighbouring lines, which are folded as if they were channels.
             width, fold = 4, fold_of(device, fold.op, fold.element, 4)
-        habits = _habits(device, self._policy, fold, self._request)
+        job = "boxes" if self.lines.input.form.is_image else "lines"
+        habits = _habits(device, self._policy, fold, self._request, job)
         lines, side_by_side = walk.lines // width, walk.side_by_side // width
         sharing = share_out(
             lines,
@@ -197,7 +208,8 @@ def reduce_row_by_row(device: wgpu.GPUDevice, input: Input, op: BinOp, result: A
     rows = ImageLines(input, axes, Indexing(0, row_major_steps(input.extents)))
     folder = LineFolder(device, rows, op, Request())
     states = partials(device, folder.fold.stored_bytes * axes.results, "rows")
-    merging = folder.merge.dispatches(device, states, axes.results, 1, folder.slots(result))
+    merge = merge_of(device, _table.policy_of(device), folder.fold, Request(), False, "row totals")
+    merging = merge.dispatches(device, states, axes.results, 1, folder.slots(result))
     return Recording(
         [*folder.dispatches(folder.slots(states=states)), *merging],
         folder.fold.layout.shaped(input.channel_shape),

@@ -31,6 +31,8 @@ class Habits:
     workgroups: int
     # How many lines side by side a workgroup reads.
     strip: int = 32
+    # Whether whole batches get a copy of the code without masks.
+    unmasks: bool = False
 
 
 class Sharing(NamedTuple):
