@@ -7,6 +7,7 @@ import contextlib
 import io
 import logging
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,9 @@ _BY_PHOTOMETRIC = {
     "YCBCR": ("Y", "Cb", "Cr"),
 }
 _ALPHA_SAMPLES = (1, 2)
+# Releases of tifffile disagree on which of these two is an error. Missing planes are noted here.
+_MISSING_PLANES = re.compile(r"OME series (failed to read|contains index out|is missing|expected)")
+_DAMAGED_HEADER = re.compile(r"(OME series|<TiffTag.fromfile>) raised")
 
 
 def read_tiff(path: Path, note: Note) -> list[Image]:
@@ -88,7 +92,7 @@ def _channels(path: Path, series: Any, note: Note) -> dict[str, Array]:
 def _stored_channels(path: Path, series: Any, note: Note) -> Iterator[tuple[str, Array, str]]:
     """A name, the pixels and their axes for each channel of a microscope's stack."""
     page, axes = series.keyframe, series.axes
-    count = series.sizes.get("channel", 1)
+    count = series.shape[axes.index("C")] if "C" in axes else 1
     names = [f"channel {k}" for k in range(count)] if count > 1 else [""]
     if series.dataoffset:
         dtype = series.dtype.newbyteorder(series.parent.byteorder)
@@ -197,8 +201,10 @@ def _raising_logged_errors(logger_name: str) -> Iterator[None]:
     """tifffile only logs that a file ends early, and goes on with the pages before that."""
 
     def keep_errors(record: logging.LogRecord) -> bool:
-        if record.levelno >= logging.ERROR:
-            errors.append(record.getMessage())
+        message = record.getMessage()
+        is_error = record.levelno >= logging.ERROR and not _MISSING_PLANES.search(message)
+        if is_error or _DAMAGED_HEADER.search(message):
+            errors.append(message)
         return False
 
     errors: list[str] = []
