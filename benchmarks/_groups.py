@@ -87,14 +87,17 @@ def _segment_sums(offsets: Array, data: Array) -> Array:
 
 def _segments(bench: Bench, data: Array) -> None:
     sources = bench.buffers(data)
+    aligned = data.size // 400 * 4
+    # With each, the start of the last segment. CUB reads a long one faster if that is aligned.
     cases = [
-        ("2,000 random", 2000, data.size, 1.0),
-        ("200,000 random", 200_000, data.size, 0.2),
-        ("2,000, one with nearly all", 2000, data.size // 100, 0.01),
+        ("2,000 random", 2000, data.size - 1, 1.0),
+        ("200,000 random", 200_000, data.size - 1, 0.2),
+        ("2,000, one with nearly all", 2000, aligned + 1, 0.01),
+        ("the same, if that one is aligned", 2000, aligned, 0.01),
     ]
-    for name, count, cut_within, limit in cases:
-        cuts = np.sort(bench.rng.integers(0, cut_within, count - 1))
-        offsets = np.concatenate([[0], cuts, [data.size]]).astype(np.uint32)
+    for name, count, last, limit in cases:
+        cuts = np.sort(bench.rng.integers(0, last, count - 2))
+        offsets = np.concatenate([[0], cuts, [last, data.size]]).astype(np.uint32)
         sums = partial(_segment_sums, offsets)
         work, want = gr.ReduceBuffer(sources[0], ops.sum, segments=offsets), sums(data)
         us = bench.checked_us(work, sources, want, 1e-6 * want.max())

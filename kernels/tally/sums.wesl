@@ -26,7 +26,10 @@ const FALLS = 2u;
 
 // Adds a 64-bit integer in two's complement to two words.
 fn add_wide(place: Place, word: u32, bits: Wide) {
-    let carry = add_digit(place, word, bits.x);
+    var carry = 0u;
+    if bits.x != 0u {
+        carry = add_digit(place, word, bits.x);
+    }
     add_carrying(place, word + 1u, bits.y + (bits.x >> 31u) + carry);
 }
 
