@@ -57,7 +57,8 @@ class HostBuffer:
     def wait_until_mapped(self) -> None:
         if self._map.status is None:
             self.wait()
-        check_running(self._device)
+        else:
+            check_running(self._device)
         if self._map.status != _native.MAPPED:
             raise DeviceError("a buffer could not be mapped; the device may have been lost")
 
