@@ -28,13 +28,12 @@ def _top(bench: Bench, name: str, data: Array, k: int, limit: float) -> None:
 
 def run(bench: Bench) -> None:
     noise = bench.noise(UHD)
-    sources, cub = bench.buffers(noise), bench.cub("select", noise, lambda x: x[x > 0.5])
-    bench.report(
-        "select half, 4K float32", _select_us(bench, sources, noise, 0.5), **cub.limit(1.15)
-    )
-    bench.report("  a hundredth", _select_us(bench, sources, noise, 0.99))
-    textures = bench.textures(noise, "r32float")
-    bench.report("  half, from an r32float texture", _select_us(bench, textures, noise, 0.5))
+    sources, textures = bench.buffers(noise), bench.textures(noise, "r32float")
+    half = bench.cub("select", noise, lambda x: x[x > 0.5], count=50)
+    few = bench.cub("select", noise, lambda x: x[x > np.float32(0.99)], count=99)
+    bench.compare("select half, 4K float32", _select_us(bench, sources, noise, 0.5), half, 1.15)
+    bench.compare("  a hundredth", _select_us(bench, sources, noise, 0.99), few)
+    bench.compare("  half, from an r32float texture", _select_us(bench, textures, noise, 0.5), half)
     for name, data in ("noise", noise), ("a photograph", bench.photograph(UHD)):
         _top(bench, name, data, 10, 0.25)
         _top(bench, name, data, 1000, 0.4)

@@ -12,12 +12,13 @@ struct Call {
     void* other;
     cudaStream_t stream;
     int length;
-    // Of bins or of segments.
+    // Of bins or of segments, or the level to select above, in hundredths.
     int count;
 };
 
-struct IsAboveHalf {
-    __device__ bool operator()(float x) const { return x > 0.5f; }
+struct IsAbove {
+    float level;
+    __device__ bool operator()(float x) const { return x > level; }
 };
 
 #define EXPORT(name, algorithm, ...)                                                  \
@@ -26,7 +27,8 @@ struct IsAboveHalf {
     }
 
 EXPORT(sum, cub::DeviceReduce::Sum, (float*)c.out, c.length)
+EXPORT(argmax, cub::DeviceReduce::ArgMax, (float*)c.out, (long long*)c.other, c.length)
 EXPORT(scan, cub::DeviceScan::InclusiveSum, (float*)c.out, c.length)
 EXPORT(histogram, cub::DeviceHistogram::HistogramEven, (int*)c.out, c.count + 1, 0.f, 1.f, c.length)
-EXPORT(select, cub::DeviceSelect::If, (float*)c.out, (int*)c.other, c.length, IsAboveHalf{})
+EXPORT(select, cub::DeviceSelect::If, (float*)c.out, (int*)c.other, c.length, IsAbove{c.count / 100.f})
 EXPORT(segments, cub::DeviceSegmentedReduce::Sum, (float*)c.out, c.count, (int*)c.other, (int*)c.other + 1)

@@ -227,7 +227,7 @@ class Bench:
         out = cupy.zeros(
             max(data.size, want.size), np.float32 if want.dtype.kind == "f" else np.int32
         )
-        other = cupy.asarray([0] if offsets is None else offsets, np.int32)
+        other = cupy.asarray([0, 0] if offsets is None else offsets, np.int32)
         us = self.cuda.cupy_us(
             lambda _, x: cub.run(algorithm, x, out, other, count), data, self.copies(data)
         )

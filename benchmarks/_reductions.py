@@ -63,7 +63,9 @@ def _operators(bench: Bench) -> None:
     aminmax = bench.peer_of("minmax", data)
     bench.report("minmax, 4K", timed(ops.minmax, (data.min(), data.max())), **aminmax.limit(0.95))
     argmax = bench.peer_of("argmax", data)
-    bench.report("argmax, 4K", timed(ops.argmax, data.argmax()), **argmax.limit(0.95))
+    argmax_us = timed(ops.argmax, data.argmax())
+    bench.compare("argmax, 4K", argmax_us, argmax, 0.95)
+    bench.compare("argmax, 4K", argmax_us, bench.cub("argmax", data, np.max))
 
     reducer = gr.ReduceTexture(sources[0], ops.stats)
     want = data.size, data.min(), data.max(), total, exact.mean(), exact.var(), exact.std()
