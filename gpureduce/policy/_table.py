@@ -91,7 +91,7 @@ DISCRETE = Policy(
         "texture of 1 bytes": {
             # r8unorm at 4K: sum 7.8, max 8.8. With masks: 7.7, 9.6.
             1: Shape((16, 16), (8, 4), 8, "tiles"),
-            # r8unorm minmax: 5.2, 8.0, 33.4. With masks: 5.1, 8.3, 37.1.
+            # r8unorm minmax: 5.6, 8.6, 34.8. At 8192², masks cost a tenth more.
             2: Shape((8, 32), (16, 2), 8, "tiles"),
         },
         # r16float minmax: 5.7, 9.7, 46.7. With half the block: 5.8, 10.3, 50.7.
@@ -119,7 +119,7 @@ DISCRETE = Policy(
         "sums": {_ANY: Shape((128, 8), (2, 8), 1, fewest_tiles=250)},
         # A block is one batch, and a workgroup has at most 128 threads. Each tile has a table.
         "labels": {
-            # Means of 576 blobs at 4K: 48. With threads 16 × 8: 57. With 1,056 tiles: 62.
+            # For 576 blobs at 4K, threads 16 × 8 take 19% longer, and 1,056 tiles 29%.
             8: Shape((32, 4), (2, 8), 4, max_stretch=32, fewest_tiles=400),
             _ANY: Shape((32, 4), (2, 4), 2, max_stretch=64, fewest_tiles=400),
         },
