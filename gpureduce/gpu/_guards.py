@@ -70,17 +70,12 @@ class Guard:
             return
         can_be_mapped = False
         for resource in self._resources:
-            if getattr(resource, "_gpureduce_usable_at", None) == destructions:
-                continue
-            is_mappable = False
             if isinstance(resource, wgpu.GPUBuffer):
                 if resource.map_state != "unmapped":
                     raise ArgumentError(f"{describe(resource)} is mapped; call its unmap() first")
-                is_mappable = bool(resource.usage & _MAPPABLE)
+                can_be_mapped = can_be_mapped or bool(resource.usage & _MAPPABLE)
             if getattr(resource, "_gpureduce_alive_at", None) != destructions:
                 self._check_alive(resource)
-            resource._gpureduce_usable_at = None if is_mappable else destructions
-            can_be_mapped |= is_mappable
         self._passed_at = None if can_be_mapped else destructions
 
     def __enter__(self) -> None:

@@ -57,8 +57,7 @@ class HostBuffer:
     def wait_until_mapped(self) -> None:
         if self._map.status is None:
             self.wait()
-        else:
-            check_running(self._device)
+        check_running(self._device)
         if self._map.status != _native.MAPPED:
             raise DeviceError("a buffer could not be mapped; the device may have been lost")
 

@@ -194,9 +194,8 @@ class Node(Reactive):
             unseen = [self._refresh()]
         is_told = self._is_observed() or bool(self._links)
         with graph_lock:
-            started, chain = now(), {}
-            for node in self._chain() if self._links else (self,):
-                chain[node] = node._find(is_told)
+            started = now()
+            chain = {node: node._find(is_told) for node in self._chain()}
         if len(chain) > 1:
             new = [(node, found.snapshot) for node, found in chain.items() if found.snapshot]
             works = [(node._engine, each.recording, node.pipeline_cache) for node, each in new]
