@@ -42,7 +42,7 @@ class Quantiles(BufferProperties, Draggable):
 
     `q` is a number from 0 to 1, or several. The result has the shape of `q`, followed by the
     channels if there are several. The source is read at most once for each byte of an element,
-    however many `q` there are, and is neither sorted nor copied.
+    however many `q` there are. Only short lines along an `axis` are copied and sorted.
     """
 
     _OFFERS = ("axis", "out")

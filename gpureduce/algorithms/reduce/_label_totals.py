@@ -1,7 +1,7 @@
 """Counts, sums and means for each label, as a tally.
 
 Integers may be added atomically in any order, and a tally adds floats as long integers. So these
-operators need no turns, and their speed hardly depends on how the labels lie.
+operators need no turns. While the table fits in workgroup memory, scattered labels cost little.
 """
 
 from __future__ import annotations
