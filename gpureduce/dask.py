@@ -14,6 +14,7 @@ from gpureduce.algorithms.binning._ranks import METHODS
 from gpureduce.inputs._companions import MOST_GROUPS
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._weighted import weighted
+from gpureduce.reducers._grouping import check_labelled
 from gpureduce.reducers._histogram import check_bins, check_range
 from gpureduce.reducers._properties import check_operator
 from gpureduce.reducers._quantiles import check_fractions
@@ -115,8 +116,5 @@ def quantiles(
 
 
 def _groups(groups: int | None, by: Any) -> int | None:
-    if groups is not None and by is None:
-        raise ArgumentError(
-            "groups counts the labels of by, which is not set; set both, or neither"
-        )
+    check_labelled(groups, by is not None)
     return None if groups is None else int(integer(0, MOST_GROUPS)(groups, "groups"))

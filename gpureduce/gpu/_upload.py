@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import wgpu
 
+from gpureduce._boxes import ceil_div
 from gpureduce.gpu import _direct, _native
 from gpureduce.gpu._device import check_running, kept_on
 from gpureduce.gpu._readback import HostBuffer
@@ -39,7 +40,7 @@ class _Piece(HostBuffer):
     def send(self, data: Bytes, target: wgpu.GPUBuffer, offset: int, uploader: _Uploader) -> None:
         self.wait_until_mapped()
         memory = np.frombuffer(self._map.writable(), np.uint8, len(data))
-        share = -(-len(data) // uploader.thread_count)
+        share = ceil_div(len(data), uploader.thread_count)
         others = []
         for start in range(share, len(data), share):
             try:

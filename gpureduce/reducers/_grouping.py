@@ -53,14 +53,18 @@ def check_segments(value: Any, name: str) -> Any:
     return offsets
 
 
+def check_labelled(groups: int | None, has_labels: bool) -> None:
+    if groups is not None and not has_labels:
+        raise ArgumentError(
+            "groups counts the labels of by, which is not set; set both, or neither"
+        )
+
+
 def grouping_of(work: Sourced, input: Selection, offered: tuple[str, ...]) -> Grouping:
     """`tile_size` gives None, since the one class that has it makes its own grouping."""
     chosen = _chosen_grouping(work)
     axis, keepdims, groups = map(work._meaning, ("axis", "keepdims", "groups"))
-    if groups is not None and chosen != "by":
-        raise ArgumentError(
-            "groups counts the labels of by, which is not set; set both, or neither"
-        )
+    check_labelled(groups, chosen == "by")
     if keepdims and (chosen not in (None, "axis") or "axis" not in offered):
         what = chosen or type(work).__name__
         raise ArgumentError(f"keepdims is for axis, and has no meaning for {what}; leave it out")

@@ -304,13 +304,7 @@ class Node(Reactive):
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
         """Records the works that it reads, then itself, in one pass. It never submits or waits."""
-        run = self._checked_use(encoder, wgpu.GPUCommandEncoder)
-        compute_pass = encoder.begin_compute_pass(label=run.label)
-        try:
-            run.record(compute_pass)
-        finally:
-            # After a Ctrl-C, an open pass would spoil the caller's whole encoder.
-            compute_pass.end()
+        self._checked_use(encoder, wgpu.GPUCommandEncoder).record_pass(encoder)
 
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         """Like `commands`, in the caller's compute pass, whose pipeline and group 0 it replaces."""

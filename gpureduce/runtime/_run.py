@@ -73,6 +73,15 @@ class Run:
             advance_clock()
             raise
 
+    def record_pass(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        """Records all of its stages, in a compute pass of their own."""
+        compute_pass = encoder.begin_compute_pass(label=self.label)
+        try:
+            self.record(compute_pass)
+        finally:
+            # After a Ctrl-C, an open pass would spoil the caller's whole encoder.
+            compute_pass.end()
+
     def submit(self, staging: Staging | None = None) -> None:
         """Submits the run. With `staging`, it also starts reading the last work's result back."""
         commands = None

@@ -127,11 +127,7 @@ class Sequence:
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
         if whole := self._unchanged(encoder, wgpu.GPUCommandEncoder):
-            compute_pass = encoder.begin_compute_pass()
-            try:
-                whole.record(compute_pass)
-            finally:
-                compute_pass.end()
+            whole.record_pass(encoder)
             return
         check_recorder(encoder, wgpu.GPUCommandEncoder)
         recorded, started = Recorded(), now()
