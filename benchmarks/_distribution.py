@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import numpy as np
@@ -42,14 +41,9 @@ def _histograms(bench: Bench, name: str, data: Array, sources: list[Any]) -> Non
 
 
 def _cupy_quantile(bench: Bench, data: Array) -> Peer:
-    if bench.cuda is None:
-        us = bench.host_us(lambda: np.quantile(data, _PERCENTILES), repeats=3)[0]
-        return Peer("NumPy", us, is_target=False)
-    # It waits for the GPU along the way, so no graph can hold it.
-    cupy, timing = bench.cuda.cupy, importlib.import_module("cupyx.profiler")
-    arguments = cupy.asarray(data), cupy.asarray(_PERCENTILES)
-    times = timing.benchmark(cupy.quantile, arguments, n_repeat=30).gpu_times
-    return Peer("cupy.quantile", float(np.median(times)) * 1e6)
+    q = np.array(_PERCENTILES)
+    peer = bench.eager_peer("cupy.quantile", lambda cupy, x, q: cupy.quantile(x, q), data, q)
+    return peer or bench.host_peer(data, lambda x: np.quantile(x, q))
 
 
 def _quantiles_us(bench: Bench, sources: list[Any], data: Array, q: Any) -> float:

@@ -193,7 +193,7 @@ class Bench:
     ) -> Peer:
         """`call(torch, array)` in a CUDA graph. Without CUDA, `on_host`."""
         if self.cuda is None:
-            return self._host_peer(data, on_host)
+            return self.host_peer(data, on_host)
         return Peer(name, self.cuda.torch_us(call, data, self.copies(data)))
 
     def eager_peer(self, name: str, call: Callable[..., Any], *arrays: Array) -> Peer | None:
@@ -222,7 +222,7 @@ class Bench:
         """One of _cub.cu, checked against `on_host`. Without nvcc or CUDA, that is the peer."""
         data, cub = data.ravel(), self._cub
         if self.cuda is None or cub is None:
-            return self._host_peer(data, on_host)
+            return self.host_peer(data, on_host)
         cupy, want = self.cuda.cupy, np.atleast_1d(on_host(data))
         out = cupy.zeros(
             max(data.size, want.size), np.float32 if want.dtype.kind == "f" else np.int32
@@ -234,7 +234,7 @@ class Bench:
         check(f"CUB's {algorithm}", out[: want.size].get(), want, 1e-3 * abs(want).max())
         return Peer("CUB", us)
 
-    def _host_peer(self, data: Array, on_host: Callable[[Array], Any]) -> Peer:
+    def host_peer(self, data: Array, on_host: Callable[[Array], Any]) -> Peer:
         return Peer("NumPy", self.host_us(lambda: on_host(data), repeats=5)[0], is_target=False)
 
     def peer_of(self, operator: str, data: Array) -> Peer:
