@@ -13,7 +13,7 @@ from pygfx.renderers.wgpu import CopyPass
 
 from gpureduce._checks import boolean, one_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
-from gpureduce.gpu import _native
+from gpureduce.gpu._loops import running_loop
 from gpureduce.inputs._described import Described
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._reduce_texture import ReduceTexture
@@ -119,8 +119,8 @@ class ReducePass(CopyPass):  # type: ignore[misc]
             self._reducer.commands(command_encoder)
             self._unread = weakref.ref(command_encoder)
             # A canvas that draws on demand may have no next frame to make the request.
-            if self._reads_back and (call_soon := _native.loop_scheduler()):
-                call_soon(self._request_on_loop)
+            if self._reads_back and (loop := running_loop()):
+                loop.call_soon(self._request_on_loop)
         super().render(command_encoder, color_tex, depth_tex, target_tex)
 
     def destroy(self) -> None:

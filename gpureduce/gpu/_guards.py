@@ -74,7 +74,8 @@ class Guard:
                 if resource.map_state != "unmapped":
                     raise ArgumentError(f"{describe(resource)} is mapped; call its unmap() first")
                 can_be_mapped = can_be_mapped or bool(resource.usage & _MAPPABLE)
-            if getattr(resource, "_gpureduce_alive_at", None) != destructions:
+            was_alive = getattr(resource, "_gpureduce_alive_at", None) == destructions
+            if not was_alive or _native.is_released(resource):
                 self._check_alive(resource)
         self._passed_at = None if can_be_mapped else destructions
 
@@ -83,11 +84,18 @@ class Guard:
         self.check()
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if isinstance(error, wgpu.GPUValidationError):
+        # For a released texture, wgpu raises the TypeError.
+        if isinstance(error, wgpu.GPUValidationError | TypeError):
+            self._passed_at = None
             self.check()  # Another thread may just have destroyed something.
 
     def _check_alive(self, resource: Resource) -> None:
         with _native.submit_lock:
+            if _native.is_released(resource):
+                raise ArgumentError(
+                    f"{describe(resource)} was destroyed by its canvas, on present(), a resize or "
+                    "unconfigure(); use the context's get_current_texture() before present()"
+                )
             try:
                 _probe(self._device, resource)
             except wgpu.GPUValidationError:

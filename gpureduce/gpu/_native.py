@@ -9,13 +9,11 @@ from __future__ import annotations
 import _thread
 import atexit
 import itertools
-import sys
 import threading
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 import wgpu
-from wgpu import _async
+from wgpu.backends.wgpu_native import GPUCanvasContext
 from wgpu.backends.wgpu_native._api import libf as checked
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
@@ -47,6 +45,32 @@ for _name in "wgpuBufferDestroy", "wgpuTextureDestroy", "wgpuDeviceDestroy":
     _count_calls(_name)
 
 
+def _count_ends_of_frames(name: str) -> None:
+    """Wraps a method that ends a window's texture, which wgpu does without any `destroy`."""
+    end = getattr(GPUCanvasContext, name)
+
+    def counted(context: Any) -> None:
+        global destructions
+        if context._texture is None:
+            end(context)
+            return
+        with submit_lock:
+            # Counting every frame would make all works check their resources in every frame.
+            destructions += hasattr(context._texture, "_gpureduce_alive_at")
+            end(context)
+
+    setattr(GPUCanvasContext, name, counted)
+
+
+for _name in "_present_screen", "_drop_texture":
+    _count_ends_of_frames(_name)
+
+
+def is_released(resource: wgpu.GPUObjectBase) -> bool:
+    """True for a canvas's texture that the canvas has let go of."""
+    return resource._internal is None
+
+
 def device_of(resource: wgpu.GPUObjectBase) -> wgpu.GPUDevice:
     return resource._device
 
@@ -65,35 +89,6 @@ def poll(device: wgpu.GPUDevice) -> None:
 def timestamp_period(device: wgpu.GPUDevice) -> float:
     """Nanoseconds per tick."""
     return float(lib.wgpuQueueGetTimestampPeriod(device.queue._internal))
-
-
-def loop_scheduler() -> Callable[[Callable[[], object]], object] | None:
-    """The running event loop's thread-safe `call_soon`, if a loop is running."""
-    scheduler: Callable[[Callable[[], object]], object] | None
-    scheduler = _async.detect_current_call_soon_threadsafe()
-    return scheduler or _canvas_scheduler()
-
-
-def _canvas_scheduler() -> Callable[[Callable[[], object]], object] | None:
-    """wgpu sees a GUI toolkit's loop only within rendercanvas's tasks, and not in a Qt slot."""
-    if threading.current_thread() is not threading.main_thread():
-        return None
-    for backend in "qt", "wx", "raw":
-        loop = getattr(sys.modules.get(f"rendercanvas.{backend}"), "loop", None)
-        if loop is not None and loop._BaseLoop__state not in ("off", "ready"):
-            return loop.call_soon_threadsafe  # type: ignore[no-any-return]
-    return None
-
-
-def loop_sleep() -> Callable[[float], Awaitable[None]] | None:
-    """The running loop's `sleep`, if a turn of that loop takes only microseconds."""
-    name = _async.detect_current_async_lib()
-    return sys.modules[name].sleep if name in ("asyncio", "trio") else None
-
-
-def loop_event() -> Any:
-    """An event of the running loop's kind."""
-    return _async.AsyncEvent()
 
 
 # A probe makes and drops a native object that refers to a resource, which raises GPUValidationError

@@ -14,6 +14,7 @@ from gpureduce._errors import DeviceError
 from gpureduce.gpu import _direct, _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._guards import Guard
+from gpureduce.gpu._loops import running_loop
 
 # Most reductions end within this, and a sleep would overshoot them.
 _SPIN_SECONDS = 500e-6
@@ -85,21 +86,25 @@ class Staging(HostBuffer):
             self.request()
 
     async def wait_async(self) -> None:
-        if sleep := _native.loop_sleep():
+        loop = running_loop()
+        if loop is None or loop.new_event is None:
+            self.wait()
+            return
+        if loop.sleep:
             # The loop gets a turn however soon the bytes come, so that no task starves another.
             end = time.perf_counter() + _LOOP_SPIN_SECONDS
-            await sleep(0)
+            await loop.sleep(0)
             while not self.is_ready() and time.perf_counter() < end:
                 pass
         if not self.is_ready():
-            ready = _native.loop_event()
+            ready = loop.new_event()
             self.call_when_ready(ready.set)
             await ready.wait()
 
     def call_when_ready(self, callback: Callable[[], object]) -> None:
         """Calls back on the running event loop. With no loop, it does nothing."""
-        if call_soon := _native.loop_scheduler():
-            _watcher.watch(self, lambda: call_soon(callback))
+        if loop := running_loop():
+            _watcher.watch(self, lambda: loop.call_soon(callback))
 
     def take(self) -> bytearray:
         """The bytes, waiting for them if need be."""
@@ -185,9 +190,7 @@ class _Watcher:
                 if not staging.is_ready():
                     unready.append((staging, wake))
                     continue
-            # A loop that has closed refuses the call, and nobody is left to tell.
-            with contextlib.suppress(RuntimeError):
-                wake()
+            wake()
         with self._changed:
             self._waiting[:0] = unready
         return bool(unready)

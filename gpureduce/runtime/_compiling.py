@@ -10,9 +10,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import wgpu
 
-from gpureduce.gpu import _native
 from gpureduce.gpu._code import library_module, link_kernel
 from gpureduce.gpu._device import is_opengl
+from gpureduce.gpu._loops import running_loop
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache
 from gpureduce.runtime._recording import Kernel
 from gpureduce.wesl._program import Program
@@ -88,11 +88,11 @@ _quick_switching = _QuickSwitching()
 
 async def off_the_loop(job: Callable[[], object]) -> None:
     """Runs `job` on a thread, which finishes it even if the await is cancelled."""
-    call_soon = _native.loop_scheduler()
-    if call_soon is None:
+    loop = running_loop()
+    if loop is None or loop.new_event is None:
         job()
         return
-    done, errors = _native.loop_event(), []
+    done, errors = loop.new_event(), []
 
     def run() -> None:
         try:
@@ -100,9 +100,7 @@ async def off_the_loop(job: Callable[[], object]) -> None:
                 job()
         except BaseException as error:
             errors.append(error)
-        # A loop that has closed refuses the call, and nobody is left to tell.
-        with contextlib.suppress(RuntimeError):
-            call_soon(done.set)
+        loop.call_soon(done.set)
 
     threading.Thread(target=run, name="gpureduce prepare").start()
     await done.wait()

@@ -1,6 +1,8 @@
 """Awaiting results, and streaming them."""
 
 import asyncio
+import importlib
+import threading
 from unittest import mock
 
 import numpy as np
@@ -9,7 +11,7 @@ import trio
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._readback import Staging
+from gpureduce.gpu._readback import Staging, _watcher
 from tests.support import counting, make_buffer, run
 
 
@@ -174,4 +176,54 @@ def test_under_a_loop_values_arrive_by_themselves_and_errors_are_kept(counter, l
     asyncio.run(main()) if library is asyncio else trio.run(main)
     with pytest.raises(ZeroDivisionError):
         stream.tick()
+    assert stream.latest == 1
+
+
+def run_on_uvloop(main):
+    return pytest.importorskip("uvloop").run(main)
+
+
+def run_without_hooks(main):
+    """As on an asyncio loop that sets no hooks for async generators."""
+    with mock.patch("sys.set_asyncgen_hooks"):
+        return asyncio.run(main)
+
+
+@pytest.mark.parametrize("run_loop", [run_on_uvloop, run_without_hooks])
+def test_any_asyncio_loop_serves(counter, run_loop):
+    async def main():
+        await counter.prepare()
+        with gpu_is_behind():
+            task = asyncio.create_task(counter.reduce())
+            await asyncio.sleep(0.01)
+            assert not task.done()
+        stream, arrived = counter.stream(), asyncio.Queue()
+        stream.values.subscribe(arrived.put_nowait)
+        stream.tick()
+        return await task, await counter.read(), await asyncio.wait_for(arrived.get(), 60)
+
+    assert run_loop(main()) == (1, 1, 1)
+
+
+def test_an_await_with_no_loop_waits(counter):
+    with pytest.raises(StopIteration) as ended:
+        counter.reduce().send(None)
+    assert ended.value.value == 1
+
+
+@pytest.mark.parametrize("name", ["raw", "asyncio", "trio"])
+def test_a_value_that_arrives_late_leaves_a_stopped_canvas_loop_stopped(counter, name):
+    pytest.importorskip("rendercanvas")
+    loop = type(importlib.import_module(f"rendercanvas.{name}").loop)()
+    stream, woken = counter.stream(), threading.Event()
+    watch = _watcher.watch
+
+    def watch_and_tell(staging, wake):
+        watch(staging, lambda: (wake(), woken.set()))
+
+    with gpu_is_behind(), mock.patch.object(_watcher, "watch", watch_and_tell):
+        loop.call_soon(lambda: (stream.tick(), loop.stop()))
+        loop.run()
+    assert woken.wait(60)
+    assert "'off'" in repr(loop)
     assert stream.latest == 1
