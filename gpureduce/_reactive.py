@@ -9,6 +9,7 @@ A *transient* derived value may refer to a source, and so can be released when i
 The others, such as a result buffer, keep their identity for as long as they stay equal.
 
 A *restless* cell may change in every frame. What read none is not checked again when one changes.
+Nothing is checked again for a cell that no derived value has read yet, such as a new object's.
 """
 
 from __future__ import annotations
@@ -42,6 +43,16 @@ _calm_since = 0
 # Held for each write and each recomputation, so that values which are read under it fit together.
 # Compiling, uploading and the user's own functions stay outside it.
 graph_lock = threading.RLock()
+# How many derived values are being updated, one within the other, by the thread that has the lock.
+_depth = 0
+_GREATEST_DEPTH = 16
+
+
+class _TooDeep(BaseException):
+    """Unwinds the stack, which a long chain would overflow, so that `value` is updated first."""
+
+    def __init__(self, value: Derived[Any]) -> None:
+        self.value = value
 
 
 def now() -> int:
@@ -75,7 +86,7 @@ def _same(old: Any, new: Any) -> bool:
 class Cell(Generic[T]):
     """A value set from outside the graph."""
 
-    __slots__ = ("__weakref__", "_value", "holds_objects", "is_restless", "key", "name")
+    __slots__ = ("__weakref__", "_is_read", "_value", "holds_objects", "is_restless", "key", "name")
 
     def __init__(self, value: T, name: str = "", *, is_restless: bool = False) -> None:
         self.name, self.is_restless = name, is_restless
@@ -83,6 +94,7 @@ class Cell(Generic[T]):
         self.key: Hashable = None
         # Whether that key has any object by its identity.
         self.holds_objects = False
+        self._is_read = False
         self._value = value
 
     def peek(self) -> T:
@@ -92,7 +104,7 @@ class Cell(Generic[T]):
     def get(self) -> T:
         value, seen = self._value, _reads.seen
         if seen is not None and self not in seen:
-            seen[self] = value
+            seen[self], self._is_read = value, True
         return value
 
     def set(self, value: T) -> None:
@@ -102,7 +114,11 @@ class Cell(Generic[T]):
             old, self._value = self._value, value
             if not _same(old, value):
                 _clock += 1
-                _calm_since = _calm_since if self.is_restless else _clock
+                _calm_since = _clock if self._is_read and not self.is_restless else _calm_since
+
+    def set_quietly(self, value: T) -> None:
+        """For the one derived value that reads the cell, while it computes. Nothing goes stale."""
+        self.key, self._value = None, value
 
     def make_key(self, objects: list[Any] | None = None) -> Hashable:
         """Adds those that it has by their identity to `objects`. Call it under the lock."""
@@ -173,14 +189,33 @@ class Derived(Generic[T]):
             self._inputs, self._value = None, _MISSING
 
     def _current(self) -> T:
+        global _depth
         with graph_lock:
-            started = _clock
-            if self._checked_at < (started if self.is_restless else _calm_since):
-                if self._inputs is None or self._is_stale(self._inputs):
-                    self._recompute()
-                self.is_restless = any(map(_is_restless, self._inputs or ()))
-                self._checked_at = started
+            if self._checked_at >= (_clock if self.is_restless else _calm_since):
+                return self._value
+            depth = _depth
+            if depth == _GREATEST_DEPTH:
+                raise _TooDeep(self)
+            unfinished: list[Derived[Any]] = [self]
+            while unfinished:
+                try:
+                    _depth = depth + 1
+                    unfinished[-1]._update()
+                    del unfinished[-1]
+                except _TooDeep as deep:
+                    if depth:
+                        raise
+                    unfinished.append(deep.value)
+                finally:
+                    _depth = depth
             return self._value
+
+    def _update(self) -> None:
+        started = _clock
+        if self._inputs is None or self._is_stale(self._inputs):
+            self._recompute()
+        self.is_restless = any(map(_is_restless, self._inputs or ()))
+        self._checked_at = started
 
     @staticmethod
     def _is_stale(inputs: dict[Cell[Any] | Derived[Any], Any]) -> bool:

@@ -20,7 +20,7 @@ class Kept:
         """The object of that name. It is replaced when its key changes."""
         if name not in self._objects or self._objects[name][0] != key:
             self._objects[name] = key, make()
-            self._changes.set(self._changes.peek() + 1)
+            self._changes.set_quietly(self._changes.peek() + 1)
         self._changes.get()
         kept: T = self._objects[name][1]
         return kept
@@ -30,5 +30,5 @@ class Kept:
 
     def drop(self, name: str) -> None:
         if self._objects.pop(name, None):
-            self._changes.set(self._changes.peek() + 1)
+            self._changes.set_quietly(self._changes.peek() + 1)
         self._changes.get()

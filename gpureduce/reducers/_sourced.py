@@ -146,6 +146,7 @@ class Sourced(Work):
             self._volatile = {
                 key: each for key, each in {**self._volatile, name: volatile}.items() if each
             }
+            self._wiring.set(object())
             self._remember([each for each in self._called.get() if self._holds(each[0])])
 
     def _holds(self, function: Any) -> bool:
@@ -174,9 +175,19 @@ class Sourced(Work):
         if is_on_host:
             self._occasion.set(object())
         if self._device is None:
-            upstream = next(self._upstream(), None)
-            self._device = upstream.device if upstream else default_device()
+            self._take_device_from_upstream()
         return bool(volatile)
+
+    def _take_device_from_upstream(self) -> None:
+        """It loops, since recursion would overflow the stack in a long chain."""
+        path: list[Any] = [self]
+        while (upstream := next(path[-1]._upstream(), None)) and upstream._device is None:
+            if upstream._volatile:
+                break
+            path.append(upstream)
+        device = upstream.device if upstream else default_device()
+        for work in path:
+            work._device = device
 
     def _call(self, function: Any, name: str) -> tuple[Any, Any, Mapping[str, Any]]:
         if self in _calling.works:

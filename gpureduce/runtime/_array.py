@@ -82,7 +82,7 @@ class Array(Capturable):
     def _then(self, method: str, argument: Any) -> Array:
         array = Array._over(self._root, (*self._steps, (method, argument)))
         # A source that is a function is called only by a use, which checks the step too.
-        if self._work is None or not self._work._calls_functions():
+        if self._work is None or not self._work._has_volatile_chain:
             array._view()
         return array
 

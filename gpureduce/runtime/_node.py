@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, NoReturn, TypeVar
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Derived, Reactive, graph_lock, now, transient
+from gpureduce._reactive import Cell, Derived, Reactive, derived, graph_lock, now, transient
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._pipelines import PipelineCache
@@ -69,6 +69,9 @@ class Node(Reactive):
     def __attrs_pre_init__(self) -> None:
         self._engine = Engine()
         self._links: dict[str, tuple[Array, ...]] = {}
+        # Changes whenever the works that it reads do, or its sources that can change unseen.
+        self._wiring: Cell[object] = Cell(None)
+        self._has_readers = False
         # The clock at the last use, and its run, unless something could have changed unseen.
         self._last_use: tuple[int, Run] | None = None
         self._changes = _Changes()
@@ -114,13 +117,27 @@ class Node(Reactive):
 
     def _on_set(self, name: str, value: object) -> None:
         arrays = () if value is None or isinstance(value, wgpu.GPUObjectBase) else arrays_in(value)
-        for array in arrays:
-            if array._work and self in array._work._chain():
+        if not arrays and name not in self._links:
+            return
+        before = {array._work for array in self._links.get(name, ())} - {None}
+        after = {array._work for array in arrays} - {None}
+        for work in after - before:
+            work._has_readers = True
+            # Searching for each new link would make a long chain slow to build.
+            if self._has_readers and self in work._chain():
                 raise ArgumentError(
                     f"this {name} would make a cycle: {self!r} would read its own result"
                 )
-        if arrays or name in self._links:
-            self._links = {**self._links, name: arrays}
+        self._links = {**self._links, name: arrays}
+        if before != after:
+            self._wiring.set(object())
+
+    @derived
+    def _has_volatile_chain(self) -> bool:
+        """Whether its chain has a source that only a use looks at: a function or a host array."""
+        self._wiring.get()
+        is_volatile = bool(getattr(self, "_volatile", None))
+        return is_volatile or any(node._has_volatile_chain for node in self._upstream())
 
     def _upstream(self) -> Iterator[Node]:
         return (each._work for arrays in self._links.values() for each in arrays if each._work)
@@ -244,8 +261,7 @@ class Node(Reactive):
 
     def _is_watched_upstream(self, value: Derived[Any]) -> bool:
         """Whether a work upstream keeps this value up to date, so that we need not watch inputs."""
-        owner = value.owner()
-        return owner is not self and value in owner._engine.history.watched
+        return value.name in ("layout", "result_buffer") and value.owner() is not self
 
     def _release(self) -> None:
         for value in self._derived.values():

@@ -46,10 +46,6 @@ class Work(Node, Capturable):
         self._check_not_destroyed()
         return False
 
-    def _calls_functions(self) -> bool:
-        """Whether its chain has a source that only a use looks at: a function or a host array."""
-        return any(getattr(node, "_volatile", None) for node in self._chain())
-
     # The result on the GPU
 
     @derived

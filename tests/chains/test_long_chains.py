@@ -1,0 +1,79 @@
+"""A chain costs in proportion to its length. Calls and bytes are counted, and nothing is timed."""
+
+import gc
+import sys
+import tracemalloc
+
+import numpy as np
+import pytest
+
+import gpureduce as gr
+from gpureduce import ops
+
+LINKS = {
+    "source": lambda work, first: gr.ReduceBuffer(work, ops.max, axis=0, keepdims=True),
+    "view": lambda work, first: gr.ReduceBuffer(work.output[:1], ops.max, axis=0, keepdims=True),
+    "mask": lambda work, first: gr.ReduceBuffer(first, ops.max, axis=0, keepdims=True, mask=work),
+    "accumulate": lambda work, first: gr.Accumulate(work, ops.max, out="r32float"),
+}
+
+
+def life_of_a_chain(link, length, head=lambda array: array):
+    """Makes and runs a chain, changes its first work and then its last, and gives the last."""
+    first = work = gr.ReduceBuffer(head(gr.asarray(np.float32([1]))), ops.max, keepdims=True)
+    for _ in range(length):
+        work = LINKS[link](work, first)
+    assert work.output.shape == (1,)
+    assert work.reduce_sync() == 1
+    first.source = head(gr.asarray(np.float32([2, 3])))
+    assert work.reduce_sync() == work.reduce_sync() == 3
+    work.count = 1
+    assert work.reduce_sync() == work.output.numpy() == 3
+    return work
+
+
+def as_function(array):
+    return lambda: array
+
+
+def calls_of(action):
+    count = 0
+
+    def note(frame, event, argument):
+        nonlocal count
+        # Waiting for the GPU takes as many calls as it happens to.
+        count += event == "call" and not frame.f_code.co_filename.endswith(
+            ("_readback.py", "_native.py", "_device.py", "threading.py")
+        )
+
+    sys.setprofile(note)
+    try:
+        action()
+    finally:
+        sys.setprofile(None)
+    return count
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_four_times_the_length_takes_four_times_the_calls(link):
+    life_of_a_chain(link, 2)
+    short, long = (calls_of(lambda n=n: life_of_a_chain(link, n)) for n in (30, 120))
+    assert long < 4.4 * short
+
+
+def test_four_times_the_length_holds_four_times_the_memory():
+    def bytes_held(length):
+        tracemalloc.start()
+        try:
+            chain = life_of_a_chain("source", length)
+            gc.collect()
+            return chain and tracemalloc.get_traced_memory()[0]
+        finally:
+            tracemalloc.stop()
+
+    life_of_a_chain("source", 2)
+    assert bytes_held(120) < 4.4 * bytes_held(30)
+
+
+def test_a_chain_may_be_longer_than_python_s_stack_is_deep():
+    life_of_a_chain("view", sys.getrecursionlimit(), as_function)
