@@ -1,19 +1,21 @@
 """What the library needs of wgpu's private names.
 
-wgpu has no public way to find a resource's device, to tell whether a resource was destroyed, or to
-see that a map has finished without an event loop.
+wgpu has no public way to find a resource's device or a pass's encoder, to tell whether a resource
+was destroyed, or to see that a map has finished without an event loop.
 """
 
 from __future__ import annotations
 
 import _thread
 import atexit
+import functools
 import itertools
 import threading
+import weakref
 from typing import Any
 
 import wgpu
-from wgpu.backends.wgpu_native import GPUCanvasContext
+from wgpu.backends.wgpu_native import GPUCanvasContext, GPUCommandEncoder
 from wgpu.backends.wgpu_native._api import libf as checked
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
@@ -64,6 +66,27 @@ def _count_ends_of_frames(name: str) -> None:
 
 for _name in "_present_screen", "_drop_texture":
     _count_ends_of_frames(_name)
+
+
+_begin_compute_pass = GPUCommandEncoder.begin_compute_pass
+
+
+@functools.wraps(_begin_compute_pass)
+def _begin_pass_that_knows_its_encoder(encoder: Any, **options: Any) -> Any:
+    compute_pass = _begin_compute_pass(encoder, **options)
+    compute_pass._gpureduce_encoder = weakref.ref(encoder)
+    return compute_pass
+
+
+GPUCommandEncoder.begin_compute_pass = _begin_pass_that_knows_its_encoder
+
+
+def notes_on_encoder(compute_pass: wgpu.GPUComputePassEncoder) -> dict[Any, Any]:
+    """A dict that all passes of one command encoder share."""
+    reference = getattr(compute_pass, "_gpureduce_encoder", None)
+    holder = (reference and reference()) or compute_pass
+    notes: dict[Any, Any] = vars(holder).setdefault("_gpureduce_notes", {})
+    return notes
 
 
 def is_released(resource: wgpu.GPUObjectBase) -> bool:

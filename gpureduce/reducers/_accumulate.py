@@ -19,7 +19,8 @@ from gpureduce.runtime._recording import Recording
 class Accumulate(TextureProperties, BufferProperties, Reducer):
     """One result for each element, over runs. Each run folds in the source as it is then.
 
-    An operator's `index` is the number of the run, from 0.
+    An operator's `index` is the number of the run, from 0. The works that read it fold it at most
+    once in each command encoder.
     """
 
     _OFFERS = ("out",)
@@ -34,6 +35,9 @@ class Accumulate(TextureProperties, BufferProperties, Reducer):
         """Starts again with the next run, as a source of another shape or another `op` does."""
         self._check_not_destroyed()
         self._start.set(self._start.peek() + 1)
+
+    def _accumulated(self) -> object:
+        return self._kept.find("states")
 
     def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
         op = self._operator(input, captures)

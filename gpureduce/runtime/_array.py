@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import threading
 from typing import Any, NoReturn
 
 import numpy as np
@@ -68,7 +69,10 @@ class Array(Capturable):
 
     def _view(self) -> View:
         """Where the elements lie now. A derived value that calls this follows later changes."""
-        view: View = self._work._output_view if self._work else self._root
+        return self._within(self._work._output_view if self._work else self._root)
+
+    def _within(self, view: View) -> View:
+        """This array's part of a view of its root."""
         for method, argument in self._steps:
             view = getattr(view, method)(argument)
         return view
@@ -109,9 +113,7 @@ class Array(Capturable):
 
     def numpy(self) -> np.ndarray[Any, Any]:
         """A copy on the host, after all that was submitted. A work that never ran is run."""
-        if self._work:
-            self._work._run_if_unfilled()
-        view = self._current()
+        view = self._within(self._work._filled_view() if self._work else self._root)
         start, data = _read_span(view)
         return view.within(data, start).copy()
 
@@ -119,21 +121,23 @@ class Array(Capturable):
         """Converts and broadcasts `values` as NumPy's `array[...] = values` does."""
         view = self._current()
         check_usage(view.buffer, "COPY_DST")
-        # Writes are whole words, so what lies between or beside the elements is read first.
-        if view.is_contiguous and view.offset % 4 == view.span % 4 == 0:
-            start, data = view.offset, bytearray(view.span)
-        else:
-            start, data = _read_span(view)
-        try:
-            view.within(data, start)[...] = values
-        except (TypeError, ValueError, OverflowError) as error:
-            raise ArgumentError(f"cannot write these values to {self!r}: {error}") from None
-        if view.size:
-            with _native.submit_lock:
-                Guard(self._device, [view.buffer]).check()
-                self._device.queue.write_buffer(view.buffer, start, data)
-                # A write waits for the next submit, which must not find its buffer destroyed.
-                self._device.queue.submit([])
+        # A write puts back what it read between its elements, which would undo another thread's.
+        with vars(view.buffer).setdefault("_gpureduce_write_lock", threading.RLock()):
+            # Writes are whole words, so what lies between or beside the elements is read first.
+            if view.is_contiguous and view.offset % 4 == view.span % 4 == 0:
+                start, data = view.offset, bytearray(view.span)
+            else:
+                start, data = _read_span(view)
+            try:
+                view.within(data, start)[...] = values
+            except (TypeError, ValueError, OverflowError) as error:
+                raise ArgumentError(f"cannot write these values to {self!r}: {error}") from None
+            if view.size:
+                with _native.submit_lock:
+                    Guard(self._device, [view.buffer]).check()
+                    self._device.queue.write_buffer(view.buffer, start, data)
+                    # A write waits for the next submit, which must not find its buffer destroyed.
+                    self._device.queue.submit([])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Array) and (self._root, self._steps) == (other._root, other._steps)

@@ -225,6 +225,7 @@ class Engine:
             resources,
             tuple([dispatch for _, dispatch in bound]),
             snapshot.result,
+            recording.layout,
             (made(readout), layout) if snapshot.result else None,
             _turns(recording, shared) if shared else (),
             Ahead(),

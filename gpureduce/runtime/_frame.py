@@ -31,6 +31,7 @@ class Frame(NamedTuple):
     resources: tuple[Resource, ...]
     dispatches: tuple[BoundDispatch, ...]
     result: wgpu.GPUBuffer | None
+    layout: Layout
     # What the host reads, and its layout.
     readout: tuple[wgpu.GPUBuffer, Layout] | None
     # If chunks take turns: what each dispatch needs uploaded, once those before it are submitted.

@@ -98,6 +98,10 @@ class Node(Reactive):
         """Works upstream that a `Sequence` records again if their sources may have changed."""
         return []
 
+    def _accumulated(self) -> object:
+        """The states that each run folds into, if any. Starting again gives another object."""
+        return None
+
     def _report(self, rebuild: Rebuild) -> None:
         pass
 
@@ -217,7 +221,7 @@ class Node(Reactive):
             new = [(node, found.snapshot) for node, found in chain.items() if found.snapshot]
             works = [(node._engine, each.recording, node.pipeline_cache) for node, each in new]
             compile_together(self.device, works)
-        stages = []
+        stages, accumulations = [], {}
         rebuilds: dict[Node, Rebuild] = {}
         for node, found in chain.items():
             frame, what = node._frame(found, submits)
@@ -225,6 +229,8 @@ class Node(Reactive):
                 run = None
                 break
             stages.append((node._engine, frame))
+            if (states := node._accumulated()) is not None:
+                accumulations[node._engine] = states
             if is_told:
                 rebuilds[node] = node._take_rebuild(what, rebuilds)
             else:
@@ -232,6 +238,7 @@ class Node(Reactive):
         else:
             label = self.label
             run = last[1].followed_by(label, stages) if last else Run(self.device, label, stages)
+            run.accumulations = accumulations
             self._last_use = None if True in unseen else (started, run)
         for node, rebuild in rebuilds.items():
             if rebuild.what:

@@ -21,6 +21,9 @@ from gpureduce.runtime._frame import Ahead, Frame
 _WRITES_IN_FLIGHT = 2
 _BATCH = 4
 
+# The engine of each `Accumulate`, and the states that it folds into.
+Accumulations = dict[Engine, object]
+
 
 class Run:
     """The frame of each work, after those of the works that it reads."""
@@ -39,6 +42,7 @@ class Run:
             # A chain's command buffers refer to other works' sources, so they end with the run.
             self._takes_turns, self._ahead = any(frame.turns for frame in frames), Ahead()
         self.guard = Guard(device, resources)
+        self.accumulations: Accumulations = {}
 
     def followed_by(self, label: str, stages: list[tuple[Engine, Frame]]) -> Run:
         """The run of these stages, with what it can keep of this one."""
@@ -51,13 +55,26 @@ class Run:
             run._ahead, run.guard = self._ahead, self.guard
         return run
 
+    def folded_already(self, folded: Accumulations) -> set[Engine]:
+        """The Accumulates upstream that `folded` has, and that must not fold the frame again.
+
+        The run's other Accumulates are added to `folded`, since the caller is about to record them.
+        """
+        own, states = self.stages[-1][0], self.accumulations
+        found = {each for each in states if each is not own and folded.get(each) is states[each]}
+        folded |= states
+        return found
+
     def record(
         self,
         compute_pass: wgpu.GPUComputePassEncoder,
         stages: Sequence[tuple[Engine, Frame]] | None = None,
     ) -> None:
-        """Records all of its stages, or the given ones."""
+        """Records the given stages, or else all that the pass's encoder needs."""
         dispatches: Sequence[BoundDispatch] = self.dispatches
+        if stages is None and self.accumulations:
+            folded = self.folded_already(_native.notes_on_encoder(compute_pass))
+            stages = [stage for stage in self.stages if stage[0] not in folded]
         if stages is None or stages is self.stages:
             stages = self.stages
         else:
@@ -74,7 +91,7 @@ class Run:
             raise
 
     def record_pass(self, encoder: wgpu.GPUCommandEncoder) -> None:
-        """Records all of its stages, in a compute pass of their own."""
+        """Like `record`, in a compute pass of its own."""
         compute_pass = encoder.begin_compute_pass(label=self.label)
         try:
             self.record(compute_pass)

@@ -10,11 +10,12 @@ import wgpu
 
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce._reactive import now
+from gpureduce.gpu import _native
 from gpureduce.runtime._compiling import off_the_loop
 from gpureduce.runtime._engine import Engine
 from gpureduce.runtime._frame import Frame
 from gpureduce.runtime._node import Node, check_recorder, compiler_of
-from gpureduce.runtime._run import Run
+from gpureduce.runtime._run import Accumulations, Run
 
 
 def fits_in_a_pass(part: Any) -> bool:
@@ -39,6 +40,7 @@ class Recorded:
         self._unasked: set[Engine] = set()
         self._asked: set[Engine] = set()
         self._before_a_write: set[Engine] = set()
+        self._folded: Accumulations = {}
 
     def note_write(self) -> None:
         """Call it after a part that may have written to any source, such as a kernel."""
@@ -48,6 +50,7 @@ class Recorded:
     def add(self, part: Any, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         if isinstance(part, Node):
             run = part._checked_use(compute_pass, wgpu.GPUComputePassEncoder)
+            self._folded = _native.notes_on_encoder(compute_pass)
             run.record(compute_pass, stages := self.missing(part, run))
             self.stages += stages
         else:
@@ -63,6 +66,8 @@ class Recorded:
             again.add(own)
         again |= {node._engine for node in part._reruns()} & self._before_a_write
         stages = [(e, f) for e, f in run.stages if e in again or self._frames.get(e) is not f]
+        folded = run.folded_already(self._folded)
+        stages = [stage for stage in stages if stage[0] not in folded]
         self._frames.update(stages)
         self._before_a_write -= {engine for engine, _ in stages}
         self._unasked = (self._unasked | {engine for engine, _ in stages}) - {own}
@@ -92,7 +97,8 @@ class Sequence:
         """Keeps the recording to replay, if only setting a property can change it."""
         uses = [part._last_use if isinstance(part, Node) else None for part in self._parts]
         runs = [use[1] for use in uses if use and use[0] == started]
-        if not recorded.stages or len(runs) < len(uses):
+        # Whether an Accumulate is recorded depends on what the encoder holds already.
+        if not recorded.stages or len(runs) < len(uses) or any(run.accumulations for run in runs):
             return
         sequence = weakref.ref(self)
 

@@ -98,10 +98,18 @@ class Work(Node, Capturable):
 
     # The result on the host
 
-    def _run_if_unfilled(self) -> None:
-        last = self._engine.last_recorded
-        if last is None or last.result is not self.result:
-            self.run()
+    def _filled_view(self) -> View:
+        """The result of the last run, or of a new run if `result` was replaced since.
+
+        The view comes from that run's own frame, since another thread may replace `result` again.
+        """
+        result, frame = self.result, self._engine.last_recorded
+        if frame is None or frame.result is not result:
+            run = self._use(submits=True)
+            run.submit()
+            frame = run.frame
+        assert frame.result is not None
+        return frame.layout.view(frame.result)
 
     def _run_and_request(self, *, waits: bool = False) -> Readback:
         run = self._use(submits=True)

@@ -1,6 +1,7 @@
 """Changes that another thread makes while a chain runs."""
 
 import contextlib
+import itertools
 import sys
 import threading
 
@@ -46,6 +47,22 @@ def test_one_run_sees_one_value_of_a_param():
 
     with meanwhile(toggle):
         assert {float(gap.reduce_sync()) for _ in range(150)} <= {450.25, 50.25}
+
+
+def test_an_output_on_the_host_is_always_that_of_a_run():
+    sources = itertools.cycle([gr.asarray(np.ones(length, "f4")) for length in (10, 20)])
+    scan = gr.PrefixScan(next(sources))
+    with meanwhile(lambda: setattr(scan, "source", next(sources))):
+        seen = {tuple(scan.output[5:].numpy()) for _ in range(200)}
+    assert seen == {tuple(range(6, 11)), tuple(range(6, 21))}
+
+
+def test_threads_may_write_to_columns_of_one_array():
+    table = gr.asarray(np.zeros((8, 2), "i4"))
+    with meanwhile(lambda: table[:, 1].write(-1)):
+        for number in range(100):
+            table[:, 0].write(number)
+            assert table[:, 0].numpy().tolist() == [number] * 8
 
 
 def test_subscribers_may_read_each_other_s_streams():
