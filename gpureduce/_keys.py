@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-_ATOMS = frozenset({type(None), int, str, bytes})
+_ATOMS = frozenset({type(None), type(...), int, str, bytes})
 _LARGEST_ARRAY_BYTES = 1 << 16
 # The types seen so far that nothing below applies to.
 _known_by_identity: set[type] = set()

@@ -22,6 +22,7 @@ from typing import Any, Generic, Self, TypeVar, dataclass_transform, overload
 
 import attrs
 
+from gpureduce._errors import ArgumentTypeError
 from gpureduce._keys import key_of
 
 T = TypeVar("T")
@@ -66,8 +67,8 @@ def advance_clock() -> None:
         _calm_since = _clock = _clock + 1
 
 
-def _same(old: Any, new: Any) -> bool:
-    # Anything but a plain True, such as an array of comparisons, counts as a change.
+def is_same(old: Any, new: Any) -> bool:
+    """Whether `new` can take the place of `old`. Any doubt counts as a change."""
     if old is new:
         return True
     kind = type(old)
@@ -76,11 +77,18 @@ def _same(old: Any, new: Any) -> bool:
     if kind is int:
         return bool(old == new)
     if kind is tuple:
-        return len(old) == len(new) and all(map(_same, old, new))
+        return len(old) == len(new) and all(map(is_same, old, new))
     if kind is float:
         # The two zeros are equal, yet give different results.
         return repr(old) == repr(new)
-    return not hasattr(old, "__array__") and (old == new) is True
+    if hasattr(old, "__array__"):
+        # An array on the host may have changed in place. A view on the GPU knows its like.
+        return hasattr(kind, "_is_same") and old._is_same(new)
+    try:
+        return (old == new) is True
+    except ArgumentTypeError:
+        # The two hold different arrays on the GPU, which refuse to be compared.
+        return False
 
 
 class Cell(Generic[T]):
@@ -112,7 +120,7 @@ class Cell(Generic[T]):
         with graph_lock:
             self.key = None
             old, self._value = self._value, value
-            if not _same(old, value):
+            if not is_same(old, value):
                 _clock += 1
                 _calm_since = _clock if self._is_read and not self.is_restless else _calm_since
 
@@ -222,7 +230,7 @@ class Derived(Generic[T]):
         # In reading order, so that an input which an earlier change made moot is never computed.
         for node, seen in inputs.items():
             value = node._current() if type(node) is Derived else node._value
-            if value is not seen and not _same(seen, value):
+            if value is not seen and not is_same(seen, value):
                 return True
         return False
 
@@ -236,7 +244,7 @@ class Derived(Generic[T]):
         # The inputs are stored last, so that a Ctrl-C here cannot pair them with the old value.
         before, self._inputs = self._inputs, None
         self.causes = _changed_cells(before or {}, inputs)
-        if not _same(self._value, value):
+        if not is_same(self._value, value):
             self.key += 1
             self._value = value
             owner._on_rebuilt(self.name, self.causes)
@@ -249,7 +257,7 @@ def _changed_cells(
     names: frozenset[str] = frozenset()
     for node, new in after.items():
         old = before.get(node, new)
-        if old is not new and not _same(old, new):
+        if old is not new and not is_same(old, new):
             names |= node.causes if isinstance(node, Derived) else {node.name}
     return names
 

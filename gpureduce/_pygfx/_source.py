@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 import re
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -35,21 +35,40 @@ def source(obj: Any) -> _Source:
 @attrs.frozen(eq=False)
 class _Source:
     obj: Any
-    # Indices into a buffer's array of items.
-    keys: tuple[Any, ...] = ()
+    # Each makes a view of a buffer's array of items, from the view before.
+    steps: tuple[Callable[[Array], Array], ...] = ()
+
+    # Python would loop by indexing, which here never runs out.
+    __iter__ = None
 
     def __getitem__(self, key: Any) -> _Source:
-        """A field, an index or a slice of a buffer's items, as for a `gr.Array`."""
-        return _Source(self.obj, (*self.keys, key))
+        """A field or an index of a buffer's items, as for a `gr.Array`."""
+        return self._then(operator.itemgetter(key))
+
+    def reshape(self, *shape: Any) -> _Source:
+        return self._then(operator.methodcaller("reshape", *shape))
+
+    def transpose(self, *axes: Any) -> _Source:
+        return self._then(operator.methodcaller("transpose", *axes))
+
+    @property
+    def T(self) -> _Source:
+        return self.transpose()
+
+    def _then(self, step: Callable[[Array], Array]) -> _Source:
+        return attrs.evolve(self, steps=(*self.steps, step))
 
     def __call__(self) -> Any:
         return self._describe().source
 
     def _describe(self) -> Described:
         found = _resources_of(self.obj() if callable(self.obj) else self.obj)
-        if isinstance(found, gfx.Buffer) and (self.keys or _is_structured(found)):
-            return Described(functools.reduce(operator.getitem, self.keys, _items_of(found)), {})
-        if self.keys:
+        if isinstance(found, gfx.Buffer) and (self.steps or _is_structured(found)):
+            items = _items_of(found)
+            for step in self.steps:
+                items = step(items)
+            return Described(items, {})
+        if self.steps:
             raise ArgumentTypeError(
                 "only a buffer can be indexed; for a texture, set region or layer"
             )

@@ -5,28 +5,33 @@ from __future__ import annotations
 import math
 import numbers
 import threading
+from collections.abc import Iterator
+from types import EllipsisType
 from typing import Any, NoReturn
 
 import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpureduce._axes import array_shape
+from gpureduce._axes import array_shape, axis_numbers
 from gpureduce._boxes import Shape
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu import _native
 from gpureduce.gpu._guards import Guard, check_usage, describe
 from gpureduce.gpu._readback import read_buffer
-from gpureduce.ir._param import Capturable
 from gpureduce.ops._elements import DType, element_dtype
+from gpureduce.runtime._on_gpu import OnGpu
 from gpureduce.runtime._view import Index, View
 
+_Key = int | slice | EllipsisType | None
 
-class Array(Capturable):
+
+class Array(OnGpu):
     """Describes a buffer of yours. `dtype` may be structured, and `shape` defaults to all of it.
 
-    A field, an index, a slice and `reshape` give views, which copy nothing.
+    A field, an index, `reshape` and `transpose` give views, which copy nothing. An index is as in
+    NumPy: integers, slices of a positive step, `None` and `...`. `np.asarray` copies to the host.
     """
 
     __slots__ = ("_root", "_steps")
@@ -103,13 +108,41 @@ class Array(Capturable):
     def shape(self) -> Shape:
         return self._current().shape
 
-    def __getitem__(self, key: str | int | slice | tuple[int | slice, ...]) -> Array:
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        """The number of elements."""
+        return self._current().size
+
+    def __len__(self) -> int:
+        if not (shape := self.shape):
+            raise ArgumentTypeError("a gr.Array of no axes has no length, and no rows to loop over")
+        return shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, key: str | _Key | tuple[_Key, ...]) -> Array:
         if isinstance(key, str):
             return self._then("field", key)
         return self._then("take", tuple(map(_index, key if isinstance(key, tuple) else (key,))))
 
     def reshape(self, *shape: Any) -> Array:
         return self._then("reshaped", array_shape(shape[0] if len(shape) == 1 else shape, "shape"))
+
+    def transpose(self, *axes: Any) -> Array:
+        """A view with the axes in the given order, by default the reverse one."""
+        order = axes[0] if len(axes) == 1 else axes or None
+        if order is not None:
+            order = axis_numbers(order if np.iterable(order) else [order], "each of axes")
+        return self._then("transposed", order)
+
+    @property
+    def T(self) -> Array:
+        return self.transpose()
 
     def numpy(self) -> np.ndarray[Any, Any]:
         """A copy on the host, after all that was submitted. A work that never ran is run."""
@@ -124,7 +157,7 @@ class Array(Capturable):
         # A write puts back what it read between its elements, which would undo another thread's.
         with vars(view.buffer).setdefault("_gpureduce_write_lock", threading.RLock()):
             # Writes are whole words, so what lies between or beside the elements is read first.
-            if view.is_contiguous and view.offset % 4 == view.span % 4 == 0:
+            if not view.has_gaps and view.offset % 4 == view.span % 4 == 0:
                 start, data = view.offset, bytearray(view.span)
             else:
                 start, data = _read_span(view)
@@ -139,11 +172,30 @@ class Array(Capturable):
                     # A write waits for the next submit, which must not find its buffer destroyed.
                     self._device.queue.submit([])
 
+    def _is_same(self, other: Array) -> bool:
+        return (self._root, self._steps) == (other._root, other._steps)
+
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Array) and (self._root, self._steps) == (other._root, other._steps)
+        """Two views of the same elements are equal, so that an array can be a key of a dict."""
+        if isinstance(other, Array) and self._is_same(other):
+            return True
+        return self._compared_with(other)
+
+    def __ne__(self, other: object) -> bool:
+        return self._compared_with(other)
+
+    def _compared_with(self, other: object) -> bool:
+        return self._refuse_comparison(other) if isinstance(other, OnGpu) else super().__eq__(other)
 
     def __hash__(self) -> int:
-        return hash((self._root, self._steps))
+        # A dict would compare keys of one hash, and the indices -1 and -2 have the same.
+        return hash((self._root, repr(self._steps) if self._steps else ""))
+
+    def __bool__(self) -> NoReturn:
+        raise ArgumentTypeError(
+            "a gr.Array is neither true nor false in Python; test np.asarray(a), a.size, "
+            "or gr.reduce(a, ops.any)"
+        )
 
     def __reduce__(self) -> NoReturn:
         raise ArgumentTypeError("a gr.Array is on one GPU, and cannot be pickled; use its numpy()")
@@ -155,17 +207,23 @@ class Array(Capturable):
 
 
 def _index(key: Any) -> Index:
-    ends = (key.start, key.stop) if isinstance(key, slice) else (key,)
-    if isinstance(key, slice) and key.step not in (None, 1):
-        raise ArgumentError(f"a slice of a gr.Array must have the step 1, not {key.step}")
-    if key is None or not all(
-        isinstance(end, numbers.Integral | None) and not isinstance(end, bool) for end in ends
+    if key is None or key is ...:
+        return key
+    parts = (key.start, key.stop, key.step) if isinstance(key, slice) else (key,)
+    if not all(
+        isinstance(part, numbers.Integral | None) and not isinstance(part, bool) for part in parts
     ):
         raise ArgumentTypeError(
-            f"a gr.Array takes a field's name, an index or a slice of step 1, not {key!r}"
+            f"a gr.Array takes a field's name, an index or a slice, None or ..., not {key!r}"
         )
-    start, *stop = (None if end is None else int(end) for end in ends)
-    return (start, stop[0]) if stop else int(key)
+    if not isinstance(key, slice):
+        return int(key)
+    start, stop, step = (None if part is None else int(part) for part in parts)
+    if step is None or step == 1:
+        return start, stop
+    if step < 1:
+        raise ArgumentError(f"a slice of a gr.Array must have a positive step, not {step}")
+    return start, stop, step
 
 
 def _read_span(view: View) -> tuple[int, bytearray]:

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
+from types import EllipsisType
 from typing import Any
 
 import attrs
 import numpy as np
 
-from gpureduce._axes import Axis, simplified
+from gpureduce._axes import Axes, Axis, simplified
 from gpureduce._boxes import Shape, row_major_steps
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.ops._elements import DType, element_dtype
 
-# An index, or the start and stop of a slice.
-Index = int | tuple[int | None, int | None]
+# As in NumPy, but a slice is the tuple of its start, its stop and perhaps its step.
+Index = int | tuple[int | None, ...] | EllipsisType | None
 
 
 class FieldError(ArgumentError, KeyError):
@@ -53,8 +54,14 @@ class View:
         return last + self.dtype.itemsize if self.size else 0
 
     @property
+    def has_gaps(self) -> bool:
+        return self.span != self.size * self.dtype.itemsize
+
+    @property
     def is_contiguous(self) -> bool:
-        return self.span == self.size * self.dtype.itemsize
+        """Whether its elements follow each other in row-major order."""
+        inner, *outer = simplified(map(Axis, self.shape, self.strides))
+        return not outer and (inner.length < 2 or inner.stride == self.dtype.itemsize)
 
     def field(self, name: str) -> View:
         fields: Any = self.dtype.fields or {}
@@ -67,28 +74,48 @@ class View:
         )
 
     def take(self, indices: tuple[Index, ...]) -> View:
-        """Indexes its first axes. Unlike in NumPy, a slice may not reach past an end."""
-        if len(indices) > len(self.shape):
-            raise OutOfRangeError(f"too many indices for an array of the shape {self.shape}")
-        offset, axes = self.offset, list(zip(self.shape, self.strides, strict=True))
+        """Indexes it as NumPy would, except that a slice may not reach past an end."""
+        offset, axes = self.offset, map(Axis, self.shape, self.strides)
         kept = []
-        for index, (length, stride) in zip(indices, axes, strict=False):
+        for index in self._for_every_axis(indices):
+            if index is None:
+                kept.append(Axis(1, 0))
+                continue
+            length, stride = next(axes)
             if isinstance(index, int):
                 if not -length <= index < length:
                     raise OutOfRangeError(f"index {index} is out of range for a length of {length}")
                 offset += index % length * stride
                 continue
-            if any(abs(end or 0) > length for end in index):
-                text = ":".join("" if end is None else str(end) for end in index)
+            if any(abs(end or 0) > length for end in index[:2]):
+                text = ":".join("" if part is None else str(part) for part in index)
                 raise OutOfRangeError(
                     f"the slice [{text}] is out of range for a length of {length}"
                 )
             span = range(length)[slice(*index)]
             offset += span.start * stride
-            kept.append((len(span), stride))
-        kept += axes[len(indices) :]
+            # A step that is never taken may be too large for a shader.
+            kept.append(Axis(len(span), stride * span.step if len(span) > 1 else stride))
         shape, strides = (tuple(axis[k] for axis in kept) for k in (0, 1))
-        return View(self.buffer, self.dtype, shape, strides, offset)
+        return attrs.evolve(self, shape=shape, strides=strides, offset=offset)
+
+    def _for_every_axis(self, indices: tuple[Index, ...]) -> tuple[Any, ...]:
+        """Puts whole slices in the place of `...`, or else at the end."""
+        if indices.count(...) > 1:
+            raise OutOfRangeError("an index can have only one ...")
+        missing = len(self.shape) - len(indices) + indices.count(None) + indices.count(...)
+        if missing < 0:
+            raise OutOfRangeError(f"too many indices for an array of the shape {self.shape}")
+        at = indices.index(...) if ... in indices else len(indices)
+        return *indices[:at], *[(None, None)] * missing, *indices[at + 1 :]
+
+    def transposed(self, order: tuple[int, ...] | None) -> View:
+        """None reverses the axes."""
+        order = tuple(reversed(range(len(self.shape)))) if order is None else order
+        if not all(Axes.of(self.shape, order).is_reduced):
+            raise ArgumentError(f"axes={order} must name every axis of the shape {self.shape}")
+        shape, strides = (tuple(each[k] for k in order) for each in (self.shape, self.strides))
+        return attrs.evolve(self, shape=shape, strides=strides)
 
     def reshaped(self, wanted: Shape) -> View:
         """One length may be -1."""
@@ -108,12 +135,12 @@ class View:
             left, stride = evenly_spaced[0]
             if left % length:
                 raise ArgumentError(
-                    f"this view of the shape {self.shape} has gaps, so it cannot take the shape "
-                    f"{wanted} without a copy"
+                    f"this view of the shape {self.shape} has gaps or is transposed, so it cannot "
+                    f"take the shape {wanted} without a copy"
                 )
             strides.insert(0, stride)
             evenly_spaced[0] = Axis(left // length, stride * length)
-        return View(self.buffer, self.dtype, shape, tuple(strides), self.offset)
+        return attrs.evolve(self, shape=shape, strides=tuple(strides))
 
     def within(self, data: bytearray, start: int) -> np.ndarray[Any, Any]:
         """Its elements in a copy of the buffer's bytes from `start`."""

@@ -16,10 +16,10 @@ from gpureduce.gpu._device import check_running
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.gpu._guards import RESULT_LABEL
 from gpureduce.gpu._readback import Staging, StagingPool
-from gpureduce.ir._param import Capturable
 from gpureduce.runtime._array import Array, keep_type
 from gpureduce.runtime._engine import Engine
 from gpureduce.runtime._node import Node, Rebuild
+from gpureduce.runtime._on_gpu import OnGpu
 from gpureduce.runtime._results import Layout
 from gpureduce.runtime._stream import Readback, Stream
 from gpureduce.runtime._view import View
@@ -27,7 +27,7 @@ from gpureduce.runtime._view import View
 _RESULT_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
 
 
-class Work(Node, Capturable):
+class Work(Node, OnGpu):
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
         self._destroyed = False

@@ -37,6 +37,14 @@ VIEWS = {
     "one column": lambda a: a["tint"][:, 2],
     "reshaped": lambda a: a["age"].reshape(10, -1)[2:5],
     "empty": lambda a: a["id"][5:5],
+    "steps": lambda a: a[::7]["tint"][1:, 1::2],
+    "a step past the end": lambda a: a["id"][3 :: 10**12],
+    "new axes": lambda a: a["id"][None, ::3, None],
+    "ellipsis": lambda a: a["position"][..., None, 1],
+    "transposed": lambda a: a["position"].T,
+    "axes in order": lambda a: a["id"].reshape(10, 20, 5).transpose(1, -1, 0)[::2],
+    "axes in a tuple": lambda a: np.transpose(a["id"].reshape(10, 20, 5), (2, 0, 1)),
+    "reshaped after": lambda a: a["id"].reshape(10, 100).T.reshape(4, 25, 10),
 }
 
 
@@ -44,6 +52,8 @@ VIEWS = {
 def test_a_view_reads_and_writes_what_numpy_s_does(points, name):
     array, view = gr.asarray(points), VIEWS[name]
     assert (view(array).dtype, view(array).shape) == (view(points).dtype, view(points).shape)
+    for measure in len, np.ndim, np.size:
+        assert measure(view(array)) == measure(view(points))
     assert view(array).buffer is array.buffer
     assert_same(view(array).numpy(), view(points))
     if view(points).size:
@@ -133,7 +143,19 @@ def test_a_plan_copies_writes_and_prints_arrays():
         (lambda a: a["id"]["x"], KeyError, "no field 'x'; it is uint32"),
         (lambda a: a[1000], IndexError, "index 1000 is out of range for a length of 1000"),
         (lambda a: a[10:1001], IndexError, r"slice \[10:1001\] is out of range"),
-        (lambda a: a[::2], ValueError, "step 1"),
+        (lambda a: a[::-1], ValueError, "positive step, not -1"),
+        (lambda a: a[::0], ValueError, "positive step, not 0"),
+        (lambda a: a[::1.5], TypeError, "an index or a slice"),
+        (lambda a: a[..., ...], IndexError, "only one"),
+        (lambda a: a[None, 0, 0], IndexError, "too many indices"),
+        (lambda a: a["tint"].transpose(0), ValueError, "must name every axis"),
+        (lambda a: a["tint"].transpose(0, 0), ValueError, "twice"),
+        (lambda a: a["tint"].transpose(0, 2), ValueError, "axis 2 is out of range"),
+        (lambda a: gr.Array(a.buffer, "f4", (2, 3)).T.reshape(6), ValueError, "is transposed"),
+        (lambda a: len(a[0]), TypeError, "no length"),
+        (lambda a: list(a[0]), TypeError, "no rows"),
+        (lambda a: bool(a), TypeError, "neither true nor false"),
+        (lambda a: np.asarray(a, copy=False), ValueError, "only as a copy"),
         (lambda a: a[[1, 2]], TypeError, "a field's name, an index or a slice"),
         (lambda a: a.reshape(7), ValueError, "cannot take the shape"),
         (lambda a: a["position"].reshape(-1), ValueError, "has gaps"),

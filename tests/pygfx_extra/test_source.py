@@ -206,6 +206,23 @@ def test_the_positions_of_instances_are_a_view_of_their_buffer(rng):
         assert_range(box.reduce_sync(), positions, 0)
 
 
+@pytest.mark.parametrize(
+    "view",
+    [
+        lambda a: a[1::3, ::2],
+        lambda a: a[None, ..., 1],
+        lambda a: a.T[1:],
+        lambda a: a.reshape(4, 5, 3).transpose(1, 0, 2),
+    ],
+)
+def test_a_buffer_s_source_is_indexed_as_an_array_is(rng, view):
+    points = random_values(rng, "f4", (20, 3))
+    whole = source(gfx.Buffer(points))
+    assert_range(gr.reduce(view(whole), ops.minmax, axis=-1), view(points), -1)
+    with pytest.raises(TypeError, match="not iterable"):
+        list(whole)
+
+
 def test_axes_run_across_the_tiles_of_a_large_image(rng):
     data = random_values(rng, "f4", (40, 70))
     image = source(tiled_image(data, 32))
