@@ -11,7 +11,15 @@ import numpy as np
 import wgpu
 
 from gpureduce._axes import Axis, simplified
-from gpureduce._boxes import Shape, box_end, box_shape, box_start, ceil_div, row_major_steps
+from gpureduce._boxes import (
+    Shape,
+    box_end,
+    box_shape,
+    box_start,
+    ceil_div,
+    row_major_steps,
+    whole_box,
+)
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import constants, flags, mounted
 from gpureduce.gpu._device import binding_limit, cached_on_device, window_alignment
@@ -96,6 +104,11 @@ class ArrayInput(Input):
         steps = zip(self.strides, row_major_steps(self.extents), self.extents, strict=True)
         spread = max([ceil_div(stride, max(step, 1)) for stride, step, n in steps if n > 1] or [1])
         most = (min(room, MOST_POSITIONS) - self._width) // max(spread, 1)
+        if box_end(whole_box(self.extents), self.strides) + self._width <= min(
+            room, MOST_POSITIONS
+        ):
+            # One binding reaches it all, however far apart the neighbours of a transposed view lie.
+            most = max(most, min(2 * math.prod(self.extents), MOST_POSITIONS))
         # A multiple of four, so that the next window of a long row is aligned for wide loads too.
         return most - most % 4 or max(most, 1)
 
@@ -221,8 +234,8 @@ def open_array(
 def _reinterpreted(view: View, dtype: DType) -> View:
     if not view.is_contiguous:
         raise ArgumentTypeError(
-            f"dtype={dtype} cannot apply to this array of {view.dtype}, since it has gaps; leave "
-            "dtype out, and convert with transform"
+            f"dtype={dtype} cannot apply to this array of {view.dtype}, since it has gaps or is "
+            "transposed; leave dtype out, and convert with transform"
         )
     return View.of(view.buffer, dtype, (view.span // dtype.itemsize,), view.offset)
 

@@ -17,6 +17,7 @@ from gpureduce.inputs._array import ArrayInput, array_form
 from gpureduce.inputs._described import is_from_renderer
 from gpureduce.inputs._input import Input, Placement, Window
 from gpureduce.ops._elements import DType, element_dtype
+from gpureduce.runtime._on_gpu import OnGpu, holds_gpu_values
 from gpureduce.runtime._recording import Upload
 from gpureduce.runtime._view import View
 
@@ -75,7 +76,7 @@ def check_chunk(chunk: np.ndarray[Any, Any], shape: Shape, dtype: DType) -> None
 
 def is_host_array(source: Any) -> bool:
     """Whether `host_array` is the way to read it. A list may hold textures instead."""
-    if isinstance(source, wgpu.GPUObjectBase):
+    if isinstance(source, wgpu.GPUObjectBase | OnGpu):
         return False
     if isinstance(source, list | tuple):
         while isinstance(source, list | tuple):
@@ -91,6 +92,11 @@ def is_host_array(source: Any) -> bool:
 def host_array(source: Any) -> HostArray:
     if isinstance(source, HostArray):
         return source
+    if holds_gpu_values(source):
+        raise ArgumentTypeError(
+            "a list cannot hold gr.Arrays or works; read several with gr.zip, or copy them to the "
+            "host with np.asarray"
+        )
     if hasattr(source, "_lazy_array"):
         data = source._lazy_array()
     elif (data := dask_array_in(source)) is not None:

@@ -220,6 +220,12 @@ def _text_parts(function: _TextFunction) -> _Parts:
     return definition, function.scope, defaults
 
 
+def _is_field(value: Any, name: str) -> bool:
+    """A field of an array comes before a member of the same name, such as `size`."""
+    is_array = value is value._captured()
+    return not hasattr(value, name) or (is_array and name in (value.dtype.names or ()))
+
+
 def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
     value = scope.get(reference.name, _UNASSIGNED)
     if value is _UNASSIGNED:
@@ -228,7 +234,7 @@ def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
         if isinstance(value, Param) and getattr(step, "attr", None) == "value":
             continue  # Read on the GPU at each run, not now.
         try:
-            if isinstance(value, Capturable) and not hasattr(value, getattr(step, "attr", "")):
+            if isinstance(value, Capturable) and _is_field(value, getattr(step, "attr", "")):
                 key = step.attr if isinstance(step, ast.Attribute) else ast.literal_eval(step.slice)
                 value = value._captured()[key]
             elif isinstance(step, ast.Attribute):

@@ -10,6 +10,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._reactive import is_same
 from gpureduce.algorithms._copy import Staged
 from gpureduce.gpu._dispatch import Grid, Slice, storage_buffer
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache, create_pipeline
@@ -173,7 +174,7 @@ def _in_place(
         (first, second)
         for second, buffer in enumerate(args)
         for first in range(second)
-        if isinstance(buffer, wgpu.GPUBuffer | Array) and args[first] == buffer
+        if isinstance(buffer, wgpu.GPUBuffer | Array) and is_same(args[first], buffer)
     ]
     if not repeats:
         raise ArgumentError(

@@ -25,6 +25,7 @@ from gpureduce.inputs._selection import Selection
 from gpureduce.ir._param import Capturable
 from gpureduce.reducers._sourced import Sourced
 from gpureduce.runtime._array import Array
+from gpureduce.runtime._on_gpu import holds_gpu_values
 from gpureduce.runtime._view import check_numbers
 
 GROUPINGS = ("axis", "tile_size", "by", "segments")
@@ -33,7 +34,7 @@ GROUPINGS = ("axis", "tile_size", "by", "segments")
 def check_segments(value: Any, name: str) -> Any:
     if isinstance(value, Capturable):
         return Interpreted(value, value._captured())
-    if isinstance(value, wgpu.GPUObjectBase) or np.ndim(value) > 1:
+    if isinstance(value, wgpu.GPUObjectBase) or holds_gpu_values(value) or np.ndim(value) > 1:
         raise ArgumentTypeError(
             f"{name} must be a number of equal runs, or offsets in a host array or a gr.Array of "
             "one axis"

@@ -107,8 +107,9 @@ class PythonKernel:
             if isinstance(value, np.ndarray):
                 _check_uploadable(name, value, device)
                 # An array that is given twice stays one array.
-                given[name] = uploads.get(id(value)) or asarray(value, device=device)
-                uploads[id(value)] = given[name]
+                if id(value) not in uploads:
+                    uploads[id(value)] = asarray(value, device=device)
+                given[name] = uploads[id(value)]
             elif isinstance(value, Capturable):
                 given[name] = value._captured()
         name, declared = getattr(self, "__name__", "kernel"), declared_types(self._kernel_function)

@@ -19,6 +19,7 @@ from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import element_dtype
 from gpureduce.ops._expressions import expression_of
+from gpureduce.runtime._on_gpu import holds_gpu_values
 
 # Lavapipe 22 silently stops a thread's loops after 65,535 iterations in all.
 MAX_BLOCK = 16384
@@ -66,6 +67,8 @@ def check_operator(op: object) -> BinOp:
 
 def real_numbers(value: Any) -> np.ndarray[Any, Any] | None:
     """An argument as an array, if it holds only integers or floats."""
+    if holds_gpu_values(value):
+        return None
     try:
         array = np.asarray(value)
     except (TypeError, ValueError):
