@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from gpureduce._errors import ArgumentError
+from gpureduce._slow_steps import before_slow_step
 from gpureduce.gpu._captured import captured_words
 from gpureduce.ir import Param
 from gpureduce.wesl._linker import link_program
@@ -133,6 +134,7 @@ def generated(name: str, text: str, params: tuple[Param, ...] = ()) -> Code:
 @functools.lru_cache(maxsize=512)
 def link_kernel(root: SourceText, code: Code, root_params: tuple[Param, ...] = ()) -> Program:
     """`root_params` are those of a root that holds its parameters' words itself."""
+    before_slow_step()
     packages: dict[str, Sources] = {}
     for package in code.packages:
         if packages.setdefault(package.name, package.sources) != package.sources:

@@ -2,6 +2,7 @@
 
 import functools
 
+from gpureduce._slow_steps import before_slow_step
 from gpureduce.wesl._diagnostics import ParseError, Place
 from gpureduce.wesl._limits import MAX_MODULE_LENGTH, TOO_LONG
 from gpureduce.wesl._parse_statements import StatementParser
@@ -26,6 +27,7 @@ def parse(source: SourceText) -> Syntax:
 
 @functools.lru_cache(maxsize=2048)
 def parse_text(text: str) -> Syntax:
+    before_slow_step()
     return _ModuleParser(clean(text)).module()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
+from gpureduce._slow_steps import before_slow_step
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._core._types import leaves
 from gpureduce.ir._errors import Refusal
@@ -54,6 +55,7 @@ def translate(
 
     With no `defaults`, the arguments decide them.
     """
+    before_slow_step()
     shapes = (Kind[a.element.name] if isinstance(a, ir.BufferParameter) else a for a in arguments)
     defaults = defaults or Defaults.beside(kind for shape in shapes for kind in kinds_in(shape))
     definition = function.definition
