@@ -87,6 +87,25 @@ def _per_frame(bench: Bench, texture: Any, total: float) -> None:
     bench.report("tick()", ours, peer="bare wgpu", theirs=theirs, limit=0.5)
 
 
+def _longest_tick(bench: Bench, texture: Any, data: Any) -> None:
+    """A bound that no earlier run had keeps the shaders out of the driver's own cache."""
+    bound = 2 + np.random.default_rng().random()
+    reducer = gr.ReduceTexture(texture, ops.minmax, where=lambda x: x < bound)
+    seconds, values = list[float](), list[Any]()
+    with reducer.stream(wait=False) as stream:
+        stream.values.subscribe(values.append)
+        for op in ops.minmax, ops.stats:
+            reducer.op, enough = op, len(values) + 10
+            while len(values) < enough:
+                start = time.perf_counter()
+                stream.tick()
+                seconds.append(time.perf_counter() - start)
+                time.sleep(1e-3)
+    check("streamed stats", stream.latest[:3], (data.size, data.min(), data.max()))
+    work, note = "longest tick with wait=False, across a new operator", f"{stream.dropped} dropped"
+    bench.report(work, max(seconds) * 1e3, unit="ms", limit=5, note=note)
+
+
 def _awaited_us(reducer: gr.ReduceTexture, repeats: int) -> float:
     async def timed() -> float:
         start = time.perf_counter()
@@ -195,6 +214,7 @@ def run(bench: Bench) -> None:
     total = data.sum(dtype=np.float64)
     _first_result.run(bench)
     _per_frame(bench, texture, total)
+    _longest_tick(bench, texture, data)
     _round_trips(bench)
     _uploads(bench)
     _translation(bench, texture)

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import os
+import threading
 import warnings
 from unittest import mock
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 import wgpu
 
+from gpureduce.gpu import _pipelines
 from gpureduce.gpu._device import backend_of, default_device, is_opengl
 from gpureduce.policy import _table
 
@@ -119,6 +121,22 @@ def counting(device):
 
     with mock.patch.object(wgpu.GPUObjectBase, "__init__", counted):
         yield counts
+
+
+def before_each_compile(action):
+    compile = _pipelines._compile
+    return mock.patch.object(_pipelines, "_compile", lambda *a: (action(), compile(*a))[1])
+
+
+@contextlib.contextmanager
+def slow_compiler():
+    """No compile ends before the block does."""
+    go_on = threading.Event()
+    with before_each_compile(lambda: go_on.wait(60)):
+        try:
+            yield
+        finally:
+            go_on.set()
 
 
 def random_values(rng, dtype, shape):

@@ -17,6 +17,8 @@ from gpureduce.gpu._loops import running_loop
 from gpureduce.inputs._described import Described
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._reduce_texture import ReduceTexture
+from gpureduce.runtime._node import check_recorder
+from gpureduce.runtime._run import Run
 from gpureduce.runtime._stream import Reading
 from gpureduce.runtime._work import Work
 
@@ -46,6 +48,8 @@ class ReducePass(CopyPass):  # type: ignore[misc]
     a function that makes one from a source and `properties`, such as the class `Histogram`.
 
     With `read_back=False` the result stays on the GPU, unless `latest` or `flush` asks for it.
+    With `wait=False` new shaders are compiled on another thread, and the frames until then are
+    drawn but not reduced, and count in `dropped`.
     """
 
     def __init__(
@@ -54,6 +58,7 @@ class ReducePass(CopyPass):  # type: ignore[misc]
         source: str = "color",
         *,
         read_back: bool = True,
+        wait: bool = True,
         **properties: Any,
     ) -> None:
         super().__init__()
@@ -66,7 +71,7 @@ class ReducePass(CopyPass):  # type: ignore[misc]
             self._reducer = ReduceTexture(self._target, op, **properties)
         if not isinstance(self._reducer, Work):
             raise ArgumentTypeError(f"{op!r} must return a reducer, not {self._reducer!r}")
-        self._stream = self._reducer.stream()
+        self._stream = self._reducer.stream(wait=wait)
         # The encoder of the last frame, until its readback is requested.
         self._unread: weakref.ref[wgpu.GPUCommandEncoder] | None = None
 
@@ -116,19 +121,25 @@ class ReducePass(CopyPass):  # type: ignore[misc]
             if self._reads_back:
                 self._request()
             self._target.texture = (depth_tex if self.USES_DEPTH else color_tex).texture  # type: ignore[union-attr]
-            self._reducer.commands(command_encoder)
-            self._unread = weakref.ref(command_encoder)
-            # A canvas that draws on demand may have no next frame to make the request.
-            if self._reads_back and (loop := running_loop()):
-                loop.call_soon(self._request_on_loop)
+            if run := self._stream._ready_run(submits=False):
+                self._record(run, command_encoder)
         super().render(command_encoder, color_tex, depth_tex, target_tex)
+
+    def _record(self, run: Run, encoder: wgpu.GPUCommandEncoder) -> None:
+        check_recorder(encoder, wgpu.GPUCommandEncoder, run.device)
+        run.guard.check()
+        run.record_pass(encoder)
+        self._unread = weakref.ref(encoder)
+        # A canvas that draws on demand may have no next frame to make the request.
+        if self._reads_back and (loop := running_loop()):
+            loop.call_soon(self._request_on_loop)
 
     def destroy(self) -> None:
         """Delivers the last frame's value, completes `values`, and from then on only copies."""
-        if self._reads_back and not self._reducer._destroyed:
-            self.flush()
-        self._stream.close()
-        self._reducer.destroy()
+        # The reducer ends also if a subscriber raises, or a compile has failed.
+        with self._reducer, self._stream:
+            if self._reads_back and not self._reducer._destroyed:
+                self.flush()
         self._target.texture = self._unread = None
 
     def _request(self) -> None:

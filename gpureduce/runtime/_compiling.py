@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import wgpu
 
+from gpureduce._slow_steps import before_slow_step
 from gpureduce.gpu._code import library_module, link_kernel
 from gpureduce.gpu._device import is_opengl
 from gpureduce.gpu._loops import running_loop
@@ -36,6 +37,8 @@ def pipelines_of(
         for number, (cache, program) in enumerate(jobs)
         if not cache._has(device, program)
     }
+    if new:
+        before_slow_step()
     started: dict[int, Future[Pipeline]] = {}
     # OpenGL has one context, which threads would only wait for.
     if len(new) > 1 and not is_opengl(device):
@@ -86,23 +89,33 @@ class _QuickSwitching:
 _quick_switching = _QuickSwitching()
 
 
-async def off_the_loop(job: Callable[[], object]) -> None:
+def on_a_thread(job: Callable[[], None]) -> Future[None]:
+    """Starts `job` on a thread that leaves the interpreter to the others as often as it can."""
+    done: Future[None] = Future()
+    # This begins here, or the new thread could hold up this one for a whole usual interval.
+    switching = contextlib.ExitStack()
+    switching.enter_context(_quick_switching())
+
+    def run() -> None:
+        try:
+            with switching:
+                job()
+        except BaseException as error:
+            done.set_exception(error)
+        else:
+            done.set_result(None)
+
+    threading.Thread(target=run, name="gpureduce prepare").start()
+    return done
+
+
+async def off_the_loop(job: Callable[[], None]) -> None:
     """Runs `job` on a thread, which finishes it even if the await is cancelled."""
     loop = running_loop()
     if loop is None or loop.new_event is None:
         job()
         return
-    done, errors = loop.new_event(), []
-
-    def run() -> None:
-        try:
-            with _quick_switching():
-                job()
-        except BaseException as error:
-            errors.append(error)
-        loop.call_soon(done.set)
-
-    threading.Thread(target=run, name="gpureduce prepare").start()
-    await done.wait()
-    if errors:
-        raise errors.pop()
+    done, woken = on_a_thread(job), loop.new_event()
+    done.add_done_callback(lambda _: loop.call_soon(woken.set))
+    await woken.wait()
+    done.result()

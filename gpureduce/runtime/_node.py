@@ -7,6 +7,7 @@ work's output puts that work upstream, in the node's *chain*.
 from __future__ import annotations
 
 import contextlib
+import functools
 import struct
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, NoReturn, TypeVar
@@ -15,6 +16,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Cell, Derived, Reactive, derived, graph_lock, now, transient
+from gpureduce._slow_steps import WouldStall, without_stalling
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._pipelines import PipelineCache
@@ -28,6 +30,8 @@ from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._run import Run
 
 T = TypeVar("T")
+
+_TRIES_WITHOUT_THE_LOCK = 3
 
 
 class Rebuild(NamedTuple):
@@ -203,8 +207,11 @@ class Node(Reactive):
         self._changes.causes |= causes
         self._changes.has_new_result |= name == "result_buffer"
 
-    def _use(self, *, submits: bool = False) -> Run:
-        """Brings the chain up to date. `submits` promises that the run is not recorded."""
+    def _use(self, *, submits: bool = False, waits: bool = True) -> Run:
+        """Brings the chain up to date. `submits` promises that the run is not recorded.
+
+        Unless it `waits`, it raises `WouldStall` rather than translate, link or compile.
+        """
         last = self._last_use
         if last is not None and last[0] == now() and (submits or not last[1].writes):
             return last[1]
@@ -213,6 +220,19 @@ class Node(Reactive):
             self._chain(lambda node: unseen.append(node._refresh()))
         else:
             unseen = [self._refresh()]
+        if waits:
+            run, rebuilds = self._new_run(submits, True in unseen)
+        else:
+            # The user's source functions above, and subscribers below, may compile as they please.
+            with without_stalling:
+                run, rebuilds = self._new_run(submits, True in unseen)
+        for node, rebuild in rebuilds.items():
+            if rebuild.what:
+                node._report(rebuild)
+        return run or self._use(submits=submits, waits=waits)
+
+    def _new_run(self, submits: bool, is_volatile: bool) -> tuple[Run | None, dict[Node, Rebuild]]:
+        """The run, or None if another thread came between, and what each node has rebuilt."""
         is_told = self._is_observed() or bool(self._links)
         with graph_lock:
             started = now()
@@ -226,8 +246,7 @@ class Node(Reactive):
         for node, found in chain.items():
             frame, what = node._frame(found, submits)
             if frame is None:
-                run = None
-                break
+                return None, rebuilds
             stages.append((node._engine, frame))
             if (states := node._accumulated()) is not None:
                 accumulations[node._engine] = states
@@ -235,15 +254,11 @@ class Node(Reactive):
                 rebuilds[node] = node._take_rebuild(what, rebuilds)
             else:
                 node._changes.causes, node._changes.has_new_result = set(), False
-        else:
-            label = self.label
-            run = last[1].followed_by(label, stages) if last else Run(self.device, label, stages)
-            run.accumulations = accumulations
-            self._last_use = None if True in unseen else (started, run)
-        for node, rebuild in rebuilds.items():
-            if rebuild.what:
-                node._report(rebuild)
-        return run or self._use(submits=submits)
+        label, last = self.label, self._last_use
+        run = last[1].followed_by(label, stages) if last else Run(self.device, label, stages)
+        run.accumulations = accumulations
+        self._last_use = None if is_volatile else (started, run)
+        return run, rebuilds
 
     def _find(self, notes_causes: bool) -> _Found:
         """An earlier frame or a new snapshot. Call it under the graph's lock, upstream first."""
@@ -337,21 +352,31 @@ class Node(Reactive):
 def compiler_of(nodes: Iterable[Node]) -> Callable[[], None]:
     """Calls source functions on this thread. Gives the rest of preparing, for any thread."""
     chain = {each: None for node in nodes for each in node._chain(lambda n: n._refresh())}
+    return functools.partial(compile_nodes, chain)
 
-    def compile_all() -> None:
-        works: dict[wgpu.GPUDevice, list[tuple[Engine, Recording, PipelineCache]]] = {}
-        for node in chain:
-            # The first recording translates and links, which would hold the graph's lock for long.
-            # This fills the caches without the lock. Errors come again below, if they are real.
-            with contextlib.suppress(Exception):
-                node._stand_in()._record(Captures())
-            recording = node._recorded[0]
-            works.setdefault(node.device, []).append((node._engine, recording, node.pipeline_cache))
-        for device, of_device in works.items():
-            check_running(device)
-            compile_together(device, of_device)
 
-    return compile_all
+def compile_nodes(nodes: Iterable[Node]) -> None:
+    """Compiles what the nodes lack, side by side. Each must come after the nodes that it reads."""
+    works: dict[wgpu.GPUDevice, list[tuple[Engine, Recording, PipelineCache]]] = {}
+    for node in nodes:
+        recording = _recording_of(node)
+        works.setdefault(node.device, []).append((node._engine, recording, node.pipeline_cache))
+    for device, of_device in works.items():
+        check_running(device)
+        compile_together(device, of_device)
+
+
+def _recording_of(node: Node) -> Recording:
+    """Translating and linking would hold the graph's lock for long, so a stand-in does them."""
+    # Another thread may change the node meanwhile.
+    for _ in range(_TRIES_WITHOUT_THE_LOCK):
+        with contextlib.suppress(WouldStall), without_stalling:
+            return node._recorded[0]
+        try:
+            node._stand_in()._record(Captures())
+        except Exception:
+            break  # The error comes again below, if it is real.
+    return node._recorded[0]
 
 
 def check_recorder(recorder: Any, kind: type, device: wgpu.GPUDevice | None = None) -> None:

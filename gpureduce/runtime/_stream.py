@@ -13,8 +13,11 @@ from reactivex.subject import Subject
 
 from gpureduce._checks import integer
 from gpureduce._errors import ReduceError
+from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._readback import Staging
+from gpureduce.runtime._background import BackgroundCompiler
 from gpureduce.runtime._results import Layout
+from gpureduce.runtime._run import Run
 
 Readback = tuple[Staging, Layout]
 
@@ -24,8 +27,8 @@ _log = logging.getLogger("gpureduce")
 class Readable(Protocol):
     """What a stream needs of a work."""
 
-    def run(self) -> None: ...
-    def _run_and_request(self) -> Readback: ...
+    def _use(self, *, submits: bool) -> Run: ...
+    def _run_and_request(self, run: Run) -> Readback: ...
     def _request_recorded(self) -> Readback | None: ...
     def _collect(self, staging: Staging, layout: Layout) -> Any: ...
 
@@ -42,11 +45,15 @@ class Stream:
 
     Values are delivered in order: during `tick` and `flush`, when `latest` is read, and, under an
     event loop, as soon as they arrive. A tick that finds `max_in_flight` readbacks still on their
-    way requests none, and counts in `dropped`.
+    way requests none, and counts in `dropped`. So does a tick that finds `compiler` at work.
     """
 
-    def __init__(self, work: Readable, max_in_flight: int) -> None:
-        self._work = work
+    def __init__(
+        self, work: Readable, max_in_flight: int, compiler: BackgroundCompiler | None
+    ) -> None:
+        self._work, self._compiler = work, compiler
+        # The number of the first tick after the last compile.
+        self._after_compile = -1
         self._max_in_flight: int = integer(1)(max_in_flight, "max_in_flight")
         self._in_flight: deque[tuple[int, Staging, Layout]] = deque()
         # This lock guards only the fields. Subscribers and the work run without it.
@@ -96,12 +103,16 @@ class Stream:
         if self._closed:
             raise ReduceError("the stream is closed; get a new one from stream()")
         self._deliver()
-        work, readback = self._work, None
+        readback = None
         is_full = len(self._in_flight) >= self._max_in_flight
-        if not is_full:
-            readback = work._run_and_request() if run else work._request_recorded()
-        elif run:
-            work.run()
+        if not run:
+            readback = None if is_full else self._work._request_recorded()
+        elif (ready := self._ready_run(submits=True)) is None:
+            return
+        elif is_full:
+            ready.submit()
+        else:
+            readback = self._work._run_and_request(ready)
         with self._lock:
             if readback:
                 self._in_flight.append((self._ticks, *readback))
@@ -110,9 +121,29 @@ class Stream:
         if readback:
             readback[0].call_when_ready(self._deliver_on_loop)
 
+    def _ready_run(self, *, submits: bool) -> Run | None:
+        """The work's run. If its shaders are not ready, None, and the tick counts as dropped."""
+        if self._compiler is None:
+            return self._work._use(submits=submits)
+        run = self._compiler.ready_run(submits=submits)
+        with self._lock:
+            if run is None:
+                self._after_compile = self._ticks + 1
+            elif not (submits and self._is_first_run_pending() and is_cpu(run.device)):
+                return run
+            self._dropped += 1
+            self._ticks += 1
+        return None
+
+    def _is_first_run_pending(self) -> bool:
+        """A CPU driver ends its compiling in a shader's first run, and a submit would wait."""
+        return any(tick == self._after_compile for tick, _, _ in self._in_flight)
+
     def flush(self) -> None:
-        """Waits for every value in flight, and delivers it."""
+        """Waits for every value in flight, and delivers it. Then waits for any compile."""
         self._deliver(wait=True)
+        if self._compiler is not None:
+            self._compiler.wait()
 
     def close(self) -> None:
         """Delivers what is in flight, and completes the observables."""

@@ -10,6 +10,7 @@ import wgpu
 from reactivex.abc import DisposableBase
 from reactivex.subject import Subject
 
+from gpureduce._checks import boolean
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce._reactive import advance_clock, derived, graph_lock
 from gpureduce.gpu._device import check_running
@@ -17,10 +18,12 @@ from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.gpu._guards import RESULT_LABEL
 from gpureduce.gpu._readback import Staging, StagingPool
 from gpureduce.runtime._array import Array, keep_type
+from gpureduce.runtime._background import BackgroundCompiler
 from gpureduce.runtime._engine import Engine
 from gpureduce.runtime._node import Node, Rebuild
 from gpureduce.runtime._on_gpu import OnGpu
 from gpureduce.runtime._results import Layout
+from gpureduce.runtime._run import Run
 from gpureduce.runtime._stream import Readback, Stream
 from gpureduce.runtime._view import View
 
@@ -111,8 +114,7 @@ class Work(Node, OnGpu):
         assert frame.result is not None
         return frame.layout.view(frame.result)
 
-    def _run_and_request(self, *, waits: bool = False) -> Readback:
-        run = self._use(submits=True)
+    def _run_and_request(self, run: Run, *, waits: bool = False) -> Readback:
         assert run.frame.readout is not None
         buffer, layout = run.frame.readout
         staging = self._idle_staging.get(run.device, buffer.size)
@@ -148,11 +150,13 @@ class Work(Node, OnGpu):
 
     def reduce_sync(self) -> Any:
         """Runs now, after the works that it reads. Waits, and returns NumPy values."""
-        return self._collect(*self._run_and_request(waits=True))
+        return self._collect(*self._run_and_request(self._use(submits=True), waits=True))
 
     async def reduce(self) -> Any:
         """Like `reduce_sync`, but lets the event loop run meanwhile."""
-        return await self._collect_async(*self._run_and_request(waits=True))
+        return await self._collect_async(
+            *self._run_and_request(self._use(submits=True), waits=True)
+        )
 
     def read_sync(self) -> Any:
         """The result of the last run, without running again. Submit a recording first."""
@@ -162,10 +166,15 @@ class Work(Node, OnGpu):
         """Like `read_sync`, but lets the event loop run meanwhile."""
         return await self._collect_async(*self._request_last())
 
-    def stream(self, *, max_in_flight: int = 3) -> Stream:
-        """Readback for every frame that never waits. See `Stream`."""
+    def stream(self, *, max_in_flight: int = 3, wait: bool = True) -> Stream:
+        """Readback for every frame that never waits for the GPU. See `Stream`.
+
+        With `wait=False` a tick does not wait for new shaders either. They are compiled on another
+        thread, and the ticks until then are dropped.
+        """
         self._check_not_destroyed()
-        return Stream(self, max_in_flight)
+        compiler = None if boolean(wait, "wait") else BackgroundCompiler(self)
+        return Stream(self, max_in_flight, compiler)
 
     # Observables
 

@@ -6,6 +6,7 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from tests.pygfx_extra.support import depth_of
+from tests.support import slow_compiler
 
 gfx = pytest.importorskip("pygfx")
 ReducePass = pytest.importorskip("gpureduce.pygfx").ReducePass
@@ -132,3 +133,28 @@ def test_without_read_back_only_the_frames_that_are_asked_for_are_read(renderer,
         renderer.render(cube, camera)
     assert depth.flush().min == depth_of(renderer).min()
     assert len(values) == 1
+
+
+def test_without_waiting_frames_are_drawn_and_dropped_while_it_compiles(renderer, cube, camera):
+    colour = ReducePass(ops.minmax, wait=False, pipeline_cache=gr.PipelineCache())
+    renderer.effect_passes, readings = [colour], []
+    colour.readings.subscribe(readings.append)
+    for op in ops.minmax, ops.max:
+        colour.reducer.op = op
+        with slow_compiler():
+            for _ in range(3):
+                renderer.render(cube, camera)
+                assert renderer.snapshot().any()
+        colour.flush()
+        renderer.render(cube, camera)
+    colour.flush()
+    assert (readings, colour.dropped) == ([(3, (0, 1)), (7, 1)], 6)
+
+
+def test_without_waiting_an_error_comes_later_and_the_pass_still_ends(renderer, cube, camera):
+    renderer.effect_passes = [colour := ReducePass(ops.max, wait=False, where="x >>> 1")]
+    renderer.render(cube, camera)
+    with pytest.raises(gr.ReduceError, match=">>>"):
+        colour.destroy()
+    renderer.render(cube, camera)
+    assert renderer.snapshot().any()

@@ -3,7 +3,6 @@
 import asyncio
 import sys
 import threading
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,8 +10,7 @@ import trio
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu import _pipelines
-from tests.support import counting, make_buffer, not_on_opengl
+from tests.support import before_each_compile, counting, make_buffer, not_on_opengl
 
 VALUES = np.arange(64, dtype="float32")
 WAYS = {
@@ -28,11 +26,6 @@ def chain(device):
     cache = {"pipeline_cache": gr.PipelineCache(max_size=1)}
     rows = gr.ReduceBuffer(make_buffer(device, VALUES), ops.sum, shape=(8, 8), axis=1, **cache)
     return gr.ReduceBuffer(rows, ops.max, **cache)
-
-
-def before_each_compile(action):
-    compile = _pipelines._compile
-    return mock.patch.object(_pipelines, "_compile", lambda *a: (action(), compile(*a))[1])
 
 
 @pytest.mark.parametrize("way", WAYS)

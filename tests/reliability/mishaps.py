@@ -271,7 +271,7 @@ def device_destroyed(device):
             submit()
 
 
-# These two are about how the process ends, so they come last in theirs.
+# These are about how the process ends, so they come last in theirs.
 
 
 @mishap
@@ -289,6 +289,11 @@ def exit_with_an_await_pending(device):
         assert task is not None
 
     asyncio.run(main())
+
+
+@mishap
+def exit_while_a_stream_compiles(device):
+    gr.Quantiles(make_buffer(device, ONES), 0.5).stream(wait=False).tick()
 
 
 if __name__ == "__main__":
