@@ -14,7 +14,9 @@ from tests.support import not_on_opengl
 
 def test_a_window_s_texture_is_refused_after_its_end(device):
     pytest.importorskip("glfw")
-    not_on_opengl(device, "a window's texture cannot be bound")
+    not_on_opengl(device, "the test is written for a Vulkan surface")
+    if "llvmpipe" not in device.adapter.summary:
+        pytest.skip("of the Vulkan drivers, only lavapipe is known to draw to Xvfb")
     if not shutil.which("xvfb-run"):
         pytest.skip("it needs xvfb-run, from Debian's packages xvfb and xauth")
     command = ["xvfb-run", "-a", sys.executable, "-m", "tests.reliability.window_program"]
