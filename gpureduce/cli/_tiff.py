@@ -1,4 +1,4 @@
-"""Reads TIFF files. tifffile fills in what a file lacks, and those pixels must not be counted."""
+"""Reads TIFF files. tifffile sorts the pages into images and stacks; GDAL reads maps."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import io
 import logging
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ import numpy as np
 
 from gpureduce._extras import require_extra
 from gpureduce.cli._channels import CMYK, RGB, Image, Note, numbered
+from gpureduce.cli._gdal import needs_gdal, read_with_gdal
 from gpureduce.tensors import Tensor
 from gpureduce.tensors._contents import Array
 
@@ -28,6 +29,9 @@ _BY_PHOTOMETRIC = {
     "YCBCR": ("Y", "Cb", "Cr"),
 }
 _ALPHA_SAMPLES = (1, 2)
+# tifffile's flags for the files of microscopes, and of scanners of whole slides.
+_MICROSCOPES = {"imagej", "ome", "lsm", "stk", "micromanager"}
+_SLIDE_SCANNERS = {"svs", "philips", "ndpi", "scn", "bif", "qpi"}
 # Releases of tifffile disagree on which of these two is an error. Missing planes are noted here.
 _MISSING_PLANES = re.compile(r"OME series (failed to read|contains index out|is missing|expected)")
 _DAMAGED_HEADER = re.compile(r"(OME series|<TiffTag.fromfile>) raised")
@@ -44,8 +48,11 @@ def read_tiff(path: Path, note: Note) -> list[Image]:
         _LoneFile(io.FileIO(path)) as stream,
         tifffile.TiffFile(stream) as file,
     ):
-        for series in file.series:
-            channels = _channels(path, series, note)
+        by_gdal = bool(file.series) and not _is_microscopy(file) and needs_gdal(path, file)
+        for place, series in enumerate(file.series):
+            if by_gdal and place and (series.keyframe.is_mask or series.keyframe.is_reduced):
+                continue  # a map's masks and overviews are no images of their own
+            channels = _channels(path, series, by_gdal, note)
             form = tuple((name, data.shape, data.dtype) for name, data in channels.items())
             stacks[form].append(channels)
         _note_unlisted_pages(file, note)
@@ -66,14 +73,13 @@ class _LoneFile(io.BufferedReader):
         raise io.UnsupportedOperation("fileno")
 
 
-def _channels(path: Path, series: Any, note: Note) -> dict[str, Array]:
-    page = series.keyframe
-    nodata = _nodata(page, note)
-    found = {}
-    for prefix, pixels, axes in _stored_channels(path, series, note):
-        if nodata is not None:
-            with np.errstate(over="ignore"):
-                pixels = np.ma.masked_where(np.ma.getdata(pixels) == nodata, pixels, copy=False)
+def _is_microscopy(file: Any) -> bool:
+    return bool(file.flags & (_MICROSCOPES | _SLIDE_SCANNERS))
+
+
+def _channels(path: Path, series: Any, by_gdal: bool, note: Note) -> dict[str, Array]:
+    page, found = series.keyframe, {}
+    for prefix, pixels, axes in _stored_channels(path, series, by_gdal, note):
         samples = list(np.moveaxis(pixels, axes.index("S"), 0)) if "S" in axes else [pixels]
         photometric = _photometric(page)
         if photometric == "PALETTE":
@@ -89,17 +95,22 @@ def _channels(path: Path, series: Any, note: Note) -> dict[str, Array]:
     return found
 
 
-def _stored_channels(path: Path, series: Any, note: Note) -> Iterator[tuple[str, Array, str]]:
+def _stored_channels(
+    path: Path, series: Any, by_gdal: bool, note: Note
+) -> Iterator[tuple[str, Array, str]]:
     """A name, the pixels and their axes for each channel of a microscope's stack."""
     page, axes = series.keyframe, series.axes
     count = series.shape[axes.index("C")] if "C" in axes else 1
     names = [f"channel {k}" for k in range(count)] if count > 1 else [""]
-    if series.dataoffset:
-        dtype = series.dtype.newbyteorder(series.parent.byteorder)
-        pixels: Array = np.asarray(np.memmap(path, dtype, "r", series.dataoffset, series.shape))
-        pixels = series.transform(pixels) if series.transform else pixels
+    mapped = _mapped(path, series)
+    if by_gdal:
+        _check_lengths(series)
+        pixels = read_with_gdal(path, series, mapped, note)
+    elif mapped is not None:
+        pixels = mapped
     else:
         planes = {place: plane for place, plane in enumerate(series) if plane is not None}
+        _check_lengths(planes.values())
         if (missing := (declared := _declared_planes(series)) - len(planes)) > 0:
             note(f"{missing} of {declared} planes missing from this file, and left out")
         if len(planes) * page.size < series.size:
@@ -118,6 +129,23 @@ def _stored_channels(path: Path, series: Any, note: Note) -> Iterator[tuple[str,
         yield name, channel, axes.replace("C", "", 1)
 
 
+def _mapped(path: Path, series: Any) -> Array | None:
+    """The pixels, if they lie uncompressed in one piece."""
+    if not series.dataoffset:
+        return None
+    dtype = series.dtype.newbyteorder(series.parent.byteorder)
+    pixels: Array = np.asarray(np.memmap(path, dtype, "r", series.dataoffset, series.shape))
+    return series.transform(pixels) if series.transform else pixels
+
+
+def _check_lengths(planes: Iterable[Any]) -> None:
+    """The JPEG codec makes up the rest of a tile that is cut short."""
+    for plane in planes:
+        ends = map(sum, zip(plane.dataoffsets, plane.databytecounts, strict=True))
+        if plane.keyframe.compression != 1 and max(ends) > plane.parent.filehandle.size:
+            raise ValueError("its pixels end early")
+
+
 def _declared_planes(series: Any) -> int:
     if series.kind == "mmstack":
         # tifffile shrinks a Micro-Manager stack to the part that the file holds.
@@ -128,16 +156,14 @@ def _declared_planes(series: Any) -> int:
 
 
 def _without_gaps(pixels: Array, planes: list[Any], note: Note) -> Array:
-    """Masks the tiles or strips that were never written, as in a sparse file."""
+    """Masks the tiles or strips that a microscope never took. In other files they are zeros."""
     page = planes[0].keyframe
-    unwritten = []
-    for plane in planes:
-        for offset, length in zip(plane.dataoffsets, plane.databytecounts, strict=True):
-            # The JPEG codec makes up the rest of a tile that is cut short.
-            if page.compression != 1 and offset + length > page.parent.filehandle.size:
-                raise ValueError("its pixels end early")
-            unwritten.append(not (offset and length))
-    if not any(unwritten):
+    unwritten = [
+        not (offset and length)
+        for plane in planes
+        for offset, length in zip(plane.dataoffsets, plane.databytecounts, strict=True)
+    ]
+    if not (any(unwritten) and _is_microscopy(page.parent)):
         return pixels
     kind = "tiles" if page.is_tiled else "strips"
     note(f"{sum(unwritten)} of {len(unwritten)} {kind} missing from this file, and left out")
@@ -149,23 +175,12 @@ def _without_gaps(pixels: Array, planes: list[Any], note: Note) -> Array:
     return np.ma.MaskedArray(pixels, mask.reshape(pixels.shape))
 
 
-def _nodata(page: Any, note: Note) -> float | None:
-    """tifffile's own `nodata` is 0 for a value that it cannot parse, and 0 may be real data."""
-    if not (text := page.tags.valueof("GDAL_NODATA", "").strip().replace(",", ".")):
-        return None
-    try:
-        return int(text) if text.lstrip("-").isdigit() else float(text)
-    except ValueError:
-        note(f"its GDAL_NODATA, {text!r}, is not a number, so no pixel is left out")
-        return None
-
-
 def _photometric(page: Any) -> str:
     name: str = getattr(page.photometric, "name", "")
     if name == "YCBCR" and "JPEG" in page.compression.name:
         return "RGB"  # the codec converts
     # A microscope's colour table only tints the display. The stored numbers are the measurement.
-    if name == "PALETTE" and page.parent.flags & {"imagej", "ome", "lsm", "stk", "micromanager"}:
+    if name == "PALETTE" and page.parent.flags & _MICROSCOPES:
         return "MINISBLACK"
     return name
 

@@ -1,4 +1,4 @@
-"""A TIFF gives figures only for the pixels that it holds, and says what it lacks."""
+"""A microscope's TIFF gives figures only for the pixels that it holds, and says what it lacks."""
 
 import json
 import struct
@@ -23,10 +23,6 @@ def write_ome(name, planes, tiff_data, *, channels=1, frames=1, uuid="a", **opti
     )
     options = {"photometric": "minisblack", "metadata": None, **options}
     tifffile.imwrite(name, planes, description=header, **options)
-
-
-def nodata_tag(text):
-    return {"extratags": [("GDAL_NODATA", "s", 0, text, False)]}
 
 
 @pytest.fixture
@@ -94,46 +90,11 @@ def test_an_aborted_micro_manager_stack(command, planes):
     assert_channels(outcome, pixels, CHANNELS, ["6 of 10 planes missing"])
 
 
-@pytest.mark.parametrize(
-    "dtype, text",
-    [
-        ("f4", "-9999"),
-        ("f4", "-3.4028234663852886e+38"),
-        ("f4", "0.1"),
-        ("i2", "-9999.0"),
-        ("u2", "0"),
-    ],
-)
 @pytest.mark.parametrize("compression", [None, "zlib"])
-def test_nodata_is_left_out_and_counted(command, planes, dtype, text, compression):
-    pixels = planes[0].astype(dtype)
-    pixels[:2] = float(text)
-    tifffile.imwrite("a.tif", pixels, compression=compression, **nodata_tag(text))
-    outcome = command("stats", "--json", "a.tif", "--quantiles=0", "--histogram", "out.png")
-    assert_channels(outcome, pixels[2:, :, None])
-    (row,) = outcome.json
-    assert (row["nodata"], row["nonfinite"], row["quantiles"]["0.0"]) == (12, 0, row["min"])
-    _, headers, _, cells = command("stats", "a.tif").out.splitlines()
-    assert (headers.split()[-1], cells.split()[-1]) == ("no-data", "12")
-
-
-@pytest.mark.parametrize("text, notes", [("-9999", []), ("nan", []), ("none", ["not a number"])])
-def test_a_nodata_that_no_pixel_can_have_leaves_zeros_in(command, text, notes):
-    tifffile.imwrite("a.tif", pixels := np.uint8([[0, 241, 9]]), **nodata_tag(text))
-    assert_channels(command("stats", "--json", "a.tif"), pixels[..., None], notes=notes)
-
-
-def test_nodata_of_a_palette_is_an_index(command, rng):
-    colours, indices = rng.integers(0, 256, (256, 3), "u2"), np.uint8([[0, 1, 2, 0]])
-    tifffile.imwrite("a.tif", indices, colormap=colours.T * 257, **nodata_tag("0"))
-    assert_channels(command("stats", "--json", "a.tif"), colours[1:3])
-
-
-@pytest.mark.parametrize("compression", [None, "zlib"])
-def test_the_unwritten_tiles_of_a_sparse_file(command, rng, compression):
+def test_the_tiles_that_a_microscope_never_took(command, rng, compression):
     tile = rng.integers(100, 200, (16, 16, 3), "u1")
     options = {"shape": (20, 30, 3), "dtype": "u1", "tile": (16, 16), "compression": compression}
-    tifffile.imwrite("a.tif", iter([tile, None, None, tile]), **options)
+    tifffile.imwrite("a.tif", iter([tile, None, None, tile]), ome=True, **options)
     outcome = command("stats", "--json", "a.tif")
     held = np.concatenate([tile.reshape(-1, 3), tile[:4, :14].reshape(-1, 3)])
     assert_channels(outcome, held, notes=["2 of 4 tiles missing"])
