@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from gpureduce.tensors._contents import Array
 
 _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 _GIF_END = b"\0;"
+_COMPOSES_ANY_APNG = (2026, 11, 11)
+_RADIANCE_RUN_LENGTHS = b"\2\2"
 _EXR_COLOURS = dict(zip("RGBA", (*RGB, "alpha"), strict=True))
 
 
@@ -43,39 +46,73 @@ def read_photo(path: Path, note: Note) -> list[Image]:
         pixels = np.atleast_3d(imagecodecs.jpeg_decode(data))
         return [channels_of(pixels, CMYK if pixels.shape[-1] == len(CMYK) else None)]
     frames = getattr(image, "n_frames", 1)
+    # An animated PNG may begin with a picture that is only for viewers that cannot animate.
+    first = int(getattr(image, "default_image", False))
     if image.format == "PNG" and (image.mode != "1" or "transparency" in image.info):
         # Pillow narrows 16-bit colour to 8 bits. libpng keeps it, and applies palettes.
         image.verify()
-        pixels = (imagecodecs.apng_decode if frames > 1 else imagecodecs.png_decode)(data)
-        return [channels_of(pixels if pixels.ndim == 3 + (frames > 1) else pixels[..., None])]
+        if frames == 1:
+            return [channels_of(np.atleast_3d(imagecodecs.png_decode(data)))]
+        pixels = imagecodecs.apng_decode(data)[first:]
+        pixels = pixels if pixels.ndim == 4 else pixels[..., None]
+        if tuple(map(int, imagecodecs.__version__.split(".")[:3])) < _COMPOSES_ANY_APNG:
+            _check_simple_composition(Pillow.open(io.BytesIO(data)), pixels)
+        return [channels_of(pixels if len(pixels) > 1 else pixels[0])]
     if image.format == "MPO" and frames > 1:
         # A camera's further pictures are previews, depth maps and the like.
         note(f"only the first of its {frames} pictures is read")
         frames = 1
     if image.format == "GIF" and not data.rstrip(b"\0\r\n").endswith(_GIF_END):
         note("it does not end as a GIF does, so later frames may be missing")
-    return [channels_of(_frames(image, frames), CMYK if image.mode == "CMYK" else None)]
+    pixels = _frames(image, range(first, frames))
+    return [channels_of(pixels, CMYK if image.mode == "CMYK" else None)]
 
 
-def _frames(image: Any, count: int) -> Array:
+def _check_simple_composition(animation: Any, frames: Array) -> None:
+    """Refuses the animations whose frames the imagecodecs of Python 3.11 puts together wrongly."""
+    from PIL.PngImagePlugin import Blend, Disposal
+
+    has_alpha, last = frames.shape[-1] % 2 == 0, len(frames) - 1
+    for place, frame in enumerate(frames):
+        animation.seek(place + animation.default_image)
+        blends = has_alpha and animation.info["blend"] == Blend.OP_OVER
+        covers = animation.info["bbox"] == (0, 0, *animation.size) and not blends
+        if (
+            (animation.info["disposal"] == Disposal.OP_PREVIOUS and place < last)
+            or (blends and np.any(frame[..., -1] % np.iinfo(frame.dtype).max))
+            or (animation.default_image and place == 0 and not covers)
+        ):
+            raise ArgumentError(
+                "this animation blends or restores frames, which needs imagecodecs "
+                f"{'.'.join(map(str, _COMPOSES_ANY_APNG))} and so Python 3.12 or later"
+            )
+
+
+def _frames(image: Any, places: range) -> Array:
     """Each frame as it is shown, with the channels last."""
     # Each frame of a GIF may bring a palette and transparency of its own.
     has_palette, has_alpha = image.mode == "P" or image.format == "GIF", image.has_transparency_data
     frames = []
-    for place in range(count):
+    for place in places:
         image.seek(place)
         frames.append(np.atleast_3d(np.asarray(image.convert("RGBA") if has_palette else image)))
-    pixels = np.stack(frames) if count > 1 else frames[0]
+    pixels = np.stack(frames) if len(frames) > 1 else frames[0]
     is_opaque_palette = has_palette and not has_alpha and pixels[..., 3].all()
     return pixels[..., :3] if is_opaque_palette else pixels
 
 
 def read_netpbm(path: Path, note: Note) -> list[Image]:
-    """Pillow would scale the values, and narrow 16-bit colour to 8 bits."""
+    """Pillow would scale the values, narrow 16-bit colour to 8 bits, and refuse a colour PFM."""
     require_extra("cli", "a Netpbm file", "netpbmfile")
     import netpbmfile
 
     with netpbmfile.NetpbmFile(path) as file:
+        if file.dtype.kind == "f":
+            # netpbmfile's header goes on past its last line if the floats begin like a line end.
+            taken = file.header[len(file.header.rstrip()) :].partition("\n")[2]
+            size = math.prod((file.height, file.width, file.depth, file.dtype.itemsize))
+            if 0 < (lacking := file.dataoffset + size - path.stat().st_size) <= len(taken):
+                file.dataoffset -= lacking
         pixels = file.asarray().reshape(-1, file.height, file.width, file.depth)
     if len(pixels) > 1:
         # netpbmfile takes the headers of further images for pixels.
@@ -88,7 +125,16 @@ def read_radiance(path: Path, note: Note) -> list[Image]:
     import imagecodecs
 
     data = path.read_bytes()
-    is_xyz = b"FORMAT=32-bit_rle_xyze" in data[: data.find(b"\n\n")]
+    header, _, rest = data.partition(b"\n\n")
+    body = rest.partition(b"\n")[2]
+    if not body.startswith(_RADIANCE_RUN_LENGTHS):
+        # Among plain pixels, (1, 1, 1, n) repeats the last one. imagecodecs takes it for a colour.
+        stored = np.frombuffer(body, np.uint8, len(body) // 4 * 4).reshape(-1, 4)
+        if (stored[:, :3] == 1).all(axis=1).any():
+            raise ArgumentError(
+                "it has Radiance's old run-length form; convert it with Radiance's ra_rgbe -r"
+            )
+    is_xyz = b"FORMAT=32-bit_rle_xyze" in header
     return [channels_of(imagecodecs.rgbe_decode(data), "XYZ" if is_xyz else RGB)]
 
 

@@ -1,5 +1,6 @@
 """Each kind of image gives the statistics of the numbers that were written to it."""
 
+import struct
 from pathlib import Path
 
 import numpy as np
@@ -166,6 +167,38 @@ def test_a_float_map(command, rng):
     assert_channels(command("stats", "--json", "a.pfm"), pixels[..., None])
 
 
+@pytest.mark.parametrize("start", [b"\n", b"\r", b" \n", b"\n\n\n", b"\t", b"#"])
+@pytest.mark.parametrize("magic, channels", [(b"Pf", 1), (b"PF", 3)])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_floats_that_begin_like_a_line_end(command, rng, start, magic, channels, line_end):
+    floats = start + (1 + rng.random(6 * channels)).astype("<f4").tobytes()[len(start) :]
+    Path("a.pfm").write_bytes(line_end.join([magic, b"3 2", b"-1.0", floats]))
+    pixels = np.frombuffer(floats, "<f4").reshape(2, 3, channels)
+    assert_channels(command("stats", "--json", "a.pfm"), pixels)
+    if (magic, line_end) == (b"Pf", b"\n"):  # Pillow reads no other form
+        with Image.open("a.pfm") as image:
+            assert_channels(command("stats", "--json", "a.pfm"), np.atleast_3d(image))
+    Path("a.pfm").write_bytes(Path("a.pfm").read_bytes()[:-1])
+    assert "truncated" in command("stats", "a.pfm").errors[0]
+
+
+@pytest.mark.parametrize("repeats, rest", [(3, 0), (1, 1), (9, 12)])
+def test_radiance_s_old_runs_are_not_taken_for_colours(command, repeats, rest):
+    pixel, width = bytes([128, 64, 32, 129]), 1 + repeats + rest
+    header = f"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X {width}\n".encode()
+    Path("a.hdr").write_bytes(header + pixel + bytes([1, 1, 1, repeats]) + pixel * rest)
+    outcome = command("stats", "a.hdr")
+    assert (outcome.status, outcome.out) == (1, "")
+    assert "old run-length form" in outcome.errors[0]
+
+
+def test_radiance_s_new_runs_may_hold_any_bytes(command):
+    header = b"#?RADIANCE\nFORMAT=32-bit_rle_rgbe\n\n-Y 1 +X 8\n" + bytes([2, 2, 0, 8])
+    red, others = bytes([8, *[1] * 8]), bytes([128 + 8, 128, 128 + 8, 64, 128 + 8, 136])
+    Path("a.hdr").write_bytes(header + red + others)
+    assert_channels(command("stats", "--json", "a.hdr"), np.tile([1, 128, 64], (8, 1)))
+
+
 @pytest.mark.parametrize("space, names", [("rgbe", RGB), ("xyze", list("XYZ"))])
 def test_radiance_keeps_values_above_one(command, space, names):
     header = f"#?RADIANCE\nFORMAT=32-bit_rle_{space}\n\n-Y 1 +X 2\n".encode()
@@ -187,6 +220,36 @@ def test_openexr_gives_each_channel_of_each_layer_and_part(command, rng):
     OpenEXR.File(parts).write("b.exr")
     outcome = command("stats", "--json", "b.exr")
     assert_channels(outcome, np.dstack([depth, depth + 1]), ["image 0 Z", "image 1 Z"])
+
+
+def test_openexr_s_subsampled_channels(command, rng):
+    """Written by hand, since the library's faults in writing and in reading could cancel."""
+    channels = {"BY": rng.random((2, 3), "f4") - 1, "Y": rng.random((4, 6), "f4")}
+    steps, window = {"BY": 2, "Y": 1}, struct.pack("<4i", 0, 0, 5, 3)
+    listed = b"".join(n.encode() + struct.pack("<xi4x2i", 2, s, s) for n, s in steps.items())
+    attributes = {
+        "channels\0chlist": listed + b"\0",
+        "compression\0compression": b"\0",
+        "dataWindow\0box2i": window,
+        "displayWindow\0box2i": window,
+        "lineOrder\0lineOrder": b"\0",
+        "pixelAspectRatio\0float": struct.pack("<f", 1),
+        "screenWindowCenter\0v2f": bytes(8),
+        "screenWindowWidth\0float": struct.pack("<f", 1),
+    }
+    header = struct.pack("<2i", 20000630, 2)
+    header += b"".join(n.encode() + struct.pack("<xi", len(v)) + v for n, v in attributes.items())
+    offsets, lines = b"", b""
+    for y in range(4):
+        line = b"".join(channels[n][y // s].tobytes() for n, s in steps.items() if y % s == 0)
+        offsets += struct.pack("<Q", len(header) + 1 + 4 * 8 + len(lines))
+        lines += struct.pack("<2i", y, len(line)) + line
+    Path("a.exr").write_bytes(header + b"\0" + offsets + lines)
+    rows = command("stats", "--json", "a.exr").json
+    assert [(row["name"], row["count"], row["mean"]) for row in rows] == [
+        (name, pixels.size, pytest.approx(pixels.mean(), rel=1e-5))
+        for name, pixels in channels.items()
+    ]
 
 
 def test_a_deep_openexr_is_refused(command):
