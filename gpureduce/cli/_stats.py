@@ -155,20 +155,24 @@ def _print_file(console: Console, path: Path, rows: list[Measured], *, after_ano
             row.dtype,
             "x".join(map(str, row.shape)) or "scalar",
             f"{row.count:,}",
-            *map(_shown, row.statistics.values()),
+            *(_shown(value, row) for value in row.statistics.values()),
             f"{row.nonfinite:,}",
             *([f"{row.nodata or 0:,}"] if has_nodata else []),
-            *map(_shown, row.quantiles.values()),
+            *(_shown(value, row) for value in row.quantiles.values()),
         ]
         for row in rows
     ]
     print_table(console, headers, cells, text_columns=3)
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, row: Measured) -> str:
     if value is None:
         return "-"
-    return str(value) if isinstance(value, np.integer) else f"{value:.6g}"
+    if isinstance(value, np.integer):
+        return str(value)
+    # Integers are shown in full, and a mean of six digits could lie outside their range.
+    is_whole = isinstance(row.statistics["min"], np.integer) and abs(value) >= 1e5
+    return f"{value:.0f}" if is_whole else f"{value:.6g}"
 
 
 def _record(path: Path, row: Measured) -> dict[str, Any]:

@@ -82,6 +82,12 @@ def test_extreme_values_keep_their_mean_and_std(command, scale):
     assert [row["mean"] / scale, row["std"] / scale] == pytest.approx([1.5, 6.75**0.5], 1e-5)
 
 
+def test_a_table_shows_the_mean_of_large_integers_between_them(command):
+    np.save("a.npy", np.int64([1700000010, 1700000050]))
+    (row,) = table_rows(command("stats", "a.npy", "--quantiles=0.25"))
+    assert row[4:] == ["1700000010", "1700000050", "1700000030", "20", "0", "1700000020"]
+
+
 def test_the_picture_draws_each_histogram_in_even_bins(command, rng):
     noise, steps = random_values(rng, "f4", 5000) * 5e35, np.arange(300, dtype=np.uint16)
     np.savez("m.npz", **{r"$\noise$": noise, "steps": steps, "bad": floats(np.nan)})
