@@ -6,6 +6,7 @@ ends with a checksum of itself, and only a file that still has it is replaced un
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import zlib
 from collections.abc import Sequence
@@ -41,6 +42,9 @@ class PictureFile:
             raise self._refusal(f"--histogram writes one of {', '.join(_FORMATS)}")
         if not self.path.parent.is_dir():
             raise self._refusal(f"the folder {self.path.parent} does not exist")
+        # From Python 3.14, `exists` hides the system's errors, such as a name that is too long.
+        with contextlib.suppress(FileNotFoundError):
+            self.path.stat()
         if any(map(self.is_at, inputs)):
             raise self._refusal("--histogram would overwrite an input; choose another name")
         self._check_that_nothing_is_lost()
