@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dask._task_spec import convert_legacy_graph
+from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, List, Task, TaskRef
 
@@ -53,16 +54,17 @@ class Graph:
         """
         arrays = list(source.arrays.values())
         graph = HighLevelGraph.merge(*(array.__dask_graph__() for array in arrays))
-        keys = [array.__dask_keys__() for array in arrays]
+        # Keys need not hold the array's name: Dask's query planning gives others.
+        keys = [list(flatten(array.__dask_keys__())) for array in arrays]  # type: ignore[no-untyped-call]
         tasks = dict(source.array.__dask_optimize__(graph, keys))
         renamed: dict[Any, Any] = {}
         if isinstance(after, TaskRef):
             tasks, renamed = _repeated(tasks, after)
         self.tasks |= tasks | _futures_in(graph)
-        chunks = [
-            (place, [(array.name, *place.numbers) for array in arrays]) for place in source.places()
+        return [
+            (place, [TaskRef(renamed.get(key, key)) for key in own])
+            for place, *own in zip(source.places(), *keys, strict=True)
         ]
-        return [(place, [TaskRef(renamed.get(key, key)) for key in own]) for place, own in chunks]
 
 
 def _futures_in(graph: HighLevelGraph) -> dict[Any, Any]:
@@ -74,7 +76,8 @@ def _futures_in(graph: HighLevelGraph) -> dict[Any, Any]:
 def _repeated(tasks: dict[Any, Any], gate: TaskRef) -> tuple[dict[Any, Any], dict[Any, Any]]:
     """Copies that wait for the gate, and the new key of each. Data, persisted too, is not copied.
 
-    Dask's own `bind` loses the dependencies of a rechunked or sliced array.
+    Dask's own `bind` loses the dependencies of a rechunked or sliced array. Nor has Dask a public
+    way to turn the tuples that some of its graphs still hold into tasks.
     """
     nodes, token = convert_legacy_graph(tasks), uuid.uuid4().hex
     renamed: dict[Any, Any] = {}
