@@ -103,7 +103,7 @@ class Source:
     def in_order(self, axes: Axes) -> Source:
         """Rechunked, unless each chunk's part of a line follows the last in row-major order."""
         array = self.array
-        shape, extents = axes.reduced(array.shape), axes.reduced(array.chunksize)
+        shape, extents = axes.reduced(array.shape), axes.reduced(tuple(map(max, array.chunks)))
         consecutive = run_shape(shape, math.prod(extents))
         if consecutive == extents or not array.size:
             return self

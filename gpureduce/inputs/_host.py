@@ -58,7 +58,10 @@ class HostArray:
     def read(self, box: Box) -> np.ndarray[Any, Any]:
         # Without the ellipsis, an array of no axes would give a scalar, and lose its mask.
         index = (*box, ...) if isinstance(self.data, np.ndarray) else box
-        chunk: np.ndarray[Any, Any] = np.asanyarray(self.data[index])
+        part = self.data[index]
+        # Under Dask's query planning, its arrays have no `__array__`.
+        part = part if dask_array_in(part) is None else part.compute()
+        chunk: np.ndarray[Any, Any] = np.asanyarray(part)
         check_chunk(chunk, box_shape(box), self.dtype)
         if np.ma.is_masked(chunk) and not self.is_masked:
             raise ArgumentError("the array gave a masked chunk, but does not declare a mask")
@@ -85,6 +88,7 @@ def is_host_array(source: Any) -> bool:
     return not is_from_renderer(source) and (
         isinstance(source, HostArray | int | float | complex | range | memoryview)
         or any(hasattr(source, name) for name in protocols)
+        or dask_array_in(source) is not None
     )
 
 
