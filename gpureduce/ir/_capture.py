@@ -220,10 +220,12 @@ def _text_parts(function: _TextFunction) -> _Parts:
     return definition, function.scope, defaults
 
 
-def _is_field(value: Any, name: str) -> bool:
-    """A field of an array comes before a member of the same name, such as `size`."""
-    is_array = value is value._captured()
-    return not hasattr(value, name) or (is_array and name in (value.dtype.names or ()))
+def _is_of_contents(owner: Capturable, step: ast.Attribute | ast.Subscript) -> bool:
+    """Whether a step takes a part of an array or a result. A field wins over a property."""
+    if isinstance(step, ast.Subscript) or step.attr not in dir(owner):
+        return True
+    # Asking for the fields calls a source that is a function, which `work.output` never does.
+    return step.attr != "output" and step.attr in (owner._captured().dtype.names or ())
 
 
 def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
@@ -234,7 +236,7 @@ def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
         if isinstance(value, Param) and getattr(step, "attr", None) == "value":
             continue  # Read on the GPU at each run, not now.
         try:
-            if isinstance(value, Capturable) and _is_field(value, getattr(step, "attr", "")):
+            if isinstance(value, Capturable) and _is_of_contents(value, step):
                 key = step.attr if isinstance(step, ast.Attribute) else ast.literal_eval(step.slice)
                 value = value._captured()[key]
             elif isinstance(step, ast.Attribute):
