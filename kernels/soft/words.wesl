@@ -1,6 +1,6 @@
-// The operations on 64-bit integers that `soft::number` and `soft::double` are made of.
+// The operations on 64-bit integers that soft numbers are made of.
 
-import gpureduce::wide::{Wide, add, from_u32};
+import gpureduce::wide::Wide;
 
 fn negated(a: Wide) -> Wide {
     return Wide(0u - a.x, 0u - a.y - u32(a.x != 0u));
@@ -27,8 +27,7 @@ fn leading_zeros(a: Wide) -> u32 {
     return countLeadingZeros(select(a.y, a.x, a.y == 0u)) + select(0u, 32u, a.y == 0u);
 }
 
-fn product(a: u32, b: u32) -> Wide {
-    let x = vec2(a & 0xffffu, a >> 16u);
-    let y = vec2(b & 0xffffu, b >> 16u);
-    return add(x * y, shift_left(add(from_u32(x.x * y.y), from_u32(x.y * y.x)), 16u));
+// To within float32's rounding.
+fn roughly(a: Wide) -> f32 {
+    return f32(a.y) * 0x1p32f + f32(a.x);
 }

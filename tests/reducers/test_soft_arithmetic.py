@@ -55,7 +55,7 @@ def test_soft_floats_round_as_the_hosts_do(plain_device, rng):
     with np.errstate(all="ignore"):
         pairs = _pairs(rng)
         a, b = pairs.T
-        wanted, roots = {"add": a + b, "multiply": a * b, "divide": a / b}, np.sqrt(np.abs(a))
+        wanted = {"add": a + b, "multiply": a * b, "divide": a / b, "root": np.sqrt(np.abs(a))}
     found = run_compute(
         SHADER,
         inputs={"pairs": pairs.view(np.uint32)},
@@ -63,13 +63,9 @@ def test_soft_floats_round_as_the_hosts_do(plain_device, rng):
         dispatch_workgroups=len(pairs) // 64,
         device=plain_device,
     )["found"]
-    *results, found_roots, less = found.view(np.int64)[..., 0].T
+    *results, less = found.view(np.int64)[..., 0].T
 
     for (name, want), got in zip(wanted.items(), results, strict=True):
         right = np.where(np.isnan(want), np.isnan(got.view(np.float64)), got == want.view(np.int64))
         assert right.all(), f"{name} of {pairs[~right][:5]}"
     assert np.array_equal(less != 0, a < b)
-    assert np.array_equal(np.isnan(found_roots.view(np.float64)), np.isnan(a))
-    is_short = roots.view(np.int64) % (1 << 32) == 0
-    errors = np.abs(found_roots - roots.view(np.int64))
-    assert (errors <= np.where(is_short, 0, 1))[~np.isnan(a)].all()
