@@ -14,8 +14,8 @@ PACKAGE = Path(__file__).parent.parent / "gpureduce"
 LAYERS = [
     {"_errors", "_pyinstaller"},
     {"_extras", "_boxes", "_checks", "_keys", "_slow_steps"},
-    {"_reactive", "_axes"},
-    {"ir", "wesl"},
+    {"_reactive", "_axes", "wesl"},
+    {"ir"},
     {"gpu", "policy"},
     {"ops"},
     {"runtime"},

@@ -14,7 +14,7 @@ import wgpu
 from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce.gpu._bindings import Binding, binding_names, numbered_bindings
 from gpureduce.gpu._device import is_cpu, kept_on
-from gpureduce.ir._back_ends._wgsl import require_features
+from gpureduce.gpu._features import require_features
 from gpureduce.wesl._program import Program
 
 _BINDING_LIMITS = {
@@ -104,7 +104,7 @@ def shader_module(device: wgpu.GPUDevice, program: Program) -> wgpu.GPUShaderMod
     try:
         return device.create_shader_module(code=program.text)
     except wgpu.GPUValidationError as error:
-        require_features(program.text, device.features, "This shader")
+        require_features(program.text, device.features)
         explained = program.explain(str(error))
     if not explained.line:
         # A complaint about a type has a place only if the type has a name.

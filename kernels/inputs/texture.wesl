@@ -18,8 +18,12 @@ var<uniform> placement: Placement;
 
 fn enter(line: u32) {}
 
-fn components(texel: vec4<Channel>) -> vec4<Element> {
-    @if(COMPONENT_FUNCTION) return vec4(Element(component::apply(texel)));
+// A function may give a soft number, which no vector can hold.
+@if(COMPONENT_FUNCTION) alias Components = array<Element, 1>;
+@else alias Components = vec4<Element>;
+
+fn components(texel: vec4<Channel>) -> Components {
+    @if(COMPONENT_FUNCTION) return array(Element(component::apply(texel)));
     @elif(INPUT_CHANNELS_2) return texel;
     @else return vec4(texel[constants::FIRST_CHANNEL]);
 }
