@@ -34,7 +34,7 @@ class StoredParam(Param):
     """The number of type `stored` at a byte of the buffer that is bound under the name `binding`.
 
     It holds no buffer, so caches may keep it. With "count", an integer is clamped to the range of
-    uint32. With "rounded", a number of 64 bits becomes a float32, for a device that lacks its type.
+    uint32.
     """
 
     __slots__ = ("_key", "binding", "byte", "reading", "stored")
@@ -44,8 +44,8 @@ class StoredParam(Param):
         self._key, self._adapts = (binding, byte, stored, reading), False
         kinds = {"b": Scalar.BOOL, "u": Scalar.U32, "i": Scalar.I32}
         self._type = kinds.get(stored.kind, Scalar.F32)
-        if stored.itemsize == 8:
-            self._type = Scalar(stored.name) if reading == "exact" else Scalar.F32
+        if stored.itemsize == 8 and reading == "exact":
+            self._type = Scalar(stored.name)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, StoredParam) and self._key == other._key
@@ -65,7 +65,10 @@ class StoredParam(Param):
 
 
 def word_expression(stored: np.dtype[Any], reading: Reading) -> str:
-    """WGSL for the 32 bits that stand for a number. "clamped" keeps an integer's signedness."""
+    """WGSL for the 32 bits that stand for a number.
+
+    "clamped" keeps an integer's signedness. With "rounded", a number of 64 bits becomes a float32.
+    """
     value, is_signed = _VALUES[stored.name], stored.kind == "i"
     if reading == "clamped" and stored.itemsize == 8 and is_signed:
         return "select(0x7fffffffu + (high >> 31u), low, high + (low >> 31u) == 0u)"

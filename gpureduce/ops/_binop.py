@@ -15,7 +15,7 @@ from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ops._definitions import Definition, PythonFunctions, WeslFile, WeslText
 from gpureduce.ops._elements import DType, is_soft, lacking_type, value_code, widened
 from gpureduce.ops._instance import Instance, instantiate
-from gpureduce.ops._python import PythonOperator
+from gpureduce.ops._python import PythonOperator, lacking_code
 from gpureduce.wesl import WeslError
 from gpureduce.wesl._outline import outline
 from gpureduce.wesl._sources import Sources, SourceText, project_of, read_source
@@ -91,6 +91,7 @@ class BinOp:
         """The operator as the package `op`, for elements of this type, which arrive widened."""
         is_built_in = self._definition.is_built_in
         element_code = value_code(widened(element), device, always_real_64=is_built_in)
+        element_code |= lacking_code(device)
         if is_built_in or not is_soft(element, device):
             return instantiate(self._definition, "op", element, element_code)
         # A module that leaves its arithmetic to the library's functions works with soft numbers.

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+from typing import Literal
 
 import attrs
 import numpy as np
 
-from gpureduce.ir._back_ends._wgsl_module import Module, scalars_of
+from gpureduce.ir._back_ends import _wgsl_soft as soft
+from gpureduce.ir._back_ends._wgsl_module import Module
+from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._front_end._expressions import TEXEL_FIELDS
 from gpureduce.ir._front_end._from_python import kind_for
 from gpureduce.ir._front_end._kinds import BOOL_SPAN, Defaults, Kind, Span
@@ -43,6 +46,8 @@ class Indices:
 
 
 Argument = DType | Texel | Indices
+# What a function's caller takes: one number, also a tuple of up to four, or whether it is true.
+Wanted = Literal["number", "numbers", "truth"]
 
 
 @attrs.frozen
@@ -75,23 +80,27 @@ def result_shape(function: Captured, translated: Translated) -> Shape:
 
 @functools.lru_cache(maxsize=256)
 def element_function(
-    captured: Captured, arguments: tuple[Argument, ...], tuples: bool = False, has_f64: bool = True
+    captured: Captured,
+    arguments: tuple[Argument, ...],
+    wanted: Wanted = "number",
+    soft_types: frozenset[Scalar] = frozenset(),
 ) -> ElementFunction:
-    """With `tuples`, the function may give up to four numbers, which are promoted to one type."""
+    """The numbers of a tuple are promoted to one type. A soft number comes and goes as words."""
     shapes = [_argument_shape(each) for each in arguments]
-    defaults = Defaults.beside((kind for shape in shapes for kind in kinds_in(shape)), has_f64)
+    defaults = Defaults.beside(kind for shape in shapes for kind in kinds_in(shape))
     translated = translate(captured, shapes, None, defaults)
     result, length = result_shape(captured, translated), None
     if isinstance(result, GroupShape):
-        _check_tuple(captured, result, tuples)
+        _check_tuple(captured, result, wanted == "numbers")
         length = len(result.items)
         result = _promoted(result, defaults)
         translated = translate(captured, shapes, GroupShape((result,) * length), defaults)
 
-    module = Module(param_word)
+    module = Module(param_word, soft_types)
     module.add_function(translated.kernel, "body")
-    module.declare(_entry(module, arguments, result_shape(captured, translated)))
-    return ElementFunction(Snippet(module.text(), tuple(module.params)), _dtype_of(result), length)
+    module.declare(_entry(module, arguments, result_shape(captured, translated), wanted))
+    dtype = _dtype_of(Kind.BOOL if wanted == "truth" else result)
+    return ElementFunction(Snippet(module.text(), tuple(module.params)), dtype, length)
 
 
 def _argument_shape(argument: Argument) -> Shape:
@@ -117,7 +126,7 @@ def _promoted(result: GroupShape, defaults: Defaults) -> Shape:
     common = functools.reduce(join, result.items)
     # As in NumPy, a float32 is too short to stand in for a 64-bit integer.
     if kinds_in(common)[0].is_float and any(kind.is_long for kind in kinds_in(result)):
-        return defaults.float_kind
+        return max(*kinds_in(common), defaults.float_kind)
     return common
 
 
@@ -128,23 +137,29 @@ def _dtype_of(result: Shape) -> DType:
     return np.dtype(_NARROW_NAMES.get(result, kinds_in(result)[0].scalar.value))
 
 
-def _vector(scalar: object, length: int) -> str:
-    return f"vec{length}<{scalar}>" if length > 1 else str(scalar)
+def _vector(scalar: str, length: int) -> str:
+    if length == 1:
+        return scalar
+    return f"array<{scalar}, {length}>" if scalar == soft.HELD else f"vec{length}<{scalar}>"
 
 
-def _entry(module: Module, arguments: tuple[Argument, ...], result: Shape) -> str:
+def _entry(module: Module, arguments: tuple[Argument, ...], result: Shape, wanted: Wanted) -> str:
     """`apply`, which turns its callers' vectors into the structs of `body`, and back."""
     parameters, values = [], []
     for number, argument in enumerate(arguments):
         name, shape = f"x{number}", _argument_shape(argument)
         kinds = kinds_in(shape)
-        held = "u32" if isinstance(argument, Indices) else kinds[0].scalar
-        parameters.append(f"{name}: {_vector(held, len(kinds))}")
+        held = module.held_name(kinds[0].scalar)
+        given = "u32" if isinstance(argument, Indices) else held
+        parameters.append(f"{name}: {_vector(given, len(kinds))}")
         parts = [f"{name}.{axis}" for axis in "xyzw"] if len(kinds) > 1 else [name]
-        scalars = (f"{kinds[0].scalar}({part})" for part in parts)
+        scalars = (f"{held}({part})" for part in parts)
         values.append(module.construct(type_of(shape), scalars))
-    results = scalars_of(type_of(result), "y")
-    returned = _vector(kinds_in(result)[0].scalar, len(results))
+    type = kinds_in(result)[0].scalar
+    results = list(module.scalars_of(type_of(result), "y").values())
+    if wanted == "truth":
+        results, type = [module.conversion(results[0], type, Scalar.BOOL)], Scalar.BOOL
+    returned = _vector(module.held_name(type), len(results))
     return (
         f"fn apply({', '.join(parameters)}) -> {returned} {{\n"
         f"    let y = body({', '.join(values)});\n"

@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Code, Module, generated, link_kernel
 from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._pipelines import shader_module
+from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._capture import capture
 from gpureduce.ir._front_end._library import library_name
 from gpureduce.ir._front_end._source import is_python_text
 from gpureduce.ir._front_end._values import Captured
-from gpureduce.ops._element_function import Argument, Texel, element_function
+from gpureduce.ops._element_function import Argument, Texel, Wanted, element_function
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft, lacking_type, widened
 from gpureduce.ops._remedies import remedy
 from gpureduce.wesl import WeslError
@@ -34,17 +34,20 @@ class Applied:
     """`code` has a package with `fn apply(x)`, which returns a `result`.
 
     An argument or a result of fewer than 32 bits is held widened, but a result may be a `bool`.
+    A soft number is held as a `vec2u`.
     """
 
     code: Code
     result: DType
-    # The length of the tuple that it gives, if it gives one. Two or more come as a vector.
+    # The length of the tuple that it gives, if it gives one. Two or more can be indexed.
     length: int | None = None
 
 
 @attrs.frozen
 class PythonExpression:
     captured: Captured
+    # Whether only the truth of its result counts.
+    is_predicate: bool = False
     # A function such as `np.hypot`, which takes as many arguments as it is given.
     library_function: Callable[..., Any] | None = None
 
@@ -62,12 +65,9 @@ class PythonExpression:
         tuples: bool = False,
     ) -> Applied:
         """`apply` gets one parameter for each argument. With `tuples`, it may give a tuple."""
-        for argument in arguments:
-            if isinstance(argument, np.dtype) and is_soft(argument, device):
-                raise lacking_type("A Python function", argument)
         captured = capture(self.library_function or self.captured, len(arguments))
-        has_f64 = "shader-f64" in device.features
-        function = element_function(captured, tuple(arguments), tuples, has_f64)
+        wanted: Wanted = "truth" if self.is_predicate else "numbers" if tuples else "number"
+        function = element_function(captured, tuple(arguments), wanted, soft_types(device.features))
         code = generated(package, function.snippet.text, function.snippet.params)
         return Applied(code, function.result, function.length)
 
@@ -150,9 +150,9 @@ def expression_of(given: object, role: str) -> Expression:
     if isinstance(given, str) and not is_python_text(given):
         return _wgsl_expression(given, role)
     if callable(given) and library_name(given):
-        return PythonExpression(capture(given), given)
+        return PythonExpression(capture(given), role == "where", given)
     if isinstance(given, str) or callable(given):
-        return PythonExpression(capture(given))
+        return PythonExpression(capture(given), role == "where")
     raise ArgumentTypeError(
         f"{role} must be a Python function of one value or a WGSL expression in x, not {given!r}"
     )

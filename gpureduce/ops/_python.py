@@ -1,14 +1,18 @@
 """Operators written in Python, as WESL modules."""
 
 import functools
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
+import wgpu
 from attrs import evolve, field, frozen
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._code import Code
 from gpureduce.ir import Scalar, TranslationError, Variable
 from gpureduce.ir._back_ends._wgsl_module import Module
+from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._capture import PythonFunction, capture, capture_value
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._builder import Builder
@@ -78,14 +82,24 @@ class PythonOperator:
     lift: Captured | None = field(default=None, converter=_capture_optional)
     finish: Captured | None = field(default=None, converter=_capture_optional)
 
-    def snippet(self, element: np.dtype[Any], has_f64: bool = True) -> Snippet:
-        """The operator's module, for elements of this type."""
-        return _operator_snippet(self, element_shape(element), has_f64)
+    def snippet(self, element: np.dtype[Any], conditions: Collection[str] = ()) -> Snippet:
+        """The operator's module for such elements. `conditions` has those of `lacking_code`."""
+        soft = frozenset(type for type in Scalar if _lacks(type) in conditions)
+        return _operator_snippet(self, element_shape(element), soft)
+
+
+def _lacks(type: Scalar) -> str:
+    return f"LACKS_{type.name}"
+
+
+def lacking_code(device: wgpu.GPUDevice) -> Code:
+    """Tells operators which types are soft. An accumulator may be wider than the elements."""
+    return Code(conditions=frozenset(map(_lacks, soft_types(device.features))))
 
 
 @functools.lru_cache(maxsize=256)
-def _operator_snippet(operator: PythonOperator, element: Shape, has_f64: bool) -> Snippet:
-    defaults = Defaults.beside(kinds_in(element), has_f64)
+def _operator_snippet(operator: PythonOperator, element: Shape, soft: frozenset[Scalar]) -> Snippet:
+    defaults = Defaults.beside(kinds_in(element))
     lift = operator.lift or capture("lambda x: x")
     takes_index = len(set(lift.definition.parameters) - dict(lift.defaults).keys()) > 1
     lift_arguments = [element, Kind.U32][: 1 + takes_index]
@@ -113,9 +127,9 @@ def _operator_snippet(operator: PythonOperator, element: Shape, has_f64: bool) -
             break
         accumulator = join_for_good(accumulator, result_shape(operator.combine, combine))
 
-    module, type = Module(param_word), type_of(accumulator)
+    module, type = Module(param_word, soft), type_of(accumulator)
     if isinstance(type, Scalar):
-        module.declare(f"alias Acc = {type};")
+        module.declare(f"alias Acc = {module.type_name(type)};")
     else:
         module.add_struct(type, "Acc")
     try:

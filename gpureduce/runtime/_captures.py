@@ -9,8 +9,7 @@ import attrs
 
 from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Interpreted
-from gpureduce.gpu import _native
-from gpureduce.gpu._captured import Reading, StoredParam
+from gpureduce.gpu._captured import StoredParam
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._guards import check_usage
 from gpureduce.ir._front_end._definition import Definition
@@ -94,6 +93,4 @@ class Captures:
             end + -end % 4 - start, self.resources[name].size if name in self.resources else 0
         )
         self.resources[name] = Slice(buffer, start, size)
-        needed = {"shader-int64", "shader-f64"} if view.dtype.itemsize == 8 else set()
-        reading: Reading = "exact" if needed <= _native.device_of(buffer).features else "rounded"
-        return StoredParam(name, view.offset - start, view.dtype, "count" if as_count else reading)
+        return StoredParam(name, view.offset - start, view.dtype, "count" if as_count else "exact")

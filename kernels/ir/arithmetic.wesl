@@ -95,6 +95,15 @@ fn extended_i64(x: i32) -> i64 {
     return i64(u64(bitcast<u32>(x) ^ 0x80000000u)) - 0x80000000li;
 }
 
+// These two pass a 64-bit integer to a soft float64, and back.
+fn words_of_u64(x: u64) -> vec2u {
+    return vec2(u32(x & 0xfffffffflu), u32(x >> 32u));
+}
+
+fn from_words_u64(words: vec2u) -> u64 {
+    return u64(words.x) | (u64(words.y) << 32u);
+}
+
 // A half float has 10 bits of fraction, and no exponent below −14. WGSL's own `quantizeToF16` may
 // round either way, and flush subnormals.
 fn round_to_half_f32(x: f32) -> f32 {

@@ -4,6 +4,7 @@ import functools
 import os
 
 import numpy as np
+import pytest
 import wgpu
 from numpy.typing import NDArray
 
@@ -13,26 +14,23 @@ from gpureduce.ir._back_ends._wgsl import to_shader
 LONG = os.environ.get("GPUREDUCE_LONG_TESTS") == "1"
 
 
+WIDE = frozenset({"shader-f64", "shader-int64"})
+# The features of the devices that 64-bit types are tried on.
+NATIVE_AND_SOFT = [pytest.param(WIDE, id="native"), pytest.param(frozenset(), id="soft")]
+
+
 @functools.cache
-def device():
+def device(features=WIDE):
+    """With those of the features that the adapter has."""
     adapter = wgpu.gpu.request_adapter_sync()
-    features = adapter.features & {"shader-f64", "shader-int64"}
-    return adapter.request_device_sync(required_features=list(features))
+    return adapter.request_device_sync(required_features=list(adapter.features & features))
 
 
-def longs():
-    """The 64-bit integer types, if the device has them."""
-    return [np.int64, np.uint64] * ("shader-int64" in device().features)
-
-
-def floats():
-    """The float types that the device has."""
-    return [np.float32, np.float64][: 1 + ("shader-f64" in device().features)]
-
-
-def run_on_device(kernel, *args, threads=(1, 1, 1), workgroup_size=(32, 1, 1), limit=65535):
+def run_on_device(
+    kernel, *args, threads=(1, 1, 1), workgroup_size=(32, 1, 1), limit=65535, features=WIDE
+):
     """Like `ir.interpret` for a kernel with no result: arrays are changed in place."""
-    gpu = device()
+    gpu = device(features)
     shader = to_shader(kernel, gpu.features, workgroup_size)
     arrays = [each for each in args if isinstance(each, np.ndarray)]
     scalars = [each for each in args if not isinstance(each, np.ndarray)]
@@ -47,7 +45,7 @@ def run_on_device(kernel, *args, threads=(1, 1, 1), workgroup_size=(32, 1, 1), l
     )
     pipeline = gpu.create_compute_pipeline(
         layout=gpu.create_pipeline_layout(bind_group_layouts=[layout]),
-        compute={"module": gpu.create_shader_module(code=shader.text), "entry_point": "main"},
+        compute={"module": gpu.create_shader_module(code=shader.linked()), "entry_point": "main"},
     )
     entries = [
         {"binding": n, "resource": {"buffer": b}} for n, b in enumerate([*buffers, uniforms])
@@ -63,15 +61,15 @@ def run_on_device(kernel, *args, threads=(1, 1, 1), workgroup_size=(32, 1, 1), l
         array.flat = np.frombuffer(gpu.queue.read_buffer(buffer), array.dtype)
 
 
-def on_both(kernel, out, *inputs):
+def on_both(kernel, out, *inputs, features=WIDE):
     """What a kernel leaves in its first buffer, on the device and in the interpreter."""
     computed, interpreted = out.copy(), out.copy()
-    run_on_device(kernel, computed, *inputs, threads=(len(out), 1, 1))
+    run_on_device(kernel, computed, *inputs, threads=(len(out), 1, 1), features=features)
     ir.interpret(kernel, interpreted, *inputs, threads=len(out))
     return computed, interpreted
 
 
-def elementwise(function, a, b):
+def elementwise(function, a, b, features=WIDE):
     """`function(a[i], b[i])` for each i, on the device and in the interpreter."""
 
     def each(out, a, b):
@@ -81,7 +79,7 @@ def elementwise(function, a, b):
     result = ir.from_python(function, a.dtype, b.dtype).return_type
     out = np.zeros(len(a), np.uint32 if result is ir.Scalar.BOOL else result.dtype)
     kernel = ir.from_python(each, *(NDArray[array.dtype.type] for array in (out, a, b)))
-    return on_both(kernel, out, a, b)
+    return on_both(kernel, out, a, b, features=features)
 
 
 def pairs(first, second):

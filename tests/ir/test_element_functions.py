@@ -91,7 +91,7 @@ def test_a_tuple_is_promoted_to_one_type(plain_device, rng, function, dtype):
 
 
 def test_64_bit_arguments_promote_as_in_numpy(device, rng):
-    need_features(device, "shader-int64", "shader-f64")
+    need_features(device, "shader-int64", "shader-f64")  # For the shader that calls the function.
     a, b = column(rng, "i8"), column(rng, "f4")
     got, result = applied_to(device, lambda a, b: (a, b), a, b)
     np.testing.assert_array_equal(got, np.stack([a[1], b[1]], 1))

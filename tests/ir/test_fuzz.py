@@ -14,7 +14,6 @@ from tests.ir.programs import program
 from tests.ir.support import LONG, device
 
 FIRST_SEED = int(os.environ.get("GPUREDUCE_FUZZ_SEED", "0"))
-FEATURES = {"shader-f64", "shader-int64"}
 TYPES = [
     np.float32,
     np.int32,
@@ -128,9 +127,8 @@ def translates(text, types):
         assert error.position and "^" in str(error)
         return False
     ir.to_text(kernel)
-    text = ir.to_wgsl(kernel, features=FEATURES)
-    if device().features >= FEATURES or not re.search(r"[iuf]64|\dl[iuf]", text):
-        device().create_shader_module(code=text)
+    for gpu in device(), device(frozenset()):
+        gpu.create_shader_module(code=ir.to_wgsl(kernel, features=gpu.features))
     return True
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.typing import NDArray
 
 from gpureduce import ir
-from gpureduce._errors import DeviceError, ReduceError
+from gpureduce._errors import ReduceError
 from gpureduce.ir import Register, Scalar
 from tests.ir.support import device, run_on_device
 
@@ -113,10 +113,9 @@ def test_a_function_of_any_name_compiles(name):
     device().create_shader_module(code=text)
 
 
-def test_float64_needs_the_device_feature():
+def test_float64_is_the_device_s_own_only_with_the_feature():
     kernel = ir.from_python(lambda x: np.float32(np.float64(x) / 3), np.float32)
-    with pytest.raises(DeviceError, match="shader-f64"):
-        ir.to_wgsl(kernel)
+    device(frozenset()).create_shader_module(code=ir.to_wgsl(kernel))
     assert "f64(arg0)" in ir.to_wgsl(kernel, features={"shader-f64"})
 
 

@@ -8,7 +8,8 @@ import pytest
 from gpureduce import ir
 from gpureduce.ir import Scalar
 from gpureduce.ir._core._operations import OPERATIONS
-from tests.ir.support import LONG, awkward, floats, longs, on_both, pairs
+from tests.ir.support import LONG, WIDE, awkward, on_both, pairs
+from tests.support import awkward_float64, random_values
 
 ROUNDED = {"divide", "floor_divide", "sqrt", "hypot", "power", "cbrt", "logaddexp"}
 ROUNDED |= {"exp", "exp2", "expm1", "log", "log2", "log10", "log1p"}
@@ -17,7 +18,13 @@ SINGLE_ONLY = {
     for name, operation in OPERATIONS.items()
     if Scalar.F64 not in operation.types and not name.startswith("round_to")
 }
-NUMBERS = [Scalar.I32, Scalar.U32, *(Scalar(type.__name__) for type in floats() + longs())]
+NUMBERS = [type for type in Scalar if type is not Scalar.BOOL]
+LONGS = [type for type in NUMBERS if type.dtype.itemsize == 8]
+PLAIN = frozenset()
+
+
+def on(features, types):
+    return [pytest.param(t, features, id="-".join([str(t), *sorted(features)])) for t in types]
 
 
 def table_kernel(source, target, rows):
@@ -48,9 +55,11 @@ def table_kernel(source, target, rows):
     return ir.Kernel("table", None, buffers, (), tuple(body), ("global_id",))
 
 
-def run_table(source, target, rows, a, b):
+def run_table(source, target, rows, a, b, features):
     out = np.zeros((len(a), len(rows)), target.dtype)
-    computed, interpreted = on_both(table_kernel(source, target, rows), out, a, b)
+    computed, interpreted = on_both(
+        table_kernel(source, target, rows), out, a, b, features=features
+    )
     return zip(rows, computed.T, interpreted.T, strict=True)
 
 
@@ -62,9 +71,9 @@ def mismatches(name, a, b, computed, expected, close):
     ]
 
 
-@pytest.mark.parametrize("type", NUMBERS, ids=str)
+@pytest.mark.parametrize(("type", "features"), on(WIDE, NUMBERS) + on(PLAIN, LONGS))
 @pytest.mark.directx
-def test_device_agrees_with_numpy_on_every_operation(type):
+def test_device_agrees_with_numpy_on_every_operation(type, features):
     a, b = pairs(awkward(type.dtype), awkward(type.dtype))
     if type.dtype.kind == "f" and not LONG:
         a, b = a[::4], b[::4]
@@ -73,7 +82,7 @@ def test_device_agrees_with_numpy_on_every_operation(type):
     a, b = np.concatenate([[a, b], more.astype(type.dtype)], axis=1)
     names = [name for name, operation in OPERATIONS.items() if type in operation.types]
     problems = []
-    for name, computed, expected in run_table(type, type, names, a, b):
+    for name, computed, expected in run_table(type, type, names, a, b, features):
         close = np.zeros(len(a), bool)
         if type.dtype.kind == "f" and (name in ROUNDED or name in SINGLE_ONLY):
             tolerance = 3e-5 if type is Scalar.F32 else 1e-14
@@ -91,13 +100,48 @@ def test_device_agrees_with_numpy_on_every_operation(type):
     assert not problems, "\n".join(problems)
 
 
-@pytest.mark.parametrize("source", NUMBERS, ids=str)
+@pytest.mark.parametrize(
+    ("source", "features"),
+    on(WIDE, NUMBERS) + on(PLAIN, NUMBERS) + on(frozenset({"shader-int64"}), LONGS),
+)
 @pytest.mark.directx
-def test_device_agrees_with_the_interpreter_on_every_conversion(source):
+def test_device_agrees_with_the_interpreter_on_every_conversion(source, features):
     a = awkward(source.dtype)
     problems = []
     for stored in NUMBERS:
-        for target, computed, expected in run_table(source, stored, [Scalar.BOOL, stored], a, a):
+        table = run_table(source, stored, [Scalar.BOOL, stored], a, a, features)
+        for target, computed, expected in table:
+            problems += mismatches(target, a, a, computed, expected, False)
+    assert not problems, "\n".join(problems)
+
+
+def of_any_size(rng, type, count):
+    if type is not Scalar.F64:
+        return random_values(rng, type.dtype, count) >> rng.integers(0, 64, count, type.dtype)
+    halves = np.ldexp(rng.integers(-99, 99, count), rng.integers(-3, 3, count))
+    near = np.ldexp(rng.normal(size=count), rng.integers(-3, 66, count))
+    anything = rng.integers(0, 1 << 64, count, np.uint64).view(np.float64)
+    return rng.choice(np.concatenate([halves, near, anything, *[awkward_float64()] * 9]), count)
+
+
+@pytest.mark.parametrize("type", LONGS, ids=str)
+@np.errstate(all="ignore")
+def test_soft_numbers_are_exact_wherever_the_host_s_are(rng, type):
+    a, b = (of_any_size(rng, type, 20_000 if LONG else 1000) for _ in "ab")
+    names = [name for name, operation in OPERATIONS.items() if type in operation.types]
+    # Signalling NaNs make the host's fmin and fmax give NaN.
+    if type is Scalar.F64:
+        a[a != a] = b[b != b] = np.nan
+    problems = []
+    for name, computed, expected in run_table(type, type, names, a, b, PLAIN):
+        is_rounded = type is Scalar.F64 and name in ROUNDED - {"divide", "sqrt"}
+        close = is_rounded and np.isclose(computed, expected, rtol=1e-14, atol=1e-322)
+        if name == "logaddexp":
+            close |= np.isclose(computed, expected, rtol=0, atol=2e-16)
+        problems += mismatches(name, a, b, computed, expected, close)
+    for stored in NUMBERS:
+        table = run_table(type, stored, [Scalar.BOOL, stored], a, a, PLAIN)
+        for target, computed, expected in table:
             problems += mismatches(target, a, a, computed, expected, False)
     assert not problems, "\n".join(problems)
 

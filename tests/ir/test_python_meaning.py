@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from gpureduce import ir
-from tests.ir.support import awkward, elementwise, floats, pairs
+from tests.ir.support import WIDE, awkward, elementwise, pairs
 
 INTEGERS = np.array([-17, -6, -3, -1, 1, 2, 3, 6, 40], np.int32)
 FLOATS = np.array([-7.5, -3, -0.1, 0.1, 1, 2.5, 3, 6], np.float32)
@@ -26,10 +26,10 @@ class Level(enum.IntEnum):
     HIGH = 3
 
 
-def check(function, a, b, rtol=0.0):
+def check(function, a, b, rtol=0.0, features=WIDE):
     a, b = pairs(a, b)
     expected = [function(x, y) for x, y in zip(a.tolist(), b.tolist(), strict=True)]
-    for result in elementwise(function, a, b):
+    for result in elementwise(function, a, b, features):
         np.testing.assert_allclose(result, np.array(expected, float), rtol=rtol)
 
 
@@ -127,6 +127,7 @@ def walks_tuples(a, b):
 )
 def test_integer_functions_match_python(function):
     check(function, INTEGERS, INTEGERS)
+    check(function, INTEGERS.astype(np.int64), INTEGERS, features=frozenset())
 
 
 @pytest.mark.parametrize(
@@ -145,13 +146,23 @@ def test_float_functions_match_python(function):
     check(function, FLOATS, FLOATS, rtol=2e-5)
 
 
+def test_float64_functions_match_python_on_a_device_without_features():
+    def function(a, b):
+        whole = math.floor(a) * 100 + math.ceil(b) * 10 + round(a) + int(b) + a // b
+        return whole + a % b + a**-2 + abs(a) ** b + math.hypot(a, b, 1) + round(b / 3, 1)
+
+    check(function, FLOATS.astype(np.float64), FLOATS.astype(np.float64), 1e-14, frozenset())
+
+
 def test_integer_division_is_true_division():
     check(lambda a, b: a / b, INTEGERS, INTEGERS, rtol=1e-6)
 
 
-@pytest.mark.parametrize("dtype", floats())
+@pytest.mark.parametrize(
+    ("dtype", "features"), [(np.float32, WIDE), (np.float64, WIDE), (np.float64, frozenset())]
+)
 @pytest.mark.directx
-def test_comparisons_with_nan_match_python(dtype):
+def test_comparisons_with_nan_match_python(dtype, features):
     def flags(a, b):
         tests = (
             a < b,
@@ -166,7 +177,7 @@ def test_comparisons_with_nan_match_python(dtype):
         )
         return sum(test << place for place, test in enumerate(tests))
 
-    check(flags, awkward(dtype), awkward(dtype))
+    check(flags, awkward(dtype), awkward(dtype), features=features)
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.uint32])

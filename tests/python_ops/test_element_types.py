@@ -10,16 +10,15 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ir, ops
-from gpureduce._errors import DeviceError
 from tests.ir.support import awkward
-from tests.support import LONG, make_buffer, make_texture, need_features, random_values
+from tests.support import LONG, make_texture, random_values
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 
 
-def mapped(values, function):
+def mapped(values, function, device=None):
     """`function` of each element, from a reduction along an axis of length one."""
-    return gr.reduce(values[:, None], ops.max, axis=1, transform=function)
+    return gr.reduce(values[:, None], ops.max, axis=1, transform=function, device=device)
 
 
 def called(text, *arguments):
@@ -30,11 +29,6 @@ def called(text, *arguments):
 def every(dtype):
     info = np.iinfo(dtype)
     return np.arange(info.min, info.max + 1).astype(dtype)
-
-
-@pytest.fixture
-def wide(device):
-    need_features(device, "shader-int64", "shader-f64")
 
 
 @pytest.mark.parametrize(
@@ -115,8 +109,6 @@ def random_expression(rng, depth):
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.uint16, np.int16, np.int64])
 @pytest.mark.directx
 def test_random_integer_expressions_are_exact(device, rng, dtype):
-    if dtype is np.int64:
-        need_features(device, "shader-int64")
     values = random_values(rng, np.int32 if dtype is np.int64 else dtype, 200).astype(dtype)
     values[:3] = 0, 1, 100
     for seed in range(60 if LONG else 3):
@@ -154,8 +146,6 @@ def comparisons(x, limit):
 
 @pytest.mark.parametrize("dtype", [*HALVES, np.float32, np.float64])
 def test_a_python_number_takes_the_type_of_the_element_that_it_is_compared_with(device, rng, dtype):
-    if dtype is np.float64:
-        need_features(device, "shader-int64", "shader-f64")
     limits = [0.1, 0.7, -0.3, 2049.0, 1e-7, 1e6, math.inf, *rng.normal(size=5).tolist()]
     with np.errstate(over="ignore"):
         exact = np.array([*limits, 0, np.nan]).astype(dtype)
@@ -196,11 +186,11 @@ def test_halves_are_computed_with_in_float32_and_can_be_rounded_back(rng):
         np.testing.assert_array_equal(mapped(spread, np.float16), spread.astype(np.float16))
 
 
-def test_a_param_keeps_its_digits_beside_float64(wide):
+def test_a_param_keeps_its_digits_beside_float64(either_device):
     param, ones = gr.Param(0.1), np.ones(3)
     for value in 0.1, -1e-300, 3e38, -math.inf, math.nan, 0.0:
         param.value = value
-        np.testing.assert_array_equal(mapped(ones, lambda x: x * -param), -value)
+        np.testing.assert_array_equal(mapped(ones, lambda x: x * -param, either_device), -value)
     param.value = 0.1
     copy = pickle.loads(pickle.dumps(param))
     assert ir.interpret(ir.from_python(lambda x: x * copy, np.float64), 1) == 0.1
@@ -210,7 +200,7 @@ def test_a_param_keeps_its_digits_beside_float64(wide):
     def scale(values):
         values[ir.global_id.x] *= param
 
-    scale(ones)
+    scale(ones, device=either_device)
     assert ones.tolist() == [0.1] * 3
 
 
@@ -228,9 +218,12 @@ def test_a_param_keeps_its_digits_beside_float64(wide):
         "np.where(np.int64(np.int32(x)) < 5, 2**40, np.uint64(np.uint32(x)) < 2**32 + 1)",
     ],
 )
-def test_64_bit_integers_agree_with_numpy(wide, rng, dtype, text):
+def test_64_bit_integers_agree_with_numpy(either_device, rng, dtype, text):
     values = np.concatenate([awkward(dtype), random_values(rng, dtype, 100)])
-    got, expected = mapped(values, f"lambda x: {text}"), called(f"lambda x: {text}", values)
+    got, expected = (
+        mapped(values, f"lambda x: {text}", either_device),
+        called(f"lambda x: {text}", values),
+    )
     assert got.dtype == expected.dtype
     np.testing.assert_array_equal(got, expected)
 
@@ -244,37 +237,31 @@ def factorial_and_more(x):
     return product + (x > 3) * 10**9 * 9 + int(x * 1e10) + (5, 6, 7)[x % 3 - 3]
 
 
-def test_python_s_integers_have_64_bits_beside_such_elements(wide):
-    assert gr.reduce([1, 2, 3], ops.sum, transform=lambda x: x * x) == 14
-    got = mapped(np.arange(20), factorial_and_more)
+def test_python_s_integers_have_64_bits_beside_such_elements(either_device):
+    assert gr.reduce([1, 2, 3], ops.sum, transform=lambda x: x * x, device=either_device) == 14
+    got = mapped(np.arange(20), factorial_and_more, either_device)
     assert got.tolist() == [factorial_and_more(x) for x in range(20)]
 
 
-def test_64_bit_integers_compare_exactly_across_signs(wide):
+def test_64_bit_integers_compare_exactly_across_signs(either_device):
     values, negative = awkward(np.uint64), gr.Param(-2)
 
     def function(x, other):
         return (x > other) + 2 * (np.int64(x) < x) + 4 * (min(x, other) < 0)
 
     expected = [function(x, -2) for x in values]
-    assert mapped(values, lambda x: function(x, negative)).tolist() == expected
+    assert mapped(values, lambda x: function(x, negative), either_device).tolist() == expected
 
 
-def test_operators_and_kernels_take_64_bit_integers(wide, rng):
+def test_operators_and_kernels_take_64_bit_integers(either_device, rng):
     values = rng.integers(-(2**50), 2**50, 1000)
     least = gr.BinOp(min, (2**63 - 1, 0), lift=lambda x, index: (x, index))
-    assert gr.reduce(values, least) == (values.min(), values.argmin())
+    assert gr.reduce(values, least, device=either_device) == (values.min(), values.argmin())
 
     @gr.kernel
     def gather(out, source, order):
         out[ir.global_id.x] = source[order[ir.global_id.x]] * 3
 
     out, order = np.zeros_like(values), rng.permutation(1000)
-    gather(out, values, order)
+    gather(out, values, order, device=either_device)
     np.testing.assert_array_equal(out, values[order] * 3)
-
-
-def test_64_bit_integers_on_a_device_without_them_are_not_a_shader_error(plain_device):
-    buffer = make_buffer(plain_device, np.float32([1]))
-    with pytest.raises(DeviceError, match="shader-int64"):
-        gr.reduce(buffer, ops.sum, transform=lambda x: np.int32(np.int64(x) >> 32))

@@ -118,7 +118,6 @@ def test_bad_arguments_are_refused_with_their_cause():
     foreign = (
         wgpu.gpu.request_adapter_sync().request_device_sync().create_buffer(size=4, usage="STORAGE")
     )
-    wide = gr.kernel("def wide(out): out[0] = np.float64(out[0]) / 3")
     for call, message in [
         (lambda: add_scaled(buffer, array), r"takes \(y, x, scale\)"),
         (lambda: add_scaled(buffer, array, 1, 2), "got 4 arguments"),
@@ -136,7 +135,6 @@ def test_bad_arguments_are_refused_with_their_cause():
         (lambda: gr.kernel("def k(a): pass", workgroup_size=(64, 64))(buffer), "too large"),
         (lambda: gr.kernel("def k(a): return 1")(buffer), "cannot return a value"),
         (lambda: gr.kernel(64), "A kernel is a def"),
-        (lambda: wide(foreign), "shader-f64"),
     ]:
         with pytest.raises(gr.ReduceError, match=message):
             call()

@@ -7,16 +7,13 @@ from collections import namedtuple
 
 import numpy as np
 import pytest
-import wgpu
 
 import gpureduce as gr
 from examples.log_sum_exp import log_sum_exp
 from gpureduce import ops
-from gpureduce._errors import DeviceError
 from gpureduce.ir._capture import capture
 from gpureduce.ops._element_function import element_function
 from gpureduce.ops._python import PythonOperator
-from tests.ir.support import floats
 
 RANDOM = np.random.default_rng(0)
 FLOATS = RANDOM.normal(size=5003).astype(np.float32)
@@ -44,7 +41,8 @@ def reduce(array, op, **properties):
         (np.float32([1, np.nan, 3]), np.maximum, -np.inf, np.float32(np.nan)),
         (np.uint32([2**31, 5]), "lambda a, b: a | b", 0, np.uint32(2**31 + 5)),
         (np.int32([3, 4, 12]), math.hypot, 0, np.float32(13)),
-        *((type([1, 1e-12]), lambda a, b: a + b, 0, type(1 + 1e-12)) for type in floats()),
+        (np.float32([1, 1e-12]), lambda a, b: a + b, 0, np.float32(1)),
+        (np.float64([1, 1e-12]), lambda a, b: a + b, 0, np.float64(1 + 1e-12)),
     ],
 )
 def test_the_accumulator_fits_identity_elements_and_combine(values, combine, identity, expected):
@@ -234,9 +232,8 @@ def test_a_predicate_returns_one_value():
         reduce(FLOATS, ops.sum, where=lambda x: (x, x))
 
 
-def test_float64_on_a_device_without_it_is_not_a_shader_error():
-    plain = wgpu.gpu.request_adapter_sync().request_device_sync()
-    wide = gr.BinOp(lift=np.float64, combine=max, identity=0)
-    for op, transform in [(wide, None), (ops.sum, lambda x: np.float32(np.float64(x) / 3))]:
-        with pytest.raises(DeviceError, match="shader-f64"):
-            buffer_reducer(FLOATS, op, plain, transform=transform).reduce_sync()
+def test_a_function_may_widen_float32_elements(either_device):
+    total = gr.BinOp(lift=np.float64, combine=operator.add, identity=0)
+    for op, transform in [(total, None), (ops.sum, np.float64)]:
+        found = buffer_reducer(FLOATS, op, either_device, transform=transform).reduce_sync()
+        np.testing.assert_allclose(found, FLOATS.sum(dtype=np.float64), rtol=1e-13)

@@ -245,13 +245,11 @@ WESL_SUM = """
 @pytest.mark.parametrize(
     "arguments",
     [
-        {"op": ops.sum, "where": lambda x: x > 1},
         {"op": ops.sum, "transform": "x + x"},
-        {"op": gr.BinOp(lambda a, b: a + b, 0)},
         {"op": ops.fuse(ours=ops.sum, theirs=gr.BinOp.from_wesl(WESL_SUM))},
     ],
 )
-def test_code_that_needs_the_type_is_refused_with_a_remedy(plain_device, dtype, arguments):
-    with pytest.raises(DeviceError, match=rf"astype\(np.{dtype[:-2]}32\)") as caught:
+def test_wgsl_that_needs_the_type_is_refused_with_a_remedy(plain_device, dtype, arguments):
+    with pytest.raises(DeviceError, match="Write it as a Python function") as caught:
         gr.reduce(np.ones(3, dtype), **arguments, device=plain_device)
     assert ("Apple GPUs lack float64" in str(caught.value)) == (dtype == "float64")

@@ -1,20 +1,21 @@
 """A kernel as a whole shader: its bindings, its uniforms and its entry point."""
 
-import re
 from collections.abc import Collection, Sequence
+from importlib import resources
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 
-from gpureduce._errors import DeviceError
 from gpureduce.ir._back_ends._wgsl_module import Module
 from gpureduce.ir._back_ends._wgsl_names import function_name
+from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._core._types import Scalar, leaves
 from gpureduce.ir._core._verify import verify
 from gpureduce.ir._grid import Size, Triple, as_triple
 from gpureduce.ir._param import Param
+from gpureduce.wesl import link
 
 # A dispatch is limited to 65535 workgroups on each axis, so a longer x axis continues in further
 # slabs along z. Threads beyond the grid leave at once.
@@ -36,16 +37,10 @@ fn main(
     }}
 }}"""
 
-# For each optional feature: the WGSL that needs it, and the types to name in an error.
-_FEATURES = {
-    "shader-f64": (r"\bf64\b|\dlf\b", "float64", "float32"),
-    "shader-int64": (r"\b[iu]64\b|\dl[iu]\b", "a 64-bit integer", "32-bit integers"),
-}
-
 
 @frozen
 class Shader:
-    """WGSL and what it binds in group 0: `buffers` in order, then one uniform buffer.
+    """WESL and what it binds in group 0: `buffers` in order, then one uniform buffer.
 
     `uniforms` is that buffer's layout: `threads_x`, `threads_y` and `threads_z`, then `scalar0`,
     `scalar1`, ... for each scalar in the other parameters (bool as u32), then `param0`,
@@ -58,6 +53,13 @@ class Shader:
     params: tuple[Param, ...]
     uniforms: np.dtype[Any]
     workgroup_size: Triple
+
+    def linked(self) -> str:
+        """The text as WGSL, with the library's functions for the types that the device lacks."""
+        if "gpureduce::" not in self.text:
+            return self.text
+        library = str(resources.files("gpureduce.kernels"))
+        return link({"main.wesl": self.text}, "main.wesl", packages={"gpureduce": library})
 
     def pack(self, threads: Triple, scalars: Sequence[Any]) -> bytes:
         """The uniform buffer's contents, with the Params' current values."""
@@ -76,19 +78,20 @@ def to_wgsl(
 ) -> str:
     """WGSL for a kernel: a function if it returns a value, else a compute shader's `main`.
 
-    `features` are the device's. A kernel that uses f64 needs "shader-f64" among them, and one
-    that uses i64 or u64 needs "shader-int64".
+    `features` are the device's. Without "shader-f64" an f64 is a struct of two words, and so are
+    i64 and u64 without "shader-int64".
     """
-    return to_shader(kernel, features, as_triple(workgroup_size, "workgroup_size", 1)).text
+    return to_shader(kernel, features, as_triple(workgroup_size, "workgroup_size", 1)).linked()
 
 
 def to_shader(kernel: ir.Kernel, features: Collection[str], workgroup_size: Triple) -> Shader:
     verify(kernel)
     names = {buffer.name: f"buffer{number}_data" for number, buffer in enumerate(kernel.buffers)}
-    module = Module(lambda number: f"uniforms.param{number}", buffers=names)
+    module = Module(lambda number: f"uniforms.param{number}", _soft_types(kernel, features), names)
     for number, buffer in enumerate(kernel.buffers):
         access = "read" if buffer.read_only else "read_write"
-        variable = f"var<storage, {access}> {names[buffer.name]}: array<{buffer.element}>"
+        element = module.held_name(buffer.element)
+        variable = f"var<storage, {access}> {names[buffer.name]}: array<{element}>"
         module.declare(f"@group(0) @binding({number}) {variable};")
 
     is_entry_point = kernel.return_type is None
@@ -101,34 +104,29 @@ def to_shader(kernel: ir.Kernel, features: Collection[str], workgroup_size: Trip
         members |= _add_entry_point(module, kernel, workgroup_size)
     members |= {f"param{number}": Scalar.U32 for number in module.params.values()}
     if is_entry_point or module.params:
-        module.declare(
-            f"struct Uniforms {{ {', '.join(f'{n}: {t}' for n, t in members.items())} }}"
-        )
+        fields = ", ".join(f"{name}: {module.held_name(type)}" for name, type in members.items())
+        module.declare(f"struct Uniforms {{ {fields} }}")
         module.declare(f"@group(0) @binding({len(names)}) var<uniform> uniforms: Uniforms;")
 
     text = module.text()
-    require_features(text, features, kernel.name)
     layout = np.dtype([(name, type.dtype) for name, type in members.items()], align=True)
     params = tuple(module.params)
     return Shader(text, kernel.buffers, tuple(names.values()), params, layout, workgroup_size)
 
 
+def _soft_types(kernel: ir.Kernel, features: Collection[str]) -> frozenset[Scalar]:
+    """With "shader-f64" alone, the device's doubles serve a kernel that has no long integers."""
+    instructions = (each for caller in ir.with_callees(kernel) for each in ir.walk(caller.body))
+    types = {each.result.type for each in instructions if hasattr(each, "result")}
+    if "shader-f64" in features and not types & {Scalar.I64, Scalar.U64}:
+        return soft_types(features) - {Scalar.F64}
+    return soft_types(features)
+
+
 def _add_entry_point(module: Module, kernel: ir.Kernel, size: Triple) -> dict[str, Scalar]:
     """Declare `main`, and return the members of the uniform struct that hold its arguments."""
     types = [scalar for each in kernel.variables for _, scalar in leaves(each.type)]
-    scalars = (f"{type}(uniforms.scalar{number})" for number, type in enumerate(types))
+    scalars = (f"{module.held_name(type)}(uniforms.scalar{n})" for n, type in enumerate(types))
     arguments = ", ".join([module.construct(each.type, scalars) for each in kernel.variables])
     module.declare(_ENTRY_POINT.format(x=size[0], y=size[1], z=size[2], arguments=arguments))
     return {f"scalar{n}": Scalar.U32 if t is Scalar.BOOL else t for n, t in enumerate(types)}
-
-
-def require_features(text: str, features: Collection[str], subject: str) -> None:
-    """Raise a DeviceError if generated `text` needs a feature that is not among `features`."""
-    for feature, (pattern, type, substitute) in _FEATURES.items():
-        if feature not in features and re.search(pattern, text):
-            raise DeviceError(
-                f'{subject} uses {type}, which needs the device feature "{feature}". '
-                f"Use {substitute}, or gr.default_device(), which has the feature if its GPU does."
-                + " Apple GPUs lack float64."
-                * (type == "float64")
-            )

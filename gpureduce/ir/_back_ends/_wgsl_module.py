@@ -5,10 +5,11 @@ and no Python name can clash with one of WGSL's.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
 from gpureduce.ir._back_ends import _wgsl_operations as operations
+from gpureduce.ir._back_ends import _wgsl_soft as soft
 from gpureduce.ir._back_ends._wgsl_names import field_name
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._core._types import Path, Scalar, TupleType, Type, leaves
@@ -18,21 +19,22 @@ from gpureduce.ir._param import DoubleWord, Param
 class Module:
     """Functions, with the structs, callees and helpers that they need.
 
-    `param_word(k)` is the WGSL for the k-th word in `params`. `type_names` fixes the WGSL name
-    of some tuple types, and `buffers` that of each buffer.
+    `param_word(k)` is the WGSL for the k-th word in `params`. `buffers` has the WGSL name of each
+    buffer. With any `soft_types`, the text may name the library's modules, and must be linked.
     """
 
     def __init__(
         self,
         param_word: Callable[[int], str],
-        type_names: Mapping[TupleType, str] | None = None,
+        soft_types: Collection[Scalar],
         buffers: Mapping[str, str] | None = None,
     ) -> None:
         self.param_word = param_word
+        self.soft_types = soft_types
         self.buffers = buffers or {}
         # Each key has `_word()`, which gives its current 32 bits.
         self.params: dict[Any, int] = {}
-        self._type_names = dict(type_names or {})
+        self._type_names: dict[TupleType, str] = {}
         self._callees: dict[ir.Kernel, str] = {}
         self._declarations: list[str] = []
 
@@ -49,9 +51,14 @@ class Module:
         own = "\n\n".join(self._declarations)
         return "\n\n".join([own, *operations.helpers_reached(own)]) + "\n"
 
+    def held_name(self, type: Scalar) -> str:
+        """The WGSL type of a register, a local, or an element of a buffer."""
+        return soft.HELD if type in self.soft_types else str(type)
+
     def type_name(self, type: Type) -> str:
+        """The WGSL type of a parameter or a result."""
         if isinstance(type, Scalar):
-            return str(type)
+            return soft.STRUCTS[type] if type in self.soft_types else str(type)
         if type not in self._type_names:
             name = self._type_names[type] = f"Tuple{len(self._type_names)}"
             self.add_struct(type, name)
@@ -68,16 +75,24 @@ class Module:
             self.add_function(kernel, name)
         return self._callees[kernel]
 
+    def conversion(self, value: str, source: Scalar, target: Scalar) -> str:
+        if source in self.soft_types or target in self.soft_types:
+            return soft.conversion(value, source, target, self.soft_types)
+        return operations.conversion(value, source, target)
+
     def construct(self, type: Type, scalars: Iterator[str]) -> str:
         if isinstance(type, Scalar):
-            return next(scalars)
+            held = next(scalars)
+            return f"{self.type_name(type)}({held})" if type in self.soft_types else held
         items = ", ".join([self.construct(item, scalars) for item in type.items])
         return f"{self.type_name(type)}({items})"
 
-
-def scalars_of(type: Type, name: str) -> list[str]:
-    """The WGSL for each scalar in the value `name`."""
-    return [name + _access(type, path) for path, _ in leaves(type)]
+    def scalars_of(self, type: Type, name: str) -> dict[Path, str]:
+        """The WGSL for each scalar in the value `name`, as a register would hold it."""
+        return {
+            path: name + _access(type, path) + ".words" * (scalar in self.soft_types)
+            for path, scalar in leaves(type)
+        }
 
 
 def _member(type: TupleType, number: int) -> str:
@@ -93,10 +108,10 @@ def _access(type: Type, path: Path) -> str:
 class _Function:
     def __init__(self, module: Module, kernel: ir.Kernel) -> None:
         self.module, self.kernel = module, kernel
-        self.variables = {
-            each.name: (f"{prefix}{number}", each.type)
-            for prefix, group in (("arg", kernel.variables), ("local", kernel.locals))
-            for number, each in enumerate(group)
+        self.locals = {each.name: f"local{number}" for number, each in enumerate(kernel.locals)}
+        self.arguments = {
+            each.name: module.scalars_of(each.type, f"arg{number}")
+            for number, each in enumerate(kernel.variables)
         }
         self.texts: dict[ir.Register, str] = {}
         self.constants: dict[ir.Register, float] = {}
@@ -106,8 +121,9 @@ class _Function:
         parameters = (f"arg{n}: {type_name(each.type)}" for n, each in enumerate(kernel.variables))
         returns = f" -> {type_name(kernel.return_type)}" if kernel.return_type else ""
         yield f"fn {name}({', '.join(parameters)}){returns} {{"
-        for number, local in enumerate(kernel.locals):
-            yield f"    var local{number} = {local.type}();"
+        for local in kernel.locals:
+            assert isinstance(local.type, Scalar)
+            yield f"    var {self.locals[local.name]} = {self.module.held_name(local.type)}();"
         yield from self.block(kernel.body)
         if kernel.return_type and not isinstance(kernel.body[-1], ir.Return):
             # Never reached, but naga does not see that a loop can only be left by returning.
@@ -123,7 +139,8 @@ class _Function:
     def operands(self, *registers: ir.Register) -> list[str]:
         """WGSL rejects overflow and division by zero among constants, so hide one in a call."""
         texts = self.read(*registers)
-        if all(each in self.constants for each in registers):
+        is_soft = registers[0].type in self.module.soft_types
+        if not is_soft and all(each in self.constants for each in registers):
             texts[0] = f"opaque_{registers[0].type}({texts[0]})"
         return texts
 
@@ -133,13 +150,13 @@ class _Function:
     def statement(self, instruction: ir.Instruction) -> Iterator[str]:
         match instruction:
             case ir.Constant(result, value):
-                self.texts[result] = operations.literal(value, result.type)
+                writer = soft if result.type in self.module.soft_types else operations
+                self.texts[result] = writer.literal(value, result.type)
                 self.constants[result] = value
-            case ir.Load(result, name, path) if self.variables[name][0].startswith("arg"):
-                text, type = self.variables[name]
-                self.texts[result] = text + _access(type, path)
+            case ir.Load(result, name, path) if name in self.arguments:
+                self.texts[result] = self.arguments[name][path]
             case ir.Store(name, value):
-                yield f"{self.variables[name][0]} = {self.texts[value]};"
+                yield f"{self.locals[name]} = {self.texts[value]};"
             case ir.BufferStore(name, index, value):
                 yield f"{self.element(name, index)} = {self.texts[value]};"
             case ir.Invoke():
@@ -181,19 +198,23 @@ class _Function:
         if callee.return_type is None:
             return call
         name = f"r{len(self.texts)}"
-        self.texts.update(zip(invoke.results, scalars_of(callee.return_type, name), strict=True))
+        results = module.scalars_of(callee.return_type, name).values()
+        self.texts.update(zip(invoke.results, results, strict=True))
         return f"let {name} = {call}"
 
     def expression(self, instruction: ir.Instruction) -> str:
+        soft_types = self.module.soft_types
         match instruction:
+            case ir.Apply(_, name, operands) if operands[0].type in soft_types:
+                return soft.operation(name, operands[0].type, self.read(*operands))
             case ir.Apply(_, name, operands):
                 unknown = [r for r in operands if math.isnan(self.constants.get(r, math.nan))]
                 texts = self.operands(*operands)
                 return operations.operation(name, operands[0].type, texts, self.read(*unknown))
             case ir.Convert(result, value):
-                return operations.conversion(self.operands(value)[0], value.type, result.type)
+                return self.module.conversion(self.operands(value)[0], value.type, result.type)
             case ir.Load(_, name):
-                return self.variables[name][0]
+                return self.locals[name]
             case ir.BufferLoad(_, name, index):
                 return self.element(name, index)
             case ir.BufferLength(_, name):
@@ -202,8 +223,10 @@ class _Function:
                 return f"{name}.{'xyz'[axis]}"
             case ir.ReadParam(result, param) if result.type.dtype.itemsize == 8:
                 low, high = (self.module.word(DoubleWord(param, place)) for place in (0, 1))
+                if result.type in soft_types:
+                    return f"vec2({low}, {high})"
                 if result.type is not Scalar.F64:
-                    return f"bitcast<{result.type}>(u64({low}) | (u64({high}) << 32u))"
+                    return f"{result.type}(from_words_u64(vec2({low}, {high})))"
                 return f"from_words_f64({low}, {high})"
             case ir.ReadParam(result, param):
                 word = self.module.word(param)

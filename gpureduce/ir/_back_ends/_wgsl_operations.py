@@ -50,7 +50,7 @@ _TEMPLATES = {
 }
 
 _HELPER_FILES = ("arithmetic.wesl", "double_powers.wesl")
-_CALLED = re.compile(r"\b(\w+_(?:[iuf]32|[iuf]64|bool))\(")
+_CALLED = re.compile(r"(?<![\w:])(\w+_(?:[iuf]32|[iuf]64|bool))\(")
 
 
 @functools.cache

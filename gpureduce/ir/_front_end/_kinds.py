@@ -96,11 +96,11 @@ class Defaults:
     int_kind: Kind = Kind.I32
 
     @classmethod
-    def beside(cls, arguments: Iterable[Kind], has_f64: bool = True) -> Defaults:
+    def beside(cls, arguments: Iterable[Kind]) -> Defaults:
         """For a function of these arguments. As in NumPy, 64-bit integers divide in float64."""
         kinds = set(arguments)
         is_long = any(kind.is_long for kind in kinds)
-        is_double = Kind.F64 in kinds or (is_long and has_f64)
+        is_double = Kind.F64 in kinds or is_long
         return cls(Kind.F64 if is_double else Kind.F32, Kind.I64 if is_long else Kind.I32)
 
 
