@@ -9,7 +9,7 @@ import attrs
 import numpy as np
 
 from gpureduce.gpu._code import Code, Module, Package, library_module
-from gpureduce.ops._elements import DType, lacking_type
+from gpureduce.ops._elements import DType
 from gpureduce.ops._python import PythonOperator
 from gpureduce.wesl._sources import Files, SourceText
 
@@ -128,11 +128,9 @@ class WeslFile:
 class PythonFunctions:
     functions: PythonOperator
     only_arithmetic = True
-    is_built_in = False
+    is_built_in = True
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
-        if "VALUE_SOFT" in element_code.conditions:
-            raise lacking_type("An operator written in Python", element)
-        snippet = self.functions.snippet(element, "REAL_64" in element_code.conditions)
+        snippet = self.functions.snippet(element, element_code.conditions)
         source = SourceText(snippet.text, "<generated operator>")
         return Placed(source, (package,), Code(modules=(Module(package, source, snippet.params),)))

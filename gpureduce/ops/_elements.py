@@ -90,12 +90,10 @@ def value_code(dtype: DType, device: wgpu.GPUDevice, *, always_real_64: bool = F
 
 
 def lacking_type(subject: str, dtype: DType, details: str = "") -> DeviceError:
-    """For code of the user's that would have to compute with soft elements."""
+    """For the user's WGSL, which would have to compute with soft elements."""
     apple = " Apple GPUs lack float64." if dtype.kind == "f" else ""
     return DeviceError(
         f"{subject} cannot take {dtype} elements on this device, which would need the features "
-        f"{' and '.join(sorted(_features_for(dtype)))}.{apple} Convert the data to 32 bits, as in "
-        f"array.astype(np.{dtype.name.replace('64', '32')}), or keep to the built-in operators and "
-        f"skip, which need no feature. gr.default_device() has the features if its GPU does."
-        + details
+        f"{' and '.join(sorted(_features_for(dtype)))}.{apple} Write it as a Python function, "
+        "which needs no feature. gr.default_device() has the features if its GPU does." + details
     )
