@@ -24,7 +24,7 @@ from gpureduce.ir import BufferParameter, Param
 from gpureduce.ir._back_ends._interpret import flatten_argument
 from gpureduce.ir._back_ends._wgsl import Shader, to_shader
 from gpureduce.ir._front_end._from_python import argument_for, buffer_of
-from gpureduce.ir._front_end._translate import Argument, translate
+from gpureduce.ir._front_end._translate import Argument, defaults_for, translate
 from gpureduce.ir._front_end._values import Captured, GroupShape, Kind, Shape, type_of
 from gpureduce.ir._grid import Size, as_triple, workgroup_size_for
 from gpureduce.ir._param import default_type
@@ -86,11 +86,14 @@ class Launch:
 
 def kernel_launch(call: Call, captures: Captures) -> Launch:
     """Checks the arguments, and translates the function for their types."""
-    device, types, views, scalars = call.device, [], {}, []
-    for name, value in call.arguments.items():
-        value = value._view() if isinstance(value, Array) else value
-        type = _type_for(name, value, call.annotations.get(name))
-        types.append(type)
+    device, views, scalars = call.device, {}, []
+    given = {n: v._view() if isinstance(v, Array) else v for n, v in call.arguments.items()}
+    types = [_type_for(n, v, call.annotations.get(n), Kind.F32) for n, v in given.items()]
+    if defaults_for(types).float_kind is Kind.F64:
+        types = [
+            _type_for(n, v, call.annotations.get(n), Kind.PYTHON_F64) for n, v in given.items()
+        ]
+    for (name, value), type in zip(given.items(), types, strict=True):
         if isinstance(type, BufferParameter):
             views[name] = _view_for(name, value, type.element.dtype, device)
         else:
@@ -129,7 +132,7 @@ def _shader(
     return shader, Kernel(SourceText(text, f"<kernel {name}>"), Code(), params)
 
 
-def _type_for(name: str, value: Any, annotation: Any) -> Argument:
+def _type_for(name: str, value: Any, annotation: Any, python_float: Kind) -> Argument:
     """A buffer holds float32, unless it is annotated or the library made it."""
     if annotation not in (None, Any, np.ndarray, wgpu.GPUBuffer, Array):
         return argument_for(annotation)
@@ -139,13 +142,15 @@ def _type_for(name: str, value: Any, annotation: Any) -> Argument:
     if isinstance(value, wgpu.GPUBuffer):
         kept = facts_of(value).get("dtype")
         return buffer_of(kept if kept is not None and kept.itemsize >= 4 else np.float32)
-    return _shape_for(name, value)
+    return _shape_for(name, value, python_float)
 
 
-def _shape_for(name: str, value: Any) -> Shape:
+def _shape_for(name: str, value: Any, python_float: Kind) -> Shape:
     if isinstance(value, tuple) and value:
-        items = tuple(_shape_for(name, item) for item in value)
+        items = tuple(_shape_for(name, item, python_float) for item in value)
         return GroupShape(items, getattr(value, "_fields", None))
+    if isinstance(value, float):
+        return python_float
     return Kind[default_type(value, f"Argument {name}, if not a buffer or an array,").name]
 
 

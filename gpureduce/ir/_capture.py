@@ -38,7 +38,11 @@ PythonFunction = Callable[..., Any] | str
 
 _MAX_CALL_DEPTH = 32
 _UNASSIGNED = object()
-_TYPED_CONSTANTS: dict[type, Kind] = {np.float32: Kind.F32, np.int32: Kind.I32, np.uint32: Kind.U32}
+_TYPED_CONSTANTS: dict[type, Kind] = {
+    np.float32: Kind.F32,
+    np.int32: Kind.I32,
+    np.uint32: Kind.MODULAR,
+}
 _TEXT_SCOPE = ChainMap[str, Any](
     {"math": math, "np": np, "numpy": np, "operator": operator},
     {name: getattr(_grid, name) for name in BUILTINS},

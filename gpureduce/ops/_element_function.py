@@ -13,18 +13,18 @@ from gpureduce.ir._back_ends._wgsl_module import Module
 from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._front_end._expressions import TEXEL_FIELDS
 from gpureduce.ir._front_end._from_python import kind_for
-from gpureduce.ir._front_end._kinds import BOOL_SPAN, Defaults, Kind, Span
-from gpureduce.ir._front_end._translate import Translated, translate
+from gpureduce.ir._front_end._kinds import Defaults, Kind
+from gpureduce.ir._front_end._spans import Span, span_of_type
+from gpureduce.ir._front_end._translate import Translated, defaults_for, translate
 from gpureduce.ir._front_end._values import Captured, GroupShape, Shape, join, kinds_in, type_of
 from gpureduce.ops._elements import DType, widened
 from gpureduce.ops._snippet import Snippet
 
 _MOST_RESULTS = 4
-# int8 and int16 need no entry: as an i32, each operation on them gives the exact result.
 _NARROW_SHAPES: dict[str, Shape] = {
-    "bool": BOOL_SPAN,
-    "uint8": Span(0, 0xFF, 0xFF),
-    "uint16": Span(0, 0xFFFF, 0xFFFF),
+    "bool": span_of_type(1, is_signed=False),
+    "uint8": span_of_type(8, is_signed=False),
+    "uint16": span_of_type(16, is_signed=False),
     "float16": Kind.F16,
     "bfloat16": Kind.BF16,
 }
@@ -64,6 +64,8 @@ def param_word(number: int) -> str:
 
 def element_shape(element: DType) -> Shape:
     """What the front end calls an element of this type, which arrives widened."""
+    if element.kind == "i" and element.itemsize < 4:
+        return span_of_type(8 * element.itemsize, is_signed=True)
     return _NARROW_SHAPES.get(element.name) or kind_for(widened(element))
 
 
@@ -87,7 +89,7 @@ def element_function(
 ) -> ElementFunction:
     """The numbers of a tuple are promoted to one type. A soft number comes and goes as words."""
     shapes = [_argument_shape(each) for each in arguments]
-    defaults = Defaults.beside(kind for shape in shapes for kind in kinds_in(shape))
+    defaults = defaults_for(shapes)
     translated = translate(captured, shapes, None, defaults)
     result, length = result_shape(captured, translated), None
     if isinstance(result, GroupShape):
@@ -133,7 +135,7 @@ def _promoted(result: GroupShape, defaults: Defaults) -> Shape:
 def _dtype_of(result: Shape) -> DType:
     """A result that still has an element's narrow type keeps it for the next function."""
     if isinstance(result, Span) and result.is_within_type:
-        result = Span(0, result.type_bits, result.type_bits)
+        result = span_of_type(result.type_bits.bit_length(), is_signed=False)
     return np.dtype(_NARROW_NAMES.get(result, kinds_in(result)[0].scalar.value))
 
 

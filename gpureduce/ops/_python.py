@@ -102,7 +102,7 @@ def _operator_snippet(operator: PythonOperator, element: Shape, soft: frozenset[
     defaults = Defaults.beside(kinds_in(element))
     lift = operator.lift or capture("lambda x: x")
     takes_index = len(set(lift.definition.parameters) - dict(lift.defaults).keys()) > 1
-    lift_arguments = [element, Kind.U32][: 1 + takes_index]
+    lift_arguments = [element, Kind.INDEX][: 1 + takes_index]
 
     def translated(function: Captured, arguments: list[Any], returns: Shape | None) -> Translated:
         result = translate(function, arguments, returns, defaults)
@@ -121,6 +121,12 @@ def _operator_snippet(operator: PythonOperator, element: Shape, soft: frozenset[
             f"The identity is {type_of(start)}, but {maker} {type_of(lifted)}. "
             "Give a lift that turns an element into a value like the identity."
         ) from None
+    for own, widened in zip(kinds_in(lifted), kinds_in(accumulator), strict=True):
+        if own is Kind.U64 and widened is Kind.I64:
+            raise ArgumentError(
+                "No integer type holds both a negative identity and all of a uint64. Give an "
+                "identity of 0, or convert elements below 2**63, as with lift=np.int64."
+            )
     while True:
         combine = translated(operator.combine, [accumulator] * 2, accumulator)
         if combine.shape == accumulator:

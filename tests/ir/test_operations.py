@@ -150,7 +150,7 @@ def test_soft_numbers_are_exact_wherever_the_host_s_are(rng, type):
     ("text", "type", "a", "b", "expected"),
     [
         ("a + b", np.int32, 2**31 - 1, 1, -(2**31)),
-        ("a - b", np.uint32, 0, 1, 2**32 - 1),
+        ("np.uint32(a) - b", np.uint32, 0, 1, 2**32 - 1),
         ("a // b", np.int32, 7, 0, 0),
         ("a % b", np.int32, 7, 0, 0),
         ("a // b", np.int32, -(2**31), -1, -(2**31)),

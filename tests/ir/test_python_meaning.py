@@ -202,9 +202,10 @@ def test_integers_compare_exactly_with_any_constant_and_either_sign(dtype):
 @pytest.mark.parametrize(
     ("text", "type", "argument", "expected"),
     [
-        ("x - 1", np.uint32, 2**32 - 1, np.uint32(2**32 - 2)),
+        ("x + 1", np.uint32, 2**32 - 2, np.uint32(2**32 - 1)),
+        ("x - 1", np.uint32, 2**32 - 1, np.int64(2**32 - 2)),
         ("x * 0.5", np.uint32, 3, np.float32(1.5)),
-        ("x * -1", np.uint32, 3, np.int32(-3)),
+        ("x * -1", np.uint32, 3, np.int64(-3)),
         ("x & ~0xff", np.uint32, 2**32 - 1, np.uint32(0xFFFFFF00)),
         ("x & 0xffffffff", np.int32, -1, np.uint32(2**32 - 1)),
         ("x / 2**32", np.uint32, 2**31, np.float32(0.5)),

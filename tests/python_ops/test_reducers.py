@@ -214,7 +214,7 @@ def test_unsupported_syntax_is_refused_when_the_function_is_given():
     [
         ({"identity": "zero"}, "identity must be"),
         ({"identity": ((), 1)}, "identity must be"),
-        ({"identity": 2**40}, "identity.* does not fit"),
+        ({"identity": 2**70}, "identity.* does not fit"),
         ({"identity": (0, 0)}, "Give a lift"),
         ({"combine": lambda a: a}, r"takes \(a\)"),
         ({"combine": lambda a, b: (a, b)}, "both i32 and"),

@@ -94,6 +94,11 @@ OPERATIONS: dict[str, Operation] = {
 }
 
 
+def wrapped(number: int, type: Scalar) -> int:
+    """The integer of this type that has the same low bits."""
+    return int(np.uint64(number % 2**64).astype(type.dtype))
+
+
 def convert(value: Any, type: Scalar) -> Any:
     """Floats become integers by truncating and saturating, with NaN as 0. Integers keep bits."""
     if value.dtype.kind == "f" and type in INTEGERS:

@@ -7,12 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from attrs import evolve
 
-from gpureduce.ir._core._operations import OPERATIONS, convert
+from gpureduce.ir._core._operations import OPERATIONS, convert, wrapped
 from gpureduce.ir._errors import Refusal
+from gpureduce.ir._front_end._bounds import WRAPPING
 from gpureduce.ir._front_end._builder import Builder
+from gpureduce.ir._front_end._halves import half_among
 from gpureduce.ir._front_end._kinds import HALF_ROUNDINGS
-from gpureduce.ir._front_end._narrow import half_among, operand_spans, span_of
+from gpureduce.ir._front_end._spans import WHOLE_KINDS, Span
 from gpureduce.ir._front_end._values import (
     Group,
     Kind,
@@ -77,10 +80,23 @@ def truth(builder: Builder, value: Value) -> Value:
 def cast(builder: Builder, value: Value, kind: Kind) -> Value:
     """An explicit conversion, which may truncate or wrap."""
     number = constant(value)
+    if isinstance(value, Number) and value.truncated and kind is Kind.I64:
+        value = value.truncated
     if number is None or kind.is_float:
         return builder.convert(value, kind)
-    source = np.uint64(number % 2**64) if isinstance(number, int) else np.float64(number)
-    return Literal(convert(source, kind.scalar).item(), kind)
+    if isinstance(number, int):
+        return Literal(wrapped(number, kind.scalar), kind)
+    return Literal(convert(np.float64(number), kind.scalar).item(), kind)
+
+
+def span_of(value: Value) -> Span | None:
+    return value.span if isinstance(value, Number) else None
+
+
+def computed(builder: Builder, operation: str, *operands: Value) -> Value:
+    """An operation that needs no more than the kind in which its operands meet."""
+    exact = builder.exact(operation, *operands)
+    return exact or builder.apply(operation, builder.common_kind(*operands), *operands)
 
 
 def logical_not(builder: Builder, value: Value) -> Value:
@@ -94,7 +110,10 @@ def positive(builder: Builder, value: Value) -> Value:
 
 def negate(builder: Builder, value: Value) -> Value:
     kind = builder.common_kind(value)
-    return fold(operator.neg, value) or builder.apply("negate", _signed(kind), value)
+    if folded := fold(operator.neg, value):
+        return folded
+    exact = kind is not Kind.MODULAR and builder.exact("negate", value)
+    return exact or builder.apply("negate", _signed(kind), value)
 
 
 def invert(builder: Builder, value: Value) -> Value:
@@ -102,16 +121,15 @@ def invert(builder: Builder, value: Value) -> Value:
     if kind is Kind.BOOL:
         return logical_not(builder, value)  # As NumPy, where `~np.isnan(x)` is the idiom.
     _require_integer(kind, "`~`")
-    if span := span_of(value):
-        if span.is_within_type:
-            # As NumPy: only the bits of the element's own type flip.
-            return builder.apply("xor", kind, value, Literal(span.type_bits == 1 or span.type_bits))
-        kind = Kind.I32 if span.high < 2**31 else kind
-    return fold(operator.invert, value) or builder.apply("bit_not", _signed(kind), value)
+    if (span := span_of(value)) and span.is_within_type:
+        # As NumPy: only the bits of the element's own type flip.
+        return computed(builder, "xor", value, Literal(span.type_bits == 1 or span.type_bits))
+    known = fold(operator.invert, value) or builder.exact("bit_not", value)
+    return known or builder.apply("bit_not", kind if kind is Kind.INDEX else _signed(kind), value)
 
 
 def _signed(kind: Kind) -> Kind:
-    return kind.signed if kind in (Kind.COUNT, Kind.LONG_COUNT) else kind
+    return kind.signed if kind in (Kind.COUNT, Kind.INDEX, Kind.LONG_COUNT) else kind
 
 
 def _require_integer(kind: Kind, subject: str) -> None:
@@ -133,20 +151,38 @@ def binary(builder: Builder, name: str, a: Value, b: Value) -> Value:
         return builder.apply("divide", builder.common_kind(a, b, least=Kind.F32), a, b)
     if name in ("lshift", "rshift"):
         _require_integer(kind, "A shift")
-        kind = kind if numeric(a).kind is None and kind.is_long else builder.common_kind(a)
-        return builder.apply(BINARY[name], kind, a, _shift_count(builder, b))
+        return _shift(builder, BINARY[name], a, _shift_count(builder, b), kind)
     if name in _BITWISE:
         _require_integer(kind, "A bitwise operator")
     if name == "floordiv" and kind.is_float:
         return builder.apply("floor_divide", kind, a, b)
-    if name == "and_" and (span_of(a) or span_of(b)):
-        a, b = _as_mask(a), _as_mask(b)
-    if name == "sub" and _is_narrow_beside_count(builder, a, b):
-        kind = Kind.I32
+    operation = BINARY[name]
+    wraps = operation in WRAPPING and _is_hashing(builder, name, a, b)
+    if kind is not Kind.BOOL and not wraps and (exact := builder.exact(operation, a, b)):
+        return exact
+    if wraps and any((span := span_of(each)) and span.preferred is Kind.U32 for each in (a, b)):
+        # As in NumPy, where what derives from an unsigned element gives way to a uint32.
+        kind = Kind.MODULAR
     elif kind is kind.signed and _result_is_unsigned(builder, name, kind.unsigned, a, b):
         kind = kind.unsigned
         a, b = cast(builder, a, kind), cast(builder, b, kind)
-    return builder.apply(BINARY[name], _signed(kind) if name == "sub" else kind, a, b)
+    return builder.apply(operation, _signed(kind) if name == "sub" else kind, a, b)
+
+
+def _is_hashing(builder: Builder, name: str, a: Value, b: Value) -> bool:
+    """Whether one operand is from np.uint32(), or an int32 meets a constant such as 0x9e3779b9."""
+    shapes = [span_of(each) or builder.kind(each) for each in (a, b)]
+    has_top_bit = any(2**31 <= (constant(each) or 0) < 2**32 for each in (a, b))
+    mixes = name in ("add", "mul", "or_", "xor") and has_top_bit and Kind.I32 in shapes
+    return mixes or Kind.MODULAR in shapes
+
+
+def _shift(builder: Builder, operation: str, value: Value, count: Value, common: Kind) -> Value:
+    # As in NumPy, a constant or a small integer takes on the width of the count.
+    widens = numeric(value).kind is None or (operation == "shift_left" and span_of(value))
+    is_wider = common.is_long or common in (Kind.U32, Kind.MODULAR)
+    kind = common if widens and is_wider else builder.common_kind(value)
+    return builder.exact(operation, value, count) or builder.apply(operation, kind, value, count)
 
 
 def _shift_count(builder: Builder, count: Value) -> Value:
@@ -154,23 +190,12 @@ def _shift_count(builder: Builder, count: Value) -> Value:
     number = constant(count)
     if number is not None:
         return Literal(int(number) if 0 <= number < 64 else 64)
-    if builder.kind(count).is_long:
-        return builder.apply("minimum", Kind.U64, count, Literal(64))
-    return count
-
-
-def _as_mask(value: Value) -> Value:
-    """A negative constant such as `~0xf` as the 32 bits that it stands for."""
-    number = constant(value) or 0
-    return Literal(number + 2**32) if -(2**31) <= number < 0 else value
-
-
-def _is_narrow_beside_count(builder: Builder, a: Value, b: Value) -> bool:
-    """Whether a narrow integer meets a count with no bounds, and an i32 holds both."""
-    return not operand_spans((a, b)) and any(
-        (span := span_of(x)) and span.high < 2**31 and builder.kind(y) is Kind.COUNT
-        for x, y in ((a, b), (b, a))
-    )
+    if not builder.kind(count).is_long:
+        return count
+    capped = builder.apply("minimum", Kind.U64, count, Literal(64))
+    if span_of(count):
+        return evolve(builder.convert(capped, Kind.U32), span=Span(0, 64, Kind.U32, -1))
+    return capped
 
 
 def _is_huge(is_power: bool, a: float, b: float) -> bool:
@@ -183,12 +208,9 @@ def _is_huge(is_power: bool, a: float, b: float) -> bool:
 def _result_is_unsigned(builder: Builder, name: str, kind: Kind, a: Value, b: Value) -> bool:
     """For signed meeting the unsigned `kind`: a mask such as `x & ~0xff`, or a large constant."""
     limit = 2 ** (8 * kind.scalar.dtype.itemsize)
-    if operand_spans((a, b)) or any((constant(each) or 0) >= limit for each in (a, b)):
+    if any((constant(each) or 0) >= limit for each in (a, b)):
         return False
-    unsigned = [each for each in (a, b) if builder.kind(each) is kind]
-    if unsigned and any(span_of(each) for each in (a, b) if each not in unsigned):
-        # As in NumPy, where what derives from a uint8 gives way to a uint32.
-        return name not in ("floordiv", "mod")
+    unsigned = [each for each in (a, b) if builder.kind(each).scalar is kind.scalar]
     large = any((constant(each) or 0) >= limit // 2 for each in unsigned)
     return bool(unsigned) if name == "and_" else large and name in ("add", "mul", "or_", "xor")
 
@@ -198,21 +220,23 @@ def _power(builder: Builder, base: Value, exponent: Value, kind: Kind) -> Value:
     if number == 0.5:
         return maths(builder, "sqrt", base)
     if number is None or abs(number) > _MAX_UNROLLED_POWER or number % 1 != 0:
-        is_float = kind.is_float or (number or 0) < 0
-        return (
-            maths(builder, "power", base, exponent)
-            if is_float
-            else builder.apply("power", kind, base, exponent)
-        )
+        if kind.is_float or (number or 0) < 0:
+            return maths(builder, "power", base, exponent)
+        if builder.kind(base) is Kind.MODULAR:
+            return builder.apply("power", kind, base, exponent)
+        return computed(builder, "power", base, exponent)
     if number < 0:
         kind = builder.common_kind(base, exponent, least=Kind.F32)
     # Multiplying is exact for small powers, and faster.
-    factor = base if span_of(base) and not kind.is_float else builder.convert(base, kind)
-    product = factor if number else builder.convert(Literal(1), kind)
+    is_exact = span_of(base) and not kind.is_float and numeric(exponent).kind is None
+    factor = base if is_exact else builder.convert(base, kind)
+    if number == 0:
+        return Literal(1) if is_exact else builder.convert(Literal(1), kind)
+    product = factor
     for bit in bin(abs(int(number)))[3:]:
-        product = builder.apply("multiply", kind, product, product)
+        product = computed(builder, "multiply", product, product)
         if bit == "1":
-            product = builder.apply("multiply", kind, product, factor)
+            product = computed(builder, "multiply", product, factor)
     return builder.apply("divide", kind, Literal(1), product) if number < 0 else product
 
 
@@ -240,8 +264,12 @@ def compare(builder: Builder, name: str, a: Value, b: Value) -> Value:
     kind, number = builder.kind(a), constant(b)
     if number is not None and not kind.is_float:
         return _compare_integer_with_constant(builder, name, a, number)
+    if number is None and kind.is_float != builder.kind(b).is_float:
+        if kind.is_float:
+            return _compare_integer_with_float(builder, _MIRRORED[name], b, a)
+        return _compare_integer_with_float(builder, name, a, b)
     if unsigned := unsigned_among(builder, a, b):
-        if kind is unsigned:
+        if kind.scalar is unsigned.scalar:
             name, a, b = _MIRRORED[name], b, a
         negative = builder.apply("less", builder.kind(a), a, Literal(0))
         # Without the maximum, DirectX's compiler takes `a < 0` to imply the unsigned `a < b`.
@@ -256,7 +284,7 @@ def compare(builder: Builder, name: str, a: Value, b: Value) -> Value:
 def unsigned_among(builder: Builder, a: Value, b: Value) -> Kind | None:
     """The unsigned kind, if one value is signed and no signed kind of their width holds both."""
     kinds = {builder.kind(a), builder.kind(b)}
-    if kinds == {Kind.I32, Kind.U32}:
+    if Kind.I32 in kinds and kinds & {Kind.INDEX, Kind.U32, Kind.MODULAR}:
         return Kind.U32
     return Kind.U64 if Kind.U64 in kinds and kinds & {Kind.I32, Kind.I64} else None
 
@@ -279,10 +307,29 @@ def _compare_integer_with_constant(builder: Builder, name: str, a: Value, number
     """Exact for any constant: fractions, infinities, and integers that the type cannot hold."""
     kind = builder.common_kind(a)
     limits = np.iinfo(kind.scalar.dtype)
+    if isinstance(a, Number) and a.truncated and abs(number) >= limits.max:
+        return builder.apply(COMPARISONS[name], max(a.truncated.kind, Kind.F32), a, Literal(number))
     if not limits.min <= number <= limits.max or (number % 1 and name in ("eq", "ne")):
         return Literal(getattr(operator, name)(limits.min, number))
     bound = math.ceil(number) if name in ("lt", "ge") else math.floor(number)
     return builder.apply(COMPARISONS[name], kind, a, Literal(bound))
+
+
+def _compare_integer_with_float(builder: Builder, name: str, whole: Value, real: Value) -> Value:
+    """Where the integer rounds to the float, the part that was rounded off decides."""
+    own, kind = builder.kind(whole), builder.common_kind(whole, real)
+    span = span_of(whole) or WHOLE_KINDS.get(own)
+    digits = np.finfo(kind.scalar.dtype).nmant + 1
+    never_rounds = span and max(-span.low, span.high) <= 2**digits
+    is_from_float = isinstance(whole, Number) and whole.truncated
+    if never_rounds or is_from_float or own in (Kind.COUNT, Kind.INDEX, Kind.LONG_COUNT):
+        return builder.apply(COMPARISONS[name], kind, whole, real)
+    # The greatest integers round to a float that their type cannot hold.
+    end = np.iinfo(own.scalar.dtype).max + 1
+    near = builder.apply("minimum", kind, whole, Literal(end - (end >> digits)))
+    by_rest = builder.apply(COMPARISONS[name], own, whole, near)
+    by_float = builder.apply(COMPARISONS[name], kind, near, real)
+    return builder.select(builder.apply("equal", kind, near, real), by_rest, by_float)
 
 
 def _compare_tuples(builder: Builder, name: str, a: Group, b: Group) -> Value:

@@ -11,11 +11,13 @@ import numpy as np
 from attrs import define, field
 
 from gpureduce.ir._core import _nodes as ir
-from gpureduce.ir._core._operations import OPERATIONS
+from gpureduce.ir._core._operations import OPERATIONS, wrapped
 from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._errors import Refusal
+from gpureduce.ir._front_end._bounds import exact_result
+from gpureduce.ir._front_end._halves import half_result
 from gpureduce.ir._front_end._kinds import Defaults, wider
-from gpureduce.ir._front_end._narrow import bounded, half_result, integer_result
+from gpureduce.ir._front_end._spans import are_exact, exact_spans
 from gpureduce.ir._front_end._values import (
     Group,
     Kind,
@@ -30,6 +32,7 @@ from gpureduce.ir._front_end._values import (
     kind_of,
     kinds_in,
     numeric,
+    scalar_shape,
     scalars_in,
     shape_of,
 )
@@ -132,20 +135,34 @@ class Builder:
         self.block.append(node(result, *fields))
         return Number(result, kind)
 
-    def apply(self, operation: str, kind: Kind, *operands: Value) -> Number:
-        """Apply an operation of the IR, after converting its operands to `kind`.
+    def exact(self, operation: str, *operands: Value) -> Number | None:
+        """An operation on integers in a kind that holds its result, if they call for that."""
+        shapes = [scalar_shape(each, self.defaults) for each in operands]
+        if operation.startswith("shift") and not are_exact(shapes[:1]):
+            return None
+        spans = exact_spans(shapes, subtracts=operation in ("subtract", "negate"))
+        if not spans or self.counts_in_64_bits(*operands):
+            return None
+        is_square = operation == "multiply" and operands[0] == operands[1]
+        if not (found := exact_result(operation, spans, is_square)):
+            return None
+        kind, span = found
+        fitted = (
+            each if (n := constant(each)) is None else Literal(wrapped(int(n), kind.scalar))
+            for each in operands
+        )
+        register = self.read(self.apply(operation, kind, *fitted), span.kind)
+        return Number(register, span.kind, span if span.kind.is_long or are_exact(shapes) else None)
 
-        The bounds of narrow integers overrule a `kind` of 32 bits.
-        """
-        if kind in (Kind.U32, Kind.I32) and (narrow := integer_result(operation, operands)):
-            kind, span = narrow
-            register = self.read(self._apply(operation, kind, operands), span.kind)
-            return Number(register, span.kind, span if span.fits else None)
+    def counts_in_64_bits(self, *values: Value) -> bool:
+        """Whether these are constants and counts, in a function whose integers have 64 bits."""
+        are_counts = all((numeric(each).kind or Kind.BOOL) <= Kind.COUNT for each in values)
+        return are_counts and self.defaults.int_kind.is_long
+
+    def apply(self, operation: str, kind: Kind, *operands: Value) -> Number:
+        """Apply an operation of the IR, after converting its operands to `kind`."""
         if kind is Kind.F32:
             kind = half_result(operation, operands) or kind
-        return bounded(self._apply(operation, kind, operands), operation, operands)
-
-    def _apply(self, operation: str, kind: Kind, operands: Sequence[Value]) -> Number:
         signature = OPERATIONS[operation].signature
         kinds = [
             {"T": kind, "u": Kind.U32, "b": Kind.BOOL}[each] for each in signature.replace(">", "")
@@ -160,10 +177,14 @@ class Builder:
             return self.emit(ir.Constant, kind, _constant_as(value, kind)).register
         if value.kind.scalar is kind.scalar:
             return value.register
+        if (source := value.truncated) and kind.is_float:
+            whole = self.apply("trunc", source.kind, source)
+            is_nan = self.apply("isnan", source.kind, source)
+            return self.read(self.apply("select", source.kind, whole, Literal(0), is_nan), kind)
         return self.emit(ir.Convert, kind, value.register).register
 
     def convert(self, value: Value, kind: Kind) -> Number:
-        return bounded(Number(self.read(value, kind), kind), None, [value])
+        return Number(self.read(value, kind), kind)
 
     def flatten(self, value: Value, shape: Shape) -> tuple[ir.Register, ...]:
         return tuple(map(self.read, scalars_in(value), kinds_in(shape)))
@@ -200,7 +221,7 @@ class Builder:
         kind = functools.reduce(wider, map(self.kind, values), least)
         if kind is Kind.U64 and any((constant(each) or 0) < 0 for each in values):
             return Kind.I64
-        if typed <= Kind.COUNT and Kind.COUNT <= kind <= Kind.I32 < self.defaults.int_kind:
+        if Kind.COUNT <= kind <= Kind.I32 and self.counts_in_64_bits(*values):
             return wider(kind, Kind.LONG_COUNT)
         return kind
 
@@ -262,8 +283,7 @@ class Builder:
         for edge in edges:
             with self.inside(edge.block):
                 self.store(slot, edge.names[name])
-        slot.held = bounded(self.load(slot), None, values)
-        return slot.held
+        return self.load(slot)
 
     def choose(
         self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]
@@ -286,13 +306,13 @@ class Builder:
         shape = self.common_shape([yes, no])
         triples = zip(kinds_in(shape), scalars_in(no), scalars_in(yes), strict=True)
         registers = (self.apply("select", *each, condition).register for each in triples)
-        return bounded(assemble(shape, registers), None, [yes, no])
+        return assemble(shape, registers)
 
 
 def sets_no_type(value: Value) -> bool:
     """False for the values that constants adapt to, which must be looked at first."""
     numbers = (each for each in scalars_in(value) if isinstance(each, Number))
-    return not any(each.span or each.kind.is_half or each.kind is Kind.U64 for each in numbers)
+    return not any(each.kind.is_half for each in numbers)
 
 
 def _constant_as(literal: Literal, kind: Kind) -> bool | int | float:
@@ -307,6 +327,6 @@ def _constant_as(literal: Literal, kind: Kind) -> bool | int | float:
     if not limits.min <= value <= limits.max:
         raise Refusal(
             f"{value} does not fit in {kind.scalar.dtype}. "
-            "Use a float, or convert the other value with np.uint32, np.int32 or np.int64"
+            "Use a float, or convert the other value with np.int64 or np.uint64"
         )
     return int(value)

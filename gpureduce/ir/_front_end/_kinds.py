@@ -17,21 +17,25 @@ class Kind(enum.IntEnum):
     # An i32 that cannot be negative, such as the literal 1 or a loop counter. It gives way to u32,
     # so that `x + 1` keeps the type of x.
     COUNT = 1
-    U32 = 2
-    I32 = 3
+    # An operator's index: a u32 that gives way to negative numbers, such as −1 for "none".
+    INDEX = 2
+    U32 = 3
+    # What np.uint32() gives. Unlike a uint32 element it wraps below zero, as hashes need.
+    MODULAR = 4
+    I32 = 5
     # Like COUNT, in 64 bits.
-    LONG_COUNT = 4
-    U64 = 5
-    I64 = 6
+    LONG_COUNT = 6
+    U64 = 7
+    I64 = 8
     # A Python float that is known only at run time, from a Param. It adapts to the float that it
     # meets, so it is held as precisely as any float of its function.
-    PYTHON_F32 = 7
-    PYTHON_F64 = 8
+    PYTHON_F32 = 9
+    PYTHON_F64 = 10
     # The two half floats, held as f32.
-    F16 = 9
-    BF16 = 10
-    F32 = 11
-    F64 = 12
+    F16 = 11
+    BF16 = 12
+    F32 = 13
+    F64 = 14
 
     @property
     def scalar(self) -> Scalar:
@@ -61,13 +65,16 @@ class Kind(enum.IntEnum):
 
     @property
     def unsigned(self) -> Kind:
-        return Kind.U64 if self.is_long else Kind.U32
+        """The integer kind of this width that wraps below zero."""
+        return Kind.U64 if self.is_long else Kind.MODULAR
 
 
 # The operation that rounds to each kind of half float.
 HALF_ROUNDINGS = {Kind.F16: "round_to_half", Kind.BF16: "round_to_bfloat"}
 _HELD_AS = {
     Kind.COUNT: Scalar.I32,
+    Kind.INDEX: Scalar.U32,
+    Kind.MODULAR: Scalar.U32,
     Kind.LONG_COUNT: Scalar.I64,
     Kind.PYTHON_F32: Scalar.F32,
     Kind.PYTHON_F64: Scalar.F64,
@@ -102,38 +109,3 @@ class Defaults:
         is_long = any(kind.is_long for kind in kinds)
         is_double = Kind.F64 in kinds or is_long
         return cls(Kind.F64 if is_double else Kind.F32, Kind.I64 if is_long else Kind.I32)
-
-
-@frozen
-class Span:
-    """The bounds of an integer that derives from bool, uint8 or uint16 elements.
-
-    Those are held as u32, in which `x - 128` would wrap. Bounds tell when an i32 must take over.
-    """
-
-    low: int
-    high: int
-    # All the bits of the type that NumPy would give the value, or 0 for a Python integer.
-    type_bits: int = 0
-
-    @property
-    def kind(self) -> Kind:
-        return Kind.I32 if self.low < 0 and self.high < 2**31 else Kind.U32
-
-    @property
-    def fits(self) -> bool:
-        """Whether `kind` holds every value between the bounds."""
-        return (
-            self.low >= -(2**31) if self.kind is Kind.I32 else self.low >= 0 and self.high < 2**32
-        )
-
-    @property
-    def is_within_type(self) -> bool:
-        return self.type_bits > 0 and self.low >= 0 and self.high <= self.type_bits
-
-    def __or__(self, other: Span) -> Span:
-        bits = self.type_bits, other.type_bits
-        return Span(min(self.low, other.low), max(self.high, other.high), min(bits) and max(bits))
-
-
-BOOL_SPAN = Span(0, 1, 1)

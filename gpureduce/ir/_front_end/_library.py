@@ -13,21 +13,20 @@ from attrs import evolve
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end import _arithmetic as arithmetic
-from gpureduce.ir._front_end._arithmetic import binary, cast, compare, fold, maths, truth
+from gpureduce.ir._front_end._arithmetic import binary, cast, compare, computed, fold, maths, truth
 from gpureduce.ir._front_end._builder import Builder
-from gpureduce.ir._front_end._kinds import Span
-from gpureduce.ir._front_end._narrow import greater_of_narrow, operand_spans
+from gpureduce.ir._front_end._spans import WHOLE_KINDS, span_of_type
 from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
     Group,
     Kind,
     Literal,
-    Number,
     Range,
     Value,
     constant,
     describe,
+    numeric,
 )
 
 # A translation takes the builder, then the arguments of the Python function.
@@ -152,7 +151,7 @@ _offers("math.degrees np.degrees np.rad2deg")(
 _offers("math.radians np.radians np.deg2rad")(
     lambda b, x: binary(b, "mul", x, Literal(math.pi / 180))
 )
-_offers("np.fmod")(lambda b, x, y: b.apply("fmod", b.common_kind(x, y), x, y))
+_offers("np.fmod")(lambda b, x, y: computed(b, "fmod", x, y))
 _offers("divmod np.divmod")(
     lambda b, x, y: Group((binary(b, "floordiv", x, y), binary(b, "mod", x, y)))
 )
@@ -178,7 +177,7 @@ def _hypot(b: Builder, x: Value, y: Value, *others: Value) -> Value:
 
 @_offers("abs np.abs operator.abs")
 def _abs(b: Builder, x: Value) -> Value:
-    return fold(abs, x) or b.apply("abs", b.common_kind(x), x)
+    return fold(abs, x) or computed(b, "abs", x)
 
 
 @_offers("np.sign")
@@ -203,10 +202,21 @@ def _float(b: Builder, x: Value) -> Value:
 
 @_offers("int math.trunc")
 def _int(b: Builder, x: Value) -> Value:
-    if isinstance(x, Number) and x.span:
-        return evolve(x, span=evolve(x.span, type_bits=0))
-    kind = b.defaults.int_kind if b.kind(x).is_float else b.common_kind(x)
-    return fold(int, x) or cast(b, x, kind)
+    x = numeric(x)
+    if isinstance(x, Literal):
+        return fold(int, Literal(x.value)) or cast(b, x, b.defaults.int_kind)
+    if x.kind.is_float:
+        return evolve(b.convert(x, b.defaults.int_kind), truncated=x)
+    if x.span:
+        return x if x.span.adapts else evolve(x, span=evolve(x.span, type_bits=-1))
+    kind = b.common_kind(x)
+    if x.truncated or kind in (Kind.LONG_COUNT, Kind.I64):
+        return x if kind is x.kind else b.convert(x, kind)
+    span = span_of_type(64, is_signed=False) if kind is Kind.U64 else WHOLE_KINDS[x.kind]
+    span = evolve(
+        span, type_bits=0 if span.adapts else -1, outranks_32_bits=x.kind is not Kind.BOOL
+    )
+    return evolve(b.convert(x, span.kind), span=span)
 
 
 def _cast(b: Builder, kind: Kind, x: Value) -> Value:
@@ -214,18 +224,19 @@ def _cast(b: Builder, kind: Kind, x: Value) -> Value:
 
 
 def _wrapped_unsigned(b: Builder, bits: int, x: Value) -> Value:
-    mask = 2**bits - 1
     whole = cast(b, x, Kind.I32 if b.kind(x).is_float else Kind.U32)
-    wrapped = b.apply("and", Kind.U32, cast(b, whole, Kind.U32), Literal(mask))
-    return evolve(wrapped, span=Span(0, mask, mask))
+    wrapped = b.apply("and", Kind.U32, cast(b, whole, Kind.U32), Literal(2**bits - 1))
+    return evolve(wrapped, span=span_of_type(bits, is_signed=False))
 
 
 def _wrapped_signed(b: Builder, bits: int, x: Value) -> Value:
     spare = Literal(32 - bits)
-    return binary(b, "rshift", binary(b, "lshift", cast(b, x, Kind.I32), spare), spare)
+    raised = b.apply("shift_left", Kind.I32, cast(b, x, Kind.I32), spare)
+    wrapped = b.apply("shift_right", Kind.I32, raised, spare)
+    return evolve(wrapped, span=span_of_type(bits, is_signed=True))
 
 
-for _kind in (Kind.I32, Kind.U32, Kind.I64, Kind.U64, Kind.F32, Kind.F64):
+for _kind in (Kind.I32, Kind.MODULAR, Kind.I64, Kind.U64, Kind.F32, Kind.F64):
     _unary(f"np.{_kind.scalar.value}", _cast, _kind)
 for _bits in (8, 16):
     _unary(f"np.uint{_bits}", _wrapped_unsigned, _bits)
@@ -269,17 +280,15 @@ def _extreme(b: Builder, name: str, x: Value, y: Value) -> Value:
         return b.select(compare(b, "lt" if is_least else "gt", y, x), y, x)
     if folded := fold(getattr(np, name), x, y):
         return folded
-    kinds = {b.kind(x), b.kind(y)}
-    unsigned = arithmetic.unsigned_among(b, x, y)
-    spans = operand_spans((x, y))
-    if unsigned and not (spans and (spans[0] | spans[1]).fits):
+    if b.kind(x) is b.kind(y) is Kind.BOOL:
+        return binary(b, "and_" if is_least else "or_", x, y)
+    if exact := b.exact(name, x, y):
+        return exact
+    if unsigned := arithmetic.unsigned_among(b, x, y):
         # The lesser always fits the signed type, and the greater the unsigned one.
         kind = unsigned.signed if is_least else unsigned
         take_y = compare(b, "lt" if is_least else "gt", y, x)
-        chosen = b.select(take_y, cast(b, y, kind), cast(b, x, kind))
-        return chosen if kind is not Kind.U32 else greater_of_narrow(chosen, x, y)
-    if kinds == {Kind.BOOL}:
-        return binary(b, "and_" if is_least else "or_", x, y)
+        return b.select(take_y, cast(b, y, kind), cast(b, x, kind))
     return b.apply(name, b.common_kind(x, y), x, y)
 
 
@@ -364,9 +373,10 @@ def _zip(parts: list[tuple[Value, ...]], strict: Value | None) -> Value:
 def _reversed(b: Builder, values: Value) -> Value:
     if not (isinstance(values, Range) and values.step == _ONE):
         return Group(items_of(values)[::-1])
-    ends = (
-        end if isinstance(end, Literal) else cast(b, end, b.kind(end).signed)
-        for end in (values.stop, values.start)
-    )
-    start, stop = (binary(b, "sub", end, _ONE) for end in ends)
+    start, stop = (_before(b, end) for end in (values.stop, values.start))
     return Range(start, stop, Literal(-1))
+
+
+def _before(b: Builder, end: Value) -> Value:
+    wraps = b.kind(end) in (Kind.MODULAR, Kind.U64) and not arithmetic.span_of(end)
+    return binary(b, "sub", cast(b, end, Kind.I64) if wraps else end, _ONE)

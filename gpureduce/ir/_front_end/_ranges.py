@@ -3,11 +3,20 @@
 import functools
 from collections.abc import Callable
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from gpureduce.ir._front_end._arithmetic import binary, cast, compare
 from gpureduce.ir._front_end._builder import Builder
-from gpureduce.ir._front_end._values import Literal, Range, Value, constant
+from gpureduce.ir._front_end._spans import Span
+from gpureduce.ir._front_end._values import (
+    Kind,
+    Literal,
+    Range,
+    Value,
+    assemble,
+    constant,
+    kinds_in,
+)
 
 _ZERO, _ONE = Literal(0), Literal(1)
 
@@ -27,13 +36,33 @@ class Counter:
         return None if start is None or stop is None else start < stop
 
 
+def shape_between(builder: Builder, *ends: Value) -> Kind | Span:
+    """The shape of a Python integer that lies between the ends of a range."""
+    shape = builder.common_shape(ends)
+    if isinstance(shape, Span) and not builder.counts_in_64_bits(*ends):
+        return evolve(shape, type_bits=0 if shape.adapts else -1)
+    kind = builder.common_kind(*ends)
+    return Kind.U32 if kind is Kind.MODULAR else kind
+
+
+def counter_shape(builder: Builder, counter: Counter) -> Kind | Span:
+    shape = shape_between(builder, counter.start, counter.stop)
+    if shape not in (Kind.I32, Kind.I64):
+        return shape
+    # Counting up from a start that is not negative stays so, even if the stop is signed.
+    return builder.common_kind(
+        counter.start, least=Kind.COUNT if shape is Kind.I32 else Kind.LONG_COUNT
+    )
+
+
 def range_counter(builder: Builder, bounds: Range) -> Counter:
     """Other steps than 1 count their trips beforehand, so that the last cannot wrap around."""
     start, stop, step = bounds.start, bounds.stop, bounds.step
     if constant(step) == 1:
         return Counter(start, stop, lambda count: count)
 
-    kind = builder.common_kind(start, stop, step)
+    shape = shape_between(builder, start, stop, step)
+    (kind,) = kinds_in(shape)
 
     def unsigned(name: str, a: Value, b: Value) -> Value:
         return binary(builder, name, *(cast(builder, each, kind.unsigned) for each in (a, b)))
@@ -45,7 +74,7 @@ def range_counter(builder: Builder, bounds: Range) -> Counter:
 
     def item(count: Value) -> Value:
         total = unsigned("add", start, unsigned("mul", count, step))
-        return cast(builder, total, kind)
+        return assemble(shape, iter([builder.read(total, kind)]))
 
     numbers = [n for n in map(constant, (start, stop, step)) if isinstance(n, int)]
     if len(numbers) == 3:

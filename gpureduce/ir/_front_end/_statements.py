@@ -17,8 +17,7 @@ from gpureduce.ir._front_end._builder import Builder, Draft, Edge, OpenIf, OpenL
 from gpureduce.ir._front_end._definition import assigned_names
 from gpureduce.ir._front_end._expressions import OPERATORS, Expressions
 from gpureduce.ir._front_end._library import LIBRARY
-from gpureduce.ir._front_end._narrow import bounded
-from gpureduce.ir._front_end._ranges import Counter, range_counter
+from gpureduce.ir._front_end._ranges import Counter, counter_shape, range_counter
 from gpureduce.ir._front_end._values import (
     NONE,
     Captured,
@@ -199,17 +198,13 @@ class Statements(Expressions):
         builder, draft = self.builder, _LoopDraft()
         loop = draft.loop
         if counter:
-            # Counting up from a non-negative start stays non-negative, even if the stop is signed.
-            stop = builder.kind(counter.stop)
-            least = {Kind.I32: Kind.COUNT, Kind.I64: Kind.LONG_COUNT}.get(stop, stop)
-            kind = builder.common_kind(counter.start, least=max(least, Kind.COUNT))
-            count_slot = builder.declare("count", kind)
+            count_slot = builder.declare("count", counter_shape(builder, counter))
             builder.store(count_slot, counter.start)
         builder.block.append(loop)
         with builder.inside(loop.head):
             self.names |= {name: builder.load(slot) for name, slot in slots.items()}
             if counter:
-                count = bounded(builder.load(count_slot), None, [counter.start, counter.stop])
+                count = builder.load(count_slot)
                 condition = compare(builder, "lt", count, counter.stop)
             else:
                 assert isinstance(node, ast.While)
@@ -227,7 +222,9 @@ class Statements(Expressions):
         self._loops.pop()
         if counter:
             with builder.inside(loop.step):
-                builder.store(count_slot, builder.apply("add", kind, count, Literal(1)))
+                builder.store(
+                    count_slot, builder.apply("add", builder.kind(count), count, Literal(1))
+                )
         return draft
 
     def _widen(self, shapes: dict[str, Shape | None], names: list[str], edges: list[Edge]) -> bool:

@@ -45,6 +45,11 @@ class Translated:
     constant: Literal | None
 
 
+def defaults_for(arguments: Sequence[Argument]) -> Defaults:
+    shapes = (Kind[a.element.name] if isinstance(a, ir.BufferParameter) else a for a in arguments)
+    return Defaults.beside(kind for shape in shapes for kind in kinds_in(shape))
+
+
 def translate(
     function: Captured,
     arguments: Sequence[Argument],
@@ -56,8 +61,7 @@ def translate(
     With no `defaults`, the arguments decide them.
     """
     before_slow_step()
-    shapes = (Kind[a.element.name] if isinstance(a, ir.BufferParameter) else a for a in arguments)
-    defaults = defaults or Defaults.beside(kind for shape in shapes for kind in kinds_in(shape))
+    defaults = defaults or defaults_for(arguments)
     definition = function.definition
     try:
         translator = _Translator(function, _Program(defaults))

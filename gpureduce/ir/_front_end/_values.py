@@ -15,8 +15,9 @@ from gpureduce.ir._core._operations import OPERATIONS
 from gpureduce.ir._core._types import TupleType, Type
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._definition import Definition
-from gpureduce.ir._front_end._kinds import BOOL_SPAN, HALF_ROUNDINGS, Defaults, Span, wider
+from gpureduce.ir._front_end._kinds import HALF_ROUNDINGS, Defaults, wider
 from gpureduce.ir._front_end._kinds import Kind as Kind
+from gpureduce.ir._front_end._spans import Span, exact_spans, hull
 from gpureduce.ir._grid import ThreadAxis
 from gpureduce.ir._param import Param
 
@@ -39,8 +40,8 @@ class Number:
     register: ir.Register
     kind: Kind
     span: Span | None = None
-    # For a count, a value that it cannot exceed. It bounds what the count adds to a narrow integer.
-    greatest: int | None = None
+    # For `int(x)` of a float, that float. It stands in wherever the integer's ends would limit it.
+    truncated: Number | None = None
 
 
 @frozen
@@ -167,19 +168,6 @@ def fits_half(value: Value, kind: Kind) -> bool:
     return to_half(number, kind) == number or number != number
 
 
-def span_beside(value: Value, narrow: Span) -> Span | None:
-    """The bounds of a value that meets a narrow integer, if it has any."""
-    number = constant(value)
-    if isinstance(number, bool) or (isinstance(value, Number) and value.kind is Kind.BOOL):
-        return BOOL_SPAN
-    if isinstance(number, int) and numeric(value).kind is None and 0 <= number < 2**32:
-        # In NumPy a Python integer takes the other operand's type, unless that is bool.
-        return Span(number, number, 0 if narrow.type_bits == 1 else narrow.type_bits)
-    if not isinstance(value, Number):
-        return None
-    return value.span if value.greatest is None else Span(0, value.greatest)
-
-
 def kind_of(value: Value, defaults: Defaults) -> Kind:
     value = numeric(value)
     if value.kind is not None:
@@ -189,37 +177,49 @@ def kind_of(value: Value, defaults: Defaults) -> Kind:
         return defaults.float_kind
     if isinstance(number, bool):
         return Kind.BOOL
-    if defaults.int_kind is Kind.I64 and not -(2**31) <= number < 2**32:
+    if not -(2**31) <= number < 2**32:
         return Kind.I64 if number < 0 else Kind.LONG_COUNT if number < 2**63 else Kind.U64
     return Kind.I32 if number < 0 else Kind.COUNT if number < 2**31 else Kind.U32
 
 
+def scalar_shape(value: Value, defaults: Defaults) -> Kind | Span:
+    if isinstance(value, Number):
+        return value.span or value.kind
+    kind, number = kind_of(value, defaults), constant(value)
+    if type(number) is int and numeric(value).kind is None and Span(number, number).fits:
+        return Span(number, number)
+    return kind
+
+
 def shape_of(value: Value, defaults: Defaults, beside: Shape | None = None) -> Shape:
-    """A constant takes on the narrow type of the shape that it stands `beside`, if it fits."""
+    """A constant becomes the half float of the shape that it stands `beside`, if it fits."""
     if isinstance(value, Group) and value.items:
         others = dict(enumerate(beside.items)) if isinstance(beside, GroupShape) else {}
         items = (shape_of(item, defaults, others.get(n)) for n, item in enumerate(value.items))
         return GroupShape(tuple(items), value.fields)
-    kind = kind_of(value, defaults)
-    if isinstance(beside, Span):
-        return span_beside(value, beside) or kind
-    if isinstance(value, Number):
-        return value.span or kind
-    if beside is Kind.U64 and kind is Kind.I32:
+    shape = scalar_shape(value, defaults)
+    if isinstance(beside, Kind) and beside.is_half and shape is not Kind.F64:
+        return beside if fits_half(value, beside) else shape
+    return shape
+
+
+def _join_scalars(a: Kind | Span, b: Kind | Span) -> Kind | Span:
+    if a == b:
+        return a
+    kind = wider(*kinds_in(a), *kinds_in(b))
+    adapting = [each for each in (a, b) if isinstance(each, Span) and each.adapts]
+    if kind is Kind.U64 and any(each.low < 0 for each in adapting):
         return Kind.I64
-    if isinstance(beside, Kind) and beside.is_half and kind is not Kind.F64:
-        return beside if fits_half(value, beside) else kind
-    return kind
+    # A hash that takes in signed numbers keeps its 32 bits.
+    is_hash = Kind.MODULAR in (a, b) and not adapting and not kind.is_long
+    spans = [] if is_hash else exact_spans((a, b))
+    return hull(spans).wrapped() if spans else kind
 
 
 def join(a: Shape, b: Shape) -> Shape:
     """The narrowest shape that holds both. A plain tuple takes the names of a named one."""
     if not isinstance(a, GroupShape) and not isinstance(b, GroupShape):
-        spans = [BOOL_SPAN if each is Kind.BOOL else each for each in (a, b)]
-        if a != b and isinstance(spans[0], Span) and isinstance(spans[1], Span):
-            both = spans[0] | spans[1]
-            return both if both.fits else both.kind
-        return a if a == b else wider(*kinds_in(a), *kinds_in(b))
+        return _join_scalars(a, b)
     if (
         isinstance(a, GroupShape)
         and isinstance(b, GroupShape)
@@ -235,7 +235,10 @@ def join_for_good(old: Shape, new: Shape) -> Shape:
     both = join(old, new)
     if isinstance(old, GroupShape) and isinstance(both, GroupShape):
         return evolve(both, items=tuple(map(join_for_good, old.items, both.items)))
-    return both.kind if isinstance(both, Span) and both != old else both
+    if not isinstance(both, Span) or both == old:
+        return both
+    # What only counts keeps to 32 bits, like the built-ins of a thread.
+    return both.kind if both.adapts and not both.kind.is_long else both.loosened()
 
 
 def without_python_floats(shape: Shape) -> Shape:
