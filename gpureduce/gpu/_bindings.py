@@ -26,7 +26,7 @@ class Binding:
     # The variable's name, after that of its package if that has settings of its own.
     name: str
     number: int
-    # "uniform", "storage", "read-only-storage", "texture" or "sampler".
+    # "uniform", "storage", "read-only-storage", "texture", "sampler" or "alarm".
     kind: str
     # The part of a bind group layout's entry that describes the resource.
     layout: Mapping[str, Any]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import wgpu
@@ -13,6 +14,7 @@ from gpureduce.gpu._device import cached_on_device, kept_on
 from gpureduce.gpu._direct import BoundDispatch as BoundDispatch
 from gpureduce.gpu._direct import Grid as Grid
 from gpureduce.gpu._direct import Slice as Slice
+from gpureduce.gpu._loop_limit import alarm_buffer
 from gpureduce.gpu._pipelines import Pipeline
 from gpureduce.gpu._uniforms import UniformPages, packed_uniforms
 
@@ -49,7 +51,7 @@ def bind(
     entries: dict[int, Any] = {}
     uniforms = []
     for binding in pipeline.bindings:
-        given = kept_on(device, _sampler) if binding.kind == "sampler" else resources[binding.name]
+        given = _OWN[binding.kind](device) if binding.kind in _OWN else resources[binding.name]
         if binding.pack is not None and type(given) is not Slice:
             uniforms.append(binding)
         else:
@@ -68,6 +70,13 @@ def bind(
 
 def _sampler(device: wgpu.GPUDevice) -> wgpu.GPUSampler:
     return device.create_sampler()
+
+
+# The kinds of binding that the device fills.
+_OWN: dict[str, Callable[[wgpu.GPUDevice], Any]] = {
+    "sampler": functools.partial(kept_on, make=_sampler),
+    "alarm": alarm_buffer,
+}
 
 
 @cached_on_device

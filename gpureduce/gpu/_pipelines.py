@@ -15,6 +15,7 @@ from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce.gpu._bindings import Binding, binding_names, numbered_bindings
 from gpureduce.gpu._device import is_cpu, kept_on
 from gpureduce.gpu._features import require_features
+from gpureduce.gpu._loop_limit import ALARM, watched
 from gpureduce.wesl._program import Program
 
 _BINDING_LIMITS = {
@@ -135,6 +136,9 @@ def _compile(device: wgpu.GPUDevice, program: Program) -> Pipeline:
     # An old lavapipe writes out of bounds, and crashes, if a fourth uniform decides a branch.
     is_fragile = is_cpu(device) and device.adapter.info["description"][:7] in ("Mesa 22", "Mesa 23")
     numbered, bindings = numbered_bindings(program, 3 if is_fragile else math.inf)
+    if with_alarm := watched(device, numbered, "main", len(bindings)):
+        alarm = Binding(ALARM, len(bindings), "alarm", {"buffer": {"type": "storage"}})
+        numbered, bindings = with_alarm, (*bindings, alarm)
     # An automatic layout would refuse to gather from r32float, so it is read off the declarations.
     entries = [{"binding": b.number, "visibility": "COMPUTE", **b.layout} for b in bindings]
     kinds = [each.layout["buffer"]["type"] for each in bindings if "buffer" in each.layout]

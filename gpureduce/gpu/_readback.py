@@ -14,6 +14,7 @@ from gpureduce._errors import DeviceError
 from gpureduce.gpu import _direct, _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._guards import Guard
+from gpureduce.gpu._loop_limit import alarm_of
 from gpureduce.gpu._loops import running_loop
 
 # Most reductions end within this, and a sleep would overshoot them.
@@ -70,6 +71,13 @@ class Staging(HostBuffer):
         usage = wgpu.BufferUsage.MAP_READ | wgpu.BufferUsage.COPY_DST
         super().__init__(device, size, usage, "readback")
         self.is_worth_keeping = size <= _LARGEST_KEPT_STAGING
+        self._cuts_reported = 0
+        self._alarm_staging: Staging | None = None
+
+    def request(self) -> None:
+        super().request()
+        if alarm := alarm_of(self._device):
+            self._cuts_reported = alarm.reported
 
     def submit(self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer) -> None:
         """Ends the encoder with a copy from `source`, submits it and requests the bytes."""
@@ -108,6 +116,14 @@ class Staging(HostBuffer):
 
     def take(self) -> bytearray:
         """The bytes, waiting for them if need be."""
+        data = self._take()
+        if alarm := alarm_of(self._device):
+            self._alarm_staging = staging = self._alarm_staging or Staging(self._device, 4)
+            staging.copy_from(alarm.buffer)
+            alarm.check(int.from_bytes(staging._take(), "little"), self._cuts_reported)
+        return data
+
+    def _take(self) -> bytearray:
         self.wait_until_mapped()
         return self._map.take()
 

@@ -13,6 +13,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import is_same
 from gpureduce.algorithms._copy import Staged
 from gpureduce.gpu._dispatch import Grid, Slice, storage_buffer
+from gpureduce.gpu._loop_limit import alarm_buffer, watched
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache, create_pipeline
 from gpureduce.plan._batch import Batch, guard_of
 from gpureduce.plan._execution import Execution, Step
@@ -79,6 +80,11 @@ class KernelStep(Step):
         self._device, self._workgroups = device, call.workgroups
         # Dynamic offsets go in the order of the bindings.
         self._arguments = sorted(call.arguments, key=lambda each: each.binding)
+        free = max((each.binding + 1 for each in self._arguments), default=0)
+        if program := watched(device, call.program, call.entry_point, free):
+            self._arguments.append(
+                buffer_argument(free, Slice(alarm_buffer(device), 0, 8), "storage")
+            )
         resources = [each.resource for each in self._arguments]
         self._uniforms = [each for each in resources if isinstance(each, Uniform)]
         self._guard = guard_of(device, [r.buffer if isinstance(r, Slice) else r for r in resources])
@@ -86,7 +92,7 @@ class KernelStep(Step):
             {"binding": a.binding, "visibility": "COMPUTE", **a.layout} for a in self._arguments
         ]
         self._pipeline = cache._pipeline(
-            device, call.program, _Interface(call.entry_point, entries)
+            device, program or call.program, _Interface(call.entry_point, entries)
         )
         self._try_out()
 
