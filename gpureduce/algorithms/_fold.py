@@ -47,6 +47,10 @@ class Fold:
     def only_arithmetic(self) -> bool:
         return self.op._definition.only_arithmetic
 
+    @property
+    def conditions(self) -> frozenset[str]:
+        return self.instance.code.conditions
+
     @functools.cached_property
     def layout(self) -> Layout:
         """The layout of one result."""

@@ -193,7 +193,7 @@ class Tally:
         slots, is_cached = _slots_for(device, cells, wanted)
         if cells.is_constant and not (is_cached or is_grouped):
             slots = wanted
-        policy = _table.policy_of(device)
+        policy = _table.policy_for(device, input.form.code.conditions)
         self._stage = stage = _stage(
             device,
             policy,

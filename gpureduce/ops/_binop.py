@@ -12,7 +12,8 @@ import wgpu
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.gpu._code import Package, link_kernel
 from gpureduce.gpu._pipelines import shader_module
-from gpureduce.ops._definitions import Definition, PythonFunctions, WeslFile, WeslText
+from gpureduce.ops._definitions import BuiltIn, Definition, PythonFunctions, WeslFile, WeslText
+from gpureduce.ops._demands import demands_of
 from gpureduce.ops._elements import DType, is_soft, lacking_type, value_code, widened
 from gpureduce.ops._instance import Instance, instantiate
 from gpureduce.ops._python import PythonOperator, lacking_code
@@ -92,15 +93,20 @@ class BinOp:
         is_built_in = self._definition.is_built_in
         element_code = value_code(widened(element), device, always_real_64=is_built_in)
         element_code |= lacking_code(device)
-        if is_built_in or not is_soft(element, device):
-            return instantiate(self._definition, "op", element, element_code)
         # A module that leaves its arithmetic to the library's functions works with soft numbers.
+        may_lack_type = is_soft(element, device) and not is_built_in
         try:
             instance = instantiate(self._definition, "op", element, element_code)
-            shader_module(device, link_kernel(_CALLS_ALL, instance.code))
+            if may_lack_type:
+                shader_module(device, link_kernel(_CALLS_ALL, instance.code))
         except WeslError as error:
+            if not may_lack_type:
+                raise
             raise lacking_type(repr(self), element, f"\n{error}") from None
-        return instance
+        if isinstance(self._definition, BuiltIn):
+            return instance
+        demands = demands_of(device, instance.code, _CALLS_ALL)
+        return attrs.evolve(instance, code=instance.code | demands)
 
     def __repr__(self) -> str:
         return f"<BinOp {self._name}>"

@@ -18,6 +18,7 @@ from gpureduce.ir._capture import capture
 from gpureduce.ir._front_end._library import library_name
 from gpureduce.ir._front_end._source import is_python_text
 from gpureduce.ir._front_end._values import Captured
+from gpureduce.ops._demands import demands_of
 from gpureduce.ops._element_function import Argument, Texel, Wanted, element_function
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft, lacking_type, widened
 from gpureduce.ops._remedies import remedy
@@ -69,6 +70,7 @@ class PythonExpression:
         wanted: Wanted = "truth" if self.is_predicate else "numbers" if tuples else "number"
         function = element_function(captured, tuple(arguments), wanted, soft_types(device.features))
         code = generated(package, function.snippet.text, function.snippet.params)
+        code |= demands_of(device, code, _caller(package))
         return Applied(code, function.result, function.length)
 
 
@@ -126,6 +128,10 @@ class WgslExpression:
 
 
 Expression = PythonExpression | WgslExpression
+
+
+def _caller(package: str) -> SourceText:
+    return SourceText(f"fn check() {{ _ = {package}::apply(); }}", "<generated>")
 
 
 def _known_expressions(device: wgpu.GPUDevice) -> dict[object, Applied]:

@@ -6,6 +6,7 @@ holds the rows for one channel of a texture against other shapes.
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Literal
 
@@ -17,6 +18,10 @@ Size = tuple[int, int]
 _ANY = math.inf
 # Special cases of other jobs, whose shapes they take unless a policy has rows for them.
 _CASE_OF = {"boxes": "lines", "row totals": "lines", "sums": "tally"}
+# Conditions by which a user's code asks for other shapes: it has loops that count towards the
+# driver's limit for a thread, or it is so long that each copy is slow to compile.
+SHORT_BLOCKS, FEW_COPIES = "SHORT_BLOCKS", "FEW_COPIES"
+_SHORT_BLOCK = 16
 
 
 @attrs.frozen
@@ -219,3 +224,24 @@ def policy_of(device: wgpu.GPUDevice) -> Policy:
     if policy := {"D3D12": DIRECTX, "Metal": INTEGRATED}.get(info["backend_type"]):
         return policy
     return {"DiscreteGPU": DISCRETE, "CPU": CPU}.get(info["adapter_type"], INTEGRATED)
+
+
+def policy_for(device: wgpu.GPUDevice, conditions: frozenset[str]) -> Policy:
+    """The device's policy, as it suits code that has these conditions."""
+    return _suited(policy_of(device), conditions & {SHORT_BLOCKS, FEW_COPIES})
+
+
+@functools.cache
+def _suited(policy: Policy, demands: frozenset[str]) -> Policy:
+    def suited(shape: Shape) -> Shape:
+        if FEW_COPIES in demands:
+            shape = attrs.evolve(shape, batch=1, unmasked=None)
+        if SHORT_BLOCKS in demands and policy.is_cpu:
+            height = min(shape.block[1], 2)
+            block = min(shape.block[0], _SHORT_BLOCK // height), height
+            stretch = min(shape.max_stretch, _SHORT_BLOCK // math.prod(block))
+            shape = attrs.evolve(shape, block=block, max_stretch=stretch)
+        return shape
+
+    shapes = {job: {k: suited(v) for k, v in rows.items()} for job, rows in policy.shapes.items()}
+    return attrs.evolve(policy, shapes=shapes) if demands else policy

@@ -89,7 +89,9 @@ def select_elements(
         shape = capacity, *input.channel_shape
         layout = Layout(widened(form.element), shape, _converter(form.element), is_counted=True)
     item_words = layout.dtype.itemsize * math.prod(layout.shape[1:]) // 4
-    fold, launch = _launch(device, _table.policy_of(device), form, item_words, indices)
+    fold, launch = _launch(
+        device, _table.policy_for(device, form.code.conditions), form, item_words, indices
+    )
     is_side_by_side = form.is_image and not is_in_rows(input)
     windows = _windows(input, launch.tiling, is_side_by_side)
     parts = list(_parts(device, capacity, item_words))

@@ -129,8 +129,9 @@ class _Read(NamedTuple):
 class LineFolder:
     def __init__(self, device: wgpu.GPUDevice, lines: Lines, op: BinOp, request: Request) -> None:
         self._device, self.lines, self._request = device, lines, request
-        self._policy, form = _table.policy_of(device), lines.input.form
+        form = lines.input.form
         self.fold = fold_of(device, op, form.element, form.channels)
+        self._policy = _table.policy_for(device, form.code.conditions | self.fold.conditions)
         self.merge = merge_of(device, self._policy, self.fold, request)
 
     def slots(self, results: Any = None, states: Any = None) -> Slots:

@@ -32,8 +32,9 @@ def reduce_whole(
     device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request, result: Any = RESULT
 ) -> Recording:
     """One result for each channel."""
-    policy, form = _table.policy_of(device), input.form
+    form = input.form
     fold = fold_of(device, op, form.element, form.channels)
+    policy = _table.policy_for(device, form.code.conditions | fold.conditions)
     launch = choose_launch(device, policy, form, fold, request)
     tiling = launch.tiling.stretched(count_of(input), launch.fewest_tiles, launch.max_stretch)
     windows = tiles_of(input, in_source_order(tiling, input))

@@ -55,7 +55,8 @@ def scan_launch(
     """For lines of a known `length`, tiles are no longer than they need be."""
     longest = None if length is None else ceil_power_of_two(max(length, 2))
     fold = fold_of(device, _WRAPPING_SUM if op == ops.sum else op, form.element, form.channels)
-    return fold, choose_scan_launch(device, _table.policy_of(device), fold, request, longest)
+    policy = _table.policy_for(device, form.code.conditions | fold.conditions)
+    return fold, choose_scan_launch(device, policy, fold, request, longest)
 
 
 @cached_on_device
