@@ -96,6 +96,8 @@ def test_small_elements_and_int_of_others_are_exact_up_to_64_bits(rng, dtype):
         ("(a - b) / 2", "u4 u4", "f4"),
         ("np.uint32(a) * 31 + (b - 128)", "u1 u1", "u4"),
         ("a * np.uint32(2654435761)", "i4 i4", "u4"),
+        ("np.uint32(a) + (b > 0) * 5 * 2654435761", "f4 f4", "u4"),
+        ("(a + b) * 2654435761 >> 7", "i4 i4", "u4"),
     ],
 )
 def test_results_keep_32_bits_unless_they_need_more(text, dtypes, result):

@@ -160,8 +160,7 @@ def binary(builder: Builder, name: str, a: Value, b: Value) -> Value:
     wraps = operation in WRAPPING and _is_hashing(builder, name, a, b)
     if kind is not Kind.BOOL and not wraps and (exact := builder.exact(operation, a, b)):
         return exact
-    if wraps and any((span := span_of(each)) and span.preferred is Kind.U32 for each in (a, b)):
-        # As in NumPy, where what derives from an unsigned element gives way to a uint32.
+    if wraps and (_gives_way_to_uint32(a) or _gives_way_to_uint32(b)):
         kind = Kind.MODULAR
     elif kind is kind.signed and _result_is_unsigned(builder, name, kind.unsigned, a, b):
         kind = kind.unsigned
@@ -175,6 +174,14 @@ def _is_hashing(builder: Builder, name: str, a: Value, b: Value) -> bool:
     has_top_bit = any(2**31 <= (constant(each) or 0) < 2**32 for each in (a, b))
     mixes = name in ("add", "mul", "or_", "xor") and has_top_bit and Kind.I32 in shapes
     return mixes or Kind.MODULAR in shapes
+
+
+def _gives_way_to_uint32(value: Value) -> bool:
+    """Unsigned small integers do, as in NumPy, and so does whatever only its bounds made long."""
+    span = span_of(value)
+    if span is None or span.preferred is Kind.U64:
+        return False
+    return span.preferred is Kind.U32 or span.kind.is_long
 
 
 def _shift(builder: Builder, operation: str, value: Value, count: Value, common: Kind) -> Value:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from attrs import evolve, frozen
 
-from gpureduce.ir._front_end._arithmetic import binary, cast, compare
+from gpureduce.ir._front_end._arithmetic import binary, cast, compare, span_of
 from gpureduce.ir._front_end._builder import Builder
 from gpureduce.ir._front_end._spans import Span
 from gpureduce.ir._front_end._values import (
@@ -55,11 +55,19 @@ def counter_shape(builder: Builder, counter: Counter) -> Kind | Span:
     )
 
 
+def _short_of_stop(builder: Builder, count: Value) -> Value:
+    """The count reaches the stop, but the loop's variable does not."""
+    if not (span := span_of(count)):
+        return count
+    span = span.between(span.low, max(span.high - 1, span.low))
+    return assemble(span, iter([builder.read(count, span.kind)]))
+
+
 def range_counter(builder: Builder, bounds: Range) -> Counter:
     """Other steps than 1 count their trips beforehand, so that the last cannot wrap around."""
     start, stop, step = bounds.start, bounds.stop, bounds.step
     if constant(step) == 1:
-        return Counter(start, stop, lambda count: count)
+        return Counter(start, stop, functools.partial(_short_of_stop, builder))
 
     shape = shape_between(builder, start, stop, step)
     (kind,) = kinds_in(shape)
