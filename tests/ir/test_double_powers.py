@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 
-from tests.ir.support import NATIVE_AND_SOFT, elementwise
+from tests.ir.support import NATIVE_AND_SOFT, device, elementwise
+from tests.support import need_features
 
 
 @pytest.fixture(params=NATIVE_AND_SOFT)
 def assert_close(request):
+    need_features(device(), *request.param)
+
     def check(function, a, b, tolerance=2e-15):
         with np.errstate(all="ignore"):
             expected = function(a, b)

@@ -8,8 +8,8 @@ import pytest
 from gpureduce import ir
 from gpureduce.ir import Scalar
 from gpureduce.ir._core._operations import OPERATIONS
-from tests.ir.support import LONG, WIDE, awkward, on_both, pairs
-from tests.support import awkward_float64, random_values
+from tests.ir.support import LONG, WIDE, awkward, device, on_both, pairs
+from tests.support import awkward_float64, need_features, random_values
 
 ROUNDED = {"divide", "floor_divide", "sqrt", "hypot", "power", "cbrt", "logaddexp"}
 ROUNDED |= {"exp", "exp2", "expm1", "log", "log2", "log10", "log1p"}
@@ -71,9 +71,11 @@ def mismatches(name, a, b, computed, expected, close):
     ]
 
 
-@pytest.mark.parametrize(("type", "features"), on(WIDE, NUMBERS) + on(PLAIN, LONGS))
+@pytest.mark.parametrize("type", NUMBERS, ids=str)
 @pytest.mark.directx
-def test_device_agrees_with_numpy_on_every_operation(type, features):
+def test_device_agrees_with_numpy_on_every_operation(type):
+    if type in LONGS:
+        need_features(device(), *WIDE)
     a, b = pairs(awkward(type.dtype), awkward(type.dtype))
     if type.dtype.kind == "f" and not LONG:
         a, b = a[::4], b[::4]
@@ -82,7 +84,7 @@ def test_device_agrees_with_numpy_on_every_operation(type, features):
     a, b = np.concatenate([[a, b], more.astype(type.dtype)], axis=1)
     names = [name for name, operation in OPERATIONS.items() if type in operation.types]
     problems = []
-    for name, computed, expected in run_table(type, type, names, a, b, features):
+    for name, computed, expected in run_table(type, type, names, a, b, WIDE):
         close = np.zeros(len(a), bool)
         if type.dtype.kind == "f" and (name in ROUNDED or name in SINGLE_ONLY):
             tolerance = 3e-5 if type is Scalar.F32 else 1e-14
@@ -106,6 +108,7 @@ def test_device_agrees_with_numpy_on_every_operation(type, features):
 )
 @pytest.mark.directx
 def test_device_agrees_with_the_interpreter_on_every_conversion(source, features):
+    need_features(device(), *features)
     a = awkward(source.dtype)
     problems = []
     for stored in NUMBERS:
@@ -127,7 +130,8 @@ def of_any_size(rng, type, count):
 @pytest.mark.parametrize("type", LONGS, ids=str)
 @np.errstate(all="ignore")
 def test_soft_numbers_are_exact_wherever_the_host_s_are(rng, type):
-    a, b = (of_any_size(rng, type, 20_000 if LONG else 1000) for _ in "ab")
+    drawn = [of_any_size(rng, type, 20_000 if LONG else 500) for _ in "ab"]
+    a, b = np.concatenate([pairs(awkward(type.dtype), awkward(type.dtype)), drawn], axis=1)
     names = [name for name, operation in OPERATIONS.items() if type in operation.types]
     # Signalling NaNs make the host's fmin and fmax give NaN.
     if type is Scalar.F64:

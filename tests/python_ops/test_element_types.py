@@ -11,7 +11,7 @@ import pytest
 import gpureduce as gr
 from gpureduce import ir, ops
 from tests.ir.support import awkward
-from tests.support import LONG, make_texture, random_values
+from tests.support import LONG, make_texture, need_features, random_values
 
 HALVES = [np.float16, ml_dtypes.bfloat16]
 
@@ -109,6 +109,8 @@ def random_expression(rng, depth):
 @pytest.mark.parametrize("dtype", [bool, np.uint8, np.int8, np.uint16, np.int16, np.int64])
 @pytest.mark.directx
 def test_random_integer_expressions_are_exact(device, rng, dtype):
+    if dtype is np.int64:
+        need_features(device, "shader-int64")
     values = random_values(rng, np.int32 if dtype is np.int64 else dtype, 200).astype(dtype)
     values[:3] = 0, 1, 100
     for seed in range(60 if LONG else 3):

@@ -12,7 +12,7 @@ from gpureduce import ops
 from gpureduce.gpu._device import request_adapter
 from gpureduce.ir import global_id
 from gpureduce.testing import check_op
-from tests.support import make_texture, need_features, random_values
+from tests.support import make_texture, need_features, random_values, too_long_for_swiftshader
 
 
 @pytest.fixture(scope="module", params=[(), ("shader-int64",), ("shader-f64",)], ids=str)
@@ -32,9 +32,11 @@ def test_where_may_give_a_number(plain_device):
     assert gr.reduce(values, ops.count, where=lambda x: x, device=plain_device) == 2
 
 
-def test_counts_are_functions_arguments(lacking, rng):
+def test_counts_are_functions_arguments(plain_device, rng):
     labels = rng.integers(0, 9, 500, np.int32)
-    counts = gr.ReduceBuffer(gr.asarray(labels, device=lacking), ops.count, by=labels, groups=10)
+    counts = gr.ReduceBuffer(
+        gr.asarray(labels, device=plain_device), ops.count, by=labels, groups=10
+    )
     found = gr.reduce(counts, ops.sum, transform=lambda c: math.log1p(c))
     assert_allclose(found, np.log1p(np.bincount(labels)).sum(), 1e-15)
 
@@ -77,6 +79,7 @@ def test_operators(lacking, rng):
 
 
 def test_an_operator_of_exponentials(plain_device, rng):
+    too_long_for_swiftshader(plain_device)
     values = rng.normal(size=300) * 100
     found = gr.reduce(values, log_sum_exp, device=plain_device)
     assert_allclose(found, np.logaddexp.reduce(values), 1e-14)
