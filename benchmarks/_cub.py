@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 _SOURCE = Path(__file__).with_suffix(".cu")
-_SCRATCH_BYTES = 64 << 20
+_SCRATCH_BYTES = 320 << 20
 
 
 class Call(ctypes.Structure):

@@ -1,8 +1,7 @@
-"""GPU time of several inputs, labels and segments, beside PyTorch, CuPy and CUB."""
+"""GPU time of several inputs, tiles, lines and segments, beside PyTorch and CUB."""
 
 from __future__ import annotations
 
-import importlib
 from functools import partial
 from typing import Any
 
@@ -10,11 +9,7 @@ import numpy as np
 
 import gpureduce as gr
 from benchmarks._harness import UHD, Array, Bench, check
-from benchmarks._memory import working_bytes
 from gpureduce import ops
-
-_GROUPS = 576
-_MANY_GROUPS = 100_000
 
 
 def _two_inputs(bench: Bench, data: Array, frames: list[Any]) -> None:
@@ -35,54 +30,32 @@ def _two_inputs(bench: Bench, data: Array, frames: list[Any]) -> None:
     bench.compare("sum under an r8uint mask, 4K", us, bench.own("our sum", plain), 1.4)
 
 
-def _blobs(shape: tuple[int, ...], down: int, across: int) -> Array:
-    y, x, _ = np.indices(shape, sparse=True)
-    return (y * down // shape[0] * across + x * across // shape[1]).astype(np.uint32)
+def _tiles(bench: Bench, data: Array, frames: list[Any]) -> None:
+    width, height = (-(-length // 8) for length in bench.size(UHD))
+    plain = bench.own("our histogram", bench.gpu_us(gr.Histogram(frames[0], 256, (0, 1)), frames))
+    work = gr.Histogram(frames[0], 256, (0, 1), tile_size=(width, height))
+    want = np.histogram(data[:height, width : 2 * width], 256, (0, 1))[0]
+    check("a tile's histogram", work.reduce_sync().counts[0, 1], want)
+    bench.compare("256 bins for each of 8 × 8 tiles of 4K", bench.gpu_us(work, frames), plain, 2)
 
 
-def _scipy_mean(cupy: Any, values: Any, labels: Any) -> Any:
-    ndimage = importlib.import_module("cupyx.scipy.ndimage")
-    return ndimage.mean(values, labels, cupy.arange(_GROUPS))
-
-
-def _labels(bench: Bench, data: Array, frames: list[Any]) -> None:
-    def mean_us(op: gr.BinOp, labels: Array, groups: int) -> float:
-        textures = bench.textures(labels, "r32uint")
-        work = gr.ReduceTexture(frames[0], op, by=textures[0], groups=groups)
-        used = working_bytes(work)
-        got, counts = work.read_sync(), np.bincount(labels.ravel(), None, groups)
-        sums, found = np.bincount(labels.ravel(), data.ravel(), groups), counts > 0
-        means = got.mean if op is ops.stats else got if op is ops.mean else got / counts.clip(1)
-        check("means by label", means[found], sums[found] / counts[found], 1e-5)
-        memory[op, groups] = used
-        turns = [{"source": a, "by": b} for a, b in zip(frames, textures, strict=True)]
-        return bench.gpu_us(work, turns)
-
-    memory: dict[tuple[gr.BinOp, int], int] = {}
-    blobs, noise = _blobs(data.shape, 18, 32), bench.rng.integers(0, _GROUPS, data.shape, np.uint32)
-    for name, labels, limit in ("blobs", blobs, 0.2), ("noise", noise, 0.4):
-        peer = bench.eager_peer(
-            "torch.bincount",
-            lambda torch, x, weights: torch.bincount(x, weights, _GROUPS),
-            labels.ravel().view(np.int32),
-            data.ravel(),
+def _medians_of_lines(bench: Bench, data: Array, frames: list[Any]) -> None:
+    for name, axis, limit in ("rows", 1, 0.6), ("columns", 0, None):
+        work = gr.Quantiles(frames[0], 0.5, axis=axis, method="lower")
+        want = np.sort(data, axis).take((data.shape[axis] - 1) // 2, axis)
+        on_gpu, on_host = partial(_torch_median, axis), partial(np.median, axis=axis)
+        peer = bench.peer("torch.median", data, on_gpu, on_host)
+        bench.compare(
+            f"medians of the {name} of 4K", bench.checked_us(work, frames, want), peer, limit
         )
-        us = mean_us(ops.mean, labels, _GROUPS)
-        bench.compare(f"mean for each of 576 labels, 4K, {name}", us, peer, limit)
-    peer = bench.eager_peer("cupyx.scipy.ndimage.mean", _scipy_mean, data, blobs.view(np.int32))
-    bench.compare("stats for each of 576 blobs", mean_us(ops.stats, blobs, _GROUPS), peer, 1 / 30)
-    python_sum = gr.BinOp(combine=lambda a, b: a + b, identity=0.0)
-    bench.report("  a sum written in Python", mean_us(python_sum, blobs, _GROUPS))
-    many = _blobs(data.shape, 250, 400)
-    bench.report("  stats for each of 100,000 blobs", mean_us(ops.stats, many, _MANY_GROUPS))
-    for groups in _GROUPS, _MANY_GROUPS:
-        used, source = memory[ops.stats, groups] / 2**20, data.nbytes / 2**20
-        work = f"working memory of stats for {groups:,} labels"
-        bench.report(work, used, unit="MiB", peer="the source", theirs=source)
+
+
+def _torch_median(axis: int, torch: Any, x: Any) -> Any:
+    return torch.median(x, axis)
 
 
 def _segment_sums(offsets: Array, data: Array) -> Array:
-    return np.diff(np.append(0, data.cumsum(dtype=np.float64))[offsets])
+    return np.diff(np.pad(data.cumsum(dtype=np.float64), (1, 0))[offsets])
 
 
 def _segments(bench: Bench, data: Array) -> None:
@@ -112,5 +85,6 @@ def run(bench: Bench) -> None:
     data = bench.noise(UHD)
     frames = bench.textures(data, "r32float")
     _two_inputs(bench, data, frames)
-    _labels(bench, data, frames)
+    _tiles(bench, data[..., 0], frames)
+    _medians_of_lines(bench, data[..., 0], frames)
     _segments(bench, data.ravel())

@@ -44,6 +44,8 @@ class WrongResultError(Exception):
 
 def check(what: str, got: Any, want: Any, tolerance: float = 0.0) -> None:
     """`tolerance` is absolute."""
+    if np.array_equal(got, want):
+        return
     if np.shape(got) != np.shape(want) or not np.allclose(got, want, rtol=0, atol=tolerance):
         raise WrongResultError(f"{what}: got {got}, expected {want}")
 
@@ -148,6 +150,12 @@ class Bench:
         create = (device or self.device).create_buffer_with_data
         return [create(data=data, usage="STORAGE") for _ in range(self.copies(data))]
 
+    def expected(self, call: Callable[..., Any], *arrays: Array) -> Array:
+        """What NumPy's functions give. CuPy computes it where it can, which saves minutes."""
+        if self.cuda is None:
+            return np.asarray(call(*arrays))
+        return np.asarray(call(*map(self.cuda.cupy.asarray, arrays)).get())
+
     # Clocks, all in microseconds
 
     def gpu_us(self, work: Any, sources: Sequence[Any], *, own_pass: bool = False) -> float:
@@ -223,10 +231,10 @@ class Bench:
         data, cub = data.ravel(), self._cub
         if self.cuda is None or cub is None:
             return self.host_peer(data, on_host)
-        cupy, want = self.cuda.cupy, np.atleast_1d(on_host(data))
-        out = cupy.zeros(
-            max(data.size, want.size), np.float32 if want.dtype.kind == "f" else np.int32
-        )
+        cupy = self.cuda.cupy
+        want = self.expected(on_host, data).reshape(-1)
+        dtype = np.float32 if want.dtype.kind == "f" else np.int32
+        out = cupy.zeros(2 * data.size + want.size, np.uint64 if want.dtype == np.uint64 else dtype)
         other = cupy.asarray([0, 0] if offsets is None else offsets, np.int32)
         us = self.cuda.cupy_us(
             lambda _, x: cub.run(algorithm, x, out, other, count), data, self.copies(data)

@@ -19,6 +19,7 @@ from gpureduce.reducers._reduce_buffer import ReduceBuffer
 from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
 from gpureduce.reducers._scan import PrefixScan
 from gpureduce.reducers._select import Select
+from gpureduce.reducers._sort import Sort, Unique
 from gpureduce.reducers._top_k import TopK
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._sequence import Sequence
@@ -41,7 +42,9 @@ __all__ = [
     "ReduceTextureToBuffer",
     "Select",
     "Sequence",
+    "Sort",
     "TopK",
+    "Unique",
     "asarray",
     "default_device",
     "kernel",

@@ -51,7 +51,7 @@ def reduce(
             f"not {type(first).__name__}"
         )
     reducer, noun = _REDUCERS[kind.name]
-    if reducer is ReduceTexture and "tile_size" in properties:
+    if reducer is ReduceTexture and "tile_size" in properties and axis is None:
         reducer = ReduceTextureToBuffer
     properties |= {} if axis is None else {"axis": axis}
     known = [field.alias for field in attrs.fields(reducer) if field.kw_only]

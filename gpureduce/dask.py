@@ -11,10 +11,10 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._extras import require_extra
 from gpureduce.algorithms.binning._histogram import check_no_range
 from gpureduce.algorithms.binning._ranks import METHODS
+from gpureduce.groups._lowering import check_labelled
 from gpureduce.inputs._companions import MOST_GROUPS
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._weighted import weighted
-from gpureduce.reducers._grouping import check_labelled
+from gpureduce.ops._variants import weighted
 from gpureduce.reducers._histogram import check_bins, check_range
 from gpureduce.reducers._properties import check_operator
 from gpureduce.reducers._quantiles import check_fractions

@@ -82,3 +82,26 @@ fn to_level(x: Value) -> Key {
     @elif(VALUE_SOFT) return wide::add(to_key(x), wide::from_u32(x.words.y >> 31u));
     @else return to_key(x) - sign_mask(as_key(x));
 }
+
+// A key as an unsigned number in the same order, to be cut into digits. The low word is first.
+@if(VALUE_64) alias Unsigned = wide::Wide;
+@else alias Unsigned = u32;
+
+fn sign_bit() -> Unsigned {
+    @if(VALUE_UNSIGNED) return Unsigned();
+    @elif(VALUE_64) return Unsigned(0u, 0x80000000u);
+    @else return 0x80000000u;
+}
+
+fn to_unsigned(key: Key) -> Unsigned {
+    @if(VALUE_SOFT) return key ^ sign_bit();
+    @elif(VALUE_64) return wide::from_u64(bitcast<u64>(key)) ^ sign_bit();
+    @else return bitcast<u32>(key) ^ sign_bit();
+}
+
+fn from_unsigned(unsigned: Unsigned) -> Key {
+    let bits = unsigned ^ sign_bit();
+    @if(VALUE_SOFT) return bits;
+    @elif(VALUE_64) return bitcast<Key>((u64(bits.y) << 32u) | u64(bits.x));
+    @else return bitcast<Key>(bits);
+}

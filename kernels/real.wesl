@@ -27,6 +27,12 @@ fn one() -> Real {
     @else return 1.0;
 }
 
+fn greatest() -> Real {
+    @if(REAL_SOFT) return Real(Wide(0xffffffffu, 0x7fefffffu));
+    @elif(REAL_64) return bitcast<f64>(0x7feffffffffffffflu);
+    @else return 0x1.fffffep+127f;
+}
+
 fn power_of_two(exponent: i32) -> Real {
     return with_exponent_added(one(), exponent);
 }

@@ -19,6 +19,10 @@ fn from_i32(x: i32) -> Wide {
     return Wide(bitcast<u32>(x), bitcast<u32>(x >> 31u));
 }
 
+fn from_u64(x: u64) -> Wide {
+    return Wide(u32(x & 0xfffffffflu), u32(x >> 32u));
+}
+
 fn add(a: Wide, b: Wide) -> Wide {
     let low = a.x + b.x;
     return Wide(low, a.y + b.y + u32(low < a.x));

@@ -62,6 +62,7 @@ DEVICE_FOLDERS = {
     "reducers",
     "reliability",
     "scan",
+    "sort",
 }
 
 

@@ -20,6 +20,7 @@ LAYERS = [
     {"ops"},
     {"runtime"},
     {"inputs", "outputs"},
+    {"groups"},
     {"algorithms"},
     {"reducers"},
     {"_reduce"},

@@ -17,16 +17,16 @@ from gpureduce._dask._graph import Graph
 from gpureduce._dask._source import Reader, Source
 from gpureduce._errors import ArgumentError
 from gpureduce._reactive import reactive
-from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.binning._digits import KEY_BITS, Keys, count_digits, elements_of
 from gpureduce.algorithms.binning._ranks import Fractions, Method
+from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._element_function import element_function
 from gpureduce.ops._elements import DType, widened
 from gpureduce.ops._expressions import PythonExpression
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._recording import Recording, Result
 
 Array = np.ndarray[Any, Any]
 
@@ -53,7 +53,7 @@ def _most_bits(source: Source) -> int:
     """The width of a transformed element. Only a device could tell that of a WGSL expression."""
     dtype, transform = source.reader.dtypes["source"], source.choices["transform"]
     if isinstance(transform, PythonExpression):
-        dtype = element_function(transform.captured, (dtype,), True).result
+        dtype = element_function(transform.captured, (dtype,), "numbers", frozenset()).result
     elif transform is not None:
         return KEY_BITS
     return 8 * widened(dtype).itemsize
@@ -104,19 +104,19 @@ class _Digits(Reducer):
     job: _Job = attrs.field(kw_only=True)
     known: _Known | None = attrs.field(kw_only=True)
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
         dtype, known = widened(input.form.element), self.known
         prefixes = np.sort(known.prefixes) if known else np.zeros(1, np.uint64)
         prefix_bits = known.bits if known else 0
-        recording = count_digits(
-            self.device, input, prefixes, prefix_bits, self.job.digit_bits(dtype)
-        )
+        result = count_digits(recording, input, prefixes, prefix_bits, self.job.digit_bits(dtype))
 
         def sparse(table: Array) -> _Counts:
             cells = np.flatnonzero(table)
             return _Counts(dtype, table.shape, cells, table.flat[cells].astype(np.int64))
 
-        return attrs.evolve(recording, layout=attrs.evolve(recording.layout, decoder=sparse))
+        return result.decoded_by(lambda _: sparse)
 
 
 def _count(job: _Job, known: _Known | None, box: Box, chunks: list[Any]) -> Any:

@@ -16,8 +16,6 @@ from gpureduce._dask._source import Reader, Source
 from gpureduce.algorithms._lines import Indexing
 from gpureduce.inputs._companions import count_groups
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._definitions import BuiltIn, Definition
-from gpureduce.ops._fuse import _Fused
 from gpureduce.reducers._reduce_host import Bytes, ReduceHost
 
 # The number of groups, the task that finds it, or None if there are no labels.
@@ -37,7 +35,7 @@ def add_reduction(
     graph: Graph, source: Source, op: BinOp, axes: Axes, keepdims: bool, groups: Groups
 ) -> TaskRef:
     # The kernel for labels takes a chunk's indices to be consecutive, which matters to argmax.
-    if not op.commutative or (groups is not None and _may_read_index(op._definition)):
+    if not op.commutative or (groups is not None and op._definition.traits.reads_index):
         source = source.in_order(axes)
     job = graph.shared(_Job(source.reader, op, axes, keepdims))
     lines = defaultdict(list)
@@ -52,12 +50,6 @@ def add_reduction(
     ]
     boxes = tuple(axes.kept(line[0][0]) for line in lines.values())
     return graph.add(_assemble, job, boxes, results, groups)
-
-
-def _may_read_index(definition: Definition) -> bool:
-    if isinstance(definition, _Fused):
-        return any(_may_read_index(part) for _, part in definition.parts)
-    return not isinstance(definition, BuiltIn) or definition.module.startswith("arg")
 
 
 # What follows runs on the workers.

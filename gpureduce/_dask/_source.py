@@ -15,10 +15,10 @@ from gpureduce._axes import Axes
 from gpureduce._boxes import Box, box_shape, run_shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.inputs._companions import check_dtype
+from gpureduce.inputs._foreign import dask_array_in
 from gpureduce.inputs._host import (
+    HostArray,
     check_chunk,
-    check_chunk_sizes,
-    dask_array_in,
     host_array,
     is_host_array,
     native_dtype,
@@ -66,17 +66,16 @@ class Source:
         cls, given: Any, instead: str, skip: Any, where: Any, transform: Any, **companions: Any
     ) -> Source:
         """`instead` names what to call for an array that is not Dask's, for the error message."""
-        if (array := dask_array_in(given)) is None:
+        if dask_array_in(given) is None:
             raise ArgumentTypeError(
                 f"array must be a Dask array, not {type(given).__name__}; {instead} takes other "
                 "arrays"
             )
-        check_chunk_sizes(array)
-        native_dtype(array.dtype)
+        source = host_array(given)
         if is_host_array(where) and not np.isscalar(where):
             companions["where"], where = where, None
         arrays = {
-            name: _companion(name, each, array)
+            name: _companion(name, each, source)
             for name, each in companions.items()
             if each is not None
         }
@@ -86,7 +85,7 @@ class Source:
             "where": None if where is None else expression_of(where, "where"),
             "transform": None if transform is None else expression_of(transform, "transform"),
         }
-        return cls({"source": array, **arrays}, choices)
+        return cls({"source": source.data, **arrays}, choices)
 
     @property
     def array(self) -> Any:
@@ -122,20 +121,20 @@ class Source:
         ]
 
 
-def _companion(name: str, given: Any, source: Any) -> Any:
+def _companion(name: str, given: Any, source: HostArray) -> Any:
     if not is_host_array(given):
         raise ArgumentTypeError(
             f"{name} must be a Dask array or a host array, not {type(given).__name__}"
         )
-    array = host_array(given)
+    array, chunks = host_array(given).aligned_with(source, name), source.data.chunks
     if array.shape != source.shape:
         raise ArgumentError(
             f"{name} must have the source's shape, {source.shape}, not {array.shape}"
         )
     check_dtype(name, array.dtype)
     if dask_array_in(array.data) is None:
-        return dask.array.from_array(array.data, source.chunks, name=False)  # type: ignore[no-untyped-call]
+        return dask.array.from_array(array.data, chunks, name=False)  # type: ignore[no-untyped-call]
     # Dask leaves an array with no elements as it is cut.
     if not array.size:
-        return dask.array.empty(array.shape, dtype=array.dtype, chunks=source.chunks)
-    return array.data.rechunk(source.chunks)
+        return dask.array.empty(array.shape, dtype=array.dtype, chunks=chunks)
+    return array.data.rechunk(chunks)

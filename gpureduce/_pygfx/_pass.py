@@ -14,7 +14,6 @@ from pygfx.renderers.wgpu import CopyPass
 from gpureduce._checks import boolean, one_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce.gpu._loops import running_loop
-from gpureduce.inputs._described import Described
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._reduce_texture import ReduceTexture
 from gpureduce.runtime._node import check_recorder
@@ -35,10 +34,6 @@ class _Target:
                 "this ReducePass has seen no frame yet; put it in renderer.effect_passes and render"
             )
         return self.texture
-
-    def _describe(self) -> Described:
-        # A canvas may shrink at any time, and the frame must go on.
-        return Described(self(), {"clips_region": True})
 
 
 class ReducePass(CopyPass):  # type: ignore[misc]

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gpureduce.inputs._texture_parts import Region
+from gpureduce.inputs._texture_parts import Region, clipped
 
 # In texels. Most tiles are at least this large, so the padding adds few tiles.
 _STEP = 64
@@ -26,11 +26,11 @@ class PaddedRegion(NamedTuple):
 
 
 def padded(region: Region | None, size: tuple[int, int] | None) -> Region | None:
-    """A region that is empty, or that is not known to fit the texture, is left as it is."""
+    """A region that is empty, or on a texture whose size is not known, is left as it is."""
     if region is None or size is None:
         return region
-    (x, y, width, height), (right, bottom) = region, size
-    if not (0 < width <= right - x and 0 < height <= bottom - y):
+    (*_, width, height), (right, bottom) = clipped(region, *size), size
+    if not (width and height):
         return region
     return PaddedRegion(
         0, 0, min(width + -width % _STEP, right), min(height + -height % _STEP, bottom)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Any
 
 import attrs
 import wgpu
@@ -16,8 +17,11 @@ from gpureduce.inputs._input import channel_code
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import DType
 from gpureduce.ops._instance import Instance
+from gpureduce.ops._traits import Traits
+from gpureduce.outputs._slots import Column, Slots
 from gpureduce.policy._table import Shape, Size
-from gpureduce.runtime._recording import Scratch, check_bindable
+from gpureduce.runtime._proxies import Persistent, Scratch
+from gpureduce.runtime._recording import Recording, Result, check_bindable
 from gpureduce.runtime._results import Layout, layout_of
 from gpureduce.wesl import Array
 
@@ -44,12 +48,12 @@ class Fold:
         return not self.op.commutative
 
     @property
-    def only_arithmetic(self) -> bool:
-        return self.op._definition.only_arithmetic
+    def traits(self) -> Traits:
+        return self.op._definition.traits
 
     @property
-    def conditions(self) -> frozenset[str]:
-        return self.instance.code.conditions
+    def only_arithmetic(self) -> bool:
+        return self.traits.only_arithmetic
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -61,10 +65,33 @@ class Fold:
         """The size of a state in a buffer."""
         return 4 * self.state_words
 
-    @property
-    def slot_sizes(self) -> tuple[int, int]:
-        """The bytes of the results for all channels, and of a state."""
-        return self.layout.dtype.itemsize * self.channels, self.stored_bytes
+    @functools.cached_property
+    def host_layout(self) -> Layout | None:
+        return layout_of(self.instance.host_result) if self.instance.host_result else None
+
+    def output(
+        self, recording: Recording, shape: tuple[int, ...], remedy: str | None = None
+    ) -> Result:
+        """Room for results of this shape. See `Recording.output`."""
+        result = recording.output(self.layout.shaped(shape), remedy)
+        if self.host_layout is None:
+            return result
+        return attrs.evolve(
+            result, for_host=recording.output(self.host_layout.shaped(shape), remedy)
+        )
+
+    def slots(self, result: Result | None = None, states: Any = None) -> Slots:
+        columns = [
+            Column(each.buffer, each.layout.dtype.itemsize * self.channels)
+            if each
+            else Column(None, 0)
+            for each in (result, result and result.for_host)
+        ]
+        return Slots(columns[0], columns[1], Column(states, self.stored_bytes))
+
+    def states(self, recording: Recording, count: int, remedy: str = FEWER_TILES) -> Scratch:
+        """Room for states that a later dispatch reads."""
+        return recording.scratch(count * self.stored_bytes, "the partial results", remedy)
 
     def words(self, package: str, **functions: tuple[tuple[str, str], ...]) -> Code:
         """A package that moves states as words. See `packed_words`."""
@@ -92,33 +119,34 @@ class Fold:
         manner = channel_code(self.channels) | flags(
             ONLY_ARITHMETIC=self.only_arithmetic, BULKY=self.instance.is_bulky
         )
+        if host_result := self.instance.host_result:
+            write_word = "gpureduce::outputs::slots::write_host_word"
+            results |= laid_out_words("host_words", host_result, "op::ForHost", write_word)
+            results |= flags("HOST_RESULTS")
         return self.instance.code | manner | state_words | results
 
     def suited(self, shape: Shape) -> Shape:
         """A bulky operator gets few copies of its code, since each is slow to compile."""
         return attrs.evolve(shape, batch=1, unmasked=None) if self.instance.is_bulky else shape
 
-    def mailbox(self, device: wgpu.GPUDevice, slots: int, key: object = None) -> Scratch:
+    def mailbox(self, device: wgpu.GPUDevice, slots: int, key: object = None) -> Persistent:
         """The buffer of fold/mailbox.wesl. Its tags outlive a run, so each layout has its own."""
-        rows = self.state_words + ceil_div(self.state_words, 31)
-        return partials(device, 4 * rows * slots, ("mailbox", rows, key))
+        rows, what = self.state_words + ceil_div(self.state_words, 31) + 1, "the partial results"
+        size = check_bindable(device, 4 * rows * slots, what, FEWER_TILES)
+        return Persistent(what, size, ("mailbox", rows, key))
 
 
 @cached_on_device
 def fold_of(device: wgpu.GPUDevice, op: BinOp, element: DType, channels: int) -> Fold:
     instance = op._instance(element, device)
     state = Array(instance.accumulator, channels)
-    # A state that fits no workgroup is refused by its size, without counting its words.
     if state.size > _LARGEST_STATE:
-        return Fold(op, element, instance, channels, state.size, state.size // 4, False)
+        raise ArgumentError(
+            f"an accumulator of {state.size:,} bytes exceeds any device's workgroup memory; use a "
+            "smaller accumulator"
+        )
     holds_bool = instance.is_bool or any(each.name == "bool" for _, each, _ in scalars_of(state))
     return Fold(op, element, instance, channels, state.size, word_count(state), holds_bool)
-
-
-def partials(device: wgpu.GPUDevice, size: int, key: object) -> Scratch:
-    """A buffer for states that a later dispatch reads."""
-    what = "the partial results"
-    return Scratch(what, check_bindable(device, size, what, FEWER_TILES), key)
 
 
 @attrs.frozen

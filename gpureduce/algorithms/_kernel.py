@@ -13,7 +13,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.algorithms._copy import Staged, stage
+from gpureduce.algorithms._staging import Staged, stage
 from gpureduce.gpu._captured import stored_param
 from gpureduce.gpu._code import Code
 from gpureduce.gpu._device import binding_limit
@@ -30,7 +30,8 @@ from gpureduce.ir._grid import Size, as_triple, workgroup_size_for
 from gpureduce.ir._param import default_type
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures, arrays_in
-from gpureduce.runtime._recording import Dispatch, Kernel, Recording, Scratch
+from gpureduce.runtime._proxies import Scratch
+from gpureduce.runtime._recording import Dispatch, Kernel, Recording
 from gpureduce.runtime._view import View, check_numbers
 from gpureduce.wesl._sources import SourceText
 
@@ -75,13 +76,16 @@ class Launch:
         return stage(self.device, self.buffers, writes, also_read, allocate)
 
     def recording(self) -> Recording:
+        recording = Recording(self.device)
         if 0 in self.threads:
-            return Recording([], spares=(self.kernel,))
-        slices, before, after = self.staged(lambda number, size: Scratch("a copy", size, number))
+            recording.spares.append(self.kernel)
+            return recording
+        slices, before, after = self.staged(lambda number, size: Scratch(size))
         uniforms = self.shader.pack(self.threads, self.scalars)
         resources: dict[str, Any] = dict(zip(self.shader.names, slices, strict=True))
         resources["uniforms"] = uniforms + bytes(-len(uniforms) % 16)
-        return Recording([*before, Dispatch(self.kernel, resources, self.workgroups), *after])
+        recording.dispatches += [*before, Dispatch(self.kernel, resources, self.workgroups), *after]
+        return recording.finish()
 
 
 def kernel_launch(call: Call, captures: Captures) -> Launch:

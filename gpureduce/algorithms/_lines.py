@@ -23,9 +23,9 @@ from gpureduce._boxes import (
     without_carries,
 )
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._grouping import Along, InBoxes
 from gpureduce.algorithms._tiling import check_in_rows
 from gpureduce.gpu._code import Code, flags, mounted
+from gpureduce.groups._kinds import Along, InBoxes
 from gpureduce.inputs._input import Input, Window
 
 # GPUs store textures in small rectangles, most of which a workgroup on one row would waste.
@@ -81,13 +81,9 @@ class Lines:
 
     @staticmethod
     def of(input: Input, grouping: Along | InBoxes) -> Lines:
-        if input.is_ragged:
-            raise ArgumentError("the textures of a list must have one size, to have axes")
         if isinstance(grouping, InBoxes):
             return Boxes(input, grouping)
-        if input.samples > 1:
-            raise ArgumentError("axis cannot apply to a multisampled texture; resolve it first")
-        axes = Axes.of(input.shape, grouping.axis).with_kept_axis(input.planes)
+        axes = grouping.axes.with_kept_axis(input.planes)
         return (ImageLines if input.form.is_image else Lines)(input, axes)
 
     @property
@@ -201,16 +197,24 @@ class Boxes(ImageLines):
     """Each line is a box of an image. Indices count through the whole image, not the box."""
 
     def __init__(self, input: Input, boxes: InBoxes) -> None:
-        self._size = (*boxes.size[:-1], boxes.size[-1] * input.samples, 1)
-        pairs = zip(input.extents, self._size, strict=True)
-        grid = tuple(
-            max(n // b, min(n, 1)) if boxes.stretches else ceil_div(n, b) for n, b in pairs
-        )
+        self._size, grid = (*boxes.size, 1), (*boxes.grid, 1)
         indexing = Indexing(0, row_major_steps(input.extents))
         if input.most >= math.prod(input.extents):
             most = math.prod(grid)
         elif all(grid):
-            most = input.most // math.prod(map(min, self._size, input.extents))
+            # The boxes of one window lie within so many rows of the grid.
+            largest = [
+                max(b, n - (g - 1) * b)
+                for b, g, n in zip(self._size, grid, input.extents, strict=True)
+            ]
+            axis = next(k for k in range(len(grid)) if largest[k] > 1 or k == len(grid) - 2)
+            span = min(largest[axis], input.extents[axis]) * math.prod(input.extents[axis + 1 :])
+            if span > input.most and not input.is_packed:
+                raise ArgumentError(
+                    "a row of tiles is too large for one binding; use smaller tiles"
+                )
+            most = input.most // math.prod(map(min, largest, input.extents))
+            most = most if input.is_packed else input.most // span * math.prod(grid[axis + 1 :])
         else:
             most = 1
         super().__init__(input, Axes.of(grid, ()), indexing, max(most, 1))

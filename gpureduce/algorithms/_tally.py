@@ -6,18 +6,15 @@ See `kernels/tally/job.wesl` for tables and cells, and `kernels/tally/table.wesl
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._axes import Axes
-from gpureduce._boxes import Shape, ceil_div, ceil_power_of_two, floor_power_of_two
+from gpureduce._boxes import ceil_div, ceil_power_of_two, floor_power_of_two
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._grouping import Along, ByLabel, Grouping
-from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms._tiling import (
     Tiling,
     WindowKernels,
@@ -30,24 +27,19 @@ from gpureduce.gpu._code import Code, constants, flags
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Form, Input
-from gpureduce.inputs._selection import Selection
 from gpureduce.ops._elements import DType, value_code, widened
-from gpureduce.policy import _table
 from gpureduce.policy._table import Policy
-from gpureduce.runtime._recording import (
-    Constant,
-    Dispatch,
-    Kernel,
-    Scratch,
-    check_bindable,
-    split_grid,
-)
+from gpureduce.runtime._proxies import Constant, Persistent, Scratch
+from gpureduce.runtime._recording import Kernel, Recording, check_bindable, split_grid
 
 # Counts are 32-bit.
 MAX_ELEMENTS = (1 << 32) - 1
 FEWER_CELLS = "ask for fewer bins, quantiles, groups or components"
 _MOST_SLOT_BYTES = 32 << 10
 _CACHE_BYTES = 16 << 10
+# Atomics on neighbouring words queue up, so a small table keeps each cell's words together. A large
+# one has a plane for each word instead, since most words of a sum are zero in all cells.
+_MOST_CELLS_IN_ROWS = 1 << 15
 # See tally/job.wesl. Without copies, 256 bins of a 4K image took 43% longer on an H200.
 _SPREAD_COPIES = 8
 # The workgroup size of the kernels that have a thread for each bin or quantile.
@@ -62,7 +54,7 @@ class Cells:
 
     count: int
     words: int = 1
-    # "TALLY_SUMS" or "TALLY_WITNESS", if there are more words than the count.
+    # "TALLY_SUMS", "TALLY_WITNESS" or "TALLY_MAXIMA", if there are more words than the count.
     extra: str | None = None
     # Workgroup memory that the tallier needs beside each slot, unless slots are a cache.
     side_bytes: int = 0
@@ -179,21 +171,21 @@ class Tally:
 
     def __init__(
         self,
-        device: wgpu.GPUDevice,
+        recording: Recording,
         input: Input,
         cells: Cells,
         tallier: Code,
         groups: int | None,
         root: str = "tally/tiles.wesl",
     ) -> None:
-        self._device, self._input = device, input
+        self._recording, self._input = recording, input
+        device, policy = recording.device, recording.policy_for(input.form.code, tallier)
         self.channels = input.numbers * (1 if groups is None else groups)
         is_grouped = groups is not None
         wanted = cells.count * (self.channels if is_grouped else input.form.channels)
         slots, is_cached = _slots_for(device, cells, wanted)
         if cells.is_constant and not (is_cached or is_grouped):
             slots = wanted
-        policy = _table.policy_for(device, input.form.code.conditions)
         self._stage = stage = _stage(
             device,
             policy,
@@ -212,12 +204,15 @@ class Tally:
         self.tiles = count_tiles(self._windows)
         self.threads = self.tiles * self._tiling.threads
         copy_words = self.channels * cells.count * cells.words
+        has_planes = self.channels * cells.count > _MOST_CELLS_IN_ROWS
         self._job: dict[str, Any] = {
             "groups": groups or 0,
             "channels": self.channels,
             "trips": self._tiling.trips,
             "lines": input.planes,
             "channel_cells": cells.count,
+            "cell_step": 1 if has_planes else cells.words,
+            "word_step": self.channels * cells.count if has_planes else 1,
             "copy_words": copy_words,
             "tiles": self.tiles,
             "first_number": 0,
@@ -226,66 +221,45 @@ class Tally:
         self._table_bytes = 4 * stage.copies * copy_words
 
     @property
-    def _table(self) -> Scratch:
+    def _table(self) -> Persistent:
         """It needs no clearing, since the kernel that drains it leaves zeros."""
-        return self.scratch("the tallies", self._table_bytes)
+        return Persistent("the tallies", self.checked_size("the tallies", self._table_bytes))
 
-    def read(self, resources: Mapping[str, Any]) -> Iterator[Dispatch]:
+    def read(self, resources: Mapping[str, Any]) -> None:
         """One read of the whole input. `resources` are the tallier's."""
         first = 0
         for window in self._windows:
             kernel = self._stage.kernels.for_window(window)
             across, down, deep = window.grid
             job = {"first_number": first, "tile_steps": (1, across, across * down)}
-            yield from self._dispatches(
-                kernel, {**window.resources, **resources}, window.grid, **job
-            )
+            self._dispatch(kernel, {**window.resources, **resources}, window.grid, **job)
             first += across * down * deep
 
-    def then(
-        self, root: str, code: Code, resources: Mapping[str, Any], grid: Grid
-    ) -> Iterator[Dispatch]:
-        """A kernel that works on what was tallied."""
-        return self._dispatches(
-            _item_kernel(self._device, self._stage, root, code), resources, grid
-        )
+    def then(self, root: str, code: Code, resources: Mapping[str, Any], grid: Grid) -> None:
+        """Runs a kernel that works on what was tallied."""
+        kernel = _item_kernel(self._recording.device, self._stage, root, code)
+        self._dispatch(kernel, resources, grid)
 
-    def _dispatches(
+    def _dispatch(
         self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid, **job: Any
-    ) -> Iterator[Dispatch]:
-        for first, part in split_grid(self._device, grid):
+    ) -> None:
+        for first, part in split_grid(self._recording.device, grid):
             own = {"tally_table": self._table, "tally_job": self._job | job | {"first_tile": first}}
-            yield Dispatch(kernel, {**resources, **own}, part)
+            self._recording.dispatch(kernel, {**resources, **own}, part)
 
     def grid(self, items: int) -> Grid:
         """The grid for `then` that has a thread for each of `items` things in each channel."""
         return ceil_div(items * self.channels, _ITEM_THREADS), 1, 1
 
     def checked_size(self, what: str, size: int) -> int:
-        return check_bindable(self._device, size, what, FEWER_CELLS)
+        return check_bindable(self._recording.device, size, what, FEWER_CELLS)
 
-    def scratch(self, what: str, size: int, key: object = None) -> Scratch:
-        return Scratch(what, self.checked_size(what, size), key)
+    def scratch(self, what: str, size: int) -> Scratch:
+        return self._recording.scratch(size, what, FEWER_CELLS)
 
     def constant(self, row: np.ndarray[Any, Any], repeats: int = 1) -> Constant:
         self.checked_size("the parameters", row.nbytes * repeats)
         return Constant(row.tobytes() * repeats)
-
-
-def labelled(
-    device: wgpu.GPUDevice, input: Selection, grouping: Grouping
-) -> tuple[Selection, Shape, int | None]:
-    """The input with a label for each element, the shape of the results, and how many groups."""
-    if isinstance(grouping, ByLabel):
-        return input, (grouping.groups, *input.channel_shape), grouping.groups
-    if not isinstance(grouping, Along):
-        return input, input.channel_shape, None
-    axes = Axes.of(input.shape, grouping.axis)
-    shape = (*axes.result_shape(grouping.keepdims), *input.channel_shape)
-    if all(axes.is_reduced):
-        return input, shape, None
-    Lines.of(input, grouping)  # Refuses a source that has no axes.
-    return input.beside(device, grouping.labels(input.shape)), shape, axes.results
 
 
 def check_countable(count: int) -> int:

@@ -123,6 +123,7 @@ class Tiles(NamedTuple):
     # Its first element's index, and how many there are from that to its last.
     first: int = 0
     length: int = 0
+    window: Window | None = None
 
 
 class WindowKernels(NamedTuple):
@@ -191,7 +192,26 @@ def tiles_along(input: Input, window: Window, first: int, tiling: Tiling, from_q
         "first_index": divmod(first, INDEX_RANGE)[::-1],
     }
     grid = max(ceil_div(lead + length, tile), 1), math.prod(window.axes.kept(shape)), 1
-    return Tiles({"run": walk, **placed.named("source")}, grid, placed.is_nested, first, length)
+    return Tiles(
+        {"run": walk, **placed.named("source")}, grid, placed.is_nested, first, length, window
+    )
+
+
+def in_rows(window: Tiles, tiling: Tiling, rows: int | None = None, first_row: int = 0) -> Tiles:
+    """Recuts an image's window for walks/rows.wesl. A run of tiles covers `rows` rows, or all."""
+    image = window.resources["image"]
+    width, height = image["size"]
+    tile_quads = tiling.capacity // 4
+    run_quads = ceil_div(width, 4) * (rows or height * window.grid[2])
+    walk = {
+        "size": (width, height or 1),
+        "first_row": first_row,
+        "run_quads": run_quads,
+        "row_quads": ceil_div(width, 4) or 1,
+        "tile_quads": tile_quads,
+    }
+    resources = {**window.resources, "rows": image | walk}
+    return window._replace(resources=resources, grid=(ceil_div(run_quads, tile_quads) or 1, 1, 1))
 
 
 def in_source_order(tiling: Tiling, input: Input) -> Tiling:
@@ -239,4 +259,6 @@ def _image_tiles(input: Input, tiling: Tiling, most: int) -> Iterator[Tiles]:
             }
             grid = ceil_div(width, tile[0]) or 1, ceil_div(height, tile[1]) or 1, layers or 1
             resources = {"image": walk, **input.place(Window(box)).named("source")}
-            yield Tiles(resources, grid, False, first, origin + box_end(box, steps) + 1 - first)
+            yield Tiles(
+                resources, grid, False, first, origin + box_end(box, steps) + 1 - first, Window(box)
+            )

@@ -15,16 +15,7 @@ from gpureduce.tensors import Tensor
 from gpureduce.tensors._contents import Array
 
 _MOST_BINS = 256
-_SCALE_STEP = 32
 _FLOAT64_BITS = 53
-# Unlike a transform, this works on a device that lacks float64.
-_SCALED_STATS = """import gpureduce::element::Value;
-import gpureduce::ops::{stats, stats::{combine, finish, identity}};
-import gpureduce::real::{multiply, power_of_two};
-fn lift(x: Value, index: u32) -> stats::Acc {
-    return stats::lift(multiply(x, power_of_two(%d)), index);
-}
-"""
 
 
 @attrs.frozen
@@ -62,7 +53,6 @@ def measure(
         skip="nonfinite",
         _progress=lambda done: progress(done / (size or 1) / steps),
     )
-    stats = _without_overflow(stats, data)
     count, values, histogram = int(stats.count), [None] * len(quantiles), None
     if count and quantiles:
         with gr.Quantiles(data, list(quantiles), skip="nonfinite") as selector:
@@ -84,20 +74,6 @@ def measure(
         dict(zip(quantiles, values, strict=True)),
         histogram,
     )
-
-
-def _without_overflow(stats: Any, data: Tensor) -> Any:
-    """Squares of very large or very small floats leave the type's range, so those are scaled."""
-    if not stats.count or not isinstance(stats.max, np.floating):
-        return stats
-    _, exponent = math.frexp(max(-stats.min, stats.max))
-    # Few distinct scales, since each is a shader.
-    most = np.finfo(stats.max.dtype).maxexp - _SCALE_STEP
-    shift = max(-most, min(int(exponent / _SCALE_STEP) * _SCALE_STEP, most))
-    if not shift:
-        return stats
-    scaled = gr.reduce(data, gr.BinOp.from_wesl(_SCALED_STATS % -shift), skip="nonfinite")
-    return stats._replace(mean=np.ldexp(scaled.mean, shift), std=np.ldexp(scaled.std, shift))
 
 
 def _bins(low: np.generic, high: np.generic) -> tuple[int, tuple[float, float] | None]:

@@ -127,12 +127,19 @@ def renamed(code: Code, old: str, new: str) -> Code:
     return attrs.evolve(code, modules=tuple(modules))
 
 
-def generated(name: str, text: str, params: tuple[Param, ...] = ()) -> Code:
-    return Code(modules=(Module(name, SourceText(text, f"<generated {name}>"), params),))
+def generated(
+    name: str, text: str, params: tuple[Param, ...] = (), scope: Code | None = None
+) -> Code:
+    return Code(modules=(Module(name, SourceText(text, f"<generated {name}>"), params, scope),))
 
 
 @functools.lru_cache(maxsize=512)
-def link_kernel(root: SourceText, code: Code, root_params: tuple[Param, ...] = ()) -> Program:
+def link_kernel(
+    root: SourceText,
+    code: Code,
+    root_params: tuple[Param, ...] = (),
+    entry_point: str | None = None,
+) -> Program:
     """`root_params` are those of a root that holds its parameters' words itself."""
     before_slow_step()
     packages: dict[str, Sources] = {}
@@ -161,4 +168,5 @@ def link_kernel(root: SourceText, code: Code, root_params: tuple[Param, ...] = (
         conditions=dict.fromkeys(code.conditions, True),
         constants={**dict(code.constants), "PARAM_VECTORS": -(-first_param // 4)},
         packages={**packages, "gpureduce": LIBRARY},
+        entry_point=entry_point,
     )

@@ -23,6 +23,7 @@ _NULL = ffi.NULL
 _set_pipeline = lib.wgpuComputePassEncoderSetPipeline
 _set_bind_group = lib.wgpuComputePassEncoderSetBindGroup
 _dispatch = lib.wgpuComputePassEncoderDispatchWorkgroups
+_dispatch_indirect = lib.wgpuComputePassEncoderDispatchWorkgroupsIndirect
 _PASS_METHODS = "set_pipeline", "set_bind_group", "dispatch_workgroups"
 _OWN_METHODS = tuple(getattr(GPUComputePassEncoder, name) for name in _PASS_METHODS)
 
@@ -38,7 +39,8 @@ class Slice(NamedTuple):
 class BoundDispatch(NamedTuple):
     pipeline: wgpu.GPUComputePipeline
     bind_group: wgpu.GPUBindGroup
-    grid: Grid
+    # For an indirect dispatch, the bytes that hold the grid.
+    grid: Grid | Slice
 
 
 @functools.lru_cache(maxsize=256)
@@ -68,11 +70,14 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Sequence[BoundD
 
 
 def _record(handle: Any, dispatches: Iterable[BoundDispatch], current: Any = None) -> None:
-    for pipeline, bind_group, (x, y, z) in dispatches:
+    for pipeline, bind_group, grid in dispatches:
         if pipeline is not current:
             _set_pipeline(handle, (current := pipeline)._internal)
         _set_bind_group(handle, 0, bind_group._internal, 0, _NULL)
-        _dispatch(handle, x, y, z)
+        if type(grid) is Slice:
+            _dispatch_indirect(handle, grid.buffer._internal, grid.offset)
+        else:
+            _dispatch(handle, *grid)
 
 
 def dispatch_at(

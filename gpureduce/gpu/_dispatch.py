@@ -26,7 +26,10 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Sequence[BoundD
     for pipeline, bind_group, grid in dispatches:
         compute_pass.set_pipeline(pipeline)
         compute_pass.set_bind_group(0, bind_group)
-        compute_pass.dispatch_workgroups(*grid)
+        if type(grid) is Slice:
+            compute_pass.dispatch_workgroups_indirect(grid.buffer, grid.offset)
+        else:
+            compute_pass.dispatch_workgroups(*grid)
 
 
 def record_pass(
@@ -42,7 +45,7 @@ def record_pass(
 
 
 def bind(
-    device: wgpu.GPUDevice, pipeline: Pipeline, resources: Mapping[str, Any], grid: Grid
+    device: wgpu.GPUDevice, pipeline: Pipeline, resources: Mapping[str, Any], grid: Grid | Slice
 ) -> BoundDispatch:
     """`resources` go by the names of the shader's variables. Those that it lacks are ignored.
 

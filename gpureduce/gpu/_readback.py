@@ -128,6 +128,48 @@ class Staging(HostBuffer):
         return self._map.take()
 
 
+class CountedStaging(Staging):
+    """For a large buffer that ends with the count of its rows that are filled.
+
+    `buffer` is a copy on the GPU. Its count comes to the host first, and then only so many rows.
+    """
+
+    def __init__(self, device: wgpu.GPUDevice, size: int, row_bytes: int) -> None:
+        check_running(device)
+        usage = wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+        self.buffer = _direct.create_buffer(device, size, usage, "readback")
+        self.size, self.is_worth_keeping = size, False
+        self._device, self._row_bytes, self._lock = device, row_bytes, threading.RLock()
+        self._step, self._count = Staging(device, 4), b""
+
+    def request(self) -> None:
+        self._step.copy_from(self.buffer, self.size - 4)
+
+    def is_ready(self) -> bool:
+        with self._lock:
+            if not self._count and self._step.is_ready():
+                count = bytes(self._step.take())
+                size = int.from_bytes(count, "little") * self._row_bytes
+                self._step = Staging(self._device, min(size + -size % 4 + 4, self.size))
+                self._step.copy_from(self.buffer)
+                self._count = count
+            return bool(self._count) and self._step.is_ready()
+
+    def take(self) -> bytearray:
+        """The filled rows, with their count in the last word."""
+        self.wait()
+        data = self._step.take()
+        data[-4:] = self._count
+        return data
+
+
+def staging_for(device: wgpu.GPUDevice, size: int, row_bytes: int = 0) -> Staging:
+    """Give `row_bytes` for a buffer that ends with the count of its filled rows."""
+    if row_bytes and size > _LARGEST_KEPT_STAGING:
+        return CountedStaging(device, size, row_bytes)
+    return Staging(device, size)
+
+
 class StagingPool:
     """Keeps small, idle staging buffers of one device for as long as their size is asked for."""
 
@@ -137,12 +179,12 @@ class StagingPool:
     def __len__(self) -> int:
         return len(self._idle)
 
-    def get(self, device: wgpu.GPUDevice, size: int) -> Staging:
+    def get(self, device: wgpu.GPUDevice, size: int, row_bytes: int) -> Staging:
         try:
             while (staging := self._idle.pop()).size != size:
                 pass
         except IndexError:
-            return Staging(device, size)
+            return staging_for(device, size, row_bytes)
         return staging
 
     def put(self, staging: Staging) -> None:

@@ -87,7 +87,7 @@ def packed_words(
     writers: tuple[tuple[str, str], ...] = (),
     mappers: tuple[tuple[str, str], ...] = (),
 ) -> Code:
-    """The package `name`, with `COUNT` and a function for each pair of a name and a callee:
+    """The package `name`, with `COUNT`, `split`, `assemble`, and a function for each pair of a name and a callee:
 
     - a reader, `(slot) -> T`, calls `callee(slot, word_number) -> u32` for each word;
     - a writer, `(slot, T)`, calls `callee(slot, word_number, bits)`;
@@ -107,6 +107,7 @@ def packed_words(
         "var value = Whole();",
         *assignments,
         "return value; }",
+        f"fn split(value: Whole) -> array<u32, COUNT> {{ return array({', '.join(words)}); }}",
     ]
     for function, callee in readers:
         calls = ", ".join(f"{callee}(slot, {k}u)" for k in range(len(words)))

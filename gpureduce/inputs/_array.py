@@ -12,6 +12,7 @@ import wgpu
 
 from gpureduce._axes import Axis, simplified
 from gpureduce._boxes import (
+    INDEX_RANGE,
     Shape,
     box_end,
     box_shape,
@@ -35,21 +36,28 @@ from gpureduce.inputs._input import (
     channel_code,
 )
 from gpureduce.ops._elements import DType, held_type, is_soft
-from gpureduce.runtime._array import Array, check_reachable, kept_type
+from gpureduce.runtime._array import Array, check_reachable, counted_rows, kept_type
+from gpureduce.runtime._length import Length
 from gpureduce.runtime._view import View, check_numbers
 
 
 @cached_on_device
-def array_form(device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bool) -> Form:
-    """`is_dense` says that the numbers along its innermost axis are neighbours."""
+def array_form(
+    device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bool, as_words: bool = False
+) -> Form:
+    """`is_dense` says that the numbers along its innermost axis are neighbours.
+
+    With `as_words`, a number of 64 bits is given as its two words even if the device has its type.
+    """
+    as_words = dtype.itemsize == 8 and (as_words or is_soft(dtype, device))
     scope = (
-        constants(Element=held_type(dtype, device))
+        constants(Element="vec2u" if as_words else held_type(dtype, device))
         | channel_code(channels, "INPUT_CHANNELS")
         | flags(
             PACKED_8=dtype.itemsize == 1,
             PACKED_16=dtype.itemsize == 2,
             PACKED_64=dtype.itemsize == 8,
-            PACKED_SOFT=is_soft(dtype, device),
+            PACKED_SOFT=as_words,
             PACKED_BOOL=dtype.name == "bool",
             PACKED_HALF=dtype.name == "float16",
             PACKED_BFLOAT=dtype.name == "bfloat16",
@@ -112,15 +120,37 @@ class ArrayInput(Input):
         # A multiple of four, so that the next window of a long row is aligned for wide loads too.
         return most - most % 4 or max(most, 1)
 
-    def last_positions(self, unit_bytes: int) -> tuple[Shape, int, int]:
-        """The steps and the origin of each element's last number, and the positions in a unit."""
-        last = self.offset + (self.form.channels * self.planes - 1) * self.strides[-1]
-        return self.strides[:-1], last, unit_bytes // self._unit
+    def as_words(self) -> ArrayInput:
+        """Reads a number of 64 bits as its two words, which needs no device feature."""
+        is_dense = self.form.job == "buffer"
+        form = array_form(self.device, self.form.element, self.form.channels, is_dense, True)
+        return attrs.evolve(self, form=form)
 
-    def as_words(self) -> tuple[ArrayInput, ...]:
-        """Splits an input of 64-bit numbers into one of low words and one of high words."""
-        form = array_form(self.device, np.dtype(np.uint32), self.form.channels, False)
-        return tuple(attrs.evolve(self, form=form, offset=self.offset + k) for k in (0, 1))
+    def broadcast_to(self, shape: Shape) -> ArrayInput:
+        pairs = zip(self.shape, self.strides, strict=False)
+        own = [0 if length == 1 else stride for length, stride in pairs]
+        strides = (*[0] * (len(shape) - len(own)), *own, self.strides[-1])
+        return attrs.evolve(self, shape=shape, strides=strides)
+
+    def filled(self) -> tuple[Shape, int, Length] | None:
+        """For a view of a result that is only partly filled, such as a `Select`'s.
+
+        Gives steps and an origin that number the elements, and the length of those that are filled.
+        """
+        if not (rows := counted_rows(self.buffer, self.offset * self._unit)):
+            return None
+        count, row = rows[0], rows[1] // self._unit
+        room = count.offset // self._unit
+        if room >= INDEX_RANGE:
+            raise ArgumentError("a work can read a selection only if that has under 2³² words")
+        *strides, step = self.strides
+        last = self.offset + (self.numbers - 1) * step
+        inner = zip(self.shape[1:], strides[1:], strict=True)
+        end = last + sum((length - 1) * stride for length, stride in inner)
+        if strides and strides[0] and strides[0] % row == 0 and end // row == self.offset // row:
+            length = Length(self.shape[0], count, row, end, strides[0])
+            return row_major_steps(self.shape), 0, length.times(math.prod(self.shape[1:]))
+        return tuple(strides), last, Length(room, count, row)
 
     def place(self, window: Window) -> Placement:
         unit = self._unit
@@ -151,8 +181,6 @@ class ArrayInput(Input):
         leads = range(4 if len(walked.x) == 1 else 1)
         phases = frozenset(k for k in leads if fits and k * span % 4 == start % 4)
         inner = walked.line[0]
-        # Lines lie side by side if they are closer together than the elements of one.
-        are_side_by_side = 0 < inner.stride < (walked.x[0].stride or math.inf)
         comes_across = (
             self.form.channels == 1
             and span == 1
@@ -163,7 +191,7 @@ class ArrayInput(Input):
             resources,
             is_nested=len(walked.x) > 1,
             phases=phases if has_wide_loads else ANY_PHASE,
-            side_by_side=inner.length if are_side_by_side else 1,
+            side_by_side=walked.side_by_side,
             comes_across=comes_across,
         )
 

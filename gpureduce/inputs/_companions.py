@@ -4,30 +4,36 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import attrs
 import numpy as np
+import wgpu
 
+from gpureduce._boxes import Shape, row_major_steps
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.gpu._captured import StoredParam, word_expression
+from gpureduce.gpu._conversions import converted, is_nonzero
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._host import HostInput
+from gpureduce.inputs._computed import Position, Uniform
+from gpureduce.inputs._host import HostArray, HostInput
 from gpureduce.inputs._input import Input
-from gpureduce.ops._elements import DType
+from gpureduce.ops._elements import DTYPES, DType
+from gpureduce.runtime._length import Length
 
 NO_GROUP = (1 << 32) - 1
 # Slots and positions are 32-bit.
 MOST_GROUPS = 1 << 28
 
+# A "test" selects elements. A "label" is the key of an element's group, and an "index" replaces its
+# flat index. An "end" is a test too: its last input has the flat index at which the selected ones end.
+Role = Literal["test", "end", "weight", "label", "index", "offset"]
+
 
 class Companion(NamedTuple):
-    # "test", "weight", "label" or "offset".
-    role: str
+    role: Role
     inputs: tuple[Input, ...]
-    # WGSL for its value. `{0}` and `{1}` stand for the inputs' elements, and `BOUND` for `bound`.
+    # WGSL for its value. `{0}`, `{1}` and so on stand for the inputs' elements.
     expression: str
-    bound: StoredParam | None = None
 
 
 def _labels(chunk: Any) -> Any:
@@ -49,14 +55,11 @@ def count_groups(chunks: Iterable[Any]) -> int:
     return max(greatest + 1, 0)
 
 
-def host_conversion(name: str, dtype: DType, is_double: bool) -> tuple[DType, Callable[[Any], Any]]:
-    """What the host makes of each chunk, so that NumPy's default types need no device feature."""
-    if name == "by":
-        check_integers(name, dtype)
-        if dtype.kind == "b":
-            return dtype, lambda chunk: np.ma.filled(chunk, False)
+def _host_conversion(name: str, dtype: DType) -> tuple[DType, Callable[[Any], Any]]:
+    """What the host makes of each chunk, so that less is uploaded and masked numbers do no harm."""
+    if name == "by" and dtype.kind in "iu":
         return np.dtype(np.uint32), _labels
-    kept = np.dtype(bool if name != "weights" else np.float64 if is_double else np.float32)
+    kept = dtype if name in ("by", "weights") else np.dtype(bool)
     return kept, functools.partial(_filled, dtype=kept)
 
 
@@ -81,64 +84,56 @@ def check_integers(name: str, dtype: DType) -> None:
         raise ArgumentTypeError(f"{name} must hold integers as its {what}, not {dtype}")
 
 
-def companion(name: str, input: Input, is_double: bool = False) -> Companion:
-    """Reads `input` as the property `name`. With `is_double`, weights may keep 64 bits."""
-    if isinstance(input, HostInput) and name != "segments":
-        input = input.converted(*host_conversion(name, input.form.element, is_double))
+def companion(name: str, input: Input) -> Companion:
+    """Reads `input` as the property `name`."""
+    if isinstance(input, HostInput):
+        input = input.converted(*_host_conversion(name, input.form.element))
+    elif isinstance(input, ArrayInput):
+        input = input.as_words()
     dtype = input.form.element
-    if name in ("by", "segments"):
-        check_integers(name, dtype)
-    # A 64-bit number is read as two words, which needs no device feature.
-    words = _as_words(input) if dtype.itemsize == 8 else (input,)
-    # `top` is the word with the sign. `fits` is the number as a u32, or all ones if too large.
-    if len(words) == 1:
-        top = fits = "bitcast<u32>({0})"
-    else:
-        top, fits = "{1}", "select(~0u, {0}, {1} == 0u)"
     if name == "weights":
-        return Companion("weight", words, f"gpureduce::weight::{_weight(dtype)}")
-    if name == "by":
-        return Companion("label", words, fits)
+        return Companion("weight", (input,), converted("{0}", dtype, weight_type(dtype)))
+    if name not in ("by", "segments"):
+        return Companion("test", (input,), is_nonzero("{0}", dtype))
+    check_integers(name, dtype)
     if name == "segments":
-        is_negative = f"bitcast<i32>({top}) < 0" if dtype.kind == "i" else "false"
-        return Companion("offset", words, f"select({fits}, 0u, {is_negative})")
-    # A mask tests the bits, less a float's sign, since a GPU may take a subnormal for zero.
-    if dtype.kind not in "biu":
-        top += " << 1u"
-    test = f"({top}) != 0u"
-    return Companion("test", words, test if len(words) == 1 else test + " || {0} != 0u")
+        return Companion("offset", (input,), converted("{0}", dtype, DTYPES["u32"], clamps=True))
+    # A negative label becomes one that is too large, and so is left out as well.
+    fits = "select(~0u, {0}.x, {0}.y == 0u)" if dtype.itemsize == 8 else "bitcast<u32>({0})"
+    return Companion("label", (input,), fits)
 
 
-def _as_words(input: Input) -> tuple[Input, ...]:
-    if isinstance(input, ArrayInput):
-        return input.as_words()
-    assert isinstance(input, HostInput)
-    word, whole = np.dtype(np.uint32), input.part
-
-    def half(chunk: Any, shift: int) -> Any:
-        return (whole(chunk).view(np.uint64) >> shift).astype(word)
-
-    return tuple(input.converted(word, functools.partial(half, shift=n)) for n in (0, 32))
+def weight_type(dtype: DType) -> DType:
+    """The float that holds such weights exactly, or as nearly as NumPy would."""
+    return DTYPES["f32" if dtype.itemsize < 4 or dtype == np.float32 else "f64"]
 
 
-def _weight(dtype: DType) -> str:
-    if dtype.itemsize < 8:
-        return "of_single(f32({0}))"
-    if dtype.kind == "f":
-        return "of_double(vec2({0}, {1}))"
-    rounded = word_expression(dtype, "rounded").replace("low", "{0}").replace("high", "{1}")
-    return f"of_single(bitcast<f32>({rounded}))"
+def unmasked_test(input: HostInput) -> Companion:
+    return Companion("test", (input.converted(np.dtype(bool), np.ma.getmaskarray),), "{0} == 0u")
+
+
+def before(
+    device: wgpu.GPUDevice, shape: Shape, steps: Shape, origin: int, length: Length
+) -> Companion:
+    """Selects the elements whose `origin` plus coordinates times `steps` is below a length."""
+    inputs = Position.of(shape, steps, origin), Uniform.of(device, shape, length)
+    is_flat = (steps, origin) == (row_major_steps(shape), 0)
+    return Companion("end" if is_flat else "test", inputs, "{0} < {1}")
 
 
 @attrs.frozen(eq=False)
 class HostCopy:
     """A host array as it was when it was set. It is uploaded once."""
 
-    values: np.ndarray[Any, Any]
-    _uploads: dict[object, Any] = attrs.field(factory=dict, init=False)
+    array: HostArray
+    _uploads: dict[str, Any] = attrs.field(factory=dict, init=False)
 
-    def uploaded(self, name: str, is_double: bool, upload: Callable[[Any], Any]) -> Any:
-        dtype, convert = host_conversion(name, self.values.dtype, is_double)
-        if dtype not in self._uploads:
-            self._uploads[dtype] = upload(convert(self.values))
-        return self._uploads[dtype]
+    def uploaded(self, name: str, upload: Callable[[Any], Any]) -> Any:
+        if name not in self._uploads:
+            values = _host_conversion(name, self.array.dtype)[1](self.array.data)
+            with np.errstate(all="ignore"):
+                # Half the bytes, where that changes no weight.
+                if values.dtype == np.float64 and (values.astype(np.float32) == values).all():
+                    values = values.astype(np.float32)
+            self._uploads[name] = upload(values)
+        return self._uploads[name]

@@ -3,7 +3,6 @@
 A source that is a function may have a method `_describe()`, which gives a `Described`. Its *facts*
 stand in for the `source_prop` properties of the same names that the user has not set. Two more
 tell what in the GPU object is data and not padding: a buffer's `byte_size`, a texture's `channels`.
-With `clips_region`, a region that reaches outside the texture is cut to fit.
 """
 
 from __future__ import annotations

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -12,13 +11,14 @@ import numpy as np
 import wgpu
 
 from gpureduce._boxes import Box, Shape, box_shape, runs, whole_box
-from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce.inputs._array import ArrayInput, array_form
 from gpureduce.inputs._described import is_from_renderer
+from gpureduce.inputs._foreign import Labels, aligned, array_data, dask_array_in, labels_of, loaded
 from gpureduce.inputs._input import Input, Placement, Window
 from gpureduce.ops._elements import DType, element_dtype
 from gpureduce.runtime._on_gpu import OnGpu, holds_gpu_values
-from gpureduce.runtime._recording import Upload
+from gpureduce.runtime._proxies import Upload
 from gpureduce.runtime._view import View
 
 CHUNK_BYTES = 32 << 20
@@ -34,6 +34,11 @@ class HostArray:
     dtype: DType
     # Called with the size of each chunk that is read, to report progress.
     on_read: Callable[[int], object] = id
+    labels: Labels = ()
+
+    def aligned_with(self, source: HostArray, what: str) -> HostArray:
+        data = aligned(self.data, self.labels, source.labels, what)
+        return self if data is self.data else attrs.evolve(self, data=data, shape=data.shape)
 
     @property
     def is_masked(self) -> bool:
@@ -59,10 +64,7 @@ class HostArray:
     def read(self, box: Box) -> np.ndarray[Any, Any]:
         # Without the ellipsis, an array of no axes would give a scalar, and lose its mask.
         index = (*box, ...) if isinstance(self.data, np.ndarray) else box
-        part = self.data[index]
-        # Under Dask's query planning, its arrays have no `__array__`.
-        part = part if dask_array_in(part) is None else part.compute()
-        chunk: np.ndarray[Any, Any] = np.asanyarray(part)
+        chunk = loaded(self.data[index])
         check_chunk(chunk, box_shape(box), self.dtype)
         if np.ma.is_masked(chunk) and not self.is_masked:
             raise ArgumentError("the array gave a masked chunk, but does not declare a mask")
@@ -101,57 +103,14 @@ def host_array(source: Any) -> HostArray:
             "a list cannot hold gr.Arrays or works; read several with gr.zip, or copy them to the "
             "host with np.asarray"
         )
-    if hasattr(source, "_lazy_array"):
-        data = source._lazy_array()
-    elif (data := dask_array_in(source)) is not None:
-        check_chunk_sizes(data)
-    else:
-        try:
-            data = _without_torch(source)
-            data = data if isinstance(data, _Widened) else np.asanyarray(data)
-        except (TypeError, ValueError) as error:
-            raise ArgumentTypeError(f"NumPy cannot make an array of the source: {error}") from error
-    return HostArray(data, tuple(map(int, data.shape)), native_dtype(data.dtype))
-
-
-def dask_array_in(source: Any) -> Any:
-    """The Dask array that the source is, or that it wraps as an xarray does. Else None."""
-    # Whoever holds one has imported Dask.
-    dask_array = getattr(sys.modules.get("dask.array"), "Array", ())
-    if type(source).__module__.startswith("xarray") and getattr(source, "chunks", None):
-        source = getattr(source, "data", None)
-    return source if isinstance(source, dask_array) else None
-
-
-def check_chunk_sizes(array: Any) -> None:
-    if any(math.isnan(length) for length in array.shape):
-        raise ArgumentError("the array's chunk sizes are unknown; call its compute_chunk_sizes()")
-
-
-def _without_torch(source: Any) -> Any:
-    """PyTorch gives NumPy neither a tensor that requires a gradient, nor one of bfloat16."""
-    torch: Any = sys.modules.get("torch")
-    if torch is None or not isinstance(source, torch.Tensor):
-        return source
-    if source.device.type != "cpu":
-        raise ArgumentTypeError(f"the tensor is on {source.device}; pass tensor.cpu()")
-    tensor = source.detach().resolve_neg()
-    return _Widened(tensor) if tensor.dtype == torch.bfloat16 else tensor
-
-
-@attrs.frozen
-class _Widened:
-    """A bfloat16 tensor as float32, which is exact, a chunk at a time."""
-
-    tensor: Any
-    dtype = np.dtype(np.float32)
-
-    @property
-    def shape(self) -> Any:
-        return self.tensor.shape
-
-    def __getitem__(self, box: Box) -> Any:
-        return self.tensor[box].float().numpy()
+    try:
+        data = source._lazy_array() if hasattr(source, "_lazy_array") else array_data(source)
+    except ReduceError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise ArgumentTypeError(f"NumPy cannot make an array of the source: {error}") from error
+    shape = tuple(map(int, data.shape))
+    return HostArray(data, shape, native_dtype(data.dtype), labels=labels_of(source))
 
 
 def native_dtype(dtype: Any) -> DType:
@@ -182,8 +141,12 @@ class HostInput(Input):
     _uploads: dict[object, Upload] = attrs.field(factory=dict, init=False)
 
     def converted(self, dtype: DType, convert: Callable[[Any], Any]) -> HostInput:
-        form = array_form(self.device, dtype, 1, True)
+        """A number of 64 bits is then read as its two words."""
+        form = array_form(self.device, dtype, 1, True, True)
         return HostInput(form, self.shape, self.device, self.array, convert)
+
+    def broadcast_to(self, shape: Shape) -> HostInput:
+        return attrs.evolve(self, shape=shape)
 
     @property
     def most(self) -> int:
@@ -192,7 +155,8 @@ class HostInput(Input):
 
     @property
     def memory_order(self) -> tuple[int, ...]:
-        return self.array.memory_order
+        added = len(self.shape) - len(self.array.shape)
+        return (*range(added), *(added + k for k in self.array.memory_order))
 
     @property
     def is_packed(self) -> bool:
@@ -201,12 +165,16 @@ class HostInput(Input):
     def place(self, window: Window) -> Placement:
         box, dtype = window.box[:-1], self.form.element
         order = tuple(range(len(box))) if window.axes is None else window.axes.order[:-1]
+        array, part, wanted = self.array, self.part, box_shape(box)
+        # Along an axis that is broadcast, only the one element that the array has is uploaded.
+        added = len(box) - len(array.shape)
+        pairs = zip(box, (1,) * added + array.shape, strict=True)
+        box = tuple(slice(0, 1) if length == 1 else each for each, length in pairs)
         lengths = box_shape(box)
         size = math.prod(lengths) * dtype.itemsize
-        array, part = self.array, self.part
 
         def read() -> np.ndarray[Any, Any]:
-            chunk = array.read(box)
+            chunk = array.read(box[added:]).reshape(lengths)
             array.on_read(chunk.size * (part is np.asarray))
             return _as_words(part(chunk).transpose(order), dtype)
 
@@ -216,8 +184,10 @@ class HostInput(Input):
         )
         walked = View.of(upload, dtype, tuple(lengths[k] for k in order))
         strides = tuple(walked.strides[order.index(k)] for k in range(len(order)))
-        chunk = ArrayInput.of(View(upload, dtype, lengths, strides), self.device)
-        own = Window((*whole_box(lengths), window.box[-1]), window.axes)
+        chunk = ArrayInput.of(View(upload, dtype, lengths, strides), self.device).broadcast_to(
+            wanted
+        )
+        own = Window((*whole_box(wanted), window.box[-1]), window.axes)
         return attrs.evolve(chunk, form=self.form).place(own)
 
 

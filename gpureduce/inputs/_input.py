@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -45,6 +46,11 @@ class Form:
     def is_image(self) -> bool:
         return self.job in ("texture", "texels")
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether its floats are known to lie far from the ends of float32's range."""
+        return self.steps is not None or self.element == "float16"
+
 
 def channel_code(channels: int, name: str = "CHANNELS") -> Code:
     return constants(**{name: channels}) | thresholds(name, channels, (2, 3, 4))
@@ -75,6 +81,12 @@ class Strides(NamedTuple):
     line: list[Axis]
     y: int = 0
     z: int = 0
+
+    @property
+    def side_by_side(self) -> int:
+        """How many lines lie closer together than the elements of one."""
+        inner = self.line[0]
+        return inner.length if 0 < inner.stride < (self.x[0].stride or math.inf) else 1
 
     def uniform(self, origin: int, channel: int = 0) -> dict[str, Any]:
         return {
@@ -154,6 +166,10 @@ class Input:
     def is_ragged(self) -> bool:
         """Whether its parts differ in size, and so leave some of its shape empty."""
         return False
+
+    def broadcast_to(self, shape: Shape) -> Input:
+        """As in NumPy, and with no copy. The caller has checked that the shapes allow it."""
+        raise NotImplementedError
 
     def place(self, window: Window) -> Placement:
         raise NotImplementedError

@@ -12,20 +12,31 @@ import wgpu
 from gpureduce._boxes import Box, Shape
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import Code, flags, generated
+from gpureduce.gpu._conversions import converted, held_name
 from gpureduce.gpu._device import cached_on_device
-from gpureduce.inputs._companions import Companion
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._companions import Companion, Role, before, weight_type
+from gpureduce.inputs._computed import Position
 from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
-from gpureduce.inputs._zip import Position, zipped
+from gpureduce.inputs._zip import zipped
 from gpureduce.ops._element_function import Argument, Indices
-from gpureduce.ops._elements import WGSL_NAMES, is_soft, value_code, widened
+from gpureduce.ops._elements import WGSL_NAMES, DType, is_soft, value_code, widened
 from gpureduce.ops._expressions import Applied, Expression, PythonExpression
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._view import View
 
-_PACKAGE = """import gpureduce::element::{{Real, Value}};
+_PACKAGE = """import gpureduce::element::Value;
 fn is_selected(x: source::Element) -> bool {{ return {test}; }}
-fn value(x: source::Element, channel: u32) -> Value {{ return Value({value}); }}
-fn weight(x: source::Element) -> Real {{ return {weight}; }}
+fn value(x: source::Element, channel: u32) -> Value {{ return {value}; }}
+fn weight(x: source::Element) -> gpureduce::weight::Weight {{ return {weight}; }}
 fn label(x: source::Element) -> u32 {{ return {label}; }}
+fn index(x: source::Element) -> u32 {{ return {index}; }}
+fn end() -> u32 {{
+    let x = source::fetch(gpureduce::inputs::spots::along_line(vec4u()), false)[0][0];
+    return {end};
+}}
 """
+_WITHOUT = {"weight": "1.0", "label": "0u", "index": "0u", "end": "~0u"}
 _KEEPS = {"nan": "!gpureduce::float::is_nan_{}", "nonfinite": "gpureduce::float::is_finite_{}"}
 # How many storage buffers a kernel binds besides its inputs. An input with wide loads takes two.
 _OTHER_BINDINGS = 5
@@ -38,16 +49,33 @@ class Choices(NamedTuple):
     skip: str | None = None
     where: Expression | None = None
     transform: Expression | None = None
+    # The type that values are converted to last, as by `astype`.
+    dtype: DType | None = None
+    # Whether arrays of two or three axes are walked as images.
+    as_image: bool = False
 
 
 @attrs.frozen(eq=False)
 class Selection(Input):
     """An input after `skip`, `where` and `transform`. Its form describes the values they give."""
 
+    device: wgpu.GPUDevice
     whole: Input
     members: Sequence[Member]
     choices: Choices
     companions: tuple[Companion, ...]
+    # If the source is a `Select` or the like: how much of its first axis is filled.
+    filled: Length | None = None
+
+    @classmethod
+    def of(cls, device: wgpu.GPUDevice, view: View, length: Length | None = None) -> Selection:
+        """All of an array, or as much of its one axis as `length` says."""
+        inputs = [ArrayInput.of(view, device)]
+        if length is None or length.count is None:
+            return select(device, inputs, Choices())
+        return select(
+            device, inputs, Choices(), (before(device, view.shape, (1,), 0, length),), length
+        )
 
     @property
     def channel_shape(self) -> Shape:
@@ -69,7 +97,18 @@ class Selection(Input):
     def is_packed(self) -> bool:
         return self.whole.is_packed
 
-    def has(self, role: str) -> bool:
+    @property
+    def is_filtered(self) -> bool:
+        """Whether some elements may be left out."""
+        return bool(self.choices.skip or self.choices.where or self.has("test") or self.has("end"))
+
+    @property
+    def weights(self) -> DType | None:
+        """The type of its weights."""
+        found = (each.inputs[0].form.element for each in self.companions if each.role == "weight")
+        return next(found, None)
+
+    def has(self, role: Role) -> bool:
         return any(each.role == role for each in self.companions)
 
     def parts(self) -> Iterator[Box]:
@@ -78,8 +117,13 @@ class Selection(Input):
     def place(self, window: Window) -> Placement:
         return self.whole.place(window)
 
-    def beside(self, device: wgpu.GPUDevice, companion: Companion) -> Selection:
-        return select(device, self.members, self.choices, (*self.companions, companion))
+    def beside(self, *companions: Companion, without: tuple[Role, ...] = ()) -> Selection:
+        kept = (each for each in self.companions if each.role not in without)
+        return select(self.device, self.members, self.choices, (*kept, *companions), self.filled)
+
+    def choosing(self, **changes: Any) -> Selection:
+        choices = self.choices._replace(**changes)
+        return select(self.device, self.members, choices, self.companions, self.filled)
 
 
 def select(
@@ -87,6 +131,7 @@ def select(
     members: Sequence[Member],
     choices: Choices,
     companions: tuple[Companion, ...] = (),
+    filled: Length | None = None,
 ) -> Selection:
     groups: list[tuple[Input, ...]] = [
         each if isinstance(each, tuple) else (each,) for each in members
@@ -103,14 +148,14 @@ def select(
     ]
     arguments = tuple(map(_argument, members, paths))
     roles = tuple(
-        (each.role, each.expression.format(*own), each.bound)
+        (each.role, each.expression.format(*own), own[-1], each.inputs[0].form.element)
         for each, own in zip(companions, paths[len(members) :], strict=True)
     )
     room = device.limits["max-storage-buffers-per-shader-stage"] - _OTHER_BINDINGS
     few_bindings = len(inputs) > 1 and 2 * len(inputs) > room
     form = _form(device, whole.form, whole.planes > 1, arguments, choices, roles, few_bindings)
-    extents = {"planes": whole.planes, "samples": whole.samples}
-    return Selection(form, whole.shape, whole, members, choices, companions, **extents)
+    fields = device, whole, members, choices, companions, filled
+    return Selection(form, whole.shape, *fields, planes=whole.planes, samples=whole.samples)
 
 
 def _argument(member: Member, paths: list[str]) -> tuple[str, Argument]:
@@ -121,13 +166,22 @@ def _argument(member: Member, paths: list[str]) -> tuple[str, Argument]:
     return text, Indices(len(paths))
 
 
-def _skip_tests(device: wgpu.GPUDevice, skip: str, numbers: list[tuple[str, Any]]) -> Iterator[str]:
-    """The WGSL that applies `skip` to each member that is a float."""
-    for text, stored in numbers:
-        type = widened(stored)
-        if type.kind == "f":
-            name = "words" if is_soft(type, device) else WGSL_NAMES[type]
-            yield f"{_KEEPS[skip].format(name)}({text})"
+def _skip_test(skip: str, text: str, type: DType, is_words: bool) -> list[str]:
+    """The WGSL that applies `skip` to a number, if that is a float."""
+    if widened(type).kind != "f":
+        return []
+    return [f"{_KEEPS[skip].format('words' if is_words else WGSL_NAMES[widened(type)])}({text})"]
+
+
+def _as_value(device: wgpu.GPUDevice, number: str, source: DType, target: DType) -> str:
+    if source == target:
+        return f"Value({number})"
+    if source.itemsize < 8:
+        number = f"{held_name(source)}({number})"
+    elif not is_soft(source, device):
+        number = f"gpureduce::wide::from_u64(bitcast<u64>({number}))"
+    number = converted(number, source, target)
+    return f"gpureduce::soft::value::from_bits({number})" if target.itemsize == 8 else number
 
 
 @cached_on_device
@@ -137,23 +191,29 @@ def _form(
     has_planes: bool,
     arguments: tuple[tuple[str, Argument], ...],
     choices: Choices,
-    roles: tuple[tuple[str, str, Any], ...],
+    roles: tuple[tuple[Role, str, str, DType], ...],
     few_bindings: bool,
 ) -> Form:
-    numbers = [(text, type) for text, type in arguments if not isinstance(type, Indices)]
-    element: Any
+    """`roles` has each companion's role, its WGSL, that of its last input, and its first one's type."""
+    numbers: list[Any] = [each for each in arguments if not isinstance(each[1], Indices)]
     value, element = numbers[0]
-    call = ", ".join(text for text, _ in arguments)
+    call, skip = ", ".join(text for text, _ in arguments), choices.skip
     if len(arguments) > 1 and choices.where is None and choices.transform is None:
         raise ArgumentError(
             "a zip needs a transform that makes a number of its members, as in lambda a, b: a - b"
         )
-    bounds = tuple(dict.fromkeys(bound for *_, bound in roles if bound))
-    words = {b: f"gpureduce::params::word(FIRST_PARAM + {k}u)" for k, b in enumerate(bounds)}
-    tests = [f"({t.replace('BOUND', words.get(b, ''))})" for role, t, b in roles if role == "test"]
-    if choices.skip:
-        tests += _skip_tests(device, choices.skip, numbers)
-    code, length = Code(), None
+    texts: dict[str, str] = dict(_WITHOUT)
+    code, length, tests = Code(), None, []
+    for role, text, last, type in roles:
+        texts[role] = last if role == "end" else text
+        if role in ("test", "end"):
+            tests.append(f"({text})")
+        if role == "weight":
+            is_wide = weight_type(type).itemsize == 8
+            code |= flags("WEIGHTED", WEIGHT_64=is_wide)
+            tests += _skip_test(skip, text, type, is_wide) if skip else []
+    for text, type in numbers if skip else ():
+        tests += _skip_test(skip or "", text, type, is_soft(type, device))
     if choices.where:
         code |= _applied(choices.where, "predicate", arguments, device).code
         tests.append(f"bool(predicate::apply({call}))")
@@ -161,20 +221,33 @@ def _form(
         applied = _applied(choices.transform, "transform", arguments, device)
         code, element, length = code | applied.code, applied.result, applied.length
         value = f"transform::apply({call})"
-        if length and length > 1:
-            value += "[channel]"
+        items = [f"{value}[{k}]" for k in range(length)] if length and length > 1 else [value]
+        for item in items if skip else ():
+            tests += _skip_test(skip or "", item, element, is_soft(element, device))
+        value += "[channel]" * (len(items) > 1)
         whole = attrs.evolve(whole, is_stored=False, steps=None)
     if length and (whole.channels > 1 or has_planes):
         raise ArgumentError(
             "a transform that gives a tuple needs a source of one channel or component, since "
             "both would take the result's last axis"
         )
-    others = {"weight": "Real()", "label": "0u", **{role: text for role, text, _ in roles}}
-    text = _PACKAGE.format(**others | {"test": " && ".join(tests) or "true", "value": value})
-    channels = length or whole.channels
-    code |= generated("selection", text, bounds)
+    given, element = element, element if choices.dtype is None else choices.dtype
+    if given != element:
+        whole = attrs.evolve(whole, is_stored=False, steps=None)
+    if choices.as_image and not whole.is_image:
+        whole = attrs.evolve(whole, job="texels")
+    texts |= {
+        "test": " && ".join(tests) or "true",
+        "value": _as_value(device, value, given, element),
+    }
+    channels, present = length or whole.channels, {role for role, *_ in roles}
+    code |= generated("selection", _PACKAGE.format(**texts))
     code |= value_code(widened(element), device) | channel_code(channels)
-    code |= flags(WEIGHTED=any(role == "weight" for role, *_ in roles), FEW_BINDINGS=few_bindings)
+    code |= flags(
+        FEW_BINDINGS=few_bindings,
+        OWN_INDEX="index" in present,
+        COUNTED="end" in present and not whole.is_image,
+    )
     return attrs.evolve(
         whole, code=whole.code | code, element=element, channels=channels, gives_tuple=bool(length)
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import attrs
 import wgpu
 
-from gpureduce._boxes import INDEX_RANGE, Box, box_shape
+from gpureduce._boxes import INDEX_RANGE, Box, Shape, box_shape
 from gpureduce._errors import ArgumentError, DeviceError
 from gpureduce.gpu._code import Code, constants, flags, mounted, renamed
 from gpureduce.gpu._device import backend_of, cached_on_device, is_opengl
@@ -18,7 +19,7 @@ from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
 from gpureduce.inputs._texture_parts import Part, Region, mip_size, parts_of, textures_in
 from gpureduce.ops._elements import held_type, value_code, widened
 from gpureduce.ops._expressions import Expression, WgslExpression
-from gpureduce.runtime._recording import TextureView
+from gpureduce.runtime._proxies import TextureView
 
 # The channels that each named component needs.
 NAMED_COMPONENTS = {name: name for name in ("r", "g", "b", "a", "rgb", "rgba")} | {
@@ -144,6 +145,16 @@ def _texture_form(
     )
 
 
+@functools.lru_cache(maxsize=256)
+def _broadcast_form(form: Form, may_gather: bool) -> Form:
+    texture, *others = form.code.modules
+    assert texture.scope is not None
+    conditions = texture.scope.conditions - (set() if may_gather else {"CAN_GATHER"})
+    scope = attrs.evolve(texture.scope, conditions=conditions) | flags("BROADCAST")
+    code = attrs.evolve(form.code, modules=(attrs.evolve(texture, scope=scope), *others))
+    return attrs.evolve(form, code=code, gathers=form.gathers if may_gather else (False, False))
+
+
 @attrs.frozen(eq=False)
 class TextureInput(Input):
     """Its shape is (rows, columns), after the layers if it is a volume, an array or a list."""
@@ -151,6 +162,23 @@ class TextureInput(Input):
     textures: list[Part]
     mip_level: int
     aspect: Aspect | None
+    # What a step along z, y and x adds to a texel's place: 0 along an axis that is broadcast.
+    steps: Shape = (1, 1, 1)
+
+    def broadcast_to(self, shape: Shape) -> TextureInput:
+        if len(shape) > 3:
+            raise ArgumentError("beside a texture, a source can have at most three axes")
+        own, wanted = (1, *self.shape)[-3:], (1, *shape)[-3:]
+        steps = tuple(int(a == b) for a, b in zip(own, wanted, strict=True))
+
+        def widened(box: Box) -> Box:
+            return tuple(
+                b if s else slice(0, n) for b, s, n in zip(box, steps, wanted, strict=True)
+            )
+
+        parts = [part._replace(box=widened(part.box)) for part in self.textures]
+        form = _broadcast_form(self.form, steps[1:] == (1, 1))
+        return attrs.evolve(self, form=form, shape=shape, textures=parts, steps=steps)
 
     def parts(self) -> Iterator[Box]:
         return ((*part.box[-len(self.shape) :], slice(0, 1)) for part in self.textures)
@@ -173,12 +201,17 @@ class TextureInput(Input):
         )
         texture, box, origin = next(holding, self.textures[0])
         z, y, x = (
-            o + max(at - own.start, 0) for o, at, own in zip(origin, first, box, strict=True)
+            o + step * max(at - own.start, 0)
+            for o, step, at, own in zip(origin, self.steps, first, box, strict=True)
         )
         texels = texel_format(texture.format, self.aspect)
         width, height, _ = mip_size(texture, self.mip_level)
         view = _view_dimension(texture), self.mip_level, texels.view_format, texels.view_aspect
-        placement = {"origin": (x, y, z), "texel_step": (1 / width, 1 / height)}
+        placement = {
+            "origin": (x, y, z),
+            "texel_step": (1 / width, 1 / height),
+            "steps": self.steps[::-1],
+        }
         return Placement({"placement": placement, "texels": TextureView(texture, *view)})
 
 
@@ -199,11 +232,6 @@ def open_textures(
         _check_readable(texture, texel_format(texture.format, aspect), device)
     kinds = frozenset((each.format, _view_dimension(each), each.sample_count) for each in textures)
     form = _texture_form(device, kinds, aspect, facts.get("channels"), source_component, raw)
-    if region and facts.get("clips_region"):
-        x, y, width, height = region
-        right, bottom, _ = mip_size(textures[0], mip_level)
-        x, y = min(x, right), min(y, bottom)
-        region = x, y, min(width, right - x), min(height, bottom - y)
     shape, parts = parts_of(source, region, mip_level, layer)
     is_list = isinstance(source, tuple) and not isinstance(source[0], tuple)
     is_deep = _view_dimension(textures[0]) in ("3d", "2d-array") and not isinstance(layer, int)

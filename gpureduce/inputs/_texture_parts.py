@@ -110,12 +110,7 @@ def _image_parts(
     widths, heights, depth = [s[0] for s in sizes[0]], [r[0][1] for r in sizes], sizes[0][0][2]
     if sizes != [[(width, height, depth) for width in widths] for height in heights]:
         raise ArgumentError("rows of textures must line up into one image; else pass a flat list")
-    x, y, width, height = region or (0, 0, sum(widths), sum(heights))
-    if x + width > sum(widths) or y + height > sum(heights):
-        raise ArgumentError(
-            f"region={region} reaches outside the {sum(widths)}×{sum(heights)} texels of mip level "
-            f"{mip_level}; it is (x, y, width, height)"
-        )
+    x, y, width, height = clipped(region, sum(widths), sum(heights))
     slab = _slab(layer, depth)
     samples, layers = rows[0][0].sample_count, slice(layers_before, layers_before + len(slab))
     return [
@@ -131,6 +126,13 @@ def _image_parts(
         for row, (top, down, above) in zip(rows, _overlaps(heights, y, height), strict=True)
         for texture, (left, across, before) in zip(row, _overlaps(widths, x, width), strict=True)
     ]
+
+
+def clipped(region: Region | None, right: int, bottom: int) -> Region:
+    """The part of a region that lies within an image of this size."""
+    x, y, width, height = region or (0, 0, right, bottom)
+    left, top = min(max(x, 0), right), min(max(y, 0), bottom)
+    return left, top, max(min(x + width, right) - left, 0), max(min(y + height, bottom) - top, 0)
 
 
 def _slab(layer: int | slice | None, depth: int) -> range:

@@ -7,38 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from gpureduce._boxes import INDEX_RANGE, Box, Shape, box_start
+from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import mounted, renamed
 from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
-from gpureduce.ops._elements import DTYPES
-
-_POSITION = Form(
-    mounted("source", "inputs/position.wesl", channel_code(1, "INPUT_CHANNELS")),
-    DTYPES["u32"],
-    "buffer",
-)
-
-
-@attrs.frozen(eq=False)
-class Position(Input):
-    """Each element is `origin` plus its coordinates times `steps`. Nothing is read."""
-
-    steps: Shape
-    origin: int = 0
-
-    @classmethod
-    def of(cls, shape: Shape, steps: Shape, origin: int = 0) -> Position:
-        return cls(_POSITION, shape, (*steps, 0), origin)
-
-    @property
-    def is_packed(self) -> bool:
-        return True
-
-    def place(self, window: Window) -> Placement:
-        walked = window.strided(self.steps)
-        origin = (self.origin + box_start(window.box, self.steps)) % INDEX_RANGE
-        return Placement({"strides": walked.uniform(origin)}, len(walked.x) > 1)
 
 
 @functools.lru_cache(maxsize=256)
@@ -115,6 +87,8 @@ def zipped(members: Sequence[Input]) -> tuple[Input, list[str]]:
         )
     extents = {"planes": max(first.planes, rest.planes), "samples": first.samples}
     pair = _Pair(_pair_form(first.form, rest.form), first.shape, first, rest, **extents)
+    if pair.form.is_image and len(pair.shape) > 3:
+        raise ArgumentError("beside a texture, a source can have at most three axes")
     if pair.form.is_image and pair.planes > 1:
         raise ArgumentError("beside a texture, a source can have at most four components")
     return pair, ["x.first", *(f"x.second{path[1:]}" for path in paths)]

@@ -90,11 +90,11 @@ class BinOp:
 
     def _instance(self, element: DType, device: wgpu.GPUDevice) -> Instance:
         """The operator as the package `op`, for elements of this type, which arrive widened."""
-        is_built_in = self._definition.is_built_in
-        element_code = value_code(widened(element), device, always_real_64=is_built_in)
+        takes_soft = self._definition.traits.takes_soft
+        element_code = value_code(widened(element), device, always_real_64=takes_soft)
         element_code |= lacking_code(device)
         # A module that leaves its arithmetic to the library's functions works with soft numbers.
-        may_lack_type = is_soft(element, device) and not is_built_in
+        may_lack_type = is_soft(element, device) and not takes_soft
         try:
             instance = instantiate(self._definition, "op", element, element_code)
             if may_lack_type:

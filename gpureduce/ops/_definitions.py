@@ -8,9 +8,10 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from gpureduce.gpu._code import Code, Module, Package, library_module
+from gpureduce.gpu._code import Code, Module, Package, flags, library_module
 from gpureduce.ops._elements import DType
 from gpureduce.ops._python import PythonOperator
+from gpureduce.ops._traits import BUILT_IN_TRAITS, Traits
 from gpureduce.wesl._sources import Files, SourceText
 
 _WITH_DDOF = """import gpureduce::ops::{module};
@@ -32,16 +33,19 @@ class Placed:
     source: SourceText
     path: tuple[str, ...]
     code: Code
+    # False for a user's module, which may give any meaning to the names that the built-ins use.
+    is_ours: bool = False
+
+    @classmethod
+    def of(cls, package: str, text: str, imported: Code) -> Placed:
+        """A generated module, as a package of its own."""
+        source = SourceText(text, "<generated operator>")
+        return cls(source, (package,), imported | Code(modules=(Module(package, source),)), True)
 
 
 class Definition(Hashable, Protocol):
     @property
-    def only_arithmetic(self) -> bool:
-        """Whether it never looks at a float's bits, so that a GPU flushes its subnormals anyway."""
-
-    @property
-    def is_built_in(self) -> bool:
-        """Whether it is known to work with soft numbers. See kernels/element.wesl."""
+    def traits(self) -> Traits: ...
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         """`package` is a free package name, and so is any name that starts with it."""
@@ -59,30 +63,31 @@ class BuiltIn:
     module: str
     # For a module that has `finish_with`: what a variance's divisor is less than the count.
     ddof: float = 0.0
-    is_built_in = True
+    # Conditions that the module's own comments explain.
+    conditions: tuple[str, ...] = ()
 
     @property
-    def only_arithmetic(self) -> bool:
-        return self.module in ("sum", "count", "mean", "variance", "deviation", "norm")
+    def traits(self) -> Traits:
+        return BUILT_IN_TRAITS[self.module]
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
-        if self.ddof:
-            folding, result = _DDOF_PARTS[self.module]
-            ddof = _real_literal(self.ddof, element_code)
-            text = _WITH_DDOF.format(module=self.module, folding=folding, result=result, ddof=ddof)
-            return WeslText(SourceText(text, "<generated operator>")).place(
-                package, element, element_code
-            )
-        source = library_module(f"ops/{self.module}.wesl")
-        return Placed(source, ("gpureduce", "ops", self.module), Code())
+        code = flags(*self.conditions)
+        if not self.ddof:
+            source = library_module(f"ops/{self.module}.wesl")
+            return Placed(source, ("gpureduce", "ops", self.module), code, True)
+        folding, result = _DDOF_PARTS[self.module]
+        ddof = _real_literal(self.ddof, element_code)
+        text = _WITH_DDOF.format(module=self.module, folding=folding, result=result, ddof=ddof)
+        if self.module == "stats":
+            text = f"@if(!VALUE_INTEGER) import gpureduce::ops::stats::capped;\n{text}"
+        return Placed.of(package, text, code)
 
 
 @attrs.frozen
 class WeslText:
     source: SourceText
     packages: tuple[Package, ...] = ()
-    only_arithmetic = False
-    is_built_in = False
+    traits = Traits()
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         code = Code(modules=(Module(package, self.source),), packages=self.packages)
@@ -113,8 +118,7 @@ class WeslFile:
     files: Files
     path: str
     packages: tuple[Package, ...]
-    only_arithmetic = False
-    is_built_in = False
+    traits = Traits()
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         # It is placed under a fixed name, since a file's own need not be an identifier.
@@ -127,8 +131,7 @@ class WeslFile:
 @attrs.frozen
 class PythonFunctions:
     functions: PythonOperator
-    only_arithmetic = True
-    is_built_in = True
+    traits = Traits(takes_soft=True, only_arithmetic=True)
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
         snippet = self.functions.snippet(element, element_code.conditions)

@@ -7,13 +7,13 @@ import keyword
 import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.gpu._code import Code, Module
+from gpureduce.gpu._code import Code
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import Definition, Placed
 from gpureduce.ops._elements import DType
 from gpureduce.ops._instance import instantiate
-from gpureduce.wesl._sources import SourceText
+from gpureduce.ops._traits import Traits
 
 _MODULE = """import gpureduce::element::Value;
 struct Acc {{ {accumulators} }}
@@ -23,38 +23,44 @@ fn lift(x: Value, index: u32) -> Acc {{ return Acc({lift}); }}
 fn combine(a: Acc, b: Acc) -> Acc {{ return Acc({combine}); }}
 fn finish(a: Acc) -> Fused {{ return Fused({finish}); }}
 """
+_FOR_HOST = """struct ForHost {{ {host_results} }}
+fn finish_for_host(a: Acc) -> ForHost {{ return ForHost({finish_for_host}); }}
+"""
+_CAPPED = """fn capped(a: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {{ return Acc({capped}); }}
+"""
 _PER_PART = {
     "accumulators": "{field}: {part}::Acc",
     "results": "{field}: {part}::Finished",
+    "host_results": "{field}: {part}::ForHost",
     "identity": "{part}::identity()",
     "lift": "{part}::lift(x, index)",
     "combine": "{part}::combine(a.{field}, b.{field})",
     "finish": "{part}::finish(a.{field})",
+    "finish_for_host": "{part}::finish_for_host(a.{field})",
+    "capped": "{part}::capped(a.{field}, part.{field}, whole.{field}, limit.{field})",
 }
 
 
 @attrs.frozen
-class _Fused:
+class Fused:
     parts: tuple[tuple[str, Definition], ...]
 
     @property
-    def only_arithmetic(self) -> bool:
-        return all(definition.only_arithmetic for _, definition in self.parts)
-
-    @property
-    def is_built_in(self) -> bool:
-        return all(definition.is_built_in for _, definition in self.parts)
+    def traits(self) -> Traits:
+        return Traits.of_parts([definition.traits for _, definition in self.parts])
 
     def place(self, package: str, element: DType, element_code: Code) -> Placed:
-        code, names = Code(), []
+        code, names, text = Code(), [], {_MODULE: None}
         for number, (field, definition) in enumerate(self.parts):
             names.append({"field": field + ESCAPE, "part": f"{package}_{number}"})
-            code |= instantiate(definition, names[-1]["part"], element, element_code).code
+            part = instantiate(definition, names[-1]["part"], element, element_code)
+            code |= part.code
+            text |= {_FOR_HOST: None} if part.host_result else {}
+            text |= {_CAPPED: None} if part.has_cap else {}
         lists = {
             key: ", ".join(item.format(**name) for name in names) for key, item in _PER_PART.items()
         }
-        source = SourceText(_MODULE.format(**lists), "<generated fused operator>")
-        return Placed(source, (package,), code | Code(modules=(Module(package, source),)))
+        return Placed.of(package, "".join(text).format(**lists), code)
 
 
 def fuse(**named: BinOp) -> BinOp:
@@ -69,7 +75,7 @@ def fuse(**named: BinOp) -> BinOp:
         if not field.isidentifier() or keyword.iskeyword(field) or field.startswith("_"):
             raise ArgumentError(f"fuse: {field!r} cannot name a field of a named tuple")
     return BinOp._of(
-        _Fused(tuple((field, op._definition) for field, op in named.items())),
+        Fused(tuple((field, op._definition) for field, op in named.items())),
         all(op.commutative for op in named.values()),
         f"fuse({', '.join(named)})",
     )

@@ -19,25 +19,25 @@ _SIGNATURES = {
     "lift": (2, "fn lift(x: Value, index: u32) -> Acc"),
     "combine": (2, "fn combine(a: Acc, b: Acc) -> Acc"),
     "finish": (1, "fn finish(a: Acc) -> Result"),
+    # The built-ins may also give the host a more exact result, and keep a scan from falling.
+    "finish_for_host": (1, "fn finish_for_host(a: Acc) -> Result"),
+    "capped": (4, "fn capped(sum: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc"),
 }
+_REQUIRED = "identity", "lift", "combine"
 
+# A bare bool gave wrong results on NVIDIA's driver, so `held` makes it a word and `own` a bool again.
 _PACKAGE = """import gpureduce::element::Value;
 alias Acc = {accumulator};
 alias Finished = {result};
-fn identity() -> Acc {{ return {identity}(); }}
-fn lift(x: Value, index: u32) -> Acc {{ return {lift}(x, index); }}
-fn combine(a: Acc, b: Acc) -> Acc {{ return {combine}(a, b); }}
-fn finish(a: Acc) -> Finished {{ return {finish}(a); }}
+alias ForHost = {host_result};
+fn identity() -> Acc {{ return {held}({identity}()); }}
+fn lift(x: Value, index: u32) -> Acc {{ return {held}({lift}(x, index)); }}
+fn combine(a: Acc, b: Acc) -> Acc {{ return {held}({combine}({own}(a), {own}(b))); }}
+fn finish(a: Acc) -> Finished {{ return {finish}({own}(a)); }}
+fn finish_for_host(a: Acc) -> ForHost {{ return {finish_for_host}({own}(a)); }}
+fn capped(a: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {{ return {capped}; }}
 """
-# A bare bool gave wrong results on NVIDIA's driver, so it is held as a word.
-_BOOL_PACKAGE = """import gpureduce::element::Value;
-alias Acc = {accumulator};
-alias Finished = {result};
-fn identity() -> Acc {{ return u32({identity}()); }}
-fn lift(x: Value, index: u32) -> Acc {{ return u32({lift}(x, index)); }}
-fn combine(a: Acc, b: Acc) -> Acc {{ return u32({combine}(a != 0u, b != 0u)); }}
-fn finish(a: Acc) -> Finished {{ return {finish}(a != 0u); }}
-"""
+_BULKY_FUNCTIONS = "gpureduce::soft::double::multiply", "gpureduce::ops::weighted_variance::combine"
 _FOLDS_ONE = SourceText(
     "fn fold(a: op::Acc, x: gpureduce::element::Value) { _ = op::combine(a, op::lift(x, 0u)); }",
     "<generated>",
@@ -53,38 +53,52 @@ class Instance:
     result: Type
     # Whether the operator's own accumulator is a bool that `Acc` holds as a u32.
     is_bool: bool
+    # The type that `finish_for_host` gives, if the operator has that function.
+    host_result: Type | None
+    has_cap: bool
 
     @functools.cached_property
     def is_bulky(self) -> bool:
-        """Whether it multiplies soft floats for each element, in hundreds of instructions."""
-        if "REAL_SOFT" not in self.code.conditions:
+        """Whether each element takes hundreds of instructions, as a product of soft floats does."""
+        if "REAL_SOFT" not in self.code.conditions and "WEIGHTED" not in self.code.conditions:
             return False
         linked = link_kernel(_FOLDS_ONE, self.code).declarations
-        return any(each.symbol.full_path == "gpureduce::soft::double::multiply" for each in linked)
+        return any(each.symbol.full_path in _BULKY_FUNCTIONS for each in linked)
 
 
 @functools.lru_cache(maxsize=512)
 def instantiate(definition: Definition, name: str, element: DType, element_code: Code) -> Instance:
     """`name` is the package's. `element_code` makes `element::Value` hold an `element`."""
     placed = definition.place(f"{name}_source", element, element_code)
-    declared = outline(placed.source, dict.fromkeys(element_code.conditions, True))
-    paths = {function: _function_path(function, declared, placed) for function in _SIGNATURES}
     code = element_code | placed.code
-    program = link_kernel(SourceText("", "<generated>"), code)
-    accumulator = program.return_type_of(paths["identity"])
-    result = program.return_type_of(paths["finish"]) if paths["finish"] else accumulator
-    is_bool = accumulator == Scalar("bool")
-    package, accumulator = (_BOOL_PACKAGE, Scalar("u32")) if is_bool else (_PACKAGE, accumulator)
-    text = package.format(accumulator=_spell(accumulator), result=_spell(result), **paths)
-    return Instance(code | generated(name, text), accumulator, result, is_bool)
+    declared = outline(placed.source, dict.fromkeys(code.conditions, True))
+    paths = {function: _function_path(function, declared, placed) for function in _SIGNATURES}
+    type_of = link_kernel(SourceText("", "<generated>"), code).return_type_of
+    accumulator = type_of(paths["identity"])
+    result = type_of(paths["finish"]) if paths["finish"] else accumulator
+    host_result = type_of(paths["finish_for_host"]) if paths["finish_for_host"] else None
+    is_bool, cap = accumulator == Scalar("bool"), paths["capped"]
+    accumulator = Scalar("u32") if is_bool else accumulator
+    words = paths | {
+        "finish_for_host": paths["finish_for_host"] or paths["finish"],
+        "capped": f"{cap}(a, part, whole, limit)" if cap else "a",
+        "accumulator": spelled(accumulator),
+        "result": spelled(result),
+        "host_result": spelled(host_result or result),
+        "held": "u32" * is_bool,
+        "own": "bool" * is_bool,
+    }
+    code |= generated(name, _PACKAGE.format(**words))
+    return Instance(code, accumulator, result, is_bool, host_result, bool(cap))
 
 
 def _function_path(function: str, declared: Mapping[str, Declared], placed: Placed) -> str:
     """Where the function is really declared, since WESL cannot export an import. "" if left out."""
     count, signature = _SIGNATURES[function]
     found = declared.get(function)
-    if found is None:
-        if function == "finish":
+    is_private = function not in (*_REQUIRED, "finish") and not placed.is_ours
+    if found is None or is_private:
+        if function not in _REQUIRED:
             return ""
         file = placed.source.display_name
         raise WeslError(f"{file}: the operator has no `{function}`; add `{signature}`", file)
@@ -103,7 +117,7 @@ def _absolute(path: tuple[str, ...], importer: tuple[str, ...]) -> tuple[str, ..
     return path
 
 
-def _spell(type: Type) -> str:
+def spelled(type: Type) -> str:
     match type:
         case Scalar(name):
             return name
@@ -114,6 +128,6 @@ def _spell(type: Type) -> str:
         case Matrix(element, columns, rows):
             return f"mat{columns}x{rows}<{element.name}>"
         case Array(element, length):
-            return f"array<{_spell(element)}, {length or ''}>"
+            return f"array<{spelled(element)}, {length or ''}>"
         case Struct():
             return type.path

@@ -10,20 +10,27 @@ import wgpu
 from gpureduce.gpu._dispatch import Slice
 
 
+class Column(NamedTuple):
+    """A buffer, which may be None, and the bytes of one of its slots."""
+
+    buffer: Any
+    slot_bytes: int
+
+
 class Slots(NamedTuple):
     """Where a kernel writes results, states or both, from slot `first`. See outputs/slots.wesl."""
 
-    results: Any
-    states: Any
-    # The bytes of one slot of `results`, and of one of `states`.
-    sizes: tuple[int, int]
+    results: Column
+    host_results: Column
+    states: Column
     first: int = 0
     # This many slots already hold a state, which the new one is combined with.
     continued: int = 0
 
     @property
     def slot_bytes(self) -> int:
-        return self.sizes[self.results is None]
+        """The most that one slot takes in any of its buffers."""
+        return max(size for buffer, size in self[:3] if buffer)
 
     def after(self, count: int) -> Slots:
         return self._replace(first=self.first + count)
@@ -31,13 +38,12 @@ class Slots(NamedTuple):
     def bound(self, device: wgpu.GPUDevice, count: int, width: int = 1) -> dict[str, Any]:
         """The bindings for the next `count` slots, for a kernel that takes `width` slots as one."""
         alignment = device.limits["min-storage-buffer-offset-alignment"]
-        buffers = [*zip((self.results, self.states), self.sizes, strict=True)]
-        steps = (alignment // math.gcd(alignment, size) for buffer, size in buffers if buffer)
+        steps = (alignment // math.gcd(alignment, size) for buffer, size in self[:3] if buffer)
         lead = self.first % math.lcm(width, *steps)
         # A binding must start at an aligned byte, and so may start `lead` slots early.
-        results, states = (
+        results, host_results, states = (
             buffer and Slice(buffer, (self.first - lead) * size, (lead + count) * size)
-            for buffer, size in buffers
+            for buffer, size in self[:3]
         )
         job = {
             "first": lead // width,
@@ -45,4 +51,9 @@ class Slots(NamedTuple):
             "keeps": bool(states),
             "continued": self.continued,
         }
-        return {"fold_results": results, "fold_partials": states, "slots_job": job}
+        return {
+            "fold_results": results,
+            "host_results": host_results,
+            "fold_partials": states,
+            "slots_job": job,
+        }

@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 import functools
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import wgpu
 
-from gpureduce._boxes import Shape, ceil_div, row_major_steps
+from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError, DeviceError
-from gpureduce.gpu._captured import word_expression
 from gpureduce.gpu._code import Code, flags, generated
+from gpureduce.gpu._conversions import converted, loaded
 from gpureduce.gpu._device import is_opengl
 from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._guards import check_device, check_usage, describe
-from gpureduce.ops._elements import DType
+from gpureduce.ops._elements import DTYPES, DType
 from gpureduce.outputs._kept import Kept
-from gpureduce.runtime._recording import (
-    RESULT,
-    Dispatch,
-    Kernel,
-    Proxy,
-    TextureView,
-    check_bindable,
-)
-from gpureduce.runtime._results import Layout
+from gpureduce.runtime._proxies import Proxy, TextureView
+from gpureduce.runtime._recording import Kernel, Recording, check_bindable
+from gpureduce.runtime._view import View
 
 # The formats that shaders can write with no optional feature.
 _STORAGE_FORMATS = (
@@ -57,10 +50,9 @@ def check_out(value: Any, name: str) -> wgpu.GPUTexture | str:
     return value
 
 
-def texels_of(layout: Layout, has_channels: bool) -> tuple[Shape, Channels]:
-    """Splits a result into the axes of a texture and the channels of one texel."""
-    view, rank = layout.view(None), len(layout.shape) - has_channels
-    first = attrs.evolve(view, shape=view.shape[rank:], strides=view.strides[rank:])
+def texels_of(view: View, rank: int) -> Channels:
+    """The channels of one texel, if the first `rank` axes of a result are a texture's."""
+    first = attrs.evolve(view, shape=view.shape[rank:], strides=view.strides[rank:], offset=0)
 
     def numbers(part: Any) -> list[tuple[int, DType]]:
         if part.shape:
@@ -69,7 +61,7 @@ def texels_of(layout: Layout, has_channels: bool) -> tuple[Shape, Channels]:
             return [n for name in part.dtype.names for n in numbers(part.field(name))]
         return [(part.offset, part.dtype)]
 
-    return layout.shape[:rank], tuple(numbers(first))
+    return tuple(numbers(first))
 
 
 def format_for(channels: Channels) -> str | None:
@@ -98,25 +90,27 @@ class Canvas:
 
     texture: wgpu.GPUTexture
     channels: Channels
-    texel_bytes: int
+    rank: int
 
     @classmethod
     def of(
         cls,
         device: wgpu.GPUDevice,
         out: wgpu.GPUTexture | str,
-        layout: Layout,
-        has_channels: bool,
+        view: View,
+        rank: int,
         kept: Kept,
         levels: int = 1,
     ) -> Canvas:
-        shape, channels = texels_of(layout, has_channels or len(layout.shape) == 4)
+        """The first `rank` axes of the result are the texture's. The rest of it makes a texel."""
+        rank = 3 if rank == 4 == len(view.shape) else rank
+        shape, channels = view.shape[:rank], texels_of(view, rank)
         if len(shape) > 3 or len(channels) > 4 or 0 in shape:
             raise ArgumentError(
                 "out needs a result with up to three axes, none empty, and up to four channels or "
-                f"fields; this one is {layout.dtype} with the shape {layout.shape}"
+                f"fields; this one is {view.dtype} with the shape {view.shape}"
             )
-        check_bindable(device, layout.byte_size, "a result for a texture", "reduce it in parts")
+        check_bindable(device, view.span, "a result for a texture", "reduce it in parts")
         size = (1, 1, 1, *shape)[-3:][::-1]
         if isinstance(out, str):
             dimension = "3d" if len(shape) == 3 else "2d"
@@ -138,7 +132,7 @@ class Canvas:
         else:
             kept.drop("texture")
         _check_fit(device, out, size, levels, channels)
-        return cls(out, channels, layout.dtype.itemsize * math.prod(layout.shape[len(shape) :]))
+        return cls(out, channels, rank)
 
     @property
     def _dimension(self) -> str:
@@ -159,18 +153,16 @@ class Canvas:
         views += [_Spare(format, number) for number in range(len(views), bindings)]
         return {f"level_{number}": view for number, view in enumerate(views)}
 
-    def copy(self, level: int = 0, shape: Shape | None = None, first: int = 0) -> Dispatch:
-        """The dispatch that fills a mip level from row-major results, starting at slot `first`."""
-        shape = (1, 1, 1, *(shape or self.texture.size[::-1]))[-3:]
-        strides = [step * self.texel_bytes for step in row_major_steps(shape)]
-        job = {
-            "size": shape[::-1],
-            "first_byte": first * self.texel_bytes,
-            "strides": strides[::-1],
-        }
-        x, y, z = map(ceil_div, shape[::-1], _WORKGROUP)
-        resources = {"texture_job": job, "fold_results": RESULT, **self.views([level])}
-        return Dispatch(Kernel("outputs/texture.wesl", self.code()), resources, (x, y, z))
+    def fill(self, recording: Recording, view: View, level: int = 0) -> None:
+        """Fills a mip level from a result that has its size."""
+        shape, strides = (
+            (0, 0, 0, *each[: self.rank])[:-4:-1] for each in (view.shape, view.strides)
+        )
+        size = [max(length, 1) for length in shape]
+        job = {"size": size, "first_byte": view.offset, "strides": strides}
+        x, y, z = map(ceil_div, size, _WORKGROUP)
+        resources = {"texture_job": job, "fold_results": view.buffer, **self.views([level])}
+        recording.dispatch(Kernel("outputs/texture.wesl", self.code()), resources, (x, y, z))
 
 
 def _check_fit(
@@ -200,18 +192,14 @@ def _check_fit(
 
 @functools.lru_cache(maxsize=256)
 def _texel_code(format: str, dimension: str, channels: Channels, bindings: int, words: str) -> Code:
-    sampled = texel_format(format, None).sampled
+    texels = texel_format(format, None)
+    sampled = texels.sampled
+    # An integer that does not fit the format is clamped.
+    stored = DTYPES["f32"] if sampled == "f32" else texels.element(raw=False)
     lines = [f"import gpureduce::outputs::slots::{words} as words;"]
     for number, (byte, dtype) in enumerate(channels):
-        held = {"b": "u32", "u": "u32", "i": "i32"}.get(dtype.kind, "f32")
-        word = word_expression(dtype, "rounded" if sampled == "f32" else "clamped")
-        held = "f32" if dtype.itemsize == 8 and sampled == "f32" else held
-        lines.append(
-            f"fn channel_{number}(result: u32) -> {sampled} {{ let at = result + {byte}u;"
-            "let low = words[at / 4u] >> (at % 4u * 8u);"
-            + "let high = words[at / 4u + 1u];" * (dtype.itemsize == 8)
-            + f"return {sampled}(bitcast<{held}>({word})); }}"
-        )
+        channel = converted(loaded(dtype, "words", f"result + {byte}u"), dtype, stored, clamps=True)
+        lines.append(f"fn channel_{number}(result: u32) -> {sampled} {{ return {channel}; }}")
     texel = [f"channel_{number}(result)" for number in range(len(channels))]
     texel += ["0", "0", "0", "1"][len(channels) :]
     place = {"1d": "at.x", "2d": "at.xy", "2d-array": "at.xy, at.z", "3d": "at"}[dimension]

@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import is_same
-from gpureduce.algorithms._copy import Staged
+from gpureduce.algorithms._staging import Staged
 from gpureduce.gpu._dispatch import Grid, Slice, storage_buffer
 from gpureduce.gpu._loop_limit import alarm_buffer, watched
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache, create_pipeline

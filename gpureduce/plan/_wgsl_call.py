@@ -12,7 +12,7 @@ import wgpu
 
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.algorithms._copy import stage
+from gpureduce.algorithms._staging import stage
 from gpureduce.gpu._bindings import layout_of
 from gpureduce.gpu._code import Code, link_kernel
 from gpureduce.gpu._dispatch import Grid, Slice

@@ -12,7 +12,6 @@ import wgpu
 
 from gpureduce._checks import flattened, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.algorithms._copy import copy_view
 from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._dispatch import BoundDispatch
 from gpureduce.gpu._guards import Guard, check_usage, describe
@@ -96,7 +95,8 @@ class _Dispatches(Node):
     def __init__(self, device: wgpu.GPUDevice, dispatches: list[Dispatch]) -> None:
         self.__attrs_pre_init__()
         self.device, self.pipeline_cache, self.label = device, shared_cache(device), "plan"
-        self._recording = Recording(dispatches)
+        self._recording = Recording(device)
+        self._recording.dispatches += dispatches
 
     def _record(self, captures: Captures) -> Recording:
         return self._recording
@@ -162,7 +162,9 @@ def copy_arrays(device: wgpu.GPUDevice, source: View, target: View) -> list[Step
         raise ArgumentError(
             f"cannot copy between views of the shapes {source.shape} and {target.shape}"
         )
-    return dispatch_steps(device, list(copy_view(device, source, target)))
+    recording = Recording(device)
+    recording.copy(source, target)
+    return dispatch_steps(device, recording.dispatches)
 
 
 class CopyBuffer(Step):

@@ -50,6 +50,11 @@ class Policy:
     waits: bool = False
     # Whether a workgroup's tree is folded in loops: less to compile, but slower to run.
     tree_loops: bool = False
+    # wgpu checks each indirect dispatch with one of its own, which costs as much as this many
+    # workgroups that have nothing to do.
+    most_idle_workgroups: int = 4096
+    # How many threads of a sort rank their keys together. Narrower subgroups use no ballots.
+    warp: int = 32
 
     def shape(self, job: str, words: int = 1, texel_bytes: int = 0) -> Shape:
         job = job if job in self.shapes else _CASE_OF[job]
@@ -122,12 +127,9 @@ DISCRETE = Policy(
         # A tally whose cells have sums. Means of 576 labels at 4K: 41 for blobs, 53 for noise.
         # With half the threads and twice the tiles: 61, 81.
         "sums": {_ANY: Shape((128, 8), (2, 8), 1, fewest_tiles=250)},
-        # A block is one batch, and a workgroup has at most 128 threads. Each tile has a table.
-        "labels": {
-            # For 576 blobs at 4K, threads 16 × 8 take 19% longer, and 1,056 tiles 29%.
-            8: Shape((32, 4), (2, 8), 4, max_stretch=32, fewest_tiles=400),
-            _ANY: Shape((32, 4), (2, 4), 2, max_stretch=64, fewest_tiles=400),
-        },
+        # By the words of a key and its payloads. A workgroup has at least 256 threads.
+        # 2²³ float32 on an H200: 323. With 512 threads: 371, and with 12 keys for each: 401.
+        "sort": {_ANY: Shape((256, 1), (16, 1), 4)},
         # For kernels that write about as much as they read.
         "elements": {_ANY: Shape((32, 8), (2, 2), 1)},
         "pyramid": {4: Shape((16, 16), (4, 4), 4), _ANY: Shape((16, 16), (2, 2), 1)},
@@ -166,6 +168,7 @@ INTEGRATED = Policy(
         "buffer": DISCRETE.shapes["buffer"]
         | {1: Shape((256, 1), (32, 1), 8, "tiles"), 2: Shape((256, 1), (32, 1), 8, "tiles")},
         "tally": {_ANY: Shape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)},
+        "sort": {_ANY: Shape((256, 1), (12, 1), 3)},
         "scan": DISCRETE.shapes["scan"] | {1: Shape((256, 1), (32, 1), 8)},
     }
 )
@@ -174,7 +177,7 @@ INTEGRATED = Policy(
 # atomic loads are plain ones there, which need never see another workgroup's store.
 DIRECTX = Policy(
     shapes={
-        "labels": {_ANY: Shape((8, 8), (2, 2), 1, max_stretch=64, fewest_tiles=1056)},
+        "sort": {_ANY: Shape((256, 1), (8, 1), 2)},
         "elements": DISCRETE.shapes["elements"],
         "pyramid": {_ANY: Shape((16, 16), (2, 2), 1)},
         "segments": DISCRETE.shapes["segments"],
@@ -203,8 +206,7 @@ CPU = Policy(
         "lines": {_ANY: Shape((32, 1), (512, 1), 1, "tiles", fewest_tiles=1)},
         # Each element may cost a search.
         "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
-        # A tile's trips add up one by one. With 64, a sum of equal floats was off by 1.4e-6.
-        "labels": {_ANY: Shape((8, 2), (2, 2), 1, max_stretch=32, fewest_tiles=256)},
+        "sort": {_ANY: Shape((256, 1), (4, 1), 1)},
         "elements": {_ANY: Shape((16, 2), (2, 2), 1)},
         "select": {_ANY: Shape((16, 1), (512, 1), 1)},
         "pyramid": {_ANY: Shape((16, 2), (2, 2), 1)},
@@ -216,6 +218,7 @@ CPU = Policy(
         },
     },
     is_cpu=True,
+    most_idle_workgroups=16,
 )
 
 

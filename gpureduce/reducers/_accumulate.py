@@ -5,14 +5,14 @@ from __future__ import annotations
 import attrs
 
 from gpureduce._reactive import Cell, reactive
-from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.reduce._accumulate import accumulate
+from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._properties import BufferProperties, TextureProperties, check_operator
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._recording import Recording, Result
 
 
 @reactive
@@ -39,6 +39,12 @@ class Accumulate(TextureProperties, BufferProperties, Reducer):
     def _accumulated(self) -> object:
         return self._kept.find("states")
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
-        op = self._operator(input, captures)
-        return accumulate(self.device, input, op, self._kept, self._start.get())
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
+        return accumulate(
+            recording, input, self._typed("op", captures), self._kept, self._start.get()
+        )
+
+    def _kept_axes(self, input: Selection, groups: Groups) -> tuple[bool, bool]:
+        return False, bool(input.shape)

@@ -40,7 +40,8 @@ def _checked(value: Any, work: Sourced, field: attrs.Attribute[Any]) -> Any:
     check_dtype(name, array.dtype)
     if kind_of(members_of(work.source)[0]) is HOST_ARRAYS:
         return source
-    return Interpreted(value, HostCopy(array.read(whole_box(array.shape)).copy()))
+    copy = attrs.evolve(array, data=array.read(whole_box(array.shape)).copy())
+    return Interpreted(value, HostCopy(copy))
 
 
 def _is_source(value: Any) -> bool:

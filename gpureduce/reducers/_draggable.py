@@ -9,11 +9,14 @@ import wgpu
 
 from gpureduce._reactive import Cell, derived, reactive
 from gpureduce.algorithms._cropping import PaddedRegion, cropped, padded
-from gpureduce.inputs._texture_parts import Region, mip_size
+from gpureduce.inputs._texture_parts import Region, clipped, mip_size
 from gpureduce.ops._expressions import Expression
 from gpureduce.reducers._properties import TextureProperties
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
+
+# The properties whose meaning depends on the shape of the region.
+_SHAPED = "axis", "tile_size", "by", "segments", "mask", "weights"
 
 
 @reactive
@@ -41,7 +44,7 @@ class Draggable(TextureProperties, Reducer):
         is_plain = (
             isinstance(source, wgpu.GPUTexture)
             and source.sample_count == 1
-            and all(self._meaning(name) is None for name in ("axis", "by", "mask", "weights"))
+            and all(self._meaning(name) is None for name in _SHAPED if name in self._cells)
             and isinstance(self._meaning("where"), Expression | None)
             and ("op" not in self._cells or self._meaning("op").commutative)
         )
@@ -63,8 +66,6 @@ class Draggable(TextureProperties, Reducer):
 
     def _late_uniforms(self, resources: Mapping[str, Any]) -> Mapping[str, Any]:
         region = self.region
-        return (
-            cropped(resources, region)
-            if region and type(self._recorded_region) is PaddedRegion
-            else {}
-        )
+        if region and type(self._recorded_region) is PaddedRegion and self._recorded_size:
+            return cropped(resources, clipped(region, *self._recorded_size))
+        return {}

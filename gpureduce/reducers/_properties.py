@@ -13,6 +13,7 @@ from gpureduce._checks import Check, boolean, integer, integers, one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, Unset, reactive
 from gpureduce.algorithms._fold import Request
+from gpureduce.inputs._foreign import unmasked
 from gpureduce.inputs._texture import NAMED_COMPONENTS
 from gpureduce.inputs._texture_parts import Region
 from gpureduce.ir._param import Capturable
@@ -65,12 +66,14 @@ def check_operator(op: object) -> BinOp:
     return op
 
 
-def real_numbers(value: Any) -> np.ndarray[Any, Any] | None:
+def real_numbers(value: Any, name: str) -> np.ndarray[Any, Any] | None:
     """An argument as an array, if it holds only integers or floats."""
     if holds_gpu_values(value):
         return None
     try:
-        array = np.asarray(value)
+        array = unmasked(value, name)
+    except ArgumentError:
+        raise
     except (TypeError, ValueError):
         return None
     return array if array.dtype.kind in "iuf" else None
@@ -91,6 +94,13 @@ def _aspect(value: Any, name: str) -> Interpreted:
     """wgpu's own spellings work too."""
     spelling = one_of("depth", "stencil", "depth-only", "stencil-only", "all")(value, name)
     return Interpreted(spelling, None if spelling == "all" else spelling.removesuffix("-only"))
+
+
+def _region(value: Any, name: str) -> Region:
+    region: Region = integers("x, y, width, height", -sys.maxsize)(value, name)
+    if min(region[2:]) < 0:
+        raise ArgumentError(f"the width and height of {name} must be at least 0, not {region[2:]}")
+    return region
 
 
 def _layer(value: Any, name: str) -> int | slice:
@@ -116,7 +126,7 @@ class TextureProperties:
     """What to read of a texture."""
 
     source_component: str | Callable[[Any], Any] = prop(_component, "r")
-    region: Region | None = prop(integers("x, y, width, height", 0))
+    region: Region | None = prop(_region)
     mip_level: int = prop(integer(0), 0)
     layer: int | slice | None = source_prop(_layer)
     aspect: str | None = prop(_aspect)

@@ -5,27 +5,32 @@ from __future__ import annotations
 import attrs
 
 from gpureduce._checks import integer
+from gpureduce._errors import ArgumentError
 from gpureduce._reactive import reactive
 from gpureduce.algorithms.reduce._pyramid import pyramid
-from gpureduce.inputs._kinds import TEXTURES
+from gpureduce.groups._lowering import as_image
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._texture import Canvas, format_for, texels_of
-from gpureduce.reducers._properties import TextureProperties, check_operator, converter
+from gpureduce.reducers._properties import (
+    BufferProperties,
+    TextureProperties,
+    check_operator,
+    converter,
+)
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording
-from gpureduce.runtime._results import Layout
+from gpureduce.runtime._view import View
 
 
 @reactive
-class Pyramid(TextureProperties, Reducer):
-    """Reduces a texture to half its size, then to half of that, and so on down to 1×1.
+class Pyramid(TextureProperties, BufferProperties, Reducer):
+    """Reduces an image to half its size, then to half of that, and so on down to 1×1.
 
     `texture` has the levels as its mip chain, and `reduce()` gives a list of them. The texel `x` of
     the source belongs to the texel `min(x >> (k + 1), size - 1)` of level k, and likewise in y.
     """
 
-    _TAKES = (TEXTURES,)
     _OFFERS = ("out",)
 
     op: BinOp = attrs.field(converter=check_operator, kw_only=False)
@@ -34,14 +39,17 @@ class Pyramid(TextureProperties, Reducer):
     )
 
     def _record(self, captures: Captures) -> Recording:
-        input = self._input(captures)
-        self._grouping(input)  # Refuses properties that contradict each other.
-        has_channels = bool(input.channel_shape)
+        recording = Recording(self.device)
+        input = as_image(self._grouped(self._input(captures))[0], "a pyramid")
+        rank = len(input.shape)
+        if rank > 2 and self.out is not None:
+            raise ArgumentError("the pyramids of several layers fit no texture; choose a layer")
 
-        def canvas_for(level: Layout, levels: int) -> Canvas | None:
-            if out := self.out or format_for(texels_of(level, has_channels)[1]):
-                return Canvas.of(self.device, out, level, has_channels, self._kept, levels)
+        def canvas_for(level: View, levels: int) -> Canvas | None:
+            if rank == 2 and (out := self.out or format_for(texels_of(level, rank))):
+                return Canvas.of(self.device, out, level, rank, self._kept, levels)
             self._kept.drop("texture")
             return None
 
-        return pyramid(self.device, input, self._operator(input, captures), self.levels, canvas_for)
+        op = self._operator(input, captures)
+        return recording.finish(pyramid(recording, input, op, self.levels, canvas_for))

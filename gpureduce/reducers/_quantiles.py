@@ -11,20 +11,20 @@ import numpy as np
 from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, reactive
-from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.binning._quantiles import quantiles
 from gpureduce.algorithms.binning._ranks import METHODS, Fractions
+from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import Selection
 from gpureduce.reducers._draggable import Draggable
 from gpureduce.reducers._properties import BufferProperties, prop, real_numbers
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._recording import Recording, Result
 
 MAX_QUANTILES = 4096
 
 
 def check_fractions(value: Any) -> Interpreted:
-    q = real_numbers(value)
+    q = real_numbers(value, "q")
     if q is None:
         raise ArgumentTypeError(f"q must be a number from 0 to 1, or several, not {value!r}")
     if not 1 <= q.size <= MAX_QUANTILES:
@@ -42,15 +42,17 @@ class Quantiles(BufferProperties, Draggable):
 
     `q` is a number from 0 to 1, or several. The result has the shape of `q`, followed by the
     channels if there are several. The source is read at most once for each byte of an element,
-    however many `q` there are. Only short lines along an `axis` are copied and sorted.
+    however many `q` there are. Small groups, and elements with weights, are sorted instead.
     """
-
-    _OFFERS = ("axis", "out")
 
     q: float | Sequence[float] = attrs.field(converter=check_fractions, kw_only=False)
     method: str = prop(one_of(*METHODS), "linear")
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
-        if input.has("weight"):
-            raise ArgumentError("weights would weigh nothing in Quantiles; a Histogram takes them")
-        return quantiles(self.device, input, grouping, self._meaning("q"), METHODS[self.method])
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
+        return quantiles(recording, input, groups, self._meaning("q"), METHODS[self.method])
+
+    def _kept_axes(self, input: Selection, groups: Groups) -> tuple[bool, bool]:
+        first, last = super()._kept_axes(input, groups)
+        return first and not self._meaning("q").shape, last

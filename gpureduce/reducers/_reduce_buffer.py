@@ -6,15 +6,15 @@ import attrs
 
 from gpureduce._axes import array_shape
 from gpureduce._reactive import reactive
-from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.reduce._reduce import reduce
+from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._kinds import BUFFERS
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
 from gpureduce.reducers._properties import BufferLaunch, BufferProperties, check_operator, prop
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._recording import Recording, Result
 
 
 @reactive
@@ -25,10 +25,11 @@ class ReduceBuffer(BufferProperties, BufferLaunch, Reducer):
     """
 
     _TAKES = (BUFFERS,)
-    _OFFERS = ("axis", "by", "segments", "out")
 
     op: BinOp = attrs.field(converter=check_operator, kw_only=False)
     shape: tuple[int, ...] | None = prop(array_shape)
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
-        return reduce(self.device, input, self._operator(input, captures), grouping, self._request)
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
+        return reduce(recording, input, self._operator(input, captures), groups, self._request)

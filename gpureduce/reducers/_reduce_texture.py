@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sized
 from typing import Any
 
 import attrs
@@ -12,10 +11,11 @@ from gpureduce._checks import integer, integers
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Unset, reactive
 from gpureduce.algorithms._fold import Request
-from gpureduce.algorithms._grouping import Grouping, InBoxes
 from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.algorithms.reduce._tiles import launch_for_tiles, reduce_tiles
-from gpureduce.inputs._kinds import TEXTURES
+from gpureduce.groups._kinds import Groups
+from gpureduce.groups._lowering import as_image, check_tile_size
+from gpureduce.inputs._kinds import TEXTURES, kind_of
 from gpureduce.inputs._selection import Selection
 from gpureduce.inputs._sources import members_of
 from gpureduce.ops._binop import BinOp
@@ -24,7 +24,7 @@ from gpureduce.reducers._draggable import Draggable
 from gpureduce.reducers._properties import MAX_BLOCK, TextureProperties, check_operator, prop
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._recording import Recording, Result
 
 
 def _block_size(value: Any, name: str) -> Size:
@@ -43,8 +43,7 @@ _AS_LAUNCHED = Unset(None, lambda work, name: work._launched_tile_size())
 def _tile_size(value: Any, name: str) -> Any:
     if value is None or value is _AS_LAUNCHED:
         return _AS_LAUNCHED
-    has_depth = isinstance(value, Sized) and len(value) == 3
-    return integers("x, y, z" if has_depth else "x, y", 1)(value, name)
+    return check_tile_size(value, name)
 
 
 @reactive
@@ -52,7 +51,6 @@ class ReduceTexture(Draggable):
     """Reduces a texture, or a list of them, to one value, or to one for each line or label."""
 
     _TAKES = (TEXTURES,)
-    _OFFERS = ("axis", "by", "out")
 
     op: BinOp = attrs.field(converter=check_operator, kw_only=False)
     block_size: Size | None = prop(_block_size)
@@ -64,8 +62,10 @@ class ReduceTexture(Draggable):
         merge_block = self.buffer_block_length
         return Request(self.force_workgroup_size, self.block_size, merge_block=merge_block)
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
-        return reduce(self.device, input, self._operator(input, captures), grouping, self._request)
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
+        return reduce(recording, input, self._operator(input, captures), groups, self._request)
 
 
 @reactive
@@ -77,7 +77,6 @@ class ReduceTextureToBuffer(TextureProperties, Reducer):
     block size times the workgroup size.
     """
 
-    _TAKES = (TEXTURES,)
     _OFFERS = ("tile_size", "out")
 
     op: BinOp = attrs.field(converter=check_operator, kw_only=False)
@@ -87,7 +86,11 @@ class ReduceTextureToBuffer(TextureProperties, Reducer):
 
     def _accept(self, given: Any, name: str = "source", leads: bool = True) -> Any:
         source = super()._accept(given, name, leads)
-        if leads and isinstance(members_of(source)[0], tuple):
+        if (
+            leads
+            and isinstance(first := members_of(source)[0], tuple)
+            and kind_of(first) is TEXTURES
+        ):
             raise ArgumentTypeError(
                 "ReduceTextureToBuffer takes one texture, not a list; make one for each"
             )
@@ -99,20 +102,16 @@ class ReduceTextureToBuffer(TextureProperties, Reducer):
 
     def _launched_tile_size(self) -> Size:
         captures = Captures()
-        input = self._settled(lambda: self._input(captures))
+        input = as_image(self._settled(lambda: self._input(captures)), "tile_size")
         launch = launch_for_tiles(
             self.device, input, self._operator(input, captures), self._request
         )
         return launch.tiling.tile[0] // input.samples, launch.tiling.tile[1]
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
         op = self._operator(input, captures)
-        if not self._is_set("tile_size"):
-            return reduce_tiles(self.device, input, op, self._request)
-        size = (1, *self.tile_size[::-1])[-len(input.shape) :]
-        recording = reduce(self.device, input, op, InBoxes(size), self._request)
-        shape = recording.layout.shape
-        if input.shape[:-2] == (1,):
-            # One layer has no axis of its own.
-            shape = shape[1:]
-        return attrs.evolve(recording, layout=recording.layout.shaped(shape))
+        if self._is_set("tile_size"):
+            return reduce(recording, input, op, groups, self._request)
+        return reduce_tiles(recording, as_image(input, "tile_size"), op, self._request)

@@ -13,23 +13,29 @@ from gpureduce._axes import axis_numbers
 from gpureduce._checks import boolean, integer
 from gpureduce._errors import ArgumentError, ReduceError
 from gpureduce._reactive import reactive
-from gpureduce.algorithms._grouping import Grouping
-from gpureduce.inputs._companions import (
-    MOST_GROUPS,
-)
+from gpureduce.groups._kinds import Along, Groups
+from gpureduce.groups._lowering import Grouping, check_segments, check_tile_size, lower
+from gpureduce.inputs._companions import MOST_GROUPS, HostCopy, count_groups
+from gpureduce.inputs._host import host_array
+from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._sources import members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._weighted import weighted
+from gpureduce.ops._elements import widened
+from gpureduce.ops._variants import bounded, weighted
 from gpureduce.outputs._kept import Kept
 from gpureduce.outputs._texture import Canvas, check_out
 from gpureduce.reducers._companions import companion_prop
-from gpureduce.reducers._grouping import GROUPINGS, check_segments, grouping_of
 from gpureduce.reducers._properties import check_skip, expression, prop
 from gpureduce.reducers._reading import OpenSources
 from gpureduce.reducers._sourced import Sourced
+from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._recording import Recording, Result
+from gpureduce.runtime._view import View
+
+GROUPINGS = "axis", "tile_size", "by", "segments"
 
 
 @reactive
@@ -37,7 +43,7 @@ class Reducer(Sourced):
     """The base of the public classes. Each gives `_compute`, which calls its algorithm."""
 
     # Which of `GROUPINGS` and "out" the class accepts. Setting another is an error.
-    _OFFERS: ClassVar[tuple[str, ...]] = ()
+    _OFFERS: ClassVar[tuple[str, ...]] = (*GROUPINGS, "out")
 
     skip: str | None = prop(check_skip)
     where: Any = companion_prop()
@@ -46,6 +52,7 @@ class Reducer(Sourced):
     weights: Any = companion_prop()
     axis: int | tuple[int, ...] | None = prop(axis_numbers)
     keepdims: bool = prop(boolean, False)
+    tile_size: tuple[int, ...] | None = prop(check_tile_size)
     by: Any = companion_prop()
     groups: int | None = prop(integer(0, MOST_GROUPS))
     segments: Any = prop(check_segments)
@@ -67,13 +74,12 @@ class Reducer(Sourced):
         return f"<{type(self).__name__} {', '.join(parts)}>"
 
     def _on_set(self, name: str, value: object) -> None:
-        is_optional = name in ("axis", "by", "segments", "out")
-        if is_optional and value is not None and name not in self._OFFERS:
-            offered = ", ".join(self._OFFERS) or "none"
-            raise ArgumentError(
-                f"{type(self).__name__} takes no {name}; of {', '.join(GROUPINGS)} and out it "
-                f"takes {offered}"
-            )
+        if value is not None and name in (*GROUPINGS, "out") and name not in self._OFFERS:
+            offered = [each for each in self._OFFERS if each in GROUPINGS]
+            instead = f"it groups by {' or '.join(offered)}" if offered else "it has no groups"
+            if name == "out":
+                instead = "only the GPU knows its result's length, so read its output"
+            raise ArgumentError(f"{type(self).__name__} takes no {name}; {instead}")
         super()._on_set(name, value)
 
     def _stand_in(self) -> Reducer:
@@ -81,29 +87,96 @@ class Reducer(Sourced):
         vars(other).update(vars(self), _derived={}, _kept=Kept())
         return other
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
         raise NotImplementedError
 
     def _input(self, captures: Captures) -> Selection:
         return OpenSources(self, captures).selection()
 
     def _operator(self, input: Selection, captures: Captures) -> BinOp:
+        """The variant of `op` that suits the input."""
         op: BinOp = self._typed("op", captures)
-        return weighted(op) if input.has("weight") else op
+        element, weights = input.form.element, input.weights
+        if weights is None:
+            return bounded(op) if input.form.is_bounded else op
+        is_integer = widened(element).kind != "f" and element.itemsize < 8
+        return weighted(op, is_integer and (element.itemsize == 4 or weights.kind in "biu"))
+
+    def _grouped(self, input: Selection) -> tuple[Selection, Groups]:
+        given: dict[str, Any] = {
+            name: self._meaning(name) if self._is_set(name) else None for name in Grouping._fields
+        }
+        if given["keepdims"] and "axis" not in self._OFFERS:
+            raise ArgumentError(
+                f"keepdims is for axis, and has no meaning for {type(self).__name__}"
+            )
+        if given["groups"] is None and input.has("label"):
+            given["groups"] = self._group_count()
+        return lower(input, Grouping(**given))
+
+    def _group_count(self) -> int:
+        labels = self._meaning("by")
+        labels = labels.array if isinstance(labels, HostCopy) else self._resolved(labels).source
+        if kind_of(labels) is not HOST_ARRAYS:
+            raise ArgumentError("labels on the GPU need groups=, the number of results")
+        return count_groups(host_array(labels).chunks())
+
+    @property
+    def _has_grouping(self) -> bool:
+        return self.keepdims or any(self._meaning(name) is not None for name in GROUPINGS)
+
+    def _kept_axes(self, input: Selection, groups: Groups) -> tuple[bool, bool]:
+        """Whether the result's first axis is the source's first, and its last the source's last."""
+        if not isinstance(groups, Along) or not input.shape:
+            return False, False
+        return not groups.axes.is_reduced[0], not groups.axes.is_reduced[-1]
 
     def _record(self, captures: Captures) -> Recording:
-        input = self._input(captures)
-        recording = self._compute(input, self._grouping(input), captures)
+        recording = Recording(self.device)
+        input, groups = self._grouped(self._input(captures))
+        result = self._compute(recording, input, groups, captures)
+        keeps_first, keeps_last = self._kept_axes(input, groups)
+        has_channels = bool(input.channel_shape) or (keeps_last and self._reads_channels(input))
+        result = attrs.evolve(result, layout=attrs.evolve(result.layout, has_channels=has_channels))
         if self.out is None:
             self._kept.drop("texture")
-            return recording
-        canvas = Canvas.of(
-            self.device, self.out, recording.layout, bool(input.channel_shape), self._kept
-        )
-        return attrs.evolve(recording, dispatches=[*recording.dispatches, canvas.copy()])
+        elif result.layout.is_counted:
+            raise ArgumentError(
+                f"out needs a result of a fixed shape, which this {type(self).__name__} has only with "
+                "an axis; read its output instead"
+            )
+        else:
+            texels, rank = self._texels(result)
+            Canvas.of(self.device, self.out, texels, rank, self._kept).fill(recording, texels)
+        if input.filled and keeps_first and not result.layout.is_counted and input.shape[0]:
+            rows = result.layout.shape[0] // input.shape[0]
+            result = recording.counted(result, input.filled.times(rows))
+        return recording.finish(result)
 
-    def _grouping(self, input: Selection) -> Grouping:
-        return grouping_of(self, input, self._OFFERS)
+    def _texels(self, result: Result) -> tuple[View, int]:
+        """What `out` gets, and how many of its axes are the texture's."""
+        return result.view, len(result.layout.shape) - result.layout.has_channels
+
+    def _reads_channels(self, input: Selection) -> bool:
+        """Whether the source's last axis holds the channels that a work upstream has read."""
+        source = self._resolved(members_of(self.source)[0]).source
+        if (
+            not isinstance(source, Array)
+            or not source._work
+            or not source._work._layout.has_channels
+        ):
+            return False
+        own, whole, rank = (
+            source._view(),
+            source._work._output_view,
+            len(source._work._layout.shape),
+        )
+        last = whole.shape[rank - 1], whole.strides[rank - 1]
+        return (own.shape[-1:], own.strides[-1:]) == ((last[0],), (last[1],)) and input.shape[
+            -1
+        ] == last[0]
 
     @property
     def texture(self) -> wgpu.GPUTexture:

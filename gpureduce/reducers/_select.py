@@ -7,17 +7,18 @@ from typing import Any
 import numpy as np
 
 from gpureduce._checks import boolean
-from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce._reactive import reactive
-from gpureduce.algorithms._grouping import Grouping
-from gpureduce.algorithms.choosing._select import select_elements
+from gpureduce.algorithms.choosing._grouped import select_in_groups
+from gpureduce.algorithms.choosing._select import compact
 from gpureduce.gpu._guards import check_usage
+from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import Selection
 from gpureduce.reducers._properties import BufferProperties, TextureProperties, prop
 from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._recording import Recording, Result
 
 _EXAMPLE = "as in gr.Array(draw_arguments, np.uint32)[1:2]"
 
@@ -34,29 +35,73 @@ def _count_out(value: Any, name: str) -> Array:
     return value
 
 
-def check_choosing(work: Reducer, input: Selection) -> None:
-    """Refuses the properties that mean nothing where elements are chosen, and not combined."""
-    name = type(work).__name__
-    if input.has("weight"):
-        raise ArgumentError(f"weights would weigh nothing in {name}; zip them, and use transform")
+@reactive
+class Choosing(TextureProperties, BufferProperties, Reducer):
+    """For the classes that give elements of the source, and combine none."""
+
+    def _input(self, captures: Captures) -> Selection:
+        input = super()._input(captures)
+        if input.has("weight"):
+            name = type(self).__name__
+            raise ArgumentError(
+                f"weights would weigh nothing in {name}; zip them, and use transform"
+            )
+        return input
+
+    def _kept_axes(self, input: Selection, groups: Groups) -> tuple[bool, bool]:
+        return False, False
 
 
 @reactive
-class Select(TextureProperties, BufferProperties, Reducer):
-    """The elements that `where`, `mask` and `skip` select, in source order, after `transform`.
-
-    With `indices`, their flat indices instead. An element of several channels is selected if all of
-    them are, and gives a row.
-
-    `output` has room for every element of the source, and a work that reads it sees only the
-    selected ones. Numbers there have at least 32 bits, and indices are uint32. `count_out` is an
-    `Array` of one uint32 that gets their number, such as the instance count of an indirect draw.
-    """
+class Listing(Choosing):
+    """For `Select` and `Sort`, which list the selected elements or their indices."""
 
     indices: bool = prop(boolean, False)
     count_out: Array | None = prop(_count_out)
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
-        check_choosing(self, input)
-        count_out = None if self.count_out is None else self.count_out._view()
-        return select_elements(self.device, input, self.indices, count_out)
+    def _list(self, recording: Recording, input: Selection, groups: Groups) -> Result:
+        raise NotImplementedError
+
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
+        if self.keepdims:
+            raise ArgumentError(f"keepdims has no meaning for {type(self).__name__}; leave it out")
+        result = self._list(recording, input, groups)
+        if self.count_out is not None:
+            if not result.layout.is_counted:
+                raise ArgumentError(
+                    "a sort along an axis keeps the source's shape, so it has no count_out"
+                )
+            recording.fill(self.count_out._view(), result.length)
+        return result
+
+    @property
+    def offsets(self) -> Array:
+        """Where each group starts in the result, and where the last one ends. It serves as `segments`."""
+        layout = self._settled(lambda: self._layout)
+        if not (layout.is_counted and self._has_grouping):
+            raise ReduceError(
+                f"{self!r} has no groups that follow each other, and so no offsets; set by or segments"
+            )
+        return self.output._then("following_words", None)
+
+
+@reactive
+class Select(Listing):
+    """The elements that `where`, `mask` and `skip` select, in source order, after `transform`.
+
+    With `indices`, their flat indices instead. An element of several channels is selected if all of
+    them are, and gives a row. With a grouping, the groups follow each other, and `offsets` says where.
+
+    `result` has room for every element of the source, and all that reads it sees only the selected
+    ones. Numbers there have at least 32 bits, and indices are uint32. `count_out` is an `Array` of one
+    uint32 that gets their number, such as the instance count of an indirect draw.
+    """
+
+    _OFFERS = ("axis", "by", "segments")
+
+    def _list(self, recording: Recording, input: Selection, groups: Groups) -> Result:
+        if self._has_grouping:
+            return select_in_groups(recording, input, groups, self.indices)
+        return compact(recording, input, "indices" if self.indices else "values")

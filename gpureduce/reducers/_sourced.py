@@ -56,6 +56,8 @@ _SOURCE: Any = attrs.Converter(_accepted, takes_self=True)  # type: ignore[call-
 class Sourced(Work):
     # The kinds of source that the class accepts, alone or as the first member of a zip.
     _TAKES: ClassVar[tuple[Kind, ...]] = KINDS
+    # Whether `dtype` is the type to convert to, for a source that knows its own.
+    _CONVERTS: ClassVar[bool] = False
 
     _device: wgpu.GPUDevice | None = attrs.field(
         alias="device", default=None, converter=_DEVICE, kw_only=True

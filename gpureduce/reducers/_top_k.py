@@ -2,50 +2,40 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import attrs
 
 from gpureduce._checks import boolean, integer
-from gpureduce._errors import ArgumentError
 from gpureduce._reactive import reactive
-from gpureduce.algorithms._grouping import Grouping
 from gpureduce.algorithms.choosing._top import top_k
+from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import Selection
-from gpureduce.reducers._properties import BufferProperties, TextureProperties, converter
+from gpureduce.reducers._properties import converter
 from gpureduce.reducers._reducer import Reducer
-from gpureduce.reducers._select import check_choosing
+from gpureduce.reducers._select import Choosing
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._recording import Recording
-
-MAX_K = 4096
-
-
-def _k(value: Any, name: str) -> int:
-    if (k := int(integer(1)(value, name))) > MAX_K:
-        raise ArgumentError(
-            f"{name} must be at most {MAX_K:,}, not {k:,}; for more, find a threshold with "
-            "Quantiles, and Select what passes it"
-        )
-    return k
+from gpureduce.runtime._recording import Recording, Result
 
 
 @reactive
-class TopK(TextureProperties, BufferProperties, Reducer):
+class TopK(Choosing):
     """The `k` largest selected elements, or the smallest, as `(values, flat indices)`.
 
-    The best comes first, and of equal ones the first in the source. NaN wins unless it is skipped,
-    as in `argmax`. `k` is at most 4,096. If fewer are selected, the result has fewer.
+    They are the first `k` of a `Sort`, so a NaN is the largest. If fewer are selected, the result has
+    fewer. With a grouping, each group has `k`, and the index −1 fills those that have fewer.
 
     `output` has `k` elements with the fields "values" and "indices", and a work that reads it sees
     only those that were found. Numbers there have at least 32 bits, and indices are uint32.
     """
 
-    k: int = attrs.field(converter=converter(_k, optional=False), kw_only=False)
+    k: int = attrs.field(converter=converter(integer(1), optional=False), kw_only=False)
     largest: bool = attrs.field(
         default=True, converter=converter(boolean, optional=False), kw_only=False
     )
 
-    def _compute(self, input: Selection, grouping: Grouping, captures: Captures) -> Recording:
-        check_choosing(self, input)
-        return top_k(self.device, input, self.k, self.largest)
+    def _compute(
+        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+    ) -> Result:
+        return top_k(recording, input, groups if self._has_grouping else None, self.k, self.largest)
+
+    def _kept_axes(self, input: Selection, groups: Groups) -> tuple[bool, bool]:
+        return Reducer._kept_axes(self, input, groups)[0], False

@@ -15,11 +15,11 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from gpureduce._axes import array_shape, axis_numbers
 from gpureduce._boxes import Shape
-from gpureduce._checks import instance_of
+from gpureduce._checks import flattened, instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu import _native
 from gpureduce.gpu._guards import Guard, check_usage, describe
-from gpureduce.gpu._readback import read_buffer
+from gpureduce.gpu._readback import read_buffer, staging_for
 from gpureduce.ops._elements import DType, element_dtype
 from gpureduce.runtime._on_gpu import OnGpu
 from gpureduce.runtime._view import Index, View
@@ -145,8 +145,13 @@ class Array(OnGpu):
         return self.transpose()
 
     def numpy(self) -> np.ndarray[Any, Any]:
-        """A copy on the host, after all that was submitted. A work that never ran is run."""
+        """A copy on the host, after all that was submitted. A work that never ran is run.
+
+        Of a `Select` or the like, it has only the rows that are filled.
+        """
         view = self._within(self._work._filled_view() if self._work else self._root)
+        if counted := counted_rows(view.buffer, view.offset):
+            return _read_filled(view, counted[1])
         start, data = _read_span(view)
         return view.within(data, start).copy()
 
@@ -154,6 +159,8 @@ class Array(OnGpu):
         """Converts and broadcasts `values` as NumPy's `array[...] = values` does."""
         view = self._current()
         check_usage(view.buffer, "COPY_DST")
+        if any(map(np.ma.is_masked, flattened(values))):
+            raise ArgumentError("a gr.Array has no mask; write the array's filled() data")
         # A write puts back what it read between its elements, which would undo another thread's.
         with vars(view.buffer).setdefault("_gpureduce_write_lock", threading.RLock()):
             # Writes are whole words, so what lies between or beside the elements is read first.
@@ -236,6 +243,13 @@ def _read_span(view: View) -> tuple[int, bytearray]:
     return start, read_buffer(view.buffer, start, end + -end % 4 - start)
 
 
+def _read_filled(view: View, row_bytes: int) -> np.ndarray[Any, Any]:
+    staging = staging_for(_native.device_of(view.buffer), view.buffer.size, row_bytes)
+    staging.copy_from(view.buffer)
+    data = staging.take()
+    return view.before(int.from_bytes(data[-4:], "little") * row_bytes).within(data, 0).copy()
+
+
 def check_reachable(buffer: wgpu.GPUBuffer, end: int) -> None:
     if end > buffer.size - buffer.size % 4:
         raise ArgumentError(
@@ -255,15 +269,16 @@ def array_dtype(given: Any) -> DType:
     return dtype
 
 
-def keep_type(view: View, *, is_counted: bool = False) -> None:
+def keep_type(view: View, counted_row_bytes: int = 0) -> None:
     """Lets a buffer that the library made tell what it holds."""
     view.buffer._gpureduce_contents = view.dtype, view.size
-    view.buffer._gpureduce_row_bytes = view.strides[0] if is_counted else None
+    view.buffer._gpureduce_counted = counted_row_bytes, view.span
 
 
-def counted_rows(buffer: Any) -> tuple[View, int] | None:
-    """For a result that is only partly filled: where its number of rows is, and a row's bytes."""
-    if row_bytes := getattr(buffer, "_gpureduce_row_bytes", None):
+def counted_rows(buffer: Any, offset: int) -> tuple[View, int] | None:
+    """For a byte of a result that is only partly filled: where its count of rows is, and a row's bytes."""
+    row_bytes, end = getattr(buffer, "_gpureduce_counted", (0, 0))
+    if row_bytes and offset < end:
         return View.of(buffer, np.dtype(np.uint32), (), buffer.size - 4), row_bytes
     return None
 

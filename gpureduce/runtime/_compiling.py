@@ -23,8 +23,9 @@ _SWITCH_SECONDS = 50e-6
 
 
 def _linked(kernel: Kernel) -> Program:
-    root = library_module(kernel.root) if isinstance(kernel.root, str) else kernel.root
-    return link_kernel(root, kernel.code, kernel.root_params)
+    if isinstance(kernel.root, str):
+        return link_kernel(library_module(kernel.root), kernel.code, (), "main")
+    return link_kernel(*kernel)
 
 
 def pipelines_of(

@@ -18,15 +18,8 @@ from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
 from gpureduce.runtime._compiling import pipelines_of
 from gpureduce.runtime._frame import Ahead, Frame, Uploads
 from gpureduce.runtime._history import History, Key, Origin
-from gpureduce.runtime._recording import (
-    RESULT,
-    Kernel,
-    Proxy,
-    Recording,
-    Scratch,
-    TextureView,
-    Upload,
-)
+from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, TextureView, Upload
+from gpureduce.runtime._recording import Kernel, Recording
 
 # A larger host array is uploaded again for each read, unless the caller is the one to submit.
 RESIDENT_BYTES = 128 << 20
@@ -204,6 +197,7 @@ class Engine:
         def made(given: Any) -> Any:
             if not isinstance(given, Proxy):
                 return given
+            given = recording.buffers.get(given, given)
             if (found := objects.get(given)) is None and given is not RESULT:
                 found = objects[given] = kept.get(given) or _make(given, device, may_take_turns)
             return found
@@ -216,17 +210,19 @@ class Engine:
                     named[name] = Slice(made(each.buffer), each.offset, each.size)
                 elif isinstance(each, Proxy):
                     named[name] = made(each)
+            if type(grid) is Slice:
+                grid = Slice(made(grid.buffer), grid.offset, grid.size)
             wanted, before = (self._pipelines[kernel], named, grid), next(earlier, None)
             bound.append(
                 before if before and before[0] == wanted else (wanted, bind(device, *wanted))
             )
-        readout, layout = recording.readout or (RESULT, recording.layout)
+        readout = recording.result.for_host or recording.result
         frame = Frame(
             resources,
             tuple([dispatch for _, dispatch in bound]),
             snapshot.result,
-            recording.layout,
-            (made(readout), layout) if snapshot.result else None,
+            recording.result.layout,
+            (made(readout.buffer), readout.layout) if snapshot.result else None,
             _turns(recording, shared) if shared else (),
             Ahead(),
         )
@@ -259,7 +255,7 @@ def _kernels_of(recording: Recording) -> dict[Kernel, None]:
 
 def _make(proxy: Proxy, device: wgpu.GPUDevice, may_submit: bool) -> Any:
     if may_submit and type(proxy) is Upload and proxy.size >= LEAST_STAGED_BYTES:
-        buffer = Scratch("a chunk", proxy.size).make(device)
+        buffer = Persistent("a chunk", proxy.size).make(device)
         upload_to(buffer, proxy.read())
         return buffer
     return proxy.make(device)
@@ -295,7 +291,7 @@ def _shared_buffers(recording: Recording, device: wgpu.GPUDevice) -> dict[Any, w
     resident = RESIDENT_BYTES if recording.rereads else 0
     if len(uploads) == len(sizes) or sum(upload.size for upload in uploads) <= resident:
         return {}
-    buffers = {array: Scratch("a chunk", size).make(device) for array, size in sizes.items()}
+    buffers = {array: Persistent("a chunk", size).make(device) for array, size in sizes.items()}
     return {upload: buffers[upload.array] for upload in uploads}
 
 

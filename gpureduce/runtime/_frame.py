@@ -9,7 +9,7 @@ import wgpu
 from gpureduce.gpu._dispatch import BoundDispatch
 from gpureduce.gpu._guards import Resource
 from gpureduce.gpu._uniforms import LiveUniforms
-from gpureduce.runtime._recording import Upload
+from gpureduce.runtime._proxies import Upload
 from gpureduce.runtime._results import Layout
 
 Uploads = tuple[tuple[Upload, wgpu.GPUBuffer], ...]

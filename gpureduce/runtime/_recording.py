@@ -1,7 +1,7 @@
-"""A *recording*: the dispatches of one run, as plain data.
+"""A *recording* builds the dispatches of one run, as plain data. It compiles and allocates nothing.
 
-Making one compiles and allocates nothing. What must be made for it is named by *proxies*. The
-engine makes an object for each, and keeps that for as long as later recordings have an equal proxy.
+An algorithm asks it for scratch memory and for dispatches, and returns a `Result`. Another algorithm
+can read that, or `finish` makes it the work's result.
 """
 
 from __future__ import annotations
@@ -9,22 +9,31 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import Code
-from gpureduce.gpu._device import binding_limit
-from gpureduce.gpu._dispatch import Grid, storage_buffer
+from gpureduce.gpu._code import Code, constants
+from gpureduce.gpu._device import binding_limit, window_alignment
+from gpureduce.gpu._dispatch import Grid, Slice
 from gpureduce.ir import Param
-from gpureduce.runtime._results import Layout
+from gpureduce.policy import _table
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, Scratch
+from gpureduce.runtime._results import Decoder, Layout
+from gpureduce.runtime._view import View
 from gpureduce.wesl._sources import SourceText
 
-_COPIES = wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
-_NOTHING = Layout(np.dtype(np.uint8), (0,))
+# The workgroup size of the kernels that have a thread for each of many small things.
+ITEM_THREADS = 128
+ITEM_CODE = constants(THREADS=ITEM_THREADS)
+# As in kernels/grid.wesl.
+_ROW = 32768
+_U32 = np.dtype(np.uint32)
 
 
 class Kernel(NamedTuple):
@@ -41,81 +50,196 @@ class Dispatch(NamedTuple):
 
     kernel: Kernel
     resources: Mapping[str, Any]
-    grid: Grid
-
-
-class Proxy:
-    def make(self, device: wgpu.GPUDevice) -> Any:
-        raise NotImplementedError
-
-
-RESULT = Proxy()
-"""The work's result buffer."""
+    # For an indirect dispatch, the bytes that hold the grid.
+    grid: Grid | Slice
 
 
 @attrs.frozen
-class Scratch(Proxy):
-    """A buffer that starts as zeros, and then holds whatever the last run left in it."""
+class Result:
+    """Where an algorithm has left its result, and what that holds."""
 
-    what: str
-    size: int
-    # Tells apart buffers of one name and size, or ways to lay out their contents.
-    key: object = None
+    buffer: Any
+    layout: Layout
+    # What the host reads in its place, if that is more exact.
+    for_host: Result | None = None
 
-    def make(self, device: wgpu.GPUDevice) -> wgpu.GPUBuffer:
-        return storage_buffer(device, self.size, self.what, _COPIES)
+    @property
+    def view(self) -> View:
+        return self.layout.view(self.buffer)
 
+    @property
+    def length(self) -> Length:
+        """How much of its first axis is filled."""
+        count = View.of(self.buffer, _U32, (), self.layout.byte_size - 4)
+        return Length(self.layout.shape[0], count if self.layout.is_counted else None)
 
-@attrs.frozen
-class Constant(Proxy):
-    data: bytes
-
-    def make(self, device: wgpu.GPUDevice) -> wgpu.GPUBuffer:
-        return device.create_buffer_with_data(data=self.data, usage=wgpu.BufferUsage.STORAGE)
-
-
-@attrs.frozen(eq=False)
-class Upload(Proxy):
-    """A chunk of a host array. Chunks of one `array` may take turns in one buffer."""
-
-    array: object
-    size: int
-    # Gives its `size` bytes.
-    read: Callable[[], Any]
-
-    def make(self, device: wgpu.GPUDevice) -> wgpu.GPUBuffer:
-        return device.create_buffer_with_data(data=self.read(), usage=wgpu.BufferUsage.STORAGE)
-
-
-@attrs.frozen
-class TextureView(Proxy):
-    texture: wgpu.GPUTexture
-    dimension: str
-    mip_level: int
-    format: str
-    aspect: str = "all"
-
-    def make(self, device: wgpu.GPUDevice) -> wgpu.GPUTextureView:
-        return self.texture.create_view(
-            format=self.format,
-            aspect=self.aspect,
-            dimension=self.dimension,
-            base_mip_level=self.mip_level,
-            mip_level_count=1,
+    def decoded_by(self, change: Callable[[Decoder], Decoder]) -> Result:
+        """With another way to make the host's values, which `change` makes from the present one."""
+        layout = attrs.evolve(self.layout, decoder=change(self.layout.decoder))
+        return attrs.evolve(
+            self, layout=layout, for_host=self.for_host and self.for_host.decoded_by(change)
         )
 
+    def tail(self) -> View:
+        """The words that follow a counted result: its offsets, of which the last is the count."""
+        words = self.layout.offsets
+        return View.of(self.buffer, _U32, (words,), self.layout.byte_size - 4 * words)
 
-@attrs.frozen
+    def shaped(self, shape: Shape) -> Result:
+        for_host = self.for_host and self.for_host.shaped(shape)
+        return Result(self.buffer, self.layout.shaped(shape), for_host)
+
+
 class Recording:
-    dispatches: list[Dispatch]
-    # The layout of `RESULT`. Work that only writes to its arguments has an empty one.
-    layout: Layout = _NOTHING
-    # Kernels that a source of another size would need, so that a resize compiles nothing.
-    spares: tuple[Kernel, ...] = ()
-    # Whether it reads its input more than once.
-    rereads: bool = False
-    # What the host reads in place of the result, if that is more exact.
-    readout: tuple[Scratch, Layout] | None = None
+    def __init__(self, device: wgpu.GPUDevice) -> None:
+        self.device, self.policy = device, _table.policy_of(device)
+        self.dispatches: list[Dispatch] = []
+        # Kernels that a source of another size would need, so that a resize compiles nothing.
+        self.spares: list[Kernel] = []
+        # Whether it reads its input more than once.
+        self.rereads = False
+        # Work that only writes to its arguments has an empty result.
+        self.result = Result(RESULT, Layout(np.dtype(np.uint8), (0,)))
+        # Once it is finished: the buffer that holds each piece of scratch memory.
+        self.buffers: dict[Proxy, Proxy] = {}
+
+    def policy_for(self, *codes: Code) -> _table.Policy:
+        """The policy, as it suits the user's functions in this code."""
+        return _table.policy_for(self.device, frozenset().union(*(c.conditions for c in codes)))
+
+    # Memory
+
+    def scratch(self, size: int, what: str, remedy: str) -> Scratch:
+        """Memory that one binding must reach. The two texts are for the error if none can."""
+        return Scratch(max(check_bindable(self.device, size + -size % 4, what, remedy), 4))
+
+    def array(self, dtype: Any, shape: Shape, what: str, remedy: str) -> View:
+        """As `scratch`, for a row-major array."""
+        size = np.dtype(dtype).itemsize * math.prod(shape)
+        return View.of(self.scratch(size, what, remedy), np.dtype(dtype), shape)
+
+    def output(self, layout: Layout, remedy: str | None = None) -> Result:
+        """Room for a result. With a `remedy`, one binding must reach it."""
+        if remedy:
+            check_bindable(self.device, layout.byte_size, "the result", remedy)
+        return Result(Scratch(layout.byte_size), layout)
+
+    # Commands
+
+    def dispatch(self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid | Slice) -> None:
+        self.dispatches.append(Dispatch(kernel, resources, grid))
+
+    def grid(self, length: Length | int, share: int = ITEM_THREADS) -> Grid | Slice:
+        """A workgroup for every `share` elements, numbered as in kernels/grid.wesl.
+
+        For a length on the GPU it is indirect, unless idle workgroups would cost less than that.
+        """
+        length = Length(length) if isinstance(length, int) else length
+        workgroups = max(ceil_div(length.most, share), 1)
+        if length.count is None or workgroups <= self.policy.most_idle_workgroups:
+            return min(workgroups, _ROW), ceil_div(workgroups, _ROW), 1
+        grid = Slice(Persistent("a grid", 12, len(self.dispatches)), 0, 12)
+        resources = {"grid": grid, "grid_job": {"share": share}, **length.resources(self.device)}
+        self.dispatch(Kernel("recording/grid.wesl", length.code()), resources, (1, 1, 1))
+        return grid
+
+    def for_each(
+        self, length: Length | int, root: str, code: Code, resources: Mapping[str, Any]
+    ) -> None:
+        """Runs a kernel with a thread for each element. Its package `length` has their number."""
+        length = Length(length) if isinstance(length, int) else length
+        if length.most:
+            kernel = Kernel(root, code | ITEM_CODE | length.code())
+            self.dispatch(kernel, {**resources, **length.resources(self.device)}, self.grid(length))
+
+    def fill(self, words: View, value: Length) -> None:
+        """Sets each element of a contiguous view of uint32."""
+        lead, bound = self.bound(words)
+        job = {"fill_job": {"first": lead // 4, "words": words.size}, "filled": bound}
+        kernel = Kernel("recording/fill.wesl", ITEM_CODE | value.code())
+        self.dispatch(kernel, job | value.resources(self.device), self.grid(words.size))
+
+    def clear(self, scratch: Scratch, size: int | None = None) -> None:
+        """Sets its first `size` bytes to zero, or all."""
+        self.fill(View.of(scratch, _U32, ((size or scratch.size) // 4,)), Length(0))
+
+    def copy(self, source: View, destination: View, length: Length | None = None) -> None:
+        """Copies between two views of one shape and type, or only a `length` of their first axis."""
+        if not source.size:
+            return
+        for view in source, destination:
+            if math.gcd(4, view.dtype.itemsize, view.offset, *view.strides) != 4:
+                raise ArgumentError(
+                    f"a view of {view.dtype} with gaps, or from an odd place, cannot be bound or "
+                    "copied here; use elements of 32 bits, or the whole array"
+                )
+        (lead_in, words_in), (lead_out, words_out) = map(self.bound, (source, destination))
+        axes = [*zip(source.shape, source.strides, destination.strides, strict=True)]
+        axes.append((source.dtype.itemsize // 4, 4, 4))
+        table = [(n, one // 4, other // 4, 0) for n, one, other in reversed(axes) if n > 1]
+        job = {"origins": (lead_in // 4, lead_out // 4), "axes": len(table), "table": table}
+        resources = {"copy_job": job, "words_in": words_in, "words_out": words_out}
+        words = source.size * source.dtype.itemsize // 4
+        copied = length.times(words // length.most) if length else words
+        self.for_each(copied, "recording/copy.wesl", Code(), resources)
+
+    def bound(self, view: View) -> tuple[int, Slice]:
+        """A binding that reaches a view, and how many bytes before the view it starts."""
+        lead = view.offset % window_alignment(self.device)
+        size = check_bindable(self.device, lead + view.span, "the array", "pass a slice of it")
+        return lead, Slice(view.buffer, view.offset - lead, max(size + -size % 4, 4))
+
+    def counted(self, result: Result, length: Length) -> Result:
+        """The work's own result, followed by how much of its first axis is filled."""
+        layout = attrs.evolve(result.layout, is_counted=True)
+        for_host = result.for_host and self.counted(result.for_host, length)
+        result.buffer.size = layout.byte_size
+        result = Result(result.buffer, layout, for_host)
+        self.fill(result.tail(), length)
+        return result
+
+    # The end
+
+    def finish(self, result: Result | None = None) -> Self:
+        """Makes `result` the work's own, and lets scratch memory share buffers where it can."""
+        self.result = result = result or self.result
+        self.buffers = _shared_buffers(self.dispatches, result, binding_limit(self.device))
+        return self
+
+
+def _shared_buffers(dispatches: list[Dispatch], result: Result, most: int) -> dict[Proxy, Proxy]:
+    """Goes back from the end, so that the result's buffer can serve the stages before it too."""
+    first_uses: dict[Scratch, int] = {}
+    uses = []
+    for number, dispatch in enumerate(dispatches):
+        given = (
+            each.buffer if type(each) is Slice else each for each in dispatch.resources.values()
+        )
+        uses.append(dict.fromkeys(each for each in given if type(each) is Scratch))
+        for scratch in uses[-1]:
+            first_uses.setdefault(scratch, number)
+    # Buffers go by their number. The first is the result's, whose size is fixed.
+    sizes, numbers = [result.layout.byte_size], {result.buffer: 0}
+    if result.for_host:
+        numbers[result.for_host.buffer] = 1
+        sizes.append(result.for_host.buffer.size)
+    # The host reads the whole of that second buffer, so it must not grow.
+    exact_sizes = range(1, len(sizes))
+    free: list[int] = []
+    for number in reversed(range(len(dispatches))):
+        for scratch in uses[number]:
+            if scratch not in numbers:
+                fits = [n for n in free if n or scratch.size <= sizes[0]] * (scratch.size <= most)
+                best = min(fits, key=lambda n: abs(sizes[n] - scratch.size), default=len(sizes))
+                if fits:
+                    free.remove(best)
+                else:
+                    sizes.append(0)
+                numbers[scratch], sizes[best] = best, max(sizes[best], scratch.size)
+        ended = (numbers[each] for each in uses[number] if first_uses[each] == number)
+        free += [n for n in ended if n not in exact_sizes and sizes[n] <= most]
+    buffers = [RESULT, *(Persistent("scratch", size, n) for n, size in enumerate(sizes) if n)]
+    return {scratch: buffers[n] for scratch, n in numbers.items()}
 
 
 def check_bindable(device: wgpu.GPUDevice, size: int, what: str, remedy: str) -> int:

@@ -17,10 +17,12 @@ from gpureduce.gpu._words import SOFT_NUMBERS
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._elements import DTYPES, DType
 from gpureduce.runtime._view import View
-from gpureduce.wesl import Array, Matrix, Scalar, Struct, Type, Vector
+from gpureduce.wesl import Array, Matrix, Member, Scalar, Struct, Type, Vector
 from gpureduce.wesl._types import to_dtype
 
 _SOFT_DTYPES = {path: DTYPES[name] for path, name in SOFT_NUMBERS.items()}
+_RATIOS = "gpureduce::ops::mean::Ratio", "gpureduce::ops::weighted_mean::Ratio"
+_F32 = Scalar("f32")
 
 Decoder = Callable[[Any], Any]
 
@@ -37,20 +39,30 @@ class Layout:
     vector_length: int | None = None
     # Whether a uint32 follows the array, which says how much of its first axis is filled.
     is_counted: bool = False
+    # For groups that follow each other, that uint32 is the last of this many offsets.
+    offsets: int = 1
+    # Whether its last axis has the channels of a texel.
+    has_channels: bool = False
 
     @property
     def byte_size(self) -> int:
         size = self.dtype.itemsize * math.prod(self.shape)
-        return max(size + -size % 4 + 4 * self.is_counted, 4)
+        return max(size + -size % 4 + 4 * self.is_counted * self.offsets, 4)
+
+    @property
+    def counted_row_bytes(self) -> int:
+        """The bytes that its count counts in, or 0 if it has none."""
+        return self.dtype.itemsize * math.prod(self.shape[1:]) if self.is_counted else 0
 
     def shaped(self, shape: tuple[int, ...]) -> Layout:
-        return Layout(self.dtype, shape, self.decoder, self.vector_length, self.is_counted)
+        return attrs.evolve(self, shape=shape)
 
     def decode(self, data: Any) -> Any:
-        values = np.ndarray(self.shape, self.dtype, data)
+        """If it is counted, the last word of `data` is the count, and unfilled rows may be missing."""
+        shape = self.shape
         if self.is_counted:
-            values = values[: np.ndarray((), np.uint32, data, self.byte_size - 4)]
-        return self.decoder(values)
+            shape = (int.from_bytes(data[-4:], "little"), *shape[1:])
+        return self.decoder(np.ndarray(shape, self.dtype, data))
 
     def view(self, buffer: wgpu.GPUBuffer) -> View:
         view = View.of(buffer, self.dtype, self.shape)
@@ -104,12 +116,30 @@ def _decoder(type: Type) -> Decoder:
             return lambda values: decode_element(values[..., :length])
         case Array(element):
             return _decoder(element)
+        case Struct() if type.path in _RATIOS:
+            return lambda values: _quotient(values["numerator"], values["denominator"])
         case Struct() if type.path not in _SOFT_DTYPES:
-            fields = [(member.name, _decoder(member.type)) for member in type.members]
+            fields = [(m.name, _field_decoder(type, m)) for m in type.members]
             names = tuple(name for name, _ in fields)
-            return lambda values: _tuple(names, [decode(values[name]) for name, decode in fields])
+            return lambda values: _tuple(names, [decode(values) for _, decode in fields])
         case _:
             return lambda values: values.copy() if values.ndim else values[()]
+
+
+def _field_decoder(struct: Struct, member: Member) -> Decoder:
+    """Takes an array of the struct."""
+    types = {each.name: each.type for each in struct.members}
+    is_mean = (struct.path, member.name) == ("gpureduce::ops::stats::Stats", "mean")
+    if is_mean and types["mean"] == _F32 != types["sum"]:  # The exact sum of 32-bit integers.
+        return lambda values: _quotient(values["sum"], values["count"])
+    decode = _decoder(member.type)
+    return lambda values: decode(values[member.name])
+
+
+def _quotient(numerator: Any, denominator: Any) -> Any:
+    """In float64. The mean of nothing is NaN."""
+    with np.errstate(all="ignore"):
+        return numerator / np.where(denominator == 0, np.nan, denominator)
 
 
 @functools.cache

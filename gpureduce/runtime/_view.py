@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from gpureduce._axes import Axes, Axis, simplified
-from gpureduce._boxes import Shape, row_major_steps
+from gpureduce._boxes import Shape, ceil_div, row_major_steps
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.ops._elements import DType, element_dtype
 
@@ -141,6 +141,21 @@ class View:
             strides.insert(0, stride)
             evenly_spaced[0] = Axis(left // length, stride * length)
         return attrs.evolve(self, shape=shape, strides=tuple(strides))
+
+    def following_words(self, _: None) -> View:
+        """The uint32 from its end to that of the buffer."""
+        start = self.offset + self.span + -self.span % 4
+        return View.of(self.buffer, np.dtype(np.uint32), ((self.buffer.size - start) // 4,), start)
+
+    def before(self, end: int) -> View:
+        """Cut along the axis of its longest stride, so that it lies before the byte `end`."""
+        if (excess := self.offset + self.span - end) <= 0 or not self.size:
+            return self
+        if not any(self.strides):
+            raise OutOfRangeError("this element lies past the count of those that were found")
+        axis = self.strides.index(max(self.strides))
+        length = max(self.shape[axis] - ceil_div(excess, self.strides[axis]), 0)
+        return self.take((*[(None, None)] * axis, (0, length)))
 
     def within(self, data: bytearray, start: int) -> np.ndarray[Any, Any]:
         """Its elements in a copy of the buffer's bytes from `start`."""

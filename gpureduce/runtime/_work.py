@@ -54,18 +54,21 @@ class Work(Node, OnGpu):
     @derived
     def _layout(self) -> Layout:
         self._check_not_destroyed()
-        return self._recorded[0].layout
+        return self._recorded[0].result.layout
 
     @derived
-    def _result_form(self) -> tuple[np.dtype[Any], tuple[int, ...], bool]:
-        return self._layout.dtype, self._layout.shape, self._layout.is_counted
+    def _buffer_layout(self) -> Layout:
+        """What of the layout the buffer depends on."""
+        layout = self._layout
+        return Layout(
+            layout.dtype, layout.shape, is_counted=layout.is_counted, offsets=layout.offsets
+        )
 
     @derived
     def _result_buffer(self) -> wgpu.GPUBuffer:
-        dtype, shape, is_counted = self._result_form
-        form = Layout(dtype, shape, is_counted=is_counted)
-        buffer = storage_buffer(self.device, form.byte_size, RESULT_LABEL, _RESULT_USAGE)
-        keep_type(View.of(buffer, dtype, shape), is_counted=is_counted)
+        layout = self._buffer_layout
+        buffer = storage_buffer(self.device, layout.byte_size, RESULT_LABEL, _RESULT_USAGE)
+        keep_type(layout.view(buffer), layout.counted_row_bytes)
         return buffer
 
     @derived
@@ -117,7 +120,7 @@ class Work(Node, OnGpu):
     def _run_and_request(self, run: Run, *, waits: bool = False) -> Readback:
         assert run.frame.readout is not None
         buffer, layout = run.frame.readout
-        staging = self._idle_staging.get(run.device, buffer.size)
+        staging = self._idle_staging.get(run.device, buffer.size, layout.counted_row_bytes)
         run.submit(staging)
         run.encode_ahead(staging, waits=waits)
         return staging, layout
@@ -129,7 +132,7 @@ class Work(Node, OnGpu):
         if frame is None or frame.readout is None:
             return None
         buffer, layout = frame.readout
-        staging = self._idle_staging.get(self.device, buffer.size)
+        staging = self._idle_staging.get(self.device, buffer.size, layout.counted_row_bytes)
         staging.copy_from(buffer)
         return staging, layout
 

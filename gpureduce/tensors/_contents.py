@@ -14,6 +14,7 @@ import numpy as np
 
 from gpureduce._boxes import Box, Shape, box_shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.inputs._foreign import loaded, whole_array
 
 Array = np.ndarray[Any, Any]
 
@@ -65,9 +66,9 @@ def contents_of(array: Any) -> Contents:
     shape, dtype = tuple(getattr(array, "shape", ())), getattr(array, "dtype", None)
     is_sliceable = bool(shape) and hasattr(array, "__getitem__")
     if is_sliceable and isinstance(dtype, np.dtype) and not isinstance(array, np.ndarray):
-        return BoxReader(shape, dtype, lambda box: np.asanyarray(array[box]))
+        return BoxReader(shape, dtype, lambda box: loaded(array[box]))
     # A view of its own, whose shape the caller cannot change.
-    held = np.asanyarray(array).view()
+    held = whole_array(array).view()
     if held.dtype.hasobject:
         raise ArgumentTypeError(f"a tensor holds an array of numbers, not {type(array).__name__}")
     return Whole(held.shape, held.dtype, lambda: held)

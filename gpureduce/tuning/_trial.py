@@ -14,7 +14,7 @@ from gpureduce._reactive import Cell, Interpreted, graph_lock
 from gpureduce.algorithms._fold import fold_of
 from gpureduce.algorithms._tiling import Tiling
 from gpureduce.algorithms.reduce._launch import choose_launch
-from gpureduce.algorithms.scan._scan import scan_launch
+from gpureduce.algorithms.scan._launch import choose_scan_launch
 from gpureduce.gpu._code import Code, generated
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.ops._elements import WGSL_NAMES, DType, widened
@@ -71,10 +71,10 @@ def tiling_of(reducer: Any) -> Tiling:
     device, captures = reducer.device, Captures()
     input = reducer._settled(lambda: reducer._input(captures))
     form, op = input.form, reducer._operator(input, captures)
+    fold, policy = fold_of(device, op, form.element, form.channels), _table.policy_of(device)
     if isinstance(reducer, PrefixScan):
-        return scan_launch(device, form, op, reducer._request)[1].tiling
-    fold = fold_of(device, op, form.element, form.channels)
-    return choose_launch(device, _table.policy_of(device), form, fold, reducer._request).tiling
+        return choose_scan_launch(device, policy, fold, reducer._request, None).tiling
+    return choose_launch(device, policy, form, fold, reducer._request).tiling
 
 
 @attrs.frozen

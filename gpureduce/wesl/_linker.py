@@ -56,13 +56,15 @@ def link_program(
     conditions: Conditions | None = None,
     constants: Constants | None = None,
     packages: Mapping[str, Sources] | None = None,
+    entry_point: str | None = None,
 ) -> Program:
     """As `link`, but keeping what is needed to reflect types and to explain the driver's errors.
 
-    A `root` that is a text is linked as if it were a file at the top of `sources`.
+    A `root` that is a text is linked as if it were a file at the top of `sources`. With an
+    `entry_point`, the root's declarations that it does not use are left out.
     """
     for label, argument in (("constants", constants), ("packages", packages)):
         if not isinstance(argument, Mapping | None):
             raise ArgumentTypeError(f"{label} must be a mapping by name, not {type(argument)}")
     resolver = Resolver(sources, packages or {}, flags_set_in(conditions), constants or {})
-    return Program(resolver, Reach(resolver, resolver.root(root)))
+    return Program(resolver, Reach(resolver, resolver.root(root), entry_point))

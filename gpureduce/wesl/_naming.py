@@ -62,9 +62,9 @@ def runs_of(symbol: Symbol, edits: list[Edit]) -> Iterator[tuple[str, int, bool]
 
 
 class Reach:
-    """Everything that a root module needs, in the order that it was first asked for."""
+    """Everything that a root module needs, or only its `entry_point`, in the order that it was first asked for."""
 
-    def __init__(self, resolver: Resolver, root: Module) -> None:
+    def __init__(self, resolver: Resolver, root: Module, entry_point: str | None = None) -> None:
         self.root = root
         self.modules = {root: None}
         self.linked: dict[Symbol, Linked] = {}
@@ -75,7 +75,8 @@ class Reach:
         self._numbers: dict[str, Iterator[int]] = {}
 
         for item in root.variant.items:
-            if item.kind in DECLARATIONS or item.kind == "const_assert":
+            is_wanted = item.kind in DECLARATIONS and entry_point in (None, item.name)
+            if is_wanted or item.kind == "const_assert":
                 root.declared(item.name)  # refuses a duplicate
                 self._add(Symbol(root, item), item.name)
         while self._pending:

@@ -4,6 +4,7 @@
 import gpureduce::choosing::items::{item_of, marks_of, state_of, write_count, write_item};
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::scan::job::scan_job;
+import gpureduce::scan::span::Span;
 import gpureduce::scan::workgroup::{Scanned, scan_workgroup};
 import gpureduce::walks::quad::Quad;
 
@@ -26,7 +27,8 @@ fn put_item(place: u32, quad: Quad, k: u32, marks: u32) -> u32 {
     return place + mark;
 }
 
-fn write_tile(tile: vec3u, rank: u32, carry: State, held: Held) {
+fn write_tile(tile: vec3u, rank: u32, span: Span, held: Held) {
+    let carry = span.start;
     var place = carry[0] + held.before[0];
     for (var nth = rank * scan_job.trips; nth < (rank + 1u) * scan_job.trips; nth++) {
         let quad = walk::read_quad(tile, nth, walk::is_whole(tile));

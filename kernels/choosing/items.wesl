@@ -1,8 +1,10 @@
 // What Select writes: an *item* for each selected element, and after room for all, their number.
-// An item is the element's index, with INDICES, or else a value for each channel.
+// An item is the element's index with INDICES, its key with KEYS, or else a value for each channel.
+// With GROUPED, an element that is in no group is left out.
 
+import gpureduce::fold::lift::index_of;
 import gpureduce::fold::state::State;
-import gpureduce::scan::job::{scan_job, slot_of_tile};
+import gpureduce::scan::job::is_last_tile;
 import gpureduce::soft::value::bits_of;
 import gpureduce::walks::quad::{CHANNELS, Quad};
 
@@ -16,6 +18,7 @@ struct ItemsJob {
     length: u32,
     // The word that gets the number of items, or NO_WORD.
     count_word: u32,
+    groups: u32,
 }
 
 const NO_WORD = 0xffffffffu;
@@ -33,6 +36,7 @@ fn is_chosen(quad: Quad, k: u32) -> bool {
     @if(CHANNELS_2) chosen &= selection::is_selected(channel_of(quad, k, 1u));
     @if(CHANNELS_3) chosen &= selection::is_selected(channel_of(quad, k, 2u));
     @if(CHANNELS_4) chosen &= selection::is_selected(channel_of(quad, k, 3u));
+    @if(GROUPED) chosen &= selection::label(quad.channels[0][k]) < items_job.groups;
     return chosen;
 }
 
@@ -56,7 +60,8 @@ fn set_channel(item: ptr<function, Item>, quad: Quad, k: u32, channel: u32) {
 }
 
 fn item_of(quad: Quad, k: u32) -> Item {
-    @if(INDICES) return Item(quad.index[k]);
+    @if(INDICES) return Item(index_of(quad.channels[0][k], quad.index[k]));
+    @elif(KEYS) return Item(selection::label(quad.channels[0][k]));
     @else {
         var item = Item();
         set_channel(&item, quad, k, 0u);
@@ -71,7 +76,7 @@ fn write_item(place: u32, item: Item) {
     if place - items_job.first < items_job.length {
         let at = (place - items_job.first) * ITEM_WORDS;
         item_words[at] = item[0];
-        @if(!INDICES && (CHANNELS_2 || VALUE_64)) {
+        @if(!INDICES && !KEYS && (CHANNELS_2 || VALUE_64)) {
             var words = item;
             for (var word = 1u; word < ITEM_WORDS; word++) {
                 item_words[at + word] = words[word];
@@ -82,7 +87,7 @@ fn write_item(place: u32, item: Item) {
 
 // `count` is the number of items up to the end of this tile.
 fn write_count(tile: vec3u, rank: u32, count: u32) {
-    if rank == 0u && slot_of_tile(tile) == scan_job.tiles - 1u && items_job.count_word != NO_WORD {
+    if rank == 0u && is_last_tile(tile) && items_job.count_word != NO_WORD {
         item_words[items_job.count_word] = count;
     }
 }

@@ -9,7 +9,8 @@ import gpureduce::choosing::items::{
     ITEM_WORDS, Item, item_of, item_words, items_job, marks_of, state_of, write_count, write_item,
 };
 import gpureduce::fold::state::State;
-import gpureduce::scan::striped::{before_run, fold_run, in_run, spaced};
+import gpureduce::scan::span::{Span, before_run};
+import gpureduce::scan::striped::{fold_run, in_run, spaced};
 import gpureduce::scan::workgroup::scan_workgroup;
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
 import gpureduce::walks::quad::{CHANNELS, Quad};
@@ -119,7 +120,8 @@ fn write_stripe(stripe: u32, in_runs: u32, tile: vec3u, rank: u32, carry: u32, h
     }
 }
 
-fn write_tile(tile: vec3u, rank: u32, carry: State, held: Held) {
+fn write_tile(tile: vec3u, rank: u32, span: Span, held: Held) {
+    let carry = span.start;
     let early = places_in_runs(0u, rank);
     @if(BATCH_8) let late = places_in_runs(4u, rank);
     write_stripe(0u, early, tile, rank, carry[0], held);

@@ -4,7 +4,7 @@
 // zeros in its low word. A channel has a row of cells for each prefix, then one cell that counts NaN.
 
 import gpureduce::element::{Value, is_nan};
-import gpureduce::soft::value::bits_of;
+import gpureduce::order::{to_key, to_unsigned};
 import gpureduce::soft::words::shift_right;
 import gpureduce::tally::job::tally_job;
 import gpureduce::tally::table;
@@ -23,12 +23,8 @@ fn is_usual() -> bool {
 }
 
 fn key_of(x: Value) -> Wide {
-    @if(VALUE_64) let bits = bits_of(x);
-    @else let bits = Wide(0u, bits_of(x).x);
-    let sign = Wide(0u, 0x80000000u);
-    @if(VALUE_UNSIGNED) return bits;
-    @elif(VALUE_INTEGER) return bits ^ sign;
-    @else return select(bits ^ sign, ~bits, bits.y >= sign.y);
+    @if(VALUE_64) return to_unsigned(to_key(x));
+    @else return Wide(0u, to_unsigned(to_key(x)));
 }
 
 fn tally(x: Value, channel: u32, usual: bool) {

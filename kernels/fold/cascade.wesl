@@ -42,6 +42,12 @@ fn total(cascade: Cascade) -> State {
     if cascade.length < 8u {
         return cascade.ones;
     }
-    let earlier = combine_states(cascade.rest, cascade.sixty_fours);
-    return combine_states(earlier, combine_states(cascade.eights, cascade.ones));
+    return combine_states(cascade.rest, combine_states(cascade.sixty_fours, combine_states(cascade.eights, cascade.ones)));
+}
+
+// What `total` would give after `append`, to the same bits.
+fn total_with(cascade: Cascade, state: State) -> State {
+    var next = cascade;
+    next.ones = combine_states(next.ones, state);
+    return total(next);
 }

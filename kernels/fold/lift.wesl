@@ -3,10 +3,24 @@
 import gpureduce::fold::state::State;
 import gpureduce::walks::quad::{Four, Quad};
 
+// With OWN_INDEX, a grouping says what an index counts through. Otherwise the walk does.
+fn index_of(x: source::Element, walked: u32) -> u32 {
+    @if(OWN_INDEX) gpureduce::position::index_high = 0u;
+    @if(OWN_INDEX) return selection::index(x);
+    @else return walked;
+}
+
+// The key of each element's group. Those that are outside, or in none of the groups, get `groups`.
+fn keys_of(quad: Quad, groups: u32) -> vec4u {
+    let x = quad.channels[0];
+    let labels = vec4(selection::label(x[0]), selection::label(x[1]), selection::label(x[2]), selection::label(x[3]));
+    return select(vec4(groups), min(labels, vec4(groups)), quad.inside);
+}
+
 fn lift_element(x: source::Element, channel: u32, index: u32, inside: bool) -> op::Acc {
     if inside & selection::is_selected(x) {
         @if(WEIGHTED) gpureduce::weight::weight = selection::weight(x);
-        return op::lift(selection::value(x, channel), index);
+        return op::lift(selection::value(x, channel), index_of(x, index));
     }
     return op::identity();
 }

@@ -11,11 +11,9 @@
 @else import gpureduce::scan::job::scan_job as job;
 
 // Rows with a word for each slot: one for each word of a state, then one for each 31 of the bits
-// that the tags displace.
+// that the tags displace. Without SOLE_SENDERS, a last row has each workgroup's latest tag: a shared
+// one could flip under a workgroup that starts late.
 var<storage, read_write> fold_mailbox: array<atomic<u32>>;
-// Without SOLE_SENDERS, each workgroup's latest tag: a shared one could flip under a workgroup that
-// starts late.
-var<storage, read_write> fold_tags: array<u32>;
 
 const WORDS = state_words::COUNT;
 const ROWS = WORDS + (WORDS + 30u) / 31u;
@@ -36,12 +34,12 @@ fn next_tag(slot: u32) -> u32 {
 
 // Without SOLE_SENDERS, each thread that sends or receives calls this first, to learn the tag.
 fn begin_run(own_slot: u32) {
-    tag = fold_tags[own_slot] ^ 1u;
+    tag = atomicLoad(&fold_mailbox[cell(own_slot, ROWS)]) ^ 1u;
 }
 
 // One thread saves the tag for the next run, after a storage barrier if others called `begin_run`.
 fn end_run(own_slot: u32) {
-    fold_tags[own_slot] = tag;
+    atomicStore(&fold_mailbox[cell(own_slot, ROWS)], tag);
 }
 
 // A sole sender first clears all but the tags. Doing so early also brings the slot into the cache.

@@ -32,6 +32,9 @@ fn tile_in(slot: u32) -> vec3u {
 
 fn fold_share_of(tile: vec3u, rank: u32) -> State {
     walk::enter(tile);
+    @if(COUNTED) if walk::is_past_end(tile) {
+        return gpureduce::fold::state::empty_state();
+    }
     return fold_block(tile, rank, fold_job.trips);
 }
 

@@ -1,4 +1,7 @@
-// An input that reads nothing: each element is its own position.
+// An input that reads no source: each element is its own position.
+//
+// With DIVIDED or SEARCHED it is the number of the interval that holds that position, times a factor.
+// DIVIDED intervals have one size. SEARCHED ones lie between rising offsets.
 
 import gpureduce::inputs::spots::Spots;
 import package::inputs::strides::{line_start, positions_of};
@@ -6,13 +9,32 @@ import package::inputs::strides::{line_start, positions_of};
 alias Element = u32;
 const CHANNELS = 1u;
 
+// With SEARCHED, `size` is the number of intervals.
+struct Intervals { size: u32, factor: u32 }
+
+var<uniform> intervals: Intervals;
+var<storage, read> offsets: array<u32>;
 var<private> start: u32 = 0u;
 
 fn enter(line: u32) {
     start = line_start(line);
 }
 
+// A position in no interval gives all ones.
+fn search(positions: vec4u) -> vec4u {
+    // How many offsets are known to be at or before each position.
+    var passed = vec4u();
+    for (var step = 1u << firstLeadingBit(intervals.size + 1u); step > 0u; step /= 2u) {
+        let at = min(passed + step - 1u, vec4(intervals.size));
+        let found = vec4(offsets[at.x], offsets[at.y], offsets[at.z], offsets[at.w]);
+        passed = select(passed, at + 1u, found <= positions);
+    }
+    return select(~vec4u(), (passed - 1u) * intervals.factor, passed - 1u < vec4(intervals.size));
+}
+
 fn fetch(spots: Spots, together: bool) -> array<array<u32, 4>, 1> {
-    let at = positions_of(spots, start);
+    @if(DIVIDED) let at = positions_of(spots, start) / intervals.size * intervals.factor;
+    @elif(SEARCHED) let at = search(positions_of(spots, start));
+    @else let at = positions_of(spots, start);
     return array(array(at[0], at[1], at[2], at[3]));
 }

@@ -12,6 +12,8 @@ struct Placement {
     origin: vec3u,
     // One texel, in normalised coordinates.
     texel_step: vec2f,
+    // 0 along an axis that is broadcast, else 1.
+    @if(BROADCAST) steps: vec3u,
 }
 
 var<uniform> placement: Placement;
@@ -44,9 +46,11 @@ fn by_channel(texels: array<vec4<Channel>, 4>) -> Fetched {
 // With SQUARE_QUADS the four spots are 2×2 neighbours, which one gather brings. A GPU's gather turns
 // float32 subnormals into zeros, which only matters to an operator that does more than arithmetic.
 fn fetch(spots: Spots, together: bool) -> Fetched {
-    let x = placement.origin.x + spots.x;
-    let y = placement.origin.y + spots.y;
-    let z = placement.origin.z + spots.z;
+    @if(BROADCAST) let steps = placement.steps;
+    @else const steps = vec3(1u);
+    let x = placement.origin.x + spots.x * steps.x;
+    let y = placement.origin.y + spots.y * steps.y;
+    let z = placement.origin.z + spots.z * steps.z;
     @if(SQUARE_QUADS && CAN_GATHER && (ONLY_ARITHMETIC || !GATHER_FLUSHES)) {
         let corner = (vec2f(vec2u(x[0], y[0])) + 1.0) * placement.texel_step;
         @if(INPUT_CHANNELS_2 || COMPONENT_FUNCTION) return by_channel(gather_texels(corner, z[0]));

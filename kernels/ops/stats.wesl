@@ -1,15 +1,14 @@
 // The usual statistics from one read. They share the variance's count.
 
-import gpureduce::element::{Real, Value, is_finite, real_is_finite, real_or_nan, to_real};
-import gpureduce::float::real_or_infinity;
-import gpureduce::ops::{deviation, mean, minmax, sum, variance};
+import gpureduce::element::{Real, Value, is_nan, real_is_finite, real_or_nan, to_real};
+import gpureduce::ops::{mean, minmax, sum, variance};
 import gpureduce::order::{earlier, from_key, later, to_key};
-import gpureduce::real;
-import gpureduce::wide;
+import gpureduce::{real, scaled, wide};
 
 struct Acc { spread: variance::Acc, ends: minmax::Acc, total: sum::Acc }
 
-// WGSL reserves `var` and `std`. Python drops the underscores.
+// WGSL reserves `var` and `std`. Python drops the underscores. For integers of 32 bits, the host divides
+// the sum by the count again, in float64.
 struct Stats {
     count: wide::I64,
     min: Value,
@@ -25,8 +24,7 @@ fn identity() -> Acc {
 }
 
 fn lift(x: Value, index: u32) -> Acc {
-    // The ends show whether all elements are finite, so the variance need not scale them.
-    return Acc(variance::of_one(x), minmax::lift(x, index), sum::lift(x, index));
+    return Acc(variance::lift(x, index), minmax::lift(x, index), sum::lift(x, index));
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
@@ -39,10 +37,10 @@ fn combine(a: Acc, b: Acc) -> Acc {
 
 // The sum gives the better mean, unless it has wrapped or overflowed.
 fn average(a: Acc) -> Real {
-    let merged = real::add(to_real(a.spread.pivot), a.spread.offset);
+    let merged = scaled::to_real(scaled::of_real(real::add(to_real(a.spread.pivot), a.spread.offset), variance::HALVINGS));
     @if(VALUE_INTEGER && VALUE_64) return merged;
     @else {
-        let summed = mean::finish(mean::Acc(a.spread.count, a.total));
+        let summed = mean::quotient(sum::to_real(a.total), a.spread.count);
         return real::choose(summed, merged, !real_is_finite(summed) && variance::is_defined(a.spread));
     }
 }
@@ -50,28 +48,29 @@ fn average(a: Acc) -> Real {
 // Rounding can take a mean just past the extremes. Keys are clamped, since they keep subnormals.
 fn within_ends(x: Real, ends: minmax::Acc) -> Real {
     @if(VALUE_INTEGER) return real::lesser(real::greater(x, to_real(from_key(ends.low))), to_real(from_key(ends.high)));
-    @else return real::choose(x, from_key(earlier(later(to_key(x), ends.low), ends.high)), is_finite(x));
+    @else return real::choose(x, from_key(earlier(later(to_key(x), ends.low), ends.high)), !is_nan(x));
 }
 
 fn finish_with(a: Acc, ddof: Real) -> Stats {
     let ends = minmax::finish(a.ends);
     let has_elements = !wide::is_zero(a.spread.count);
-    let overflows = !real_is_finite(a.spread.offset);
-    let square = real_or_nan(
-        real_or_infinity(variance::mean_square(a.spread, ddof), overflows),
-        has_elements && is_finite(ends.min) && is_finite(ends.max),
-    );
+    let square = variance::mean_square(a.spread, ddof);
     return Stats(
         wide::I64(a.spread.count),
         ends.min,
         ends.max,
         sum::finish(a.total),
         real_or_nan(within_ends(average(a), a.ends), has_elements),
-        square,
-        deviation::root_of(square),
+        scaled::to_real(square),
+        scaled::to_real(scaled::root(square)),
     );
 }
 
 fn finish(a: Acc) -> Stats {
     return finish_with(a, Real());
+}
+
+@if(!VALUE_INTEGER)
+fn capped(a: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {
+    return Acc(a.spread, a.ends, sum::capped(a.total, part.total, whole.total, limit.total));
 }

@@ -2,7 +2,7 @@
 
 import gpureduce::element;
 import gpureduce::element::{Real, Value};
-import gpureduce::wide;
+import gpureduce::{real, wide};
 
 @if(VALUE_INTEGER && !VALUE_64) alias Acc = wide::Wide;
 @else alias Acc = Value;
@@ -35,4 +35,11 @@ fn to_real(a: Acc) -> Real {
     @if(!VALUE_INTEGER || VALUE_64) return element::to_real(a);
     @elif(VALUE_UNSIGNED) return wide::unsigned_to_real(a);
     @else return wide::signed_to_real(a);
+}
+
+// A scan rounds neighbouring sums apart, and this keeps them from falling. `sum` has taken in a `part`
+// of some elements, and `limit` all of them. Unless the part exceeds their `whole`, `limit` is the most.
+@if(!VALUE_INTEGER)
+fn capped(sum: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {
+    return element::choose(sum, limit, real::is_less(limit, sum) & !real::is_less(whole, part));
 }

@@ -2,33 +2,36 @@
 
 import gpureduce::element::{Real, Value, choose, is_finite, real_is_finite, real_or_nan};
 import gpureduce::float::real_or_infinity;
+import gpureduce::ops::squares;
 import gpureduce::order::{is_before, to_key};
 import gpureduce::real;
 import gpureduce::real::{add, divide, multiply, subtract};
+import gpureduce::scaled;
+import gpureduce::scaled::Scaled;
 import gpureduce::soft::value::bits_of;
 import gpureduce::soft::words::negated;
 import gpureduce::wide;
 
 // The mean is `pivot + offset`, where the pivot is one of the elements. So the differences of
 // means stay accurate however far the data lies from zero.
-struct Acc { count: wide::Wide, pivot: Value, offset: Real, squared_deviations: Real }
+struct Acc { count: wide::Wide, pivot: Value, offset: Real, squared_deviations: squares::Squares }
 
 fn identity() -> Acc {
     return Acc();
 }
 
 // Floats are halved this many times, so that no difference of finite ones overflows. An offset that
-// is not finite then proves that an element was not, which tells a NaN variance from an infinite one.
-@if(VALUE_INTEGER) const HALVINGS = 0i;
+// is not finite then proves that an element was not.
+@if(VALUE_INTEGER || BOUNDED) const HALVINGS = 0i;
 @else const HALVINGS = 2i;
 
-fn of_one(x: Value) -> Acc {
-    return Acc(wide::from_u32(1u), x, Real(), Real());
+fn halved(x: Value) -> Value {
+    @if(VALUE_INTEGER || BOUNDED) return x;
+    @else return multiply(x, real::power_of_two(-HALVINGS));
 }
 
 fn lift(x: Value, index: u32) -> Acc {
-    @if(VALUE_INTEGER) return of_one(x);
-    @else return of_one(multiply(x, real::power_of_two(-HALVINGS)));
+    return Acc(wide::from_u32(1u), halved(x), Real(), squares::Squares());
 }
 
 fn difference(x: Value, y: Value) -> Real {
@@ -54,12 +57,11 @@ fn combine(a: Acc, b: Acc) -> Acc {
     let a_pivot = choose(a.pivot, b.pivot, wide::is_zero(a.count));
     let b_pivot = choose(b.pivot, a.pivot, wide::is_zero(b.count));
     let shift = add(difference(b_pivot, a_pivot), subtract(b.offset, a.offset));
-    let between = multiply(multiply(shift, multiply(a_count, b_share)), shift);
     return Acc(
         wide::add(a.count, b.count),
         a_pivot,
         add(a.offset, multiply(shift, b_share)),
-        add(add(a.squared_deviations, b.squared_deviations), between),
+        squares::joined(a.squared_deviations, b.squared_deviations, multiply(a_count, b_share), shift),
     );
 }
 
@@ -68,18 +70,17 @@ fn is_defined(a: Acc) -> bool {
 }
 
 // The squared deviations over `count - ddof`. As in NumPy, too few elements divide by zero.
-fn mean_square(a: Acc, ddof: Real) -> Real {
+fn mean_square(a: Acc, ddof: Real) -> Scaled {
     let freedom = subtract(wide::unsigned_to_real(a.count), ddof);
     let has_freedom = real::is_positive(freedom);
-    let quotient = divide(a.squared_deviations, real::choose(real::one(), freedom, has_freedom));
-    // FXC may square a shift before it weighs it by zero, which turns an overflow into NaN.
-    let overflows = !real_is_finite(a.squared_deviations);
-    let square = real_or_infinity(quotient, overflows || !has_freedom);
-    return real_or_nan(square, overflows || has_freedom || real::is_positive(quotient));
+    let total = squares::as_scaled(a.squared_deviations);
+    let quotient = divide(total.significand, real::choose(real::one(), freedom, has_freedom));
+    let has_value = is_defined(a) && (has_freedom || !scaled::is_zero(total));
+    return scaled::of_real(real_or_nan(real_or_infinity(quotient, !has_freedom), has_value), total.exponent + 2 * HALVINGS);
 }
 
 fn finish_with(a: Acc, ddof: Real) -> Real {
-    return real_or_nan(multiply(mean_square(a, ddof), real::power_of_two(2 * HALVINGS)), is_defined(a));
+    return scaled::to_real(mean_square(a, ddof));
 }
 
 fn finish(a: Acc) -> Real {

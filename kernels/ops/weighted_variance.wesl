@@ -1,41 +1,77 @@
-// The weighted mean of the squared deviations from the weighted mean. See variance.wesl.
+// The weighted mean of the squared deviations from the weighted mean.
+//
+// Weights of both signs can cancel, and then part of the elements has no mean. So deviations are
+// measured from a *centre*, the mean under the sizes of the weights, and corrected at the end.
 
 import gpureduce::element::{Real, Value, choose, is_finite, real_is_finite, real_or_nan};
-import gpureduce::ops::variance::difference;
-import gpureduce::ops::weighted_mean::per_weight;
-import gpureduce::real::{add, is_less, is_zero, multiply, subtract};
-import gpureduce::weight::weight;
+import gpureduce::ops::variance::{HALVINGS, difference, halved};
+import gpureduce::{real, scaled, weight};
+import gpureduce::scaled::{Scaled, add, divide, is_zero, multiply, opposite};
 
-struct Acc { weight: Real, pivot: Value, offset: Real, squared_deviations: Real }
+// The centre is `pivot + offset`, as in variance.wesl. The sums are of the weights' sizes, of the weights,
+// and of the weights times the deviations and their squares.
+struct Acc { pivot: Value, offset: Real, sizes: Scaled, weights: Scaled, deviations: Scaled, squares: Scaled }
 
 fn identity() -> Acc {
-    return Acc();
+    return Acc(Value(), Real(), scaled::zero(), scaled::zero(), scaled::zero(), scaled::zero());
 }
 
 fn lift(x: Value, index: u32) -> Acc {
-    return Acc(weight, x, Real(), Real());
+    let own = weight::as_scaled();
+    let size = Scaled(real::magnitude(own.significand), own.exponent);
+    return Acc(halved(x), Real(), size, own, scaled::zero(), scaled::zero());
+}
+
+// The same sums, from a centre that lies `distance` below the old one.
+fn recentred(a: Acc, distance: Real) -> Acc {
+    let step = scaled::of_real(distance, 0);
+    var moved = a;
+    moved.deviations = add(a.deviations, multiply(a.weights, step));
+    moved.squares = add(a.squares, multiply(step, add(a.deviations, moved.deviations)));
+    return moved;
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
     // The heavier side keeps its pivot, so that a far element of little weight costs no digits.
     var heavy = a;
     var light = b;
-    if is_less(a.weight, b.weight) {
+    if scaled::is_less(a.sizes, b.sizes) {
         heavy = b;
         light = a;
     }
-    let total = add(a.weight, b.weight);
-    let pivot = choose(light.pivot, heavy.pivot, is_zero(light.weight));
-    let shift = add(difference(pivot, heavy.pivot), subtract(light.offset, heavy.offset));
-    let step = multiply(shift, per_weight(light.weight, total));
-    let between = multiply(multiply(step, heavy.weight), shift);
-    let squared_deviations = add(add(a.squared_deviations, b.squared_deviations), between);
-    // Weights of both signs that cancel exactly leave no mean to go on from.
-    let offset = real_or_nan(add(heavy.offset, step), !is_zero(total) | is_zero(light.weight));
-    return Acc(total, heavy.pivot, offset, squared_deviations);
+    let sizes = add(a.sizes, b.sizes);
+    let pivot = choose(light.pivot, heavy.pivot, is_zero(light.sizes));
+    let shift = real::add(difference(pivot, heavy.pivot), real::subtract(light.offset, heavy.offset));
+    let step = real::multiply(shift, scaled::to_real(divide(light.sizes, sizes)));
+    let near = recentred(heavy, real::opposite(step));
+    let far = recentred(light, real::subtract(shift, step));
+    return Acc(
+        heavy.pivot,
+        real::add(heavy.offset, step),
+        sizes,
+        add(a.weights, b.weights),
+        add(near.deviations, far.deviations),
+        add(near.squares, far.squares),
+    );
+}
+
+fn mean_square(a: Acc) -> Scaled {
+    let bias = divide(a.deviations, a.weights);
+    let square = add(divide(a.squares, a.weights), opposite(multiply(bias, bias)));
+    let is_defined = !is_zero(a.weights) && is_finite(a.pivot) && real_is_finite(a.offset);
+    return Scaled(real_or_nan(square.significand, is_defined), square.exponent + 2 * HALVINGS);
+}
+
+// Negative weights can make a variance negative, and then it has no root.
+fn root_of(square: Scaled) -> Real {
+    return real_or_nan(scaled::to_real(scaled::root(square)), !real::is_less(square.significand, Real()));
 }
 
 fn finish(a: Acc) -> Real {
-    let is_defined = !is_zero(a.weight) && is_finite(a.pivot) && real_is_finite(a.offset);
-    return real_or_nan(per_weight(a.squared_deviations, a.weight), is_defined);
+    return scaled::to_real(mean_square(a));
+}
+
+fn of_unweighted(a: gpureduce::ops::variance::Acc) -> Acc {
+    let count = scaled::of_real(gpureduce::wide::unsigned_to_real(a.count), 0);
+    return Acc(a.pivot, a.offset, count, count, scaled::zero(), gpureduce::ops::squares::as_scaled(a.squared_deviations));
 }

@@ -5,6 +5,8 @@ import gpureduce::fold::state::{State, combine_states};
 import gpureduce::walks::quad::CHANNELS;
 
 var<storage, read_write> fold_results: array<u32>;
+// With HOST_RESULTS, the same results more exactly, for the host.
+var<storage, read_write> host_results: array<u32>;
 var<storage, read_write> fold_partials: array<u32>;
 // With STORES_TEXELS, a copy of what the thread last wrote. Reading that back would be slow.
 var<private> last_results: array<u32, CHANNELS * result_words::COUNT>;
@@ -12,6 +14,10 @@ var<private> last_results: array<u32, CHANNELS * result_words::COUNT>;
 fn write_result_word(slot: u32, word: u32, bits: u32) {
     @if(STORES_TEXELS) last_results[slot % CHANNELS * result_words::COUNT + word] = bits;
     fold_results[slot * result_words::COUNT + word] = bits;
+}
+
+fn write_host_word(slot: u32, word: u32, bits: u32) {
+    host_results[slot * host_words::COUNT + word] = bits;
 }
 
 fn write_partial_word(slot: u32, word: u32, bits: u32) {
@@ -22,11 +28,16 @@ fn read_kept_word(slot: u32, word: u32) -> u32 {
     return fold_partials[slot * state_words::COUNT + word];
 }
 
+fn write_result(slot: u32, accumulator: op::Acc) {
+    result_words::write(slot, op::finish(accumulator));
+    @if(HOST_RESULTS) host_words::write(slot, op::finish_for_host(accumulator));
+}
+
 fn write_results(slot: u32, state: State) {
-    result_words::write(slot * CHANNELS, op::finish(state[0]));
-    @if(CHANNELS_2) result_words::write(slot * CHANNELS + 1u, op::finish(state[1]));
-    @if(CHANNELS_3) result_words::write(slot * CHANNELS + 2u, op::finish(state[2]));
-    @if(CHANNELS_4) result_words::write(slot * CHANNELS + 3u, op::finish(state[3]));
+    write_result(slot * CHANNELS, state[0]);
+    @if(CHANNELS_2) write_result(slot * CHANNELS + 1u, state[1]);
+    @if(CHANNELS_3) write_result(slot * CHANNELS + 2u, state[2]);
+    @if(CHANNELS_4) write_result(slot * CHANNELS + 3u, state[3]);
 }
 
 struct SlotsJob {
@@ -46,7 +57,7 @@ fn put(nth: u32, state: State) {
     @if(CARRIES) if nth < slots_job.continued {
         total = combine_states(state_words::read_kept(slot), state);
     }
-    if slots_job.keeps != 0u {
+    @if(!ONLY_RESULTS) if slots_job.keeps != 0u {
         state_words::write_partial(slot, total);
     }
     if slots_job.finishes != 0u {

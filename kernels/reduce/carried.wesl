@@ -34,3 +34,18 @@ fn set_latest(slot: u32, word: u32, bits: u32) {
 
 fn set_recent(slot: u32, word: u32, bits: u32) { recent_states[place(slot, word)] = bits; }
 fn set_older(slot: u32, word: u32, bits: u32) { older_states[place(slot, word)] = bits; }
+
+// For reweigh.wesl. In words: the size of an accumulator, and where this part of it starts, before and after.
+struct ReweighJob { sizes: vec2u, starts: vec2u }
+
+var<uniform> reweigh_job: ReweighJob;
+var<storage, read> old_states: array<u32>;
+var<storage, read_write> new_states: array<u32>;
+
+fn old_word(slot: u32, word: u32) -> u32 {
+    return old_states[slot * reweigh_job.sizes.x + reweigh_job.starts.x + word];
+}
+
+fn set_new_word(slot: u32, word: u32, bits: u32) {
+    new_states[slot * reweigh_job.sizes.y + reweigh_job.starts.y + word] = bits;
+}

@@ -4,8 +4,9 @@
 import gpureduce::fold::cascade;
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::scan::job::scan_job;
-import gpureduce::scan::output::write_quad;
+import gpureduce::scan::output::{write_after, write_quad};
 import gpureduce::scan::quad::{Prefixes, scan_quad};
+import gpureduce::scan::span::{Span, share_run, span_of_run};
 import gpureduce::scan::workgroup::{Scanned, scan_workgroup};
 
 alias Held = Scanned;
@@ -19,15 +20,25 @@ fn take_up(tile: vec3u, rank: u32) -> Held {
     for (var quad = rank * scan_job.trips; quad < (rank + 1u) * scan_job.trips; quad++) {
         block = cascade::append(block, read_prefixes(tile, quad)[3]);
     }
-    return scan_workgroup(cascade::total(block), rank);
+    let own = cascade::total(block);
+    let scanned = scan_workgroup(own, rank);
+    @if(CAPPED) share_run(rank, own, scanned);
+    return scanned;
 }
 
-fn write_tile(tile: vec3u, rank: u32, carry: State, held: Held) {
-    let before_block = combine_states(carry, held.before);
+fn write_tile(tile: vec3u, rank: u32, span: Span, held: Held) {
+    @if(CAPPED) let own = span_of_run(span, rank);
+    @else let own = Span(combine_states(span.start, held.before), State(), State());
     var block = cascade::empty_cascade();
     for (var quad = rank * scan_job.trips; quad < (rank + 1u) * scan_job.trips; quad++) {
         let prefixes = read_prefixes(tile, quad);
-        write_quad(tile, quad, combine_states(before_block, cascade::total(block)), prefixes);
+        @if(CAPPED) write_quad(tile, quad, own, cascade::total(block), Prefixes(
+            cascade::total_with(block, prefixes[0]),
+            cascade::total_with(block, prefixes[1]),
+            cascade::total_with(block, prefixes[2]),
+            cascade::total_with(block, prefixes[3]),
+        ));
+        @else write_after(tile, quad, own, cascade::total(block), prefixes);
         block = cascade::append(block, prefixes[3]);
     }
 }

@@ -3,6 +3,7 @@
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::position::index_high;
 import gpureduce::scan::job::scan_job;
+import gpureduce::scan::span::Span;
 
 const NO_INITIAL = 0u;
 const ACCUMULATOR = 1u;
@@ -35,9 +36,17 @@ fn after_initial(line: u32, state: State) -> State {
         return state;
     }
     var initial = State();
-    initial[0] = initial_of(line % (constants::OUTPUTS / gpureduce::walks::quad::CHANNELS));
+    initial[0] = initial_of(line % constants::PLANES);
     @if(CHANNELS_2) initial[1] = initial_of(1u);
     @if(CHANNELS_3) initial[2] = initial_of(2u);
     @if(CHANNELS_4) initial[3] = initial_of(3u);
+    @if(SEGMENTED) initial = gpureduce::scan::segmented::keyed(initial, state[0].key);
     return combine_states(initial, state);
+}
+
+// With SEGMENTED, each output gets the initial state instead. See scan/output.wesl.
+fn starting_from_initial(line: u32, span: Span) -> Span {
+    @if(HAS_INITIAL && !SEGMENTED && CAPPED) return Span(after_initial(line, span.start), span.whole, after_initial(line, span.end));
+    @elif(HAS_INITIAL && !SEGMENTED) return Span(after_initial(line, span.start), span.whole, span.end);
+    @else return span;
 }

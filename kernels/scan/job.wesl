@@ -20,10 +20,13 @@ struct ScanJob {
     exclusive: u32,
     // See scan/initial.wesl.
     initial_kind: u32,
+    // With SEGMENTED, the least key that is in no segment.
+    groups: u32,
     // See scan/output.wesl.
     count: u32,
     tile_quads: u32,
     wide_quads: u32,
+    line_quads: u32,
     origin: u32,
 }
 
@@ -31,4 +34,21 @@ var<uniform> scan_job: ScanJob;
 
 fn slot_of_tile(tile: vec3u) -> u32 {
     return scan_job.first_slot + tile.x + tile.z * scan_job.row_slots;
+}
+
+// With ENDS_EARLY the source's length is on the GPU. The tiles past it do nothing, except the first.
+var<workgroup> is_idle: bool;
+
+// Every thread must call this.
+fn may_return(tile: vec3u, rank: u32) -> bool {
+    if rank == 0u {
+        is_idle = tile.x > 0u && walk::is_past_end(tile);
+    }
+    return workgroupUniformLoad(&is_idle);
+}
+
+fn is_last_tile(tile: vec3u) -> bool {
+    let is_last = slot_of_tile(tile) == scan_job.tiles - 1u;
+    @if(ENDS_EARLY) return is_last || walk::is_past_end(tile + vec3(1u, 0u, 0u));
+    @else return is_last;
 }

@@ -1,14 +1,16 @@
 // Finishes and writes the outputs of one window, which has `count` elements.
 //
-// With WIDE_OUTPUT an output is one number, and the first `wide_quads` quads take one store each.
+// With WIDE_OUTPUT an output is one number, and the first `wide_quads` quads take wide stores.
 // The rest goes to `scan_words`, where the window's first output is at `origin`: in numbers with
 // NARROW_OUTPUT, which keeps the source's 8 or 16 bits, else in words. It may be negative.
-// With LINES, the input `outputs` gives each element's position.
+// With LINES, the input `outputs` gives each element's position. With TO_STATES nothing is finished,
+// and with FOR_HOST the outputs are those that the host reads.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::scan::job::scan_job;
 import gpureduce::scan::narrow::{to_bfloat16, to_float16};
 import gpureduce::scan::quad::Prefixes;
+import gpureduce::scan::span::{Span, within};
 
 @if(NARROW_OUTPUT) alias Word = atomic<u32>;
 @else alias Word = u32;
@@ -22,8 +24,16 @@ const NARROW_MASK = (1u << NARROW_BITS) - 1u;
 var<storage, read_write> scan_words: array<Word>;
 var<storage, read_write> scan_fours: array<Four>;
 
+@if(FOR_HOST) alias Output = op::ForHost;
+@else alias Output = op::Finished;
+
+fn finish(accumulator: op::Acc) -> Output {
+    @if(FOR_HOST) return op::finish_for_host(accumulator);
+    @else return op::finish(accumulator);
+}
+
 fn bits_of(accumulator: op::Acc) -> u32 {
-    let bits = bitcast<u32>(op::finish(accumulator));
+    let bits = bitcast<u32>(finish(accumulator));
     @if(!NARROW_OUTPUT) return bits;
     @elif(NARROW_BFLOAT) return to_bfloat16(bits);
     @elif(!VALUE_INTEGER) return to_float16(bits);
@@ -37,7 +47,11 @@ fn pack_four(bits: vec4u) -> Four {
 }
 
 fn write_word(position: u32, word: u32, bits: u32) {
-    scan_words[scan_job.origin + position * result_words::COUNT + word] = bits;
+    scan_words[scan_job.origin + position * output_words::COUNT + word] = bits;
+}
+
+fn write_state_word(position: u32, word: u32, bits: u32) {
+    scan_words[scan_job.origin + position * state_words::COUNT + word] = bits;
 }
 
 fn write_output(position: u32, accumulator: op::Acc) {
@@ -49,7 +63,7 @@ fn write_output(position: u32, accumulator: op::Acc) {
         atomicAnd(&scan_words[word], ~(NARROW_MASK << shift));
         atomicOr(&scan_words[word], bits_of(accumulator) << shift);
     }
-    @else result_words::write(position, op::finish(accumulator));
+    @else output_words::write(position, finish(accumulator));
 }
 
 fn write_element(element: u32, line: u32, state: State) {
@@ -57,34 +71,75 @@ fn write_element(element: u32, line: u32, state: State) {
         return;
     }
     @if(LINES) let position = outputs::fetch(gpureduce::inputs::spots::along_line(vec4(element)), false)[0][0];
+    @elif(GATHERED) let position = walk::gathered[element] * constants::OUTPUTS + line;
     @else let position = element * constants::OUTPUTS + line;
-    write_output(position, state[0]);
-    @if(CHANNELS_2) write_output(position + 1u, state[1]);
-    @if(CHANNELS_3) write_output(position + 2u, state[2]);
-    @if(CHANNELS_4) write_output(position + 3u, state[3]);
+    @if(TO_STATES) scanned_words::write(position, state);
+    @else {
+        write_output(position, state[0]);
+        @if(CHANNELS_2) write_output(position + 1u, state[1]);
+        @if(CHANNELS_3) write_output(position + 2u, state[2]);
+        @if(CHANNELS_4) write_output(position + 3u, state[3]);
+    }
 }
 
-// `before` is the fold of all that comes before the quad.
-fn write_quad(tile: vec3u, quad: u32, before: State, prefixes: Prefixes) {
-    if quad >= scan_job.tile_quads {
+// An element's output is that for `part` of the span. `own` is the part that ends with the element.
+fn output_for(span: Span, part: State, own: State, line: u32) -> State {
+    var state = within(span, part);
+    @if(SEGMENTED) {
+        // An exclusive scan has not met the element's own key yet.
+        state = combine_states(state, gpureduce::scan::segmented::keyed(empty_state(), own[0].key));
+        state = gpureduce::scan::initial::after_initial(line, state);
+    }
+    return state;
+}
+
+fn word_of(state: State) -> u32 {
+    return state_words::split(state)[0];
+}
+
+fn pair_of(first: State, second: State) -> vec4u {
+    let a = pair_words::split(finish(first[0]));
+    let b = pair_words::split(finish(second[0]));
+    return vec4(a[0], a[1], b[0], b[1]);
+}
+
+// `before` is the part of the span that comes before the quad, and `parts` are those up to each element.
+fn write_quad(tile: vec3u, quad: u32, span: Span, before: State, parts: Prefixes) {
+    let in_line = tile.x * scan_job.tile_quads + quad;
+    if (quad >= scan_job.tile_quads) | (4u * in_line >= scan_job.count) {
         return;
     }
-    var own = prefixes;
+    var chosen = parts;
     if scan_job.exclusive != 0u {
-        own = Prefixes(empty_state(), prefixes[0], prefixes[1], prefixes[2]);
+        chosen = Prefixes(before, parts[0], parts[1], parts[2]);
     }
-    let a = combine_states(before, own[0]);
-    let b = combine_states(before, own[1]);
-    let c = combine_states(before, own[2]);
-    let d = combine_states(before, own[3]);
-    let flat_quad = tile.x * scan_job.tile_quads + quad;
+    let a = output_for(span, chosen[0], parts[0], tile.y);
+    let b = output_for(span, chosen[1], parts[1], tile.y);
+    let c = output_for(span, chosen[2], parts[2], tile.y);
+    let d = output_for(span, chosen[3], parts[3], tile.y);
+    let flat_quad = tile.y * scan_job.line_quads + in_line;
     @if(WIDE_OUTPUT) if flat_quad < scan_job.wide_quads {
-        let bits = vec4(bits_of(a[0]), bits_of(b[0]), bits_of(c[0]), bits_of(d[0]));
-        scan_fours[flat_quad] = pack_four(bits);
+        @if(WIDE_PAIRS) {
+            scan_fours[2u * flat_quad] = pair_of(a, b);
+            scan_fours[2u * flat_quad + 1u] = pair_of(c, d);
+        }
+        @elif(TO_STATES) scan_fours[flat_quad] = vec4(word_of(a), word_of(b), word_of(c), word_of(d));
+        @else scan_fours[flat_quad] = pack_four(vec4(bits_of(a[0]), bits_of(b[0]), bits_of(c[0]), bits_of(d[0])));
         return;
     }
-    write_element(4u * flat_quad, tile.y, a);
-    write_element(4u * flat_quad + 1u, tile.y, b);
-    write_element(4u * flat_quad + 2u, tile.y, c);
-    write_element(4u * flat_quad + 3u, tile.y, d);
+    write_element(4u * in_line, tile.y, a);
+    write_element(4u * in_line + 1u, tile.y, b);
+    write_element(4u * in_line + 2u, tile.y, c);
+    write_element(4u * in_line + 3u, tile.y, d);
+}
+
+// `before` is the fold of the span's elements that come before the quad, and `prefixes` are the quad's own.
+fn write_after(tile: vec3u, quad: u32, span: Span, before: State, prefixes: Prefixes) {
+    @if(CAPPED) write_quad(tile, quad, span, before, Prefixes(
+        combine_states(before, prefixes[0]),
+        combine_states(before, prefixes[1]),
+        combine_states(before, prefixes[2]),
+        combine_states(before, prefixes[3]),
+    ));
+    @else write_quad(tile, quad, Span(combine_states(span.start, before), State(), State()), empty_state(), prefixes);
 }

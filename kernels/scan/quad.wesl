@@ -1,15 +1,29 @@
 // Scans the four elements of a quad.
 
-import gpureduce::fold::lift::lift_nth;
+import gpureduce::fold::lift::{keys_of, lift_nth};
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::walks::quad::Quad;
 
 // The folds of a quad's first one, two, three and four elements.
 alias Prefixes = array<State, 4>;
 
+// With SEGMENTED, even an element that is left out tells where its segment starts.
+fn lift_in_segment(quad: Quad, k: u32) -> State {
+    @if(FROM_STATES) var state = gpureduce::scan::states::earlier_state(quad.channels[0][k], quad.inside[k]);
+    @else var state = lift_nth(quad, k);
+    @if(SEGMENTED && !FROM_STATES) {
+        let key = keys_of(quad, gpureduce::scan::job::scan_job.groups)[k];
+        if key == gpureduce::scan::job::scan_job.groups {
+            state = gpureduce::fold::state::empty_state();
+        }
+        state = gpureduce::scan::segmented::keyed(state, key);
+    }
+    return state;
+}
+
 fn scan_quad(quad: Quad) -> Prefixes {
-    let one = lift_nth(quad, 0u);
-    let two = combine_states(one, lift_nth(quad, 1u));
-    let three = combine_states(two, lift_nth(quad, 2u));
-    return Prefixes(one, two, three, combine_states(three, lift_nth(quad, 3u)));
+    let one = lift_in_segment(quad, 0u);
+    let two = combine_states(one, lift_in_segment(quad, 1u));
+    let three = combine_states(two, lift_in_segment(quad, 2u));
+    return Prefixes(one, two, three, combine_states(three, lift_in_segment(quad, 3u)));
 }

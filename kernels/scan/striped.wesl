@@ -7,15 +7,15 @@
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
-import gpureduce::scan::output::write_quad;
+import gpureduce::scan::output::write_after;
 import gpureduce::scan::quad::{Prefixes, scan_quad};
+import gpureduce::scan::span::{Span, share_run, span_of_run};
 import gpureduce::scan::workgroup::scan_workgroup;
 
 struct Held { total: State, quads: array<Prefixes, BATCH> }
 
 // First each quad's total, then the fold of the earlier quads of its run.
 var<workgroup> in_run: array<State, constants::QUAD_STATES>;
-var<workgroup> before_run: array<State, THREADS>;
 
 // A gap after every 32 entries spreads the starts of the runs over the memory banks.
 fn spaced(quad: u32) -> u32 {
@@ -68,29 +68,28 @@ fn take_up(tile: vec3u, rank: u32) -> Held {
         held = scan_batch(read_batch(tile, rank, 0u, 1u, false), rank);
     }
     workgroupBarrier();
-    let scanned = scan_workgroup(fold_run(rank), rank);
-    before_run[rank] = scanned.before;
+    let own = fold_run(rank);
+    let scanned = scan_workgroup(own, rank);
+    share_run(rank, own, scanned);
     held.total = scanned.total;
     return held;
 }
 
-fn write_held(tile: vec3u, quad: u32, carry: State, prefixes: Prefixes) {
-    let in_tile = combine_states(before_run[quad / BATCH], in_run[spaced(quad)]);
-    write_quad(tile, quad, combine_states(carry, in_tile), prefixes);
+fn write_held(tile: vec3u, quad: u32, span: Span, prefixes: Prefixes) {
+    write_after(tile, quad, span_of_run(span, quad / BATCH), in_run[spaced(quad)], prefixes);
 }
 
-// `carry` is the fold of all that comes before the tile.
-fn write_tile(tile: vec3u, rank: u32, carry: State, held: Held) {
-    write_held(tile, rank, carry, held.quads[0]);
-    @if(BATCH_2) write_held(tile, rank + THREADS, carry, held.quads[1]);
+fn write_tile(tile: vec3u, rank: u32, span: Span, held: Held) {
+    write_held(tile, rank, span, held.quads[0]);
+    @if(BATCH_2) write_held(tile, rank + THREADS, span, held.quads[1]);
     @if(BATCH_4) {
-        write_held(tile, rank + 2u * THREADS, carry, held.quads[2]);
-        write_held(tile, rank + 3u * THREADS, carry, held.quads[3]);
+        write_held(tile, rank + 2u * THREADS, span, held.quads[2]);
+        write_held(tile, rank + 3u * THREADS, span, held.quads[3]);
     }
     @if(BATCH_8) {
-        write_held(tile, rank + 4u * THREADS, carry, held.quads[4]);
-        write_held(tile, rank + 5u * THREADS, carry, held.quads[5]);
-        write_held(tile, rank + 6u * THREADS, carry, held.quads[6]);
-        write_held(tile, rank + 7u * THREADS, carry, held.quads[7]);
+        write_held(tile, rank + 4u * THREADS, span, held.quads[4]);
+        write_held(tile, rank + 5u * THREADS, span, held.quads[5]);
+        write_held(tile, rank + 6u * THREADS, span, held.quads[6]);
+        write_held(tile, rank + 7u * THREADS, span, held.quads[7]);
     }
 }

@@ -6,16 +6,16 @@
 
 import gpureduce::fold::mailbox::{begin_run, end_run};
 import gpureduce::fold::state::State;
-import gpureduce::scan::job::{scan_job, slot_of_tile};
-import gpureduce::scan::initial::after_initial;
+import gpureduce::scan::job::{may_return, scan_job, slot_of_tile};
+import gpureduce::scan::initial::starting_from_initial;
 import gpureduce::scan::look_back::{forget_late, look_back};
-import gpureduce::scan::tree::{NONE, Node, gather, post, line, slot_of};
+import gpureduce::scan::tree::{NONE, Node, gather, post, line, slot_of, span_of};
 import gpureduce::scan::workgroup::THREADS;
 
 fn scan_after_totals(place: vec3u, own: u32, rank: u32) {
     let held = tile::take_up(place, rank);
     let before = gather(Node(0u, own), rank).state;
-    tile::write_tile(place, rank, after_initial(place.y, before), held);
+    tile::write_tile(place, rank, starting_from_initial(place.y, span_of(own, before, held.total)), held);
 }
 
 fn scan_in_one_pass(place: vec3u, own: u32, rank: u32) {
@@ -29,7 +29,7 @@ fn scan_in_one_pass(place: vec3u, own: u32, rank: u32) {
         var before = State();
         let late_tile = look_back(current, own, rank, &before);
         if late_tile == NONE && current == own {
-            tile::write_tile(place, rank, after_initial(place.y, before), held);
+            tile::write_tile(place, rank, starting_from_initial(place.y, span_of(own, before, held.total)), held);
             break;
         }
         current = min(late_tile, own);
@@ -44,6 +44,9 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     let place = scan_job.first_tile + workgroup;
     line = place.y;
     walk::enter(place);
+    @if(ENDS_EARLY) if may_return(place, rank) {
+        return;
+    }
     @if(LINES) outputs::enter(place.y);
     @if(SINGLE_PASS) scan_in_one_pass(place, slot_of_tile(place), rank);
     @else scan_after_totals(place, slot_of_tile(place), rank);

@@ -1,6 +1,6 @@
 // Posts one level of the tree of totals, with a workgroup for each node, ahead of scan/tiles.wesl.
 
-import gpureduce::scan::job::{scan_job, slot_of_tile};
+import gpureduce::scan::job::{may_return, scan_job, slot_of_tile};
 import gpureduce::scan::tree::{Node, gather, post, line};
 import gpureduce::scan::workgroup::THREADS;
 
@@ -11,6 +11,9 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     line = place.y;
     walk::enter(place);
     if node.level == 0u {
+        @if(ENDS_EARLY) if may_return(place, rank) {
+            return;
+        }
         post(node, tile::take_up(place, rank).total, rank);
     } else {
         post(node, gather(node, rank).state, rank);

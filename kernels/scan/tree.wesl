@@ -8,6 +8,7 @@
 import gpureduce::fold::mailbox;
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::scan::job::scan_job;
+import gpureduce::scan::span::Span;
 import gpureduce::scan::workgroup::{THREADS, scan_workgroup};
 
 const DIGIT_BITS = 5u;
@@ -76,8 +77,42 @@ fn gather(goal: Node, rank: u32) -> Gathered {
         let first = select(goal.index, end / RADIX, is_tile) * RADIX;
         if first + place % RADIX < end {
             let next = receive(Node(level, first + place % RADIX));
+            @if(CAPPED) subtrees[place] = next.state;
             own = Gathered(combine_states(own.state, next.state), min(own.late, next.late));
         }
     }
-    return Gathered(scan_workgroup(own.state, rank).total, own.late);
+    @if(CAPPED) {
+        fold_subtrees(places, rank);
+        return Gathered(subtrees[RADIX - 1u], own.late);
+    }
+    @else return Gathered(scan_workgroup(own.state, rank).total, own.late);
+}
+
+// With CAPPED, a tile must find where it ends to the very bits with which the next one starts. So
+// nodes are folded in pairs, and each entry here ends up with the largest such subtree that it closes.
+var<workgroup> subtrees: array<State, constants::SUBTREES>;
+
+fn fold_subtrees(places: u32, rank: u32) {
+    for (var size = 1u; size < RADIX; size *= 2u) {
+        workgroupBarrier();
+        for (var last = (2u * rank + 2u) * size - 1u; last < places; last += 2u * THREADS * size) {
+            subtrees[last] = combine_states(subtrees[last - size], subtrees[last]);
+        }
+    }
+    workgroupBarrier();
+}
+
+// A tile's span, after `gather` has given `before` for it. With CAPPED, `subtrees` has that instead.
+fn span_of(tile: u32, before: State, total: State) -> Span {
+    @if(CAPPED) {
+        var span = Span(empty_state(), total, total);
+        // Each bit of the tile's number stands for one subtree that comes before it.
+        for (var bits = tile; bits != 0u; bits &= bits - 1u) {
+            let level = firstTrailingBit(bits) / DIGIT_BITS;
+            let earlier = subtrees[(scan_job.levels - 1u - level) * RADIX + (bits >> (level * DIGIT_BITS)) % RADIX - 1u];
+            span = Span(combine_states(earlier, span.start), total, combine_states(earlier, span.end));
+        }
+        return span;
+    }
+    @else return Span(before, total, State());
 }

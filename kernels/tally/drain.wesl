@@ -1,6 +1,6 @@
 // Takes from the table, in a later dispatch. That leaves zeros, so no run needs to clear it first.
 
-import gpureduce::tally::job::{WORDS, tally_job};
+import gpureduce::tally::job::tally_job;
 
 var<storage, read_write> tally_table: array<u32>;
 
@@ -14,7 +14,7 @@ fn take_four(at: vec4u) -> vec4u {
 }
 
 fn word_of(channel: u32, cell: u32, word: u32) -> u32 {
-    return (channel * tally_job.channel_cells + cell) * WORDS + word;
+    return (channel * tally_job.channel_cells + cell) * tally_job.cell_step + word * tally_job.word_step;
 }
 
 // For a table with sums, which has only one copy.
@@ -33,7 +33,9 @@ fn take(channel: u32, cell: u32, word: u32) -> u32 {
     }
     @else {
         let held = tally_table[first];
-        tally_table[first] = 0u;
+        if held != 0u {
+            tally_table[first] = 0u;
+        }
         return held;
     }
 }

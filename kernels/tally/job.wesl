@@ -1,7 +1,9 @@
 // A *table* has the same number of *cells* for each channel. A cell is a count, followed with
 // TALLY_SUMS by the words of a sum, or with TALLY_WITNESS by the bits of an element counted in it.
 //
-// Only integers are added, so the order in which threads arrive changes nothing.
+// With TALLY_MAXIMA every word keeps the greatest that it is given, and there is no count.
+//
+// Only integers are combined, so the order in which threads arrive changes nothing.
 
 const WORDS: u32 = constants::CELL_WORDS;
 
@@ -18,6 +20,9 @@ struct TallyJob {
     // How many channels the whole table has: for each group, each channel of each line.
     channels: u32,
     channel_cells: u32,
+    // The words from one cell to the next, and from one word of a cell to the next.
+    cell_step: u32,
+    word_step: u32,
     copy_words: u32,
     // Tiles are numbered through all windows. These are what a step along each axis of this window
     // adds, the number of its first tile, and how many tiles all windows have.

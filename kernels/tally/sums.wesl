@@ -4,20 +4,22 @@
 // Unless the terms are FINITE, two more counts come first: of the terms that are +∞, and of those
 // that are −∞. A NaN counts as both.
 
-import gpureduce::element::{Value, is_finite, real_is_finite, to_real};
-import gpureduce::soft::number::{Format, Soft, encode, from_three_words};
-import gpureduce::soft::value::{FORMAT, bits_of, exactly};
+import gpureduce::element::{Value, is_finite};
+import gpureduce::float::{is_finite_f32, is_finite_words};
+import gpureduce::soft::double;
+import gpureduce::soft::number::{DOUBLE, Format, SINGLE, Soft, decode, encode, from_three_words};
+import gpureduce::soft::value::{bits_of, exactly};
 import gpureduce::soft::words::shift_right;
 import gpureduce::tally::drain::{peek, take};
 import gpureduce::tally::job::WORDS;
 import gpureduce::tally::table::{Place, add, add_carrying, add_digit};
-import gpureduce::weight::weight;
+import gpureduce::weight;
 import gpureduce::wide;
 import gpureduce::wide::Wide;
 
 // With WEIGHTED the terms are the weights, or with WEIGHTED_VALUES their products.
-@if(WEIGHTED) const TERMS = gpureduce::weight::FORMAT;
-@else const TERMS = FORMAT;
+@if(WIDE_SUMS) const TERMS = DOUBLE;
+@else const TERMS = SINGLE;
 
 const RISES = 1u;
 const FALLS = 2u;
@@ -53,18 +55,19 @@ fn add_float(place: Place, term: Soft, is_finite_term: bool) {
     @if(WIDE_SUMS) add_shifted(place, term.negative, shift_right(term.digits, 27u).x, bit + 27u);
 }
 
-fn add_to_sum(place: Place, x: Value) {
-    @if(WEIGHTED_VALUES) let real = gpureduce::real::multiply(weight, to_real(x));
-    @elif(WEIGHTED) let real = weight;
-    @if(WEIGHTED) add_float(place, gpureduce::weight::exactly(real), real_is_finite(real));
-    @elif(INTEGER_SUMS) add_wide(place, FIRST_WORD, bits_of(x));
-    @else add_float(place, exactly(x), is_finite(x));
+fn double_of(x: Value) -> double::F64 {
+    @if(VALUE_INTEGER) return double::nearest(exactly(x));
+    @elif(VALUE_64) return double::F64(bits_of(x));
+    @else return double::F64(gpureduce::convert::double_of_single(x));
 }
 
-// Adds an accumulator of `ops::sum`.
-fn add_total(place: Place, total: gpureduce::ops::sum::Acc) {
-    @if(INTEGER_SUMS) add_wide(place, FIRST_WORD, total);
-    @else add_to_sum(place, total);
+fn add_to_sum(place: Place, x: Value) {
+    @if(WEIGHTED_VALUES) let term = double::multiply(weight::as_double(), double_of(x)).words;
+    @elif(WEIGHTED && WIDE_SUMS) let term = weight::as_double().words;
+    @if(WEIGHTED && WIDE_SUMS) add_float(place, decode(term, DOUBLE), is_finite_words(term));
+    @elif(WEIGHTED) add_float(place, decode(Wide(bitcast<u32>(weight::weight), 0u), SINGLE), is_finite_f32(weight::weight));
+    @elif(INTEGER_SUMS) add_wide(place, FIRST_WORD, bits_of(x));
+    @else add_float(place, exactly(x), is_finite(x));
 }
 
 // The bits of a 64-bit integer.
@@ -77,6 +80,13 @@ fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
 // The bits of the nearest float.
 @else
 fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
+    return encode_sum(take_floats(channel, cell), format);
+}
+
+// With `is_nan`, the number means nothing. An infinity is a number beyond every format.
+struct FloatSum { number: Soft, is_nan: bool }
+
+fn take_floats(channel: u32, cell: u32) -> FloatSum {
     // The sum has the sign of its highest digit that is not zero.
     var negative = false;
     for (var word = FIRST_WORD; word < WORDS; word++) {
@@ -104,10 +114,14 @@ fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
         let rises = take(channel, cell, RISES) != 0u;
         let falls = take(channel, cell, FALLS) != 0u;
         if rises | falls {
-            let infinity = encode(Soft(!rises, 4096, Wide(1u, 0u)), format);
-            // The next bit down makes it NaN.
-            return select(infinity, shift_right(infinity, 1u) | infinity, rises & falls);
+            return FloatSum(Soft(!rises, 4096, Wide(1u, 0u)), rises & falls);
         }
     }
-    return encode(sum, format);
+    return FloatSum(sum, false);
+}
+
+fn encode_sum(sum: FloatSum, format: Format) -> Wide {
+    let bits = encode(sum.number, format);
+    // The bit below an infinity's exponent makes it NaN.
+    return select(bits, shift_right(bits, 1u) | bits, sum.is_nan);
 }

@@ -29,7 +29,7 @@ fn slots_in_use() -> u32 {
 
 // Clears the slots. Every thread must call this, and a barrier must follow.
 fn open(rank: u32, line: u32, workgroup: u32) {
-    table_start = workgroup % COPIES * tally_job.copy_words + line * tally_job.channel_cells * WORDS;
+    table_start = workgroup % COPIES * tally_job.copy_words + line * tally_job.channel_cells * tally_job.cell_step;
     for (var word = rank; word < slots_in_use() * WORDS; word += THREADS) {
         atomicStore(&slot_words[word], 0u);
         @if(CACHED) atomicStore(&slot_owners[word / WORDS], FREE);
@@ -37,7 +37,7 @@ fn open(rank: u32, line: u32, workgroup: u32) {
 }
 
 fn in_table(cell: u32) -> Place {
-    return Place(table_start + cell * WORDS, false);
+    return Place(table_start + cell * tally_job.cell_step, false);
 }
 
 fn place_of(channel: u32, channel_cell: u32) -> Place {
@@ -61,7 +61,21 @@ fn add(place: Place, word: u32, amount: u32) -> u32 {
     if place.in_slot {
         return atomicAdd(&slot_words[place.word + word], amount);
     }
-    return atomicAdd(&tally_table[place.word + word], amount);
+    return atomicAdd(&tally_table[place.word + word * tally_job.word_step], amount);
+}
+
+fn raise(place: Place, word: u32, amount: u32) {
+    if !place.in_slot {
+        atomicMax(&tally_table[place.word + word * tally_job.word_step], amount);
+    // Atomics on one address queue up, and loads do not.
+    } else if amount > atomicLoad(&slot_words[place.word + word]) {
+        atomicMax(&slot_words[place.word + word], amount);
+    }
+}
+
+// What earlier dispatches have left in a cell.
+fn first_word(cell: u32) -> u32 {
+    return atomicLoad(&tally_table[in_table(cell).word]);
 }
 
 fn count(place: Place) {
@@ -73,7 +87,7 @@ fn witness(place: Place, bits: u32) {
     if place.in_slot {
         atomicStore(&slot_words[place.word + 1u], bits);
     } else {
-        atomicStore(&tally_table[place.word + 1u], bits);
+        atomicStore(&tally_table[place.word + tally_job.word_step], bits);
     }
 }
 
@@ -101,7 +115,8 @@ fn add_carrying(place: Place, first_word: u32, digit: u32) {
 fn hand_over(slot: u32, word: u32, amount: u32) {
     @if(CACHED) let place = in_table(atomicLoad(&slot_owners[slot]));
     @else let place = in_table(slot);
-    if word == 0u {
+    @if(TALLY_MAXIMA) raise(place, word, amount);
+    @else if word == 0u {
         _ = add(place, 0u, amount);
     } else {
         @if(TALLY_SUMS) add_carrying(place, word, amount);

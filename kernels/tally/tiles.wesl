@@ -62,6 +62,11 @@ fn tally_trip(tile: vec3u, rank: u32, trip: u32) {
     tally_batch(read_batch(tile, rank, trip, tally_job.trips, false));
 }
 
+fn trips_in(tile: vec3u) -> u32 {
+    @if(COUNTED) return select(tally_job.trips, 0u, walk::is_past_end(tile));
+    @else return tally_job.trips;
+}
+
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = tally_job.first_tile + workgroup;
@@ -72,12 +77,13 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workg
     table::open(rank, line, tile.x + tile.y);
     tallier::begin(rank, line);
     workgroupBarrier();
+    let trips = trips_in(tile);
     if tallier::is_usual() {
-        for (var trip = 0u; trip < tally_job.trips; trip++) {
+        for (var trip = 0u; trip < trips; trip++) {
             tally_trip(tile, rank, trip);
         }
     } else {
-        for (var quad = rank; quad < tally_job.trips * BATCH * THREADS; quad += THREADS) {
+        for (var quad = rank; quad < trips * BATCH * THREADS; quad += THREADS) {
             tally_quad(walk::read_quad(tile, quad, false), false);
         }
     }

@@ -15,13 +15,12 @@ const BATCH: u32 = constants::BATCH;
 alias Batch = array<Quad, BATCH>;
 
 // From one quad of a batch to the next. Neighbouring threads read neighbouring quads, unless the
-// order forbids it, or ADJOINING_QUADS asks otherwise.
-@if(IN_ORDER || ADJOINING_QUADS) const STRIDE = 1u;
+// order forbids it.
+@if(IN_ORDER) const STRIDE = 1u;
 @else const STRIDE = THREADS;
 
 fn first_quad(rank: u32, trip: u32, trips: u32) -> u32 {
     @if(IN_ORDER) return (rank * trips + trip) * BATCH;
-    @elif(ADJOINING_QUADS) return (trip * THREADS + rank) * BATCH;
     // The remainder changes nothing, but lets compilers work out much of each address.
     @else return trip * BATCH * THREADS + rank % THREADS;
 }

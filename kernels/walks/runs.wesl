@@ -1,5 +1,5 @@
 // Walks a run of an array's elements, in order. Tiles are consecutive along x, and a tile's y is
-// its line. An element's index counts along its line.
+// its line. An element's index counts along its line. With GATHERED, the order is that of a list.
 
 import gpureduce::inputs::spots::along_line;
 import gpureduce::walks::quad::Quad;
@@ -16,6 +16,7 @@ struct Run {
 }
 
 var<uniform> run: Run;
+var<storage, read> gathered: array<u32>;
 
 fn enter(tile: vec3u) {
     gpureduce::position::index_high = run.first_index.y;
@@ -26,11 +27,22 @@ fn is_whole(tile: vec3u) -> bool {
     return tile.x >= run.whole_tiles.x && tile.x < run.whole_tiles.y;
 }
 
+// With COUNTED, whether a tile lies past a length that only the GPU knows, and so selects nothing.
+fn is_past_end(tile: vec3u) -> bool {
+    return run.first_index.x + max(tile.x * run.tile_quads * 4u, run.lead) - run.lead >= selection::end();
+}
+
 fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
-    let x = (tile.x * run.tile_quads + quad) * 4u - run.lead + vec4u(0u, 1u, 2u, 3u);
+    // With INTERLEAVED, neighbouring threads have neighbouring elements, as stores of single words want.
+    @if(INTERLEAVED) let x = (tile.x * 4u + vec4u(0u, 1u, 2u, 3u)) * run.tile_quads + quad - run.lead;
+    @else let x = (tile.x * run.tile_quads + quad) * 4u - run.lead + vec4u(0u, 1u, 2u, 3u);
+    @if(GATHERED) let at = vec4(gathered[x.x], gathered[x.y], gathered[x.z], gathered[x.w]);
+    @else let at = x;
+    @if(GATHERED) let fetched = source::fetch(along_line(at), false);
+    @else let fetched = source::fetch(along_line(at), whole);
     return Quad(
-        source::fetch(along_line(x), whole),
-        run.first_index.x + x,
+        fetched,
+        run.first_index.x + at,
         vec4(whole) | ((x < vec4(run.length)) & vec4(quad < run.tile_quads)),
     );
 }

@@ -70,7 +70,7 @@ def test_views_with_gaps_serve_every_algorithm_past_one_binding(device, rng):
     with bindings_of(device, 16384):
         for axis in None, 0, 1:
             assert_same(gr.reduce(array, DIGITS, axis), expected(DIGITS, part, axis))
-        assert_same(gr.PrefixScan(array).reduce_sync(), part.cumsum(dtype="u4"))
+        assert_same(gr.PrefixScan(array).reduce_sync(), part.cumsum())
         counts = gr.Histogram(array, 7, components=5).reduce_sync().counts
     assert_same(counts, np.array([np.histogram(column, 7)[0] for column in part.T]))
 

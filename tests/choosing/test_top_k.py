@@ -15,10 +15,9 @@ def check(work, values, chosen=True):
     candidates = np.flatnonzero(np.broadcast_to(np.ravel(chosen), values.shape))
     with np.errstate(invalid="ignore"):
         levels = np.unique(values[candidates], return_inverse=True)[1]
-    is_number = values[candidates] == values[candidates]
     is_kept = (values == values) | (values.dtype != np.float16)
     for work.largest in True, False:
-        order = np.lexsort([-levels if work.largest else levels, is_number])
+        order = np.argsort(-levels if work.largest else levels, stable=True)
         want = candidates[order[: work.k]]
         got = work.reduce_sync()
         assert_array_equal(got.indices, want, strict=True)
@@ -101,7 +100,7 @@ def test_chunks_and_windows(device, rng):
     with chunks_of(50_000):
         for k in 7, 70:
             check(gr.TopK(values.T, k), values.T)
-    with bindings_of(device, 1 << 16):
+    with bindings_of(device, 1 << 17):
         for k in 7, 70:
             check(gr.TopK(array[1:], k), values[1:])
 
@@ -109,10 +108,8 @@ def test_chunks_and_windows(device, rng):
 def test_what_it_cannot_do_is_refused():
     values = gr.asarray(np.zeros(40, np.float32))
     for k, properties, message in [
-        (4097, {}, "at most 4,096"),
         (0, {}, "k must be"),
         (1.5, {}, "k must be"),
-        (1, {"axis": 0}, "takes no axis"),
         (1, {"components": 2}, "one number for each element"),
     ]:
         with pytest.raises(gr.ReduceError, match=message):

@@ -225,7 +225,7 @@ ONES = np.ones(4, np.float32)
         (lambda: gr.Histogram(ONES, 2.5), TypeError, "bins must be an integer"),
         (lambda: gr.Histogram(ONES, "auto"), TypeError, "bins must be an integer"),
         (lambda: gr.Histogram(ONES, []), ValueError, "bins must be a number, or 2 to"),
-        (lambda: gr.Histogram(ONES, [1, 0]), ValueError, "must not fall"),
+        (lambda: gr.Histogram(ONES, [1, 0]), ValueError, "must rise"),
         (lambda: gr.Histogram(ONES, [0, 1], (0, 1)), ValueError, "range can have no effect"),
         (lambda: gr.Histogram(ONES, range=(1, 0)), ValueError, "range.* is reversed"),
         (lambda: gr.Histogram(ONES, range=(0, np.inf)), ValueError, "range must be finite"),

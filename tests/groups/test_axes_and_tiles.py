@@ -177,20 +177,18 @@ def test_scans_along_each_axis(device, rng, kind, adapter):
     with as_adapter(adapter), chunks_of(20_000), bindings_of(device, 300_000):
         work = gr.PrefixScan(volume_as(kind, device, values))
         for work.axis in 1, None:
-            assert_same(work.reduce_sync(), values.cumsum(work.axis, dtype="i2"))
+            assert_same(work.reduce_sync(), values.cumsum(work.axis))
         # Each line has a workgroup, so many short ones would take a CPU driver long.
         work.source = volume_as(kind, device, values[:, :40])
         for work.axis in 0, -1:
-            assert_same(work.reduce_sync(), values[:, :40].cumsum(work.axis, dtype="i2"))
+            assert_same(work.reduce_sync(), values[:, :40].cumsum(work.axis))
 
 
 def test_two_scans_make_a_summed_area_table(rng):
     image = rng.integers(0, 256, (40, 50, 6), "u4")
     down = gr.PrefixScan(gr.asarray(image), axis=0, components=6, initial=tuple(range(6)))
     table = gr.PrefixScan(down, axis=1, components=6)
-    assert_same(
-        table.reduce_sync(), (image.cumsum(0) + np.arange(6, dtype="u8")).cumsum(1).astype("u4")
-    )
+    assert_same(table.reduce_sync(), (image.cumsum(0) + np.arange(6, dtype="u8")).cumsum(1))
 
 
 def test_mistakes_are_named(device):
@@ -201,8 +199,8 @@ def test_mistakes_are_named(device):
         (lambda: gr.reduce(small, ops.sum, layer=slice(0, 2)), "out of range"),
         (lambda: gr.reduce(small, ops.sum, layer=slice(0, 1, 2)), "step 1"),
         (lambda: gr.reduce(small, ops.sum, tile_size=(0, 1)), "at least 1"),
-        (lambda: gr.reduce(small, ops.sum, 0, tile_size=(1, 1)), "takes no axis"),
-        (lambda: gr.PrefixScan(np.ones((2, 2)), axis=(0, 1)).reduce_sync(), "one axis"),
+        (lambda: gr.reduce(small, ops.sum, 0, tile_size=(1, 1)), "not tile_size and axis"),
+        (lambda: gr.PrefixScan(np.ones((2, 2)), axis=()).reduce_sync(), "needs an axis"),
     ]:
         with pytest.raises(gr.ReduceError, match=message):
             mistake()

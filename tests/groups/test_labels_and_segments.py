@@ -3,14 +3,12 @@
 import itertools
 import math
 
-import attrs
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.policy._table import DISCRETE
 from tests.arrays.support import DIGITS, assert_same, bindings_of, chunks_of
 from tests.support import (
     as_adapter,
@@ -166,7 +164,8 @@ def test_what_is_not_finite_stays_in_its_label(op):
     inf, nan = np.inf, np.nan
     rows = np.float32([[1, inf, -inf, inf, nan, 3e38, 0], [2, 1, -inf, -inf, 1, 3e38, 0]])
     work = gr.ReduceBuffer(gr.asarray(rows), op, by=np.indices(rows.shape)[1])
-    want = np.float32([3 if op is ops.sum else 1.5, inf, -inf, nan, nan, inf, 0])
+    first, large = (3, inf) if op is ops.sum else (1.5, 3e38)
+    want = np.float32([first, inf, -inf, nan, nan, large, 0])
     np.testing.assert_array_equal(work.reduce_sync(), want)
     work.source = gr.asarray(np.zeros_like(rows))
     assert not work.reduce_sync().any()
@@ -288,7 +287,6 @@ ONES = np.ones(4, "f4")
         ({"by": [0, 1, 2, 2**40]}, "too many groups"),
         ({"groups": 3}, "by, which is not set"),
         ({"by": [0] * 4, "keepdims": True}, "no meaning for by"),
-        ({"by": [0] * 4, "axis": 0}, "one grouping at a time, not axis and by"),
         ({"by": [0] * 4, "segments": 2}, "one grouping at a time"),
         ({"segments": [0, 3, 2]}, "must not descend, but 3 at 1 is followed by 2"),
         ({"segments": [0, 5]}, "outside the source's 4 rows"),
@@ -305,10 +303,8 @@ def test_mistakes_are_named(properties, message):
 def test_what_is_not_offered_says_what_is(device):
     with pytest.raises(gr.ReduceError, match="need groups="):
         gr.reduce(ONES, ops.sum, by=gr.asarray(np.int32([0] * 4)))
-    with pytest.raises(gr.ReduceError, match=r"takes no segments; .* it takes axis, by, out"):
+    with pytest.raises(gr.ReduceError, match="for a texture, give axis too"):
         gr.reduce(make_texture(device, ONES[None]), ops.sum, segments=2)
-    with pytest.raises(gr.ReduceError, match="Quantiles takes no by"):
-        gr.Quantiles(ONES, 0.5, by=[0] * 4)
 
 
 def test_sums_of_equal_floats_stay_accurate_under_scattered_labels():
@@ -322,8 +318,6 @@ def test_sums_of_equal_floats_stay_accurate_under_scattered_labels():
 def test_equal_floats_under_scattered_labels_keep_the_bound_on_a_sum(device, rng):
     too_long_for_swiftshader(device)
     labels, levels = rng.integers(0, 64, (1024, 256), "u4"), 1 + rng.random(64, "f4")
-    # So few tiles that each would be as long as it may be.
-    long_tiles = {math.inf: attrs.evolve(DISCRETE.shape("labels"), fewest_tiles=1)}
-    with as_adapter(attrs.evolve(DISCRETE, shapes=DISCRETE.shapes | {"labels": long_tiles})):
+    with as_adapter("DISCRETE"):
         sums = gr.reduce(make_texture(device, levels[labels]), PYTHON_SUM, by=labels)
     np.testing.assert_allclose(sums, np.bincount(labels.ravel()) * levels.astype("f8"), 1e-6)

@@ -209,7 +209,7 @@ def test_a_weighted_histogram_adds_its_weights_exactly(device, rng, dtype):
     )
     for _ in range(2):
         counts, edges, sums = work.reduce_sync()
-        for got, terms in (counts, weights), (sums, weights * values):
+        for got, terms in (counts, weights), (sums, weights.astype("f8") * values):
             np.testing.assert_allclose(
                 got, np.histogram(values, edges, weights=terms.astype("f8"))[0], 1e-9
             )
@@ -225,15 +225,15 @@ ONES = np.ones((2, 3), "f4")
         (lambda: gr.zip(gr.zip(ONES, ONES), ONES), "cannot be a member"),
         (lambda: gr.zip(gr.position, gr.position), "besides gr.position"),
         (lambda: gr.reduce(gr.zip(ONES, "a"), ops.sum), "source must be .*, not str"),
-        (lambda: gr.reduce(gr.zip(ONES, ONES.T), ops.sum), r"shape, \(2, 3\), not \(3, 2\)"),
+        (lambda: gr.reduce(gr.zip(ONES, ONES.T), ops.sum), r"not \(2, 3\) and \(3, 2\)"),
         (lambda: gr.reduce(gr.zip(ONES, ONES), ops.sum), "needs a transform"),
         (lambda: gr.reduce(gr.zip(ONES, ONES), ops.sum, transform="x"), "cannot read a zip"),
         (lambda: gr.reduce(gr.zip(ONES, ONES), ops.sum, transform=lambda x: x), r"takes \(x\)"),
-        (lambda: gr.reduce(ONES, ops.sum, mask=ONES[0]), "mask must have the source's shape"),
+        (lambda: gr.reduce(ONES, ops.sum, mask=ONES[:, 0]), "mask must have the source's shape"),
         (lambda: gr.reduce(ONES, ops.sum, where=ONES), "array of bools"),
         (lambda: gr.reduce(ONES, ops.max, weights=ONES), "would weigh nothing"),
         (lambda: gr.reduce(ONES, ops.var(ddof=1), weights=ONES), "ddof"),
-        (lambda: gr.Quantiles(ONES, 0.5, weights=ONES).reduce_sync(), "would weigh nothing"),
+        (lambda: gr.Quantiles(ONES, 0.5, weights=ONES).reduce_sync(), "inverted_cdf"),
         (
             lambda: gr.reduce(gr.asarray(ONES), ops.sum, components=3, transform=lambda x: (x, x)),
             "one channel",
@@ -266,7 +266,7 @@ def test_a_histogram_of_int64_keeps_its_weights_whole_without_float64(device, rn
     values, weights = rng.integers(0, 1 << 40, 500), rng.random(500)
     work = gr.Histogram(values, 4, (0, 1 << 40), weights=weights, sums=True, device=only_int64)
     counts, edges, sums = work.reduce_sync()
-    for got, terms in (counts, weights), (sums, weights * values):
+    for got, terms in (counts, weights), (sums, weights.astype("f8") * values):
         want = [terms[values >> 38 == number].sum() for number in range(len(edges) - 1)]
         np.testing.assert_allclose(got, want, 1e-14)
 
@@ -300,3 +300,18 @@ def test_more_arrays_than_the_device_can_bind_are_refused_by_their_number(device
         assert gr.reduce(gr.zip(a, b), ops.sum, transform=np.add, mask=a, weights=b) == 18
     except gr.ReduceError as error:
         assert "storage buffers, but the device allows 8" in str(error)
+
+
+def test_a_texture_of_one_channel_serves_all_channels_of_a_zip(device, rng):
+    colour, gain = rng.random((9, 7, 4), "f4"), rng.random((9, 7, 1), "f4")
+    pair = gr.zip(make_texture(device, colour), make_texture(device, gain))
+    got = gr.reduce(pair, ops.max, transform=lambda a, b: a * b, source_component="rgba")
+    np.testing.assert_array_equal(got, (colour * gain).max((0, 1)))
+
+
+def test_a_mask_of_a_whole_volume_is_cut_by_layer_and_region(device, rng):
+    volume, mask = rng.integers(0, 99, (4, 9, 7), "i4"), rng.random((4, 9, 7)) < 0.5
+    work = gr.ReduceTexture(make_layers(device, volume[..., None]), ops.sum, mask=mask)
+    for work.layer in 2, slice(1, 3):
+        for work.region, box in (None, np.s_[:, :]), ((-2, 3, 6, 50), np.s_[3:, :4]):
+            assert work.reduce_sync() == (volume * mask)[work.layer, *box].sum()

@@ -253,3 +253,28 @@ def test_an_exposure_adapts_with_an_operator_that_keeps_the_order():
     assert exposure.reduce_sync() == 8
     brightness.write(0)
     assert [exposure.reduce_sync() for _ in range(3)] == [4, 2, 1]
+
+
+def test_channels_stay_channels_along_a_chain(device, rng):
+    image = rng.random((32, 48, 4), "f4")
+    work = gr.ReduceTexture(make_texture(device, image), ops.sum, axis=(), source_component="rgba")
+    for last in gr.PrefixScan(work, axis=1), gr.Accumulate(work, ops.sum):
+        last.out = "rgba32float"
+        assert last.texture.size == (48, 32, 1)
+
+
+def test_a_histogram_writes_its_counts(device, rng):
+    image = rng.random((5, 300), "f4")
+    work = gr.Histogram(image, 64, (0, 1), axis=1, out="r32float")
+    counts = work.reduce_sync().counts
+    data = device.queue.read_texture({"texture": work.texture}, {"bytes_per_row": 256}, (64, 5, 1))
+    np.testing.assert_array_equal(np.frombuffer(data, "f4").reshape(5, 64), counts)
+
+
+def test_pyramids_of_arrays(rng):
+    volume = rng.random((2, 8, 16), "f4")
+    want = volume.reshape(2, 4, 2, 8, 2).max((2, 4))
+    np.testing.assert_array_equal(gr.Pyramid(volume, ops.max).reduce_sync()[0], want)
+    np.testing.assert_array_equal(
+        gr.Pyramid(gr.asarray(volume[0]), ops.max).reduce_sync()[0], want[0]
+    )

@@ -51,8 +51,7 @@ def assert_refused_and_recovers(reducer, name, value, error, message):
         ("force_workgroup_size", (4, 0), ValueError, "force_workgroup_size"),
         ("force_workgroup_size", (64, 128), ValueError, "8192 threads.*limit"),
         ("buffer_block_length", 0, ValueError, "buffer_block_length"),
-        ("region", (5, 0, 6, 1), ValueError, "outside the 10×6"),
-        ("region", (-1, 0, 1, 1), ValueError, "region"),
+        ("region", (5, 0, -1, 1), ValueError, "width and height of region"),
         ("mip_level", 1, ValueError, "mip_level=1 is out of range"),
         ("layer", 1, ValueError, "layer=1 is out of range"),
         ("aspect", "depth", ValueError, "no depth aspect"),
@@ -144,7 +143,7 @@ SPOILERS = {
     "was destroyed; make a new one": lambda reducer: reducer.destroy(),
     "was destroyed; use a live one": lambda reducer: reducer.source.destroy(),
     "was destroyed; make a new reducer": lambda reducer: reducer.result.destroy(),
-    "reaches outside": lambda reducer: setattr(reducer, "region", (0, 0, 99, 99)),
+    "mip_level": lambda reducer: setattr(reducer, "mip_level", 3),
     "not NoneType": lambda reducer: setattr(reducer, "source", lambda: None),
 }
 

@@ -50,11 +50,7 @@ def test_it_follows_among_sources_of_other_sizes(device, rng):
             else:
                 total.region = (*rng.choice([0, 3], 2), *rng.choice([60, 66, 69, 90], 2))
         x, y, width, height = total.region
-        if max(x + width, y + height) > len(images[nth]):
-            with pytest.raises(gr.ReduceError, match="reaches outside"):
-                total.reduce_sync()
-        else:
-            assert total.reduce_sync() == images[nth][y : y + height, x : x + width].sum()
+        assert total.reduce_sync() == images[nth][y : y + height, x : x + width].sum()
 
 
 def test_it_makes_nothing_and_gives_the_bits_of_a_new_reducer(device, rng):
@@ -83,13 +79,16 @@ def test_a_recording_keeps_its_own_region(device):
     assert least.read_sync() == 36
 
 
-def test_a_region_that_leaves_the_texture_is_refused_and_can_come_back(device):
+def test_a_region_that_leaves_the_texture_is_clipped(device):
     count = gr.ReduceTexture(make_texture(device, np.ones((20, 30), "f4")), ops.count)
     for x in range(26):
         count.region = x, 0, 5, 2
         assert count.reduce_sync() == 10
-    count.region = 26, 0, 5, 2
-    with pytest.raises(gr.ReduceError, match="reaches outside"):
-        count.reduce_sync()
-    count.region = 26, 0, 4, 2
-    assert count.reduce_sync() == 8
+    for count.region, inside in [
+        ((26, 0, 5, 2), 8),
+        ((-10, -10, 13, 50), 60),
+        ((40, 0, 5, 2), 0),
+        ((-9, 3, 5, 2), 0),
+        ((26, 0, 4, 2), 8),
+    ]:
+        assert count.reduce_sync() == inside

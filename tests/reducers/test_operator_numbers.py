@@ -141,7 +141,11 @@ def test_the_mean_of_stats_lies_between_the_extremes(reduce, rng, dtype):
 def test_a_variance_is_nan_only_if_an_element_is_not_finite(reduce, rng, dtype):
     top, op = np.finfo(dtype).max, ops.fuse(var=ops.var, std=ops.std, stats=ops.stats)
     far = [[top, -top], [1, 2, -top, top, top], rng.choice([top, -top], 20_000), [0, top / 2]]
-    cases = [(values, INF) for values in far] + [([top] * 300, 0)]
+    for values in far:
+        got, std = reduce(np.array(values, dtype), op), np.std(np.array(values, "f8") / top) * top
+        assert got.var == got.stats.var == INF
+        np.testing.assert_allclose([got.std, got.stats.std], std, 1e-5)
+    cases = [([top] * 300, 0)]
     cases += [(values, NAN) for values in ([-top, INF], [top, -top, NAN], [INF, INF], [1, -INF])]
     for values, expected in cases:
         got = reduce(np.array(values, dtype), op)

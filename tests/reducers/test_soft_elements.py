@@ -69,7 +69,7 @@ def test_means_products_and_norms(plain_device, rng, dtype):
     for values in _samples(rng, dtype, 3001):
         found, floats = gr.reduce(values, op, device=plain_device), values.astype(float)
         size = np.abs(floats[np.isfinite(floats)]).max(initial=0)
-        assert_allclose(found.mean, floats.sum() / np.float64(len(floats)), 0, 1e-15 * size)
+        assert_allclose(found.mean, float(floats.sum(dtype="g") / len(floats)), 0, 1e-15 * size)
         assert_allclose(
             found.norm, np.nan if np.isnan(floats).any() else math.hypot(*floats), 1e-14
         )
@@ -93,7 +93,8 @@ def test_stats(plain_device, rng, dtype):
         exact = [Fraction(each) for each in values.tolist()]
         variance, size = statistics.pvariance(exact), float(max(map(abs, exact)))
         if variance > np.finfo(float).max:
-            assert found.var == found.std == np.inf
+            assert found.var == np.inf
+            assert_allclose(found.std, math.sqrt(variance / Fraction(size) ** 2) * size, 1e-13)
             continue
         assert_allclose(found.mean, float(statistics.mean(exact)), 0, 1e-15 * size)
         assert_allclose([found.var, found.std], [float(variance), math.sqrt(variance)], 1e-13)

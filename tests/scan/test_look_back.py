@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from gpureduce import ops
-from gpureduce.algorithms.scan import _scan
+from gpureduce import BinOp, ops
+from gpureduce.algorithms.scan import _tiles
 from gpureduce.gpu._dispatch import record
 from tests.scan.support import AFFINE, assert_float_sums, assert_same, composed, scan_of
 from tests.support import LONG, as_adapter, random_values, read_result
@@ -12,11 +12,12 @@ from tests.support import LONG, as_adapter, random_values, read_result
 # Small tiles, so that a short source has a tree of three levels.
 SMALL_TILES = {"force_workgroup_length": 40, "block_length": 4}
 TILE = 160
+PYTHON_SUM = BinOp(combine=lambda a, b: a + b, identity=0.0)
 
 
 @pytest.fixture(autouse=True)
 def little_patience(monkeypatch):
-    monkeypatch.setattr(_scan, "_PATIENCE", 2)
+    monkeypatch.setattr(_tiles, "_PATIENCE", 2)
 
 
 def run_in_order(scan, order):
@@ -31,10 +32,11 @@ def run_in_order(scan, order):
     return read_result(scan).copy()
 
 
-def test_workgroups_that_never_see_the_others_run_get_the_same_bits(device, rng):
-    tiles = 1100
+# Over 1,024 tiles, the built-in sum's loops would pass lavapipe's limit.
+@pytest.mark.parametrize(("op", "tiles"), [(ops.sum, 100), (PYTHON_SUM, 1100)])
+def test_workgroups_that_never_see_the_others_run_get_the_same_bits(device, rng, op, tiles):
     with as_adapter("DISCRETE"):
-        scan = scan_of(device, np.zeros(TILE * tiles, np.float32), **SMALL_TILES)
+        scan = scan_of(device, np.zeros(TILE * tiles, np.float32), op, **SMALL_TILES)
         scan.force_max_workgroups = 1
         in_turn = range(len(scan._use().dispatches))
         for order in in_turn[::-1], rng.permutation(in_turn):

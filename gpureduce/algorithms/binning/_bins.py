@@ -43,15 +43,19 @@ class Bins:
     edges: Array
     thresholds: Array
     ruler: Array
+    # The edges that the counts follow, if `edges` has rounded them.
+    shown: tuple[float, ...] | None
 
 
-def even_bins(count: int, low: float, high: float, value: DType) -> Bins:
+def even_bins(count: int, low: float, high: float, value: DType, is_float64: bool) -> Bins:
+    """Unless the range `is_float64`, the edges are rounded to the type of the values."""
     if low == high:
         low, high = low - 0.5, high + 0.5
     # Only a range wider than the greatest float64 is halved, and that loses no bit.
     factor = 1 if math.isfinite(high - low) else 2
     spaced = np.minimum(np.linspace(low / factor, high / factor, count + 1) * factor, high)
-    bins = given_bins(_rounded(spaced, value, "range"), value)
+    rounded = _rounded(spaced, value, "range")
+    bins = given_bins(spaced if is_float64 else rounded, value)
     low, high = float(bins.edges[0]), float(bins.edges[-1])
     reach, width = max(abs(low), abs(high)), (high - low) / count
     narrowest = max(reach * _FEWEST_STEPS * float(np.finfo(bins.edges.dtype).eps), _NARROWEST)
@@ -65,7 +69,7 @@ def _rounded(wanted: Array, value: DType, name: str) -> Array:
     """`name` is the property that the edges came from."""
     with np.errstate(over="ignore", under="ignore"):
         edges = wanted.astype(edge_dtype(value))
-    if not np.isfinite(edges).all():
+    if (np.isfinite(edges) != np.isfinite(wanted)).any():
         raise ArgumentError(
             f"{name} reaches from {wanted[0]} to {wanted[-1]}, which the {edges.dtype} edges of "
             "this source cannot hold; choose a narrower one"
@@ -76,6 +80,7 @@ def _rounded(wanted: Array, value: DType, name: str) -> Array:
 def given_bins(wanted: Array, value: DType) -> Bins:
     """Bins of any widths, which a search finds. Counts follow `wanted`, not its rounding."""
     edges = _rounded(wanted, value, "bins")
+    shown = None if np.array_equal(edges, wanted) else tuple(wanted.tolist())
     ruler = np.zeros((), ruler_dtype(value))
     ruler["last_bin"] = len(edges) - 2
     if value.kind == "f" or value.itemsize == 8:
@@ -84,15 +89,17 @@ def given_bins(wanted: Array, value: DType) -> Bins:
         highest = _float_keys(np.where((edges == 0) & (wanted >= 0), 0.0, edges)) - (edges > wanted)
         thresholds = lowest[:-1]
         ruler["first"], ruler["last"] = lowest[0], highest[-1]
-        return Bins(edges, thresholds, ruler)
+        return Bins(edges, thresholds, ruler, shown)
     limits = np.iinfo(value)
-    first, last = max(math.ceil(edges[0]), limits.min), min(math.floor(edges[-1]), limits.max)
+    low, high = edges[[0, -1]].clip(limits.min - 1, limits.max + 1)
+    first, last = max(math.ceil(low), limits.min), min(math.floor(high), limits.max)
     if first > last:
         ruler["first"], ruler["last"] = 1, 0
     else:
         ruler["first"], ruler["last"] = first, last
         ruler["last_bin"] = np.searchsorted(edges[:-1], last, "right") - 1
-    return Bins(edges, np.ceil(edges[:-1]).clip(limits.min, limits.max).astype(value), ruler)
+    thresholds = np.ceil(edges[:-1]).clip(limits.min, limits.max).astype(value)
+    return Bins(edges, thresholds, ruler, shown)
 
 
 def _float_keys(floats: Array) -> Array:

@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import wgpu
 
 from gpureduce.algorithms._tally import Cells, Tally
 from gpureduce.gpu._code import Code, mounted
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._elements import DType
-from gpureduce.runtime._recording import RESULT, Recording
+from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import Layout
 
 KEY_BITS = 64
@@ -21,12 +20,12 @@ _TALLIER = mounted("tallier", "digits/tallier.wesl")
 
 
 def count_digits(
-    device: wgpu.GPUDevice, input: Selection, prefixes: Keys, prefix_bits: int, digit_bits: int
-) -> Recording:
+    recording: Recording, input: Selection, prefixes: Keys, prefix_bits: int, digit_bits: int
+) -> Result:
     """`prefixes` has a rising row for each channel, or one row for all."""
     rows = prefixes.shape[-1]
     cells = (rows << digit_bits) + 1
-    tally = Tally(device, input, Cells(cells), _TALLIER, None)
+    tally = Tally(recording, input, Cells(cells), _TALLIER, None)
     job = {
         "prefix_mask": divmod((1 << KEY_BITS) - (1 << KEY_BITS - prefix_bits), 1 << 32)[::-1],
         "prefixes": rows,
@@ -34,11 +33,10 @@ def count_digits(
         "digit_bits": digit_bits,
     }
     table = tally.constant(np.broadcast_to(prefixes, (tally.channels, rows)))
-    dispatches = [
-        *tally.read({"digits_job": job, "key_prefixes": table}),
-        *tally.then("digits/finish.wesl", Code(), {"digit_counts": RESULT}, tally.grid(cells)),
-    ]
-    return Recording(dispatches, Layout(np.dtype(np.uint32), (*input.channel_shape, cells)))
+    result = recording.output(Layout(np.dtype(np.uint32), (*input.channel_shape, cells)))
+    tally.read({"digits_job": job, "key_prefixes": table})
+    tally.then("digits/finish.wesl", Code(), {"digit_counts": result.buffer}, tally.grid(cells))
+    return result
 
 
 def elements_of(keys: Keys, dtype: DType) -> np.ndarray[Any, Any]:

@@ -6,12 +6,11 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
-import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Request
-from gpureduce.algorithms._grouping import Grouping
-from gpureduce.algorithms._tally import FEWER_CELLS, Cells, Sums, Tally, labelled
+from gpureduce.algorithms._keys import with_keys
+from gpureduce.algorithms._tally import FEWER_CELLS, Cells, Sums, Tally
 from gpureduce.algorithms.binning._bins import (
     GUESS_LIMITS,
     Array,
@@ -22,16 +21,18 @@ from gpureduce.algorithms.binning._bins import (
     ruler_dtype,
 )
 from gpureduce.algorithms.reduce._reduce import reduce
-from gpureduce.gpu._code import Code, flags, library_module, mounted
+from gpureduce.gpu._code import Code, flags, mounted
+from gpureduce.groups._kinds import Groups
+from gpureduce.inputs._companions import weight_type
 from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._definitions import WeslText
-from gpureduce.ops._elements import DType, value_code, widened
-from gpureduce.runtime._recording import RESULT, Recording, check_bindable
+from gpureduce.ops._definitions import BuiltIn
+from gpureduce.ops._elements import DTYPES, DType, widened
+from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
 
-FINITE_RANGE = BinOp._of(WeslText(library_module("histogram/finite_range.wesl")), True, "range")
+FINITE_RANGE = BinOp._of(BuiltIn("finite_range"), True, "range")
 _TALLIER = mounted("tallier", "histogram/tallier.wesl")
 
 
@@ -55,17 +56,14 @@ def _decoded(records: Array) -> Counts | CountsAndSums:
 
 
 @functools.lru_cache(maxsize=16)
-def _decoder(bins: int | tuple[float, ...]) -> Decoder:
-    """Given edges come back as they were, even if the result's floats cannot hold them."""
+def _decoder(edges: tuple[float, ...] | None) -> Decoder:
+    """`edges` replace those of the result, whose floats cannot hold what was asked for."""
 
-    def with_given_edges(records: Array) -> Counts | CountsAndSums:
+    def with_own_edges(records: Array) -> Counts | CountsAndSums:
         counts = _decoded(records)
-        given = np.broadcast_to(bins, counts.edges.shape)
-        if np.array_equal(counts.edges, given):
-            return counts
-        return counts._replace(edges=given.copy())
+        return counts._replace(edges=np.broadcast_to(edges or (), counts.edges.shape).copy())
 
-    return _decoded if isinstance(bins, int) else with_given_edges
+    return with_own_edges if edges else _decoded
 
 
 @functools.lru_cache(maxsize=64)
@@ -75,68 +73,74 @@ def _code(sums: Sums | None, shares_bins: bool, weighs_values: bool) -> Code:
 
 
 def histogram(
-    device: wgpu.GPUDevice,
+    recording: Recording,
     input: Selection,
-    grouping: Grouping,
+    groups: Groups,
     bins: int | tuple[float, ...],
     range: tuple[float, float] | View | None,
     sums: bool,
-) -> Recording:
+) -> Result:
     """`bins` is their number, or their edges. A `range` on the GPU has the fields min and max."""
-    value, is_weighted = widened(input.form.element), input.has("weight")
+    value, weights = widened(input.form.element), input.weights
     count = bins if isinstance(bins, int) else len(bins) - 1
-    source, shape, groups = labelled(device, input, grouping)
-    record = _record_dtype(value, count, is_weighted, sums)
-    layout = Layout(record, shape, _decoder(bins))
-    check_bindable(device, layout.byte_size, "the result", FEWER_CELLS)
-    if groups == 0:
-        return Recording([], layout)
+    shape = (*groups.shape, *input.channel_shape)
+    record = _record_dtype(value, count, weights is not None, sums)
+    known = None
+    if isinstance(bins, tuple):
+        check_no_range(range)
+        known = _known_bins(bins, value)
+    elif isinstance(range, tuple):
+        known = _known_bins(bins, value, *range)
+    result = recording.output(
+        Layout(record, shape, _decoder(known.shown if known else None)), FEWER_CELLS
+    )
+    if not groups.count:
+        return result
+    source = input if groups.is_whole else with_keys(recording, input, groups)
+    keys = None if groups.is_whole else groups.count
 
     # One read of the source can count, and add up one kind of term. Weighted counts are sums of
     # weights, so with `sums` as well they take a read of their own.
-    added: Sums | None
-    if is_weighted:
-        added = Sums(np.dtype(f"f{value.itemsize}"), are_finite=False)
-        fields = ["counts", "sums"] if sums else ["counts"]
+    terms: dict[str, Sums | None]
+    if weights is None:
+        terms = {"sums": Sums(value, are_finite=True)} if sums else {"counts": None}
     else:
-        added = Sums(value, are_finite=True) if sums else None
-        fields = ["sums"] if sums else ["counts"]
-    is_known = isinstance(bins, tuple) or isinstance(range, tuple)
-    shares_bins = is_known and groups is not None
-    threshold_bytes = value.itemsize if groups is None else 0
-    cells = (
-        added.cells(count, threshold_bytes) if added else Cells(count, side_bytes=threshold_bytes)
-    )
-    codes = [_code(added, shares_bins, is_weighted and field == "sums") for field in fields]
-    if is_weighted:
-        codes = [code | value_code(value, device, always_real_64=True) for code in codes]
-    tallies = [Tally(device, source, cells, _TALLIER | code, groups) for code in codes]
-    tally, grid = tallies[0], tallies[0].grid(count + 1)
+        terms = {"counts": Sums(weight_type(weights), are_finite=False)}
+        terms |= {"sums": Sums(DTYPES["f64"], are_finite=False)} if sums else {}
+    shares_bins = known is not None and keys is not None
+    threshold_bytes = value.itemsize if keys is None else 0
+    reads = []
+    for field, added in terms.items():
+        cells = (
+            added.cells(count, threshold_bytes)
+            if added
+            else Cells(count, side_bytes=threshold_bytes)
+        )
+        code = _code(added, shares_bins, weights is not None and field == "sums")
+        reads.append((field, code, Tally(recording, source, cells, _TALLIER | code, keys)))
+    tally = reads[0][2]
+    grid = tally.grid(count + 1)
 
-    if is_known:
-        known = _known_bins(bins, range, value)
+    recording.rereads |= len(reads) > 1 or (known is None and range is None)
+    if known:
         bin_buffers = _uploaded_bins(tally, known, 1 if shares_bins else tally.channels)
     else:
+        if not isinstance(range, View):
+            unweighted = input.beside(without=("weight",)) if weights is not None else input
+            range = reduce(recording, unweighted, FINITE_RANGE, groups, Request()).view
         bin_buffers = _room_for_bins(tally, count, value)
-    finding_range = Recording([])
-    if range is None and not is_known:
-        ends = tally.scratch("the range", 2 * value.itemsize * tally.channels)
-        finding_range = reduce(device, input, FINITE_RANGE, grouping, Request(), ends)
-        range = finding_range.layout.view(ends)
-    dispatches = list(finding_range.dispatches)
-    if isinstance(range, View):
         job = {"bins": count, **_range_places(range, value, shape, input.channel_shape)}
         resources = {"edges_job": job, "range_words": range.buffer, **bin_buffers}
-        dispatches += tally.then("histogram/edges.wesl", GUESS_LIMITS, resources, grid)
+        tally.then("histogram/edges.wesl", GUESS_LIMITS, resources, grid)
 
-    for field, code, each in zip(fields, codes, tallies, strict=True):
+    for field, code, each in reads:
         places = _record_places(record, field)
-        resources = {"record_layout": places, "histogram_result": RESULT, **bin_buffers}
-        finishing = code | flags(WEIGHTED=is_weighted)
-        dispatches += each.read(bin_buffers)
-        dispatches += each.then("histogram/finish.wesl", finishing, resources, grid)
-    rereads = bool(finding_range.dispatches) or len(fields) > 1
-    return Recording(dispatches, layout, finding_range.spares, rereads)
+        resources = {"record_layout": places, "histogram_result": result.buffer, **bin_buffers}
+        each.read(bin_buffers)
+        each.then(
+            "histogram/finish.wesl", code | flags(WEIGHTED=weights is not None), resources, grid
+        )
+    return result
 
 
 def _record_dtype(value: DType, count: int, is_weighted: bool, sums: bool) -> DType:
@@ -175,17 +179,15 @@ def _room_for_bins(tally: Tally, count: int, value: DType) -> dict[str, Any]:
         "histogram_thresholds": count * value.itemsize,
         "histogram_rulers": ruler_dtype(value).itemsize,
     }
-    return {
-        name: tally.scratch("the bins", tally.channels * size, number)
-        for number, (name, size) in enumerate(sizes.items())
-    }
+    return {name: tally.scratch("the bins", tally.channels * size) for name, size in sizes.items()}
 
 
-@functools.lru_cache(maxsize=16)
-def _known_bins(bins: int | tuple[float, ...], range: Any, value: DType) -> Bins:
+@functools.lru_cache(maxsize=16, typed=True)
+def _known_bins(bins: int | tuple[float, ...], value: DType, *range: float) -> Bins:
     if isinstance(bins, int):
-        return even_bins(bins, range[0], range[1], value)
-    check_no_range(range)
+        # As in NumPy, Python's floats adapt to the values' type, and float64 does not.
+        is_float64 = isinstance(range[0], np.float64)
+        return even_bins(bins, float(range[0]), float(range[1]), value, is_float64)
     return given_bins(np.array(bins), value)
 
 

@@ -6,14 +6,12 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import wgpu
-
+from gpureduce.algorithms._codes import Coding, coding_of
 from gpureduce.algorithms._tally import Cells, Tally
 from gpureduce.algorithms._tiling import count_of
-from gpureduce.algorithms.binning._codes import Coding, coding_of
 from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
 from gpureduce.inputs._input import Input
-from gpureduce.runtime._recording import Dispatch, Scratch
+from gpureduce.runtime._recording import Recording
 
 # TopK makes no pass for the low bits of an index, so in the end this many elements may share the
 # k-th best's prefix.
@@ -71,7 +69,7 @@ class RadixSelection:
 
     def __init__(
         self,
-        device: wgpu.GPUDevice,
+        recording: Recording,
         input: Input,
         groups: int | None = None,
         side_goals: int = 1,
@@ -79,13 +77,13 @@ class RadixSelection:
         *,
         is_top: bool = False,
     ) -> None:
-        self._device, self._input, self._groups, self._is_top = device, input, groups, is_top
+        self._recording, self._input, self._groups, self._is_top = recording, input, groups, is_top
         self._coding = coding = coding_of(input.form)
         self._side_goals, self._goals = side_goals, side_goals * sides
         # Whether the table has only one channel.
         self._is_alone = groups is None and input.numbers == 1
         # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
-        room = device.limits["max-compute-workgroup-storage-size"] // 8
+        room = recording.device.limits["max-compute-workgroup-storage-size"] // 8
         widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS
         first = widest if coding.bits > 2 * _NARROW_BITS else _NARROW_BITS
         later = max((widest if is_top else first) - (self._goals - 1).bit_length(), _NARROW_BITS)
@@ -98,7 +96,10 @@ class RadixSelection:
             spans.append((0, index_bits, MOST_SHARERS.bit_length() - 1))
         self._digits = list(_digits(spans, first, later))
         self.passes = len(self._digits)
-        self.tally = self._tally(is_first=True)
+        self.tally = tally = self._tally(is_first=True)
+        size = (_TOP_GOAL_BYTES if is_top else _GOAL_BYTES) * self._goals * tally.channels
+        self._goal_buffers = [tally.scratch("the goals", size) for _ in range(2)]
+        self._census = tally.scratch("the counts", _CENSUS_BYTES * tally.channels)
 
     @property
     def code(self) -> Code:
@@ -130,11 +131,11 @@ class RadixSelection:
         manner = flags(FEW_GOALS=is_few, EIGHT_GOALS=is_eight, COLLECTS=collects)
         tallier = _tallier(self._coding, self._row(is_first=is_first), manner)
         root = "choosing/tiles.wesl" if self._is_top else "tally/tiles.wesl"
-        return Tally(self._device, self._input, cells, tallier, self._groups, root)
+        return Tally(self._recording, self._input, cells, tallier, self._groups, root)
 
     def resources(self, done: int) -> dict[str, Any]:
         """What kernels bind once `done` passes are over. Two buffers of goals take turns."""
-        tally, digit = self.tally, self._digits[done : done + 1]
+        digit = self._digits[done : done + 1]
         job = {
             "prefix_mask": _mask(self._digits[:done]),
             "digit_mask": _mask(digit),
@@ -142,27 +143,27 @@ class RadixSelection:
             "side_goals": self._side_goals,
             "channel_goals": self._goals,
         }
-        size = (_TOP_GOAL_BYTES if self._is_top else _GOAL_BYTES) * self._goals * tally.channels
         return {
             "radix_job": job,
-            "known_goals": tally.scratch("the goals", size, done % 2),
-            "next_goals": tally.scratch("the goals", size, (done + 1) % 2),
-            "channel_census": tally.scratch("the counts", _CENSUS_BYTES * tally.channels),
+            "known_goals": self._goal_buffers[done % 2],
+            "next_goals": self._goal_buffers[(done + 1) % 2],
+            "channel_census": self._census,
         }
 
-    def dispatches(self, given: Mapping[str, Any]) -> Iterator[Dispatch]:
+    def record(self, given: Mapping[str, Any]) -> None:
         """`given` is for quantiles/ranks.wesl, or with `is_top` has "top_job" and "finalists"."""
         if self._is_top:
             # Every pass cuts the same tiles, so a thread finds what it noted in the first.
-            bests = Scratch("the best of each thread", 4 * self.tally.threads)
+            bests = self.tally.scratch("the best of each thread", 4 * self.tally.threads)
             given = {**given, "thread_bests": bests}
+        self._recording.rereads |= self.passes > 1 or self._is_top
         later = self._tally(is_first=False) if self.passes > 1 else self.tally
         for done in range(self.passes):
             tally, rows = (later, self._goals) if done else (self.tally, 1)
             own = {**given, **self.resources(done)}
             row = self._row(is_first=done == 0)
-            yield from tally.read(own)
-            yield from tally.then("quantiles/choose.wesl", row, own, (rows, tally.channels, 1))
+            tally.read(own)
+            tally.then("quantiles/choose.wesl", row, own, (rows, tally.channels, 1))
         if self._is_top:
             collection = self._tally(is_first=False, collects=True)
-            yield from collection.read({**given, **self.resources(self.passes)})
+            collection.read({**given, **self.resources(self.passes)})

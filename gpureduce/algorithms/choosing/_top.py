@@ -1,27 +1,35 @@
-"""The best k elements: rounds or a radix selection leave a few finalists, which are then ranked."""
+"""The best k elements: the first k of a sort, or for a small k a selection, which is much quicker.
+
+A selection leaves a few finalists, which are then ranked. For the top 10 of a 4K image, rounds
+take 28 µs on an H100, a radix selection 70, and the sort over 400.
+"""
 
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple
 
-import numpy as np
+import attrs
 import wgpu
 
-from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._codes import Coding, coding_of
 from gpureduce.algorithms._tally import Cells, Tally
 from gpureduce.algorithms._tiling import threads_of
-from gpureduce.algorithms.binning._codes import Coding, coding_of
 from gpureduce.algorithms.binning._radix import MOST_SHARERS, RadixSelection
+from gpureduce.algorithms.choosing._layouts import best_layout
+from gpureduce.algorithms.sort._groups import sorted_groups
+from gpureduce.algorithms.sort._sort import check_one_number, sort_all, take_first
+from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
 from gpureduce.gpu._code import Code, constants, flags, mounted
 from gpureduce.gpu._device import cached_on_device
+from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._input import Input
+from gpureduce.inputs._selection import Selection
 from gpureduce.ops._elements import DType, value_code, widened
-from gpureduce.policy import _table
 from gpureduce.policy._table import Policy
-from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording, Scratch
-from gpureduce.runtime._results import Layout
+from gpureduce.runtime._recording import Kernel, Recording, Result
 
+# The time to rank finalists grows with their square.
+_MOST_SELECTED = 4096
 # One tile may take a round for each of the k best, so for a larger k a radix selection is faster.
 _MOST_IN_ROUNDS = 16
 # In each round a tile looks at all others, in a loop that lavapipe limits.
@@ -31,31 +39,16 @@ _SPARE_WORKGROUPS = 256
 _CODE_BYTES = _FINALIST_BYTES = 16
 
 
-class Best(NamedTuple):
-    values: np.ndarray[Any, Any]
-    indices: np.ndarray[Any, Any]
-
-
-@functools.cache
-def _layout(element: DType) -> Layout:
-    dtype = np.dtype([("values", widened(element)), ("indices", np.uint32)], align=True)
-
-    def decode(best: Any) -> Best:
-        return Best(best["values"].astype(element), best["indices"].astype(np.int64))
-
-    return Layout(dtype, (), decode, is_counted=True)
-
-
 @functools.lru_cache(maxsize=256)
 def _contender(coding: Coding, is_first: bool) -> Code:
     code = coding.code | flags("TOP", FIRST_PASS=is_first) | constants(MOST_WANTED=_MOST_IN_ROUNDS)
     return mounted("tallier", "choosing/contender.wesl") | code
 
 
-def _round_tally(device: wgpu.GPUDevice, input: Input, is_first: bool) -> Tally:
+def _round_tally(recording: Recording, input: Input, is_first: bool) -> Tally:
     """The rounds borrow a tally's way of reading tiles, but have no table."""
     tallier = _contender(coding_of(input.form), is_first)
-    return Tally(device, input, Cells(0), tallier, None, "choosing/rounds.wesl")
+    return Tally(recording, input, Cells(0), tallier, None, "choosing/rounds.wesl")
 
 
 @cached_on_device
@@ -65,29 +58,54 @@ def _rank_kernel(device: wgpu.GPUDevice, policy: Policy, coding: Coding, value: 
     return Kernel("choosing/rank.wesl", code)
 
 
-def top_k(device: wgpu.GPUDevice, input: Input, k: int, largest: bool) -> Recording:
-    if input.numbers > 1:
-        raise ArgumentError(
-            f"TopK ranks one number for each element, not {input.numbers}; choose a channel or a "
-            "component, or make one number of them"
+def top_k(
+    recording: Recording, input: Selection, groups: Groups | None, k: int, largest: bool
+) -> Result:
+    """With no `groups`, the result is counted. With them, a group that has fewer is filled up."""
+    check_one_number(input, "TopK")
+    value, layout = widened(input.form.element), best_layout(input.form.element).shaped((k,))
+    wanted = Wanted(indices=True, descending=largest)
+    if groups is not None:
+        layout = attrs.evolve(layout, shape=(*groups.shape, k), is_counted=False)
+    result = recording.output(layout, "ask for a smaller k, or fewer groups")
+    if groups is not None:
+        take_first(recording, sorted_groups(recording, input, groups, wanted), value, k, 1, result)
+    elif k <= _MOST_SELECTED:
+        _select_best(recording, input, k, largest, result)
+    else:
+        (values, indices), length = sort_all(recording, input, wanted)
+        found = attrs.evolve(length, most=min(length.most, k))
+        count = recording.array("u4", (1,), "the count", "")
+        for words in count, result.tail():
+            recording.fill(words, found)
+        take_first(
+            recording,
+            [SortedGroups(0, 1, count, values, indices, steps=(0, 1))],
+            value,
+            k,
+            1,
+            result,
         )
+    return result
+
+
+def _select_best(recording: Recording, input: Input, k: int, largest: bool, result: Result) -> None:
     form, coding = input.form, coding_of(input.form)
-    # Codes are ranked from the least, so the largest values come first once their bits are flipped.
-    flips = (1 << min(coding.bits, 32)) - 1 if largest else 0
-    job = {"top_job": {"wanted": k, "flips": flips}}
-    rounds = [_round_tally(device, input, is_first) for is_first in (True, False)]
+    rounds = [_round_tally(recording, input, is_first) for is_first in (True, False)]
     is_small = k <= _MOST_IN_ROUNDS and rounds[0].tiles <= _MOST_RIVALS
     # The most finalists there can be. In rounds, the n-th best tile gives up k + 1 - n at most.
     most = k * (k + 1) // 2 if is_small else k - 1 + MOST_SHARERS
-    shared = {**job, "finalists": Scratch("the finalists", (most + 1) * _FINALIST_BYTES)}
+    finalists = rounds[0].scratch("the finalists", (most + 1) * _FINALIST_BYTES)
+    shared = {"top_job": {"wanted": k}, "finalists": finalists, **coding.order(largest)}
+    recording.rereads = True
     if is_small:
-        bests = {"tile_bests": Scratch("the best of each tile", _CODE_BYTES * rounds[0].tiles)}
-        dispatches = [each for tally in rounds for each in tally.read(shared | bests)]
+        bests = rounds[0].scratch("the best of each tile", _CODE_BYTES * rounds[0].tiles)
+        for tally in rounds:
+            tally.read({**shared, "tile_bests": bests})
     else:
-        dispatches = list(RadixSelection(device, input, is_top=True).dispatches(shared))
+        RadixSelection(recording, input, is_top=True).record(shared)
     # Unless many elements are equal, the finalists are hardly more than k.
     workgroups = min(most, k + _SPARE_WORKGROUPS)
-    own = {"best_words": RESULT, "rank_job": {"workgroups": workgroups}}
-    kernel = _rank_kernel(device, _table.policy_of(device), coding, widened(form.element))
-    dispatches.append(Dispatch(kernel, shared | own, (workgroups, 1, 1)))
-    return Recording(dispatches, _layout(form.element).shaped((k,)), rereads=True)
+    own = {"best_words": result.buffer, "rank_job": {"workgroups": workgroups}}
+    kernel = _rank_kernel(recording.device, recording.policy, coding, widened(form.element))
+    recording.dispatch(kernel, shared | own, (workgroups, 1, 1))

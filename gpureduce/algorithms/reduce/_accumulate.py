@@ -5,24 +5,29 @@ from __future__ import annotations
 import math
 from typing import Any
 
+import attrs
+import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, fold_of
-from gpureduce.algorithms._tiling import Tiling, WindowKernels, threads_of, tiles_of
-from gpureduce.gpu._code import Code, flags
-from gpureduce.gpu._device import binding_limit, cached_on_device
-from gpureduce.gpu._dispatch import storage_buffer
-from gpureduce.inputs._input import Form, Input
+from gpureduce.algorithms._map import element_tiling
+from gpureduce.algorithms._tiling import Tiling, WindowKernels, tiles_of
+from gpureduce.gpu._code import Code, flags, generated
+from gpureduce.gpu._device import binding_limit, cached_on_device, window_alignment
+from gpureduce.gpu._dispatch import Slice, storage_buffer
+from gpureduce.gpu._words import packed_words
+from gpureduce.inputs._input import Form
+from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._definitions import BuiltIn
 from gpureduce.ops._elements import widened
-from gpureduce.ops._weighted import rounds
+from gpureduce.ops._instance import spelled
+from gpureduce.ops._variants import leaves, weighted
 from gpureduce.outputs._kept import Kept
-from gpureduce.outputs._slots import Slots
-from gpureduce.policy import _table
 from gpureduce.policy._table import Policy
-from gpureduce.runtime._recording import RESULT, Dispatch, Kernel, Recording, split_grid
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._recording import Kernel, Recording, Result, split_grid
+from gpureduce.runtime._view import View
 
 _PARTS = "latest", "recent", "older"
 _COUNT_RUN = Kernel("reduce/count_run.wesl", Code())
@@ -31,63 +36,131 @@ _MOST_WINDOW_BYTES = 1 << 30
 
 def _is_own_result(fold: Fold) -> bool:
     """Whether the result can serve as the state, which halves what a run writes."""
-    is_extreme = fold.op._definition in (BuiltIn("min"), BuiltIn("max"))
-    return is_extreme and widened(fold.element).itemsize == 4
+    return fold.traits.picks_element and widened(fold.element).itemsize == 4
 
 
 @cached_on_device
 def _stage(
     device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold
 ) -> tuple[Tiling, WindowKernels]:
-    shape = policy.shape("elements")
-    threads, width = threads_of(device, shape), shape.workgroup[0]
-    tiling = Tiling.of(threads, (2 * width, 2 * threads // width), 1, is_image=form.is_image)
+    tiling = element_tiling(device, policy, form.is_image)
     readers, writers = (
         tuple((name, f"gpureduce::reduce::carried::{name}") for name in names)
         for names in (_PARTS, ("note_latest", *(f"set_{part}" for part in _PARTS)))
     )
     carried = fold.words("carried", readers=readers, writers=writers)
-    manner = flags(CASCADE=rounds(fold.op._definition), OPERATOR_CAPTURES=bool(fold.code.params))
+    manner = flags(CASCADE=fold.traits.rounds, OPERATOR_CAPTURES=bool(fold.code.params))
     code = form.code | fold.code | carried | manner | flags(RESULT_IS_STATE=_is_own_result(fold))
     return tiling, tiling.kernels("reduce/accumulate.wesl", code)
 
 
+@attrs.define
+class _States:
+    """What is kept from run to run."""
+
+    # How many runs there have been.
+    runs: wgpu.GPUBuffer
+    # A buffer for each part of the states. Once weights have been given, the weighted ones go on.
+    plain: list[wgpu.GPUBuffer] | None = None
+    weighted: list[wgpu.GPUBuffer] | None = None
+    # Holds 1 until the plain states have been converted to weighted ones.
+    must_convert: wgpu.GPUBuffer | None = None
+
+
 def accumulate(
-    device: wgpu.GPUDevice, input: Input, op: BinOp, kept: Kept, start: object
-) -> Recording:
-    """It starts again when `start` changes, or when the states would mean something else."""
+    recording: Recording, input: Selection, op: BinOp, kept: Kept, start: object
+) -> Result:
+    """`op` is without weights. It starts again when `start` changes, or the states' meaning."""
     if input.is_ragged:
         raise ArgumentError("the textures of a list must have one size, to be accumulated")
-    form, lines = input.form, input.planes
-    fold = fold_of(device, op, form.element, form.channels)
-    tiling, kernels = _stage(device, _table.policy_of(device), form, fold)
-    layout = fold.layout.shaped((*input.shape, *input.channel_shape))
-    sizes = fold.slot_sizes
-    parts = _PARTS if rounds(op._definition) else _PARTS[:1]
-    slots = math.prod(input.extents)
+    device, form, lines = recording.device, input.form, input.planes
+    value, shape = widened(form.element), (*input.shape, *input.channel_shape)
+    key, slots = (start, op, value, shape), math.prod(input.extents)
+    states = kept.get("states", key, lambda: _States(storage_buffer(device, 4, "the states")))
+    plain = fold = fold_of(device, op, form.element, form.channels)
+    is_weighted = input.has("weight") or states.weighted is not None
+    if is_weighted:
+        has_exact_products = value.kind != "f" and value.itemsize == 4
+        fold = fold_of(device, weighted(op, has_exact_products), form.element, form.channels)
+    result = fold.output(recording, shape)
+    parts = _PARTS if fold.traits.rounds else _PARTS[:1]
 
     def allocate() -> list[Any]:
-        """The count of runs, then a buffer for each part of the states."""
-        if _is_own_result(fold):
-            return [storage_buffer(device, 4, "the states"), RESULT]
-        byte_sizes = [4] + [slots * fold.stored_bytes] * len(parts)
-        return [storage_buffer(device, size, "the states") for size in byte_sizes]
+        return [storage_buffer(device, slots * fold.stored_bytes, "the states") for _ in parts]
 
-    runs, *states = kept.get("states", (start, op, widened(form.element), layout.shape), allocate)
-    room = min(binding_limit(device) // 2, _MOST_WINDOW_BYTES) // (max(sizes) * lines)
-    windows = tiles_of(input, tiling, room) if slots else []
-    dispatches = []
-    for window in windows:
+    if _is_own_result(fold):
+        buffers = [result.buffer]
+    elif not is_weighted:
+        buffers = states.plain = states.plain or allocate()
+    else:
+        # Taking them from `kept` keeps earlier frames, with the plain states, from coming back.
+        buffers = states.weighted = kept.get("weighted states", key, allocate)
+        if states.plain:
+            _convert_once(recording, states, plain, fold, slots * form.channels)
+    if not is_weighted:
+        kept.drop("weighted states")
+
+    tiling, kernels = _stage(device, recording.policy, form, fold)
+    slot_bytes = fold.slots(result, buffers[0]).slot_bytes
+    room = min(binding_limit(device) // 2, _MOST_WINDOW_BYTES) // (slot_bytes * lines)
+    for window in tiles_of(input, tiling, room) if slots else []:
         first, count = window.first * lines, window.length * lines
-        resources = {**window.resources, "runs": runs}
-        for part, buffer in zip(parts, states, strict=True):
-            bound = Slots(RESULT, buffer, sizes, first).bound(device, count)
-            resources |= {
-                f"{part}_states": bound["fold_partials"],
-                "fold_results": bound["fold_results"],
-            }
+        resources = {**window.resources, "runs": states.runs}
+        for part, buffer in zip(parts, buffers, strict=True):
+            bound = fold.slots(result, buffer).after(first).bound(device, count)
+            resources |= {**bound, f"{part}_states": bound["fold_partials"]}
         job = {"lines": lines, "origin": (bound["slots_job"]["first"] - first) % (1 << 32)}
         for tile, grid in split_grid(device, window.grid):
             placed = {"accumulate_job": {**job, "first_tile": tile}}
-            dispatches.append(Dispatch(kernels.for_window(window), resources | placed, grid))
-    return Recording([*dispatches, Dispatch(_COUNT_RUN, {"runs": runs}, (1, 1, 1))], layout)
+            recording.dispatch(kernels.for_window(window), resources | placed, grid)
+    recording.dispatch(_COUNT_RUN, {"runs": states.runs}, (1, 1, 1))
+    return result
+
+
+def _convert_once(
+    recording: Recording, states: _States, plain: Fold, fold: Fold, accumulators: int
+) -> None:
+    """The next run carries the plain states over to the weighted ones, and later runs skip that."""
+    device = recording.device
+    if states.must_convert is None:
+        states.must_convert = device.create_buffer_with_data(
+            data=np.ones(1, np.uint32), usage="STORAGE"
+        )
+    flag = View.of(states.must_convert, np.dtype(np.uint32), ())
+    sizes = [each.state_words // each.channels for each in (plain, fold)]
+    alignment, starts = window_alignment(device), [0, 0]
+    most = (
+        min(binding_limit(device), _MOST_WINDOW_BYTES) // (4 * max(sizes) * alignment) * alignment
+    )
+    for pair in zip(leaves(plain.op), leaves(fold.op), strict=True):
+        old, new = (fold_of(device, each, fold.element, 1) for each in pair)
+        for buffers in zip(states.plain or (), states.weighted or (), strict=True):
+            for first in range(0, accumulators, most):
+                count = min(accumulators - first, most)
+                old_states, new_states = (
+                    Slice(buffer, 4 * size * first, 4 * size * count)
+                    for buffer, size in zip(buffers, sizes, strict=True)
+                )
+                job = {"sizes": sizes, "starts": starts}
+                resources = {"reweigh_job": job, "old_states": old_states, "new_states": new_states}
+                length = Length(1, flag).times(count)
+                recording.for_each(length, "reduce/reweigh.wesl", _conversion(old, new), resources)
+        starts = [starts[0] + old.state_words, starts[1] + new.state_words]
+    recording.fill(flag, Length(0))
+
+
+def _conversion(old: Fold, new: Fold) -> Code:
+    """The packages of reduce/reweigh.wesl for one operator that is not fused."""
+    module = getattr(new.op._definition, "module", None)
+    function = "" if old.op == new.op else f"gpureduce::ops::{module}::of_unweighted"
+    before = spelled(old.instance.accumulator)
+    reader = (("read", "gpureduce::reduce::carried::old_word"),)
+    writer = (("write", "gpureduce::reduce::carried::set_new_word"),)
+    return (
+        new.instance.code
+        | packed_words("old_words", old.instance.accumulator, before, readers=reader)
+        | packed_words("new_words", new.instance.accumulator, "op::Acc", writers=writer)
+        | generated(
+            "reweighed", f"fn converted(a: {before}) -> op::Acc {{ return {function}(a); }}"
+        )
+    )

@@ -15,7 +15,7 @@ import wgpu
 
 from gpureduce._axes import Axes
 from gpureduce._boxes import Box, box_shape, ceil_div, row_major_steps
-from gpureduce.algorithms._fold import Fold, Request, fold_of, partials
+from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import ImageLines, Indexing, Lines, Walk
 from gpureduce.algorithms._tiling import Tiling, trip_code
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
@@ -27,7 +27,7 @@ from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
 from gpureduce.policy import _table
 from gpureduce.policy._table import Policy
-from gpureduce.runtime._recording import Dispatch, Kernel, Recording
+from gpureduce.runtime._recording import Kernel, Recording, Result
 
 # Beyond this, a larger accumulator costs more in registers than wide loads or batches gain.
 _SMALL_STATE_WORDS = 4
@@ -64,26 +64,20 @@ class Merge:
     habits: Habits
     kernel: Kernel
 
-    def dispatches(
-        self, device: wgpu.GPUDevice, states: Any, rows: int, count: int, into: Slots
-    ) -> Iterator[Dispatch]:
+    def record(self, states: Any, rows: int, count: int, recording: Recording, into: Slots) -> None:
         """Folds each column of `rows` × `count` states."""
         # Narrow strips: there is little to read, so latency is what counts.
         habits = attrs.evolve(self.habits, strip=min(max(count // 64, 1), self.habits.strip))
-        layer = 0
         while True:
             sharing = share_out(count, rows, count, habits, self.fold.in_order, batch=habits.batch)
-            target, layer = into, layer + 1
+            target, slots = into, sharing.tiles * count
             if sharing.tiles > 1:
-                merged = partials(device, into.sizes[1] * sharing.tiles * count, ("merge", layer))
-                target = Slots(None, merged, into.sizes)
-            resources = {"earlier_states": states, **target.bound(device, sharing.tiles * count)}
-            yield from sharing.dispatches(
-                device, self.kernel, resources, self.request.max_workgroups
-            )
+                target = self.fold.slots(states=self.fold.states(recording, slots))
+            resources = {"earlier_states": states, **target.bound(recording.device, slots)}
+            sharing.record(recording, self.kernel, resources, self.request.max_workgroups)
             if target is into:
                 return
-            states, rows = target.states, sharing.tiles
+            states, rows = target.states.buffer, sharing.tiles
 
 
 @cached_on_device
@@ -92,10 +86,8 @@ def merge_of(
     policy: Policy,
     fold: Fold,
     request: Request,
-    carries: bool = False,
     job: str = "lines",
 ) -> Merge:
-    """With `carries`, it can go on from the states that its slots hold."""
     habits = _habits(device, policy, fold, attrs.evolve(request, block=None), job)
     batch = habits.batch if fold.state_words <= _SMALL_STATE_WORDS else 1
     habits = attrs.evolve(habits, batch=batch, block=min(habits.block, 16))
@@ -103,7 +95,7 @@ def merge_of(
         # A thread takes at least a quad, so shorter blocks are spread over fewer threads.
         threads = max(habits.threads * min(block, 4) // 4, 1)
         habits = Habits(threads, 1, max(block, 4), max(block, 4), 0, habits.workgroups)
-    code = flags("MERGING", CARRIES=carries, TREE_LOOPS=policy.tree_loops)
+    code = flags("MERGING", TREE_LOOPS=policy.tree_loops)
     code |= mounted("walk", "walks/states.wesl")
     return Merge(fold, request, habits, _kernel(code, fold, habits, habits.batch))
 
@@ -131,55 +123,51 @@ class LineFolder:
         self._device, self.lines, self._request = device, lines, request
         form = lines.input.form
         self.fold = fold_of(device, op, form.element, form.channels)
-        self._policy = _table.policy_for(device, form.code.conditions | self.fold.conditions)
+        self._policy = _table.policy_for(device, form.code.conditions | self.fold.code.conditions)
         self.merge = merge_of(device, self._policy, self.fold, request)
 
-    def slots(self, results: Any = None, states: Any = None) -> Slots:
-        return Slots(results, states, self.fold.slot_sizes)
-
-    def result_runs(self, into: Slots, most: int | None = None) -> Iterator[tuple[int, Box]]:
+    def result_runs(self, slot_bytes: int, most: int | None = None) -> Iterator[tuple[int, Box]]:
         """Runs of results that fit in a binding, as their states do."""
         room = min(binding_limit(self._device) // 2, 1 << 30)
-        length = min(room // into.slot_bytes, most or room, self.lines.axes.results)
+        length = min(room // slot_bytes, most or room, self.lines.axes.results)
         while length > 1:
             _, first_run = next(self.lines.result_runs(length))
             count = math.prod(box_shape(first_run))
-            rows = sum(read.sharing.tiles for read in self._reads(first_run, into))
-            if rows == 1 or rows * count * into.sizes[1] <= min(room, _MAX_WORKING_BYTES):
+            rows = sum(read.sharing.tiles for read in self._reads(first_run, 0))
+            if rows == 1 or rows * count * self.fold.stored_bytes <= min(room, _MAX_WORKING_BYTES):
                 break
             length = count // 2
         return self.lines.result_runs(length)
 
-    def dispatches(self, into: Slots) -> Iterator[Dispatch]:
-        for first, results in self.result_runs(into):
-            yield from self.run_dispatches(results, into.after(first))
+    def record(self, recording: Recording, into: Slots) -> None:
+        for first, results in self.result_runs(into.slot_bytes):
+            self.record_run(results, recording, into.after(first))
 
-    def run_dispatches(self, results: Box, into: Slots) -> Iterator[Dispatch]:
-        device, count = self._device, math.prod(box_shape(results))
-        reads = self._reads(results, into)
+    def record_run(self, results: Box, recording: Recording, into: Slots) -> None:
+        count, reads = math.prod(box_shape(results)), self._reads(results, into.first)
         rows = sum(read.sharing.tiles for read in reads)
         target = into
         if rows > 1:
-            target = self.slots(states=partials(device, into.sizes[1] * rows * count, "lines"))
+            target = self.fold.slots(states=self.fold.states(recording, rows * count))
         for kernel, sharing, resources, width in reads:
-            resources = {**resources, **target.bound(device, sharing.tiles * count, width)}
-            yield from sharing.dispatches(device, kernel, resources, self._request.max_workgroups)
+            resources = {**resources, **target.bound(self._device, sharing.tiles * count, width)}
+            sharing.record(recording, kernel, resources, self._request.max_workgroups)
             target = target.after(sharing.tiles * count)
         if rows > 1:
-            yield from self.merge.dispatches(device, target.states, rows, count, into)
+            self.merge.record(target.states.buffer, rows, count, recording, into)
 
-    def _reads(self, results: Box, into: Slots) -> list[_Read]:
+    def _reads(self, results: Box, first_slot: int) -> list[_Read]:
         lines, fold = self.lines, self.fold
         return [
-            self._read(lines.walk(window, fold.in_order, fold.only_arithmetic), into)
+            self._read(lines.walk(window, fold.in_order, fold.only_arithmetic), first_slot)
             for window in lines.windows(results)
         ]
 
-    def _read(self, walk: Walk, into: Slots) -> _Read:
+    def _read(self, walk: Walk, first_slot: int) -> _Read:
         device, fold, width = self._device, self.fold, 1
         if (
             walk.comes_across
-            and into.first % 4 == 0
+            and first_slot % 4 == 0
             and fold.state_words <= _SMALL_STATE_WORDS
             and not self.lines.input.form.gives_tuple
             and fold.channels == 1
@@ -203,15 +191,17 @@ class LineFolder:
         return _Read(kernel, sharing, walk.resources, width)
 
 
-def reduce_row_by_row(device: wgpu.GPUDevice, input: Input, op: BinOp, result: Any) -> Recording:
+def reduce_row_by_row(recording: Recording, input: Input, op: BinOp) -> Result:
     """One result for an image, in order. A workgroup can read a strip of rows at full speed."""
     axes = Axes.of(input.shape, -1).with_kept_axis(1)
     rows = ImageLines(input, axes, Indexing(0, row_major_steps(input.extents)))
-    folder = LineFolder(device, rows, op, Request())
-    states = partials(device, folder.fold.stored_bytes * axes.results, "rows")
-    merge = merge_of(device, _table.policy_of(device), folder.fold, Request(), False, "row totals")
-    merging = merge.dispatches(device, states, axes.results, 1, folder.slots(result))
-    return Recording(
-        [*folder.dispatches(folder.slots(states=states)), *merging],
-        folder.fold.layout.shaped(input.channel_shape),
+    folder = LineFolder(recording.device, rows, op, Request())
+    fold = folder.fold
+    states, result = (
+        fold.states(recording, axes.results),
+        fold.output(recording, input.channel_shape),
     )
+    folder.record(recording, fold.slots(states=states))
+    merge = merge_of(recording.device, recording.policy, fold, Request(), "row totals")
+    merge.record(states, axes.results, 1, recording, fold.slots(result))
+    return result

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import attrs
-import wgpu
-
-from gpureduce._axes import Axes
-from gpureduce.algorithms._fold import Request
-from gpureduce.algorithms._grouping import Along, ByLabel, Grouping, InSegments
+from gpureduce.algorithms._fold import Request, fold_of
+from gpureduce.algorithms._keys import FEWER_GROUPS, with_keys
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms.reduce._labels import reduce_by_label
+from gpureduce.algorithms.reduce._keys import reduce_by_key
 from gpureduce.algorithms.reduce._lines import LineFolder, reduce_row_by_row
 from gpureduce.algorithms.reduce._segments import reduce_segments
 from gpureduce.algorithms.reduce._tiles import reduce_whole
+from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments
 from gpureduce.inputs._input import Input
+from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
-from gpureduce.runtime._recording import RESULT, Proxy, Recording
+from gpureduce.runtime._recording import Recording, Result
 
 _FEWEST_ROWS = 32
 
@@ -26,30 +24,27 @@ def _has_many_rows(input: Input) -> bool:
 
 
 def reduce(
-    device: wgpu.GPUDevice,
-    input: Input,
-    op: BinOp,
-    grouping: Grouping,
-    request: Request,
-    result: Proxy = RESULT,
-) -> Recording:
-    if isinstance(grouping, ByLabel):
-        return reduce_by_label(device, input, op, grouping.groups, request, result)
-    if isinstance(grouping, InSegments):
-        return reduce_segments(device, input, op, grouping.offsets, request)
-    if grouping is None and not op.commutative and request == Request() and _has_many_rows(input):
-        return reduce_row_by_row(device, input, op, result)
-    if grouping is None and input.planes == 1:
-        return reduce_whole(device, input, op, request, result)
-    grouping = grouping or Along(None)
-    if isinstance(grouping, Along):
-        axes = Axes.of(input.shape, grouping.axis)
-        shape = (*axes.result_shape(grouping.keepdims), *input.channel_shape)
-        if all(axes.is_reduced) and input.planes == 1:
-            whole = reduce_whole(device, input, op, request, result)
-            return attrs.evolve(whole, layout=whole.layout.shaped(shape))
-    folder = LineFolder(device, Lines.of(input, grouping), op, request)
-    if not isinstance(grouping, Along):
-        shape = (*folder.lines.axes.shape[:-1], *input.channel_shape)
-    dispatches = list(folder.dispatches(folder.slots(result)))
-    return Recording(dispatches, folder.fold.layout.shaped(shape), (folder.merge.kernel,))
+    recording: Recording, input: Selection, op: BinOp, groups: Groups, request: Request
+) -> Result:
+    """A result for each group, followed by the channels."""
+    shape = (*groups.shape, *input.channel_shape)
+    if groups.is_whole and input.planes == 1:
+        if not op.commutative and request == Request() and _has_many_rows(input):
+            return reduce_row_by_row(recording, input, op).shaped(shape)
+        return reduce_whole(recording, input, op, request).shaped(shape)
+    fold = fold_of(recording.device, op, input.form.element, input.form.channels)
+    if isinstance(groups, Along | InBoxes):
+        folder = LineFolder(recording.device, Lines.of(input, groups), op, request)
+        result = fold.output(recording, shape)
+        folder.record(recording, fold.slots(result))
+        recording.spares.append(folder.merge.kernel)
+        return result
+    result = fold.output(recording, shape, FEWER_GROUPS)
+    if not groups.count:
+        return result
+    if isinstance(groups, InSegments) and groups.axis is None:
+        reduce_segments(recording, input, fold, groups, fold.slots(result), request)
+    else:
+        keyed = with_keys(recording, input, groups, has_index=fold.traits.reads_index)
+        reduce_by_key(recording, keyed, fold, groups.count, fold.slots(result))
+    return result

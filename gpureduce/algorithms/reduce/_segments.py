@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import attrs
@@ -12,31 +12,25 @@ import wgpu
 
 from gpureduce._boxes import INDEX_RANGE, ceil_div, floor_power_of_two
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._fold import Fold, Request, fold_of, partials
-from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles, whole_window
+from gpureduce.algorithms._fold import Fold, Request
+from gpureduce.algorithms._keys import FEWER_GROUPS
+from gpureduce.algorithms._offsets import offset_reader, write_offsets
+from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.algorithms.reduce._sharing import Sharing, lanes_job
-from gpureduce.gpu._code import Code, constants, flags, generated, renamed
-from gpureduce.gpu._device import cached_on_device
+from gpureduce.gpu._code import Code, constants, flags
+from gpureduce.groups._kinds import InSegments
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._companions import Companion, companion
-from gpureduce.inputs._input import Form, Input
-from gpureduce.inputs._zip import zipped
-from gpureduce.ops._binop import BinOp
-from gpureduce.outputs._slots import Slots
-from gpureduce.policy import _table
-from gpureduce.runtime._recording import (
-    RESULT,
-    Constant,
-    Dispatch,
-    Kernel,
-    Recording,
-    check_bindable,
-)
+from gpureduce.inputs._input import Input
+from gpureduce.outputs._slots import Column, Slots
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._proxies import Constant
+from gpureduce.runtime._recording import Kernel, Recording
 from gpureduce.runtime._view import View
 
-# The elements of a small block, and of a large one.
-_BLOCKS = 256, 1 << 15
+# The elements of a block at each level, and the runs.
+_BLOCKS, _RUN_BLOCKS = (256, 1 << 15), (32, 1 << 10, 1 << 15)
 # Bounds the large blocks that one thread may have to fold.
 _MOST_WINDOW_ELEMENTS = 1 << 27
 # A lane of an average segment makes about this many loads, and one of a block twice as many.
@@ -44,69 +38,60 @@ _LANE_LOADS = 2
 # If no lane would make more than this many, the totals of blocks are not worth their dispatch.
 _MOST_LANE_LOADS = 48
 # The kernel reads one quad at a time.
-_QUADS = Tiling(1, (4, 1), 1, 1)
-
-
-@cached_on_device
-def _kernel(
-    device: wgpu.GPUDevice,
-    form: Form,
-    fold: Fold,
-    offsets: Form,
-    value: str,
-    threads: int,
-    nested: bool,
-) -> Kernel:
-    code = form.code | fold.code | _QUADS.walk(nested) | flags("CARRIES")
-    code |= renamed(offsets.code, "source", "offsets")
-    code |= generated("offset", f"fn of_element(x: offsets::Element) -> u32 {{ return {value}; }}")
-    code |= fold.words("total_words", readers=(("read", "gpureduce::reduce::totals::read_word"),))
-    sizes: Code = constants(WORKGROUP=threads, SMALL_BLOCK=_BLOCKS[0], LARGE_BLOCK=_BLOCKS[1])
-    return Kernel("reduce/segments.wesl", code | sizes)
+QUADS = Tiling(1, (4, 1), 1, 1)
 
 
 def reduce_segments(
-    device: wgpu.GPUDevice,
+    recording: Recording,
     input: Input,
-    op: BinOp,
-    offsets: np.ndarray[Any, Any] | Companion,
+    fold: Fold,
+    groups: InSegments,
+    into: Slots,
     request: Request,
-) -> Recording:
+) -> None:
     """The caller has checked that offsets on the host rise, and lie within the first axis."""
-    fold = fold_of(device, op, input.form.element, input.form.channels)
-    usual = _table.policy_of(device).shape("segments").workgroup
-    threads = math.prod(fitting_workgroup(device, usual, fold, request)[0])
-    count = (offsets.inputs[0].shape[0] if isinstance(offsets, Companion) else len(offsets)) - 1
-    layout = fold.layout.shaped((count, *input.channel_shape))
-    check_bindable(device, layout.byte_size, "the result", "ask for fewer segments")
-    row_length = math.prod(input.shape[1:])
-    if isinstance(offsets, Companion) and math.prod(input.shape) + row_length >= INDEX_RANGE:
+    device, count, row_length = recording.device, groups.count, math.prod(input.shape[1:])
+    on_host, offsets = groups.host_offsets(), groups.offsets
+    if on_host is None and math.prod(input.shape) + row_length >= INDEX_RANGE:
         raise ArgumentError(
             "offsets on the GPU reach fewer than 2³² elements; give them on the host"
         )
-    if not count:
-        return Recording([], layout)
-
+    if on_host is None and isinstance(offsets, Length):
+        offsets = plain_offsets(device, write_offsets(recording, groups, input.shape[0]))
     most = max(min(input.most // input.planes, _MOST_WINDOW_ELEMENTS), 1)
-    windows = list(run_tiles(input, _QUADS, most, from_quad=True))
-    # A segment may span windows, so each leaves its states for the next to go on from.
-    carry_bytes = count * input.planes * fold.stored_bytes
-    carry = partials(device, carry_bytes, "carry") if len(windows) > 1 else None
-    results = Slots(RESULT, carry, fold.slot_sizes)
-    folder = _SegmentFolder(device, input, fold, threads, request)
-    dispatches: list[Dispatch] = []
+    windows = list(run_tiles(input, QUADS, most, from_quad=True))
+    into = with_carry(recording, fold, into, count * input.planes, len(windows))
     for window in windows:
         if isinstance(offsets, Companion):
-            segments = _all_segments(offsets, count, row_length, window)
+            # The host cannot see these offsets, so every window goes through all segments.
+            continued = count if window.first > 0 else 0
+            segments = Segments(
+                offsets, 0, count, continued, window.length, window.first, row_length or 1
+            )
         else:
-            segments = _segments_within(device, offsets * row_length, window, window is windows[-1])
+            assert on_host is not None
+            segments = _segments_within(device, on_host * row_length, window, window is windows[-1])
         if segments.count > 0:
-            dispatches += folder.dispatches(window, segments, results)
-    return Recording(dispatches, layout)
+            reader = input.form.code | QUADS.walk(window.is_nested)
+            folder = SegmentFolder(recording, fold, reader, window.resources, input.planes, request)
+            folder.record(segments, Length(window.length), into)
+
+
+def with_carry(recording: Recording, fold: Fold, into: Slots, slots: int, windows: int) -> Slots:
+    """A group may span windows, so each leaves its states for the next to go on from."""
+    if windows == 1 or into.states.buffer:
+        return into
+    return into._replace(
+        states=Column(fold.states(recording, slots, FEWER_GROUPS), fold.stored_bytes)
+    )
+
+
+def plain_offsets(device: wgpu.GPUDevice, view: View) -> Companion:
+    return companion("segments", ArrayInput.of(view, device))
 
 
 @attrs.frozen(eq=False)
-class _Segments:
+class Segments:
     """The consecutive segments that a window may add to."""
 
     offsets: Companion
@@ -121,15 +106,9 @@ class _Segments:
     row_length: int = 1
 
 
-def _all_segments(offsets: Companion, count: int, row_length: int, window: Tiles) -> _Segments:
-    """The host cannot see offsets on the GPU, so every window goes through all segments."""
-    continued = count if window.first > 0 else 0
-    return _Segments(offsets, 0, count, continued, window.length, window.first, max(row_length, 1))
-
-
 def _segments_within(
     device: wgpu.GPUDevice, offsets: np.ndarray[Any, Any], window: Tiles, is_last: bool
-) -> _Segments:
+) -> Segments:
     """Uploads the offsets that concern a window, counted in elements from its start."""
     start, end = window.first, window.first + window.length
     begun = int(np.searchsorted(offsets[:-1], start))
@@ -138,75 +117,84 @@ def _segments_within(
     stop = len(offsets) - 1 if is_last else int(np.searchsorted(offsets[:-1], end))
     local = (offsets[first : stop + 1].clip(start, end) - start).astype(np.uint32)
     view = View.of(Constant(local.tobytes()), local.dtype, local.shape)
-    uploaded = companion("segments", ArrayInput.of(view, device))
-    return _Segments(uploaded, first, len(local) - 1, continued, np.diff(local).max(initial=0))
+    return Segments(
+        plain_offsets(device, view), first, len(local) - 1, continued, np.diff(local).max(initial=0)
+    )
 
 
 @attrs.frozen(eq=False)
-class _SegmentFolder:
-    device: wgpu.GPUDevice
-    input: Input
+class SegmentFolder:
+    """Folds the segments of one window. `reader` and `resources` are those of its input and walk."""
+
+    recording: Recording
     fold: Fold
-    threads: int
-    request: Request
+    reader: Code
+    resources: dict[str, Any]
+    lines: int
+    request: Request = attrs.Factory(Request)
+    # Whether its elements are the runs of reduce/runs.wesl.
+    has_runs: bool = False
 
-    def dispatches(self, window: Tiles, segments: _Segments, results: Slots) -> Iterator[Dispatch]:
+    def record(self, segments: Segments, length: Length, into: Slots) -> None:
         """First the totals of the blocks that are worth having, then the segments themselves."""
-        lines = self.input.planes
-        totals: list[Any] = []
-        # A load brings a quad, or the total of the largest block that has one.
-        load = 4
-        lanes = self._lanes_for(window.length // segments.count // load)
-        for block in _BLOCKS:
-            blocks = window.length // block
-            if blocks and segments.longest // load > lanes * _MOST_LANE_LOADS:
-                states = partials(self.device, blocks * lines * self.fold.stored_bytes, block)
-                into = Slots(None, states, self.fold.slot_sizes)
-                block_lanes = self._lanes_for(block // load // 2)
-                yield from self._level(window, segments, totals, block, block_lanes, into)
-                totals.append(states)
-                load = block
-        into = results._replace(first=segments.first * lines, continued=segments.continued * lines)
-        yield from self._level(window, segments, totals, 0, lanes, into)
+        recording, fold, lines = self.recording, self.fold, self.lines
+        usual = recording.policy.shape("segments").workgroup
+        threads = math.prod(fitting_workgroup(recording.device, usual, fold, self.request)[0])
 
-    def _lanes_for(self, loads: int) -> int:
-        if self.fold.in_order:
-            return 1
-        return min(floor_power_of_two(loads // _LANE_LOADS), self.threads)
+        def lanes_for(loads: int) -> int:
+            return 1 if fold.in_order else min(floor_power_of_two(loads // _LANE_LOADS), threads)
 
-    def _level(
-        self,
-        window: Tiles,
-        segments: _Segments,
-        totals: list[Any],
-        block: int,
-        lanes: int,
-        into: Slots,
-    ) -> Iterator[Dispatch]:
-        """Folds each whole block of `block` elements, or if that is 0, each segment."""
-        device, input, threads = self.device, self.input, self.threads
-        offsets, paths = zipped(segments.offsets.inputs)
-        value = segments.offsets.expression.format(*paths)
-        kernel = _kernel(
-            device, input.form, self.fold, offsets.form, value, threads, window.is_nested
-        )
-        slots = (window.length // block if block else segments.count) * input.planes
-        small_totals, large_totals = (*totals, None, None)[:2]
-        resources = {
-            **window.resources,
-            **offsets.place(whole_window(offsets)).named("offsets"),
-            **into.bound(device, slots),
-            "small_totals": small_totals,
-            "large_totals": large_totals,
-            "segments_job": {
-                "start": segments.start,
-                "length": window.length,
-                "row_length": segments.row_length,
-                "lines": input.planes,
-                "block": block,
-                "levels": len(totals),
-            },
+        # A load brings a quad or a run, or the total of the largest block that has one.
+        loads = [1 if self.has_runs else 4]
+        # Runs are often much fewer than the elements that `length.most` counts.
+        lanes = lanes_for(length.most // segments.count // (8 if self.has_runs else 4))
+        for block in _RUN_BLOCKS if self.has_runs else _BLOCKS:
+            if length.most >= block and segments.longest // loads[-1] > lanes * _MOST_LANE_LOADS:
+                loads.append(block)
+        sizes = [length.most // block * lines for block in loads[1:]]
+        job = {
+            "block_sizes": (1, *loads[1:], 1, 1, 1)[:4],
+            "first_totals": (0, *itertools.accumulate(sizes, initial=0), 0, 0)[:4],
+            "start": segments.start,
+            "length": length.most,
+            "row_length": segments.row_length,
+            "lines": lines,
+            "segments": segments.count,
         }
-        grid = ceil_div(slots, threads // lanes), 1, 1
-        sharing = Sharing(slots, 1, 1, grid, lanes_job(slots, threads, lanes))
-        return sharing.dispatches(device, kernel, resources, self.request.max_workgroups)
+        kernel, resources = self._kernel(segments.offsets, threads, into)
+        into = into._replace(first=segments.first * lines, continued=segments.continued * lines)
+        resources |= into.bound(recording.device, segments.count * lines)
+        resources["totals"] = fold.states(recording, sum(sizes)) if sizes else None
+        for level, slots in enumerate([*sizes, segments.count * lines]):
+            makes_totals = level < len(sizes)
+            own_lanes = lanes
+            if makes_totals:
+                children = loads[level + 1] // loads[level]
+                own_lanes = lanes_for(children * 2 if self.has_runs else children // 2)
+            given = {
+                **resources,
+                "segments_job": {**job, "levels": level, "makes_totals": makes_totals},
+            }
+            seats, each = lanes_job(slots, threads, own_lanes), threads // own_lanes
+            if makes_totals and length.count:
+                grid = recording.grid(length.times(lines), loads[level + 1] * each)
+                recording.dispatch(
+                    kernel, {**given, "lines_job": {**seats, "first_workgroup": (0, 0)}}, grid
+                )
+            else:
+                sharing = Sharing(slots, 1, 1, (ceil_div(slots, each), 1, 1), seats)
+                sharing.record(recording, kernel, given, self.request.max_workgroups)
+
+    def _kernel(
+        self, offsets: Companion, threads: int, into: Slots
+    ) -> tuple[Kernel, dict[str, Any]]:
+        code, resources = offset_reader(offsets)
+        code |= self.reader | self.fold.code | constants(WORKGROUP=threads)
+        code |= self.fold.words(
+            "total_words",
+            readers=(("read", "gpureduce::reduce::totals::read_word"),),
+            writers=(("write", "gpureduce::reduce::totals::write_word"),),
+        )
+        has_states = into.states.buffer is not None
+        code |= flags(RUNS=self.has_runs, CARRIES=has_states, ONLY_RESULTS=not has_states)
+        return Kernel("reduce/segments.wesl", code), resources | self.resources

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import attrs
-import wgpu
 
 from gpureduce._boxes import ceil_div, ceil_power_of_two
-from gpureduce.runtime._recording import Dispatch, Kernel, split_grid
+from gpureduce.runtime._recording import Kernel, Recording, split_grid
 
 _MOST_ROW_LANES = 3
 
@@ -44,17 +43,17 @@ class Sharing(NamedTuple):
     # The part of the shader's `Job` that says who reads what.
     job: dict[str, Any]
 
-    def dispatches(
+    def record(
         self,
-        device: wgpu.GPUDevice,
+        recording: Recording,
         kernel: Kernel,
         resources: Mapping[str, Any],
         most: int | None = None,
-    ) -> Iterator[Dispatch]:
-        """The dispatches that cover the grid, each with at most `most` workgroups."""
-        for start, grid in split_grid(device, self.grid, most):
+    ) -> None:
+        """Covers the grid with dispatches, each with at most `most` workgroups."""
+        for start, grid in split_grid(recording.device, self.grid, most):
             job = {**self.job, "first_workgroup": start[:2]}
-            yield Dispatch(kernel, {**resources, "lines_job": job}, grid)
+            recording.dispatch(kernel, {**resources, "lines_job": job}, grid)
 
 
 def lanes_job(lines: int, threads: int, lanes: int) -> dict[str, Any]:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._fold import FEWER_TILES, Request, fold_of, partials
+from gpureduce.algorithms._fold import FEWER_TILES, Request, fold_of
 from gpureduce.algorithms._tiling import (
     Tiles,
     Tiling,
@@ -23,40 +24,34 @@ from gpureduce.algorithms.reduce._launch import Launch, choose_launch
 from gpureduce.algorithms.reduce._lines import merge_of
 from gpureduce.inputs._input import Input
 from gpureduce.ops._binop import BinOp
-from gpureduce.outputs._slots import Slots
 from gpureduce.policy import _table
-from gpureduce.runtime._recording import RESULT, Dispatch, Recording, check_bindable, split_grid
+from gpureduce.runtime._recording import Recording, Result, split_grid
 
 
-def reduce_whole(
-    device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request, result: Any = RESULT
-) -> Recording:
+def reduce_whole(recording: Recording, input: Input, op: BinOp, request: Request) -> Result:
     """One result for each channel."""
-    form = input.form
+    device, form = recording.device, input.form
     fold = fold_of(device, op, form.element, form.channels)
-    policy = _table.policy_for(device, form.code.conditions | fold.conditions)
+    policy = recording.policy_for(form.code, fold.code)
     launch = choose_launch(device, policy, form, fold, request)
     tiling = launch.tiling.stretched(count_of(input), launch.fewest_tiles, launch.max_stretch)
     windows = tiles_of(input, in_source_order(tiling, input))
-    slots = count_tiles(windows)
-    layout = fold.layout.shaped(input.channel_shape)
-
-    def tile_pass(**outputs: Any) -> list[Dispatch]:
-        return list(_dispatches(device, launch, tiling, windows, request, outputs))
-
+    slots, result = count_tiles(windows), fold.output(recording, input.channel_shape)
+    fold_tiles = functools.partial(_fold_tiles, recording, launch, tiling, windows, request)
+    results = fold.slots(result).bound(device, 1)
     if launch.collects:
         # Each slot has a spare, for the collector's own copy of a tile that is late.
-        *others, last = tile_pass(fold_results=result, fold_mailbox=fold.mailbox(device, 2 * slots))
-        job = {**last.resources["fold_job"], "finishes": True}
-        collecting = last._replace(resources={**last.resources, "fold_job": job})
-        return Recording([*others, collecting], layout)
+        fold_tiles({**results, "fold_mailbox": fold.mailbox(device, 2 * slots)})
+        return result
     merge = merge_of(device, policy, fold, request)
     if slots == 1:
-        return Recording(tile_pass(fold_results=result), layout, (merge.kernel,))
-    states = partials(device, fold.stored_bytes * slots, "tiles")
-    into = Slots(result, None, fold.slot_sizes)
-    merging = merge.dispatches(device, states, slots, 1, into)
-    return Recording([*tile_pass(fold_partials=states), *merging], layout)
+        fold_tiles(results)
+        recording.spares.append(merge.kernel)
+    else:
+        states = fold.states(recording, slots)
+        fold_tiles(fold.slots(states=states).bound(device, slots))
+        merge.record(states, slots, 1, recording, fold.slots(result))
+    return result
 
 
 def launch_for_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request) -> Launch:
@@ -64,38 +59,46 @@ def launch_for_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: R
     return choose_launch(device, _table.policy_of(device), input.form, fold, request, input.samples)
 
 
-def reduce_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request) -> Recording:
+def reduce_tiles(recording: Recording, input: Input, op: BinOp, request: Request) -> Result:
     """A result for each workgroup's tile of an image."""
-    launch = launch_for_tiles(device, input, op, request)
+    launch = launch_for_tiles(recording.device, input, op, request)
+    fold = fold_of(recording.device, op, input.form.element, input.form.channels)
     *layers, height, width = input.shape
     tile = launch.tiling.tile
-    grid = ceil_div(height, tile[1]), ceil_div(width, tile[0])
-    shape = (*(n for n in layers if n != 1), *grid, *input.channel_shape)
-    layout = fold_of(device, op, input.form.element, input.form.channels).layout.shaped(shape)
-    check_bindable(device, layout.byte_size, "the result", FEWER_TILES)
-    windows = tiles_of(input, launch.tiling) if math.prod(shape) else []
+    grid = (*(n for n in layers if n != 1), ceil_div(height, tile[1]), ceil_div(width, tile[0]))
+    result = fold.output(recording, (*grid, *input.channel_shape), FEWER_TILES)
+    windows = tiles_of(input, launch.tiling) if math.prod(grid) else []
     if len(windows) > 1:
         raise ArgumentError("a member of this source is too large for one binding; set tile_size")
-    outputs = {"fold_results": RESULT}
-    dispatches = _dispatches(device, launch, launch.tiling, windows, request, outputs)
-    return Recording(list(dispatches), layout, (launch.kernels.plain,))
+    results = fold.slots(result).bound(recording.device, math.prod(grid))
+    _fold_tiles(recording, launch, launch.tiling, windows, request, results)
+    recording.spares.append(launch.kernels.plain)
+    return result
 
 
-def _dispatches(
-    device: wgpu.GPUDevice,
+def _fold_tiles(
+    recording: Recording,
     launch: Launch,
     tiling: Tiling,
     windows: list[Tiles],
     request: Request,
     outputs: Mapping[str, Any],
-) -> Iterator[Dispatch]:
+) -> None:
     """Each tile's state goes to its slot in the mailbox or the partials, or else is a result."""
     slots, first_slot = count_tiles(windows), 0
-    job = {"trips": tiling.trips, "finishes": len(outputs) == 1 and "fold_results" in outputs}
-    outputs = {"fold_results": None, "fold_partials": None, **outputs}
     for window in windows:
-        placed = {**job, "slots": slots, "tiles": window.grid, "first_slot": first_slot}
-        for first, grid in split_grid(device, window.grid, request.max_workgroups):
-            resources = {**window.resources, **outputs, "fold_job": {**placed, "first_tile": first}}
-            yield Dispatch(launch.kernels.for_window(window), resources, grid)
+        job = {
+            "trips": tiling.trips,
+            "slots": slots,
+            "tiles": window.grid,
+            "first_slot": first_slot,
+        }
+        parts = list(split_grid(recording.device, window.grid, request.max_workgroups))
+        for first, grid in parts:
+            # Only the last dispatch has a collector.
+            is_last = window is windows[-1] and first == parts[-1][0]
+            finishes = is_last if launch.collects else outputs["fold_results"] is not None
+            placed = {"fold_job": {**job, "first_tile": first, "finishes": finishes}}
+            kernel = launch.kernels.for_window(window)
+            recording.dispatch(kernel, {**window.resources, **outputs, **placed}, grid)
         first_slot += math.prod(window.grid)

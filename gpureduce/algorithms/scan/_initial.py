@@ -11,8 +11,9 @@ import wgpu
 
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.gpu._code import Code
+from gpureduce.gpu._code import Code, flags
 from gpureduce.gpu._words import SOFT_NUMBERS, packed_words, scalars_of, soft_scalar
+from gpureduce.inputs._foreign import unmasked
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft
 from gpureduce.wesl import Scalar, Type
 
@@ -24,11 +25,18 @@ class Initial:
     kind: int = _NONE
     words: bytes = b""
 
+    def with_keys(self, components: int) -> Initial:
+        """For a segmented operator, whose accumulators start with a key."""
+        if self.kind != _ACCUMULATOR:
+            return self
+        rows = np.frombuffer(self.words, np.uint32).reshape(components, -1)
+        return Initial(self.kind, np.pad(rows, ((0, 0), (1, 0))).tobytes())
+
 
 def check_initial(value: Any, name: str) -> Any:
     """Sequences become tuples, so that changing one later cannot go unnoticed."""
     if isinstance(value, np.ndarray):
-        value = value.tolist()
+        value = unmasked(value, name).tolist()
     if isinstance(value, list | tuple):
         return tuple(check_initial(item, name) for item in value)
     if not isinstance(value, numbers.Real | np.bool_):
@@ -43,7 +51,7 @@ def initial_code(device: wgpu.GPUDevice, accumulator: Type, value: DType) -> Cod
 
     scalar = (soft_scalar if is_soft(value, device) else Scalar)(WGSL_NAMES[value])
     element = reader("value", scalar, "gpureduce::element::Value")
-    return element | reader("accumulator", accumulator, "op::Acc")
+    return flags("HAS_INITIAL") | element | reader("accumulator", accumulator, "op::Acc")
 
 
 def encode_initial(given: Any, accumulator: Type | None, value: DType, components: int) -> Initial:

@@ -15,7 +15,9 @@ from gpureduce.policy._table import Policy
 
 # A thread of scan/striped.wesl holds at most this many words, which must stay in registers.
 _MOST_HELD_WORDS = 64
-_OTHER_WORKGROUP_BYTES = 16
+_OTHER_WORKGROUP_BYTES = 32
+# 32 nodes for each level that the tree of totals can have.
+_SUBTREES = 6 * 32
 # A short line gets short blocks before it gets fewer threads than this.
 _FEWEST_THREADS = 32
 
@@ -39,15 +41,21 @@ def choose_scan_launch(
     memory = device.limits["max-compute-workgroup-storage-size"] - _OTHER_WORKGROUP_BYTES
     room, shape = memory // fold.state_bytes, fold.suited(policy.shape(job, fold.state_words))
     threads, block = min(shape.workgroup[0], most_threads(device)), shape.block[0]
+
+    def needed(threads: int, is_capped: bool) -> int:
+        """The states in workgroup memory. See scan/span.wesl and tree.wesl."""
+        return tree_states(threads) + is_capped * (2 * threads + 1 + _SUBTREES)
+
     if longest is not None:
         block = min(block, max(longest // _FEWEST_THREADS, 4))
         threads = min(threads, ceil_div(longest, block))
-    while threads > 1 and _tree_states(threads) > room:
+    is_capped = fold.instance.has_cap and needed(1, True) <= room
+    while threads > 1 and needed(threads, is_capped) > room:
         threads //= 2
     threads = request.workgroup[0] if request.workgroup else threads
     request.check_threads(device, threads)
-    if _tree_states(threads) > room:
-        remedy = f"lower {request.names[0]}, or use" if _tree_states(1) <= room else "use"
+    if needed(threads, is_capped) > room:
+        remedy = f"lower {request.names[0]}, or use" if tree_states(1) <= room else "use"
         raise ArgumentError(
             f"scanning accumulators of {fold.state_bytes:,} bytes with {threads} threads exceeds "
             f"the device's workgroup memory; {remedy} a smaller accumulator"
@@ -56,22 +64,24 @@ def choose_scan_launch(
     tile = threads * (request.block[0] if request.block else block), 1
     tiling = Tiling.of(threads, tile, shape.batch)
     quad_states = threads * tiling.batch + threads * tiling.batch // 32
+    cap_states = threads + _SUBTREES if is_capped else 0
     striped = (
         not policy.is_cpu
         and tiling.trips == 1
         and 4 * tiling.batch * fold.state_words <= _MOST_HELD_WORDS
-        and _tree_states(threads) + quad_states + threads <= room
+        and tree_states(threads) + quad_states + threads + 1 + cap_states <= room
     )
     code = (
         mounted("tile", "scan/striped.wesl" if striped else "scan/blocked.wesl")
-        | constants(TREE_STATES=_tree_states(threads), QUAD_STATES=quad_states if striped else 0)
-        | flags(SINGLE_PASS=policy.waits, TREE_LOOPS=policy.tree_loops)
+        | constants(TREE_STATES=tree_states(threads), QUAD_STATES=quad_states if striped else 0)
+        | constants(SUBTREES=_SUBTREES)
+        | flags(CAPPED=is_capped, SINGLE_PASS=policy.waits, TREE_LOOPS=policy.tree_loops)
     )
     tiling = tiling if striped else Tiling.of(threads, tile, 1, in_order=True)
     return ScanLaunch(tiling, code, policy.waits)
 
 
-def _tree_states(threads: int) -> int:
+def tree_states(threads: int) -> int:
     """How many states all levels of the tree in scan/workgroup.wesl have."""
     above = ceil_div(threads, 4)
-    return threads + (_tree_states(above) if above > 1 else 1)
+    return threads + (tree_states(above) if above > 1 else 1)

@@ -1,203 +1,285 @@
-"""The dispatches of a prefix scan. See kernels/scan/tree.wesl for the method."""
+"""One prefix scan of an array: flat, or of each line along an axis."""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
 import wgpu
 
-from gpureduce import ops
 from gpureduce._axes import Axes
 from gpureduce._boxes import (
+    Shape,
     box_end,
     box_start,
+    ceil_div,
     ceil_power_of_two,
     floor_power_of_two,
     row_major_steps,
 )
-from gpureduce.algorithms._fold import Fold, Request, fold_of, partials
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms._tiling import Tiles, run_tiles, tiles_along
-from gpureduce.algorithms.scan._initial import encode_initial, initial_code
-from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
+from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles, tiles_along, whole_window
+from gpureduce.algorithms.scan._initial import Initial, initial_code
+from gpureduce.algorithms.scan._launch import choose_scan_launch
 from gpureduce.algorithms.scan._output import Output
-from gpureduce.gpu._code import Code, flags, library_module, renamed
-from gpureduce.gpu._device import binding_limit, cached_on_device
-from gpureduce.inputs._input import Form, Input
-from gpureduce.inputs._zip import Position
+from gpureduce.algorithms.scan._tiles import IDLE_JOB, TileScan, scan_job
+from gpureduce.gpu._code import Code, flags, renamed
+from gpureduce.gpu._device import binding_limit
+from gpureduce.inputs._computed import Position
+from gpureduce.inputs._input import Input, Window
+from gpureduce.inputs._selection import Selection
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._definitions import BuiltIn, WeslText
+from gpureduce.ops._definitions import BuiltIn
 from gpureduce.ops._elements import widened
-from gpureduce.policy import _table
-from gpureduce.runtime._recording import Constant, Dispatch, Kernel, Recording, split_grid
+from gpureduce.runtime._proxies import Constant
+from gpureduce.runtime._recording import Kernel, Recording, Result
+from gpureduce.runtime._view import View
 
-# As in scan/tree.wesl.
-_DIGIT_BITS = 5
-# How often a workgroup looks for another's state before it gives up: a millisecond or two.
-_PATIENCE = 4096
+WRAPPING_SUM = BinOp._of(BuiltIn("wrapping_sum"), True, "sum")
+SCAN_LESS = "scan a part of the source"
 _MOST_MAILBOX_BYTES = 32 << 20
-# By whether the scan is flat, and whether a window's x is several axes.
-_MANNERS = {
-    (is_flat, is_nested): flags(NESTED=is_nested, LINES=not is_flat)
-    | (Code() if is_flat else renamed(Position.of((), ()).form.code, "source", "outputs"))
-    for is_flat in (False, True)
-    for is_nested in (False, True)
-}
-_WRAPPING_SUM = BinOp._of(WeslText(library_module("scan/sum.wesl")), True, "sum")
+# The blocks of scan/strips.wesl.
+_STRIPS = Tiling(1, (16, 1), 4, 1)
+# Rows up to this long get a thread for each block, and longer ones workgroups.
+_LONGEST_STRIP_ROW = 256
+# A strip's thread holds a state for each element of its block.
+_MOST_STRIP_WORDS = 4
+_LINES = flags("LINES") | renamed(Position.of((), ()).form.code, "source", "outputs")
 
 
-def scan_launch(
-    device: wgpu.GPUDevice, form: Form, op: BinOp, request: Request, length: int | None = None
-) -> tuple[Fold, ScanLaunch]:
-    """For lines of a known `length`, tiles are no longer than they need be."""
-    longest = None if length is None else ceil_power_of_two(max(length, 2))
-    fold = fold_of(device, _WRAPPING_SUM if op == ops.sum else op, form.element, form.channels)
-    policy = _table.policy_for(device, form.code.conditions | fold.conditions)
-    return fold, choose_scan_launch(device, policy, fold, request, longest)
+@attrs.frozen(eq=False)
+class Scan:
+    """What to scan, and how."""
+
+    input: Input
+    fold: Fold
+    axes: Axes
+    exclusive: bool = False
+    initial: Initial = attrs.Factory(Initial)
+    request: Request = attrs.Factory(Request)
+    # The buffer of states that `input` has the slots of, if it goes on from an earlier scan.
+    states: Any = None
+    # For a segmented operator, the number of keys. With `order`, elements are taken in that order.
+    groups: int | None = None
+    order: View | None = None
+    # Whether nothing need be written past the input's length on the GPU.
+    ends_early: bool = False
+
+    @classmethod
+    def of_states(
+        cls, fold: Fold, states: Any, shape: Shape, planes: int, axis: int | None, **fields: Any
+    ) -> Scan:
+        steps = row_major_steps((*shape, planes))
+        slots = attrs.evolve(Position.of(shape, ()), steps=steps, planes=planes)
+        return cls(slots, fold, Axes.of(shape, axis), states=states, **fields)
+
+    def code(self, device: wgpu.GPUDevice) -> Code:
+        manner = self.states is not None, self.groups is not None, self.order is not None
+        return self.input.form.code | _code(device, self.fold, *manner)
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        return {
+            "scan_initial": Constant(self.initial.words) if self.initial.words else None,
+            "scanned_states": self.states,
+            "gathered": self.order and self.order.buffer,
+        }
+
+    @property
+    def job(self) -> dict[str, Any]:
+        return {
+            "exclusive": self.exclusive,
+            "initial_kind": self.initial.kind,
+            "groups": self.groups or 0,
+        }
 
 
-@cached_on_device
-def _kernels(
-    device: wgpu.GPUDevice, form: Form, fold: Fold, launch: ScanLaunch, output: Output, manner: Code
-) -> tuple[Kernel, Kernel]:
-    """The kernel that writes the outputs, and the one that may have to run ahead of it."""
-    code = form.code | fold.code | launch.tiling.walk(False) | launch.code | output.code | manner
-    code |= initial_code(device, fold.instance.accumulator, widened(form.element))
+@functools.lru_cache(maxsize=256)
+def _state_code(fold: Fold) -> Code:
+    """The packages that move states between the stages of a scan."""
+    totals = "gpureduce::reduce::totals::"
+    return fold.words(
+        "scanned_words",
+        readers=(("read", "gpureduce::scan::states::read_word"),),
+        writers=(("write", "gpureduce::scan::output::write_state_word"),),
+    ) | fold.words(
+        "total_words",
+        readers=(("read", f"{totals}read_word"),),
+        writers=(("write", f"{totals}write_word"),),
+    )
+
+
+def _code(
+    device: wgpu.GPUDevice, fold: Fold, from_states: bool, is_segmented: bool, is_gathered: bool
+) -> Code:
+    code = (
+        fold.code
+        | _state_code(fold)
+        | initial_code(device, fold.instance.accumulator, widened(fold.element))
+    )
+    return code | flags(FROM_STATES=from_states, SEGMENTED=is_segmented, GATHERED=is_gathered)
+
+
+def running_total(
+    recording: Recording, array: View, op: BinOp = WRAPPING_SUM, *, exclusive: bool = True
+) -> View:
+    """The scan of an array of uint32, for other algorithms."""
+    input, fold = (
+        Selection.of(recording.device, array),
+        fold_of(recording.device, op, array.dtype, 1),
+    )
+    scan = Scan(input, fold, Axes.of(array.shape, None), exclusive)
+    return record_scan(recording, scan, Output(fold, 1, fold.instance.result)).view
+
+
+def record_scan(recording: Recording, scan: Scan, output: Output) -> Result:
+    """The result has the input's shape, and then an axis for the outputs of an element, if several."""
+    input, axes, device = scan.input, scan.axes, recording.device
+    layout = output.layout.shaped((*input.shape, *[output.per_element] * (output.per_element > 1)))
+    result = recording.output(layout, None if output.type else SCAN_LESS)
+    # A power of two keeps windows aligned.
+    most = floor_power_of_two(min(input.most // input.planes, output.most(device)))
+    is_one_window = math.prod(input.shape) <= min(input.most // input.planes, output.most(device))
+    if not math.prod(input.shape) and not all(axes.is_reduced):
+        return result
+    if all(axes.is_reduced):
+        if scan.order and not is_one_window:
+            raise ArgumentError(f"a scan with by must fit one binding; {SCAN_LESS}")
+        _scan_flat(
+            recording, scan, output, result, max(math.prod(input.shape), 1) if scan.order else most
+        )
+    elif not (is_one_window and _scan_strips(recording, scan, output, result)):
+        _scan_lines(recording, scan, output, result, most)
+    return result
+
+
+def _kernels(code: Code) -> tuple[Kernel, Kernel]:
     return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
 
 
-def scan_job(launch: ScanLaunch) -> dict[str, Any]:
-    """The fields of kernels/scan/job.wesl that neither a window nor `scan_lines` has to give."""
-    idle = dict.fromkeys(
-        ["row_slots", "exclusive", "initial_kind", "count", "wide_quads", "origin"], 0
+def _scan_flat(recording: Recording, scan: Scan, output: Output, result: Result, most: int) -> None:
+    device, is_wide = recording.device, output.can_be_wide and scan.order is None
+    launch = choose_scan_launch(
+        device, recording.policy_for(scan.code(device)), scan.fold, scan.request, None
     )
-    tiling = launch.tiling
-    return idle | {"trips": tiling.trips, "tile_quads": tiling.tile[0] // 4, "patience": _PATIENCE}
-
-
-def scan(
-    device: wgpu.GPUDevice,
-    input: Input,
-    op: BinOp,
-    axis: int | None,
-    exclusive: bool,
-    initial: Any,
-    request: Request,
-) -> Recording:
-    """With no `axis`, it scans the flattened input, as NumPy does."""
-    axes = Axes.of(input.shape, axis)
-    is_flat = all(axes.is_reduced)
-    fold, launch = scan_launch(
-        device, input.form, op, request, None if is_flat else axes.line_length
-    )
-    output = Output.of(fold.instance.result, input, is_flat)
-    accumulator = None if isinstance(op._definition, BuiltIn) else fold.instance.accumulator
-    start = encode_initial(initial, accumulator, widened(fold.element), output.per_element)
-    job = scan_job(launch) | {"exclusive": exclusive, "initial_kind": start.kind}
-    shared = {"scan_job": job, "scan_initial": Constant(start.words) if start.words else None}
-    # A power of two keeps windows aligned.
-    most = floor_power_of_two(min(input.most // input.planes, output.most(device)))
-    if is_flat:
-        runs = [_flat_windows(device, input, output, launch, most)]
-    else:
-        runs = list(_line_runs(device, input, axes, output, launch, most, fold))
-    dispatches: list[Dispatch] = []
-    spares: tuple[Kernel, ...] = ()
-    for windows in runs:
-        manner = _MANNERS[is_flat, any(window.is_nested for window in windows)]
-        kernels = _kernels(device, input.form, fold, launch, output, manner)
-        dispatches += scan_lines(device, fold, launch, kernels, windows, shared, request)
-        spares = () if launch.single_pass else kernels[1:]
-    shape = (math.prod(input.shape),) if axis is None else input.shape
-    return Recording(
-        dispatches,
-        output.layout.shaped((*shape, *input.channel_shape)),
-        spares,
-        rereads=not launch.single_pass,
-    )
-
-
-def _flat_windows(
-    device: wgpu.GPUDevice, input: Input, output: Output, launch: ScanLaunch, most: int
-) -> list[Tiles]:
     windows = []
-    for tiles in run_tiles(input, launch.tiling, most, from_quad=True):
-        bound = output.bound(device, tiles.first, tiles.length, tiles.length)
+    for tiles in run_tiles(scan.input, launch.tiling, most, from_quad=True):
+        bound = output.bound(
+            device, result.buffer, tiles.first, tiles.length, tiles.length, is_wide
+        )
         windows.append(tiles._replace(resources=tiles.resources | bound))
-    return windows
+    code = scan.code(device) | launch.code | output.code(is_wide)
+    ends_early = scan.ends_early and "COUNTED" in code.conditions and len(windows) == 1
+    code |= launch.tiling.walk(any(each.is_nested for each in windows)) | flags(
+        ENDS_EARLY=ends_early
+    )
+    tile_scan = TileScan(
+        recording, scan.fold, launch, _kernels(code), ends_early, scan.request.max_workgroups
+    )
+    tile_scan.record(windows, {**scan.resources, "scan_job": scan_job(launch) | scan.job})
 
 
-def _line_runs(
+def _line_tiles(
     device: wgpu.GPUDevice,
-    input: Input,
-    axes: Axes,
+    scan: Scan,
     output: Output,
-    launch: ScanLaunch,
-    most: int,
-    fold: Fold,
-) -> Iterator[list[Tiles]]:
-    """The windows of each run of lines."""
+    result: Result,
+    window: Window,
+    tiling: Tiling,
+) -> Tiles:
+    """The tiles of a window's lines, with the resources that say where their outputs go."""
+    input, steps = scan.input, (*row_major_steps(scan.input.shape), 0)
+    index = box_start(window.box[:-1], scan.axes.index_steps)
+    tiles = tiles_along(input, window, index, tiling, from_quad=True)
+    first, last = box_start(window.box, steps), box_end(window.box, steps)
+    # Where each element's outputs go, counted from those of the window's first element.
+    output_steps = (*(step * output.per_element for step in steps[:-1]), 1)
+    origin = Position.of(input.shape, (), -first * output.per_element)
+    places = attrs.evolve(origin, steps=output_steps).place(window).named("outputs")
+    bound = output.bound(
+        device, result.buffer, first, last + 1 - first, tiles.length, _has_wide_rows(scan, output)
+    )
+    return tiles._replace(resources={**tiles.resources, **bound, **places})
+
+
+def _has_wide_rows(scan: Scan, output: Output) -> bool:
+    return output.can_be_wide and scan.axes.is_reduced[-1]
+
+
+def _scan_lines(
+    recording: Recording, scan: Scan, output: Output, result: Result, most: int
+) -> None:
+    """Each line gets workgroups of its own."""
+    device, input, axes, fold = recording.device, scan.input, scan.axes, scan.fold
+    longest = ceil_power_of_two(max(axes.line_length, 2))
+    launch = choose_scan_launch(
+        device, recording.policy_for(scan.code(device)), fold, scan.request, longest
+    )
+    code = scan.code(device) | launch.code | output.code(_has_wide_rows(scan, output)) | _LINES
     lines = Lines(input, axes.with_kept_axis(input.planes), most=most * input.planes)
-    steps = (*row_major_steps(input.shape), 0)
     # Each tile of each line takes two slots of the mailbox, and a window may end a tile early.
     window_length = min(max(most // lines.most_results, 1), launch.tiling.tile[0])
-    line_bytes = 2 * (2 * axes.line_length // window_length + 1) * 8 * fold.state_words
+    line_bytes = 2 * (2 * axes.line_length // window_length + 1) * 12 * fold.state_words
     most_lines = min(binding_limit(device), _MOST_MAILBOX_BYTES) // line_bytes
-    if not axes.line_length:
-        return
     for _, results in lines.result_runs(most_lines):
-        windows = []
-        for window in lines.windows(results):
-            index = box_start(window.box, lines.indexing.steps)
-            tiles = tiles_along(input, window, index, launch.tiling, from_quad=True)
-            first, last = box_start(window.box, steps), box_end(window.box, steps)
-            # Where each element's outputs go, counted from those of the window's first element.
-            output_steps = (*(step * output.per_element for step in steps[:-1]), 1)
-            origin = Position.of(input.shape, (), -first * output.per_element)
-            places = attrs.evolve(origin, steps=output_steps)
-            bound = output.bound(device, first, last + 1 - first, tiles.length)
-            resources = {**tiles.resources, **bound, **places.place(window).named("outputs")}
-            windows.append(tiles._replace(resources=resources))
-        yield windows
+        windows = [
+            _line_tiles(device, scan, output, result, each, launch.tiling)
+            for each in lines.windows(results)
+        ]
+        kernels = _kernels(code | launch.tiling.walk(any(each.is_nested for each in windows)))
+        tile_scan = TileScan(recording, fold, launch, kernels, False, scan.request.max_workgroups)
+        tile_scan.record(windows, {**scan.resources, "scan_job": scan_job(launch) | scan.job})
 
 
-def scan_lines(
-    device: wgpu.GPUDevice,
-    fold: Fold,
-    launch: ScanLaunch,
-    kernels: tuple[Kernel, Kernel],
-    windows: list[Tiles],
-    shared: Mapping[str, Any],
-    request: Request,
-) -> Iterator[Dispatch]:
-    """Scans some lines, given the windows that follow each other along them."""
-    write, post_totals = kernels
-    lines = windows[0].grid[1]
-    tiles = sum(window.grid[0] * window.grid[2] for window in windows)
-    levels = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1
-    slots = 2 * tiles * lines
-    job = {**shared["scan_job"], "slots": slots, "tiles": tiles, "levels": levels}
-    mailbox = {
-        "fold_mailbox": fold.mailbox(device, slots, lines),
-        "fold_tags": partials(device, 4 * slots, ("tags", fold.state_words, lines)),
+def _scan_strips(recording: Recording, scan: Scan, output: Output, result: Result) -> bool:
+    """Each block of a line gets a thread. False, with nothing recorded, if that does not suit.
+
+    For the columns of a 4K image, or for lines of 16, workgroups would take four to ten times as long.
+    """
+    device, input, fold = recording.device, scan.input, scan.fold
+    axes = scan.axes.with_kept_axis(input.planes)
+    window = Window(whole_window(input).box, axes)
+    side_by_side = input.place(window).side_by_side > 1
+    is_suited = side_by_side or axes.line_length <= _LONGEST_STRIP_ROW
+    if (
+        not is_suited
+        or fold.state_words > _MOST_STRIP_WORDS
+        or scan.request != Request(names=scan.request.names)
+    ):
+        return False
+    tiles = _line_tiles(device, scan, output, result, window, _STRIPS)
+    blocks, lines = ceil_div(axes.line_length, _STRIPS.tile[0]), axes.results
+    code = scan.code(device) | _STRIPS.walk(tiles.is_nested) | _LINES
+    code |= flags(
+        CAPPED=fold.instance.has_cap, UNMASKED_TILES=input.form.job == "buffer" and not scan.states
+    )
+    resources = {
+        **scan.resources,
+        **tiles.resources,
+        "scan_job": IDLE_JOB | scan.job | tiles.resources["scan_job"] | {"tile_quads": 4},
+        "strips_job": {"lines": lines, "blocks": blocks, "side_by_side": side_by_side},
+        "totals": None,
     }
-
-    def sweep(kernel: Kernel, over: list[Tiles], level: int = 0) -> Iterator[Dispatch]:
-        first_slot = 0
-        for window in over:
-            placed = {**job, "level": level, "first_slot": first_slot}
-            placed |= window.resources.get("scan_job", {})
-            for first, grid in split_grid(device, window.grid, request.max_workgroups):
-                own = {"scan_job": {**placed, "first_tile": first}}
-                yield Dispatch(kernel, {**shared, **window.resources, **mailbox, **own}, grid)
-            first_slot += window.grid[0]
-
-    if not launch.single_pass and tiles > 1:
-        yield from sweep(post_totals, windows)
-        for level in range(1, levels):
-            if nodes := (tiles - 1) >> (_DIGIT_BITS * level):
-                yield from sweep(post_totals, [windows[0]._replace(grid=(nodes, lines, 1))], level)
-    yield from sweep(write, windows)
+    if blocks > 1:
+        recording.rereads = True
+        totals = fold.states(recording, blocks * lines, SCAN_LESS)
+        recording.for_each(
+            blocks * lines,
+            "scan/strips.wesl",
+            code | flags("TOTALS"),
+            {**resources, "totals": totals},
+        )
+        shape, axis = ((blocks, lines), 0) if side_by_side else ((lines, blocks), 1)
+        of_totals = Scan.of_states(fold, totals, shape, 1, axis)
+        resources["totals"] = record_scan(recording, of_totals, Output(fold, 1)).buffer
+    recording.for_each(
+        blocks * lines,
+        "scan/strips.wesl",
+        code | output.code(_has_wide_rows(scan, output)),
+        resources,
+    )
+    return True

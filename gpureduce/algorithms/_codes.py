@@ -1,0 +1,46 @@
+"""How short the codes of a source's elements can be. See `kernels/radix.wesl`."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import attrs
+
+from gpureduce.gpu._code import Code, constants, flags
+from gpureduce.inputs._input import Form
+from gpureduce.ops._elements import widened
+
+
+@attrs.frozen
+class Coding:
+    bits: int
+    code: Code = attrs.Factory(Code)
+    # Whether an element must be kept, since its code does not give its bits.
+    needs_witness: bool = False
+
+    def order(self, descending: bool) -> dict[str, Any]:
+        """The uniform that `sort_code` reads."""
+        greatest = (1 << min(self.bits, 32)) - 1
+        return {"sort_order": {"greatest": greatest, "flips": greatest if descending else 0}}
+
+
+def _short(bits: int, signed: bool, floats: Code | None = None) -> Coding:
+    code = flags("CODE_SHORT") | constants(CODE_BIAS=signed << (bits - 1))
+    return Coding(bits, code | (floats or Code()), needs_witness=floats is not None)
+
+
+@functools.lru_cache(maxsize=256)
+def coding_of(form: Form) -> Coding:
+    dtype = form.element
+    if form.steps:
+        steps, signed = form.steps
+        floats = flags("CODE_STEPS") | constants(CODE_STEP_COUNT=steps)
+        return _short(steps.bit_length() + signed, signed, floats)
+    if dtype.itemsize > 2 or not form.is_stored:
+        return Coding(8 * widened(dtype).itemsize)
+    if dtype.name == "float16":
+        return _short(16, False, flags("CODE_HALF"))
+    if dtype.name == "bfloat16":
+        return _short(16, True, flags("CODE_BFLOAT"))
+    return _short(8 * dtype.itemsize, dtype.kind == "i")

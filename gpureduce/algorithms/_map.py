@@ -1,0 +1,106 @@
+"""Writes an input's elements out as plain arrays, for algorithms that need them so. See map.wesl."""
+
+from __future__ import annotations
+
+import math
+from typing import Literal
+
+import wgpu
+
+from gpureduce.algorithms._tiling import Tiling, count_of, threads_of, tiles_of
+from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._device import binding_limit, window_alignment
+from gpureduce.gpu._dispatch import Slice
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._companions import Companion, companion
+from gpureduce.inputs._selection import Choices, Selection, select
+from gpureduce.ops._elements import DTYPES, widened
+from gpureduce.policy._table import Policy
+from gpureduce.runtime._proxies import Scratch
+from gpureduce.runtime._recording import Recording, split_grid
+from gpureduce.runtime._view import View
+
+Item = Literal["values", "indices", "weights", "shares", "keys", "labels"]
+
+_ITEM_CODES: dict[Item, Code] = {
+    "values": Code(),
+    "indices": flags("INDICES"),
+    "weights": flags("WEIGHTS"),
+    "shares": flags("WEIGHTS", "SHARES"),
+    "keys": flags("KEYS"),
+    "labels": flags("LABELS"),
+}
+_MOST_WINDOW_BYTES = 1 << 30
+
+
+def element_tiling(device: wgpu.GPUDevice, policy: Policy, is_image: bool) -> Tiling:
+    """A quad for each thread."""
+    shape = policy.shape("elements")
+    threads, width = threads_of(device, shape), shape.workgroup[0]
+    return Tiling.of(threads, (2 * width, 2 * threads // width), 1, is_image=is_image)
+
+
+def write_column(recording: Recording, input: Selection, item: Item, groups: int = 1) -> View:
+    """One axis with an item for each channel of each element, or for "labels" each element.
+
+    The "keys" count through groups and channels. What is left out, or in no group, gets the next.
+    """
+    if item == "values" and (stored := as_stored(input)):
+        return stored
+    device, lines = recording.device, 1 if item == "labels" else input.planes
+    dtype = DTYPES["f64" if item in ("weights", "shares") else "u32"]
+    dtype = widened(input.form.element) if item == "values" else dtype
+    items = 1 if item == "labels" else input.numbers
+    size, alignment = items * dtype.itemsize, window_alignment(device)
+    column = View.of(Scratch(max(count_of(input) * size, 4)), dtype, (count_of(input) * items,))
+    tiling = element_tiling(device, recording.policy, input.form.is_image)
+    kernels = tiling.kernels("map.wesl", input.form.code | _ITEM_CODES[item] | flags("INTERLEAVED"))
+    most = (min(binding_limit(device), _MOST_WINDOW_BYTES) - alignment) // size
+    recording.rereads = True
+    for window in tiles_of(input, tiling, most) if column.size else []:
+        start = window.first * size // alignment * alignment
+        bound = Slice(column.buffer, start, (window.first + window.length) * size - start)
+        job = {"lines": lines, "origin": -start // dtype.itemsize % (1 << 32), "groups": groups}
+        across, down, deep = window.grid
+        for first, grid in split_grid(
+            device, (across, down if input.form.is_image else lines, deep)
+        ):
+            own = {"mapped": bound, "map_job": {**job, "first_tile": first}}
+            recording.dispatch(kernels.for_window(window), window.resources | own, grid)
+    return column
+
+
+def as_stored(input: Selection) -> View | None:
+    """The source itself, if it already is such a column."""
+    array = input.members[0]
+    is_plain = len(input.members) == 1 and input.form.is_stored and input.numbers == 1
+    if not is_plain or not isinstance(array, ArrayInput) or array.form.element.itemsize < 4:
+        return None
+    view = array.view
+    is_row_major = view.strides == View.of(None, view.dtype, view.shape).strides
+    fits = view.size > 0 and view.buffer.size <= binding_limit(input.device) and view.offset == 0
+    return view.reshaped((-1,)) if is_row_major and fits else None
+
+
+def materialised(recording: Recording, input: Selection, groups: int) -> Selection:
+    """The same elements, weights, labels and indices, in arrays that any walk can read."""
+    device = recording.device
+    shape = (count_of(input),) if input.is_ragged else input.shape
+
+    def array(item: Item, groups: int = 1, source: Selection = input) -> ArrayInput:
+        column = write_column(recording, source, item, groups)
+        has_components = column.size > math.prod(shape) or (not column.size and input.numbers > 1)
+        wanted = (*shape, input.numbers) if has_components else shape
+        return ArrayInput.of(column.reshaped(wanted), device, has_components=has_components)
+
+    companions = []
+    if input.is_filtered:
+        keys = array("keys", 1, input.beside(without=("label",)))
+        companions.append(Companion("test", (keys,), f"{{0}} < {input.numbers}u"))
+    if input.has("weight"):
+        companions.append(companion("weights", array("weights")))
+    if input.has("label"):
+        companions.append(Companion("label", (array("labels", groups),), "{0}"))
+    if input.has("index"):
+        companions.append(Companion("index", (array("indices"),), "{0}"))
+    return select(device, [array("values")], Choices(), tuple(companions))

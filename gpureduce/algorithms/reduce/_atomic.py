@@ -1,0 +1,56 @@
+"""The shortcut past the sort, for operators that declare how integer atomics can combine them.
+
+Integers may be combined in any order, and floats are added as long integers, so every run gives the
+same bits. For 576 groups of a 4K image it takes a third of the time that sorting does, or less.
+"""
+
+from __future__ import annotations
+
+from gpureduce.algorithms._fold import Fold
+from gpureduce.algorithms._tally import MAX_ELEMENTS, Cells, Sums, Tally
+from gpureduce.algorithms._tiling import count_of
+from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._device import binding_limit
+from gpureduce.gpu._words import packed_words
+from gpureduce.inputs._input import Input
+from gpureduce.ops._elements import widened
+from gpureduce.outputs._slots import Slots
+from gpureduce.runtime._recording import Recording
+
+
+def _cells(fold: Fold) -> tuple[Cells, Code] | None:
+    """See kernels/reduce/atomic.wesl."""
+    value, atomic = widened(fold.element), fold.traits.atomic
+    if atomic == "count":
+        return Cells(1, may_spread=False), Code()
+    if atomic is None or value.itemsize == 8:
+        return None
+    if atomic == "first best":
+        return Cells(1, 2, "TALLY_MAXIMA", may_spread=False), flags("FIRST_BEST")
+    if atomic == "extremes":
+        words = packed_words("accumulator_words", fold.instance.accumulator, "op::Acc")
+        return Cells(1, fold.state_words // fold.channels, "TALLY_MAXIMA", may_spread=False), words
+    sums = Sums(value, are_finite=value.kind != "f")
+    return sums.cells(1), sums.code | flags(AVERAGES=atomic == "mean")
+
+
+def reduce_atomically(
+    recording: Recording, input: Input, fold: Fold, groups: int, into: Slots
+) -> bool:
+    """False, with nothing recorded, for another operator or for more than a table can hold."""
+    if not (found := _cells(fold)):
+        return False
+    cells, code = found
+    table_bytes = 4 * cells.words * groups * input.numbers
+    if count_of(input) > MAX_ELEMENTS or table_bytes > binding_limit(recording.device):
+        return False
+    # Neighbouring texels tend to share a label.
+    code |= fold.code | flags("SQUARE_QUADS")
+    tally = Tally(recording, input, cells, code, groups, "reduce/atomic_tiles.wesl")
+    tally.read({})
+    if fold.traits.atomic == "first best":
+        recording.rereads, second = True, code | flags("FINDS_INDEX")
+        Tally(recording, input, cells, second, groups, "reduce/atomic_tiles.wesl").read({})
+    slots = into.bound(recording.device, groups * input.planes)
+    tally.then("reduce/atomic_results.wesl", code, slots, tally.grid(1))
+    return True

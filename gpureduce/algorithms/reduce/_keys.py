@@ -1,0 +1,97 @@
+"""Reductions with a result for each key. A stable sort turns the keys into segments."""
+
+from __future__ import annotations
+
+import attrs
+
+from gpureduce._boxes import ceil_div
+from gpureduce.algorithms._fold import Fold
+from gpureduce.algorithms._tiling import Tiles, check_in_rows, in_rows, run_tiles, tiles_of
+from gpureduce.algorithms.reduce._atomic import reduce_atomically
+from gpureduce.algorithms.reduce._segments import (
+    QUADS,
+    SegmentFolder,
+    Segments,
+    plain_offsets,
+    with_carry,
+)
+from gpureduce.algorithms.scan._scan import running_total
+from gpureduce.algorithms.sort._radix import group_offsets, key_coding, most_sorted, radix_sort
+from gpureduce.gpu._code import Code, flags, mounted
+from gpureduce.inputs._selection import Selection
+from gpureduce.ops._elements import DTYPES
+from gpureduce.outputs._slots import Column, Slots
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._view import View
+
+# See kernels/reduce/runs.wesl. A run's place has 27 bits, and each row of an image starts a quad.
+_BLOCK_QUADS = 8
+_MOST_WINDOW_ELEMENTS = 1 << 25
+_WHAT = "the runs of keys", "reduce a part of the source"
+
+
+def reduce_by_key(
+    recording: Recording, input: Selection, fold: Fold, groups: int, into: Slots, origin: int = 0
+) -> None:
+    """For one chunk of a larger array, `origin` is the index of its first element."""
+    is_placed = origin and fold.traits.reads_index
+    if not is_placed and reduce_atomically(recording, input, fold, groups, into):
+        return
+    device, is_image = recording.device, input.form.is_image
+    most = max(min(_MOST_WINDOW_ELEMENTS, most_sorted(device, 16), input.most // input.planes), 1)
+    if is_image:
+        if fold.in_order:
+            check_in_rows(input)
+        image_tiles = tiles_of(input, attrs.evolve(QUADS, is_image=True), most)
+        windows = [in_rows(each, QUADS) for each in image_tiles]
+    else:
+        windows = list(run_tiles(input, QUADS, most, from_quad=True, origin=origin))
+    into = with_carry(recording, fold, into, groups * input.planes, len(windows))
+    # Each kernel binds only what it reads.
+    labels, elements = input.beside(without=("test", "weight")), input.beside(without=("label",))
+    for window in windows:
+        assert window.window is not None
+        walk = mounted("walk", "walks/rows.wesl") if is_image else QUADS.walk(window.is_nested)
+        keys, runs, length = _runs(recording, labels, window, walk, groups)
+        keys, runs = radix_sort(recording, keys, key_coding(groups - 1), length, [runs])
+        offsets = plain_offsets(device, group_offsets(recording, keys, length, groups))
+        resources = {**_placed(elements, window), "sorted_runs": runs.buffer}
+        folder = SegmentFolder(
+            recording, fold, elements.form.code | walk, resources, input.planes, has_runs=True
+        )
+        nothing = Column(None, 0)
+        own = (
+            into if window is windows[-1] else into._replace(results=nothing, host_results=nothing)
+        )
+        continued = 0 if window is windows[0] else groups
+        folder.record(Segments(offsets, 0, groups, continued, length.most), length, own)
+
+
+def _placed(input: Selection, window: Tiles) -> dict[str, object]:
+    """The window's resources, with those of this input in place of the ones that it was cut for."""
+    assert window.window is not None
+    walk = {name: given for name, given in window.resources.items() if "." not in name}
+    return walk | input.place(window.window).named("source")
+
+
+def _runs(
+    recording: Recording, input: Selection, window: Tiles, walk: Code, groups: int
+) -> tuple[View, View, Length]:
+    """The key of each run, the runs, and their number."""
+    u32, quads = DTYPES["u32"], window.grid[0]
+    blocks = ceil_div(quads, _BLOCK_QUADS)
+    marks, counts = (recording.array(u32, (blocks * words,), *_WHAT) for words in (2, 1))
+    code = input.form.code | walk
+    resources = {
+        **_placed(input, window),
+        "runs_job": {"groups": groups},
+        "block_marks": marks.buffer,
+    }
+    marking = {**resources, "block_counts": counts.buffer}
+    recording.for_each(quads, "reduce/find_runs.wesl", code | flags("MARKS"), marking)
+    ends = running_total(recording, counts, exclusive=False)
+    keys, runs = (recording.array(u32, (4 * quads,), *_WHAT) for _ in range(2))
+    resources |= {"block_counts": ends.buffer, "run_keys": keys.buffer, "runs": runs.buffer}
+    recording.for_each(quads, "reduce/find_runs.wesl", code, resources)
+    return keys, runs, Length(keys.size, ends.take((-1,)))

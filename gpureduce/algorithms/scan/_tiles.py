@@ -1,0 +1,91 @@
+"""The dispatches that scan tiles through a tree of their totals. See kernels/scan/tree.wesl."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+
+from gpureduce.algorithms._fold import Fold
+from gpureduce.algorithms._tiling import Tiles
+from gpureduce.algorithms.scan._launch import ScanLaunch
+from gpureduce.runtime._proxies import Scratch
+from gpureduce.runtime._recording import Kernel, Recording, split_grid
+
+# As in scan/tree.wesl.
+_DIGIT_BITS = 5
+# How often a workgroup looks for another's state before it gives up: a millisecond or two.
+_PATIENCE = 4096
+_IDLE_FIELDS = (
+    *("trips", "first_slot", "row_slots", "slots", "tiles", "levels", "level", "exclusive"),
+    *("initial_kind", "groups", "count", "wide_quads", "line_quads", "origin"),
+)
+IDLE_JOB: dict[str, Any] = dict.fromkeys(_IDLE_FIELDS, 0) | {"first_tile": (0, 0, 0), "patience": 0}
+
+
+def scan_job(launch: ScanLaunch) -> dict[str, Any]:
+    """The fields of kernels/scan/job.wesl, as far as the launch decides them."""
+    tiling = launch.tiling
+    return IDLE_JOB | {
+        "trips": tiling.trips,
+        "tile_quads": tiling.tile[0] // 4,
+        "patience": _PATIENCE,
+    }
+
+
+@attrs.frozen(eq=False)
+class TileScan:
+    recording: Recording
+    fold: Fold
+    launch: ScanLaunch
+    # The kernel that writes the outputs, and the one that may have to run ahead of it.
+    kernels: tuple[Kernel, Kernel]
+    # Whether tiles past a length on the GPU do nothing.
+    ends_early: bool = False
+    max_workgroups: int | None = None
+
+    def record(
+        self,
+        windows: list[Tiles],
+        shared: Mapping[str, Any],
+        outputs_of: Callable[[Tiles], list[dict[str, Any]]] = lambda window: [{}],
+    ) -> None:
+        """Scans some lines, given the windows that follow each other along them.
+
+        A window is written once for each set of resources that `outputs_of` gives.
+        """
+        recording, (write, post_totals) = self.recording, self.kernels
+        lines = windows[0].grid[1]
+        tiles = sum(window.grid[0] * window.grid[2] for window in windows)
+        levels = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1
+        slots = 2 * tiles * lines
+        job = {**shared["scan_job"], "slots": slots, "tiles": tiles, "levels": levels}
+        mailbox: Any = self.fold.mailbox(recording.device, slots, lines)
+        if self.ends_early or not self.launch.single_pass:
+            mailbox = Scratch(mailbox.size)
+        if self.ends_early and self.launch.single_pass:
+            # Tiles that did nothing have not kept their tags in step.
+            recording.clear(mailbox)
+
+        def sweep(kernel: Kernel, over: list[Tiles], level: int = 0) -> None:
+            first_slot = 0
+            for window in over:
+                placed = {**job, "level": level, "first_slot": first_slot}
+                placed |= window.resources.get("scan_job", {})
+                given = {**shared, **window.resources, "fold_mailbox": mailbox}
+                for first, grid in split_grid(recording.device, window.grid, self.max_workgroups):
+                    for outputs in outputs_of(window) if kernel is write else [{}]:
+                        own = {**outputs, "scan_job": {**placed, "first_tile": first}}
+                        recording.dispatch(kernel, given | own, grid)
+                first_slot += window.grid[0]
+
+        if not self.launch.single_pass:
+            recording.rereads = True
+            recording.spares.append(post_totals)
+        if not self.launch.single_pass and tiles > 1:
+            sweep(post_totals, windows)
+            for level in range(1, levels):
+                if nodes := (tiles - 1) >> (_DIGIT_BITS * level):
+                    sweep(post_totals, [windows[0]._replace(grid=(nodes, lines, 1))], level)
+        sweep(write, windows)

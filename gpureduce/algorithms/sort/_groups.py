@@ -1,0 +1,69 @@
+"""Sorts the elements of each group. All that needs groups in order comes through here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpureduce.algorithms._codes import coding_of
+from gpureduce.algorithms._keys import with_keys
+from gpureduce.algorithms._map import write_column
+from gpureduce.algorithms._tiling import count_of
+from gpureduce.algorithms.sort._lines import longest_line, sort_lines
+from gpureduce.algorithms.sort._radix import check_sortable, group_offsets, key_coding, radix_sort
+from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
+from gpureduce.groups._kinds import Along, Groups
+from gpureduce.inputs._selection import Selection
+from gpureduce.ops._elements import widened
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._recording import Recording
+
+
+def has_short_lines(input: Selection, groups: Groups, wanted: Wanted) -> bool:
+    if not isinstance(groups, Along) or groups.is_whole or wanted.weights:
+        return False
+    return 0 < groups.axes.line_length <= longest_line(input.device, input, wanted)
+
+
+def sorted_groups(
+    recording: Recording, input: Selection, groups: Groups, wanted: Wanted
+) -> Iterator[SortedGroups]:
+    """All the groups, in one piece or several. Read each piece before you take the next."""
+    if isinstance(groups, Along) and has_short_lines(input, groups, wanted):
+        yield from sort_lines(recording, input, groups, wanted)
+    elif groups.count:
+        yield sort_by_key(recording, input, groups, wanted)
+
+
+def sort_by_key(
+    recording: Recording, input: Selection, groups: Groups, wanted: Wanted
+) -> SortedGroups:
+    """Sorts all elements by value, and then by key. The second sort keeps the order of the first."""
+    length, count = Length(count_of(input) * input.numbers), groups.count * input.numbers
+    item_bytes = 8 if wanted.weights else widened(input.form.element).itemsize
+    check_sortable(recording.device, max(length.most, count), item_bytes)
+    keyed = with_keys(recording, input, groups, has_index=wanted.indices)
+    values = write_column(recording, keyed, "values")
+    keys = write_column(recording, keyed, "keys", groups.count)
+    extra = []
+    if wanted.weights or wanted.indices:
+        is_flat = wanted.indices and not keyed.has("index")
+        extra = [
+            None
+            if is_flat
+            else write_column(recording, keyed, "shares" if wanted.weights else "indices")
+        ]
+    coding = coding_of(input.form)
+    values, *others, keys = radix_sort(
+        recording, values, coding, length, [*extra, keys], descending=wanted.descending
+    )
+    carried = [*others, values] if wanted.values else others
+    keys, *carried = radix_sort(recording, keys, key_coding(count), length, carried)
+    return SortedGroups(
+        0,
+        count,
+        group_offsets(recording, keys, length, count),
+        carried[-1] if wanted.values else None,
+        carried[0] if wanted.indices else None,
+        carried[0] if wanted.weights else None,
+        keys,
+    )

@@ -1,0 +1,84 @@
+"""Generates WGSL that converts a number from one type to another, on any device.
+
+A number of up to 32 bits is *held* as an f32, i32 or u32, and one of 64 bits as a vec2u of its words.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+DType = np.dtype[Any]
+
+_CONVERT = "gpureduce::convert::"
+
+
+def held_name(dtype: DType) -> str:
+    if dtype.itemsize == 8:
+        return "vec2u"
+    return {"b": "u32", "u": "u32", "i": "i32"}.get(dtype.kind, "f32")
+
+
+def loaded(dtype: DType, words: str, byte: str) -> str:
+    """The number that starts at a byte of the `array<u32>` named `words`."""
+    word = f"{words}[({byte}) / 4u]"
+    if dtype.itemsize == 8:
+        return f"vec2({word}, {words}[({byte}) / 4u + 1u])"
+    if dtype.itemsize == 4:
+        return f"bitcast<{held_name(dtype)}>({word})"
+    bits = f"extractBits({word}, ({byte}) % 4u * 8u, {8 * dtype.itemsize}u)"
+    special = {
+        "bool": f"u32({bits} != 0u)",
+        "float16": f"unpack2x16float({bits}).x",
+        "bfloat16": f"bitcast<f32>({bits} << 16u)",
+    }
+    return special.get(dtype.name) or _wrapped(bits, dtype)
+
+
+def converted(number: str, source: DType, target: DType, *, clamps: bool = False) -> str:
+    """As `astype`. A float that does not fit an integer type is clamped, and with `clamps` any is."""
+    is_float, is_long = source.kind not in "biu", source.itemsize == 8
+    is_signed = str(source.kind == "i").lower()
+    if source == target:
+        return number
+    if target.kind == "b":
+        return f"u32({is_nonzero(number, source)})"
+    if is_float:
+        double = number if is_long else f"{_CONVERT}double_of_single({number})"
+        if target.kind in "iu":
+            return _clamped(f"{_CONVERT}truncated({double})", target)
+        if target.itemsize == 8:
+            return double
+        return f"{_CONVERT}single_of_double({number})" if is_long else number
+    words = number if is_long else f"gpureduce::wide::from_{held_name(source)}({number})"
+    if target.kind not in "iu":
+        if target.itemsize == 8:
+            return f"{_CONVERT}double_of_integer({words}, {is_signed})"
+        return f"{_CONVERT}single_of_integer({words}, {is_signed})" if is_long else f"f32({number})"
+    if clamps and not np.can_cast(source, target):
+        return _clamped(f"{_CONVERT}exact_integer({words}, {is_signed})", target)
+    return words if target.itemsize == 8 else _wrapped(f"{words}.x", target)
+
+
+def is_nonzero(number: str, dtype: DType) -> str:
+    """It tests the bits, less a float's sign, since a GPU may take a subnormal for zero."""
+    signless = "" if dtype.kind in "biu" else " << 1u"
+    if dtype.itemsize == 8:
+        return f"(({number}.y{signless}) | {number}.x) != 0u"
+    return f"(bitcast<u32>({number}){signless}) != 0u"
+
+
+def _clamped(exact: str, target: DType) -> str:
+    limits = np.iinfo(target)
+    least, greatest = (
+        "vec2({1}u, {0}u)".format(*divmod(end % 2**64, 2**32)) for end in (limits.min, limits.max)
+    )
+    words = f"{_CONVERT}clamped({exact}, {least}, {greatest})"
+    return words if target.itemsize == 8 else f"bitcast<{held_name(target)}>({words}.x)"
+
+
+def _wrapped(word: str, target: DType) -> str:
+    """The low bits of a u32, as a number of an integer type."""
+    spare = 32 - 8 * target.itemsize
+    return f"(bitcast<{held_name(target)}>(({word}) << {spare}u) >> {spare}u)"

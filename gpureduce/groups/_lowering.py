@@ -1,0 +1,195 @@
+"""Checks `axis`, `tile_size`, `by` and `segments`, and lowers them to keys or ranges."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sized
+from typing import Any, NamedTuple
+
+import numpy as np
+import wgpu
+
+from gpureduce._axes import Axes
+from gpureduce._boxes import INDEX_RANGE, Shape, row_major_steps
+from gpureduce._checks import integer, integers
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._reactive import Interpreted
+from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments, Keys
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._companions import MOST_GROUPS, Companion, before, check_integers, companion
+from gpureduce.inputs._computed import Position, Uniform
+from gpureduce.inputs._foreign import unmasked
+from gpureduce.inputs._selection import Selection
+from gpureduce.ir._param import Capturable
+from gpureduce.runtime._array import Array
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._on_gpu import holds_gpu_values
+from gpureduce.runtime._view import check_numbers
+
+
+class Grouping(NamedTuple):
+    """A work's properties of the same names. The labels of `by` are with the input."""
+
+    axis: int | tuple[int, ...] | None = None
+    keepdims: bool = False
+    tile_size: Shape | None = None
+    groups: int | None = None
+    segments: Any = None
+
+
+def check_tile_size(value: Any, name: str) -> Shape:
+    has_depth = isinstance(value, Sized) and len(value) == 3
+    size: Shape = integers("x, y, z" if has_depth else "x, y", 1)(value, name)
+    return size
+
+
+def check_segments(value: Any, name: str) -> Any:
+    if isinstance(value, Capturable):
+        return Interpreted(value, value._captured())
+    is_on_gpu = isinstance(value, wgpu.GPUObjectBase) or holds_gpu_values(value)
+    offsets = None if is_on_gpu else unmasked(value, name).copy()
+    if offsets is None or offsets.ndim > 1:
+        raise ArgumentTypeError(
+            f"{name} must be a number of equal runs, or offsets in a host array or a gr.Array of "
+            "one axis"
+        )
+    if offsets.ndim == 0:
+        return integer(1, MOST_GROUPS)(value, name)
+    if not offsets.size:
+        raise ArgumentError(f"{name} needs at least one offset; n + 1 offsets make n segments")
+    check_integers(name, offsets.dtype)
+    if (falls := np.flatnonzero(offsets[1:] < offsets[:-1])).size:
+        at = falls[0]
+        raise ArgumentError(
+            f"the offsets in {name} must not descend, but {offsets[at]} at {at} is followed by "
+            f"{offsets[at + 1]}"
+        )
+    return offsets
+
+
+def check_labelled(groups: int | None, has_labels: bool) -> None:
+    if groups is not None and not has_labels:
+        raise ArgumentError(
+            "groups counts the labels of by, which is not set; set both, or neither"
+        )
+
+
+def lower(input: Selection, grouping: Grouping) -> tuple[Selection, Groups]:
+    """The groups, and the input as they need it."""
+    axis, keepdims, tile_size, groups, segments = grouping
+    given = {"tile_size": tile_size, "by": input.has("label") or None, "segments": segments}
+    chosen = [name for name, value in given.items() if value is not None]
+    chosen += ["axis"] * (tile_size is not None and axis is not None)
+    check_labelled(groups, input.has("label"))
+    if len(chosen) > 1:
+        raise ArgumentError(
+            f"a work has one grouping at a time, not {' and '.join(chosen)}; set one to None. Only "
+            "by and segments can have an axis too"
+        )
+    if keepdims and chosen:
+        raise ArgumentError(f"keepdims is for axis alone, and has no meaning for {chosen[0]}")
+    if axis is not None or segments is not None:
+        check_has_axes(input)
+    if tile_size is not None:
+        input = as_image(input, "tile_size")
+        *outer, width = (1, *tile_size[::-1])[-len(input.shape) :]
+        return input, InBoxes.of(input.shape, (*outer, width * input.samples))
+    if segments is not None:
+        return input, _segments(input, segments, axis)
+    if groups is not None:
+        return (input, Keys((groups,))) if axis is None else _keys_along(input, groups, axis)
+    return input, Along.of(input.shape, axis, keepdims)
+
+
+def check_has_axes(input: Selection) -> None:
+    if input.is_ragged:
+        raise ArgumentError("the textures of a list must have one size, to have axes")
+    if input.samples > 1:
+        raise ArgumentError("axis cannot apply to a multisampled texture; resolve it first")
+
+
+def as_image(input: Selection, what: str) -> Selection:
+    if len(input.shape) not in (2, 3) or input.planes > 1:
+        raise ArgumentError(
+            f"{what} needs an image: two or three axes and up to four components, not the shape "
+            f"{input.shape} with {input.numbers}; reshape it, or use segments"
+        )
+    if input.is_ragged or (input.form.is_image and len(list(input.parts())) > 1):
+        raise ArgumentTypeError(f"{what} takes one texture, not a list; make a work for each")
+    return input if input.form.is_image else input.choosing(as_image=True)
+
+
+def line_number(axes: Axes, factor: int = 1) -> Position:
+    """For each element, the flat number of its place on the kept axes, times `factor`."""
+    steps = [step * factor for step in row_major_steps(axes.kept(axes.shape))]
+    return Position.of(axes.shape, axes.joined(steps, [0] * sum(axes.is_reduced)))
+
+
+def index_along(axes: Axes) -> Companion:
+    """Makes indices count through the reduced axes."""
+    if axes.line_length > INDEX_RANGE:
+        raise ArgumentError("with groups, the reduced axes can have at most 2³² elements")
+    return Companion("index", (Position.of(axes.shape, axes.index_steps),), "{0}")
+
+
+def check_group_count(shape: Shape) -> Shape:
+    if math.prod(shape) > MOST_GROUPS:
+        raise ArgumentError(
+            f"groups of the shape {shape} are more than the limit of 2²⁸; ask for fewer"
+        )
+    return shape
+
+
+def _keys_along(
+    input: Selection, groups: int, axis: int | tuple[int, ...]
+) -> tuple[Selection, Keys]:
+    """Each line has groups of its own."""
+    axes = Axes.of(input.shape, axis)
+    label = next(each for each in input.companions if each.role == "label")
+    first, bound = (f"{{{len(label.inputs) + k}}}" for k in (0, 1))
+    extra = line_number(axes, groups), Uniform.of(input.device, input.shape, Length(groups))
+    key = f"select(~0u, {first} + {label.expression}, ({label.expression}) < {bound})"
+    keys = Companion("label", (*label.inputs, *extra), key)
+    shape = check_group_count((*axes.kept(input.shape), groups))
+    return input.beside(keys, index_along(axes), without=("label",)), Keys(shape)
+
+
+def _segments(input: Selection, given: Any, axis: int | tuple[int, ...] | None) -> InSegments:
+    if isinstance(axis, tuple):
+        raise ArgumentError(f"segments cuts one axis, so axis must be one number, not {axis}")
+    if not input.shape or (axis is None and input.form.is_image):
+        raise ArgumentError(
+            "segments cuts the first axis of a buffer or an array; for a texture, give axis too"
+        )
+    cut = Axes.of(input.shape, axis or 0).is_reduced.index(True)
+    length, offsets = input.shape[cut], given
+    if isinstance(given, int):
+        count, offsets = given, input.filled if input.filled and cut == 0 else Length(length)
+    elif isinstance(given, Array):
+        offsets = _offsets_on_gpu(input.device, given)
+        count = offsets.inputs[0].shape[0] - 1
+    elif given[0] < 0 or given[-1] > length:
+        raise ArgumentError(
+            f"the offsets in segments run from {given[0]} to {given[-1]}, outside the source's "
+            f"{length} rows"
+        )
+    else:
+        count, offsets = len(given) - 1, given.astype(np.int64)
+    if axis is None or len(input.shape) == 1:
+        return InSegments((count,), count, offsets)
+    shape = check_group_count((*input.shape[:cut], count, *input.shape[cut + 1 :]))
+    return InSegments(shape, count, offsets, cut)
+
+
+def _offsets_on_gpu(device: wgpu.GPUDevice, array: Array) -> Companion:
+    view = array._view()
+    check_numbers(view)
+    if len(view.shape) != 1 or not view.size:
+        raise ArgumentError(f"segments needs one axis of offsets, not the shape {view.shape}")
+    input = ArrayInput.of(view, device)
+    offsets = companion("segments", input)
+    if not (bound := input.filled()):
+        return offsets
+    # Past the count of a `Select`, the offset 0 makes each segment empty.
+    inputs = *offsets.inputs, *before(device, view.shape, *bound).inputs
+    return Companion("offset", inputs, f"select(0u, {offsets.expression}, {{1}} < {{2}})")

@@ -1,0 +1,50 @@
+"""An operator that starts again wherever a key changes, which makes one scan of many segments."""
+
+from __future__ import annotations
+
+import attrs
+
+from gpureduce.gpu._code import Code
+from gpureduce.ops._binop import BinOp
+from gpureduce.ops._definitions import Definition, Placed
+from gpureduce.ops._elements import DType
+from gpureduce.ops._instance import instantiate
+from gpureduce.ops._traits import Traits
+
+# The identity's key is all ones, and belongs to any segment. kernels/scan/quad.wesl sets the others.
+_MODULE = """import gpureduce::element::Value;
+struct Acc {{ key: u32, own: {part}::Acc }}
+fn identity() -> Acc {{ return Acc(~0u, {part}::identity()); }}
+fn lift(x: Value, index: u32) -> Acc {{ return Acc(~0u, {part}::lift(x, index)); }}
+fn combine(a: Acc, b: Acc) -> Acc {{
+    var earlier = a.own;
+    if a.key != b.key && b.key != ~0u {{ earlier = {part}::identity(); }}
+    return Acc(select(b.key, a.key, b.key == ~0u), {part}::combine(earlier, b.own));
+}}
+fn finish(a: Acc) -> {part}::Finished {{ return {part}::finish(a.own); }}
+"""
+_FOR_HOST = """fn finish_for_host(a: Acc) -> {part}::ForHost {{ return {part}::finish_for_host(a.own); }}
+"""
+_CAPPED = """fn capped(a: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {{
+    if a.key != limit.key || part.key != whole.key {{ return a; }}
+    return Acc(a.key, {part}::capped(a.own, part.own, whole.own, limit.own));
+}}
+"""
+
+
+@attrs.frozen
+class Segmented:
+    inner: Definition
+
+    @property
+    def traits(self) -> Traits:
+        return attrs.evolve(self.inner.traits, atomic=None)
+
+    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+        part = instantiate(self.inner, f"{package}_own", element, element_code)
+        text = _MODULE + _FOR_HOST * bool(part.host_result) + _CAPPED * part.has_cap
+        return Placed.of(package, text.format(part=f"{package}_own"), part.code)
+
+
+def segmented(op: BinOp) -> BinOp:
+    return BinOp._of(Segmented(op._definition), False, op._name)

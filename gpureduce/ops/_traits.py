@@ -1,0 +1,58 @@
+"""What an operator declares about itself, so that algorithms need not know operators by name."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Literal
+
+import attrs
+
+
+@attrs.frozen
+class Traits:
+    """The defaults are safe for any operator."""
+
+    # Whether it works with soft numbers. See kernels/element.wesl.
+    takes_soft: bool = False
+    # Whether it never looks at a float's bits, so that a GPU flushes its subnormals anyway.
+    only_arithmetic: bool = False
+    # Whether it is known to add or multiply floats, whose errors grow in a long chain.
+    rounds: bool = False
+    reads_index: bool = True
+    # Whether its result is one of the elements.
+    picks_element: bool = False
+    # How its accumulators can be combined with integer atomics. See kernels/reduce/atomic.wesl.
+    atomic: Literal["count", "sum", "mean", "extremes", "first best"] | None = None
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[Traits]) -> Traits:
+        takes_soft = all(part.takes_soft for part in parts)
+        return cls(
+            takes_soft,
+            all(part.only_arithmetic for part in parts),
+            takes_soft and any(part.rounds for part in parts),
+            any(part.reads_index for part in parts),
+            atomic="extremes" if all(part.atomic == "extremes" for part in parts) else None,
+        )
+
+
+_EXACT = Traits(takes_soft=True, reads_index=False)
+_ROUNDING = attrs.evolve(_EXACT, rounds=True)
+_ARITHMETIC = attrs.evolve(_ROUNDING, only_arithmetic=True)
+_EXTREMES = attrs.evolve(_EXACT, atomic="extremes")
+
+# By the name of the module in kernels/ops.
+BUILT_IN_TRAITS = {
+    "sum": attrs.evolve(_ARITHMETIC, atomic="sum"),
+    "mean": attrs.evolve(_ARITHMETIC, atomic="mean"),
+    "count": attrs.evolve(_EXACT, only_arithmetic=True, atomic="count"),
+    **dict.fromkeys(["absmax", "wrapping_sum"], _EXACT),
+    **dict.fromkeys(["min", "max"], attrs.evolve(_EXTREMES, picks_element=True)),
+    **dict.fromkeys(["minmax", "finite_range", "any", "all"], _EXTREMES),
+    **dict.fromkeys(
+        ["argmin", "argmax"], attrs.evolve(_EXACT, reads_index=True, atomic="first best")
+    ),
+    **dict.fromkeys(["variance", "deviation", "norm"], _ARITHMETIC),
+    **dict.fromkeys(["prod", "stats", "weighted_stats"], _ROUNDING),
+    **{f"weighted_{name}": _ROUNDING for name in ("sum", "mean", "variance", "deviation")},
+}

@@ -1,0 +1,64 @@
+"""Variants of the built-in operators that suit what is known of the elements."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+
+import attrs
+
+from gpureduce._errors import ArgumentError
+from gpureduce.ops._binop import BinOp
+from gpureduce.ops._definitions import BuiltIn, Definition
+from gpureduce.ops._fuse import Fused
+
+_WEIGHABLE = ("sum", "mean", "variance", "deviation", "stats")
+
+
+def _with_built_ins(op: BinOp, change: Callable[[BuiltIn], BuiltIn]) -> BinOp:
+    def changed(definition: Definition) -> Definition:
+        if isinstance(definition, Fused):
+            return Fused(tuple((field, changed(part)) for field, part in definition.parts))
+        return change(definition) if isinstance(definition, BuiltIn) else definition
+
+    return BinOp._of(changed(op._definition), op.commutative, op._name)
+
+
+@functools.lru_cache(maxsize=256)
+def weighted(op: BinOp, has_exact_products: bool = False) -> BinOp:
+    """Its sums, means and variances read each element's weight from kernels/weight.wesl."""
+    conditions = ("WEIGHTED", "EXACT_PRODUCTS")[: 1 + has_exact_products]
+
+    def weigh(built_in: BuiltIn) -> BuiltIn:
+        if built_in.module not in _WEIGHABLE:
+            return built_in
+        if built_in.ddof:
+            raise ArgumentError("ddof has no one meaning with weights; leave one of the two out")
+        return BuiltIn(f"weighted_{built_in.module}", conditions=conditions)
+
+    if (variant := _with_built_ins(op, weigh)) == op:
+        raise ArgumentError(
+            f"weights would weigh nothing in {op!r}; they apply to sum, mean, var and std, also "
+            "within stats and fuse. For another operator, multiply in the transform of a gr.zip"
+        )
+    return variant
+
+
+@functools.lru_cache(maxsize=256)
+def bounded(op: BinOp) -> BinOp:
+    """For floats whose sums and squares cannot leave float32's range, which saves the guards."""
+
+    def bound(built_in: BuiltIn) -> BuiltIn:
+        if built_in.module in ("mean", "variance", "deviation", "stats"):
+            return attrs.evolve(built_in, conditions=("BOUNDED",))
+        return built_in
+
+    return _with_built_ins(op, bound) if op._definition.traits.takes_soft else op
+
+
+def leaves(op: BinOp) -> list[BinOp]:
+    """The operators that it was fused from, in order, or else itself."""
+    if not isinstance(op._definition, Fused):
+        return [op]
+    parts = (BinOp._of(part, op.commutative, name) for name, part in op._definition.parts)
+    return [leaf for part in parts for leaf in leaves(part)]

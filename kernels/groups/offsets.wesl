@@ -1,0 +1,35 @@
+// Writes the offsets of segments as plain words. A thread has one.
+// With EVEN they cut the package `rows` into equal parts. Otherwise they are read, and clamped to it.
+
+import gpureduce::grid::workgroup_number;
+import gpureduce::inputs::spots::along_line;
+
+var<storage, read_write> plain_offsets: array<u32>;
+
+// a × b / divisor, whose product may pass 32 bits. `a` is less than the divisor, and that than 2³⁰.
+fn share_of(a: u32, b: u32, divisor: u32) -> u32 {
+    var quotient = 0u;
+    var remainder = 0u;
+    for (var bit = 32u; bit > 0u; bit--) {
+        remainder = 2u * remainder + a * ((b >> (bit - 1u)) & 1u);
+        quotient = 2u * quotient + remainder / divisor;
+        remainder %= divisor;
+    }
+    return quotient;
+}
+
+@compute @workgroup_size(constants::THREADS)
+fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
+    let nth = workgroup_number(id) * constants::THREADS + rank;
+    if nth >= length::value() {
+        return;
+    }
+    @if(EVEN) {
+        let segments = length::value() - 1u;
+        plain_offsets[nth] = nth * (rows::value() / segments) + share_of(rows::value() % segments, nth, segments);
+    }
+    @else {
+        offsets::enter(0u);
+        plain_offsets[nth] = min(offset::of_element(offsets::fetch(along_line(vec4(nth)), false)[0][0]), rows::value());
+    }
+}

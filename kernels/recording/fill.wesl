@@ -1,0 +1,16 @@
+// Sets a run of words to a length. Clearing is the case of the length 0.
+
+import gpureduce::grid::workgroup_number;
+
+struct FillJob { first: u32, words: u32 }
+
+var<uniform> fill_job: FillJob;
+var<storage, read_write> filled: array<u32>;
+
+@compute @workgroup_size(constants::THREADS)
+fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
+    let word = workgroup_number(id) * constants::THREADS + rank;
+    if word < fill_job.words {
+        filled[fill_job.first + word] = length::value();
+    }
+}

@@ -1,0 +1,89 @@
+// Keeps an accumulator in a cell of a table, for the operators that integer atomics can combine.
+//
+// With TALLY_MAXIMA each word of the accumulator is a least or a greatest key. Flipping the bits of its
+// identity makes either the greatest unsigned number. With TALLY_SUMS the operator is `sum`, or with
+// AVERAGES `mean`. Otherwise it is `count`.
+//
+// With FIRST_BEST it is `argmax` or `argmin`, which read the source twice: for the best score, and then
+// with FINDS_INDEX for the least index that has this score.
+
+import gpureduce::ops::mean::SHRINK;
+import gpureduce::soft::number::SINGLE;
+import gpureduce::soft::value::exactly;
+import gpureduce::tally::drain::take;
+import gpureduce::tally::job::WORDS;
+import gpureduce::tally::sums::{add_float, add_to_sum, add_wide, encode_sum, take_floats, take_sum};
+import gpureduce::tally::table;
+import gpureduce::tally::table::Place;
+
+fn add_total(place: Place, total: gpureduce::ops::sum::Acc) {
+    @if(INTEGER_SUMS) add_wide(place, gpureduce::tally::sums::FIRST_WORD, total);
+    @else add_to_sum(place, total);
+}
+
+fn score_word(a: op::Acc) -> u32 {
+    return bitcast<u32>(a.score ^ op::identity().score);
+}
+
+fn add_accumulator(channel: u32, a: op::Acc) {
+    @if(FINDS_INDEX) if score_word(a) != table::first_word(channel) {
+        return;
+    }
+    let place = table::place_of(channel, 0u);
+    @if(FINDS_INDEX) table::raise(place, 1u, ~a.index.x);
+    @elif(FIRST_BEST) table::raise(place, 0u, score_word(a));
+    @elif(TALLY_MAXIMA) {
+        var words = accumulator_words::split(a);
+        var flips = accumulator_words::split(op::identity());
+        table::raise(place, 0u, words[0] ^ flips[0]);
+        for (var word = 1u; word < WORDS; word++) {
+            table::raise(place, word, words[word] ^ flips[word]);
+        }
+    }
+    @elif(AVERAGES) {
+        _ = table::add(place, 0u, a.selected.x);
+        add_total(place, a.total);
+        @if(!VALUE_INTEGER && !BOUNDED) if a.large_total != 0.0 {
+            var large = exactly(a.large_total);
+            large.exponent += SHRINK;
+            add_float(place, large, gpureduce::element::is_finite(a.large_total));
+        }
+    }
+    @elif(TALLY_SUMS) add_total(place, a);
+    @else _ = table::add(place, 0u, a.x);
+}
+
+fn take_accumulator(channel: u32) -> op::Acc {
+    @if(FIRST_BEST) {
+        var a = op::identity();
+        let index = ~take(channel, 0u, 1u);
+        a.index = select(vec2(index, 0u), a.index, index == ~0u);
+        a.score ^= bitcast<gpureduce::order::Key>(take(channel, 0u, 0u));
+        return a;
+    }
+    @elif(TALLY_MAXIMA) {
+        var words = accumulator_words::split(op::identity());
+        for (var word = 0u; word < WORDS; word++) {
+            words[word] ^= take(channel, 0u, word);
+        }
+        return accumulator_words::assemble(words);
+    }
+    @elif(AVERAGES) {
+        var a = op::Acc();
+        a.selected.x = take(channel, 0u, 0u);
+        @if(INTEGER_SUMS) a.total = take_sum(channel, 0u, SINGLE);
+        @elif(BOUNDED) a.total = bitcast<f32>(take_sum(channel, 0u, SINGLE).x);
+        @else {
+            var sum = take_floats(channel, 0u);
+            let is_large = sum.number.exponent > 0;
+            sum.number.exponent -= select(0, SHRINK, is_large);
+            let bits = encode_sum(sum, SINGLE).x;
+            a.total = bitcast<f32>(select(bits, 0u, is_large));
+            a.large_total = bitcast<f32>(select(0u, bits, is_large));
+        }
+        return a;
+    }
+    @elif(INTEGER_SUMS) return take_sum(channel, 0u, SINGLE);
+    @elif(TALLY_SUMS) return bitcast<f32>(take_sum(channel, 0u, SINGLE).x);
+    @else return gpureduce::wide::from_u32(take(channel, 0u, 0u));
+}

@@ -1,0 +1,12 @@
+// Converts one part of each state that accumulate.wesl keeps, when weights are first given.
+// A thread has one channel of one state. The package `reweighed` converts an accumulator.
+
+import gpureduce::grid::workgroup_number;
+
+@compute @workgroup_size(constants::THREADS)
+fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
+    let slot = workgroup_number(id) * constants::THREADS + rank;
+    if slot < length::value() {
+        new_words::write(slot, reweighed::converted(old_words::read(slot)));
+    }
+}

@@ -1,0 +1,42 @@
+// A *span* is consecutive elements, as a scan sees them once it knows what comes before.
+//
+// Neighbouring spans round their sums apart, so the first output of one could lie below the last of the
+// one before. With CAPPED, each span knows where the next one starts, and stays below that.
+
+import gpureduce::fold::state::{State, combine_states};
+import gpureduce::scan::workgroup::{Scanned, THREADS};
+
+// The fold of all that comes before it, of its own elements, and of both. Only CAPPED needs the last two.
+struct Span { start: State, whole: State, end: State }
+
+// Each thread has a *run* of a tile. These are the folds of the earlier runs, and of each run's own elements.
+var<workgroup> before_run: array<State, THREADS + 1u>;
+var<workgroup> run_totals: array<State, THREADS>;
+
+// The output for a `part` of a span's elements, from its first.
+fn within(span: Span, part: State) -> State {
+    var state = combine_states(span.start, part);
+    @if(CAPPED) {
+        state[0] = op::capped(state[0], part[0], span.whole[0], span.end[0]);
+        @if(CHANNELS_2) state[1] = op::capped(state[1], part[1], span.whole[1], span.end[1]);
+        @if(CHANNELS_3) state[2] = op::capped(state[2], part[2], span.whole[2], span.end[2]);
+        @if(CHANNELS_4) state[3] = op::capped(state[3], part[3], span.whole[3], span.end[3]);
+    }
+    return state;
+}
+
+// A barrier must come between this and `span_of_run`.
+fn share_run(rank: u32, own: State, scanned: Scanned) {
+    before_run[rank] = scanned.before;
+    @if(CAPPED) {
+        run_totals[rank] = own;
+        if rank == 0u {
+            before_run[THREADS] = scanned.total;
+        }
+    }
+}
+
+fn span_of_run(tile: Span, run: u32) -> Span {
+    @if(CAPPED) return Span(within(tile, before_run[run]), run_totals[run], within(tile, before_run[run + 1u]));
+    @else return Span(within(tile, before_run[run]), State(), State());
+}

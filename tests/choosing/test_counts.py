@@ -1,0 +1,70 @@
+"""Nothing that reads a `Select` sees past its count, where earlier runs have left their values."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import gpureduce as gr
+from gpureduce import ops
+from gpureduce.ir import global_id
+
+
+@pytest.fixture
+def shrunk():
+    """A `Select` that held 0 to 9, and now holds 0, 1 and 2."""
+    limit = gr.Param(99)
+    select = gr.Select(gr.asarray(np.arange(10, dtype="i4")), where=lambda v: v < limit)
+    select.run()
+    limit.value = 3
+    select.run()
+    return select
+
+
+def test_its_output_on_the_host(shrunk):
+    assert_array_equal(shrunk.output.numpy(), [0, 1, 2])
+    assert_array_equal(shrunk.output[1::2].numpy(), [1])
+    assert shrunk.output[5:].numpy().size == 0
+    with pytest.raises(IndexError, match="past the count"):
+        shrunk.output[3].numpy()
+
+
+def test_the_works_that_read_it(shrunk):
+    assert_array_equal(gr.PrefixScan(shrunk).reduce_sync(), [0, 1, 3])
+    assert_array_equal(gr.reduce(shrunk, ops.sum, segments=3), [0, 1, 2])
+    assert_array_equal(gr.Accumulate(shrunk, ops.max).reduce_sync()[:3], [0, 1, 2])
+    assert gr.reduce(gr.PrefixScan(shrunk), ops.max) == 3
+    assert gr.reduce(shrunk.result, ops.sum) == 3
+
+
+def test_as_segments_it_leaves_empty_groups(shrunk):
+    counts = gr.reduce(gr.asarray(np.ones(10, "f4")), ops.count, segments=shrunk)
+    assert_array_equal(counts, [1, 1] + [0] * 7)
+
+
+def test_a_kernel_finds_zeros_past_the_count(shrunk):
+    def copy(out, given):
+        out[global_id.x] = given[global_id.x]
+
+    out = np.ones(10, "i4")
+    gr.kernel(copy)(out, shrunk)
+    assert_array_equal(out, [0, 1, 2] + [0] * 7)
+
+
+def test_a_large_result_comes_back_only_as_far_as_it_is_filled(rng):
+    values, least = rng.random(400_000, "f4"), gr.Param(0.0)
+    select, seen = gr.Select(gr.asarray(values), where=lambda v: v >= least), []
+    levels = 0.0, 0.999, 1.0, 0.5
+    with select.stream(max_in_flight=9) as stream:
+        stream.values.subscribe(seen.append)
+        for least.value in levels:
+            stream.tick()
+    for got, level in zip(seen, levels, strict=True):
+        assert_array_equal(got, values[values >= np.float32(level)])
+    assert_array_equal(select.output.numpy(), seen[-1])
+
+
+def test_its_offsets_serve_as_segments(rng):
+    values, cells = rng.integers(0, 99, 500, "i4"), rng.integers(0, 7, 500)
+    grid = gr.Select(gr.asarray(values), by=cells, where=lambda v: v > 50)
+    got = gr.reduce(grid, ops.sum, segments=grid.offsets)
+    assert_array_equal(got, np.bincount(cells, values * (values > 50)))
