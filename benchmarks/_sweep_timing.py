@@ -64,7 +64,7 @@ class Rotation:
         bound = [
             [
                 bind(reducer.device, pipeline, {**resources, "source.texels": view}, grid)
-                for (pipeline, resources, grid), _ in reducer._engine._bound
+                for (pipeline, resources, grid), _ in reducer._engine._dispatches
             ]
             for view in self._views
         ]

@@ -3,24 +3,24 @@
 from gpureduce import ops
 from gpureduce._errors import ReduceError
 from gpureduce._reduce import reduce
+from gpureduce.api._accumulate import Accumulate
+from gpureduce.api._asarray import asarray
+from gpureduce.api._histogram import Histogram
+from gpureduce.api._kernel import kernel
+from gpureduce.api._pyramid import Pyramid
+from gpureduce.api._quantiles import Quantiles
+from gpureduce.api._reduce_buffer import ReduceBuffer
+from gpureduce.api._reduce_texture import ReduceTexture, ReduceTextureToBuffer
+from gpureduce.api._scan import PrefixScan
+from gpureduce.api._select import Select
+from gpureduce.api._sort import Sort, Unique
+from gpureduce.api._top_k import TopK
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.inputs._sources import position, zip
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
 from gpureduce.plan._plan import Plan
-from gpureduce.reducers._accumulate import Accumulate
-from gpureduce.reducers._asarray import asarray
-from gpureduce.reducers._histogram import Histogram
-from gpureduce.reducers._kernel import kernel
-from gpureduce.reducers._pyramid import Pyramid
-from gpureduce.reducers._quantiles import Quantiles
-from gpureduce.reducers._reduce_buffer import ReduceBuffer
-from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
-from gpureduce.reducers._scan import PrefixScan
-from gpureduce.reducers._select import Select
-from gpureduce.reducers._sort import Sort, Unique
-from gpureduce.reducers._top_k import TopK
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._sequence import Sequence
 from gpureduce.tuning._tune import tune

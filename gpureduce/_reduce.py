@@ -8,16 +8,16 @@ from typing import Any
 import attrs
 
 from gpureduce._errors import ArgumentTypeError
+from gpureduce.api._idle import reduce_once
+from gpureduce.api._reduce_buffer import ReduceBuffer
+from gpureduce.api._reduce_host import ReduceHost
+from gpureduce.api._reduce_texture import ReduceTexture, ReduceTextureToBuffer
 from gpureduce.inputs._described import call_source
 from gpureduce.inputs._host import host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._sources import Zipped, members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
-from gpureduce.reducers._idle import reduce_once
-from gpureduce.reducers._reduce_buffer import ReduceBuffer
-from gpureduce.reducers._reduce_host import ReduceHost
-from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
 
 _REDUCERS: dict[str, tuple[Any, str]] = {
     "textures": (ReduceTexture, "a texture"),

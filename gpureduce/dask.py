@@ -9,15 +9,15 @@ from gpureduce._axes import Axes, axis_numbers
 from gpureduce._checks import boolean, integer, one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._extras import require_extra
-from gpureduce.algorithms.binning._histogram import check_no_range
-from gpureduce.algorithms.binning._ranks import METHODS
+from gpureduce.algorithms.histogram._histogram import check_no_range
+from gpureduce.algorithms.quantiles._ranks import METHODS
+from gpureduce.api._histogram import check_bins, check_range
+from gpureduce.api._properties import check_operator
+from gpureduce.api._quantiles import check_fractions
 from gpureduce.groups._lowering import check_labelled
-from gpureduce.inputs._companions import MOST_GROUPS
+from gpureduce.inputs._side_inputs import MOST_GROUPS
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._variants import weighted
-from gpureduce.reducers._histogram import check_bins, check_range
-from gpureduce.reducers._properties import check_operator
-from gpureduce.reducers._quantiles import check_fractions
 
 require_extra("dask", "gpureduce.dask", "dask")
 

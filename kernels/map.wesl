@@ -59,11 +59,11 @@ fn write_element(quad: Quad, k: u32, group: u32, line: u32) {
 }
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = map_job.first_tile + workgroup;
     let line = select(0u, tile.y, map_job.lines > 1u);
     walk::enter(tile);
-    let quad = walk::read_quad(tile, rank, false);
+    let quad = walk::read_quad(tile, thread_index, false);
     let groups = keys_of(quad, map_job.groups);
     write_element(quad, 0u, groups.x, line);
     write_element(quad, 1u, groups.y, line);

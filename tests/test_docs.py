@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 
 import gpureduce as gr
-from gpureduce.reducers._reduce_host import ReduceHost
-from gpureduce.reducers._reducer import Reducer
+from gpureduce.api._reduce_host import ReduceHost
+from gpureduce.api._reducer import Reducer
 from tests.support import make_texture, need_features
 
 ROOT = Path(__file__).parent.parent

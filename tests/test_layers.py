@@ -22,7 +22,7 @@ LAYERS = [
     {"inputs", "outputs"},
     {"groups"},
     {"algorithms"},
-    {"reducers"},
+    {"api"},
     {"_reduce"},
     {"plan", "tuning", "tensors", "_dask", "_pygfx"},
     {"__init__"},

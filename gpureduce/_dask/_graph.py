@@ -14,7 +14,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, List, Task, TaskRef
 
 from gpureduce._dask._source import Place, Source
-from gpureduce.reducers._reduce_host import MERGE_WIDTH
+from gpureduce.api._reduce_host import MERGE_WIDTH
 
 
 class Graph:

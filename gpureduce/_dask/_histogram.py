@@ -12,9 +12,9 @@ from gpureduce._boxes import Box
 from gpureduce._dask._graph import Graph
 from gpureduce._dask._reduce import Groups, add_reduction
 from gpureduce._dask._source import Reader, Source
-from gpureduce.algorithms.binning._histogram import FINITE_RANGE
-from gpureduce.reducers._asarray import asarray
-from gpureduce.reducers._histogram import Histogram
+from gpureduce.algorithms.histogram._histogram import FINITE_RANGE
+from gpureduce.api._asarray import asarray
+from gpureduce.api._histogram import Histogram
 
 
 def add_histogram(

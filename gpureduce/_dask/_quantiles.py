@@ -1,7 +1,7 @@
 """Exact quantiles, by a radix selection over all chunks.
 
-A *goal* is an element that is wanted by its rank. In each pass the chunks count the next digit of
-the keys that start as some goal's does. The sum of those counts gives each goal one more digit.
+A *target* is an element that is wanted by its rank. In each pass the chunks count the next digit of
+the keys that start as some target's does. The sum of those counts gives each target one more digit.
 """
 
 from __future__ import annotations
@@ -17,26 +17,28 @@ from gpureduce._dask._graph import Graph
 from gpureduce._dask._source import Reader, Source
 from gpureduce._errors import ArgumentError
 from gpureduce._reactive import reactive
-from gpureduce.algorithms.binning._digits import KEY_BITS, Keys, count_digits, elements_of
-from gpureduce.algorithms.binning._ranks import Fractions, Method
+from gpureduce.algorithms.quantiles._digits import KEY_BITS, Keys, count_digits, elements_of
+from gpureduce.algorithms.quantiles._ranks import Fractions, Method
+from gpureduce.api._reducer import Reducer
 from gpureduce.groups._kinds import Groups
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._element_function import element_function
 from gpureduce.ops._elements import DType, widened
 from gpureduce.ops._expressions import PythonExpression
-from gpureduce.reducers._reducer import Reducer
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
 
-Array = np.ndarray[Any, Any]
+NumPyArray = np.ndarray[Any, Any]
 
 # Each pass computes the array again, so digits are as long as a table of 4 MiB allows.
-_LONG_DIGIT, _SHORT_DIGIT, _MOST_GOALS_FOR_LONG = 16, 8, 16
+_LONG_DIGIT, _SHORT_DIGIT, _MOST_TARGETS_FOR_LONG = 16, 8, 16
 
 
 def add_quantiles(graph: Graph, source: Source, q: Fractions, method: Method) -> TaskRef:
-    goals = len(q.distinct) * (1 + method.blends)
-    passes = _most_bits(source) // (_LONG_DIGIT if goals <= _MOST_GOALS_FOR_LONG else _SHORT_DIGIT)
+    targets = len(q.distinct) * (1 + method.blends)
+    passes = _most_bits(source) // (
+        _LONG_DIGIT if targets <= _MOST_TARGETS_FOR_LONG else _SHORT_DIGIT
+    )
     job = graph.shared(_Job(source.reader, q, method, passes))
     known = None
     for _ in range(passes):
@@ -78,22 +80,22 @@ class _Counts(NamedTuple):
 
     dtype: DType
     shape: Shape
-    cells: Array
-    counts: Array
+    cells: NumPyArray
+    counts: NumPyArray
 
 
 class _Known(NamedTuple):
-    """Its arrays have a row for each channel, and the first three a column for each goal."""
+    """Its arrays have a row for each channel, and the first three a column for each target."""
 
-    # For each goal: the first `bits` of its key, its rank among the keys that start so, and how
+    # For each target: the first `bits` of its key, its rank among the keys that start so, and how
     # many those are.
     prefixes: Keys
-    ranks: Array
-    peers: Array
+    ranks: NumPyArray
+    peers: NumPyArray
     # For each distinct q, the weight of the upper neighbour.
-    weights: Array
+    weights: NumPyArray
     # False if nothing was selected, or a NaN was.
-    is_valid: Array
+    is_valid: NumPyArray
     bits: int
     dtype: DType
     channel_shape: Shape
@@ -105,14 +107,14 @@ class _Digits(Reducer):
     known: _Known | None = attrs.field(kw_only=True)
 
     def _compute(
-        self, recording: Recording, input: Selection, groups: Groups, captures: Captures
+        self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
     ) -> Result:
-        dtype, known = widened(input.form.element), self.known
+        dtype, known = widened(input.signature.element), self.known
         prefixes = np.sort(known.prefixes) if known else np.zeros(1, np.uint64)
         prefix_bits = known.bits if known else 0
         result = count_digits(recording, input, prefixes, prefix_bits, self.job.digit_bits(dtype))
 
-        def sparse(table: Array) -> _Counts:
+        def sparse(table: NumPyArray) -> _Counts:
             cells = np.flatnonzero(table)
             return _Counts(dtype, table.shape, cells, table.flat[cells].astype(np.int64))
 
@@ -150,20 +152,20 @@ def _choose(job: _Job, known: _Known | None, total: _Counts) -> _Known:
         own = known.prefixes[channel]
         places = np.searchsorted(own[:1] if is_first else np.sort(own), own, "right") - 1
         counts = rows[channel, places]
-        ends, goals = counts.cumsum(axis=1), np.arange(len(own))
+        ends, targets = counts.cumsum(axis=1), np.arange(len(own))
         if (ends[:, -1] != peers[channel]).any():
             raise ArgumentError(
                 "the array gave other values when it was computed again, and quantiles read it "
                 "several times; persist() it, or seed its random numbers"
             )
         digits = (ends <= ranks[channel, :, None]).sum(axis=1)
-        peers[channel] = counts[goals, digits]
-        ranks[channel] -= ends[goals, digits] - peers[channel]
+        peers[channel] = counts[targets, digits]
+        ranks[channel] -= ends[targets, digits] - peers[channel]
         prefixes[channel] |= digits.astype(np.uint64) << KEY_BITS - bits
     return known._replace(prefixes=prefixes, ranks=ranks, peers=peers, bits=bits)
 
 
-def _ranks(method: Method, q: Fractions, counts: Array) -> tuple[Array, Array]:
+def _ranks(method: Method, q: Fractions, counts: NumPyArray) -> tuple[NumPyArray, NumPyArray]:
     """As `ranks_of` in kernels/quantiles/ranks.wesl. The lower neighbours come first."""
     fractions, added = method.table(q).T
     first = int(method.alpha is not None)
@@ -189,7 +191,7 @@ def _finish(job: _Job, known: _Known) -> Any:
     return values.T[list(job.q.places)].reshape((*job.q.shape, *known.channel_shape))[()]
 
 
-def _blend(low: Array, high: Array, weights: Array) -> Array:
+def _blend(low: NumPyArray, high: NumPyArray, weights: NumPyArray) -> NumPyArray:
     """NumPy's formula, which starts from the nearer element. An infinity needs weight to count."""
     dtype = low.dtype if low.dtype.kind == "f" else np.dtype(np.float64)
     with np.errstate(all="ignore"):

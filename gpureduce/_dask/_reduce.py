@@ -14,9 +14,9 @@ from gpureduce._boxes import Box, box_start
 from gpureduce._dask._graph import Graph
 from gpureduce._dask._source import Reader, Source
 from gpureduce.algorithms._lines import Indexing
-from gpureduce.inputs._companions import count_groups
+from gpureduce.api._reduce_host import Bytes, ReduceHost
+from gpureduce.inputs._side_inputs import count_groups
 from gpureduce.ops._binop import BinOp
-from gpureduce.reducers._reduce_host import Bytes, ReduceHost
 
 # The number of groups, the task that finds it, or None if there are no labels.
 Groups = int | TaskRef | None

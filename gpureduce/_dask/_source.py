@@ -14,7 +14,7 @@ import numpy as np
 from gpureduce._axes import Axes
 from gpureduce._boxes import Box, box_shape, run_shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.inputs._companions import check_dtype
+from gpureduce.api._properties import check_skip
 from gpureduce.inputs._foreign import dask_array_in
 from gpureduce.inputs._host import (
     HostArray,
@@ -23,9 +23,9 @@ from gpureduce.inputs._host import (
     is_host_array,
     native_dtype,
 )
+from gpureduce.inputs._side_inputs import check_dtype
 from gpureduce.ops._elements import DType
 from gpureduce.ops._expressions import expression_of
-from gpureduce.reducers._properties import check_skip
 
 
 class Place(NamedTuple):
@@ -39,7 +39,7 @@ class Place(NamedTuple):
 class Reader:
     """What a worker needs to turn chunks into a reducer's arguments."""
 
-    # The type of the source, then of each companion, by the name of its property.
+    # The type of the source, then of each side input, by the name of its property.
     dtypes: dict[str, DType]
     choices: dict[str, Any]
 
@@ -57,13 +57,13 @@ class Reader:
 
 @attrs.frozen(eq=False)
 class Source:
-    # The source, then each companion, by the name of its property.
+    # The source, then each side input, by the name of its property.
     arrays: dict[str, Any]
     choices: dict[str, Any]
 
     @classmethod
     def of(
-        cls, given: Any, instead: str, skip: Any, where: Any, transform: Any, **companions: Any
+        cls, given: Any, instead: str, skip: Any, where: Any, transform: Any, **side_inputs: Any
     ) -> Source:
         """`instead` names what to call for an array that is not Dask's, for the error message."""
         if dask_array_in(given) is None:
@@ -73,10 +73,10 @@ class Source:
             )
         source = host_array(given)
         if is_host_array(where) and not np.isscalar(where):
-            companions["where"], where = where, None
+            side_inputs["where"], where = where, None
         arrays = {
-            name: _companion(name, each, source)
-            for name, each in companions.items()
+            name: _side_input(name, each, source)
+            for name, each in side_inputs.items()
             if each is not None
         }
         # Python functions are captured here, since a worker cannot read their source.
@@ -121,7 +121,7 @@ class Source:
         ]
 
 
-def _companion(name: str, given: Any, source: HostArray) -> Any:
+def _side_input(name: str, given: Any, source: HostArray) -> Any:
     if not is_host_array(given):
         raise ArgumentTypeError(
             f"{name} must be a Dask array or a host array, not {type(given).__name__}"

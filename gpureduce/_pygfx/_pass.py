@@ -13,12 +13,12 @@ from pygfx.renderers.wgpu import CopyPass
 
 from gpureduce._checks import boolean, one_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
+from gpureduce.api._reduce_texture import ReduceTexture
 from gpureduce.gpu._loops import running_loop
 from gpureduce.ops._binop import BinOp
-from gpureduce.reducers._reduce_texture import ReduceTexture
 from gpureduce.runtime._node import check_recorder
-from gpureduce.runtime._run import Run
 from gpureduce.runtime._stream import Reading
+from gpureduce.runtime._submission import Submission
 from gpureduce.runtime._work import Work
 
 
@@ -120,7 +120,7 @@ class ReducePass(CopyPass):  # type: ignore[misc]
                 self._record(run, command_encoder)
         super().render(command_encoder, color_tex, depth_tex, target_tex)
 
-    def _record(self, run: Run, encoder: wgpu.GPUCommandEncoder) -> None:
+    def _record(self, run: Submission, encoder: wgpu.GPUCommandEncoder) -> None:
         check_recorder(encoder, wgpu.GPUCommandEncoder, run.device)
         run.guard.check()
         run.record_pass(encoder)

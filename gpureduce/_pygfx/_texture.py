@@ -10,8 +10,8 @@ from pygfx.renderers.wgpu import get_shared
 from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._pygfx._upload import BorrowedTexture
+from gpureduce.api._reducer import Reducer
 from gpureduce.gpu._guards import check_usage
-from gpureduce.reducers._reducer import Reducer
 
 
 def texture(work: Reducer, *, colorspace: str = "srgb") -> gfx.Texture:

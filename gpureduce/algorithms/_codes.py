@@ -7,15 +7,15 @@ from typing import Any
 
 import attrs
 
-from gpureduce.gpu._code import Code, constants, flags
-from gpureduce.inputs._input import Form
+from gpureduce.gpu._code import ShaderParts, constants, flags
+from gpureduce.inputs._input import Signature
 from gpureduce.ops._elements import widened
 
 
 @attrs.frozen
 class Coding:
     bits: int
-    code: Code = attrs.Factory(Code)
+    code: ShaderParts = attrs.Factory(ShaderParts)
     # Whether an element must be kept, since its code does not give its bits.
     needs_witness: bool = False
 
@@ -25,19 +25,19 @@ class Coding:
         return {"sort_order": {"greatest": greatest, "flips": greatest if descending else 0}}
 
 
-def _short(bits: int, signed: bool, floats: Code | None = None) -> Coding:
+def _short(bits: int, signed: bool, floats: ShaderParts | None = None) -> Coding:
     code = flags("CODE_SHORT") | constants(CODE_BIAS=signed << (bits - 1))
-    return Coding(bits, code | (floats or Code()), needs_witness=floats is not None)
+    return Coding(bits, code | (floats or ShaderParts()), needs_witness=floats is not None)
 
 
 @functools.lru_cache(maxsize=256)
-def coding_of(form: Form) -> Coding:
-    dtype = form.element
-    if form.steps:
-        steps, signed = form.steps
+def coding_of(signature: Signature) -> Coding:
+    dtype = signature.element
+    if signature.steps:
+        steps, signed = signature.steps
         floats = flags("CODE_STEPS") | constants(CODE_STEP_COUNT=steps)
         return _short(steps.bit_length() + signed, signed, floats)
-    if dtype.itemsize > 2 or not form.is_stored:
+    if dtype.itemsize > 2 or not signature.is_stored:
         return Coding(8 * widened(dtype).itemsize)
     if dtype.name == "float16":
         return _short(16, False, flags("CODE_HALF"))

@@ -10,7 +10,7 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._device import cached_on_device, most_threads
 from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of, word_count
 from gpureduce.inputs._input import channel_code
@@ -19,7 +19,7 @@ from gpureduce.ops._elements import DType
 from gpureduce.ops._instance import Instance
 from gpureduce.ops._traits import Traits
 from gpureduce.outputs._slots import Column, Slots
-from gpureduce.policy._table import Shape, Size
+from gpureduce.policy._table import LaunchShape, Size
 from gpureduce.runtime._proxies import Persistent, Scratch
 from gpureduce.runtime._recording import Recording, Result, check_bindable
 from gpureduce.runtime._results import Layout, layout_of
@@ -93,24 +93,24 @@ class Fold:
         """Room for states that a later dispatch reads."""
         return recording.scratch(count * self.stored_bytes, "the partial results", remedy)
 
-    def words(self, package: str, **functions: tuple[tuple[str, str], ...]) -> Code:
+    def words(self, package: str, **functions: tuple[tuple[str, str], ...]) -> ShaderParts:
         """A package that moves states as words. See `packed_words`."""
         state = Array(self.instance.accumulator, self.channels)
         return packed_words(package, state, "gpureduce::fold::state::State", **functions)
 
     @functools.cached_property
-    def code(self) -> Code:
+    def code(self) -> ShaderParts:
         """The operator, and the packages that move its states and results."""
         state_words = self.words(
             "state_words",
             readers=(
                 ("read_partial", "walk::read_word"),
                 ("read_kept", "gpureduce::outputs::slots::read_kept_word"),
-                ("receive", "gpureduce::fold::mailbox::receive_word"),
+                ("receive", "gpureduce::fold::tile_states::receive_word"),
             ),
             writers=(
                 ("write_partial", "gpureduce::outputs::slots::write_partial_word"),
-                ("send", "gpureduce::fold::mailbox::send_word"),
+                ("send", "gpureduce::fold::tile_states::send_word"),
             ),
             mappers=(("shuffle_down", "gpureduce::fold::subgroup::shuffle_word"),),
         )
@@ -125,15 +125,18 @@ class Fold:
             results |= flags("HOST_RESULTS")
         return self.instance.code | manner | state_words | results
 
-    def suited(self, shape: Shape) -> Shape:
+    def suited(self, shape: LaunchShape) -> LaunchShape:
         """A bulky operator gets few copies of its code, since each is slow to compile."""
         return attrs.evolve(shape, batch=1, unmasked=None) if self.instance.is_bulky else shape
 
-    def mailbox(self, device: wgpu.GPUDevice, slots: int, key: object = None) -> Persistent:
-        """The buffer of fold/mailbox.wesl. Its tags outlive a run, so each layout has its own."""
+    def tile_states(self, device: wgpu.GPUDevice, slots: int, key: object = None) -> Persistent:
+        """The buffer of fold/tile_states.wesl.
+
+        Its tags outlive a run, so each layout has its own.
+        """
         rows, what = self.state_words + ceil_div(self.state_words, 31) + 1, "the partial results"
         size = check_bindable(device, 4 * rows * slots, what, FEWER_TILES)
-        return Persistent(what, size, ("mailbox", rows, key))
+        return Persistent(what, size, ("tile_states", rows, key))
 
 
 @cached_on_device

@@ -15,7 +15,7 @@ import wgpu
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.algorithms._staging import Staged, stage
 from gpureduce.gpu._captured import stored_param
-from gpureduce.gpu._code import Code
+from gpureduce.gpu._code import ShaderParts
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
 from gpureduce.gpu._guards import check_device, check_usage
@@ -25,7 +25,7 @@ from gpureduce.ir._back_ends._interpret import flatten_argument
 from gpureduce.ir._back_ends._wgsl import Shader, to_shader
 from gpureduce.ir._front_end._from_python import argument_for, buffer_of
 from gpureduce.ir._front_end._translate import Argument, defaults_for, translate
-from gpureduce.ir._front_end._values import Captured, GroupShape, Kind, Shape, type_of
+from gpureduce.ir._front_end._values import Captured, GroupShape, Kind, ValueShape, type_of
 from gpureduce.ir._grid import Size, as_triple, workgroup_size_for
 from gpureduce.ir._param import default_type
 from gpureduce.runtime._array import Array
@@ -133,7 +133,7 @@ def _shader(
         # As in kernels/params.wesl.
         text = re.sub(r"uniforms\.param(\d+)", r"captured::word(\1u, \g<0>)", text)
         params = shader.params
-    return shader, Kernel(SourceText(text, f"<kernel {name}>"), Code(), params)
+    return shader, Kernel(SourceText(text, f"<kernel {name}>"), ShaderParts(), params)
 
 
 def _type_for(name: str, value: Any, annotation: Any, python_float: Kind) -> Argument:
@@ -149,7 +149,7 @@ def _type_for(name: str, value: Any, annotation: Any, python_float: Kind) -> Arg
     return _shape_for(name, value, python_float)
 
 
-def _shape_for(name: str, value: Any, python_float: Kind) -> Shape:
+def _shape_for(name: str, value: Any, python_float: Kind) -> ValueShape:
     if isinstance(value, tuple) and value:
         items = tuple(_shape_for(name, item, python_float) for item in value)
         return GroupShape(items, getattr(value, "_fields", None))

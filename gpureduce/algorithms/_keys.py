@@ -14,9 +14,9 @@ from gpureduce.algorithms._offsets import write_offsets
 from gpureduce.algorithms.scan._scan import running_total
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments
 from gpureduce.groups._lowering import check_group_count, index_along, line_number
-from gpureduce.inputs._companions import Companion
 from gpureduce.inputs._computed import Position
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._selection import SelectedInput
+from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.runtime._proxies import Constant
 from gpureduce.runtime._recording import Recording, check_bindable
 
@@ -24,8 +24,8 @@ FEWER_GROUPS = "ask for fewer groups or segments"
 
 
 def with_keys(
-    recording: Recording, input: Selection, groups: Groups, *, has_index: bool = False
-) -> Selection:
+    recording: Recording, input: SelectedInput, groups: Groups, *, has_index: bool = False
+) -> SelectedInput:
     """The input, labelled with the flat number of each element's group.
 
     With `has_index`, its indices count as they do for these groups.
@@ -36,11 +36,11 @@ def with_keys(
         if groups.is_whole:
             return input
         axes = groups.axes
-        label = Companion("label", (line_number(axes),), "{0}")
+        label = SideInput("label", (line_number(axes),), "{0}")
     elif isinstance(groups, InBoxes):
         steps = enumerate(zip(groups.size, row_major_steps(groups.grid), strict=True))
         terms = tuple(Position.along(shape, k).divided(size, step) for k, (size, step) in steps)
-        label = Companion("label", terms, " + ".join(f"{{{k}}}" for k in range(len(terms))))
+        label = SideInput("label", terms, " + ".join(f"{{{k}}}" for k in range(len(terms))))
     elif isinstance(groups, InSegments):
         label = _segment_numbers(recording, input, groups)
         axes = None if groups.axis is None else Axes.of(shape, groups.axis)
@@ -49,7 +49,7 @@ def with_keys(
     return input.beside(label, *([index_along(axes)] if axes and has_index else []))
 
 
-def _segment_numbers(recording: Recording, input: Selection, groups: InSegments) -> Companion:
+def _segment_numbers(recording: Recording, input: SelectedInput, groups: InSegments) -> SideInput:
     shape, axis = input.shape, groups.axis or 0
     if shape[axis] >= INDEX_RANGE:
         raise ArgumentError("here segments can cut an axis of fewer than 2³² elements")
@@ -59,14 +59,14 @@ def _segment_numbers(recording: Recording, input: Selection, groups: InSegments)
     else:
         view = write_offsets(recording, groups, shape[axis])
         # An element has one key, so offsets that fall are raised to the greatest before them.
-        may_fall = isinstance(groups.offsets, Companion)
+        may_fall = isinstance(groups.offsets, SideInput)
         offsets = (
             running_total(recording, view, ops.max, exclusive=False) if may_fall else view
         ).buffer
     inner = 1 if groups.axis is None else math.prod(shape[axis + 1 :])
     segment = Position.along(shape, axis).searched(offsets, groups.segments, inner)
     if groups.axis is None:
-        return Companion("label", (segment,), "{0}")
+        return SideInput("label", (segment,), "{0}")
     steps = [step * (k != axis) for k, step in enumerate(row_major_steps(groups.shape))]
     others = Position.of(shape, tuple(steps))
-    return Companion("label", (segment, others), "select({0} + {1}, ~0u, {0} == ~0u)")
+    return SideInput("label", (segment, others), "select({0} + {1}, ~0u, {0} == ~0u)")

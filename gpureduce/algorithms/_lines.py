@@ -1,4 +1,4 @@
-"""Cuts an input that has a result for each line into runs of results, and those into windows.
+"""Cuts an input that has a result for each line into runs of results, and those into chunks.
 
 An array's lines run along its reduced axes. An image's are boxes, which may span whole axes.
 """
@@ -24,14 +24,14 @@ from gpureduce._boxes import (
 )
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._tiling import check_in_rows
-from gpureduce.gpu._code import Code, flags, mounted
+from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.groups._kinds import Along, InBoxes
-from gpureduce.inputs._input import Input, Window
+from gpureduce.inputs._input import Chunk, Input
 
 # GPUs store textures in small rectangles, most of which a workgroup on one row would waste.
 _ROWS_TOGETHER = 2
 _ARRAY_WALKS = {
-    nested: mounted("walk", "walks/lines.wesl", Code()) | flags("LINES", NESTED=nested)
+    nested: mounted("walk", "walks/lines.wesl", ShaderParts()) | flags("LINES", NESTED=nested)
     for nested in (False, True)
 }
 _IMAGE_WALKS = {
@@ -49,9 +49,9 @@ class Indexing(NamedTuple):
 
 
 class Walk(NamedTuple):
-    """A window, as the kernels that share lines out among threads read it."""
+    """A chunk, as the kernels that share lines out among threads read it."""
 
-    code: Code
+    code: ShaderParts
     resources: dict[str, Any]
     lines: int
     # How many places each line has.
@@ -71,25 +71,25 @@ class Lines:
     def __init__(
         self, input: Input, axes: Axes, indexing: Indexing | None = None, most: int | None = None
     ) -> None:
-        """With `most`, a window lies within so many consecutive elements, even of a host array."""
+        """With `most`, a chunk lies within so many consecutive elements, even of a host array."""
         self.input, self.axes = input, axes
         self.indexing = indexing or Indexing(0, axes.index_steps)
         self._most = most or input.most
         self._is_packed = input.is_packed and most is None
         largest = run_shape(axes.ordered(axes.shape), self._most)
-        self._window = [largest[axes.order.index(k)] for k in range(len(largest))]
+        self._chunk = [largest[axes.order.index(k)] for k in range(len(largest))]
 
     @staticmethod
     def of(input: Input, grouping: Along | InBoxes) -> Lines:
         if isinstance(grouping, InBoxes):
             return Boxes(input, grouping)
         axes = grouping.axes.with_kept_axis(input.planes)
-        return (ImageLines if input.form.is_image else Lines)(input, axes)
+        return (ImageLines if input.signature.is_image else Lines)(input, axes)
 
     @property
     def most_results(self) -> int:
-        """How many consecutive results one window can serve."""
-        return math.prod(self.axes.kept(self._window))
+        """How many consecutive results one chunk can serve."""
+        return math.prod(self.axes.kept(self._chunk))
 
     def _parts(self) -> list[Box]:
         return list(self.input.parts())
@@ -109,10 +109,10 @@ class Lines:
             for run in runs_within(span, max(min(most, consecutive, self.most_results), 1)):
                 yield box_start(run, row_major_steps(kept)), run
 
-    def windows(self, results: Box) -> Iterator[Window]:
+    def chunks(self, results: Box) -> Iterator[Chunk]:
         """All that goes into a run of results, in order. There is at least one."""
         axes, (first, steps) = self.axes, self.indexing
-        places = math.prod(axes.reduced(self._window))
+        places = math.prod(axes.reduced(self._chunk))
         if self._is_packed:
             places = max(self._most // math.prod(box_shape(results)), places)
         for part in self._parts():
@@ -120,15 +120,15 @@ class Lines:
             if all(own.start <= run.start < own.stop for own, run in pairs):
                 for run in runs_within(axes.reduced(part), places):
                     for piece in without_carries(run, axes.reduced(steps), first):
-                        yield Window(axes.joined(results, piece), axes)
+                        yield Chunk(axes.joined(results, piece), axes)
 
-    def walk(self, window: Window, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
-        placed, shape = self.input.place(window), box_shape(window.box)
+    def walk(self, chunk: Chunk, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
+        placed, shape = self.input.place(chunk), box_shape(chunk.box)
         first, steps = self.indexing
         length = math.prod(self.axes.reduced(shape))
-        is_aligned = 0 in placed.phases and length % 4 == 0 and self.input.form.job == "buffer"
-        indices = window.strided([step % INDEX_RANGE for step in steps])
-        high, low = divmod(first + box_start(window.box, steps), INDEX_RANGE)
+        is_aligned = 0 in placed.phases and length % 4 == 0 and self.input.signature.job == "buffer"
+        indices = chunk.strided([step % INDEX_RANGE for step in steps])
+        high, low = divmod(first + box_start(chunk.box, steps), INDEX_RANGE)
         resources = {
             "walk.lines": {"aligned_quads": is_aligned, "index_high": high},
             "walk.strides": indices.uniform(low),
@@ -152,10 +152,10 @@ class ImageLines(Lines):
         sizes = tuple(length if gone else 1 for length, gone in pairs)
         return box, sizes, tuple(1 if gone else length for length, gone in pairs)
 
-    def walk(self, window: Window, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
+    def walk(self, chunk: Chunk, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
         if in_order and all(self.axes.is_reduced[-3:-1]):
             check_in_rows(self.input)
-        texels, *others = self._boxes(window.box)
+        texels, *others = self._boxes(chunk.box)
         steps = self.indexing.steps
         size, box, counts = (_xyz(each) for each in (box_shape(texels), *others))
         largest = [max(b, s - (n - 1) * b) for s, b, n in zip(size, box, counts, strict=True)]
@@ -176,8 +176,8 @@ class ImageLines(Lines):
             "quad_z": [k // (quad[0] * quad[1]) for k in range(4)],
             "index_steps": [step % INDEX_RANGE for step in _xyz(steps, 0)],
         }
-        resources = {"boxes": boxes, **self.input.place(Window(texels)).named("source")}
-        gathers = is_square and self.input.form.gathers[only_arithmetic]
+        resources = {"boxes": boxes, **self.input.place(Chunk(texels)).named("source")}
+        gathers = is_square and self.input.signature.gathers[only_arithmetic]
         lines, length = math.prod(counts), 4 * math.prod(quads)
         if box[0] == 1:
             side_by_side = counts[0]
@@ -202,7 +202,7 @@ class Boxes(ImageLines):
         if input.most >= math.prod(input.extents):
             most = math.prod(grid)
         elif all(grid):
-            # The boxes of one window lie within so many rows of the grid.
+            # The boxes of one chunk lie within so many rows of the grid.
             largest = [
                 max(b, n - (g - 1) * b)
                 for b, g, n in zip(self._size, grid, input.extents, strict=True)

@@ -1,4 +1,7 @@
-"""Writes an input's elements out as plain arrays, for algorithms that need them so. See map.wesl."""
+"""Writes an input's elements out as plain arrays, for algorithms that need them so.
+
+See map.wesl.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +11,12 @@ from typing import Literal
 import wgpu
 
 from gpureduce.algorithms._tiling import Tiling, count_of, threads_of, tiles_of
-from gpureduce.gpu._code import Code, flags
-from gpureduce.gpu._device import binding_limit, window_alignment
+from gpureduce.gpu._code import ShaderParts, flags
+from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._companions import Companion, companion
-from gpureduce.inputs._selection import Choices, Selection, select
+from gpureduce.inputs._selection import Choices, SelectedInput, select
+from gpureduce.inputs._side_inputs import SideInput, side_input
 from gpureduce.ops._elements import DTYPES, widened
 from gpureduce.policy._table import Policy
 from gpureduce.runtime._proxies import Scratch
@@ -22,15 +25,15 @@ from gpureduce.runtime._view import View
 
 Item = Literal["values", "indices", "weights", "shares", "keys", "labels"]
 
-_ITEM_CODES: dict[Item, Code] = {
-    "values": Code(),
+_ITEM_CODES: dict[Item, ShaderParts] = {
+    "values": ShaderParts(),
     "indices": flags("INDICES"),
     "weights": flags("WEIGHTS"),
     "shares": flags("WEIGHTS", "SHARES"),
     "keys": flags("KEYS"),
     "labels": flags("LABELS"),
 }
-_MOST_WINDOW_BYTES = 1 << 30
+_MOST_CHUNK_BYTES = 1 << 30
 
 
 def element_tiling(device: wgpu.GPUDevice, policy: Policy, is_image: bool) -> Tiling:
@@ -40,7 +43,7 @@ def element_tiling(device: wgpu.GPUDevice, policy: Policy, is_image: bool) -> Ti
     return Tiling.of(threads, (2 * width, 2 * threads // width), 1, is_image=is_image)
 
 
-def write_column(recording: Recording, input: Selection, item: Item, groups: int = 1) -> View:
+def write_column(recording: Recording, input: SelectedInput, item: Item, groups: int = 1) -> View:
     """One axis with an item for each channel of each element, or for "labels" each element.
 
     The "keys" count through groups and channels. What is left out, or in no group, gets the next.
@@ -49,32 +52,34 @@ def write_column(recording: Recording, input: Selection, item: Item, groups: int
         return stored
     device, lines = recording.device, 1 if item == "labels" else input.planes
     dtype = DTYPES["f64" if item in ("weights", "shares") else "u32"]
-    dtype = widened(input.form.element) if item == "values" else dtype
+    dtype = widened(input.signature.element) if item == "values" else dtype
     items = 1 if item == "labels" else input.numbers
-    size, alignment = items * dtype.itemsize, window_alignment(device)
+    size, alignment = items * dtype.itemsize, binding_alignment(device)
     column = View.of(Scratch(max(count_of(input) * size, 4)), dtype, (count_of(input) * items,))
-    tiling = element_tiling(device, recording.policy, input.form.is_image)
-    kernels = tiling.kernels("map.wesl", input.form.code | _ITEM_CODES[item] | flags("INTERLEAVED"))
-    most = (min(binding_limit(device), _MOST_WINDOW_BYTES) - alignment) // size
+    tiling = element_tiling(device, recording.policy, input.signature.is_image)
+    kernels = tiling.kernels(
+        "map.wesl", input.signature.code | _ITEM_CODES[item] | flags("INTERLEAVED")
+    )
+    most = (min(binding_limit(device), _MOST_CHUNK_BYTES) - alignment) // size
     recording.rereads = True
-    for window in tiles_of(input, tiling, most) if column.size else []:
-        start = window.first * size // alignment * alignment
-        bound = Slice(column.buffer, start, (window.first + window.length) * size - start)
+    for chunk in tiles_of(input, tiling, most) if column.size else []:
+        start = chunk.first * size // alignment * alignment
+        bound = Slice(column.buffer, start, (chunk.first + chunk.length) * size - start)
         job = {"lines": lines, "origin": -start // dtype.itemsize % (1 << 32), "groups": groups}
-        across, down, deep = window.grid
+        across, down, deep = chunk.grid
         for first, grid in split_grid(
-            device, (across, down if input.form.is_image else lines, deep)
+            device, (across, down if input.signature.is_image else lines, deep)
         ):
             own = {"mapped": bound, "map_job": {**job, "first_tile": first}}
-            recording.dispatch(kernels.for_window(window), window.resources | own, grid)
+            recording.dispatch(kernels.for_chunk(chunk), chunk.resources | own, grid)
     return column
 
 
-def as_stored(input: Selection) -> View | None:
+def as_stored(input: SelectedInput) -> View | None:
     """The source itself, if it already is such a column."""
     array = input.members[0]
-    is_plain = len(input.members) == 1 and input.form.is_stored and input.numbers == 1
-    if not is_plain or not isinstance(array, ArrayInput) or array.form.element.itemsize < 4:
+    is_plain = len(input.members) == 1 and input.signature.is_stored and input.numbers == 1
+    if not is_plain or not isinstance(array, ArrayInput) or array.signature.element.itemsize < 4:
         return None
     view = array.view
     is_row_major = view.strides == View.of(None, view.dtype, view.shape).strides
@@ -82,25 +87,25 @@ def as_stored(input: Selection) -> View | None:
     return view.reshaped((-1,)) if is_row_major and fits else None
 
 
-def materialised(recording: Recording, input: Selection, groups: int) -> Selection:
+def materialised(recording: Recording, input: SelectedInput, groups: int) -> SelectedInput:
     """The same elements, weights, labels and indices, in arrays that any walk can read."""
     device = recording.device
     shape = (count_of(input),) if input.is_ragged else input.shape
 
-    def array(item: Item, groups: int = 1, source: Selection = input) -> ArrayInput:
+    def array(item: Item, groups: int = 1, source: SelectedInput = input) -> ArrayInput:
         column = write_column(recording, source, item, groups)
         has_components = column.size > math.prod(shape) or (not column.size and input.numbers > 1)
         wanted = (*shape, input.numbers) if has_components else shape
         return ArrayInput.of(column.reshaped(wanted), device, has_components=has_components)
 
-    companions = []
+    side_inputs = []
     if input.is_filtered:
         keys = array("keys", 1, input.beside(without=("label",)))
-        companions.append(Companion("test", (keys,), f"{{0}} < {input.numbers}u"))
+        side_inputs.append(SideInput("test", (keys,), f"{{0}} < {input.numbers}u"))
     if input.has("weight"):
-        companions.append(companion("weights", array("weights")))
+        side_inputs.append(side_input("weights", array("weights")))
     if input.has("label"):
-        companions.append(Companion("label", (array("labels", groups),), "{0}"))
+        side_inputs.append(SideInput("label", (array("labels", groups),), "{0}"))
     if input.has("index"):
-        companions.append(Companion("index", (array("indices"),), "{0}"))
-    return select(device, [array("values")], Choices(), tuple(companions))
+        side_inputs.append(SideInput("index", (array("indices"),), "{0}"))
+    return select(device, [array("values")], Choices(), tuple(side_inputs))

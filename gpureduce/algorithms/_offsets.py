@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpureduce.algorithms._tiling import whole_window
-from gpureduce.gpu._code import Code, flags, generated, renamed
+from gpureduce.algorithms._tiling import whole_chunk
+from gpureduce.gpu._code import ShaderParts, flags, generated, renamed
 from gpureduce.groups._kinds import InSegments
-from gpureduce.inputs._companions import Companion
+from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.inputs._zip import zipped
 from gpureduce.ops._elements import DTYPES
 from gpureduce.runtime._length import Length
@@ -15,13 +15,13 @@ from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
 
 
-def offset_reader(offsets: Companion) -> tuple[Code, dict[str, Any]]:
-    """The input `offsets`, the package `offset` that makes a u32 of its element, and their resources."""
+def offset_reader(offsets: SideInput) -> tuple[ShaderParts, dict[str, Any]]:
+    """The input `offsets` and the package `offset`, which converts one, with their resources."""
     input, paths = zipped(offsets.inputs)
     value = offsets.expression.format(*paths)
-    code = renamed(input.form.code, "source", "offsets")
+    code = renamed(input.signature.code, "source", "offsets")
     code |= generated("offset", f"fn of_element(x: offsets::Element) -> u32 {{ return {value}; }}")
-    return code, input.place(whole_window(input)).named("offsets")
+    return code, input.place(whole_chunk(input)).named("offsets")
 
 
 def write_offsets(recording: Recording, segments: InSegments, rows: int) -> View:
@@ -29,7 +29,7 @@ def write_offsets(recording: Recording, segments: InSegments, rows: int) -> View
     view = recording.array(DTYPES["u32"], (segments.segments + 1,), "the offsets", "ask for fewer")
     given = segments.offsets
     resources: dict[str, Any] = {}
-    if isinstance(given, Companion):
+    if isinstance(given, SideInput):
         length, (code, resources) = Length(rows), offset_reader(given)
     else:
         assert isinstance(given, Length)

@@ -1,6 +1,7 @@
-"""Cuts an input into windows, and those into a tile for each workgroup.
+"""Cuts an input into chunks, and those into a tile for each workgroup.
 
-See `kernels/walks/quad.wesl` and `kernels/walks/batch.wesl` for tiles, quads, batches and trips.
+See `kernels/walks/quad.wesl` and `kernels/walks/batch.wesl` for tiles, quads, batches and
+iterations.
 """
 
 from __future__ import annotations
@@ -27,14 +28,14 @@ from gpureduce._boxes import (
     without_carries,
 )
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
+from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, thresholds
 from gpureduce.gpu._device import most_threads
 from gpureduce.gpu._dispatch import Grid
-from gpureduce.inputs._input import Input, Window
-from gpureduce.policy._table import Shape, Size
+from gpureduce.inputs._input import Chunk, Input
+from gpureduce.policy._table import LaunchShape, Size
 from gpureduce.runtime._recording import Kernel
 
-# More trips than this are folded in a cascade, to keep float sums accurate.
+# More iterations than this are folded in a cascade, to keep float sums accurate.
 _SHORT_RUN = 8
 
 
@@ -44,7 +45,7 @@ class Tiling:
     # In elements. An array's tile has one row.
     tile: Size
     batch: int
-    trips: int
+    iterations: int
     is_image: bool = False
     in_order: bool = False
     # Whether a quad is 2×2 neighbours, as `textureGather` needs.
@@ -68,19 +69,19 @@ class Tiling:
     @property
     def capacity(self) -> int:
         """How many elements a workgroup reads, inside its tile or not."""
-        return self.threads * self.trips * self.batch * 4
+        return self.threads * self.iterations * self.batch * 4
 
     def stretched(self, count: int, fewest_tiles: int, most: int) -> Tiling:
-        """With more trips, as suits an input of `count` elements. It needs no other shader."""
+        """With more iterations, as suits an input of `count` elements. It needs no other shader."""
         width, height = self.tile
         factor = max(min(ceil_div(count, width * height) // fewest_tiles, most), 1)
         if factor == 1:
             return self
         tile = (width, height * factor) if self.is_image else (width * factor, height)
-        return attrs.evolve(self, tile=tile, trips=self.trips * factor)
+        return attrs.evolve(self, tile=tile, iterations=self.iterations * factor)
 
     @property
-    def code(self) -> Code:
+    def code(self) -> ShaderParts:
         """For kernels/walks/batch.wesl, and the folds and scans of a workgroup."""
         return (
             constants(THREADS=self.threads, BATCH=self.batch)
@@ -89,14 +90,14 @@ class Tiling:
             | flags(IN_ORDER=self.in_order, SQUARE_QUADS=self.square_quads)
         )
 
-    def kernels(self, root: str, code: Code) -> WindowKernels:
+    def kernels(self, root: str, code: ShaderParts) -> ChunkKernels:
         """Links `root` and `code` with this tiling's walks."""
-        return WindowKernels(
+        return ChunkKernels(
             plain=Kernel(root, code | self.walk(is_nested=False)),
             nested=Kernel(root, code | self.walk(is_nested=True)),
         )
 
-    def walk(self, is_nested: bool) -> Code:
+    def walk(self, is_nested: bool) -> ShaderParts:
         if not self.is_image:
             return self.code | mounted("walk", "walks/runs.wesl") | flags(NESTED=is_nested)
         row = ceil_div(self.tile[0], 2)
@@ -105,17 +106,17 @@ class Tiling:
         return self.code | patches | mounted("walk", "walks/patches.wesl")
 
 
-def threads_of(device: wgpu.GPUDevice, shape: Shape) -> int:
+def threads_of(device: wgpu.GPUDevice, shape: LaunchShape) -> int:
     """The threads of a policy's workgroup, or as many as the device allows."""
     return min(math.prod(shape.workgroup), most_threads(device))
 
 
-def trip_code(most_trips: int) -> Code:
-    return flags(ONE_TRIP=most_trips == 1, MANY_TRIPS=most_trips > _SHORT_RUN)
+def iteration_code(most_iterations: int) -> ShaderParts:
+    return flags(ONE_ITERATION=most_iterations == 1, MANY_ITERATIONS=most_iterations > _SHORT_RUN)
 
 
 class Tiles(NamedTuple):
-    """A window, as the resources of a walk and its input, and its tiles. There is at least one."""
+    """A chunk, as the resources of a walk and its input, and its tiles. There is at least one."""
 
     resources: dict[str, Any]
     grid: Grid
@@ -123,21 +124,21 @@ class Tiles(NamedTuple):
     # Its first element's index, and how many there are from that to its last.
     first: int = 0
     length: int = 0
-    window: Window | None = None
+    chunk: Chunk | None = None
 
 
-class WindowKernels(NamedTuple):
-    """One kernel in two versions. A window is *nested* if its x stands for several axes."""
+class ChunkKernels(NamedTuple):
+    """One kernel in two versions. A chunk is *nested* if its x stands for several axes."""
 
     plain: Kernel
     nested: Kernel
 
-    def for_window(self, window: Tiles) -> Kernel:
-        return self.nested if window.is_nested else self.plain
+    def for_chunk(self, chunk: Tiles) -> Kernel:
+        return self.nested if chunk.is_nested else self.plain
 
 
-def count_tiles(windows: list[Tiles]) -> int:
-    return sum(math.prod(window.grid) for window in windows)
+def count_tiles(chunks: list[Tiles]) -> int:
+    return sum(math.prod(chunk.grid) for chunk in chunks)
 
 
 def count_of(input: Input) -> int:
@@ -145,15 +146,15 @@ def count_of(input: Input) -> int:
     return sum(math.prod(box_shape(box[:-1])) for box in input.parts())
 
 
-def whole_window(input: Input) -> Window:
-    """All of an array as one window. One binding must be able to reach it."""
-    return Window(whole_box(input.extents), Axes.of(input.shape, None).with_kept_axis(input.planes))
+def whole_chunk(input: Input) -> Chunk:
+    """All of an array as one chunk. One binding must be able to reach it."""
+    return Chunk(whole_box(input.extents), Axes.of(input.shape, None).with_kept_axis(input.planes))
 
 
 def tiles_of(input: Input, tiling: Tiling, most: int = INDEX_RANGE, origin: int = 0) -> list[Tiles]:
-    """Cuts an input into windows, in source order.
+    """Cuts an input into chunks, in source order.
 
-    A window lies within `most` consecutive elements. `origin` is the index of an array's first
+    A chunk lies within `most` consecutive elements. `origin` is the index of an array's first
     element.
     """
     most = max(min(most, input.most // input.planes), 1)
@@ -166,21 +167,21 @@ def run_tiles(
     input: Input, tiling: Tiling, most: int, *, from_quad: bool = False, origin: int = 0
 ) -> Iterator[Tiles]:
     """As `tiles_of`, for an array. See `tiles_along` for `from_quad`."""
-    axes, steps = whole_window(input).axes, row_major_steps(input.shape)
+    axes, steps = whole_chunk(input).axes, row_major_steps(input.shape)
     for run in runs(input.shape, most):
         for box in without_carries(run, steps, origin):
-            window = Window((*box, slice(0, input.planes)), axes)
-            yield tiles_along(input, window, origin + box_start(box, steps), tiling, from_quad)
+            chunk = Chunk((*box, slice(0, input.planes)), axes)
+            yield tiles_along(input, chunk, origin + box_start(box, steps), tiling, from_quad)
 
 
-def tiles_along(input: Input, window: Window, first: int, tiling: Tiling, from_quad: bool) -> Tiles:
-    """The tiles of each line of an array's window, whose first element has the index `first`.
+def tiles_along(input: Input, chunk: Chunk, first: int, tiling: Tiling, from_quad: bool) -> Tiles:
+    """The tiles of each line of an array's chunk, whose first element has the index `first`.
 
     With `from_quad`, that element starts a quad, even if that rules out wide loads.
     """
-    assert window.axes is not None
-    placed, shape, tile = input.place(window), box_shape(window.box), tiling.tile[0]
-    length = math.prod(window.axes.reduced(shape))
+    assert chunk.axes is not None
+    placed, shape, tile = input.place(chunk), box_shape(chunk.box), tiling.tile[0]
+    length = math.prod(chunk.axes.reduced(shape))
     # The first quad starts this many places before the first element, to be aligned.
     lead = 0 if from_quad else min(placed.phases, default=0)
     can_be_whole = tile == tiling.capacity and lead in placed.phases
@@ -191,18 +192,18 @@ def tiles_along(input: Input, window: Window, first: int, tiling: Tiling, from_q
         "whole_tiles": (lead > 0, (lead + length) // tile if can_be_whole else 0),
         "first_index": divmod(first, INDEX_RANGE)[::-1],
     }
-    grid = max(ceil_div(lead + length, tile), 1), math.prod(window.axes.kept(shape)), 1
+    grid = max(ceil_div(lead + length, tile), 1), math.prod(chunk.axes.kept(shape)), 1
     return Tiles(
-        {"run": walk, **placed.named("source")}, grid, placed.is_nested, first, length, window
+        {"run": walk, **placed.named("source")}, grid, placed.is_nested, first, length, chunk
     )
 
 
-def in_rows(window: Tiles, tiling: Tiling, rows: int | None = None, first_row: int = 0) -> Tiles:
-    """Recuts an image's window for walks/rows.wesl. A run of tiles covers `rows` rows, or all."""
-    image = window.resources["image"]
+def in_rows(chunk: Tiles, tiling: Tiling, rows: int | None = None, first_row: int = 0) -> Tiles:
+    """Recuts an image's chunk for walks/rows.wesl. A run of tiles covers `rows` rows, or all."""
+    image = chunk.resources["image"]
     width, height = image["size"]
     tile_quads = tiling.capacity // 4
-    run_quads = ceil_div(width, 4) * (rows or height * window.grid[2])
+    run_quads = ceil_div(width, 4) * (rows or height * chunk.grid[2])
     walk = {
         "size": (width, height or 1),
         "first_row": first_row,
@@ -210,8 +211,8 @@ def in_rows(window: Tiles, tiling: Tiling, rows: int | None = None, first_row: i
         "row_quads": ceil_div(width, 4) or 1,
         "tile_quads": tile_quads,
     }
-    resources = {**window.resources, "rows": image | walk}
-    return window._replace(resources=resources, grid=(ceil_div(run_quads, tile_quads) or 1, 1, 1))
+    resources = {**chunk.resources, "rows": image | walk}
+    return chunk._replace(resources=resources, grid=(ceil_div(run_quads, tile_quads) or 1, 1, 1))
 
 
 def in_source_order(tiling: Tiling, input: Input) -> Tiling:
@@ -258,7 +259,7 @@ def _image_tiles(input: Input, tiling: Tiling, most: int) -> Iterator[Tiles]:
                 "layer_pitch": (0, *steps)[-4] % INDEX_RANGE,
             }
             grid = ceil_div(width, tile[0]) or 1, ceil_div(height, tile[1]) or 1, layers or 1
-            resources = {"image": walk, **input.place(Window(box)).named("source")}
+            resources = {"image": walk, **input.place(Chunk(box)).named("source")}
             yield Tiles(
-                resources, grid, False, first, origin + box_end(box, steps) + 1 - first, Window(box)
+                resources, grid, False, first, origin + box_end(box, steps) + 1 - first, Chunk(box)
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from gpureduce.tensors import Tensor
-from gpureduce.tensors._contents import Array
+from gpureduce.tensors._contents import NumPyArray
 
 RGB = ("red", "green", "blue")
 CMYK = ("cyan", "magenta", "yellow", "black")
@@ -16,7 +16,7 @@ Note = Callable[[str], object]
 """Takes a line for the user, about something that is missing or left out."""
 
 
-def channels_of(pixels: Array, names: Sequence[str] | None = None) -> Image:
+def channels_of(pixels: NumPyArray, names: Sequence[str] | None = None) -> Image:
     """The channels are the last axis."""
     names = names or _BY_COUNT[pixels.shape[-1]]
     return [Tensor(name, pixels[..., k]) for k, name in enumerate(names)]

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpureduce._extras import require_extra
 from gpureduce.cli._channels import Note
-from gpureduce.tensors._contents import Array
+from gpureduce.tensors._contents import NumPyArray
 
 _SIDE_FILES = (".aux.xml", ".msk")
 # This compression keeps NaNs in a mask of its own, and tifffile reads them as zeros.
@@ -29,7 +29,7 @@ def needs_gdal(path: Path, file: Any) -> bool:
     )
 
 
-def read_with_gdal(path: Path, series: Any, mapped: Array | None, note: Note) -> Array:
+def read_with_gdal(path: Path, series: Any, mapped: NumPyArray | None, note: Note) -> NumPyArray:
     """The pixels of tifffile's `series`. `mapped` has their values, if those need no decoding."""
     require_extra("cli", "a GeoTIFF", "rasterio")
     from rasterio.enums import MaskFlags
@@ -60,7 +60,7 @@ def read_with_gdal(path: Path, series: Any, mapped: Array | None, note: Note) ->
     return np.ma.MaskedArray(pixels, is_empty) if has_mask else pixels
 
 
-def _bands(array: Array, series: Any) -> Array:
+def _bands(array: NumPyArray, series: Any) -> NumPyArray:
     """A view with the axes that GDAL reads: page, band, row and column."""
     planar, _, height, width, interleaved = series.keyframe.shaped
     pages = array.reshape(-1, planar, height, width, interleaved)

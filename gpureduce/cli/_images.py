@@ -16,7 +16,7 @@ from gpureduce._extras import require_extra
 from gpureduce.cli._channels import CMYK, RGB, Image, Note, channels_of, numbered
 from gpureduce.cli._tiff import read_tiff
 from gpureduce.tensors import Tensor
-from gpureduce.tensors._contents import Array
+from gpureduce.tensors._contents import NumPyArray
 
 _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 _GIF_END = b"\0;"
@@ -68,7 +68,7 @@ def read_photo(path: Path, note: Note) -> list[Image]:
     return [channels_of(pixels, CMYK if image.mode == "CMYK" else None)]
 
 
-def _check_simple_composition(animation: Any, frames: Array) -> None:
+def _check_simple_composition(animation: Any, frames: NumPyArray) -> None:
     """Refuses the animations whose frames the imagecodecs of Python 3.11 puts together wrongly."""
     from PIL.PngImagePlugin import Blend, Disposal
 
@@ -88,7 +88,7 @@ def _check_simple_composition(animation: Any, frames: Array) -> None:
             )
 
 
-def _frames(image: Any, places: range) -> Array:
+def _frames(image: Any, places: range) -> NumPyArray:
     """Each frame as it is shown, with the channels last."""
     # Each frame of a GIF may bring a palette and transparency of its own.
     has_palette, has_alpha = image.mode == "P" or image.format == "GIF", image.has_transparency_data

@@ -12,7 +12,7 @@ from gpureduce.algorithms._fold import Request, fold_of
 from gpureduce.algorithms.reduce._launch import choose_launch
 from gpureduce.cli._output import new_console, print_json, print_line
 from gpureduce.gpu._device import most_threads, request_adapter, request_device
-from gpureduce.inputs._array import array_form
+from gpureduce.inputs._array import array_signature
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import Choices, select
 from gpureduce.policy import _table
@@ -65,8 +65,8 @@ def _report(adapter: wgpu.GPUAdapter, is_default: bool) -> dict[str, Any]:
 
 def _path(device: wgpu.GPUDevice) -> str:
     """What the reducers themselves choose for the maximum of a large float32 buffer."""
-    numbers = Input(array_form(device, np.dtype(np.float32), 1, True), ())
-    form = select(device, [numbers], Choices()).form
+    numbers = Input(array_signature(device, np.dtype(np.float32), 1, True), ())
+    form = select(device, [numbers], Choices()).signature
     fold = fold_of(device, ops.max, form.element, 1)
     launch = choose_launch(device, _table.policy_of(device), form, fold, Request())
     dispatches = "one dispatch" if launch.collects else "a dispatch for each layer"

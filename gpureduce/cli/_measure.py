@@ -12,7 +12,7 @@ import numpy as np
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.tensors import Tensor
-from gpureduce.tensors._contents import Array
+from gpureduce.tensors._contents import NumPyArray
 
 _MOST_BINS = 256
 _FLOAT64_BITS = 53
@@ -31,7 +31,7 @@ class Measured:
     nodata: int | None
     statistics: dict[str, Any]
     quantiles: dict[float, Any]
-    histogram: tuple[Array, Array] | None
+    histogram: tuple[NumPyArray, NumPyArray] | None
 
 
 def measure(

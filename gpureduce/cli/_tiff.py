@@ -18,7 +18,7 @@ from gpureduce._extras import require_extra
 from gpureduce.cli._channels import CMYK, RGB, Image, Note, numbered
 from gpureduce.cli._gdal import needs_gdal, read_with_gdal
 from gpureduce.tensors import Tensor
-from gpureduce.tensors._contents import Array
+from gpureduce.tensors._contents import NumPyArray
 
 _BY_PHOTOMETRIC = {
     "MINISBLACK": ("grey",),
@@ -42,7 +42,7 @@ def read_tiff(path: Path, note: Note) -> list[Image]:
     require_extra("cli", "a TIFF file", "tifffile", "imagecodecs")
     import tifffile
 
-    stacks: dict[object, list[dict[str, Array]]] = collections.defaultdict(list)
+    stacks: dict[object, list[dict[str, NumPyArray]]] = collections.defaultdict(list)
     with (
         _raising_logged_errors("tifffile"),
         _LoneFile(io.FileIO(path)) as stream,
@@ -77,7 +77,7 @@ def _is_microscopy(file: Any) -> bool:
     return bool(file.flags & (_MICROSCOPES | _SLIDE_SCANNERS))
 
 
-def _channels(path: Path, series: Any, by_gdal: bool, note: Note) -> dict[str, Array]:
+def _channels(path: Path, series: Any, by_gdal: bool, note: Note) -> dict[str, NumPyArray]:
     page, found = series.keyframe, {}
     for prefix, pixels, axes in _stored_channels(path, series, by_gdal, note):
         samples = list(np.moveaxis(pixels, axes.index("S"), 0)) if "S" in axes else [pixels]
@@ -97,7 +97,7 @@ def _channels(path: Path, series: Any, by_gdal: bool, note: Note) -> dict[str, A
 
 def _stored_channels(
     path: Path, series: Any, by_gdal: bool, note: Note
-) -> Iterator[tuple[str, Array, str]]:
+) -> Iterator[tuple[str, NumPyArray, str]]:
     """A name, the pixels and their axes for each channel of a microscope's stack."""
     page, axes = series.keyframe, series.axes
     count = series.shape[axes.index("C")] if "C" in axes else 1
@@ -129,12 +129,12 @@ def _stored_channels(
         yield name, channel, axes.replace("C", "", 1)
 
 
-def _mapped(path: Path, series: Any) -> Array | None:
+def _mapped(path: Path, series: Any) -> NumPyArray | None:
     """The pixels, if they lie uncompressed in one piece."""
     if not series.dataoffset:
         return None
     dtype = series.dtype.newbyteorder(series.parent.byteorder)
-    pixels: Array = np.asarray(np.memmap(path, dtype, "r", series.dataoffset, series.shape))
+    pixels: NumPyArray = np.asarray(np.memmap(path, dtype, "r", series.dataoffset, series.shape))
     return series.transform(pixels) if series.transform else pixels
 
 
@@ -155,7 +155,7 @@ def _declared_planes(series: Any) -> int:
     return int(series.size // max(series.keyframe.size, 1))
 
 
-def _without_gaps(pixels: Array, planes: list[Any], note: Note) -> Array:
+def _without_gaps(pixels: NumPyArray, planes: list[Any], note: Note) -> NumPyArray:
     """Masks the tiles or strips that a microscope never took. In other files they are zeros."""
     page = planes[0].keyframe
     unwritten = [
@@ -185,7 +185,7 @@ def _photometric(page: Any) -> str:
     return name
 
 
-def _colours(indices: Array, colormap: Array) -> list[Array]:
+def _colours(indices: NumPyArray, colormap: NumPyArray) -> list[NumPyArray]:
     """TIFF stores 16 bits for each entry, which are nearly always 8 bits times 256 or 257."""
     high, low = np.divmod(colormap, 256)
     is_widened = np.all(low == 0) or np.all(low == high)
@@ -196,10 +196,10 @@ def _colours(indices: Array, colormap: Array) -> list[Array]:
     return colours
 
 
-def _stacked(alike: list[Array]) -> Array:
+def _stacked(alike: list[NumPyArray]) -> NumPyArray:
     if len(alike) == 1:
         return alike[0]
-    stack: Array = (np.ma.stack if any(map(np.ma.isMaskedArray, alike)) else np.stack)(alike)
+    stack: NumPyArray = (np.ma.stack if any(map(np.ma.isMaskedArray, alike)) else np.stack)(alike)
     return stack
 
 

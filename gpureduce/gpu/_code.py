@@ -59,7 +59,7 @@ class Module:
     params: tuple[Param, ...] = ()
     # Conditions and constants that only this package sees. Through `package::`, it then has a copy
     # of its own of any library module.
-    scope: Code | None = None
+    scope: ShaderParts | None = None
 
 
 @attrs.frozen(eq=False)
@@ -71,7 +71,7 @@ class Package:
 
 
 @attrs.frozen(cache_hash=True)
-class Code:
+class ShaderParts:
     """Conditions, constants and packages. `a | b` has those of both."""
 
     conditions: frozenset[str] = frozenset()
@@ -79,8 +79,8 @@ class Code:
     modules: tuple[Module, ...] = ()
     packages: tuple[Package, ...] = ()
 
-    def __or__(self, other: Code) -> Code:
-        return Code(
+    def __or__(self, other: ShaderParts) -> ShaderParts:
+        return ShaderParts(
             self.conditions | other.conditions,
             tuple(dict(self.constants + other.constants).items()),
             tuple({module.name: module for module in self.modules + other.modules}.values()),
@@ -100,43 +100,47 @@ def _known_conditions() -> frozenset[str]:
     )
 
 
-def flags(*names: str, **switches: object) -> Code:
+def flags(*names: str, **switches: object) -> ShaderParts:
     """Sets the conditions in `names`, and those of `switches` that are true."""
     if unknown := {*names, *switches} - _known_conditions():
         raise LookupError(f"no shader of the library has the conditions {sorted(unknown)}")
-    return Code(conditions=frozenset({*names, *(name for name, on in switches.items() if on)}))
+    return ShaderParts(
+        conditions=frozenset({*names, *(name for name, on in switches.items() if on)})
+    )
 
 
-def constants(**values: object) -> Code:
-    return Code(constants=tuple(values.items()))
+def constants(**values: object) -> ShaderParts:
+    return ShaderParts(constants=tuple(values.items()))
 
 
-def thresholds(prefix: str, value: int, levels: Iterable[int]) -> Code:
+def thresholds(prefix: str, value: int, levels: Iterable[int]) -> ShaderParts:
     """Sets `{prefix}_{level}` for each level that `value` reaches."""
     return flags(*(f"{prefix}_{level}" for level in levels if value >= level))
 
 
-def mounted(name: str, path: str, scope: Code | None = None) -> Code:
+def mounted(name: str, path: str, scope: ShaderParts | None = None) -> ShaderParts:
     """A library module under a name that kernels import, such as `source`."""
-    return Code(modules=(Module(name, library_module(path), scope=scope),))
+    return ShaderParts(modules=(Module(name, library_module(path), scope=scope),))
 
 
-def renamed(code: Code, old: str, new: str) -> Code:
+def renamed(code: ShaderParts, old: str, new: str) -> ShaderParts:
     """With the package `old` called `new`. Its members, such as `old.first`, follow it."""
     modules = (attrs.evolve(m, name=m.name.replace(old, new, 1)) for m in code.modules)
     return attrs.evolve(code, modules=tuple(modules))
 
 
 def generated(
-    name: str, text: str, params: tuple[Param, ...] = (), scope: Code | None = None
-) -> Code:
-    return Code(modules=(Module(name, SourceText(text, f"<generated {name}>"), params, scope),))
+    name: str, text: str, params: tuple[Param, ...] = (), scope: ShaderParts | None = None
+) -> ShaderParts:
+    return ShaderParts(
+        modules=(Module(name, SourceText(text, f"<generated {name}>"), params, scope),)
+    )
 
 
 @functools.lru_cache(maxsize=512)
 def link_kernel(
     root: SourceText,
-    code: Code,
+    code: ShaderParts,
     root_params: tuple[Param, ...] = (),
     entry_point: str | None = None,
 ) -> Program:

@@ -1,6 +1,7 @@
 """Generates WGSL that converts a number from one type to another, on any device.
 
-A number of up to 32 bits is *held* as an f32, i32 or u32, and one of 64 bits as a vec2u of its words.
+A number of up to 32 bits is *held* as an f32, i32 or u32, and one of 64 bits as a vec2u of its
+words.
 """
 
 from __future__ import annotations
@@ -37,7 +38,10 @@ def loaded(dtype: DType, words: str, byte: str) -> str:
 
 
 def converted(number: str, source: DType, target: DType, *, clamps: bool = False) -> str:
-    """As `astype`. A float that does not fit an integer type is clamped, and with `clamps` any is."""
+    """As `astype`.
+
+    A float that does not fit an integer type is clamped, and with `clamps` any is.
+    """
     is_float, is_long = source.kind not in "biu", source.itemsize == 8
     is_signed = str(source.kind == "i").lower()
     if source == target:

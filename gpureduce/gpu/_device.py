@@ -116,7 +116,7 @@ def is_cpu(device: wgpu.GPUDevice) -> bool:
     return bool(device.adapter.info["adapter_type"] == "CPU")
 
 
-def window_alignment(device: wgpu.GPUDevice) -> int:
+def binding_alignment(device: wgpu.GPUDevice) -> int:
     """Where a binding of part of a buffer may start. It keeps four 64-bit numbers together too."""
     return int(max(device.limits["min-storage-buffer-offset-alignment"], 32))
 

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Iterator
 
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import Code, generated
+from gpureduce.gpu._code import ShaderParts, generated
 from gpureduce.wesl import Array, Matrix, Scalar, Struct, Type, Vector
 
 # The structs of two words that stand for numbers of 64 bits, where a device may lack those.
@@ -86,8 +86,8 @@ def packed_words(
     readers: tuple[tuple[str, str], ...] = (),
     writers: tuple[tuple[str, str], ...] = (),
     mappers: tuple[tuple[str, str], ...] = (),
-) -> Code:
-    """The package `name`, with `COUNT`, `split`, `assemble`, and a function for each pair of a name and a callee:
+) -> ShaderParts:
+    """A package with `COUNT`, `split`, `assemble`, and a function for each (name, callee).
 
     - a reader, `(slot) -> T`, calls `callee(slot, word_number) -> u32` for each word;
     - a writer, `(slot, T)`, calls `callee(slot, word_number, bits)`;
@@ -123,7 +123,7 @@ def packed_words(
 
 
 @functools.lru_cache(maxsize=256)
-def laid_out_words(name: str, type: Type, type_path: str, callee: str) -> Code:
+def laid_out_words(name: str, type: Type, type_path: str, callee: str) -> ShaderParts:
     """The package `name`, whose `write(slot, T)` puts each word where WGSL's layout has it.
 
     It calls `callee(slot, word_number, bits)`. `COUNT` is the stride of an array of the type.

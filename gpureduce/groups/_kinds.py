@@ -1,7 +1,8 @@
 """The two kinds of grouping that algorithms take.
 
-With *ranges*, a group's elements are known from where they lie. With *keys*, each element says which
-group it is in. A stable sort turns keys into ranges, and `algorithms/_keys.py` gives ranges keys.
+With *ranges*, a group's elements are known from where they lie. With *keys*, each element says
+which group it is in. A stable sort turns keys into ranges, and `algorithms/_keys.py` gives ranges
+keys.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import numpy as np
 
 from gpureduce._axes import Axes
 from gpureduce._boxes import Shape, ceil_div
-from gpureduce.inputs._companions import Companion
+from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.runtime._length import Length
 
 _MOST_ON_HOST = 1 << 20
@@ -37,7 +38,10 @@ class Groups:
 
 @attrs.frozen(eq=False)
 class Keys(Groups):
-    """The input's "label" is the flat number of its group. An element with a greater one is in none."""
+    """The input's "label" is the flat number of its group.
+
+    An element with a greater one is in none.
+    """
 
 
 @attrs.frozen(eq=False)
@@ -82,7 +86,7 @@ class InSegments(Groups):
     """
 
     segments: int
-    offsets: np.ndarray[Any, Any] | Companion | Length
+    offsets: np.ndarray[Any, Any] | SideInput | Length
     # With None, it is the first axis, and the other axes are reduced too. Otherwise they are kept.
     axis: int | None = None
 

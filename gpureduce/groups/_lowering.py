@@ -16,10 +16,10 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments, Keys
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._companions import MOST_GROUPS, Companion, before, check_integers, companion
 from gpureduce.inputs._computed import Position, Uniform
 from gpureduce.inputs._foreign import unmasked
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._selection import SelectedInput
+from gpureduce.inputs._side_inputs import MOST_GROUPS, SideInput, before, check_integers, side_input
 from gpureduce.ir._param import Capturable
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._length import Length
@@ -74,7 +74,7 @@ def check_labelled(groups: int | None, has_labels: bool) -> None:
         )
 
 
-def lower(input: Selection, grouping: Grouping) -> tuple[Selection, Groups]:
+def lower(input: SelectedInput, grouping: Grouping) -> tuple[SelectedInput, Groups]:
     """The groups, and the input as they need it."""
     axis, keepdims, tile_size, groups, segments = grouping
     given = {"tile_size": tile_size, "by": input.has("label") or None, "segments": segments}
@@ -101,22 +101,22 @@ def lower(input: Selection, grouping: Grouping) -> tuple[Selection, Groups]:
     return input, Along.of(input.shape, axis, keepdims)
 
 
-def check_has_axes(input: Selection) -> None:
+def check_has_axes(input: SelectedInput) -> None:
     if input.is_ragged:
         raise ArgumentError("the textures of a list must have one size, to have axes")
     if input.samples > 1:
         raise ArgumentError("axis cannot apply to a multisampled texture; resolve it first")
 
 
-def as_image(input: Selection, what: str) -> Selection:
+def as_image(input: SelectedInput, what: str) -> SelectedInput:
     if len(input.shape) not in (2, 3) or input.planes > 1:
         raise ArgumentError(
             f"{what} needs an image: two or three axes and up to four components, not the shape "
             f"{input.shape} with {input.numbers}; reshape it, or use segments"
         )
-    if input.is_ragged or (input.form.is_image and len(list(input.parts())) > 1):
+    if input.is_ragged or (input.signature.is_image and len(list(input.parts())) > 1):
         raise ArgumentTypeError(f"{what} takes one texture, not a list; make a work for each")
-    return input if input.form.is_image else input.choosing(as_image=True)
+    return input if input.signature.is_image else input.choosing(as_image=True)
 
 
 def line_number(axes: Axes, factor: int = 1) -> Position:
@@ -125,11 +125,11 @@ def line_number(axes: Axes, factor: int = 1) -> Position:
     return Position.of(axes.shape, axes.joined(steps, [0] * sum(axes.is_reduced)))
 
 
-def index_along(axes: Axes) -> Companion:
+def index_along(axes: Axes) -> SideInput:
     """Makes indices count through the reduced axes."""
     if axes.line_length > INDEX_RANGE:
         raise ArgumentError("with groups, the reduced axes can have at most 2³² elements")
-    return Companion("index", (Position.of(axes.shape, axes.index_steps),), "{0}")
+    return SideInput("index", (Position.of(axes.shape, axes.index_steps),), "{0}")
 
 
 def check_group_count(shape: Shape) -> Shape:
@@ -141,23 +141,23 @@ def check_group_count(shape: Shape) -> Shape:
 
 
 def _keys_along(
-    input: Selection, groups: int, axis: int | tuple[int, ...]
-) -> tuple[Selection, Keys]:
+    input: SelectedInput, groups: int, axis: int | tuple[int, ...]
+) -> tuple[SelectedInput, Keys]:
     """Each line has groups of its own."""
     axes = Axes.of(input.shape, axis)
-    label = next(each for each in input.companions if each.role == "label")
+    label = next(each for each in input.side_inputs if each.role == "label")
     first, bound = (f"{{{len(label.inputs) + k}}}" for k in (0, 1))
     extra = line_number(axes, groups), Uniform.of(input.device, input.shape, Length(groups))
     key = f"select(~0u, {first} + {label.expression}, ({label.expression}) < {bound})"
-    keys = Companion("label", (*label.inputs, *extra), key)
+    keys = SideInput("label", (*label.inputs, *extra), key)
     shape = check_group_count((*axes.kept(input.shape), groups))
     return input.beside(keys, index_along(axes), without=("label",)), Keys(shape)
 
 
-def _segments(input: Selection, given: Any, axis: int | tuple[int, ...] | None) -> InSegments:
+def _segments(input: SelectedInput, given: Any, axis: int | tuple[int, ...] | None) -> InSegments:
     if isinstance(axis, tuple):
         raise ArgumentError(f"segments cuts one axis, so axis must be one number, not {axis}")
-    if not input.shape or (axis is None and input.form.is_image):
+    if not input.shape or (axis is None and input.signature.is_image):
         raise ArgumentError(
             "segments cuts the first axis of a buffer or an array; for a texture, give axis too"
         )
@@ -181,15 +181,15 @@ def _segments(input: Selection, given: Any, axis: int | tuple[int, ...] | None) 
     return InSegments(shape, count, offsets, cut)
 
 
-def _offsets_on_gpu(device: wgpu.GPUDevice, array: Array) -> Companion:
+def _offsets_on_gpu(device: wgpu.GPUDevice, array: Array) -> SideInput:
     view = array._view()
     check_numbers(view)
     if len(view.shape) != 1 or not view.size:
         raise ArgumentError(f"segments needs one axis of offsets, not the shape {view.shape}")
     input = ArrayInput.of(view, device)
-    offsets = companion("segments", input)
+    offsets = side_input("segments", input)
     if not (bound := input.filled()):
         return offsets
     # Past the count of a `Select`, the offset 0 makes each segment empty.
     inputs = *offsets.inputs, *before(device, view.shape, *bound).inputs
-    return Companion("offset", inputs, f"select(0u, {offsets.expression}, {{1}} < {{2}})")
+    return SideInput("offset", inputs, f"select(0u, {offsets.expression}, {{1}} < {{2}})")

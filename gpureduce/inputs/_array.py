@@ -23,16 +23,16 @@ from gpureduce._boxes import (
 )
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import constants, flags, mounted
-from gpureduce.gpu._device import binding_limit, cached_on_device, window_alignment
+from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._guards import check_usage
 from gpureduce.inputs._input import (
     ANY_PHASE,
     MOST_POSITIONS,
-    Form,
+    Chunk,
     Input,
     Placement,
-    Window,
+    Signature,
     channel_code,
 )
 from gpureduce.ops._elements import DType, held_type, is_soft
@@ -42,9 +42,9 @@ from gpureduce.runtime._view import View, check_numbers
 
 
 @cached_on_device
-def array_form(
+def array_signature(
     device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bool, as_words: bool = False
-) -> Form:
+) -> Signature:
     """`is_dense` says that the numbers along its innermost axis are neighbours.
 
     With `as_words`, a number of 64 bits is given as its two words even if the device has its type.
@@ -65,7 +65,7 @@ def array_form(
         )
     )
     code = mounted("source", "inputs/array.wesl", scope)
-    return Form(code, dtype, "buffer" if is_dense else "strided", channels)
+    return Signature(code, dtype, "buffer" if is_dense else "strided", channels)
 
 
 @attrs.frozen(eq=False)
@@ -85,30 +85,32 @@ class ArrayInput(Input):
         *shape, components = view.shape if has_components else (*view.shape, 1)
         strides = tuple(stride // unit for stride in view.strides) + (0,) * (not has_components)
         channels, planes = (components, 1) if components <= 4 else (1, components)
-        form = array_form(device, view.dtype, channels, is_dense)
+        signature = array_signature(device, view.dtype, channels, is_dense)
         return cls(
-            form, (*shape,), device, view.buffer, view.offset // unit, strides, planes=planes
+            signature, (*shape,), device, view.buffer, view.offset // unit, strides, planes=planes
         )
 
     @property
     def view(self) -> View:
         """The input as a `View`. It must have no components."""
         strides = tuple(stride * self._unit for stride in self.strides[:-1])
-        return View(self.buffer, self.form.element, self.shape, strides, self.offset * self._unit)
+        return View(
+            self.buffer, self.signature.element, self.shape, strides, self.offset * self._unit
+        )
 
     @property
     def _unit(self) -> int:
-        return min(self.form.element.itemsize, 4)
+        return min(self.signature.element.itemsize, 4)
 
     @property
     def _width(self) -> int:
         """The positions from the start of an element to the end of its last channel."""
-        last_channel = (self.form.channels - 1) * self.strides[-1]
-        return last_channel + self.form.element.itemsize // self._unit
+        last_channel = (self.signature.channels - 1) * self.strides[-1]
+        return last_channel + self.signature.element.itemsize // self._unit
 
     @property
     def most(self) -> int:
-        room = (binding_limit(self.device) - window_alignment(self.device) - 4) // self._unit
+        room = (binding_limit(self.device) - binding_alignment(self.device) - 4) // self._unit
         steps = zip(self.strides, row_major_steps(self.extents), self.extents, strict=True)
         spread = max([ceil_div(stride, max(step, 1)) for stride, step, n in steps if n > 1] or [1])
         most = (min(room, MOST_POSITIONS) - self._width) // max(spread, 1)
@@ -117,14 +119,16 @@ class ArrayInput(Input):
         ):
             # One binding reaches it all, however far apart the neighbours of a transposed view lie.
             most = max(most, min(2 * math.prod(self.extents), MOST_POSITIONS))
-        # A multiple of four, so that the next window of a long row is aligned for wide loads too.
+        # A multiple of four, so that the next chunk of a long row is aligned for wide loads too.
         return most - most % 4 or max(most, 1)
 
     def as_words(self) -> ArrayInput:
         """Reads a number of 64 bits as its two words, which needs no device feature."""
-        is_dense = self.form.job == "buffer"
-        form = array_form(self.device, self.form.element, self.form.channels, is_dense, True)
-        return attrs.evolve(self, form=form)
+        is_dense = self.signature.job == "buffer"
+        signature = array_signature(
+            self.device, self.signature.element, self.signature.channels, is_dense, True
+        )
+        return attrs.evolve(self, signature=signature)
 
     def broadcast_to(self, shape: Shape) -> ArrayInput:
         pairs = zip(self.shape, self.strides, strict=False)
@@ -152,15 +156,15 @@ class ArrayInput(Input):
             return row_major_steps(self.shape), 0, length.times(math.prod(self.shape[1:]))
         return tuple(strides), last, Length(room, count, row)
 
-    def place(self, window: Window) -> Placement:
+    def place(self, chunk: Chunk) -> Placement:
         unit = self._unit
         strides = (*self.strides[:-1], self.strides[-1] * (self.planes > 1))
-        walked = window.strided(strides)
-        start = self.offset + box_start(window.box, strides)
-        lead = start % (window_alignment(self.device) // unit)
-        size = (lead + self.offset + box_end(window.box, strides) - start + self._width) * unit
+        walked = chunk.strided(strides)
+        start = self.offset + box_start(chunk.box, strides)
+        lead = start % (binding_alignment(self.device) // unit)
+        size = (lead + self.offset + box_end(chunk.box, strides) - start + self._width) * unit
         bound = Slice(self.buffer, (start - lead) * unit, size + -size % 4)
-        is_empty = 0 in box_shape(window.box)
+        is_empty = 0 in box_shape(chunk.box)
         resources = {
             "strides": walked.uniform(lead, self.strides[-1]),
             "words": None if is_empty else bound,
@@ -168,7 +172,7 @@ class ArrayInput(Input):
         }
 
         # How many positions one number takes: two for 64 bits, else one.
-        span = self.form.element.itemsize // unit
+        span = self.signature.element.itemsize // unit
 
         def comes_in_fours(along: list[Axis], others: list[Axis]) -> bool:
             """Whether every run of neighbours along the first axis starts alike within a quad."""
@@ -176,13 +180,13 @@ class ArrayInput(Input):
             lengths = [along[0].length] if len(along) > 1 else []
             return along[0].stride == span and math.gcd(4, *spacings, *lengths) == 4
 
-        has_wide_loads = self.form.job == "buffer"
+        has_wide_loads = self.signature.job == "buffer"
         fits = comes_in_fours(walked.x, walked.line) and (len(walked.x) == 1 or start % 4 == 0)
         leads = range(4 if len(walked.x) == 1 else 1)
         phases = frozenset(k for k in leads if fits and k * span % 4 == start % 4)
         inner = walked.line[0]
         comes_across = (
-            self.form.channels == 1
+            self.signature.channels == 1
             and span == 1
             and comes_in_fours(walked.line, walked.x)
             and start % 4 == inner.length % 4 == 0

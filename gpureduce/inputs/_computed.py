@@ -9,22 +9,22 @@ import attrs
 import wgpu
 
 from gpureduce._boxes import INDEX_RANGE, Shape, box_start
-from gpureduce.gpu._code import Code, flags, mounted
-from gpureduce.inputs._input import Form, Input, Placement, Window
+from gpureduce.gpu._code import ShaderParts, flags, mounted
+from gpureduce.inputs._input import Chunk, Input, Placement, Signature
 from gpureduce.ops._elements import DTYPES
 from gpureduce.runtime._length import Length
 
 
 @functools.cache
-def _form(code: Code) -> Form:
-    return Form(code, DTYPES["u32"], "buffer")
+def _signature(code: ShaderParts) -> Signature:
+    return Signature(code, DTYPES["u32"], "buffer")
 
 
-def _position_form(*conditions: str) -> Form:
-    return _form(mounted("source", "inputs/position.wesl", flags(*conditions)))
+def _position_signature(*conditions: str) -> Signature:
+    return _signature(mounted("source", "inputs/position.wesl", flags(*conditions)))
 
 
-_POSITION, _DIVIDED, _SEARCHED = (_position_form(*c) for c in ((), ["DIVIDED"], ["SEARCHED"]))
+_POSITION, _DIVIDED, _SEARCHED = (_position_signature(*c) for c in ((), ["DIVIDED"], ["SEARCHED"]))
 
 
 @attrs.frozen(eq=False)
@@ -54,16 +54,16 @@ class Position(_Computed):
     def divided(self, size: int, factor: int) -> Position:
         """`position // size * factor`."""
         job = {"size": min(size, INDEX_RANGE - 1), "factor": factor}
-        return attrs.evolve(self, form=_DIVIDED, intervals={"intervals": job})
+        return attrs.evolve(self, signature=_DIVIDED, intervals={"intervals": job})
 
     def searched(self, offsets: Any, count: int, factor: int) -> Position:
         """`factor` times the number of its interval among rising offsets, or all ones for none."""
         job = {"intervals": {"size": count, "factor": factor}, "offsets": offsets}
-        return attrs.evolve(self, form=_SEARCHED, intervals=job)
+        return attrs.evolve(self, signature=_SEARCHED, intervals=job)
 
-    def place(self, window: Window) -> Placement:
-        walked = window.strided([step % INDEX_RANGE for step in self.steps])
-        origin = (self.origin + box_start(window.box, self.steps)) % INDEX_RANGE
+    def place(self, chunk: Chunk) -> Placement:
+        walked = chunk.strided([step % INDEX_RANGE for step in self.steps])
+        origin = (self.origin + box_start(chunk.box, self.steps)) % INDEX_RANGE
         resources = {"strides": walked.uniform(origin), **self.intervals}
         return Placement(resources, len(walked.x) > 1, side_by_side=walked.side_by_side)
 
@@ -76,7 +76,7 @@ class Uniform(_Computed):
 
     @classmethod
     def of(cls, device: wgpu.GPUDevice, shape: Shape, length: Length) -> Uniform:
-        return cls(_form(length.code("source")), shape, length.resources(device, ""))
+        return cls(_signature(length.code("source")), shape, length.resources(device, ""))
 
-    def place(self, window: Window) -> Placement:
+    def place(self, chunk: Chunk) -> Placement:
         return Placement(self.resources)

@@ -60,7 +60,8 @@ def aligned(data: Any, labels: Labels, wanted: Labels, what: str) -> Any:
         if own.index is not None and other.index is not None and not own.index.equals(other.index):
             axis = "index" if own.name is None else f"coordinates along {own.name!r}"
             raise ArgumentError(
-                f"{what} differs from the source in its {axis}; align it with reindex_like(source), "
+                f"{what} differs from the source in its {axis}; align it with "
+                "reindex_like(source), "
                 "or pass its .to_numpy() to match by position"
             )
     return data

@@ -12,10 +12,10 @@ import wgpu
 
 from gpureduce._boxes import Box, Shape, box_shape, runs, whole_box
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
-from gpureduce.inputs._array import ArrayInput, array_form
+from gpureduce.inputs._array import ArrayInput, array_signature
 from gpureduce.inputs._described import is_from_renderer
 from gpureduce.inputs._foreign import Labels, aligned, array_data, dask_array_in, labels_of, loaded
-from gpureduce.inputs._input import Input, Placement, Window
+from gpureduce.inputs._input import Chunk, Input, Placement
 from gpureduce.ops._elements import DType, element_dtype
 from gpureduce.runtime._on_gpu import OnGpu, holds_gpu_values
 from gpureduce.runtime._proxies import Upload
@@ -131,27 +131,27 @@ def native_dtype(dtype: Any) -> DType:
 
 @attrs.frozen(eq=False)
 class HostInput(Input):
-    """Each window is a chunk, uploaded in the order in which it is walked."""
+    """Each chunk is a chunk, uploaded in the order in which it is walked."""
 
     device: wgpu.GPUDevice
     array: HostArray
     # Makes the array to upload from a chunk: its data, its mask, or a conversion of them.
     part: Callable[[Any], Any] = np.asarray
-    # Each window's upload is kept, so that work which reads it several times can upload it once.
+    # Each chunk's upload is kept, so that work which reads it several times can upload it once.
     _uploads: dict[object, Upload] = attrs.field(factory=dict, init=False)
 
     def converted(self, dtype: DType, convert: Callable[[Any], Any]) -> HostInput:
         """A number of 64 bits is then read as its two words."""
-        form = array_form(self.device, dtype, 1, True, True)
-        return HostInput(form, self.shape, self.device, self.array, convert)
+        signature = array_signature(self.device, dtype, 1, True, True)
+        return HostInput(signature, self.shape, self.device, self.array, convert)
 
     def broadcast_to(self, shape: Shape) -> HostInput:
         return attrs.evolve(self, shape=shape)
 
     @property
     def most(self) -> int:
-        laid_out = ArrayInput.of(View.of(None, self.form.element, (2,)), self.device)
-        return min(CHUNK_BYTES // self.form.element.itemsize, laid_out.most)
+        laid_out = ArrayInput.of(View.of(None, self.signature.element, (2,)), self.device)
+        return min(CHUNK_BYTES // self.signature.element.itemsize, laid_out.most)
 
     @property
     def memory_order(self) -> tuple[int, ...]:
@@ -162,9 +162,9 @@ class HostInput(Input):
     def is_packed(self) -> bool:
         return True
 
-    def place(self, window: Window) -> Placement:
-        box, dtype = window.box[:-1], self.form.element
-        order = tuple(range(len(box))) if window.axes is None else window.axes.order[:-1]
+    def place(self, chunk: Chunk) -> Placement:
+        box, dtype = chunk.box[:-1], self.signature.element
+        order = tuple(range(len(box))) if chunk.axes is None else chunk.axes.order[:-1]
         array, part, wanted = self.array, self.part, box_shape(box)
         # Along an axis that is broadcast, only the one element that the array has is uploaded.
         added = len(box) - len(array.shape)
@@ -174,9 +174,9 @@ class HostInput(Input):
         size = math.prod(lengths) * dtype.itemsize
 
         def read() -> np.ndarray[Any, Any]:
-            chunk = array.read(box[added:]).reshape(lengths)
-            array.on_read(chunk.size * (part is np.asarray))
-            return _as_words(part(chunk).transpose(order), dtype)
+            laid_out = array.read(box[added:]).reshape(lengths)
+            array.on_read(laid_out.size * (part is np.asarray))
+            return _as_words(part(laid_out).transpose(order), dtype)
 
         upload = self._uploads.setdefault(
             (lengths, tuple(each.start for each in box), order),
@@ -184,11 +184,11 @@ class HostInput(Input):
         )
         walked = View.of(upload, dtype, tuple(lengths[k] for k in order))
         strides = tuple(walked.strides[order.index(k)] for k in range(len(order)))
-        chunk = ArrayInput.of(View(upload, dtype, lengths, strides), self.device).broadcast_to(
+        laid_out = ArrayInput.of(View(upload, dtype, lengths, strides), self.device).broadcast_to(
             wanted
         )
-        own = Window((*whole_box(wanted), window.box[-1]), window.axes)
-        return attrs.evolve(chunk, form=self.form).place(own)
+        own = Chunk((*whole_box(wanted), chunk.box[-1]), chunk.axes)
+        return attrs.evolve(laid_out, signature=self.signature).place(own)
 
 
 def _as_words(chunk: np.ndarray[Any, Any], dtype: DType) -> np.ndarray[Any, Any]:
@@ -207,4 +207,4 @@ def accept_host(source: Any) -> list[Any]:
 
 def open_host(source: Any, device: wgpu.GPUDevice, facts: Mapping[str, Any]) -> HostInput:
     array = host_array(source)
-    return HostInput(array_form(device, array.dtype, 1, True), array.shape, device, array)
+    return HostInput(array_signature(device, array.dtype, 1, True), array.shape, device, array)

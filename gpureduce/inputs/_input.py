@@ -1,4 +1,4 @@
-"""What every kind of source is to an algorithm. See `kernels/inputs/spots.wesl`."""
+"""What every kind of source is to an algorithm. See `kernels/inputs/coordinates.wesl`."""
 
 from __future__ import annotations
 
@@ -10,23 +10,23 @@ import attrs
 
 from gpureduce._axes import Axes, Axis, simplified
 from gpureduce._boxes import Box, Shape, whole_box
-from gpureduce.gpu._code import Code, constants, thresholds
+from gpureduce.gpu._code import ShaderParts, constants, thresholds
 from gpureduce.ops._elements import DType
 
-# Positions are u32, and a tile may reach past the end of a window.
+# Positions are u32, and a tile may reach past the end of a chunk.
 MOST_POSITIONS = 1 << 31
 ANY_PHASE = frozenset(range(4))
 
 
 @attrs.frozen(eq=False)
-class Form:
+class Signature:
     """All about an input that shapes a shader. It does not change with the source's size.
 
-    Forms come from caches, and so are compared by identity.
+    Signatures come from caches, and so are compared by identity.
     """
 
     # Links the shader package `source`, and those within it.
-    code: Code
+    code: ShaderParts
     element: DType
     # The policy's row for it: "texture", "texels", "buffer" or "strided".
     job: str
@@ -52,15 +52,15 @@ class Form:
         return self.steps is not None or self.element == "float16"
 
 
-def channel_code(channels: int, name: str = "CHANNELS") -> Code:
+def channel_code(channels: int, name: str = "CHANNELS") -> ShaderParts:
     return constants(**{name: channels}) | thresholds(name, channels, (2, 3, 4))
 
 
-class Window(NamedTuple):
-    """A box of an input's `extents` that one dispatch reads, and how a walk numbers its spots.
+class Chunk(NamedTuple):
+    """A box of an input's `extents` that one dispatch reads, and the coordinates within it.
 
-    With `axes`, a spot's x counts along the reduced ones, and a line's number along the kept ones.
-    Without, the input is an image, whose last three axes are z, y and x.
+    With `axes`, a coordinate's x counts along the reduced ones, and a line's number along the kept
+    ones. Without, the input is an image, whose last three axes are z, y and x.
     """
 
     box: Box
@@ -90,7 +90,7 @@ class Strides(NamedTuple):
 
     def uniform(self, origin: int, channel: int = 0) -> dict[str, Any]:
         return {
-            "spot": (self.x[-1].stride, self.y, self.z),
+            "steps": (self.x[-1].stride, self.y, self.z),
             "origin": origin,
             "channel": channel,
             "line": self.line[-1].stride,
@@ -102,7 +102,7 @@ class Strides(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """What reads a window, and what its layout allows."""
+    """What reads a chunk, and what its layout allows."""
 
     # What to bind, by the names of the variables in the package `source`.
     resources: Mapping[str, Any]
@@ -122,7 +122,7 @@ class Placement(NamedTuple):
 class Input:
     """A subclass gives `place`, and `most` and `parts` if one binding cannot reach all of it."""
 
-    form: Form
+    signature: Signature
     shape: Shape
     # More than four components cannot be channels. Each is then a *plane*, read as its own line.
     planes: int = attrs.field(default=1, kw_only=True)
@@ -136,7 +136,7 @@ class Input:
     @property
     def numbers(self) -> int:
         """How many numbers an element has, whether they are channels or planes."""
-        return self.form.channels * self.planes
+        return self.signature.channels * self.planes
 
     @property
     def channel_shape(self) -> Shape:
@@ -145,7 +145,7 @@ class Input:
 
     @property
     def most(self) -> int:
-        """How many elements of its extents, consecutive in memory, a window may have."""
+        """How many elements of its extents, consecutive in memory, a chunk may have."""
         return MOST_POSITIONS
 
     @property
@@ -155,11 +155,11 @@ class Input:
 
     @property
     def is_packed(self) -> bool:
-        """Whether a window is copied together, so that its elements need not be consecutive."""
+        """Whether a chunk is copied together, so that its elements need not be consecutive."""
         return False
 
     def parts(self) -> Iterator[Box]:
-        """Boxes that no window may straddle. There is at least one."""
+        """Boxes that no chunk may straddle. There is at least one."""
         yield whole_box(self.extents)
 
     @property
@@ -171,5 +171,5 @@ class Input:
         """As in NumPy, and with no copy. The caller has checked that the shapes allow it."""
         raise NotImplementedError
 
-    def place(self, window: Window) -> Placement:
+    def place(self, chunk: Chunk) -> Placement:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""`skip`, `where`, `transform` and companions: what an algorithm sees of an input's elements."""
+"""`skip`, `where`, `transform` and side inputs: what an algorithm sees of an input's elements."""
 
 from __future__ import annotations
 
@@ -11,13 +11,13 @@ import wgpu
 
 from gpureduce._boxes import Box, Shape
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import Code, flags, generated
+from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._conversions import converted, held_name
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._companions import Companion, Role, before, weight_type
 from gpureduce.inputs._computed import Position
-from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
+from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
+from gpureduce.inputs._side_inputs import Role, SideInput, before, weight_type
 from gpureduce.inputs._zip import zipped
 from gpureduce.ops._element_function import Argument, Indices
 from gpureduce.ops._elements import WGSL_NAMES, DType, is_soft, value_code, widened
@@ -32,7 +32,7 @@ fn weight(x: source::Element) -> gpureduce::weight::Weight {{ return {weight}; }
 fn label(x: source::Element) -> u32 {{ return {label}; }}
 fn index(x: source::Element) -> u32 {{ return {index}; }}
 fn end() -> u32 {{
-    let x = source::fetch(gpureduce::inputs::spots::along_line(vec4u()), false)[0][0];
+    let x = source::fetch(gpureduce::inputs::coordinates::along_line(vec4u()), false)[0][0];
     return {end};
 }}
 """
@@ -56,19 +56,22 @@ class Choices(NamedTuple):
 
 
 @attrs.frozen(eq=False)
-class Selection(Input):
-    """An input after `skip`, `where` and `transform`. Its form describes the values they give."""
+class SelectedInput(Input):
+    """An input after `skip`, `where` and `transform`.
+
+    Its signature describes the values they give.
+    """
 
     device: wgpu.GPUDevice
     whole: Input
     members: Sequence[Member]
     choices: Choices
-    companions: tuple[Companion, ...]
+    side_inputs: tuple[SideInput, ...]
     # If the source is a `Select` or the like: how much of its first axis is filled.
     filled: Length | None = None
 
     @classmethod
-    def of(cls, device: wgpu.GPUDevice, view: View, length: Length | None = None) -> Selection:
+    def of(cls, device: wgpu.GPUDevice, view: View, length: Length | None = None) -> SelectedInput:
         """All of an array, or as much of its one axis as `length` says."""
         inputs = [ArrayInput.of(view, device)]
         if length is None or length.count is None:
@@ -79,7 +82,9 @@ class Selection(Input):
 
     @property
     def channel_shape(self) -> Shape:
-        return (self.form.channels,) if self.form.gives_tuple else self.whole.channel_shape
+        return (
+            (self.signature.channels,) if self.signature.gives_tuple else self.whole.channel_shape
+        )
 
     @property
     def most(self) -> int:
@@ -105,38 +110,40 @@ class Selection(Input):
     @property
     def weights(self) -> DType | None:
         """The type of its weights."""
-        found = (each.inputs[0].form.element for each in self.companions if each.role == "weight")
+        found = (
+            each.inputs[0].signature.element for each in self.side_inputs if each.role == "weight"
+        )
         return next(found, None)
 
     def has(self, role: Role) -> bool:
-        return any(each.role == role for each in self.companions)
+        return any(each.role == role for each in self.side_inputs)
 
     def parts(self) -> Iterator[Box]:
         return self.whole.parts()
 
-    def place(self, window: Window) -> Placement:
-        return self.whole.place(window)
+    def place(self, chunk: Chunk) -> Placement:
+        return self.whole.place(chunk)
 
-    def beside(self, *companions: Companion, without: tuple[Role, ...] = ()) -> Selection:
-        kept = (each for each in self.companions if each.role not in without)
-        return select(self.device, self.members, self.choices, (*kept, *companions), self.filled)
+    def beside(self, *side_inputs: SideInput, without: tuple[Role, ...] = ()) -> SelectedInput:
+        kept = (each for each in self.side_inputs if each.role not in without)
+        return select(self.device, self.members, self.choices, (*kept, *side_inputs), self.filled)
 
-    def choosing(self, **changes: Any) -> Selection:
+    def choosing(self, **changes: Any) -> SelectedInput:
         choices = self.choices._replace(**changes)
-        return select(self.device, self.members, choices, self.companions, self.filled)
+        return select(self.device, self.members, choices, self.side_inputs, self.filled)
 
 
 def select(
     device: wgpu.GPUDevice,
     members: Sequence[Member],
     choices: Choices,
-    companions: tuple[Companion, ...] = (),
+    side_inputs: tuple[SideInput, ...] = (),
     filled: Length | None = None,
-) -> Selection:
+) -> SelectedInput:
     groups: list[tuple[Input, ...]] = [
         each if isinstance(each, tuple) else (each,) for each in members
     ]
-    groups += [companion.inputs for companion in companions]
+    groups += [side_input.inputs for side_input in side_inputs]
     # The first input that holds data leads, since it gives the order and the parts.
     inputs = sorted(itertools.chain(*groups), key=lambda each: isinstance(each, Position))
     whole, reached = zipped(inputs)
@@ -148,20 +155,24 @@ def select(
     ]
     arguments = tuple(map(_argument, members, paths))
     roles = tuple(
-        (each.role, each.expression.format(*own), own[-1], each.inputs[0].form.element)
-        for each, own in zip(companions, paths[len(members) :], strict=True)
+        (each.role, each.expression.format(*own), own[-1], each.inputs[0].signature.element)
+        for each, own in zip(side_inputs, paths[len(members) :], strict=True)
     )
     room = device.limits["max-storage-buffers-per-shader-stage"] - _OTHER_BINDINGS
     few_bindings = len(inputs) > 1 and 2 * len(inputs) > room
-    form = _form(device, whole.form, whole.planes > 1, arguments, choices, roles, few_bindings)
-    fields = device, whole, members, choices, companions, filled
-    return Selection(form, whole.shape, *fields, planes=whole.planes, samples=whole.samples)
+    signature = _signature(
+        device, whole.signature, whole.planes > 1, arguments, choices, roles, few_bindings
+    )
+    fields = device, whole, members, choices, side_inputs, filled
+    return SelectedInput(
+        signature, whole.shape, *fields, planes=whole.planes, samples=whole.samples
+    )
 
 
 def _argument(member: Member, paths: list[str]) -> tuple[str, Argument]:
     """The WGSL that passes a member to `where` and `transform`, and its type."""
     if not isinstance(member, tuple):
-        return paths[0], member.form.element
+        return paths[0], member.signature.element
     text = f"vec{len(paths)}({', '.join(paths)})" if len(paths) > 1 else paths[0]
     return text, Indices(len(paths))
 
@@ -185,16 +196,16 @@ def _as_value(device: wgpu.GPUDevice, number: str, source: DType, target: DType)
 
 
 @cached_on_device
-def _form(
+def _signature(
     device: wgpu.GPUDevice,
-    whole: Form,
+    whole: Signature,
     has_planes: bool,
     arguments: tuple[tuple[str, Argument], ...],
     choices: Choices,
     roles: tuple[tuple[Role, str, str, DType], ...],
     few_bindings: bool,
-) -> Form:
-    """`roles` has each companion's role, its WGSL, that of its last input, and its first one's type."""
+) -> Signature:
+    """For each side input, `roles` has its role, its WGSL, its last input's WGSL and its type."""
     numbers: list[Any] = [each for each in arguments if not isinstance(each[1], Indices)]
     value, element = numbers[0]
     call, skip = ", ".join(text for text, _ in arguments), choices.skip
@@ -203,7 +214,7 @@ def _form(
             "a zip needs a transform that makes a number of its members, as in lambda a, b: a - b"
         )
     texts: dict[str, str] = dict(_WITHOUT)
-    code, length, tests = Code(), None, []
+    code, length, tests = ShaderParts(), None, []
     for role, text, last, type in roles:
         texts[role] = last if role == "end" else text
         if role in ("test", "end"):

@@ -12,10 +12,10 @@ import wgpu
 
 from gpureduce._boxes import INDEX_RANGE, Box, Shape, box_shape
 from gpureduce._errors import ArgumentError, DeviceError
-from gpureduce.gpu._code import Code, constants, flags, mounted, renamed
+from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, renamed
 from gpureduce.gpu._device import backend_of, cached_on_device, is_opengl
 from gpureduce.gpu._formats import Aspect, TexelFormat, is_compressed, texel_bytes, texel_format
-from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
+from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
 from gpureduce.inputs._texture_parts import Part, Region, mip_size, parts_of, textures_in
 from gpureduce.ops._elements import held_type, value_code, widened
 from gpureduce.ops._expressions import Expression, WgslExpression
@@ -56,7 +56,7 @@ def _check_readable(texture: wgpu.GPUTexture, texels: TexelFormat, device: wgpu.
 
 def _texel_code(
     device: wgpu.GPUDevice, texels: TexelFormat, dimension: str, samples: int, raw: bool
-) -> Code:
+) -> ShaderParts:
     code = constants(SAMPLES=samples) | flags(
         TEXTURE_1D=dimension == "1d",
         TEXTURE_3D=dimension == "3d",
@@ -82,14 +82,14 @@ def _steps_of(texels: TexelFormat, raw: bool) -> tuple[int, bool] | None:
 
 
 @cached_on_device
-def _texture_form(
+def _texture_signature(
     device: wgpu.GPUDevice,
     kinds: frozenset[tuple[str, str, int]],
     aspect: Aspect | None,
     own_channels: str | None,
     component: str | Expression,
     raw: bool,
-) -> Form:
+) -> Signature:
     """`kinds` are the format, dimension and samples of each texture that one shader must read."""
     formats = {name: texel_format(name, aspect) for name, _, _ in kinds}
     codes = {_texel_code(device, formats[name], shape, n, raw) for name, shape, n in kinds}
@@ -122,7 +122,7 @@ def _texture_form(
     flushes = any("32float" in name for name in formats)
     scope = codes.pop() | flags(CAN_GATHER=can_gather, GATHER_FLUSHES=flushes)
     component = _LUMINANCE if component == "luminance" else component
-    channels, function = 1, Code()
+    channels, function = 1, ShaderParts()
     if is_plain := isinstance(component, str):
         channels = len(component)
         scope |= constants(FIRST_CHANNEL="rgba".index(component[0]))
@@ -133,7 +133,7 @@ def _texture_form(
         scope, element, steps = scope | flags("COMPONENT_FUNCTION"), applied.result, None
     scope |= constants(Element=held_type(element, device))
     scope |= channel_code(channels, "INPUT_CHANNELS")
-    return Form(
+    return Signature(
         mounted("source", "inputs/texture.wesl", scope) | function,
         element,
         "texture" if is_plain and channels == 1 and can_gather else "texels",
@@ -146,13 +146,15 @@ def _texture_form(
 
 
 @functools.lru_cache(maxsize=256)
-def _broadcast_form(form: Form, may_gather: bool) -> Form:
-    texture, *others = form.code.modules
+def _broadcast_signature(signature: Signature, may_gather: bool) -> Signature:
+    texture, *others = signature.code.modules
     assert texture.scope is not None
     conditions = texture.scope.conditions - (set() if may_gather else {"CAN_GATHER"})
     scope = attrs.evolve(texture.scope, conditions=conditions) | flags("BROADCAST")
-    code = attrs.evolve(form.code, modules=(attrs.evolve(texture, scope=scope), *others))
-    return attrs.evolve(form, code=code, gathers=form.gathers if may_gather else (False, False))
+    code = attrs.evolve(signature.code, modules=(attrs.evolve(texture, scope=scope), *others))
+    return attrs.evolve(
+        signature, code=code, gathers=signature.gathers if may_gather else (False, False)
+    )
 
 
 @attrs.frozen(eq=False)
@@ -177,8 +179,8 @@ class TextureInput(Input):
             )
 
         parts = [part._replace(box=widened(part.box)) for part in self.textures]
-        form = _broadcast_form(self.form, steps[1:] == (1, 1))
-        return attrs.evolve(self, form=form, shape=shape, textures=parts, steps=steps)
+        signature = _broadcast_signature(self.signature, steps[1:] == (1, 1))
+        return attrs.evolve(self, signature=signature, shape=shape, textures=parts, steps=steps)
 
     def parts(self) -> Iterator[Box]:
         return ((*part.box[-len(self.shape) :], slice(0, 1)) for part in self.textures)
@@ -192,8 +194,8 @@ class TextureInput(Input):
         count = sum(math.prod(box_shape(part.box)) for part in self.textures)
         return count < math.prod(self.shape)
 
-    def place(self, window: Window) -> Placement:
-        first = [0, *(each.start for each in window.box[:-1])][-3:]
+    def place(self, chunk: Chunk) -> Placement:
+        first = [0, *(each.start for each in chunk.box[:-1])][-3:]
         holding = (
             part
             for part in self.textures
@@ -231,10 +233,14 @@ def open_textures(
     for texture in textures:
         _check_readable(texture, texel_format(texture.format, aspect), device)
     kinds = frozenset((each.format, _view_dimension(each), each.sample_count) for each in textures)
-    form = _texture_form(device, kinds, aspect, facts.get("channels"), source_component, raw)
+    signature = _texture_signature(
+        device, kinds, aspect, facts.get("channels"), source_component, raw
+    )
     shape, parts = parts_of(source, region, mip_level, layer)
     is_list = isinstance(source, tuple) and not isinstance(source[0], tuple)
     is_deep = _view_dimension(textures[0]) in ("3d", "2d-array") and not isinstance(layer, int)
     has_layers = is_list or is_deep or isinstance(layer, slice)
     shape = shape if has_layers else shape[1:]
-    return TextureInput(form, shape, parts, mip_level, aspect, samples=textures[0].sample_count)
+    return TextureInput(
+        signature, shape, parts, mip_level, aspect, samples=textures[0].sample_count
+    )

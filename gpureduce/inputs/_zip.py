@@ -10,11 +10,11 @@ import attrs
 from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import mounted, renamed
-from gpureduce.inputs._input import Form, Input, Placement, Window, channel_code
+from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
 
 
 @functools.lru_cache(maxsize=256)
-def _pair_form(first: Form, second: Form) -> Form:
+def _pair_signature(first: Signature, second: Signature) -> Signature:
     channels = max(first.channels, second.channels)
     code = (
         mounted("source", "inputs/pair.wesl", channel_code(channels, "INPUT_CHANNELS"))
@@ -63,8 +63,8 @@ class _Pair(Input):
         common = (slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in pairs)
         return (*common, slice(0, self.planes))
 
-    def place(self, window: Window) -> Placement:
-        first, second = self.first.place(window), self.second.place(window)
+    def place(self, chunk: Chunk) -> Placement:
+        first, second = self.first.place(chunk), self.second.place(chunk)
         return Placement(
             first.named("first") | second.named("second"),
             first.is_nested or second.is_nested,
@@ -86,9 +86,11 @@ def zipped(members: Sequence[Input]) -> tuple[Input, list[str]]:
             "give them the same number, or one"
         )
     extents = {"planes": max(first.planes, rest.planes), "samples": first.samples}
-    pair = _Pair(_pair_form(first.form, rest.form), first.shape, first, rest, **extents)
-    if pair.form.is_image and len(pair.shape) > 3:
+    pair = _Pair(
+        _pair_signature(first.signature, rest.signature), first.shape, first, rest, **extents
+    )
+    if pair.signature.is_image and len(pair.shape) > 3:
         raise ArgumentError("beside a texture, a source can have at most three axes")
-    if pair.form.is_image and pair.planes > 1:
+    if pair.signature.is_image and pair.planes > 1:
         raise ArgumentError("beside a texture, a source can have at most four components")
     return pair, ["x.first", *(f"x.second{path[1:]}" for path in paths)]

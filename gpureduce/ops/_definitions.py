@@ -8,7 +8,7 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from gpureduce.gpu._code import Code, Module, Package, flags, library_module
+from gpureduce.gpu._code import Module, Package, ShaderParts, flags, library_module
 from gpureduce.ops._elements import DType
 from gpureduce.ops._python import PythonOperator
 from gpureduce.ops._traits import BUILT_IN_TRAITS, Traits
@@ -32,26 +32,28 @@ class Placed:
 
     source: SourceText
     path: tuple[str, ...]
-    code: Code
+    code: ShaderParts
     # False for a user's module, which may give any meaning to the names that the built-ins use.
     is_ours: bool = False
 
     @classmethod
-    def of(cls, package: str, text: str, imported: Code) -> Placed:
+    def of(cls, package: str, text: str, imported: ShaderParts) -> Placed:
         """A generated module, as a package of its own."""
         source = SourceText(text, "<generated operator>")
-        return cls(source, (package,), imported | Code(modules=(Module(package, source),)), True)
+        return cls(
+            source, (package,), imported | ShaderParts(modules=(Module(package, source),)), True
+        )
 
 
 class Definition(Hashable, Protocol):
     @property
     def traits(self) -> Traits: ...
 
-    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
         """`package` is a free package name, and so is any name that starts with it."""
 
 
-def _real_literal(number: float, element_code: Code) -> str:
+def _real_literal(number: float, element_code: ShaderParts) -> str:
     if "REAL_SOFT" not in element_code.conditions:
         return repr(number)
     low, high = np.array([number], "<f8").view("<u4")
@@ -70,7 +72,7 @@ class BuiltIn:
     def traits(self) -> Traits:
         return BUILT_IN_TRAITS[self.module]
 
-    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
         code = flags(*self.conditions)
         if not self.ddof:
             source = library_module(f"ops/{self.module}.wesl")
@@ -89,8 +91,8 @@ class WeslText:
     packages: tuple[Package, ...] = ()
     traits = Traits()
 
-    def place(self, package: str, element: DType, element_code: Code) -> Placed:
-        code = Code(modules=(Module(package, self.source),), packages=self.packages)
+    def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
+        code = ShaderParts(modules=(Module(package, self.source),), packages=self.packages)
         return Placed(self.source, (package,), code)
 
 
@@ -120,11 +122,11 @@ class WeslFile:
     packages: tuple[Package, ...]
     traits = Traits()
 
-    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
         # It is placed under a fixed name, since a file's own need not be an identifier.
         inner = (*self.path.split("/")[:-1], "operator_file")
         files = _WithFile(self.files, "/".join(inner) + ".wesl", self.source)
-        code = Code(packages=(Package(package, files), *self.packages))
+        code = ShaderParts(packages=(Package(package, files), *self.packages))
         return Placed(self.source, (package, *inner), code)
 
 
@@ -133,7 +135,9 @@ class PythonFunctions:
     functions: PythonOperator
     traits = Traits(takes_soft=True, only_arithmetic=True)
 
-    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
         snippet = self.functions.snippet(element, element_code.conditions)
         source = SourceText(snippet.text, "<generated operator>")
-        return Placed(source, (package,), Code(modules=(Module(package, source, snippet.params),)))
+        return Placed(
+            source, (package,), ShaderParts(modules=(Module(package, source, snippet.params),))
+        )

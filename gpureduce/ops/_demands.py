@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import wgpu
 
-from gpureduce.gpu._code import Code, link_kernel
+from gpureduce.gpu._code import ShaderParts, link_kernel
 from gpureduce.gpu._loop_limit import has_open_loops, limits_loops
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.policy._table import FEW_COPIES, SHORT_BLOCKS
@@ -14,13 +14,13 @@ from gpureduce.wesl._sources import SourceText
 _LONG_FUNCTIONS = {f"gpureduce::soft::number::{name}" for name in ("product", "quotient", "root")}
 
 
-def demands_of(device: wgpu.GPUDevice, code: Code, caller: SourceText) -> Code:
+def demands_of(device: wgpu.GPUDevice, code: ShaderParts, caller: SourceText) -> ShaderParts:
     """`caller` calls the functions of `code` that kernels do."""
     if not (limits_loops(device) or soft_types(device.features)):
-        return Code()
+        return ShaderParts()
     program = link_kernel(caller, code)
     demands = {
         SHORT_BLOCKS: limits_loops(device) and has_open_loops(program),
         FEW_COPIES: any(each.symbol.full_path in _LONG_FUNCTIONS for each in program.declarations),
     }
-    return Code(conditions=frozenset(name for name, holds in demands.items() if holds))
+    return ShaderParts(conditions=frozenset(name for name, holds in demands.items() if holds))

@@ -16,12 +16,19 @@ from gpureduce.ir._front_end._from_python import kind_for
 from gpureduce.ir._front_end._kinds import Defaults, Kind
 from gpureduce.ir._front_end._spans import Span, span_of_type
 from gpureduce.ir._front_end._translate import Translated, defaults_for, translate
-from gpureduce.ir._front_end._values import Captured, GroupShape, Shape, join, kinds_in, type_of
+from gpureduce.ir._front_end._values import (
+    Captured,
+    GroupShape,
+    ValueShape,
+    join,
+    kinds_in,
+    type_of,
+)
 from gpureduce.ops._elements import DType, widened
 from gpureduce.ops._snippet import Snippet
 
 _MOST_RESULTS = 4
-_NARROW_SHAPES: dict[str, Shape] = {
+_NARROW_SHAPES: dict[str, ValueShape] = {
     "bool": span_of_type(1, is_signed=False),
     "uint8": span_of_type(8, is_signed=False),
     "uint16": span_of_type(16, is_signed=False),
@@ -62,14 +69,14 @@ def param_word(number: int) -> str:
     return f"gpureduce::params::word(FIRST_PARAM + {number}u)"
 
 
-def element_shape(element: DType) -> Shape:
+def element_shape(element: DType) -> ValueShape:
     """What the front end calls an element of this type, which arrives widened."""
     if element.kind == "i" and element.itemsize < 4:
         return span_of_type(8 * element.itemsize, is_signed=True)
     return _NARROW_SHAPES.get(element.name) or kind_for(widened(element))
 
 
-def result_shape(function: Captured, translated: Translated) -> Shape:
+def result_shape(function: Captured, translated: Translated) -> ValueShape:
     """The shape of the result, for a function that a reducer can use."""
     definition = function.definition
     if translated.kernel.builtins:
@@ -105,7 +112,7 @@ def element_function(
     return ElementFunction(Snippet(module.text(), tuple(module.params)), dtype, length)
 
 
-def _argument_shape(argument: Argument) -> Shape:
+def _argument_shape(argument: Argument) -> ValueShape:
     if isinstance(argument, Texel):
         return GroupShape((element_shape(argument.channel),) * 4, TEXEL_FIELDS)
     if isinstance(argument, Indices):
@@ -124,7 +131,7 @@ def _check_tuple(function: Captured, result: GroupShape, is_allowed: bool) -> No
     raise function.definition.source.error(function.definition.node, reason)
 
 
-def _promoted(result: GroupShape, defaults: Defaults) -> Shape:
+def _promoted(result: GroupShape, defaults: Defaults) -> ValueShape:
     common = functools.reduce(join, result.items)
     # As in NumPy, a float32 is too short to stand in for a 64-bit integer.
     if kinds_in(common)[0].is_float and any(kind.is_long for kind in kinds_in(result)):
@@ -132,7 +139,7 @@ def _promoted(result: GroupShape, defaults: Defaults) -> Shape:
     return common
 
 
-def _dtype_of(result: Shape) -> DType:
+def _dtype_of(result: ValueShape) -> DType:
     """A result that still has an element's narrow type keeps it for the next function."""
     if isinstance(result, Span) and result.is_within_type:
         result = span_of_type(result.type_bits.bit_length(), is_signed=False)
@@ -145,7 +152,9 @@ def _vector(scalar: str, length: int) -> str:
     return f"array<{scalar}, {length}>" if scalar == soft.HELD else f"vec{length}<{scalar}>"
 
 
-def _entry(module: Module, arguments: tuple[Argument, ...], result: Shape, wanted: Wanted) -> str:
+def _entry(
+    module: Module, arguments: tuple[Argument, ...], result: ValueShape, wanted: Wanted
+) -> str:
     """`apply`, which turns its callers' vectors into the structs of `body`, and back."""
     parameters, values = [], []
     for number, argument in enumerate(arguments):

@@ -9,7 +9,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError, DeviceError
-from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._code import ShaderParts, flags
 
 DType = np.dtype[Any]
 
@@ -70,7 +70,9 @@ def held_type(dtype: DType, device: wgpu.GPUDevice) -> str:
     return "vec2u" if is_soft(dtype, device) else WGSL_NAMES[widened(dtype)]
 
 
-def value_code(dtype: DType, device: wgpu.GPUDevice, *, always_real_64: bool = False) -> Code:
+def value_code(
+    dtype: DType, device: wgpu.GPUDevice, *, always_real_64: bool = False
+) -> ShaderParts:
     """Makes `gpureduce::element::Value` this type.
 
     On a device with 64-bit integers but no float64, their `Real` is f32, to which a user's operator

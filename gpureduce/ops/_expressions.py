@@ -10,7 +10,7 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.gpu._code import Code, Module, generated, link_kernel
+from gpureduce.gpu._code import Module, ShaderParts, generated, link_kernel
 from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
@@ -38,7 +38,7 @@ class Applied:
     A soft number is held as a `vec2u`.
     """
 
-    code: Code
+    code: ShaderParts
     result: DType
     # The length of the tuple that it gives, if it gives one. Two or more can be indexed.
     length: int | None = None
@@ -53,7 +53,7 @@ class PythonExpression:
     library_function: Callable[..., Any] | None = None
 
     def apply(
-        self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
+        self, package: str, x: DType, lanes: int, context: ShaderParts, device: wgpu.GPUDevice
     ) -> Applied:
         return self.apply_to(package, [Texel(x) if lanes == 4 else x], device)
 
@@ -81,7 +81,7 @@ class WgslExpression:
     role: str
 
     def apply(
-        self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
+        self, package: str, x: DType, lanes: int, context: ShaderParts, device: wgpu.GPUDevice
     ) -> Applied:
         """`context` has the conditions for the library modules that the expression may name."""
         if is_soft(x, device):
@@ -95,7 +95,7 @@ class WgslExpression:
         return applied
 
     def _typed(
-        self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
+        self, package: str, x: DType, lanes: int, context: ShaderParts, device: wgpu.GPUDevice
     ) -> Applied:
         """Only the driver knows WGSL's typing rules, so it is offered each result type in turn."""
         own = WGSL_NAMES[x]
@@ -113,7 +113,7 @@ class WgslExpression:
             # wgpu would log a `return` of the wrong type, but not a `let`.
             body = f"{alias}let y: {result} = {self.text}\n; return y;"
             text = f"fn apply(x: {argument}) -> {result} {{ {body} }}"
-            code = Code(modules=(Module(package, SourceText(text, f"<{self.role}>")),))
+            code = ShaderParts(modules=(Module(package, SourceText(text, f"<{self.role}>")),))
             try:
                 shader_module(device, link_kernel(caller, context | code))
             except WeslError as error:

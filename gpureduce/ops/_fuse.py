@@ -7,7 +7,7 @@ import keyword
 import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.gpu._code import Code
+from gpureduce.gpu._code import ShaderParts
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import Definition, Placed
@@ -49,8 +49,8 @@ class Fused:
     def traits(self) -> Traits:
         return Traits.of_parts([definition.traits for _, definition in self.parts])
 
-    def place(self, package: str, element: DType, element_code: Code) -> Placed:
-        code, names, text = Code(), [], {_MODULE: None}
+    def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
+        code, names, text = ShaderParts(), [], {_MODULE: None}
         for number, (field, definition) in enumerate(self.parts):
             names.append({"field": field + ESCAPE, "part": f"{package}_{number}"})
             part = instantiate(definition, names[-1]["part"], element, element_code)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import attrs
 
-from gpureduce.gpu._code import Code, generated, link_kernel
+from gpureduce.gpu._code import ShaderParts, generated, link_kernel
 from gpureduce.ops._definitions import Definition, Placed
 from gpureduce.ops._elements import DType
 from gpureduce.wesl import Array, Atomic, Matrix, Scalar, Struct, Type, Vector, WeslError
@@ -25,7 +25,8 @@ _SIGNATURES = {
 }
 _REQUIRED = "identity", "lift", "combine"
 
-# A bare bool gave wrong results on NVIDIA's driver, so `held` makes it a word and `own` a bool again.
+# A bare bool gave wrong results on NVIDIA's driver, so `held` makes it a word and `own` a bool
+# again.
 _PACKAGE = """import gpureduce::element::Value;
 alias Acc = {accumulator};
 alias Finished = {result};
@@ -48,7 +49,7 @@ _FOLDS_ONE = SourceText(
 class Instance:
     """`code` has a package with `Acc`, `Finished`, `identity`, `lift`, `combine` and `finish`."""
 
-    code: Code
+    code: ShaderParts
     accumulator: Type
     result: Type
     # Whether the operator's own accumulator is a bool that `Acc` holds as a u32.
@@ -67,7 +68,9 @@ class Instance:
 
 
 @functools.lru_cache(maxsize=512)
-def instantiate(definition: Definition, name: str, element: DType, element_code: Code) -> Instance:
+def instantiate(
+    definition: Definition, name: str, element: DType, element_code: ShaderParts
+) -> Instance:
     """`name` is the package's. `element_code` makes `element::Value` hold an `element`."""
     placed = definition.place(f"{name}_source", element, element_code)
     code = element_code | placed.code

@@ -9,7 +9,7 @@ import wgpu
 from attrs import evolve, field, frozen
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.gpu._code import Code
+from gpureduce.gpu._code import ShaderParts
 from gpureduce.ir import Scalar, TranslationError, Variable
 from gpureduce.ir._back_ends._wgsl_module import Module
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
@@ -21,8 +21,8 @@ from gpureduce.ir._front_end._translate import Translated, translate
 from gpureduce.ir._front_end._values import (
     Captured,
     Group,
-    Shape,
     Value,
+    ValueShape,
     constant,
     join,
     join_for_good,
@@ -68,7 +68,7 @@ def _capture_identity(identity: Any) -> Captured:
     return Captured(capture("lambda identity: identity").definition, (), (("identity", value),))
 
 
-def _identity_shape(identity: Captured, defaults: Defaults, lifted: Shape) -> Shape:
+def _identity_shape(identity: Captured, defaults: Defaults, lifted: ValueShape) -> ValueShape:
     value = Builder(defaults).fetch(dict(identity.defaults)["identity"])
     return without_python_floats(shape_of(value, defaults, lifted))
 
@@ -92,19 +92,23 @@ def _lacks(type: Scalar) -> str:
     return f"LACKS_{type.name}"
 
 
-def lacking_code(device: wgpu.GPUDevice) -> Code:
+def lacking_code(device: wgpu.GPUDevice) -> ShaderParts:
     """Tells operators which types are soft. An accumulator may be wider than the elements."""
-    return Code(conditions=frozenset(map(_lacks, soft_types(device.features))))
+    return ShaderParts(conditions=frozenset(map(_lacks, soft_types(device.features))))
 
 
 @functools.lru_cache(maxsize=256)
-def _operator_snippet(operator: PythonOperator, element: Shape, soft: frozenset[Scalar]) -> Snippet:
+def _operator_snippet(
+    operator: PythonOperator, element: ValueShape, soft: frozenset[Scalar]
+) -> Snippet:
     defaults = Defaults.beside(kinds_in(element))
     lift = operator.lift or capture("lambda x: x")
     takes_index = len(set(lift.definition.parameters) - dict(lift.defaults).keys()) > 1
     lift_arguments = [element, Kind.INDEX][: 1 + takes_index]
 
-    def translated(function: Captured, arguments: list[Any], returns: Shape | None) -> Translated:
+    def translated(
+        function: Captured, arguments: list[Any], returns: ValueShape | None
+    ) -> Translated:
         result = translate(function, arguments, returns, defaults)
         result_shape(function, result)
         return result

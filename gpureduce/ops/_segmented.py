@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import attrs
 
-from gpureduce.gpu._code import Code
+from gpureduce.gpu._code import ShaderParts
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import Definition, Placed
 from gpureduce.ops._elements import DType
 from gpureduce.ops._instance import instantiate
 from gpureduce.ops._traits import Traits
 
-# The identity's key is all ones, and belongs to any segment. kernels/scan/quad.wesl sets the others.
+# The identity's key is all ones, and belongs to any segment. kernels/scan/quad.wesl sets the
+# others.
 _MODULE = """import gpureduce::element::Value;
 struct Acc {{ key: u32, own: {part}::Acc }}
 fn identity() -> Acc {{ return Acc(~0u, {part}::identity()); }}
@@ -23,7 +24,9 @@ fn combine(a: Acc, b: Acc) -> Acc {{
 }}
 fn finish(a: Acc) -> {part}::Finished {{ return {part}::finish(a.own); }}
 """
-_FOR_HOST = """fn finish_for_host(a: Acc) -> {part}::ForHost {{ return {part}::finish_for_host(a.own); }}
+_FOR_HOST = """fn finish_for_host(a: Acc) -> {part}::ForHost {{
+    return {part}::finish_for_host(a.own);
+}}
 """
 _CAPPED = """fn capped(a: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {{
     if a.key != limit.key || part.key != whole.key {{ return a; }}
@@ -40,7 +43,7 @@ class Segmented:
     def traits(self) -> Traits:
         return attrs.evolve(self.inner.traits, atomic=None)
 
-    def place(self, package: str, element: DType, element_code: Code) -> Placed:
+    def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
         part = instantiate(self.inner, f"{package}_own", element, element_code)
         text = _MODULE + _FOR_HOST * bool(part.host_result) + _CAPPED * part.has_cap
         return Placed.of(package, text.format(part=f"{package}_own"), part.code)

@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError, DeviceError
-from gpureduce.gpu._code import Code, flags, generated
+from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._conversions import converted, loaded
 from gpureduce.gpu._device import is_opengl
 from gpureduce.gpu._formats import texel_format
@@ -139,7 +139,7 @@ class Canvas:
         is_array = self.texture.dimension == "2d" and self.texture.size[2] > 1
         return "2d-array" if is_array else str(self.texture.dimension)
 
-    def code(self, bindings: int = 1, *, from_registers: bool = False) -> Code:
+    def code(self, bindings: int = 1, *, from_registers: bool = False) -> ShaderParts:
         """The package `texels`, whose `store(binding, place, byte)` writes the result at a byte.
 
         With `from_registers`, bytes count within the results that the thread last wrote.
@@ -191,7 +191,9 @@ def _check_fit(
 
 
 @functools.lru_cache(maxsize=256)
-def _texel_code(format: str, dimension: str, channels: Channels, bindings: int, words: str) -> Code:
+def _texel_code(
+    format: str, dimension: str, channels: Channels, bindings: int, words: str
+) -> ShaderParts:
     texels = texel_format(format, None)
     sampled = texels.sampled
     # An integer that does not fit the format is clamped.

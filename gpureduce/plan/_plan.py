@@ -16,6 +16,8 @@ from numpy.typing import DTypeLike
 from gpureduce._checks import instance_of, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce.algorithms._kernel import Call
+from gpureduce.api._asarray import asarray
+from gpureduce.api._kernel import BoundKernel, PythonKernel, written_host_arrays
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._guards import Resource
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
@@ -40,8 +42,6 @@ from gpureduce.plan._work_steps import (
     copy_step,
     write_step,
 )
-from gpureduce.reducers._asarray import asarray
-from gpureduce.reducers._kernel import BoundKernel, PythonKernel, written_host_arrays
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import arrays_in
 from gpureduce.runtime._node import Node

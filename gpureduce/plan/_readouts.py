@@ -115,7 +115,7 @@ def _array_request(array: Array, execution: Execution) -> _Request:
 
 def _request_for(value: Any, execution: Execution) -> _Request | None:
     if isinstance(value, Work):
-        readout = run_of(value, execution.batch).frame.readout
+        readout = run_of(value, execution.batch).bound.readout
         assert readout is not None
         return _Request(Slice(readout[0], 0, readout[0].size), readout[1].decode)
     if isinstance(value, Array):

@@ -14,7 +14,7 @@ from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.algorithms._staging import stage
 from gpureduce.gpu._bindings import layout_of
-from gpureduce.gpu._code import Code, link_kernel
+from gpureduce.gpu._code import ShaderParts, link_kernel
 from gpureduce.gpu._dispatch import Grid, Slice
 from gpureduce.gpu._guards import Guard, check_device, check_usage, describe
 from gpureduce.gpu._words import scalars_of
@@ -33,7 +33,7 @@ class WgslKernel:
 
     def __init__(self, device: wgpu.GPUDevice, text: str, entry_point: str | None) -> None:
         self._device = device
-        self._program = link_kernel(SourceText(text, "<kernel>"), Code())
+        self._program = link_kernel(SourceText(text, "<kernel>"), ShaderParts())
         self._reflection = self._program.reflection()
         symbols = [linked.symbol for linked in self._program.declarations]
         entries = {s.item.name: s for s in symbols if s.item.attribute("compute")}

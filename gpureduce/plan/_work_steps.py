@@ -23,8 +23,8 @@ from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._node import Node
 from gpureduce.runtime._recording import Dispatch, Recording
-from gpureduce.runtime._run import Run
 from gpureduce.runtime._sequence import Recorded, fits_in_a_pass
+from gpureduce.runtime._submission import Submission
 from gpureduce.runtime._view import View
 
 _warm: weakref.WeakSet[wgpu.GPUComputePipeline] = weakref.WeakSet()
@@ -54,11 +54,11 @@ def check_same_device(part: Any, device: wgpu.GPUDevice) -> None:
         )
 
 
-def run_of(node: Node, batch: Batch) -> Run:
-    run = node._use()
+def run_of(node: Node, batch: Batch) -> Submission:
+    submission = node._use()
     check_same_device(node, batch.device)
-    batch.uses(run.guard)
-    return run
+    batch.uses(submission.guard)
+    return submission
 
 
 @attrs.frozen
@@ -78,8 +78,8 @@ class RunParts(Step):
         batch, recorded = execution.batch, Recorded()
         for part in self.parts:
             if isinstance(part, Node):
-                run = run_of(part, batch)
-                run.record(batch.compute_pass(), recorded.missing(part, run))
+                submission = run_of(part, batch)
+                submission.record(batch.compute_pass(), recorded.missing(part, submission))
                 continue
             if self.guard is not None:
                 batch.uses(self.guard)

@@ -17,7 +17,7 @@ Size = tuple[int, int]
 
 _ANY = math.inf
 # Special cases of other jobs, whose shapes they take unless a policy has rows for them.
-_CASE_OF = {"boxes": "lines", "row totals": "lines", "sums": "tally"}
+_CASE_OF = {"boxes": "lines", "row totals": "lines", "sums": "histogram"}
 # Conditions by which a user's code asks for other shapes: it has loops that count towards the
 # driver's limit for a thread, or it is so long that each copy is slow to compile.
 SHORT_BLOCKS, FEW_COPIES = "SHORT_BLOCKS", "FEW_COPIES"
@@ -25,7 +25,7 @@ _SHORT_BLOCK = 16
 
 
 @attrs.frozen
-class Shape:
+class LaunchShape:
     workgroup: Size
     # Elements for each thread.
     block: Size
@@ -44,7 +44,7 @@ class Shape:
 class Policy:
     # By job, then by the most words of a state that the shape is for. A reduction's job is its
     # input's: "texture" and "buffer" if one fetch brings a quad, else "texels" and "strided".
-    shapes: dict[str, dict[float, Shape]]
+    shapes: dict[str, dict[float, LaunchShape]]
     is_cpu: bool = False
     # Whether workgroups may wait for each other. Then a reduction or a scan is one dispatch.
     waits: bool = False
@@ -56,7 +56,7 @@ class Policy:
     # How many threads of a sort rank their keys together. Narrower subgroups use no ballots.
     warp: int = 32
 
-    def shape(self, job: str, words: int = 1, texel_bytes: int = 0) -> Shape:
+    def shape(self, job: str, words: int = 1, texel_bytes: int = 0) -> LaunchShape:
         job = job if job in self.shapes else _CASE_OF[job]
         narrow = self.shapes.get(f"{job} of {texel_bytes} bytes", {})
         shapes = {**self.shapes[job], **narrow} if words in narrow else self.shapes[job]
@@ -69,87 +69,89 @@ DISCRETE = Policy(
     shapes={
         "texture": {
             # r32float sum: 6.8, 14.5, 87.7. With twice the block: 6.8, 14.8, 87.4.
-            2: Shape((8, 32), (8, 2), 4),
+            2: LaunchShape((8, 32), (8, 2), 4),
             # r32float argmax: 7.9, 15.7, 90.9. With masks: 8.0, 18.1, 99.5.
-            4: Shape((8, 32), (8, 2), 4, "batches"),
+            4: LaunchShape((8, 32), (8, 2), 4, "batches"),
             # r32float stats: 8.4, 16.3, 92.7. With whole tiles unmasked instead: 9.2, 18.1, 91.9.
-            _ANY: Shape((8, 32), (16, 2), 8, "batches"),
+            _ANY: LaunchShape((8, 32), (16, 2), 8, "batches"),
         },
         "texels": {
             # rgba16float sum of each channel: 26.2 at 4K. With twice the block: 26.8.
-            4: Shape((8, 32), (4, 2), 2),
+            4: LaunchShape((8, 32), (4, 2), 2),
             # rgba16float stats of the luminance: 27.6 at 4K.
-            8: Shape((8, 32), (16, 2), 2, "batches"),
+            8: LaunchShape((8, 32), (16, 2), 2, "batches"),
             # rgba8unorm stats of rgb: 30.7 at 4K. With blocks of 16 × 8 in half the batch: 48.2.
-            _ANY: Shape((8, 16), (16, 6), 4, "batches"),
+            _ANY: LaunchShape((8, 16), (16, 6), 4, "batches"),
         },
         "buffer": {
             # float32 sum: 14.4, 336.6. With 256 threads the collector falls behind: 15.2, 459.
-            1: Shape((512, 1), (16, 1), 4, "tiles"),
+            1: LaunchShape((512, 1), (16, 1), 4, "tiles"),
             # float32 minmax: 15.2, 336.5. The row above: 14.9, 338.3.
-            2: Shape((512, 1), (32, 1), 8, "tiles"),
+            2: LaunchShape((512, 1), (32, 1), 8, "tiles"),
             # float32 argmax: 15.9, 341.
-            4: Shape((256, 1), (16, 1), 4, "tiles", max_stretch=8, fewest_tiles=4000),
+            4: LaunchShape((256, 1), (16, 1), 4, "tiles", max_stretch=8, fewest_tiles=4000),
             # float32 stats: 16.6, 349.
-            _ANY: Shape((256, 1), (32, 1), 4, "tiles", max_stretch=4, fewest_tiles=500),
+            _ANY: LaunchShape((256, 1), (32, 1), 4, "tiles", max_stretch=4, fewest_tiles=500),
         },
         "strided": {
-            4: Shape((256, 1), (16, 1), 2, max_stretch=4),
-            _ANY: Shape((128, 1), (32, 1), 1, "tiles"),
+            4: LaunchShape((256, 1), (16, 1), 2, max_stretch=4),
+            _ANY: LaunchShape((128, 1), (32, 1), 1, "tiles"),
         },
         # With few bytes to wait for, masks and the number of tiles set the pace.
         "texture of 1 bytes": {
             # r8unorm at 4K: sum 7.8, max 8.8. With masks: 7.7, 9.6.
-            1: Shape((16, 16), (8, 4), 8, "tiles"),
+            1: LaunchShape((16, 16), (8, 4), 8, "tiles"),
             # r8unorm minmax: 5.6, 8.6, 34.8. At 8192², masks cost a tenth more.
-            2: Shape((8, 32), (16, 2), 8, "tiles"),
+            2: LaunchShape((8, 32), (16, 2), 8, "tiles"),
         },
         # r16float minmax: 5.7, 9.7, 46.7. With half the block: 5.8, 10.3, 50.7.
-        "texture of 2 bytes": {2: Shape((8, 32), (16, 2), 8)},
+        "texture of 2 bytes": {2: LaunchShape((8, 32), (16, 2), 8)},
         # On an H200, the choice hardly matters where loads are wide. Rows of 4,099 floats, where
         # they are not, took a quarter longer with 256 threads and blocks of 32.
-        "lines": {_ANY: Shape((128, 1), (64, 1), 4, "tiles", max_stretch=2, fewest_tiles=2048)},
+        "lines": {
+            _ANY: LaunchShape((128, 1), (64, 1), 4, "tiles", max_stretch=2, fewest_tiles=2048)
+        },
         # The lines of an image.
         "boxes": {
-            4: Shape((128, 1), (64, 1), 4, max_stretch=2, fewest_tiles=2048),
+            4: LaunchShape((128, 1), (64, 1), 4, max_stretch=2, fewest_tiles=2048),
             # Stats of the rows of 4K r32float, and of rgba8uint: 19, 57. The row above: 25, 126.
-            _ANY: Shape((128, 1), (64, 1), 4, "batches", max_stretch=2, fewest_tiles=2048),
+            _ANY: LaunchShape((128, 1), (64, 1), 4, "batches", max_stretch=2, fewest_tiles=2048),
         },
         # One workgroup merges them. The 2,160 of 4K take a µs longer with 128 threads.
-        "row totals": {_ANY: Shape((256, 1), (64, 1), 4, max_stretch=2, fewest_tiles=2048)},
+        "row totals": {_ANY: LaunchShape((256, 1), (64, 1), 4, max_stretch=2, fewest_tiles=2048)},
         # By the words of a workgroup's table, each of which it must add to the shared one.
-        "tally": {
+        "histogram": {
             # 256 bins of 4K r32float: 19.3. The row below: 20.1.
-            1024: Shape((16, 32), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=1000),
+            1024: LaunchShape((16, 32), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=1000),
             # Two quantiles: 66. The row above: 75.
-            _ANY: Shape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500),
+            _ANY: LaunchShape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500),
         },
-        # A tally whose cells have sums. Means of 576 labels at 4K: 41 for blobs, 53 for noise.
+        # A histogram whose cells have sums. Means of 576 labels at 4K: 41 for blobs, 53 for noise.
         # With half the threads and twice the tiles: 61, 81.
-        "sums": {_ANY: Shape((128, 8), (2, 8), 1, fewest_tiles=250)},
+        "sums": {_ANY: LaunchShape((128, 8), (2, 8), 1, fewest_tiles=250)},
         # By the words of a key and its payloads. A workgroup has at least 256 threads.
         # 2²³ float32 on an H200: 323. With 512 threads: 371, and with 12 keys for each: 401.
-        "sort": {_ANY: Shape((256, 1), (16, 1), 4)},
+        "sort": {_ANY: LaunchShape((256, 1), (16, 1), 4)},
         # For kernels that write about as much as they read.
-        "elements": {_ANY: Shape((32, 8), (2, 2), 1)},
-        "pyramid": {4: Shape((16, 16), (4, 4), 4), _ANY: Shape((16, 16), (2, 2), 1)},
+        "elements": {_ANY: LaunchShape((32, 8), (2, 2), 1)},
+        "pyramid": {4: LaunchShape((16, 16), (4, 4), 4), _ANY: LaunchShape((16, 16), (2, 2), 1)},
         # 2,000 random ones of 4K float32: 23.4. With 128 threads: 26.5.
-        "segments": {_ANY: Shape((64, 1), (4, 1), 1)},
+        "segments": {_ANY: LaunchShape((64, 1), (4, 1), 1)},
         # A state has a word for each channel.
         "select": {
             # Half of float32: 31.7 at 4K. With 128 threads: 32.4. With half the block: 35.7.
-            1: Shape((256, 1), (32, 1), 8),
-            2: Shape((256, 1), (16, 1), 4),
-            _ANY: Shape((256, 1), (8, 1), 2),
+            1: LaunchShape((256, 1), (32, 1), 8),
+            2: LaunchShape((256, 1), (16, 1), 4),
+            _ANY: LaunchShape((256, 1), (8, 1), 2),
         },
         # A thread holds its whole block in registers, up to 64 words.
         "scan": {
             # 256 MiB of float32: 216. With 256 threads: 234.
-            1: Shape((512, 1), (32, 1), 8),
-            2: Shape((256, 1), (16, 1), 8),
-            4: Shape((256, 1), (8, 1), 8),
-            16: Shape((256, 1), (4, 1), 8),
-            _ANY: Shape((256, 1), (16, 1), 8),
+            1: LaunchShape((512, 1), (32, 1), 8),
+            2: LaunchShape((256, 1), (16, 1), 8),
+            4: LaunchShape((256, 1), (8, 1), 8),
+            16: LaunchShape((256, 1), (4, 1), 8),
+            _ANY: LaunchShape((256, 1), (16, 1), 8),
         },
     },
     waits=True,
@@ -162,14 +164,19 @@ INTEGRATED = Policy(
         # With a cascade, stats of four channels fill the registers of AMD's Renoir, or spill.
         "lines": {
             16: DISCRETE.shape("lines"),
-            _ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048),
+            _ANY: LaunchShape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048),
         },
-        "texels": DISCRETE.shapes["texels"] | {_ANY: Shape((8, 16), (16, 2), 1)},
+        "texels": DISCRETE.shapes["texels"] | {_ANY: LaunchShape((8, 16), (16, 2), 1)},
         "buffer": DISCRETE.shapes["buffer"]
-        | {1: Shape((256, 1), (32, 1), 8, "tiles"), 2: Shape((256, 1), (32, 1), 8, "tiles")},
-        "tally": {_ANY: Shape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)},
-        "sort": {_ANY: Shape((256, 1), (12, 1), 3)},
-        "scan": DISCRETE.shapes["scan"] | {1: Shape((256, 1), (32, 1), 8)},
+        | {
+            1: LaunchShape((256, 1), (32, 1), 8, "tiles"),
+            2: LaunchShape((256, 1), (32, 1), 8, "tiles"),
+        },
+        "histogram": {
+            _ANY: LaunchShape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)
+        },
+        "sort": {_ANY: LaunchShape((256, 1), (12, 1), 3)},
+        "scan": DISCRETE.shapes["scan"] | {1: LaunchShape((256, 1), (32, 1), 8)},
     }
 )
 # Chosen for the time to compile, which in FXC grows faster than the code does: only small states
@@ -177,18 +184,21 @@ INTEGRATED = Policy(
 # atomic loads are plain ones there, which need never see another workgroup's store.
 DIRECTX = Policy(
     shapes={
-        "sort": {_ANY: Shape((256, 1), (8, 1), 2)},
+        "sort": {_ANY: LaunchShape((256, 1), (8, 1), 2)},
         "elements": DISCRETE.shapes["elements"],
-        "pyramid": {_ANY: Shape((16, 16), (2, 2), 1)},
+        "pyramid": {_ANY: LaunchShape((16, 16), (2, 2), 1)},
         "segments": DISCRETE.shapes["segments"],
-        "texture": {2: Shape((8, 32), (8, 2), 4), _ANY: Shape((8, 32), (16, 2), 1)},
-        "texels": {_ANY: Shape((8, 16), (16, 2), 1)},
-        "buffer": {2: Shape((256, 1), (32, 1), 2, "tiles"), _ANY: Shape((256, 1), (32, 1), 1)},
-        "strided": {_ANY: Shape((128, 1), (32, 1), 1)},
-        "lines": {_ANY: Shape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048)},
-        "tally": {_ANY: Shape((32, 8), (2, 8), 1, max_stretch=64, fewest_tiles=500)},
-        "select": {_ANY: Shape((256, 1), (8, 1), 2)},
-        "scan": {2: Shape((256, 1), (8, 1), 2), _ANY: Shape((64, 1), (4, 1), 1)},
+        "texture": {2: LaunchShape((8, 32), (8, 2), 4), _ANY: LaunchShape((8, 32), (16, 2), 1)},
+        "texels": {_ANY: LaunchShape((8, 16), (16, 2), 1)},
+        "buffer": {
+            2: LaunchShape((256, 1), (32, 1), 2, "tiles"),
+            _ANY: LaunchShape((256, 1), (32, 1), 1),
+        },
+        "strided": {_ANY: LaunchShape((128, 1), (32, 1), 1)},
+        "lines": {_ANY: LaunchShape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048)},
+        "histogram": {_ANY: LaunchShape((32, 8), (2, 8), 1, max_stretch=64, fewest_tiles=500)},
+        "select": {_ANY: LaunchShape((256, 1), (8, 1), 2)},
+        "scan": {2: LaunchShape((256, 1), (8, 1), 2), _ANY: LaunchShape((64, 1), (4, 1), 1)},
     },
     tree_loops=True,
 )
@@ -198,23 +208,23 @@ DIRECTX = Policy(
 CPU = Policy(
     shapes={
         # r32float sum: 5,300 at 1080p.
-        "texture": {_ANY: Shape((8, 1), (32, 16), 1)},
+        "texture": {_ANY: LaunchShape((8, 1), (32, 16), 1)},
         # rgba32float sum: 8,300 at 1080p.
-        "texels": {_ANY: Shape((8, 1), (32, 16), 1)},
-        "buffer": {_ANY: Shape((16, 1), (512, 1), 1, "tiles")},
-        "strided": {_ANY: Shape((16, 1), (512, 1), 1)},
-        "lines": {_ANY: Shape((32, 1), (512, 1), 1, "tiles", fewest_tiles=1)},
+        "texels": {_ANY: LaunchShape((8, 1), (32, 16), 1)},
+        "buffer": {_ANY: LaunchShape((16, 1), (512, 1), 1, "tiles")},
+        "strided": {_ANY: LaunchShape((16, 1), (512, 1), 1)},
+        "lines": {_ANY: LaunchShape((32, 1), (512, 1), 1, "tiles", fewest_tiles=1)},
         # Each element may cost a search.
-        "tally": {_ANY: Shape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
-        "sort": {_ANY: Shape((256, 1), (4, 1), 1)},
-        "elements": {_ANY: Shape((16, 2), (2, 2), 1)},
-        "select": {_ANY: Shape((16, 1), (512, 1), 1)},
-        "pyramid": {_ANY: Shape((16, 2), (2, 2), 1)},
-        "segments": {_ANY: Shape((32, 1), (4, 1), 1)},
+        "histogram": {_ANY: LaunchShape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
+        "sort": {_ANY: LaunchShape((256, 1), (4, 1), 1)},
+        "elements": {_ANY: LaunchShape((16, 2), (2, 2), 1)},
+        "select": {_ANY: LaunchShape((16, 1), (512, 1), 1)},
+        "pyramid": {_ANY: LaunchShape((16, 2), (2, 2), 1)},
+        "segments": {_ANY: LaunchShape((32, 1), (4, 1), 1)},
         # An operator may loop over a large accumulator.
         "scan": {
-            **{8 << k: Shape((16, 1), (512 >> k, 1), 1) for k in range(7)},
-            _ANY: Shape((16, 1), (4, 1), 1),
+            **{8 << k: LaunchShape((16, 1), (512 >> k, 1), 1) for k in range(7)},
+            _ANY: LaunchShape((16, 1), (4, 1), 1),
         },
     },
     is_cpu=True,
@@ -236,7 +246,7 @@ def policy_for(device: wgpu.GPUDevice, conditions: frozenset[str]) -> Policy:
 
 @functools.cache
 def _suited(policy: Policy, demands: frozenset[str]) -> Policy:
-    def suited(shape: Shape) -> Shape:
+    def suited(shape: LaunchShape) -> LaunchShape:
         if FEW_COPIES in demands:
             shape = attrs.evolve(shape, batch=1, unmasked=None)
         if SHORT_BLOCKS in demands and policy.is_cpu:

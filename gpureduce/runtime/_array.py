@@ -276,7 +276,7 @@ def keep_type(view: View, counted_row_bytes: int = 0) -> None:
 
 
 def counted_rows(buffer: Any, offset: int) -> tuple[View, int] | None:
-    """For a byte of a result that is only partly filled: where its count of rows is, and a row's bytes."""
+    """If this byte lies in a partly filled result: its count of rows, and the bytes of a row."""
     row_bytes, end = getattr(buffer, "_gpureduce_counted", (0, 0))
     if row_bytes and offset < end:
         return View.of(buffer, np.dtype(np.uint32), (), buffer.size - 4), row_bytes

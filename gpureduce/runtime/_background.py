@@ -8,7 +8,7 @@ from gpureduce._reactive import now
 from gpureduce._slow_steps import WouldStall
 from gpureduce.runtime._compiling import on_a_thread
 from gpureduce.runtime._node import Node, compile_nodes
-from gpureduce.runtime._run import Run
+from gpureduce.runtime._submission import Submission
 
 
 class BackgroundCompiler:
@@ -20,7 +20,7 @@ class BackgroundCompiler:
         self._job: tuple[Future[None], int] | None = None
         self._last_failure = ""
 
-    def ready_run(self, *, submits: bool) -> Run | None:
+    def ready_run(self, *, submits: bool) -> Submission | None:
         """None while the shaders compile. It raises the error of a compile that has failed."""
         if job := self._job:
             if not job[0].done():
@@ -28,13 +28,13 @@ class BackgroundCompiler:
             self._job = None
             self._raise_if_lasting(job[0].exception(), job[1])
         try:
-            run = self._work._use(submits=submits, waits=False)
+            submission = self._work._use(submits=submits, waits=False)
         except WouldStall:
             chain, started = self._work._chain(), now()
             self._job = on_a_thread(lambda: compile_nodes(chain)), started
             return None
         self._last_failure = ""
-        return run
+        return submission
 
     def wait(self) -> None:
         """Waits for the compile. If it failed, another on this thread tells whether it must."""

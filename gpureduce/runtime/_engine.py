@@ -15,8 +15,8 @@ from gpureduce.gpu._guards import Guard, Resource
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache
 from gpureduce.gpu._uniforms import LiveUniforms
 from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
+from gpureduce.runtime._bound import Ahead, BoundRecording, Uploads
 from gpureduce.runtime._compiling import pipelines_of
-from gpureduce.runtime._frame import Ahead, Frame, Uploads
 from gpureduce.runtime._history import History, Key, Origin
 from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, TextureView, Upload
 from gpureduce.runtime._recording import Kernel, Recording
@@ -47,28 +47,30 @@ class Snapshot:
 
 
 class Engine:
-    """Turns one work's snapshots into frames, reusing the GPU objects that still fit."""
+    """Turns one work's snapshots into bound recordings, reusing the GPU objects that still fit."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self.last_recorded: Frame | None = None
+        self.last_recorded: BoundRecording | None = None
         self._pipelines: dict[Kernel, Pipeline] = {}
-        # Pipelines compiled ahead for the next frame, held in case their cache drops them.
+        # Pipelines compiled ahead for the next bound recording, held in case their cache drops
+        # them.
         self._prepared: dict[Kernel, Pipeline] = {}
         self._late_submits = 0
-        # Those of the latest frame, if it has writes.
+        # Those of the latest bound recording, if it has writes.
         self._live: dict[Kernel, LiveUniforms] = {}
         self.forget()
 
     def forget(self) -> None:
         """Drops the scratch buffers. A run that stopped half way has left them in a bad state."""
         with self._lock:
-            self._latest: tuple[Snapshot, Frame] | None = None
+            self._latest: tuple[Snapshot, BoundRecording] | None = None
             self._objects: dict[Proxy, Any] = {}
-            self._bound: list[tuple[Any, BoundDispatch]] = []
+            self._dispatches: list[tuple[Any, BoundDispatch]] = []
             self.history = History()
-            # The buffers and pipelines that all frames in the history share. If they change, the
-            # history ends, since an older frame would bring back a buffer with stale contents.
+            # The buffers and pipelines that all bound recordings in the history share. If they
+            # change, the history ends, since an older bound recording would bring back a buffer
+            # with stale contents.
             self._common: set[Any] = set()
 
     @property
@@ -78,53 +80,60 @@ class Engine:
 
     @property
     def is_live(self) -> bool:
-        """Whether the latest frame's late uniforms are rewritten in place."""
+        """Whether the latest bound recording's late uniforms are rewritten in place."""
         latest = self._latest
         return latest is not None and bool(latest[1].writes)
 
-    def frame(
+    def bound(
         self,
         snapshot: Snapshot,
         device: wgpu.GPUDevice,
         cache: PipelineCache,
         submits: bool,
         origin: Origin | None,
-    ) -> tuple[Frame, set[str]]:
-        """The frame, and what had to be rebuilt for it. With `origin`, it joins the history."""
+    ) -> tuple[BoundRecording, set[str]]:
+        """The bound recording, and what had to be rebuilt for it.
+
+        With `origin`, it joins the history.
+        """
         with self._lock:
             latest, rebuilt = self._latest, set()
             if latest and latest[0] is snapshot and (submits or not latest[1].writes):
-                frame = latest[1]
+                bound = latest[1]
             else:
-                # Unset while building, so that a Ctrl-C cannot pair an old frame with new bindings.
+                # Unset while building, so that a Ctrl-C cannot pair an old bound recording with new
+                # bindings.
                 self._latest = None
                 if latest and latest[0].differs_only_in_uniforms(snapshot) and not latest[1].turns:
-                    frame = self._with_uniforms(snapshot, device, latest[1], submits)
+                    bound = self._with_uniforms(snapshot, device, latest[1], submits)
                     rebuilt = {"bindings"} if latest[0].captured != snapshot.captured else set()
                 else:
-                    frame, rebuilt = self._built(snapshot, device, cache, submits)
-                self._latest = snapshot, frame
-            if origin is not None and not frame.writes:
+                    bound, rebuilt = self._built(snapshot, device, cache, submits)
+                self._latest = snapshot, bound
+            if origin is not None and not bound.writes:
                 if self.history.watched != origin.watched:
                     self.history = History(origin.watched)
-                self.history.keep(origin, frame)
-            return frame, rebuilt
+                self.history.keep(origin, bound)
+            return bound, rebuilt
 
     def _built(
         self, snapshot: Snapshot, device: wgpu.GPUDevice, cache: PipelineCache, submits: bool
-    ) -> tuple[Frame, set[str]]:
-        resources, before, self._late_submits = _resources_of(snapshot), self._bound, 0
+    ) -> tuple[BoundRecording, set[str]]:
+        resources, before, self._late_submits = _resources_of(snapshot), self._dispatches, 0
         with Guard(device, resources):
             rebuilt = {"pipelines"} if self._compile(snapshot.recording, device, cache) else set()
-            frame = self._bind(snapshot, device, resources, submits)
-        return frame, rebuilt | {"bindings"} if self._bound != before else rebuilt
+            bound = self._bind(snapshot, device, resources, submits)
+        return bound, rebuilt | {"bindings"} if self._dispatches != before else rebuilt
 
-    def go_back(self, history: History, key: Key, frame: Frame) -> bool:
-        """Makes an earlier frame current. False if another thread has replaced the history."""
+    def go_back(self, history: History, key: Key, bound: BoundRecording) -> bool:
+        """Makes an earlier bound recording current.
+
+        False if another thread has replaced the history.
+        """
         with self._lock:
             if history is self.history:
                 self._drop_sources()
-                history.last = key, frame
+                history.last = key, bound
             return history is self.history
 
     def let_go(self) -> None:
@@ -134,8 +143,8 @@ class Engine:
             self.last_recorded, self.history.last = None, (self.history.last[0], None)
 
     def _drop_sources(self) -> None:
-        if self._latest or self._bound:
-            self._latest, self._bound = None, []
+        if self._latest or self._dispatches:
+            self._latest, self._dispatches = None, []
             self._objects = {k: v for k, v in self._objects.items() if type(k) is not TextureView}
 
     def _compile(self, recording: Recording, device: wgpu.GPUDevice, cache: PipelineCache) -> bool:
@@ -149,12 +158,12 @@ class Engine:
         return set(self._pipelines.values()) != set(before.values())
 
     def _with_uniforms(
-        self, snapshot: Snapshot, device: wgpu.GPUDevice, earlier: Frame, submits: bool
-    ) -> Frame:
+        self, snapshot: Snapshot, device: wgpu.GPUDevice, earlier: BoundRecording, submits: bool
+    ) -> BoundRecording:
         late = snapshot.captured
         if submits and earlier.writes:
             writes = [(live, live.packed(late[kernel])) for kernel, live in self._live.items()]
-            return Frame(*earlier[:-1], tuple(writes))
+            return BoundRecording(*earlier[:-1], tuple(writes))
         self._late_submits = self._late_submits + 1 if submits else 0
         live = {}
         if self._late_submits >= _SUBMITS_UNTIL_LIVE:
@@ -164,18 +173,20 @@ class Engine:
                 ]
                 if bindings:
                     live[kernel] = LiveUniforms(device, bindings, given)
-        bound = []
+        dispatches = []
         with Guard(device, earlier.resources):
             for (kernel, _, _), before in zip(
-                snapshot.recording.dispatches, self._bound, strict=True
+                snapshot.recording.dispatches, self._dispatches, strict=True
             ):
                 (pipeline, named, grid), _ = before
                 named = {**named, **late[kernel], **(live[kernel].slices if kernel in live else {})}
                 wanted = pipeline, named, grid
-                bound.append(before if wanted == before[0] else (wanted, bind(device, *wanted)))
-        self._bound, self._live = bound, live
+                dispatches.append(
+                    before if wanted == before[0] else (wanted, bind(device, *wanted))
+                )
+        self._dispatches, self._live = dispatches, live
         return earlier._replace(
-            dispatches=tuple([dispatch for _, dispatch in bound]),
+            dispatches=tuple([dispatch for _, dispatch in dispatches]),
             ahead=Ahead(),
             writes=tuple([(each, each.packed(late[kernel])) for kernel, each in live.items()]),
         )
@@ -186,7 +197,7 @@ class Engine:
         device: wgpu.GPUDevice,
         resources: tuple[Resource, ...],
         may_take_turns: bool,
-    ) -> Frame:
+    ) -> BoundRecording:
         recording = snapshot.recording
         # A dispatch reads at most one chunk of each array.
         has_chunks = may_take_turns and len(recording.dispatches) > 1
@@ -202,7 +213,7 @@ class Engine:
                 found = objects[given] = kept.get(given) or _make(given, device, may_take_turns)
             return found
 
-        bound, earlier = [], iter(self._bound)
+        dispatches, earlier = [], iter(self._dispatches)
         for kernel, given, grid in recording.dispatches:
             named = {**given, **snapshot.captured[kernel]}
             for name, each in named.items():
@@ -213,13 +224,13 @@ class Engine:
             if type(grid) is Slice:
                 grid = Slice(made(grid.buffer), grid.offset, grid.size)
             wanted, before = (self._pipelines[kernel], named, grid), next(earlier, None)
-            bound.append(
+            dispatches.append(
                 before if before and before[0] == wanted else (wanted, bind(device, *wanted))
             )
         readout = recording.result.for_host or recording.result
-        frame = Frame(
+        bound = BoundRecording(
             resources,
-            tuple([dispatch for _, dispatch in bound]),
+            tuple([dispatch for _, dispatch in dispatches]),
             snapshot.result,
             recording.result.layout,
             (made(readout.buffer), readout.layout) if snapshot.result else None,
@@ -230,8 +241,8 @@ class Engine:
         common.update(self._pipelines.values())
         if common != self._common:
             self.history, self._common = self.history.emptied(), common
-        self._objects, self._bound = {} if shared else objects, bound
-        return frame
+        self._objects, self._dispatches = {} if shared else objects, dispatches
+        return bound
 
 
 def compile_together(

@@ -1,7 +1,7 @@
-"""A work's earlier frames, so that going back to a source rebuilds nothing.
+"""A work's earlier bound recordings, so that going back to a source rebuilds nothing.
 
-A frame is found by a *key* for the values that it was made from. It is forgotten as soon as the
-user drops one of the objects among them, since its bind groups would keep their memory.
+A bound recording is found by a *key* for the values that it was made from. It is forgotten as soon
+as the user drops one of the objects among them, since its bind groups would keep their memory.
 """
 
 from __future__ import annotations
@@ -15,9 +15,9 @@ from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from gpureduce._reactive import Cell, Derived
-from gpureduce.runtime._frame import Frame
+from gpureduce.runtime._bound import BoundRecording
 
-_MOST_FRAMES = 16
+_MOST_RECORDINGS = 16
 
 Key = tuple[Hashable, ...]
 Watched = tuple[Cell[Any] | Derived[Any], ...]
@@ -28,7 +28,8 @@ class Origin(NamedTuple):
 
     watched: Watched
     key: Key
-    # The objects that the key names by identity. The frame is forgotten when one is freed.
+    # The objects that the key names by identity. The bound recording is forgotten when one is
+    # freed.
     objects: list[Any]
 
     @classmethod
@@ -47,33 +48,36 @@ def _key(watched: Watched) -> Key:
 class _Earlier(NamedTuple):
     resources: list[weakref.ref[Any]]
     objects: list[weakref.ref[Any]]
-    # The frame's other fields.
+    # The bound recording's other fields.
     rest: tuple[Any, ...]
 
 
 class History:
-    """Keeps frames that were made from the same cells, and differ only in their bind groups."""
+    """Keeps bound recordings that depend on the same cells, and differ only in bind groups."""
 
     def __init__(self, watched: Watched = ()) -> None:
         self.watched = watched
-        # The key at the last use, and that use's frame if it is one of these.
-        self.last: tuple[Key, Frame | None] = (), None
-        self._frames: OrderedDict[Key, _Earlier] = OrderedDict()
+        # The key at the last use, and that use's bound recording if it is one of these.
+        self.last: tuple[Key, BoundRecording | None] = (), None
+        self._recordings: OrderedDict[Key, _Earlier] = OrderedDict()
 
     def emptied(self) -> History:
         empty = History(self.watched)
         empty.last = self.last[0], None
         return empty
 
-    def look_up(self) -> tuple[Key, Frame | None]:
-        """The key of the current values, and its frame if kept. Call it under the graph's lock."""
+    def look_up(self) -> tuple[Key, BoundRecording | None]:
+        """The key of the current values, and its bound recording if kept.
+
+        Call it under the graph's lock.
+        """
         key, last = _key(self.watched), self.last
-        if (earlier := self._frames.get(key)) is None:
+        if (earlier := self._recordings.get(key)) is None:
             return key, None
         if last[1] is not None and last[0] == key:
             return last
         resources = tuple([reference() for reference in earlier.resources])
-        return key, None if None in resources else Frame(resources, *earlier.rest)
+        return key, None if None in resources else BoundRecording(resources, *earlier.rest)
 
     def changed(self, key: Key) -> list[Cell[Any]]:
         """The cells that have changed since the last use."""
@@ -81,25 +85,28 @@ class History:
         return [each for each in differing if type(each) is Cell]
 
     def may_return_to(self, key: Key) -> bool:
-        """Whether to keep a frame. That takes time, and numbers being dragged seldom come back."""
+        """Whether to keep a bound recording.
+
+        That takes time, and numbers being dragged seldom come back.
+        """
         changed = self.changed(key)
         return not changed or True in [cell.holds_objects for cell in changed]
 
-    def keep(self, origin: Origin, frame: Frame) -> None:
+    def keep(self, origin: Origin, bound: BoundRecording) -> None:
         key, history = origin.key, weakref.ref(self)
 
         def forget(_: object) -> None:
             if alive := history():
-                alive._frames.pop(key, None)
+                alive._recordings.pop(key, None)
 
         try:
             objects = [weakref.ref(each, forget) for each in origin.objects]
         except TypeError:
             self.last = key, None
             return
-        resources = [weakref.ref(each, forget) for each in frame.resources]
-        self._frames[key] = _Earlier(resources, objects, frame[1:])
-        self.last = key, frame
-        if len(self._frames) > _MOST_FRAMES:
+        resources = [weakref.ref(each, forget) for each in bound.resources]
+        self._recordings[key] = _Earlier(resources, objects, bound[1:])
+        self.last = key, bound
+        if len(self._recordings) > _MOST_RECORDINGS:
             with contextlib.suppress(KeyError):
-                self._frames.popitem(last=False)
+                self._recordings.popitem(last=False)

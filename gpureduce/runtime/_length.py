@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 import wgpu
 
-from gpureduce.gpu._code import Code, flags, generated, mounted, renamed
+from gpureduce.gpu._code import ShaderParts, flags, generated, mounted, renamed
 from gpureduce.gpu._conversions import converted, loaded
-from gpureduce.gpu._device import window_alignment
+from gpureduce.gpu._device import binding_alignment
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.runtime._view import View
 
@@ -36,7 +36,7 @@ class Length:
     def times(self, factor: int) -> Length:
         return attrs.evolve(self, most=self.most * factor, factor=self.factor * factor)
 
-    def code(self, package: str = "length") -> Code:
+    def code(self, package: str = "length") -> ShaderParts:
         """Links kernels/inputs/length.wesl as a package."""
         return _code(package, self.count and self.count.dtype)
 
@@ -44,7 +44,7 @@ class Length:
         job = {name: getattr(self, name) for name in ("most", "scale", "skipped", "step", "factor")}
         if (count := self.count) is None:
             return {f"{prefix}job": {**job, "byte": 0}}
-        lead = count.offset % window_alignment(device)
+        lead = count.offset % binding_alignment(device)
         size = lead + count.dtype.itemsize
         return {
             f"{prefix}job": {**job, "byte": lead},
@@ -53,12 +53,12 @@ class Length:
 
 
 @functools.cache
-def _code(package: str, dtype: np.dtype[Any] | None) -> Code:
+def _code(package: str, dtype: np.dtype[Any] | None) -> ShaderParts:
     code = mounted("length", "inputs/length.wesl", flags(ON_GPU=dtype is not None))
     if dtype is not None:
         count = converted(loaded(dtype, "words", "byte"), dtype, _U32, clamps=True)
         text = (
             f"var<storage, read> words: array<u32>; fn at(byte: u32) -> u32 {{ return {count}; }}"
         )
-        code |= generated("length.count", text, scope=Code())
+        code |= generated("length.count", text, scope=ShaderParts())
     return renamed(code, "length", package)

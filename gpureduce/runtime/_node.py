@@ -21,13 +21,13 @@ from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.runtime._array import Array
+from gpureduce.runtime._bound import BoundRecording
 from gpureduce.runtime._captures import Captures, arrays_in
 from gpureduce.runtime._compiling import off_the_loop
 from gpureduce.runtime._engine import Engine, Snapshot, compile_together
-from gpureduce.runtime._frame import Frame
 from gpureduce.runtime._history import History, Key, Origin
 from gpureduce.runtime._recording import Recording
-from gpureduce.runtime._run import Run
+from gpureduce.runtime._submission import Submission
 
 T = TypeVar("T")
 
@@ -49,16 +49,17 @@ class _Changes:
     def __init__(self) -> None:
         self.causes: set[str] = set()
         self.has_new_result = False
-        # Whether the last use took a frame from the history. The graph then cannot tell the causes.
+        # Whether the last use took a bound recording from the history. The graph then cannot tell
+        # the causes.
         self.went_back = False
 
 
 class _Found(NamedTuple):
-    """What a use found of one node: an earlier frame, or else a snapshot to make one from."""
+    """What a use found of one node: an earlier bound recording, or else a snapshot to bind."""
 
     history: History
     key: Key
-    frame: Frame | None
+    bound: BoundRecording | None
     snapshot: Snapshot | None
     origin: Origin | None
 
@@ -77,7 +78,7 @@ class Node(Reactive):
         self._wiring: Cell[object] = Cell(None)
         self._has_readers = False
         # The clock at the last use, and its run, unless something could have changed unseen.
-        self._last_use: tuple[int, Run] | None = None
+        self._last_use: tuple[int, Submission] | None = None
         self._changes = _Changes()
 
     def __reduce__(self) -> NoReturn:
@@ -207,7 +208,7 @@ class Node(Reactive):
         self._changes.causes |= causes
         self._changes.has_new_result |= name == "result_buffer"
 
-    def _use(self, *, submits: bool = False, waits: bool = True) -> Run:
+    def _use(self, *, submits: bool = False, waits: bool = True) -> Submission:
         """Brings the chain up to date. `submits` promises that the run is not recorded.
 
         Unless it `waits`, it raises `WouldStall` rather than translate, link or compile.
@@ -221,17 +222,19 @@ class Node(Reactive):
         else:
             unseen = [self._refresh()]
         if waits:
-            run, rebuilds = self._new_run(submits, True in unseen)
+            submission, rebuilds = self._new_submission(submits, True in unseen)
         else:
             # The user's source functions above, and subscribers below, may compile as they please.
             with without_stalling:
-                run, rebuilds = self._new_run(submits, True in unseen)
+                submission, rebuilds = self._new_submission(submits, True in unseen)
         for node, rebuild in rebuilds.items():
             if rebuild.what:
                 node._report(rebuild)
-        return run or self._use(submits=submits, waits=waits)
+        return submission or self._use(submits=submits, waits=waits)
 
-    def _new_run(self, submits: bool, is_volatile: bool) -> tuple[Run | None, dict[Node, Rebuild]]:
+    def _new_submission(
+        self, submits: bool, is_volatile: bool
+    ) -> tuple[Submission | None, dict[Node, Rebuild]]:
         """The run, or None if another thread came between, and what each node has rebuilt."""
         is_told = self._is_observed() or bool(self._links)
         with graph_lock:
@@ -244,10 +247,10 @@ class Node(Reactive):
         stages, accumulations = [], {}
         rebuilds: dict[Node, Rebuild] = {}
         for node, found in chain.items():
-            frame, what = node._frame(found, submits)
-            if frame is None:
+            bound, what = node._bound_for(found, submits)
+            if bound is None:
                 return None, rebuilds
-            stages.append((node._engine, frame))
+            stages.append((node._engine, bound))
             if (states := node._accumulated()) is not None:
                 accumulations[node._engine] = states
             if is_told:
@@ -255,26 +258,31 @@ class Node(Reactive):
             else:
                 node._changes.causes, node._changes.has_new_result = set(), False
         label, last = self.label, self._last_use
-        run = last[1].followed_by(label, stages) if last else Run(self.device, label, stages)
-        run.accumulations = accumulations
-        self._last_use = None if is_volatile else (started, run)
-        return run, rebuilds
+        submission = (
+            last[1].followed_by(label, stages) if last else Submission(self.device, label, stages)
+        )
+        submission.accumulations = accumulations
+        self._last_use = None if is_volatile else (started, submission)
+        return submission, rebuilds
 
     def _find(self, notes_causes: bool) -> _Found:
-        """An earlier frame or a new snapshot. Call it under the graph's lock, upstream first."""
+        """An earlier bound recording or a new snapshot.
+
+        Call it under the graph's lock, upstream first.
+        """
         history, changes = self._engine.history, self._changes
         if self._engine.is_live:
-            # Numbers are being dragged, and the history keeps no such frame.
+            # Numbers are being dragged, and the history keeps no such bound recording.
             return _Found(history, (), None, self._snapshot, None)
-        key, frame = history.look_up()
-        if frame is not None and frame is history.last[1]:
-            return _Found(history, key, frame, None, None)
-        if notes_causes and (frame is not None or changes.went_back):
+        key, bound = history.look_up()
+        if bound is not None and bound is history.last[1]:
+            return _Found(history, key, bound, None, None)
+        if notes_causes and (bound is not None or changes.went_back):
             changes.causes.update([cell.name for cell in history.changed(key)])
-        if frame is not None:
+        if bound is not None:
             self._release()
             changes.went_back = True
-            return _Found(history, key, frame, None, None)
+            return _Found(history, key, bound, None, None)
         snapshot, origin = self._snapshot, None
         if history.may_return_to(key):
             origin = Origin.of(self._derived["_snapshot"].ancestry(self._is_watched_upstream))
@@ -289,16 +297,16 @@ class Node(Reactive):
         for value in self._derived.values():
             value.release()
 
-    def _frame(self, found: _Found, submits: bool) -> tuple[Frame | None, set[str]]:
-        """The frame and what it changes, or None if another thread has made it out of date."""
-        history, key, frame, snapshot, origin = found
-        if frame is None:
+    def _bound_for(self, found: _Found, submits: bool) -> tuple[BoundRecording | None, set[str]]:
+        """The bound recording and what it changes, or None if another thread has outdated it."""
+        history, key, bound, snapshot, origin = found
+        if bound is None:
             assert snapshot is not None
             history.last = key, None
-            return self._engine.frame(snapshot, self.device, self.pipeline_cache, submits, origin)
-        if frame is history.last[1]:
-            return frame, set()
-        return frame if self._engine.go_back(history, key, frame) else None, {"bindings"}
+            return self._engine.bound(snapshot, self.device, self.pipeline_cache, submits, origin)
+        if bound is history.last[1]:
+            return bound, set()
+        return bound if self._engine.go_back(history, key, bound) else None, {"bindings"}
 
     def _let_go(self) -> None:
         """Drops what refers to earlier values of the properties now, and not at the next use."""
@@ -334,11 +342,11 @@ class Node(Reactive):
 
     # Recording
 
-    def _checked_use(self, recorder: Any, kind: type) -> Run:
-        run = self._use()
-        check_recorder(recorder, kind, run.device)
-        run.guard.check()
-        return run
+    def _checked_use(self, recorder: Any, kind: type) -> Submission:
+        submission = self._use()
+        check_recorder(recorder, kind, submission.device)
+        submission.guard.check()
+        return submission
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
         """Records the works that it reads, then itself, in one pass. It never submits or waits."""

@@ -1,6 +1,7 @@
 """*Proxies*: names for the GPU objects that a recording needs.
 
-The engine makes an object for each, and keeps that for as long as later recordings have an equal proxy.
+The engine makes an object for each, and keeps that for as long as later recordings have an equal
+proxy.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """A *recording* builds the dispatches of one run, as plain data. It compiles and allocates nothing.
 
-An algorithm asks it for scratch memory and for dispatches, and returns a `Result`. Another algorithm
-can read that, or `finish` makes it the work's result.
+An algorithm asks it for scratch memory and for dispatches, and returns a `Result`. Another
+algorithm can read that, or `finish` makes it the work's result.
 """
 
 from __future__ import annotations
@@ -17,8 +17,8 @@ import wgpu
 
 from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import Code, constants
-from gpureduce.gpu._device import binding_limit, window_alignment
+from gpureduce.gpu._code import ShaderParts, constants
+from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
 from gpureduce.ir import Param
 from gpureduce.policy import _table
@@ -40,7 +40,7 @@ class Kernel(NamedTuple):
     """`root` has the entry point `main`. A string names a file of the library."""
 
     root: str | SourceText
-    code: Code
+    code: ShaderParts
     # The Params that the root reads from a uniform of its own.
     root_params: tuple[Param, ...] = ()
 
@@ -103,7 +103,7 @@ class Recording:
         # Once it is finished: the buffer that holds each piece of scratch memory.
         self.buffers: dict[Proxy, Proxy] = {}
 
-    def policy_for(self, *codes: Code) -> _table.Policy:
+    def policy_for(self, *codes: ShaderParts) -> _table.Policy:
         """The policy, as it suits the user's functions in this code."""
         return _table.policy_for(self.device, frozenset().union(*(c.conditions for c in codes)))
 
@@ -144,7 +144,7 @@ class Recording:
         return grid
 
     def for_each(
-        self, length: Length | int, root: str, code: Code, resources: Mapping[str, Any]
+        self, length: Length | int, root: str, code: ShaderParts, resources: Mapping[str, Any]
     ) -> None:
         """Runs a kernel with a thread for each element. Its package `length` has their number."""
         length = Length(length) if isinstance(length, int) else length
@@ -164,7 +164,7 @@ class Recording:
         self.fill(View.of(scratch, _U32, ((size or scratch.size) // 4,)), Length(0))
 
     def copy(self, source: View, destination: View, length: Length | None = None) -> None:
-        """Copies between two views of one shape and type, or only a `length` of their first axis."""
+        """Copies between two views of one shape and type: all, or a `length` from the start."""
         if not source.size:
             return
         for view in source, destination:
@@ -181,11 +181,11 @@ class Recording:
         resources = {"copy_job": job, "words_in": words_in, "words_out": words_out}
         words = source.size * source.dtype.itemsize // 4
         copied = length.times(words // length.most) if length else words
-        self.for_each(copied, "recording/copy.wesl", Code(), resources)
+        self.for_each(copied, "recording/copy.wesl", ShaderParts(), resources)
 
     def bound(self, view: View) -> tuple[int, Slice]:
         """A binding that reaches a view, and how many bytes before the view it starts."""
-        lead = view.offset % window_alignment(self.device)
+        lead = view.offset % binding_alignment(self.device)
         size = check_bindable(self.device, lead + view.span, "the array", "pass a slice of it")
         return lead, Slice(view.buffer, view.offset - lead, max(size + -size % 4, 4))
 

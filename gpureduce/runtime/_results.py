@@ -58,7 +58,7 @@ class Layout:
         return attrs.evolve(self, shape=shape)
 
     def decode(self, data: Any) -> Any:
-        """If it is counted, the last word of `data` is the count, and unfilled rows may be missing."""
+        """A counted result has its count in the last word, and may lack the unfilled rows."""
         shape = self.shape
         if self.is_counted:
             shape = (int.from_bytes(data[-4:], "little"), *shape[1:])

@@ -11,11 +11,11 @@ import wgpu
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce._reactive import now
 from gpureduce.gpu import _native
+from gpureduce.runtime._bound import BoundRecording
 from gpureduce.runtime._compiling import off_the_loop
 from gpureduce.runtime._engine import Engine
-from gpureduce.runtime._frame import Frame
 from gpureduce.runtime._node import Node, check_recorder, compiler_of
-from gpureduce.runtime._run import Accumulations, Run
+from gpureduce.runtime._submission import Accumulations, Submission
 
 
 def fits_in_a_pass(part: Any) -> bool:
@@ -34,8 +34,8 @@ class Recorded:
     """What has been recorded so far, to tell which works upstream of a part still have to be."""
 
     def __init__(self) -> None:
-        self.stages: list[tuple[Engine, Frame]] = []
-        self._frames: dict[Engine, Frame] = {}
+        self.stages: list[tuple[Engine, BoundRecording]] = []
+        self._recordings: dict[Engine, BoundRecording] = {}
         # Works recorded since the last write, not as parts but only because a part reads them.
         self._unasked: set[Engine] = set()
         self._asked: set[Engine] = set()
@@ -45,34 +45,40 @@ class Recorded:
     def note_write(self) -> None:
         """Call it after a part that may have written to any source, such as a kernel."""
         self._unasked.clear()
-        self._before_a_write = set(self._frames)
+        self._before_a_write = set(self._recordings)
 
     def add(self, part: Any, compute_pass: wgpu.GPUComputePassEncoder) -> None:
         if isinstance(part, Node):
-            run = part._checked_use(compute_pass, wgpu.GPUComputePassEncoder)
+            submission = part._checked_use(compute_pass, wgpu.GPUComputePassEncoder)
             self._folded = _native.notes_on_encoder(compute_pass)
-            run.record(compute_pass, stages := self.missing(part, run))
+            submission.record(compute_pass, stages := self.missing(part, submission))
             self.stages += stages
         else:
             part.dispatches(compute_pass)
             self.note_write()
 
-    def missing(self, part: Node, run: Run) -> list[tuple[Engine, Frame]]:
+    def missing(self, part: Node, submission: Submission) -> list[tuple[Engine, BoundRecording]]:
         """The stages of a part's run that must be recorded. They count as recorded from now on."""
         own = part._engine
         # A part that comes again runs again, with all that only it had brought in.
-        again = {e for e, _ in run.stages if e not in self._asked} if own in self._asked else set()
+        again = (
+            {e for e, _ in submission.stages if e not in self._asked}
+            if own in self._asked
+            else set()
+        )
         if own not in self._unasked:
             again.add(own)
         again |= {node._engine for node in part._reruns()} & self._before_a_write
-        stages = [(e, f) for e, f in run.stages if e in again or self._frames.get(e) is not f]
-        folded = run.folded_already(self._folded)
+        stages = [
+            (e, f) for e, f in submission.stages if e in again or self._recordings.get(e) is not f
+        ]
+        folded = submission.folded_already(self._folded)
         stages = [stage for stage in stages if stage[0] not in folded]
-        self._frames.update(stages)
+        self._recordings.update(stages)
         self._before_a_write -= {engine for engine, _ in stages}
         self._unasked = (self._unasked | {engine for engine, _ in stages}) - {own}
         self._asked.add(own)
-        if run.frame.result is None:  # A kernel.
+        if submission.bound.result is None:  # A kernel.
             self.note_write()
         return stages
 
@@ -91,14 +97,18 @@ class Sequence:
             check_recordable(part)
             self._parts += part._parts if isinstance(part, Sequence) else [part]
         # The clock at the last recording, all of that as one run, and the parts' own runs.
-        self._last: tuple[int, Run, list[weakref.ref[Run]]] | None = None
+        self._last: tuple[int, Submission, list[weakref.ref[Submission]]] | None = None
 
     def _remember(self, recorded: Recorded, started: int) -> None:
         """Keeps the recording to replay, if only setting a property can change it."""
         uses = [part._last_use if isinstance(part, Node) else None for part in self._parts]
         runs = [use[1] for use in uses if use and use[0] == started]
         # Whether an Accumulate is recorded depends on what the encoder holds already.
-        if not recorded.stages or len(runs) < len(uses) or any(run.accumulations for run in runs):
+        if (
+            not recorded.stages
+            or len(runs) < len(uses)
+            or any(submission.accumulations for submission in runs)
+        ):
             return
         sequence = weakref.ref(self)
 
@@ -107,10 +117,10 @@ class Sequence:
             if alive := sequence():
                 alive._last = None
 
-        whole = Run(runs[0].device, "", recorded.stages)
-        self._last = started, whole, [weakref.ref(run, forget) for run in runs]
+        whole = Submission(runs[0].device, "", recorded.stages)
+        self._last = started, whole, [weakref.ref(submission, forget) for submission in runs]
 
-    def _unchanged(self, recorder: Any, kind: type) -> Run | None:
+    def _unchanged(self, recorder: Any, kind: type) -> Submission | None:
         """The run to replay, if any. None if a part would raise, so that earlier ones record."""
         last = self._last
         if last is None or last[0] != now():

@@ -17,7 +17,7 @@ from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._readback import Staging
 from gpureduce.runtime._background import BackgroundCompiler
 from gpureduce.runtime._results import Layout
-from gpureduce.runtime._run import Run
+from gpureduce.runtime._submission import Submission
 
 Readback = tuple[Staging, Layout]
 
@@ -27,8 +27,8 @@ _log = logging.getLogger("gpureduce")
 class Readable(Protocol):
     """What a stream needs of a work."""
 
-    def _use(self, *, submits: bool) -> Run: ...
-    def _run_and_request(self, run: Run) -> Readback: ...
+    def _use(self, *, submits: bool) -> Submission: ...
+    def _run_and_request(self, run: Submission) -> Readback: ...
     def _request_recorded(self) -> Readback | None: ...
     def _collect(self, staging: Staging, layout: Layout) -> Any: ...
 
@@ -121,7 +121,7 @@ class Stream:
         if readback:
             readback[0].call_when_ready(self._deliver_on_loop)
 
-    def _ready_run(self, *, submits: bool) -> Run | None:
+    def _ready_run(self, *, submits: bool) -> Submission | None:
         """The work's run. If its shaders are not ready, None, and the tick counts as dropped."""
         if self._compiler is None:
             return self._work._use(submits=submits)

@@ -23,8 +23,8 @@ from gpureduce.runtime._engine import Engine
 from gpureduce.runtime._node import Node, Rebuild
 from gpureduce.runtime._on_gpu import OnGpu
 from gpureduce.runtime._results import Layout
-from gpureduce.runtime._run import Run
 from gpureduce.runtime._stream import Readback, Stream
+from gpureduce.runtime._submission import Submission
 from gpureduce.runtime._view import View
 
 _RESULT_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
@@ -109,29 +109,29 @@ class Work(Node, OnGpu):
 
         The view comes from that run's own frame, since another thread may replace `result` again.
         """
-        result, frame = self.result, self._engine.last_recorded
-        if frame is None or frame.result is not result:
-            run = self._use(submits=True)
-            run.submit()
-            frame = run.frame
-        assert frame.result is not None
-        return frame.layout.view(frame.result)
+        result, bound = self.result, self._engine.last_recorded
+        if bound is None or bound.result is not result:
+            submission = self._use(submits=True)
+            submission.submit()
+            bound = submission.bound
+        assert bound.result is not None
+        return bound.layout.view(bound.result)
 
-    def _run_and_request(self, run: Run, *, waits: bool = False) -> Readback:
-        assert run.frame.readout is not None
-        buffer, layout = run.frame.readout
-        staging = self._idle_staging.get(run.device, buffer.size, layout.counted_row_bytes)
-        run.submit(staging)
-        run.encode_ahead(staging, waits=waits)
+    def _run_and_request(self, submission: Submission, *, waits: bool = False) -> Readback:
+        assert submission.bound.readout is not None
+        buffer, layout = submission.bound.readout
+        staging = self._idle_staging.get(submission.device, buffer.size, layout.counted_row_bytes)
+        submission.submit(staging)
+        submission.encode_ahead(staging, waits=waits)
         return staging, layout
 
     def _request_recorded(self) -> Readback | None:
         """Requests what the last recording computed, whatever has been set since."""
         self._check_not_destroyed()
-        frame = self._engine.last_recorded
-        if frame is None or frame.readout is None:
+        bound = self._engine.last_recorded
+        if bound is None or bound.readout is None:
             return None
-        buffer, layout = frame.readout
+        buffer, layout = bound.readout
         staging = self._idle_staging.get(self.device, buffer.size, layout.counted_row_bytes)
         staging.copy_from(buffer)
         return staging, layout

@@ -16,7 +16,7 @@ from gpureduce._boxes import Box, Shape, box_shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.inputs._foreign import loaded, whole_array
 
-Array = np.ndarray[Any, Any]
+NumPyArray = np.ndarray[Any, Any]
 
 
 class Contents(Protocol):
@@ -24,7 +24,7 @@ class Contents(Protocol):
     def shape(self) -> Shape: ...
     @property
     def dtype(self) -> np.dtype[Any]: ...
-    def open(self) -> Array | BoxReader: ...
+    def open(self) -> NumPyArray | BoxReader: ...
 
 
 @attrs.frozen(eq=False)
@@ -33,14 +33,14 @@ class BoxReader:
 
     shape: Shape
     dtype: np.dtype[Any]
-    read: Callable[[Box], Array]
+    read: Callable[[Box], NumPyArray]
     # The file's own type, where that is decoded to `dtype`.
     stored_type: str | None = None
 
     def open(self) -> BoxReader:
         return self
 
-    def __getitem__(self, slices: Box) -> Array:
+    def __getitem__(self, slices: Box) -> NumPyArray:
         padded = slices + (slice(None),) * (len(self.shape) - len(slices))
         spans = [range(*part.indices(n)) for part, n in zip(padded, self.shape, strict=True)]
         if not all(spans):
@@ -56,7 +56,7 @@ class Whole:
 
     shape: Shape
     dtype: np.dtype[Any]
-    open: Callable[[], Array]
+    open: Callable[[], NumPyArray]
 
 
 def contents_of(array: Any) -> Contents:
@@ -74,12 +74,12 @@ def contents_of(array: Any) -> Contents:
     return Whole(held.shape, held.dtype, lambda: held)
 
 
-def read_box(opened: Array | BoxReader, box: Box) -> Array:
+def read_box(opened: NumPyArray | BoxReader, box: Box) -> NumPyArray:
     """A NumPy array of no axes stays an array, which slicing would not leave it."""
     return opened[box] if box or isinstance(opened, BoxReader) else opened
 
 
-def copy_of(contents: Contents) -> Array:
+def copy_of(contents: Contents) -> NumPyArray:
     data = read_box(contents.open(), ())
     return np.array(data, order="C", subok=np.ma.isMaskedArray(data))
 
@@ -99,12 +99,12 @@ class Part:
     def dtype(self) -> np.dtype[Any]:
         return self.whole.dtype
 
-    def open(self) -> Array | BoxReader:
+    def open(self) -> NumPyArray | BoxReader:
         opened = self.whole.open()
         if isinstance(opened, np.ndarray):
             return opened[self.box]
 
-        def read(inner: Box) -> Array:
+        def read(inner: Box) -> NumPyArray:
             pairs = zip(self.box, inner, strict=True)
             return opened[tuple(slice(a.start + b.start, a.start + b.stop) for a, b in pairs)]
 
@@ -116,7 +116,7 @@ class Transformed:
     """Other contents after a function, which gets a copy and so may work in place."""
 
     before: Contents
-    fn: Callable[[Array], Any]
+    fn: Callable[[NumPyArray], Any]
 
     @property
     def shape(self) -> Shape:
@@ -137,7 +137,7 @@ class Transformed:
             after = self._apply(copy_of(self.before))
         return after.shape, after.dtype
 
-    def open(self) -> Array:
+    def open(self) -> NumPyArray:
         after = self._apply(copy_of(self.before))
         form = vars(self).setdefault("_form", (after.shape, after.dtype))
         if form != (after.shape, after.dtype):
@@ -147,8 +147,8 @@ class Transformed:
             )
         return after
 
-    def _apply(self, data: Array) -> Array:
-        after: Array = np.asanyarray(result := self.fn(data))
+    def _apply(self, data: NumPyArray) -> NumPyArray:
+        after: NumPyArray = np.asanyarray(result := self.fn(data))
         if after.dtype.hasobject:
             raise ArgumentTypeError(f"fn must return an array of numbers, not {result!r:.60}")
         return after

@@ -10,7 +10,7 @@ import numpy as np
 from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
-from gpureduce.tensors._contents import Array, BoxReader, Contents, contents_of
+from gpureduce.tensors._contents import BoxReader, Contents, NumPyArray, contents_of
 
 if TYPE_CHECKING:
     import gguf
@@ -39,13 +39,13 @@ def open_gguf(path: Path) -> dict[str, Contents]:
     return found
 
 
-def _dequantised(path: Path, blocks: Array, kind: gguf.GGMLQuantizationType) -> BoxReader:
+def _dequantised(path: Path, blocks: NumPyArray, kind: gguf.GGMLQuantizationType) -> BoxReader:
     """Each row is a run of blocks, and only those that a box touches are decoded."""
     import gguf
 
     values, size = gguf.GGML_QUANT_SIZES[kind]
 
-    def read(box: Box) -> Array:
+    def read(box: Box) -> NumPyArray:
         first, end = box[-1].start // values, -(-box[-1].stop // values)
         touched = np.ascontiguousarray(blocks[(*box[:-1], slice(first * size, end * size))])
         try:

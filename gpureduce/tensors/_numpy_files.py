@@ -12,7 +12,7 @@ from numpy.lib import format as npy
 
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
-from gpureduce.tensors._contents import Array, Contents, Whole, contents_of
+from gpureduce.tensors._contents import Contents, NumPyArray, Whole, contents_of
 from gpureduce.tensors._reading import reading
 
 
@@ -28,7 +28,7 @@ def open_npz(path: Path) -> dict[str, Contents]:
     # It stays open as long as a tensor needs it, and so outlasts a change of folder or a rename.
     archive = zipfile.ZipFile(path)
 
-    def load(member: str, dtype: np.dtype[Any]) -> Array:
+    def load(member: str, dtype: np.dtype[Any]) -> NumPyArray:
         _refuse_pickles(path, dtype)
         with reading(path), archive.open(member) as file:
             return npy.read_array(file, allow_pickle=False)

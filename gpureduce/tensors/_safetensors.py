@@ -12,7 +12,7 @@ import numpy as np
 from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
-from gpureduce.tensors._contents import Array, BoxReader, Contents
+from gpureduce.tensors._contents import BoxReader, Contents, NumPyArray
 from gpureduce.tensors._names import numbers_by_value
 
 _KINDS = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex"}
@@ -52,7 +52,7 @@ def _bits(code: str) -> int:
     return int(width[0]) if (width := re.search(r"\d+", code)) else 8
 
 
-def _widened(mapped: Array) -> BoxReader:
+def _widened(mapped: NumPyArray) -> BoxReader:
     """The library cannot give float8 to NumPy. float32 holds every such value exactly."""
     dtype = np.dtype(np.float32)
     return BoxReader(
@@ -61,7 +61,7 @@ def _widened(mapped: Array) -> BoxReader:
 
 
 def _unreadable(path: Path, shape: tuple[int, ...], code: str) -> BoxReader:
-    def refuse(box: Box) -> Array:
+    def refuse(box: Box) -> NumPyArray:
         raise ArgumentError(
             f"{path}: the packed type {code} cannot be read; save it as a wider one"
         )

@@ -12,7 +12,7 @@ import attrs
 
 from gpureduce._checks import instance_of, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.tensors._contents import Array, Contents, Part, Transformed
+from gpureduce.tensors._contents import Contents, NumPyArray, Part, Transformed
 from gpureduce.tensors._tensor import Tensor
 
 
@@ -40,7 +40,7 @@ class Split:
 
     rename: Mapping[str, str] = attrs.field(converter=_replacements)
     size: int | None = attrs.field(default=None, converter=_size)
-    fn: Callable[[Array], Any] | None = None
+    fn: Callable[[NumPyArray], Any] | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.fn is not None and not callable(self.fn):

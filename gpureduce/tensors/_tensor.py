@@ -9,7 +9,14 @@ import numpy as np
 
 from gpureduce._boxes import Shape, runs
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.tensors._contents import Array, BoxReader, Contents, contents_of, copy_of, read_box
+from gpureduce.tensors._contents import (
+    BoxReader,
+    Contents,
+    NumPyArray,
+    contents_of,
+    copy_of,
+    read_box,
+)
 
 _WRITE_BYTES = 16 << 20
 
@@ -51,7 +58,7 @@ class Tensor:
         """The file's own type, such as Q4_0, where that is decoded to `dtype`."""
         return self._contents.stored_type if isinstance(self._contents, BoxReader) else None
 
-    def numpy(self) -> Array:
+    def numpy(self) -> NumPyArray:
         """The data as a new row-major array. Changing it changes no tensor."""
         return copy_of(self._contents)
 
@@ -73,10 +80,10 @@ class Tensor:
                 data = data[file.write(data) or len(data) :]
         return written
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NumPyArray:
         if copy is False:
             raise ArgumentError("a tensor's data can only be had as a copy; leave copy=False out")
         return np.asarray(self.numpy(), dtype)
 
-    def _lazy_array(self) -> Array | BoxReader:
+    def _lazy_array(self) -> NumPyArray | BoxReader:
         return self._contents.open()

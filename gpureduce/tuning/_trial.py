@@ -15,13 +15,13 @@ from gpureduce.algorithms._fold import fold_of
 from gpureduce.algorithms._tiling import Tiling
 from gpureduce.algorithms.reduce._launch import choose_launch
 from gpureduce.algorithms.scan._launch import choose_scan_launch
-from gpureduce.gpu._code import Code, generated
+from gpureduce.api._reducer import Reducer
+from gpureduce.api._scan import PrefixScan
+from gpureduce.gpu._code import ShaderParts, generated
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.ops._elements import WGSL_NAMES, DType, widened
 from gpureduce.ops._expressions import Applied, Expression, WgslExpression
 from gpureduce.policy import _table
-from gpureduce.reducers._reducer import Reducer
-from gpureduce.reducers._scan import PrefixScan
 from gpureduce.runtime._captures import Captures
 
 # Another order of folding may move a float by this much of itself, and of the magnitudes folded.
@@ -70,7 +70,7 @@ def tiling_of(reducer: Any) -> Tiling:
     """The tiles that a reducer's properties lead to."""
     device, captures = reducer.device, Captures()
     input = reducer._settled(lambda: reducer._input(captures))
-    form, op = input.form, reducer._operator(input, captures)
+    form, op = input.signature, reducer._operator(input, captures)
     fold, policy = fold_of(device, op, form.element, form.channels), _table.policy_of(device)
     if isinstance(reducer, PrefixScan):
         return choose_scan_launch(device, policy, fold, reducer._request, None).tiling
@@ -82,7 +82,7 @@ class _Magnitude:
     signed: Expression
 
     def apply(
-        self, package: str, x: DType, lanes: int, context: Code, device: wgpu.GPUDevice
+        self, package: str, x: DType, lanes: int, context: ShaderParts, device: wgpu.GPUDevice
     ) -> Applied:
         signed = self.signed.apply(f"signed_{package}", x, lanes, context, device)
         value = f"signed_{package}::apply(x)"

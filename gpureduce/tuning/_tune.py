@@ -16,20 +16,20 @@ import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError, DeviceError
 from gpureduce._reactive import graph_lock
+from gpureduce.api._reduce_buffer import ReduceBuffer
+from gpureduce.api._reduce_texture import ReduceTexture, ReduceTextureToBuffer
+from gpureduce.api._scan import PrefixScan
 from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._dispatch import record
 from gpureduce.gpu._timing import Recorder, Stopwatch
-from gpureduce.reducers._reduce_buffer import ReduceBuffer
-from gpureduce.reducers._reduce_texture import ReduceTexture, ReduceTextureToBuffer
-from gpureduce.reducers._scan import PrefixScan
 from gpureduce.tuning._shapes import free_shapes, octaves, shapes_of_tile
 from gpureduce.tuning._trial import Reference, Trials, tiling_of
 
 Tunable = ReduceTexture | ReduceTextureToBuffer | ReduceBuffer | PrefixScan
 # The values of the two properties: a workgroup and a block.
-Shape = tuple[Any, Any]
+Candidate = tuple[Any, Any]
 
-_DEFAULT: Shape = None, None
+_DEFAULT: Candidate = None, None
 # Of the time allowed. The rest is for the final, in which the fastest few meet the present shape.
 _SEARCH_SHARE = 0.75
 _FINALISTS = 3
@@ -146,7 +146,7 @@ class _Contest:
         self._trials = Trials(reducer)
         with self._trials.make({}) as trial:
             self.names: tuple[str, str] = trial._request.names
-            self.present: Shape = getattr(trial, self.names[0]), getattr(trial, self.names[1])
+            self.present: Candidate = getattr(trial, self.names[0]), getattr(trial, self.names[1])
             self._reference = Reference(trial.reduce_sync(), self._trials)
             self._watch = Stopwatch(trial.device)
             self._waiting = self._by_promise(trial)
@@ -155,7 +155,7 @@ class _Contest:
             self._at_once = 1 if is_cpu(trial.device) else min(os.cpu_count() or 1, room)
             self.timings = {self.present: Timing(*self.present, self._seconds(trial), True)}
 
-    def _by_promise(self, present: Any) -> list[Shape]:
+    def _by_promise(self, present: Any) -> list[Candidate]:
         """The library's default first, and then the shapes that are most like it."""
         with self._trial(_DEFAULT) as default:
             usual = tiling_of(default)
@@ -174,10 +174,10 @@ class _Contest:
         rest = [(math.prod(a), math.prod(b)) if is_flat else (a, b) for a, b in shapes]
         return [shape for shape in dict.fromkeys(first + rest) if shape != self.present]
 
-    def _trial(self, shape: Shape) -> Any:
+    def _trial(self, shape: Candidate) -> Any:
         return self._trials.make(dict(zip(self.names, shape, strict=True)))
 
-    def _compiled(self, shape: Shape) -> Any:
+    def _compiled(self, shape: Candidate) -> Any:
         """None if the shape is past a limit of the device."""
         try:
             trial = self._trial(shape)
@@ -231,7 +231,7 @@ class _Contest:
 
     @staticmethod
     def _timed_pass(trial: Any, run_seconds: float) -> tuple[Recorder, int]:
-        dispatches = trial._use().frame.dispatches
+        dispatches = trial._use().bound.dispatches
         most = _MOST_DISPATCHES // max(len(dispatches), 1)
         runs = max(min(int(_PASS_SECONDS / max(run_seconds, 1e-9)), most), 1)
         return partial(record, dispatches=dispatches * runs), runs

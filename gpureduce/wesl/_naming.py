@@ -62,7 +62,7 @@ def runs_of(symbol: Symbol, edits: list[Edit]) -> Iterator[tuple[str, int, bool]
 
 
 class Reach:
-    """Everything that a root module needs, or only its `entry_point`, in the order that it was first asked for."""
+    """All that a root module or its `entry_point` needs, in the order of first use."""
 
     def __init__(self, resolver: Resolver, root: Module, entry_point: str | None = None) -> None:
         self.root = root

@@ -1,10 +1,10 @@
-// Folds the states in the mailbox as they arrive, in a fixed order.
+// Folds the tile states as they arrive, in a fixed order.
 //
 // A late tile's owner will still send to its slot. So the collector sends its own result for that
 // tile to a *spare* slot, which stands in until the owner's arrives. The spares are a second copy of
-// the mailbox's rows. Their tags mean nothing.
+// the rows of tile_states.wesl. Their tags mean nothing.
 
-import gpureduce::fold::{cascade, mailbox};
+import gpureduce::fold::{cascade, tile_states};
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::fold::tile::fold_job;
 import gpureduce::fold::workgroup::THREADS;
@@ -22,12 +22,12 @@ var<private> patience: u32 = 4096u;
 var<private> late: u32 = NONE;
 
 fn spare_of(slot: u32) -> u32 {
-    return slot + mailbox::ROWS * fold_job.slots;
+    return slot + tile_states::ROWS * fold_job.slots;
 }
 
 // The thread that will send to `own_slot` calls this before it sends. A barrier must follow.
 fn begin_collecting(own_slot: u32) {
-    run_tag = mailbox::next_tag(own_slot);
+    run_tag = tile_states::next_tag(own_slot);
     atomicStore(&late_slot, NONE);
 }
 
@@ -41,9 +41,9 @@ struct Watch {
 
 // Reads a watched slot again. Nothing waits for a spare, or for a slot past the last one.
 fn look_again(watch: Watch, rescued_end: u32) -> Watch {
-    mailbox::stale = false;
+    tile_states::stale = false;
     let state = state_words::receive(watch.place);
-    let awaited = mailbox::stale & (watch.place < fold_job.slots);
+    let awaited = tile_states::stale & (watch.place < fold_job.slots);
     let rescued = awaited & (watch.slot < rescued_end);
     return Watch(watch.slot, select(watch.place, spare_of(watch.slot), rescued), awaited, state);
 }
@@ -77,13 +77,13 @@ fn await_slots(slot: u32, rescued_end: u32) -> State {
 }
 
 // Folds one thread's share of the slots, leaving out the states that are late.
-fn collect_share(rank: u32, rescued_end: u32) -> State {
+fn collect_share(thread_index: u32, rescued_end: u32) -> State {
     @if(PAIRS) const stride = 2u * THREADS;
     @else const stride = THREADS;
-    mailbox::tag = run_tag;
+    tile_states::tag = run_tag;
     late = NONE;
     var states = cascade::empty_cascade();
-    for (var slot = rank; slot < fold_job.slots; slot += stride) {
+    for (var slot = thread_index; slot < fold_job.slots; slot += stride) {
         states = cascade::append(states, await_slots(slot, rescued_end));
     }
     if late != NONE {
@@ -98,9 +98,9 @@ fn is_complete() -> bool {
 }
 
 // The first slot that `collect_share` gave up on, or NONE. Every thread must call this.
-fn first_late_slot(rank: u32) -> u32 {
+fn first_late_slot(thread_index: u32) -> u32 {
     let slot = workgroupUniformLoad(&late_slot);
-    if rank == 0u {
+    if thread_index == 0u {
         atomicStore(&late_slot, NONE);
     }
     return slot;

@@ -30,36 +30,36 @@ fn fold_ragged_batch(tile: vec3u, first: u32) -> State {
 
 // Masks cost a heavy operator more than its own work does. With UNMASKED_TILES whole tiles get a
 // copy of the code that has none, and with UNMASKED_BATCHES whole batches do.
-fn fold_trip(tile: vec3u, rank: u32, trip: u32, trips: u32) -> State {
+fn fold_iteration(tile: vec3u, thread_index: u32, iteration: u32, iterations: u32) -> State {
     @if(UNMASKED_TILES) if walk::is_whole(tile) {
-        return fold_batch(read_batch(tile, rank, trip, trips, true));
+        return fold_batch(read_batch(tile, thread_index, iteration, iterations, true));
     }
-    let batch = read_batch(tile, rank, trip, trips, false);
+    let batch = read_batch(tile, thread_index, iteration, iterations, false);
     @if(UNMASKED_BATCHES) {
         if is_all_inside(batch) {
             return fold_batch(unmasked(batch));
         }
         if is_any_inside(batch) {
-            return fold_ragged_batch(tile, first_quad(rank, trip, trips));
+            return fold_ragged_batch(tile, first_quad(thread_index, iteration, iterations));
         }
         return empty_state();
     }
     @else return fold_batch(batch);
 }
 
-fn fold_block(tile: vec3u, rank: u32, trips: u32) -> State {
-    @if(ONE_TRIP) return fold_trip(tile, rank, 0u, 1u);
-    @elif(MANY_TRIPS) {
+fn fold_block(tile: vec3u, thread_index: u32, iterations: u32) -> State {
+    @if(ONE_ITERATION) return fold_iteration(tile, thread_index, 0u, 1u);
+    @elif(MANY_ITERATIONS) {
         var states = cascade::empty_cascade();
-        for (var trip = 0u; trip < trips; trip++) {
-            states = cascade::append(states, fold_trip(tile, rank, trip, trips));
+        for (var iteration = 0u; iteration < iterations; iteration++) {
+            states = cascade::append(states, fold_iteration(tile, thread_index, iteration, iterations));
         }
         return cascade::total(states);
     }
     @else {
         var state = empty_state();
-        for (var trip = 0u; trip < trips; trip++) {
-            state = combine_states(state, fold_trip(tile, rank, trip, trips));
+        for (var iteration = 0u; iteration < iterations; iteration++) {
+            state = combine_states(state, fold_iteration(tile, thread_index, iteration, iterations));
         }
         return state;
     }

@@ -7,7 +7,7 @@ import gpureduce::fold::workgroup::{Thread, Workgroup, fold_workgroup};
 struct Job {
     // The tile of workgroup (0, 0, 0). It is not zero when the tiles take several dispatches.
     first_tile: vec3u,
-    trips: u32,
+    iterations: u32,
     tiles: vec3u,
     first_slot: u32,
     // Whether this dispatch writes results: each tile its own, or the collector the only one.
@@ -22,7 +22,7 @@ fn slot_of(tile: vec3u) -> u32 {
     return fold_job.first_slot + tile.x + fold_job.tiles.x * (tile.y + fold_job.tiles.y * tile.z);
 }
 
-// The tile that owns a slot. The slot must be of this dispatch's window.
+// The tile that owns a slot. The slot must be of this dispatch's chunk.
 fn tile_in(slot: u32) -> vec3u {
     let nth = slot - fold_job.first_slot;
     let row = nth / fold_job.tiles.x;
@@ -30,15 +30,15 @@ fn tile_in(slot: u32) -> vec3u {
     return vec3(nth - row * fold_job.tiles.x, row - layer * fold_job.tiles.y, layer);
 }
 
-fn fold_share_of(tile: vec3u, rank: u32) -> State {
+fn fold_share_of(tile: vec3u, thread_index: u32) -> State {
     walk::enter(tile);
     @if(COUNTED) if walk::is_past_end(tile) {
         return gpureduce::fold::state::empty_state();
     }
-    return fold_block(tile, rank, fold_job.trips);
+    return fold_block(tile, thread_index, fold_job.iterations);
 }
 
 // Every thread must call this. Thread 0 holds the result.
 fn fold_tile(tile: vec3u, thread: Thread, workgroup: Workgroup) -> State {
-    return fold_workgroup(fold_share_of(tile, thread.rank), thread, workgroup);
+    return fold_workgroup(fold_share_of(tile, thread.index), thread, workgroup);
 }

@@ -6,12 +6,12 @@ import gpureduce::fold::state::{State, combine_four, empty_state};
 const THREADS: u32 = constants::THREADS;
 
 struct Thread {
-    @builtin(local_invocation_index) rank: u32,
+    @builtin(local_invocation_index) index: u32,
     @if(SUBGROUPS) @builtin(subgroup_invocation_id) lane: u32,
     @if(SUBGROUPS) @builtin(subgroup_id) subgroup: u32,
 }
 
-// What is the same in every thread. In one struct with `rank`, it could not decide a barrier.
+// What is the same in every thread. In one struct with a thread's index, it could not decide a barrier.
 struct Workgroup {
     @builtin(workgroup_id) id: vec3u,
     @if(SUBGROUPS) @builtin(subgroup_size) lanes: u32,
@@ -32,7 +32,7 @@ fn remaining(nth: u32, count: u32, stride: u32) -> State {
 // A thread writes over a state that only it reads, so one barrier a level is enough. It returns
 // that state, or `held` if it has no part in this level. The first level runs even for one state,
 // since that may be a subgroup's, whose lane 0 need not be thread 0.
-fn fold_level(held: State, rank: u32, total: u32, folded: u32) -> State {
+fn fold_level(held: State, thread_index: u32, total: u32, folded: u32) -> State {
     let count = (total + folded - 1u) / folded;
     if (count == 1u) & (folded > 1u) {
         return held;
@@ -40,13 +40,13 @@ fn fold_level(held: State, rank: u32, total: u32, folded: u32) -> State {
     let quarter = (count + 3u) / 4u;
     // Taking states a quarter apart avoids bank conflicts. Taking neighbours keeps the order.
     // The remainder lets compilers drop the checks of `nth`.
-    @if(IN_ORDER) let nth = 4u * (rank % quarter) + vec4u(0u, 1u, 2u, 3u);
-    @else let nth = rank % quarter + quarter * vec4u(0u, 1u, 2u, 3u);
+    @if(IN_ORDER) let nth = 4u * (thread_index % quarter) + vec4u(0u, 1u, 2u, 3u);
+    @else let nth = thread_index % quarter + quarter * vec4u(0u, 1u, 2u, 3u);
     @if(IN_ORDER) let stride = folded;
     @else let stride = 1u;
 
     workgroupBarrier();
-    if rank >= quarter {
+    if thread_index >= quarter {
         return held;
     }
     let state = combine_four(
@@ -74,22 +74,22 @@ fn fold_workgroup(own: State, thread: Thread, workgroup: Workgroup) -> State {
             states[thread.subgroup] = folded;
         }
     }
-    @else states[thread.rank] = own;
+    @else states[thread.index] = own;
     @if(SUBGROUPS) let total = workgroup.subgroups;
     @else let total = THREADS;
 
     // A loop is slower to run, but has one copy of the operator to compile.
     var state = own;
     @if(TREE_LOOPS || BULKY) for (var folded = 1u; folded < max(total, 2u); folded *= 4u) {
-        state = fold_level(state, thread.rank, total, folded);
+        state = fold_level(state, thread.index, total, folded);
     }
     @else {
-        state = fold_level(own, thread.rank, total, 1u);
-        @if(THREADS_OVER_4) state = fold_level(state, thread.rank, total, 4u);
-        @if(THREADS_OVER_16) state = fold_level(state, thread.rank, total, 16u);
-        @if(THREADS_OVER_64) state = fold_level(state, thread.rank, total, 64u);
-        @if(THREADS_OVER_256) state = fold_level(state, thread.rank, total, 256u);
-        @if(THREADS_OVER_1024) state = fold_level(state, thread.rank, total, 1024u);
+        state = fold_level(own, thread.index, total, 1u);
+        @if(THREADS_OVER_4) state = fold_level(state, thread.index, total, 4u);
+        @if(THREADS_OVER_16) state = fold_level(state, thread.index, total, 16u);
+        @if(THREADS_OVER_64) state = fold_level(state, thread.index, total, 64u);
+        @if(THREADS_OVER_256) state = fold_level(state, thread.index, total, 256u);
+        @if(THREADS_OVER_1024) state = fold_level(state, thread.index, total, 1024u);
     }
     return state;
 }

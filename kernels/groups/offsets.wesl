@@ -2,7 +2,7 @@
 // With EVEN they cut the package `rows` into equal parts. Otherwise they are read, and clamped to it.
 
 import gpureduce::grid::workgroup_number;
-import gpureduce::inputs::spots::along_line;
+import gpureduce::inputs::coordinates::along_line;
 
 var<storage, read_write> plain_offsets: array<u32>;
 
@@ -19,8 +19,8 @@ fn share_of(a: u32, b: u32, divisor: u32) -> u32 {
 }
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let nth = workgroup_number(id) * constants::THREADS + rank;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let nth = workgroup_number(id) * constants::THREADS + thread_index;
     if nth >= length::value() {
         return;
     }

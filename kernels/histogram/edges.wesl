@@ -7,7 +7,7 @@ import gpureduce::order::{is_before, to_key};
 import gpureduce::soft::number;
 import gpureduce::soft::number::{SINGLE, Soft, encode, from_count, is_less, one_half};
 import gpureduce::soft::value::{FORMAT, exactly, from_bits};
-import gpureduce::tally::job::{item_of, tally_job};
+import gpureduce::privatised::job::{item_of, table_job};
 import gpureduce::wide::Wide;
 
 // The places of the range count words. If there are fewer ranges than channels, they repeat.
@@ -93,7 +93,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
     let item = item_of(id.x, bins + 1u);
     let index = item.nth;
     let channel = item.channel;
-    if channel >= tally_job.channels {
+    if channel >= table_job.channels {
         return;
     }
     let range = range_of(channel % edges_job.ranges);

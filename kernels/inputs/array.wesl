@@ -1,8 +1,8 @@
 // Numbers in a buffer, at any strides, as an input.
 //
-// With ACROSS, four neighbouring lines are read as the channels of one, with a wide load a spot.
+// With ACROSS, four neighbouring lines are read as the channels of one, with one wide load for each x.
 
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 import package::inputs::packed::{read_four, read_numbers};
 import package::inputs::strides::{line_start, positions_of, strides};
 
@@ -19,8 +19,8 @@ fn enter(line: u32) {
 }
 
 @if(ACROSS)
-fn fetch(spots: Spots, together: bool) -> Fetched {
-    let at = positions_of(spots, start);
+fn fetch(coordinates: Coordinates, together: bool) -> Fetched {
+    let at = positions_of(coordinates, start);
     let a = read_four(at[0]);
     let b = read_four(at[1]);
     let c = read_four(at[2]);
@@ -34,13 +34,13 @@ fn fetch(spots: Spots, together: bool) -> Fetched {
 }
 
 @else
-fn fetch(spots: Spots, together: bool) -> Fetched {
-    let at = positions_of(spots, start);
+fn fetch(coordinates: Coordinates, together: bool) -> Fetched {
+    let at = positions_of(coordinates, start);
     @if(CONTIGUOUS && !FEW_BINDINGS) if together {
         // Without the stride, compilers see that a batch's loads lie at constant distances.
         @if(NESTED) return Fetched(read_four(at[0]));
-        @elif(PACKED_64) return Fetched(read_four(start + 2u * spots.x[0]));
-        @else return Fetched(read_four(start + spots.x[0]));
+        @elif(PACKED_64) return Fetched(read_four(start + 2u * coordinates.x[0]));
+        @else return Fetched(read_four(start + coordinates.x[0]));
     }
     var fetched = Fetched();
     fetched[0] = read_numbers(at);

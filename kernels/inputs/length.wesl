@@ -1,7 +1,7 @@
 // A length that may be known only ON_GPU. See `Length` in runtime/_length.py.
 // It is also an input, each of whose elements is that length.
 
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 
 struct Job { most: u32, scale: u32, skipped: u32, step: u32, factor: u32, byte: u32 }
 
@@ -21,7 +21,7 @@ const CHANNELS = 1u;
 
 fn enter(line: u32) {}
 
-fn fetch(spots: Spots, together: bool) -> array<array<u32, 4>, 1> {
+fn fetch(coordinates: Coordinates, together: bool) -> array<array<u32, 4>, 1> {
     let length = value();
     return array(array(length, length, length, length));
 }

@@ -3,7 +3,7 @@
 // With DIVIDED or SEARCHED it is the number of the interval that holds that position, times a factor.
 // DIVIDED intervals have one size. SEARCHED ones lie between rising offsets.
 
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 import package::inputs::strides::{line_start, positions_of};
 
 alias Element = u32;
@@ -32,9 +32,9 @@ fn search(positions: vec4u) -> vec4u {
     return select(~vec4u(), (passed - 1u) * intervals.factor, passed - 1u < vec4(intervals.size));
 }
 
-fn fetch(spots: Spots, together: bool) -> array<array<u32, 4>, 1> {
-    @if(DIVIDED) let at = positions_of(spots, start) / intervals.size * intervals.factor;
-    @elif(SEARCHED) let at = search(positions_of(spots, start));
-    @else let at = positions_of(spots, start);
+fn fetch(coordinates: Coordinates, together: bool) -> array<array<u32, 4>, 1> {
+    @if(DIVIDED) let at = positions_of(coordinates, start) / intervals.size * intervals.factor;
+    @elif(SEARCHED) let at = search(positions_of(coordinates, start));
+    @else let at = positions_of(coordinates, start);
     return array(array(at[0], at[1], at[2], at[3]));
 }

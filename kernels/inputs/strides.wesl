@@ -1,16 +1,16 @@
-// From spots to *positions*: each coordinate times its stride, added up. Each input that imports
+// From coordinates to *positions*: each coordinate times its stride, added up. Each input that imports
 // this as `package::inputs::strides` has a copy of its own.
 //
 // A line's number stands for several axes with LINES, and so does x with NESTED. Their inner axes
 // are in tables, innermost first, as a length and a stride.
 
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 
 const MAX_AXES = 31;
 
 struct Strides {
     // The strides of x's outermost axis, of y and of z.
-    spot: vec3u,
+    steps: vec3u,
     origin: u32,
     channel: u32,
     // The stride of the lines' outermost axis.
@@ -34,14 +34,14 @@ fn line_start(line: u32) -> u32 {
     return position + rest * strides.line;
 }
 
-fn positions_of(spots: Spots, start: u32) -> vec4u {
-    var positions = start + spots.y * strides.spot.y + spots.z * strides.spot.z;
-    var rest = spots.x;
+fn positions_of(coordinates: Coordinates, start: u32) -> vec4u {
+    var positions = start + coordinates.y * strides.steps.y + coordinates.z * strides.steps.z;
+    var rest = coordinates.x;
     @if(NESTED) for (var k = 0u; k < strides.x_axes; k++) {
         let axis = strides.x_table[k];
         let outer = rest / axis.x;
         positions += (rest - outer * axis.x) * axis.y;
         rest = outer;
     }
-    return positions + rest * strides.spot.x;
+    return positions + rest * strides.steps.x;
 }

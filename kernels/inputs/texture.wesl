@@ -1,6 +1,6 @@
 // A box of texels as an input.
 
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 import package::inputs::texel::{Channel, gather_channel, gather_texels, load_texel};
 
 alias Element = constants::Element;
@@ -8,7 +8,7 @@ const CHANNELS: u32 = constants::INPUT_CHANNELS;
 alias Fetched = array<array<Element, 4>, CHANNELS>;
 
 struct Placement {
-    // The texel of spot (0, 0, 0).
+    // The texel at the coordinates (0, 0, 0).
     origin: vec3u,
     // One texel, in normalised coordinates.
     texel_step: vec2f,
@@ -43,14 +43,14 @@ fn by_channel(texels: array<vec4<Channel>, 4>) -> Fetched {
     return fetched;
 }
 
-// With SQUARE_QUADS the four spots are 2×2 neighbours, which one gather brings. A GPU's gather turns
+// With SQUARE_QUADS the four coordinates are 2×2 neighbours, which one gather brings. A GPU's gather turns
 // float32 subnormals into zeros, which only matters to an operator that does more than arithmetic.
-fn fetch(spots: Spots, together: bool) -> Fetched {
+fn fetch(coordinates: Coordinates, together: bool) -> Fetched {
     @if(BROADCAST) let steps = placement.steps;
     @else const steps = vec3(1u);
-    let x = placement.origin.x + spots.x * steps.x;
-    let y = placement.origin.y + spots.y * steps.y;
-    let z = placement.origin.z + spots.z * steps.z;
+    let x = placement.origin.x + coordinates.x * steps.x;
+    let y = placement.origin.y + coordinates.y * steps.y;
+    let z = placement.origin.z + coordinates.z * steps.z;
     @if(SQUARE_QUADS && CAN_GATHER && (ONLY_ARITHMETIC || !GATHER_FLUSHES)) {
         let corner = (vec2f(vec2u(x[0], y[0])) + 1.0) * placement.texel_step;
         @if(INPUT_CHANNELS_2 || COMPONENT_FUNCTION) return by_channel(gather_texels(corner, z[0]));

@@ -1,18 +1,18 @@
-// Ends a pass: chooses each goal's next digit from its leader's row of the table.
-// A workgroup's x is its goal and y its channel. Only leaders work, each for all who follow it.
+// Ends a pass: chooses each target's next digit from its bucket's row of the table.
+// A workgroup's x is its target and y its channel. The first target of a bucket works for them all.
 
-import gpureduce::choosing::finalists::finalists;
+import gpureduce::select::finalists::finalists;
 import gpureduce::quantiles::code::top_job;
-import gpureduce::quantiles::goals::{
-    Census, Code, DIGITS, Goal, NAN_CELL, cell_of, followed_by, is_same, known_goal, leader_of,
+import gpureduce::quantiles::targets::{
+    ElementCounts, Code, DIGITS, Target, NAN_CELL, cell_of, followed_by, is_same, known_target, bucket_of,
     radix_job,
 };
 import gpureduce::quantiles::ranks::ranks_of;
-import gpureduce::tally::drain::take;
-import gpureduce::tally::job::tally_job;
+import gpureduce::privatised::drain::take;
+import gpureduce::privatised::job::table_job;
 
-var<storage, read_write> next_goals: array<Goal>;
-var<storage, read_write> channel_census: array<Census>;
+var<storage, read_write> next_targets: array<Target>;
+var<storage, read_write> channel_counts: array<ElementCounts>;
 
 const THREADS = 256u;
 // Each thread has a *block* of this many consecutive digits, from 1 to 16.
@@ -32,19 +32,19 @@ fn spaced(digit: u32) -> u32 {
     return digit + digit / 32u;
 }
 
-fn take_count(channel: u32, leader: u32, thread: u32, nth: u32) -> u32 {
+fn take_count(channel: u32, bucket: u32, thread: u32, nth: u32) -> u32 {
     if nth >= BLOCK {
         return 0u;
     }
-    return take(channel, cell_of(leader, nth * THREADS + thread), 0u);
+    return take(channel, cell_of(bucket, nth * THREADS + thread), 0u);
 }
 
-fn take_counts(channel: u32, leader: u32, thread: u32, first: u32) -> vec4u {
+fn take_counts(channel: u32, bucket: u32, thread: u32, first: u32) -> vec4u {
     return vec4(
-        take_count(channel, leader, thread, first),
-        take_count(channel, leader, thread, first + 1u),
-        take_count(channel, leader, thread, first + 2u),
-        take_count(channel, leader, thread, first + 3u),
+        take_count(channel, bucket, thread, first),
+        take_count(channel, bucket, thread, first + 1u),
+        take_count(channel, bucket, thread, first + 2u),
+        take_count(channel, bucket, thread, first + 3u),
     );
 }
 
@@ -61,12 +61,12 @@ fn share_counts(thread: u32, first: u32, four: vec4u) {
     share_count(thread, first + 3u, four.w);
 }
 
-// Moves a leader's row of the table into `in_block`. It has no loop, so that the loads overlap.
-fn take_row(channel: u32, leader: u32, thread: u32) {
-    let a = take_counts(channel, leader, thread, 0u);
-    @if(DIGITS_2048) let b = take_counts(channel, leader, thread, 4u);
-    @if(DIGITS_4096) let c = take_counts(channel, leader, thread, 8u);
-    @if(DIGITS_4096) let d = take_counts(channel, leader, thread, 12u);
+// Moves a bucket's row of the table into `in_block`. It has no loop, so that the loads overlap.
+fn take_row(channel: u32, bucket: u32, thread: u32) {
+    let a = take_counts(channel, bucket, thread, 0u);
+    @if(DIGITS_2048) let b = take_counts(channel, bucket, thread, 4u);
+    @if(DIGITS_4096) let c = take_counts(channel, bucket, thread, 8u);
+    @if(DIGITS_4096) let d = take_counts(channel, bucket, thread, 12u);
     share_counts(thread, 0u, a);
     @if(DIGITS_2048) share_counts(thread, 4u, b);
     @if(DIGITS_4096) share_counts(thread, 8u, c);
@@ -144,25 +144,25 @@ fn digit_at(rank: u32) -> u32 {
     return digit;
 }
 
-fn first_rank(goal: u32, total: u32) -> u32 {
+fn first_rank(nth_target: u32, total: u32) -> u32 {
     @if(TOP) return max(min(top_job.wanted, total), 1u) - 1u;
     @else {
-        let ranks = ranks_of(goal % radix_job.side_goals, total);
-        return select(ranks.high, ranks.low, goal < radix_job.side_goals);
+        let ranks = ranks_of(nth_target % radix_job.side_targets, total);
+        return select(ranks.high, ranks.low, nth_target < radix_job.side_targets);
     }
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) workgroup: vec3u) {
-    let leader = workgroup.x;
-    let channel = tally_job.first_tile.y + workgroup.y;
-    // The row of a goal that does not lead is empty, so it does no harm to take it before that is
+    let bucket = workgroup.x;
+    let channel = table_job.first_tile.y + workgroup.y;
+    // The row of a target that is not the first of its bucket is empty, so it does no harm to take it before that is
     // known. Then the loads need not wait for the answer.
     @if(FIRST_PASS) let prefix = Code();
-    @else let prefix = known_goal(channel, leader).prefix;
-    take_row(channel, leader, thread);
-    @if(TALLY_WITNESS) witnesses[thread] = take(channel, cell_of(leader, thread), 1u);
-    @if(!FIRST_PASS) if leader_of(channel, prefix) != leader {
+    @else let prefix = known_target(channel, bucket).prefix;
+    take_row(channel, bucket, thread);
+    @if(CELL_WITNESS) witnesses[thread] = take(channel, cell_of(bucket, thread), 1u);
+    @if(!FIRST_PASS) if bucket_of(channel, prefix) != bucket {
         return;
     }
     let total = accumulate(thread);
@@ -170,22 +170,22 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
         atomicStore(&finalists.count, 0u);
     }
     @elif(FIRST_PASS) if thread == THREADS - 1u {
-        channel_census[channel] = Census(total, take(channel, NAN_CELL, 0u));
+        channel_counts[channel] = ElementCounts(total, take(channel, NAN_CELL, 0u));
     }
-    for (var goal = thread; goal < radix_job.channel_goals; goal += THREADS) {
-        @if(FIRST_PASS) var known = Goal();
-        @else let known = known_goal(channel, goal);
-        @if(FIRST_PASS) known.target_rank = first_rank(goal, total);
+    for (var nth_target = thread; nth_target < radix_job.channel_targets; nth_target += THREADS) {
+        @if(FIRST_PASS) var known = Target();
+        @else let known = known_target(channel, nth_target);
+        @if(FIRST_PASS) known.target_rank = first_rank(nth_target, total);
         @if(FIRST_PASS) let follows = true;
         @else let follows = is_same(known.prefix, prefix);
         if follows {
             let digit = digit_at(known.target_rank);
-            var next = Goal();
+            var next = Target();
             next.prefix = followed_by(prefix, digit);
             next.target_rank = known.target_rank - count_below(digit);
-            @if(TALLY_WITNESS) next.witness = witnesses[digit];
+            @if(CELL_WITNESS) next.witness = witnesses[digit];
             @if(TOP) next.sharers = count_with(digit, total);
-            next_goals[channel * radix_job.channel_goals + goal] = next;
+            next_targets[channel * radix_job.channel_targets + nth_target] = next;
         }
     }
 }

@@ -1,7 +1,7 @@
 // Between elements and the codes of a radix selection.
 
 import gpureduce::element::Value;
-import gpureduce::quantiles::goals::{Code, Goal};
+import gpureduce::quantiles::targets::{Code, Target};
 import gpureduce::radix::{sort_code, value_code, value_of};
 
 // With TOP: k.
@@ -15,9 +15,9 @@ fn code_of(x: Value, index: u32) -> Code {
     @else return value_code(x);
 }
 
-// The element that a goal stands for, after the last pass. A float's short code does not say how the
+// The element that a target stands for, after the last pass. A float's short code does not say how the
 // driver rounded it, so its witness is used.
-fn element_of(goal: Goal) -> Value {
-    @if(TALLY_WITNESS) return bitcast<Value>(goal.witness);
-    @else return value_of(goal.prefix);
+fn element_of(nth_target: Target) -> Value {
+    @if(CELL_WITNESS) return bitcast<Value>(nth_target.witness);
+    @else return value_of(nth_target.prefix);
 }

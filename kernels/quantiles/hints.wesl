@@ -1,16 +1,16 @@
-// A hash table from prefixes to leaders, which spares most elements the search among many goals.
+// A hash table from prefixes to buckets, which spares most elements the search among many targets.
 
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
-import gpureduce::quantiles::goals;
-import gpureduce::quantiles::goals::{Code, NO_GOAL, is_same, known_goal, one_word, radix_job};
+import gpureduce::quantiles::targets;
+import gpureduce::quantiles::targets::{Code, NO_TARGET, is_same, known_target, one_word, radix_job};
 
 const HINT_BITS: u32 = constants::HINT_BITS;
 const HINTS = 1u << HINT_BITS;
-// Set in a hint that goals of several prefixes hash to.
+// Set in a hint that targets of several prefixes hash to.
 const CROWDED = 0x40000000u;
 
-// The first of the goals that hash here, counted through the workgroup's channels, or NO_GOAL.
+// The first of the targets that hash here, counted through the workgroup's channels, or NO_TARGET.
 var<workgroup> hints: array<atomic<u32>, HINTS>;
 var<private> first_channel: u32 = 0u;
 
@@ -20,37 +20,37 @@ fn hint_of(channel: u32, prefix: Code) -> u32 {
     return (hash + channel * (HINTS / 4u)) % HINTS;
 }
 
-fn prefix_of(goal: u32) -> Code {
-    return known_goal(first_channel, goal).prefix;
+fn prefix_of(nth_target: u32) -> Code {
+    return known_target(first_channel, nth_target).prefix;
 }
 
 // Every thread must call this, and a barrier must follow.
-fn fill(rank: u32, line: u32) {
+fn fill(thread_index: u32, line: u32) {
     first_channel = line;
-    let each = radix_job.channel_goals;
-    for (var hint = rank; hint < HINTS; hint += THREADS) {
-        atomicStore(&hints[hint], NO_GOAL);
+    let each = radix_job.channel_targets;
+    for (var hint = thread_index; hint < HINTS; hint += THREADS) {
+        atomicStore(&hints[hint], NO_TARGET);
     }
     workgroupBarrier();
-    for (var goal = rank; goal < CHANNELS * each; goal += THREADS) {
-        atomicMin(&hints[hint_of(goal / each, prefix_of(goal))], goal);
+    for (var nth_target = thread_index; nth_target < CHANNELS * each; nth_target += THREADS) {
+        atomicMin(&hints[hint_of(nth_target / each, prefix_of(nth_target))], nth_target);
     }
     workgroupBarrier();
-    for (var goal = rank; goal < CHANNELS * each; goal += THREADS) {
-        let hint = hint_of(goal / each, prefix_of(goal));
-        if !is_same(prefix_of(atomicLoad(&hints[hint]) & ~CROWDED), prefix_of(goal)) {
+    for (var nth_target = thread_index; nth_target < CHANNELS * each; nth_target += THREADS) {
+        let hint = hint_of(nth_target / each, prefix_of(nth_target));
+        if !is_same(prefix_of(atomicLoad(&hints[hint]) & ~CROWDED), prefix_of(nth_target)) {
             atomicOr(&hints[hint], CROWDED);
         }
     }
 }
 
-fn leader_of(channel: u32, prefix: Code) -> u32 {
+fn bucket_of(channel: u32, prefix: Code) -> u32 {
     let hint = atomicLoad(&hints[hint_of(channel, prefix)]);
-    if hint == NO_GOAL {
-        return NO_GOAL;
+    if hint == NO_TARGET {
+        return NO_TARGET;
     }
     if hint >= CROWDED {
-        return goals::leader_of(first_channel + channel, prefix);
+        return targets::bucket_of(first_channel + channel, prefix);
     }
-    return select(NO_GOAL, hint - channel * radix_job.channel_goals, is_same(prefix_of(hint), prefix));
+    return select(NO_TARGET, hint - channel * radix_job.channel_targets, is_same(prefix_of(hint), prefix));
 }

@@ -25,8 +25,8 @@ fn weighted_rank(fraction: u32, group: Group, total: double::F64) -> u32 {
 }
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let item = workgroup_number(id) * constants::THREADS + rank;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let item = workgroup_number(id) * constants::THREADS + thread_index;
     if item >= length::value() {
         return;
     }

@@ -15,7 +15,7 @@ const AVERAGED = 5u;
 
 struct Method { rule: u32, counts_from_one: u32 }
 
-// A row of `Method.table` in binning/_ranks.py: the bits of two float64.
+// A row of `Method.table` in quantiles/_ranks.py: the bits of two float64.
 struct Fraction { q: Wide, added: Wide }
 
 var<uniform> method: Method;

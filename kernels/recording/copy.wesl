@@ -15,8 +15,8 @@ var<storage, read> words_in: array<u32>;
 var<storage, read_write> words_out: array<u32>;
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    var rest = workgroup_number(id) * constants::THREADS + rank;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    var rest = workgroup_number(id) * constants::THREADS + thread_index;
     if rest >= length::value() {
         return;
     }

@@ -8,8 +8,8 @@ var<uniform> fill_job: FillJob;
 var<storage, read_write> filled: array<u32>;
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let word = workgroup_number(id) * constants::THREADS + rank;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let word = workgroup_number(id) * constants::THREADS + thread_index;
     if word < fill_job.words {
         filled[fill_job.first + word] = length::value();
     }

@@ -70,12 +70,12 @@ fn accumulate(quad: Quad, k: u32, slot: u32, latest: State) {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = accumulate_job.first_tile + workgroup;
     let line = select(0u, tile.y, accumulate_job.lines > 1u);
     walk::enter(tile);
     gpureduce::position::index_high = 0u;
-    let quad = walk::read_quad(tile, rank, walk::is_whole(tile));
+    let quad = walk::read_quad(tile, thread_index, walk::is_whole(tile));
     let slots = accumulate_job.origin + quad.index * accumulate_job.lines + line;
     // A load would wait for any store before it, so all four come first.
     let latest = array(carried::latest(slots.x), carried::latest(slots.y), carried::latest(slots.z), carried::latest(slots.w));

@@ -1,7 +1,7 @@
 // Keeps an accumulator in a cell of a table, for the operators that integer atomics can combine.
 //
-// With TALLY_MAXIMA each word of the accumulator is a least or a greatest key. Flipping the bits of its
-// identity makes either the greatest unsigned number. With TALLY_SUMS the operator is `sum`, or with
+// With CELL_MAXIMA each word of the accumulator is a least or a greatest key. Flipping the bits of its
+// identity makes either the greatest unsigned number. With CELL_SUMS the operator is `sum`, or with
 // AVERAGES `mean`. Otherwise it is `count`.
 //
 // With FIRST_BEST it is `argmax` or `argmin`, which read the source twice: for the best score, and then
@@ -10,14 +10,14 @@
 import gpureduce::ops::mean::SHRINK;
 import gpureduce::soft::number::SINGLE;
 import gpureduce::soft::value::exactly;
-import gpureduce::tally::drain::take;
-import gpureduce::tally::job::WORDS;
-import gpureduce::tally::sums::{add_float, add_to_sum, add_wide, encode_sum, take_floats, take_sum};
-import gpureduce::tally::table;
-import gpureduce::tally::table::Place;
+import gpureduce::privatised::drain::take;
+import gpureduce::privatised::job::WORDS;
+import gpureduce::privatised::sums::{add_float, add_to_sum, add_wide, encode_sum, take_floats, take_sum};
+import gpureduce::privatised::table;
+import gpureduce::privatised::table::Place;
 
 fn add_total(place: Place, total: gpureduce::ops::sum::Acc) {
-    @if(INTEGER_SUMS) add_wide(place, gpureduce::tally::sums::FIRST_WORD, total);
+    @if(INTEGER_SUMS) add_wide(place, gpureduce::privatised::sums::FIRST_WORD, total);
     @else add_to_sum(place, total);
 }
 
@@ -32,7 +32,7 @@ fn add_accumulator(channel: u32, a: op::Acc) {
     let place = table::place_of(channel, 0u);
     @if(FINDS_INDEX) table::raise(place, 1u, ~a.index.x);
     @elif(FIRST_BEST) table::raise(place, 0u, score_word(a));
-    @elif(TALLY_MAXIMA) {
+    @elif(CELL_MAXIMA) {
         var words = accumulator_words::split(a);
         var flips = accumulator_words::split(op::identity());
         table::raise(place, 0u, words[0] ^ flips[0]);
@@ -49,7 +49,7 @@ fn add_accumulator(channel: u32, a: op::Acc) {
             add_float(place, large, gpureduce::element::is_finite(a.large_total));
         }
     }
-    @elif(TALLY_SUMS) add_total(place, a);
+    @elif(CELL_SUMS) add_total(place, a);
     @else _ = table::add(place, 0u, a.x);
 }
 
@@ -61,7 +61,7 @@ fn take_accumulator(channel: u32) -> op::Acc {
         a.score ^= bitcast<gpureduce::order::Key>(take(channel, 0u, 0u));
         return a;
     }
-    @elif(TALLY_MAXIMA) {
+    @elif(CELL_MAXIMA) {
         var words = accumulator_words::split(op::identity());
         for (var word = 0u; word < WORDS; word++) {
             words[word] ^= take(channel, 0u, word);
@@ -84,6 +84,6 @@ fn take_accumulator(channel: u32) -> op::Acc {
         return a;
     }
     @elif(INTEGER_SUMS) return take_sum(channel, 0u, SINGLE);
-    @elif(TALLY_SUMS) return bitcast<f32>(take_sum(channel, 0u, SINGLE).x);
+    @elif(CELL_SUMS) return bitcast<f32>(take_sum(channel, 0u, SINGLE).x);
     @else return gpureduce::wide::from_u32(take(channel, 0u, 0u));
 }

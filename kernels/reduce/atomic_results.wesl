@@ -3,13 +3,13 @@
 import gpureduce::fold::state::State;
 import gpureduce::outputs::slots::put;
 import gpureduce::reduce::atomic::take_accumulator;
-import gpureduce::tally::job::{item_of, tally_job};
+import gpureduce::privatised::job::{item_of, table_job};
 import gpureduce::walks::quad::CHANNELS;
 
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(global_invocation_id) id: vec3u) {
     let nth = item_of(id.x, 1u).channel;
-    if nth < tally_job.channels / CHANNELS {
+    if nth < table_job.channels / CHANNELS {
         var state = State();
         for (var channel = 0u; channel < CHANNELS; channel++) {
             state[channel] = take_accumulator(nth * CHANNELS + channel);

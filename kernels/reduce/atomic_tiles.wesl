@@ -6,15 +6,15 @@
 import gpureduce::fold::lift::{fold_quad, keys_of, lift_nth};
 import gpureduce::fold::state::State;
 import gpureduce::reduce::atomic::add_accumulator;
-import gpureduce::tally::job::tally_job;
-import gpureduce::tally::tiles::trips_in;
-import gpureduce::tally::table;
+import gpureduce::privatised::job::table_job;
+import gpureduce::privatised::tiles::iterations_in;
+import gpureduce::privatised::table;
 import gpureduce::walks::batch::{BATCH, THREADS};
 import gpureduce::walks::quad::{CHANNELS, Quad};
 
 fn add_state(group: u32, line: u32, state: State) {
-    if group < tally_job.groups {
-        let first = (group * tally_job.lines + line) * CHANNELS;
+    if group < table_job.groups {
+        let first = (group * table_job.lines + line) * CHANNELS;
         add_accumulator(first, state[0]);
         @if(CHANNELS_2) add_accumulator(first + 1u, state[1]);
         @if(CHANNELS_3) add_accumulator(first + 2u, state[2]);
@@ -23,27 +23,27 @@ fn add_state(group: u32, line: u32, state: State) {
 }
 
 fn add_quad(quad: Quad, line: u32) {
-    let groups = keys_of(quad, tally_job.groups);
+    let groups = keys_of(quad, table_job.groups);
     var joined = quad;
     joined.inside = groups == groups.xxxx;
     add_state(groups.x, line, fold_quad(joined));
-    let others = select(groups, vec4(tally_job.groups), joined.inside);
+    let others = select(groups, vec4(table_job.groups), joined.inside);
     add_state(others.y, line, lift_nth(quad, 1u));
     add_state(others.z, line, lift_nth(quad, 2u));
     add_state(others.w, line, lift_nth(quad, 3u));
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) workgroup: vec3u) {
-    let tile = tally_job.first_tile + workgroup;
-    let line = select(0u, tile.y, tally_job.lines > 1u);
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
+    let tile = table_job.first_tile + workgroup;
+    let line = select(0u, tile.y, table_job.lines > 1u);
     walk::enter(tile);
-    table::open(rank, 0u, 0u);
+    table::open(thread_index, 0u, 0u);
     workgroupBarrier();
-    let quads = trips_in(tile) * BATCH * THREADS;
-    for (var quad = rank; quad < quads; quad += THREADS) {
+    let quads = iterations_in(tile) * BATCH * THREADS;
+    for (var quad = thread_index; quad < quads; quad += THREADS) {
         add_quad(walk::read_quad(tile, quad, walk::is_whole(tile)), line);
     }
     workgroupBarrier();
-    table::close(rank);
+    table::close(thread_index);
 }

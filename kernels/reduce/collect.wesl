@@ -10,7 +10,7 @@
 import gpureduce::fold::collector::{
     NONE, begin_collecting, collect_share, first_late_slot, is_complete, spare_of,
 };
-import gpureduce::fold::mailbox::prepare;
+import gpureduce::fold::tile_states::prepare;
 import gpureduce::outputs::slots::write_results;
 import gpureduce::fold::state::State;
 import gpureduce::fold::tile::{fold_job, fold_share_of, slot_of, tile_in};
@@ -21,7 +21,7 @@ fn main(thread: Thread, workgroup: Workgroup) {
     let is_collector = (fold_job.finishes != 0u) & all(workgroup.id == vec3u());
     var tile = fold_job.first_tile + workgroup.id;
     var slot = slot_of(tile);
-    if is_collector & (thread.rank == 0u) {
+    if is_collector & (thread.index == 0u) {
         begin_collecting(slot);
     }
 
@@ -31,19 +31,19 @@ fn main(thread: Thread, workgroup: Workgroup) {
     loop {
         var own = State();
         if collecting {
-            own = collect_share(thread.rank, rescued_end);
+            own = collect_share(thread.index, rescued_end);
         } else {
-            if thread.rank == 0u {
+            if thread.index == 0u {
                 prepare(slot);
             }
-            own = fold_share_of(tile, thread.rank);
+            own = fold_share_of(tile, thread.index);
         }
         let total = fold_workgroup(own, thread, workgroup);
         if collecting {
-            if (thread.rank == 0u) & is_complete() {
+            if (thread.index == 0u) & is_complete() {
                 write_results(0u, total);
             }
-            let late_slot = first_late_slot(thread.rank);
+            let late_slot = first_late_slot(thread.index);
             if late_slot == NONE {
                 return;
             }
@@ -51,7 +51,7 @@ fn main(thread: Thread, workgroup: Workgroup) {
             slot = spare_of(late_slot);
             rescued_end = late_slot + 1u;
         } else {
-            if thread.rank == 0u {
+            if thread.index == 0u {
                 state_words::send(slot, total);
             }
             if !is_collector {

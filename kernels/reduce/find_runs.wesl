@@ -34,17 +34,17 @@ fn bits_of(flags: vec4<bool>, quad: u32) -> u32 {
     return dot(vec4u(flags), vec4(1u, 2u, 4u, 8u)) << (quad % BLOCK_QUADS * 4u);
 }
 
-fn mark(quad: u32, rank: u32) {
+fn mark(quad: u32, thread_index: u32) {
     let keys = keys_at(quad);
-    let block = rank / BLOCK_QUADS;
-    let is_first = rank % BLOCK_QUADS == 0u;
-    last_keys[rank] = keys.w;
+    let block = thread_index / BLOCK_QUADS;
+    let is_first = thread_index % BLOCK_QUADS == 0u;
+    last_keys[thread_index] = keys.w;
     if is_first {
         atomicStore(&changes[block], 0u);
         atomicStore(&starts[block], 0u);
     }
     workgroupBarrier();
-    let differ = keys != vec4(select(last_keys[max(rank, 1u) - 1u], ~0u, is_first), keys.xyz);
+    let differ = keys != vec4(select(last_keys[max(thread_index, 1u) - 1u], ~0u, is_first), keys.xyz);
     if any(differ) {
         atomicOr(&changes[block], bits_of(differ, quad));
         atomicOr(&starts[block], bits_of(differ & (keys < vec4(runs_job.groups)), quad));
@@ -79,9 +79,9 @@ fn write_runs(quad: u32) {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let quad = workgroup_number(id) * THREADS + rank;
-    @if(MARKS) mark(quad, rank);
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let quad = workgroup_number(id) * THREADS + thread_index;
+    @if(MARKS) mark(quad, thread_index);
     @else if quad < length::value() {
         write_runs(quad);
     }

@@ -7,7 +7,7 @@ const WORKGROUP: u32 = constants::WORKGROUP;
 
 var<workgroup> lane_states: array<State, WORKGROUP>;
 
-struct Seat {
+struct OwnLane {
     line: u32,
     lane: u32,
     // The ranks from one lane of a line to the next.
@@ -16,43 +16,43 @@ struct Seat {
     works: bool,
 }
 
-fn seat_of(rank: u32, workgroup: u32) -> Seat {
+fn own_lane_of(thread_index: u32, workgroup: u32) -> OwnLane {
     let lanes = lines_job.lanes;
     let lines = lines_job.lines_per_workgroup;
     let adjoin = lines_job.lanes_adjoin != 0u;
     let inner = select(lines, lanes, adjoin);
-    let outer = rank / inner;
-    let nth = select(vec2(rank - outer * inner, outer), vec2(outer, rank - outer * inner), adjoin);
+    let outer = thread_index / inner;
+    let nth = select(vec2(thread_index - outer * inner, outer), vec2(outer, thread_index - outer * inner), adjoin);
     let line = workgroup * lines + nth.x;
-    return Seat(line, nth.y, select(lines, 1u, adjoin), rank < lanes * lines && line < lines_job.lines);
+    return OwnLane(line, nth.y, select(lines, 1u, adjoin), thread_index < lanes * lines && line < lines_job.lines);
 }
 
-fn later_lane(rank: u32, seat: Seat, distance: u32) -> State {
-    if seat.lane + distance >= lines_job.lanes {
+fn later_lane(thread_index: u32, own_lane: OwnLane, distance: u32) -> State {
+    if own_lane.lane + distance >= lines_job.lanes {
         return empty_state();
     }
-    return lane_states[rank + distance * seat.lane_pitch];
+    return lane_states[thread_index + distance * own_lane.lane_pitch];
 }
 
 // Every thread must call this. Lane 0 holds its line's result. Neighbours combine, in order.
-fn fold_lanes(own: State, rank: u32, seat: Seat) -> State {
+fn fold_lanes(own: State, thread_index: u32, own_lane: OwnLane) -> State {
     var state = own;
     for (var span = 1u; span < lines_job.lanes; span *= 4u) {
         // Only the lanes that drop out write, each once, so one barrier a level is enough.
-        let stays = (seat.lane & (4u * span - 1u)) == 0u;
-        if !stays && (seat.lane & (span - 1u)) == 0u {
-            lane_states[rank] = state;
+        let stays = (own_lane.lane & (4u * span - 1u)) == 0u;
+        if !stays && (own_lane.lane & (span - 1u)) == 0u {
+            lane_states[thread_index] = state;
         }
         workgroupBarrier();
-        if stays && seat.works {
+        if stays && own_lane.works {
             @if(TREE_LOOPS) for (var nth = 1u; nth < 4u; nth++) {
-                state = combine_states(state, later_lane(rank, seat, nth * span));
+                state = combine_states(state, later_lane(thread_index, own_lane, nth * span));
             }
             @else state = combine_four(
                 state,
-                later_lane(rank, seat, span),
-                later_lane(rank, seat, 2u * span),
-                later_lane(rank, seat, 3u * span),
+                later_lane(thread_index, own_lane, span),
+                later_lane(thread_index, own_lane, 2u * span),
+                later_lane(thread_index, own_lane, 3u * span),
             );
         }
     }

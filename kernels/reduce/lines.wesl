@@ -4,23 +4,23 @@
 import gpureduce::fold::state::empty_state;
 import gpureduce::fold::thread::fold_block;
 import gpureduce::outputs::slots::put;
-import gpureduce::reduce::lanes::{WORKGROUP, fold_lanes, seat_of};
+import gpureduce::reduce::lanes::{WORKGROUP, fold_lanes, own_lane_of};
 import gpureduce::reduce::share::{lines_job, share_of};
 
 @compute @workgroup_size(WORKGROUP)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
     let workgroup = lines_job.first_workgroup + id.xy;
     let tile = workgroup.y;
-    let seat = seat_of(rank, workgroup.x);
+    let own_lane = own_lane_of(thread_index, workgroup.x);
     var state = empty_state();
-    if seat.works {
-        let share = share_of(tile, seat.line, seat.lane);
+    if own_lane.works {
+        let share = share_of(tile, own_lane.line, own_lane.lane);
         walk::enter(share);
-        state = fold_block(share, 0u, lines_job.trips);
+        state = fold_block(share, 0u, lines_job.iterations);
     }
-    state = fold_lanes(state, rank, seat);
-    if seat.works && seat.lane == 0u {
+    state = fold_lanes(state, thread_index, own_lane);
+    if own_lane.works && own_lane.lane == 0u {
         // Each tile has a row of slots.
-        put(tile * lines_job.lines + seat.line, state);
+        put(tile * lines_job.lines + own_lane.line, state);
     }
 }

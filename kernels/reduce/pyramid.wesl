@@ -7,7 +7,7 @@
 
 import gpureduce::fold::lift::fold_quad;
 import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::outputs::slots::write_results;
 import gpureduce::walks::quad::Quad;
 
@@ -76,7 +76,7 @@ fn fold_square(corner: vec2u, end: vec2u, level: u32) -> State {
         let x = corner.x + vec4(0u, 1u, 0u, 1u);
         let y = corner.y + vec4(0u, 0u, 1u, 1u);
         let inside = (x < vec4(end.x)) & (y < vec4(end.y));
-        return fold_quad(Quad(source::fetch(Spots(x, y, vec4u()), false), y * pyramid_job.base.x + x, inside));
+        return fold_quad(Quad(source::fetch(Coordinates(x, y, vec4u()), false), y * pyramid_job.base.x + x, inside));
     }
     return combine_four(
         child_state(corner, end, level),

@@ -4,8 +4,8 @@
 import gpureduce::grid::workgroup_number;
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let slot = workgroup_number(id) * constants::THREADS + rank;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let slot = workgroup_number(id) * constants::THREADS + thread_index;
     if slot < length::value() {
         new_words::write(slot, reweighed::converted(old_words::read(slot)));
     }

@@ -11,16 +11,16 @@ import gpureduce::fold::cascade;
 import gpureduce::fold::lift::fold_quad;
 import gpureduce::fold::state::{State, empty_state};
 import gpureduce::grid::workgroup_number;
-import gpureduce::inputs::spots::along_line;
+import gpureduce::inputs::coordinates::along_line;
 import gpureduce::outputs::slots::put;
-import gpureduce::reduce::lanes::{WORKGROUP, fold_lanes, seat_of};
+import gpureduce::reduce::lanes::{WORKGROUP, fold_lanes, own_lane_of};
 import gpureduce::reduce::share::lines_job;
 
 struct SegmentsJob {
     // For each level, from 1: the elements of a block, and the slot of its first total.
     block_sizes: vec4u,
     first_totals: vec4u,
-    // Where the window starts in the source, and its length, in elements.
+    // Where the chunk starts in the source, and its length, in elements.
     start: u32,
     length: u32,
     // An offset counts rows of this many elements.
@@ -41,7 +41,7 @@ fn offsets_around(segment: u32) -> vec2u {
     return vec2(offset::of_element(given[0]), offset::of_element(given[1]));
 }
 
-// A segment's start and end in the window. They are clamped to it, whatever the offsets hold.
+// A segment's start and end in the chunk. They are clamped to it, whatever the offsets hold.
 fn ends_of(segment: u32) -> vec2u {
     let job = segments_job;
     var ends = vec2(segment, segment + 1u) * segments_job.block_sizes[(job.levels + 1u) % 4u];
@@ -99,20 +99,20 @@ fn fold_segment(segment: u32, line: u32, lane: u32) -> State {
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let seat = seat_of(rank, lines_job.first_workgroup.x + workgroup_number(id));
-    let line = seat.line % segments_job.lines;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let own_lane = own_lane_of(thread_index, lines_job.first_workgroup.x + workgroup_number(id));
+    let line = own_lane.line % segments_job.lines;
     walk::enter(vec3(0u, line, 0u));
     var state = empty_state();
-    if seat.works {
-        state = fold_segment(seat.line / segments_job.lines, line, seat.lane);
+    if own_lane.works {
+        state = fold_segment(own_lane.line / segments_job.lines, line, own_lane.lane);
     }
-    state = fold_lanes(state, rank, seat);
-    if seat.works && seat.lane == 0u {
+    state = fold_lanes(state, thread_index, own_lane);
+    if own_lane.works && own_lane.lane == 0u {
         if segments_job.makes_totals != 0u {
-            total_words::write(segments_job.first_totals[(segments_job.levels + 1u) % 4u] + seat.line, state);
+            total_words::write(segments_job.first_totals[(segments_job.levels + 1u) % 4u] + own_lane.line, state);
         } else {
-            put(seat.line, state);
+            put(own_lane.line, state);
         }
     }
 }

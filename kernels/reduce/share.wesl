@@ -15,7 +15,7 @@ struct Job {
     lanes: u32,
     // Whether neighbouring threads are on one line (rows) or on neighbouring lines (columns).
     lanes_adjoin: u32,
-    trips: u32,
+    iterations: u32,
     line_length: u32,
     // The places between tiles, between lanes, between a thread's quads, and within a quad.
     tile_step: u32,

@@ -8,7 +8,7 @@ import gpureduce::fold::workgroup::{THREADS, Thread, Workgroup};
 fn main(thread: Thread, workgroup: Workgroup) {
     let tile = fold_job.first_tile + workgroup.id;
     let state = fold_tile(tile, thread, workgroup);
-    if thread.rank != 0u {
+    if thread.index != 0u {
         return;
     }
     if fold_job.finishes != 0u {

@@ -15,22 +15,22 @@ fn read_prefixes(tile: vec3u, quad: u32) -> Prefixes {
     return scan_quad(walk::read_quad(tile, quad, walk::is_whole(tile)));
 }
 
-fn take_up(tile: vec3u, rank: u32) -> Held {
+fn take_up(tile: vec3u, thread_index: u32) -> Held {
     var block = cascade::empty_cascade();
-    for (var quad = rank * scan_job.trips; quad < (rank + 1u) * scan_job.trips; quad++) {
+    for (var quad = thread_index * scan_job.iterations; quad < (thread_index + 1u) * scan_job.iterations; quad++) {
         block = cascade::append(block, read_prefixes(tile, quad)[3]);
     }
     let own = cascade::total(block);
-    let scanned = scan_workgroup(own, rank);
-    @if(CAPPED) share_run(rank, own, scanned);
+    let scanned = scan_workgroup(own, thread_index);
+    @if(CAPPED) share_run(thread_index, own, scanned);
     return scanned;
 }
 
-fn write_tile(tile: vec3u, rank: u32, span: Span, held: Held) {
-    @if(CAPPED) let own = span_of_run(span, rank);
+fn write_tile(tile: vec3u, thread_index: u32, span: Span, held: Held) {
+    @if(CAPPED) let own = span_of_run(span, thread_index);
     @else let own = Span(combine_states(span.start, held.before), State(), State());
     var block = cascade::empty_cascade();
-    for (var quad = rank * scan_job.trips; quad < (rank + 1u) * scan_job.trips; quad++) {
+    for (var quad = thread_index * scan_job.iterations; quad < (thread_index + 1u) * scan_job.iterations; quad++) {
         let prefixes = read_prefixes(tile, quad);
         @if(CAPPED) write_quad(tile, quad, own, cascade::total(block), Prefixes(
             cascade::total_with(block, prefixes[0]),

@@ -3,14 +3,14 @@
 struct ScanJob {
     // The tile of workgroup (0, 0, 0). It is not zero when the tiles take several dispatches.
     first_tile: vec3u,
-    trips: u32,
-    // The number, among all tiles of its line, of this window's first tile.
+    iterations: u32,
+    // The number, among all tiles of its line, of this chunk's first tile.
     first_slot: u32,
-    // What a tile's z adds to that number, where the rows of several windows take turns.
+    // What a tile's z adds to that number, where the rows of several chunks take turns.
     row_slots: u32,
-    // How many slots the mailbox has.
+    // How many slots the buffer of tile states has.
     slots: u32,
-    // The tiles of all windows, and the height of the tree over them.
+    // The tiles of all chunks, and the height of the tree over them.
     tiles: u32,
     levels: u32,
     // The level that scan/totals.wesl posts.
@@ -40,8 +40,8 @@ fn slot_of_tile(tile: vec3u) -> u32 {
 var<workgroup> is_idle: bool;
 
 // Every thread must call this.
-fn may_return(tile: vec3u, rank: u32) -> bool {
-    if rank == 0u {
+fn may_return(tile: vec3u, thread_index: u32) -> bool {
+    if thread_index == 0u {
         is_idle = tile.x > 0u && walk::is_past_end(tile);
     }
     return workgroupUniformLoad(&is_idle);

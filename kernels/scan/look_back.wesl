@@ -2,7 +2,7 @@
 //
 // Whoever posts a node's last child posts the node too. That waits only for the other children,
 // never for a prefix, so no chain of waiting runs along the source. A node that some
-// prefix needs is posted in every run, by another workgroup if need be, as the mailbox's tags require.
+// prefix needs is posted in every run, by another workgroup if need be, as the tags of tile states require.
 
 import gpureduce::fold::state::State;
 import gpureduce::scan::tree::{NONE, Node, RADIX, gather, post, unpack};
@@ -10,47 +10,47 @@ import gpureduce::scan::tree::{NONE, Node, RADIX, gather, post, unpack};
 var<workgroup> first_late: atomic<u32>;
 
 // A barrier must follow.
-fn forget_late(rank: u32) {
-    if rank == 0u {
+fn forget_late(thread_index: u32) {
+    if thread_index == 0u {
         atomicStore(&first_late, NONE);
     }
 }
 
-fn goal_after(posted: Node, own_tile: u32) -> Node {
-    var goal = Node(0u, own_tile);
+fn wanted_after(posted: Node, own_tile: u32) -> Node {
+    var wanted = Node(0u, own_tile);
     if posted.index % RADIX == RADIX - 1u {
-        goal = Node(posted.level + 1u, posted.index / RADIX);
+        wanted = Node(posted.level + 1u, posted.index / RADIX);
     }
-    return goal;
+    return wanted;
 }
 
 // Every thread must call this, after the workgroup has posted the total of `posted_tile`.
 // Returns a tile whose total has not arrived, or else NONE, and then it has set `before`. The two
 // are kept apart because the tile decides barriers, and so must be known to be uniform.
-fn look_back(posted_tile: u32, own_tile: u32, rank: u32, before: ptr<function, State>) -> u32 {
-    var goal = goal_after(Node(0u, posted_tile), own_tile);
+fn look_back(posted_tile: u32, own_tile: u32, thread_index: u32, before: ptr<function, State>) -> u32 {
+    var wanted = wanted_after(Node(0u, posted_tile), own_tile);
     var late_tile = NONE;
     loop {
         // Shows the workgroup its own post. Polling before that has landed is also much slower.
         storageBarrier();
-        let gathered = gather(goal, rank);
+        let gathered = gather(wanted, thread_index);
         if gathered.late != NONE {
             atomicMin(&first_late, gathered.late);
         }
         let late = workgroupUniformLoad(&first_late);
         if late != NONE {
-            forget_late(rank);
-            goal = unpack(late);
-            if goal.level == 0u {
-                late_tile = goal.index;
+            forget_late(thread_index);
+            wanted = unpack(late);
+            if wanted.level == 0u {
+                late_tile = wanted.index;
                 break;
             }
-        } else if goal.level == 0u {
+        } else if wanted.level == 0u {
             *before = gathered.state;
             break;
         } else {
-            post(goal, gathered.state, rank);
-            goal = goal_after(goal, own_tile);
+            post(wanted, gathered.state, thread_index);
+            wanted = wanted_after(wanted, own_tile);
         }
     }
     return late_tile;

@@ -1,7 +1,7 @@
-// Finishes and writes the outputs of one window, which has `count` elements.
+// Finishes and writes the outputs of one chunk, which has `count` elements.
 //
 // With WIDE_OUTPUT an output is one number, and the first `wide_quads` quads take wide stores.
-// The rest goes to `scan_words`, where the window's first output is at `origin`: in numbers with
+// The rest goes to `scan_words`, where the chunk's first output is at `origin`: in numbers with
 // NARROW_OUTPUT, which keeps the source's 8 or 16 bits, else in words. It may be negative.
 // With LINES, the input `outputs` gives each element's position. With TO_STATES nothing is finished,
 // and with FOR_HOST the outputs are those that the host reads.
@@ -70,7 +70,7 @@ fn write_element(element: u32, line: u32, state: State) {
     if element >= scan_job.count {
         return;
     }
-    @if(LINES) let position = outputs::fetch(gpureduce::inputs::spots::along_line(vec4(element)), false)[0][0];
+    @if(LINES) let position = outputs::fetch(gpureduce::inputs::coordinates::along_line(vec4(element)), false)[0][0];
     @elif(GATHERED) let position = walk::gathered[element] * constants::OUTPUTS + line;
     @else let position = element * constants::OUTPUTS + line;
     @if(TO_STATES) scanned_words::write(position, state);

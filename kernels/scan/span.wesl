@@ -26,11 +26,11 @@ fn within(span: Span, part: State) -> State {
 }
 
 // A barrier must come between this and `span_of_run`.
-fn share_run(rank: u32, own: State, scanned: Scanned) {
-    before_run[rank] = scanned.before;
+fn share_run(thread_index: u32, own: State, scanned: Scanned) {
+    before_run[thread_index] = scanned.before;
     @if(CAPPED) {
-        run_totals[rank] = own;
-        if rank == 0u {
+        run_totals[thread_index] = own;
+        if thread_index == 0u {
             before_run[THREADS] = scanned.total;
         }
     }

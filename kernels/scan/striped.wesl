@@ -27,19 +27,19 @@ fn share(quad: u32, prefixes: Prefixes) -> Prefixes {
     return prefixes;
 }
 
-fn scan_batch(batch: Batch, rank: u32) -> Held {
+fn scan_batch(batch: Batch, thread_index: u32) -> Held {
     var held = Held();
-    held.quads[0] = share(rank, scan_quad(batch[0]));
-    @if(BATCH_2) held.quads[1] = share(rank + THREADS, scan_quad(batch[1]));
+    held.quads[0] = share(thread_index, scan_quad(batch[0]));
+    @if(BATCH_2) held.quads[1] = share(thread_index + THREADS, scan_quad(batch[1]));
     @if(BATCH_4) {
-        held.quads[2] = share(rank + 2u * THREADS, scan_quad(batch[2]));
-        held.quads[3] = share(rank + 3u * THREADS, scan_quad(batch[3]));
+        held.quads[2] = share(thread_index + 2u * THREADS, scan_quad(batch[2]));
+        held.quads[3] = share(thread_index + 3u * THREADS, scan_quad(batch[3]));
     }
     @if(BATCH_8) {
-        held.quads[4] = share(rank + 4u * THREADS, scan_quad(batch[4]));
-        held.quads[5] = share(rank + 5u * THREADS, scan_quad(batch[5]));
-        held.quads[6] = share(rank + 6u * THREADS, scan_quad(batch[6]));
-        held.quads[7] = share(rank + 7u * THREADS, scan_quad(batch[7]));
+        held.quads[4] = share(thread_index + 4u * THREADS, scan_quad(batch[4]));
+        held.quads[5] = share(thread_index + 5u * THREADS, scan_quad(batch[5]));
+        held.quads[6] = share(thread_index + 6u * THREADS, scan_quad(batch[6]));
+        held.quads[7] = share(thread_index + 7u * THREADS, scan_quad(batch[7]));
     }
     return held;
 }
@@ -50,8 +50,8 @@ fn pass_quad(at: u32, before: State) -> State {
     return combine_states(before, total);
 }
 
-fn fold_run(rank: u32) -> State {
-    let at = spaced(rank * BATCH);
+fn fold_run(thread_index: u32) -> State {
+    let at = spaced(thread_index * BATCH);
     var state = pass_quad(at, empty_state());
     @if(BATCH_2) state = pass_quad(at + 1u, state);
     @if(BATCH_4) state = pass_quad(at + 3u, pass_quad(at + 2u, state));
@@ -60,17 +60,17 @@ fn fold_run(rank: u32) -> State {
     return state;
 }
 
-fn take_up(tile: vec3u, rank: u32) -> Held {
+fn take_up(tile: vec3u, thread_index: u32) -> Held {
     var held = Held();
     if walk::is_whole(tile) {
-        held = scan_batch(read_batch(tile, rank, 0u, 1u, true), rank);
+        held = scan_batch(read_batch(tile, thread_index, 0u, 1u, true), thread_index);
     } else {
-        held = scan_batch(read_batch(tile, rank, 0u, 1u, false), rank);
+        held = scan_batch(read_batch(tile, thread_index, 0u, 1u, false), thread_index);
     }
     workgroupBarrier();
-    let own = fold_run(rank);
-    let scanned = scan_workgroup(own, rank);
-    share_run(rank, own, scanned);
+    let own = fold_run(thread_index);
+    let scanned = scan_workgroup(own, thread_index);
+    share_run(thread_index, own, scanned);
     held.total = scanned.total;
     return held;
 }
@@ -79,17 +79,17 @@ fn write_held(tile: vec3u, quad: u32, span: Span, prefixes: Prefixes) {
     write_after(tile, quad, span_of_run(span, quad / BATCH), in_run[spaced(quad)], prefixes);
 }
 
-fn write_tile(tile: vec3u, rank: u32, span: Span, held: Held) {
-    write_held(tile, rank, span, held.quads[0]);
-    @if(BATCH_2) write_held(tile, rank + THREADS, span, held.quads[1]);
+fn write_tile(tile: vec3u, thread_index: u32, span: Span, held: Held) {
+    write_held(tile, thread_index, span, held.quads[0]);
+    @if(BATCH_2) write_held(tile, thread_index + THREADS, span, held.quads[1]);
     @if(BATCH_4) {
-        write_held(tile, rank + 2u * THREADS, span, held.quads[2]);
-        write_held(tile, rank + 3u * THREADS, span, held.quads[3]);
+        write_held(tile, thread_index + 2u * THREADS, span, held.quads[2]);
+        write_held(tile, thread_index + 3u * THREADS, span, held.quads[3]);
     }
     @if(BATCH_8) {
-        write_held(tile, rank + 4u * THREADS, span, held.quads[4]);
-        write_held(tile, rank + 5u * THREADS, span, held.quads[5]);
-        write_held(tile, rank + 6u * THREADS, span, held.quads[6]);
-        write_held(tile, rank + 7u * THREADS, span, held.quads[7]);
+        write_held(tile, thread_index + 4u * THREADS, span, held.quads[4]);
+        write_held(tile, thread_index + 5u * THREADS, span, held.quads[5]);
+        write_held(tile, thread_index + 6u * THREADS, span, held.quads[6]);
+        write_held(tile, thread_index + 7u * THREADS, span, held.quads[7]);
     }
 }

@@ -21,9 +21,9 @@ fn read_block(tile: vec3u, whole: bool) -> array<Prefixes, 4> {
 }
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
     // The totals are laid out as the threads are.
-    let slot = workgroup_number(id) * constants::THREADS + rank;
+    let slot = workgroup_number(id) * constants::THREADS + thread_index;
     if slot >= length::value() {
         return;
     }

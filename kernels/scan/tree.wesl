@@ -1,11 +1,11 @@
-// A tree of totals in the mailbox, from which any tile can tell what comes before it.
+// A tree of totals in the tile states, from which any tile can tell what comes before it.
 //
 // The *nodes* of level 0 are the tiles' totals, and each node above folds 32 of the level below.
 // What precedes a tile is then at most 31 nodes of each level, one for each unit of its number's
 // digits. Which states are combined never depends on timing, so every run gives the same bits, and
 // a float sum's error grows with the logarithm of the length.
 
-import gpureduce::fold::mailbox;
+import gpureduce::fold::tile_states;
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::scan::job::scan_job;
 import gpureduce::scan::span::Span;
@@ -34,8 +34,8 @@ fn unpack(packed: u32) -> Node {
     return Node(packed % 8u, packed / 8u);
 }
 
-fn post(node: Node, state: State, rank: u32) {
-    if rank == 0u {
+fn post(node: Node, state: State, thread_index: u32) {
+    if thread_index == 0u {
         state_words::send(slot_of(node), state);
     }
 }
@@ -47,9 +47,9 @@ struct Gathered {
 }
 
 fn look_for(node: Node) -> Gathered {
-    mailbox::stale = false;
+    tile_states::stale = false;
     let state = state_words::receive(slot_of(node));
-    @if(SINGLE_PASS) return Gathered(state, select(NONE, pack(node), mailbox::stale));
+    @if(SINGLE_PASS) return Gathered(state, select(NONE, pack(node), tile_states::stale));
     @else return Gathered(state, NONE);
 }
 
@@ -66,15 +66,15 @@ fn receive(node: Node) -> Gathered {
 
 // For a node above level 0, the fold of its children. For a tile, that of all tiles before it.
 // Every thread must call this, and every thread gets the state.
-fn gather(goal: Node, rank: u32) -> Gathered {
-    let is_tile = goal.level == 0u;
+fn gather(wanted: Node, thread_index: u32) -> Gathered {
+    let is_tile = wanted.level == 0u;
     let places = select(1u, scan_job.levels, is_tile) * RADIX;
     let each = (places + THREADS - 1u) / THREADS;
     var own = Gathered(empty_state(), NONE);
-    for (var place = rank * each; place < min((rank + 1u) * each, places); place++) {
-        let level = select(goal.level, scan_job.levels - place / RADIX, is_tile) - 1u;
-        let end = select((goal.index + 1u) * RADIX, goal.index >> (level * DIGIT_BITS), is_tile);
-        let first = select(goal.index, end / RADIX, is_tile) * RADIX;
+    for (var place = thread_index * each; place < min((thread_index + 1u) * each, places); place++) {
+        let level = select(wanted.level, scan_job.levels - place / RADIX, is_tile) - 1u;
+        let end = select((wanted.index + 1u) * RADIX, wanted.index >> (level * DIGIT_BITS), is_tile);
+        let first = select(wanted.index, end / RADIX, is_tile) * RADIX;
         if first + place % RADIX < end {
             let next = receive(Node(level, first + place % RADIX));
             @if(CAPPED) subtrees[place] = next.state;
@@ -82,20 +82,20 @@ fn gather(goal: Node, rank: u32) -> Gathered {
         }
     }
     @if(CAPPED) {
-        fold_subtrees(places, rank);
+        fold_subtrees(places, thread_index);
         return Gathered(subtrees[RADIX - 1u], own.late);
     }
-    @else return Gathered(scan_workgroup(own.state, rank).total, own.late);
+    @else return Gathered(scan_workgroup(own.state, thread_index).total, own.late);
 }
 
 // With CAPPED, a tile must find where it ends to the very bits with which the next one starts. So
 // nodes are folded in pairs, and each entry here ends up with the largest such subtree that it closes.
 var<workgroup> subtrees: array<State, constants::SUBTREES>;
 
-fn fold_subtrees(places: u32, rank: u32) {
+fn fold_subtrees(places: u32, thread_index: u32) {
     for (var size = 1u; size < RADIX; size *= 2u) {
         workgroupBarrier();
-        for (var last = (2u * rank + 2u) * size - 1u; last < places; last += 2u * THREADS * size) {
+        for (var last = (2u * thread_index + 2u) * size - 1u; last < places; last += 2u * THREADS * size) {
             subtrees[last] = combine_states(subtrees[last - size], subtrees[last]);
         }
     }

@@ -30,14 +30,14 @@ fn pass_entry(row: Row, nth: u32, before: State) -> State {
     return combine_states(before, entry);
 }
 
-fn fold_row(row: Row, rank: u32) -> Row {
+fn fold_row(row: Row, thread_index: u32) -> Row {
     let above = row_above(row);
     workgroupBarrier();
-    if rank < above.length {
-        var state = pass_entry(row, 4u * rank, empty_state());
-        state = pass_entry(row, 4u * rank + 1u, state);
-        state = pass_entry(row, 4u * rank + 2u, state);
-        rows[above.start + rank] = pass_entry(row, 4u * rank + 3u, state);
+    if thread_index < above.length {
+        var state = pass_entry(row, 4u * thread_index, empty_state());
+        state = pass_entry(row, 4u * thread_index + 1u, state);
+        state = pass_entry(row, 4u * thread_index + 2u, state);
+        rows[above.start + thread_index] = pass_entry(row, 4u * thread_index + 3u, state);
     }
     return above;
 }
@@ -51,24 +51,24 @@ fn climb(at: Climb) -> Climb {
 }
 
 // Every thread must call this, and every thread gets the total. Calls need no barrier between them.
-fn scan_workgroup(own: State, rank: u32) -> Scanned {
+fn scan_workgroup(own: State, thread_index: u32) -> Scanned {
     const bottom = Row(0u, THREADS);
-    rows[rank] = own;
+    rows[thread_index] = own;
     var top = bottom;
     @if(TREE_LOOPS) for (var folded = 1u; folded < max(THREADS, 2u); folded *= 4u) {
-        top = fold_row(top, rank);
+        top = fold_row(top, thread_index);
     }
     @else {
-        top = fold_row(bottom, rank);
-        @if(THREADS_OVER_4) top = fold_row(top, rank);
-        @if(THREADS_OVER_16) top = fold_row(top, rank);
-        @if(THREADS_OVER_64) top = fold_row(top, rank);
-        @if(THREADS_OVER_256) top = fold_row(top, rank);
-        @if(THREADS_OVER_1024) top = fold_row(top, rank);
+        top = fold_row(bottom, thread_index);
+        @if(THREADS_OVER_4) top = fold_row(top, thread_index);
+        @if(THREADS_OVER_16) top = fold_row(top, thread_index);
+        @if(THREADS_OVER_64) top = fold_row(top, thread_index);
+        @if(THREADS_OVER_256) top = fold_row(top, thread_index);
+        @if(THREADS_OVER_1024) top = fold_row(top, thread_index);
     }
     workgroupBarrier();
 
-    var at = Climb(row_above(bottom), rank / 4u, rows[rank]);
+    var at = Climb(row_above(bottom), thread_index / 4u, rows[thread_index]);
     @if(TREE_LOOPS) while at.row.length > 1u {
         at = climb(at);
     }

@@ -35,8 +35,8 @@ fn count_keys(keys: Keys, inside: vec4<bool>) {
 }
 
 // All loads come first, so that they are in flight together.
-fn count_tile(first: u32, end: u32, rank: u32) {
-    let at = array(first + striped(0u, rank), first + striped(1u, rank), first + striped(2u, rank), first + striped(3u, rank), first + striped(4u, rank), first + striped(5u, rank));
+fn count_tile(first: u32, end: u32, thread_index: u32) {
+    let at = array(first + striped(0u, thread_index), first + striped(1u, thread_index), first + striped(2u, thread_index), first + striped(3u, thread_index), first + striped(4u, thread_index), first + striped(5u, thread_index));
     let last = vec4(end - 1u);
     let a = load_keys(min(at[0], last));
     @if(BATCH_2) let b = load_keys(min(at[1], last));
@@ -53,19 +53,19 @@ fn count_tile(first: u32, end: u32, rank: u32) {
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
     let first_tile = workgroup_number(id) * sort_job.tiles_each;
     let end = length::value();
-    for (var cell = rank; cell < ROWS * DIGITS; cell += THREADS) {
+    for (var cell = thread_index; cell < ROWS * DIGITS; cell += THREADS) {
         atomicStore(&counts[cell], 0u);
     }
     workgroupBarrier();
     for (var tile = first_tile; (tile < first_tile + sort_job.tiles_each) & (tile * TILE < end); tile++) {
-        count_tile(tile * TILE, end, rank);
-        @if(SINGLE_PASS) clear_tile_state(0u, tile, rank);
+        count_tile(tile * TILE, end, thread_index);
+        @if(SINGLE_PASS) clear_tile_state(0u, tile, thread_index);
     }
     workgroupBarrier();
-    for (var cell = rank; cell < ROWS * DIGITS; cell += THREADS) {
+    for (var cell = thread_index; cell < ROWS * DIGITS; cell += THREADS) {
         let count = atomicLoad(&counts[cell]);
         @if(SINGLE_PASS) if count != 0u {
             atomicAdd(&sort_state[cell], count);

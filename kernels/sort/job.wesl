@@ -57,6 +57,6 @@ fn digits_of(keys: Keys, pass_number: u32) -> vec4u {
 }
 
 // The places in a tile of a thread's nth four, when neighbouring threads take neighbouring keys.
-fn striped(nth: u32, rank: u32) -> vec4u {
-    return (4u * nth + vec4(0u, 1u, 2u, 3u)) * THREADS + rank;
+fn striped(nth: u32, thread_index: u32) -> vec4u {
+    return (4u * nth + vec4(0u, 1u, 2u, 3u)) * THREADS + thread_index;
 }

@@ -29,8 +29,8 @@ var<private> is_by_class: bool = false;
 struct Elements { lines: vec4u, places: vec4u, entries: vec4u, positions: vec4u, exist: vec4<bool> }
 
 // Neighbouring threads take elements that are neighbours in the buffer.
-fn elements_of(first_line: u32, nth: u32, rank: u32) -> Elements {
-    let numbers = (4u * nth + vec4(0u, 1u, 2u, 3u)) * THREADS + rank;
+fn elements_of(first_line: u32, nth: u32, thread_index: u32) -> Elements {
+    let numbers = (4u * nth + vec4(0u, 1u, 2u, 3u)) * THREADS + thread_index;
     let are_rows = groups_job.place_step == 1u;
     let own = select(numbers & vec4((1u << short_lines.line_bits) - 1u), numbers >> vec4(short_lines.length_bits), are_rows);
     let places = select(numbers >> vec4(short_lines.line_bits), numbers & vec4((1u << short_lines.length_bits) - 1u), are_rows);
@@ -119,23 +119,23 @@ fn store_one(elements: Elements, four: Entries, value: Bits, count: u32, tells_c
     }
 }
 
-fn sort_lines(first_line: u32, rank: u32) {
+fn sort_lines(first_line: u32, thread_index: u32) {
     for (var nth = 0u; nth < 4u; nth += 2u) {
-        let a = elements_of(first_line, nth, rank);
-        let b = elements_of(first_line, nth + 1u, rank);
+        let a = elements_of(first_line, nth, thread_index);
+        let b = elements_of(first_line, nth + 1u, thread_index);
         let loaded = array(load_four(a), load_four(b));
         set_entries(swizzled(a.entries), loaded[0]);
         set_entries(swizzled(b.entries), loaded[1]);
     }
-    sort_runs(rank, short_lines.length_bits);
+    sort_runs(thread_index, short_lines.length_bits);
     workgroupBarrier();
     for (var nth = 0u; nth < 4u; nth++) {
-        store_four(elements_of(first_line, nth, rank));
+        store_four(elements_of(first_line, nth, thread_index));
     }
 }
 
 @compute @workgroup_size(THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
     let first_line = workgroup_number(id) << short_lines.line_bits;
     @if(KEEPS_BITS) {
         atomicStore(&has_lost_bits, 0u);
@@ -143,9 +143,9 @@ fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: v
         var rounds = 1u;
         for (var round = 0u; round < rounds; round++) {
             is_by_class = round == 1u;
-            sort_lines(first_line, rank);
+            sort_lines(first_line, thread_index);
             rounds = 1u + workgroupUniformLoad(&has_lost_bits);
         }
     }
-    @else sort_lines(first_line, rank);
+    @else sort_lines(first_line, thread_index);
 }

@@ -59,14 +59,14 @@ fn look_further(search: Search, digit: u32) -> Search {
 }
 
 // Only the last tile is not whole, and nobody waits for that one.
-fn count_late_tile(tile: u32, rank: u32) {
-    if rank < DIGITS {
-        atomicStore(&late_counts[rank], 0u);
+fn count_late_tile(tile: u32, thread_index: u32) {
+    if thread_index < DIGITS {
+        atomicStore(&late_counts[thread_index], 0u);
         atomicStore(&late_end, 0u);
     }
     workgroupBarrier();
     for (var nth = 0u; nth < BATCH; nth++) {
-        let digits = digits_of(load_keys(tile * TILE + striped(nth, rank)), sort_job.pass_number);
+        let digits = digits_of(load_keys(tile * TILE + striped(nth, thread_index)), sort_job.pass_number);
         atomicAdd(&late_counts[digits.x], 1u);
         atomicAdd(&late_counts[digits.y], 1u);
         atomicAdd(&late_counts[digits.z], 1u);
@@ -76,28 +76,28 @@ fn count_late_tile(tile: u32, rank: u32) {
 }
 
 // Every thread must call this. The first DIGITS get the count of their digit in all earlier tiles.
-fn look_back(tile: u32, rank: u32, own_count: u32) -> u32 {
-    var search = Search(select(0u, tile, rank < DIGITS), 0u, false);
+fn look_back(tile: u32, thread_index: u32, own_count: u32) -> u32 {
+    var search = Search(select(0u, tile, thread_index < DIGITS), 0u, false);
     var retries = 0u;
     loop {
         // The test is at the head, since Mesa 22 loses values that threads set just before a `break`.
         search.is_stuck = false;
         while (search.tiles_left != 0u) & (!search.is_stuck | (retries < sort_job.patience)) {
-            search = look_further(search, rank);
+            search = look_further(search, thread_index);
             retries += u32(search.is_stuck);
         }
         if search.tiles_left != 0u {
             atomicMax(&late_end, search.tiles_left);
-        } else if rank < DIGITS {
-            atomicStore(&sort_state[state_of(sort_job.pass_number, tile, rank)], RUNNING_COUNT | (search.count + own_count));
+        } else if thread_index < DIGITS {
+            atomicStore(&sort_state[state_of(sort_job.pass_number, tile, thread_index)], RUNNING_COUNT | (search.count + own_count));
         }
         let late = workgroupUniformLoad(&late_end);
         if late == 0u {
             break;
         }
-        count_late_tile(late - 1u, rank);
+        count_late_tile(late - 1u, thread_index);
         if search.tiles_left == late {
-            search = Search(late - 1u, search.count + atomicLoad(&late_counts[rank]), false);
+            search = Search(late - 1u, search.count + atomicLoad(&late_counts[thread_index]), false);
         }
     }
     return search.count;

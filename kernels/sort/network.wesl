@@ -100,10 +100,10 @@ fn inverted_at(numbers: vec4u, inverting: u32) -> Entries {
 }
 
 // Makes the steps for the bits from `end` down, at most four. Every thread must call this.
-fn make_steps(rank: u32, end: u32, inverting: u32) {
+fn make_steps(thread_index: u32, end: u32, inverting: u32) {
     let lowest = max(end, 4u) - 4u;
     let step = 1u << lowest;
-    let first = (rank & ~(step - 1u)) * 16u + (rank & (step - 1u)) + vec4(0u, 1u, 2u, 3u) * step;
+    let first = (thread_index & ~(step - 1u)) * 16u + (thread_index & (step - 1u)) + vec4(0u, 1u, 2u, 3u) * step;
     workgroupBarrier();
     var s = Sixteen();
     if inverting == 0u {
@@ -124,12 +124,12 @@ fn make_steps(rank: u32, end: u32, inverting: u32) {
 }
 
 // Sorts each run of 2^bits entries. Every thread must call this, and a barrier must follow.
-fn sort_runs(rank: u32, bits: u32) {
+fn sort_runs(thread_index: u32, bits: u32) {
     for (var merged = 1u; merged <= bits; merged++) {
         // Runs of this size rise and fall in turns, as those of half the size did. The last all rise.
         var inverting = ((3u << merged) / 2u) & ((1u << bits) - 2u);
         for (var end = merged; end > 0u; end -= min(end, 4u)) {
-            make_steps(rank, end, inverting);
+            make_steps(thread_index, end, inverting);
             inverting = 0u;
         }
     }

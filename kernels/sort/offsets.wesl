@@ -6,8 +6,8 @@ var<storage, read> sorted_keys: array<u32>;
 var<storage, read_write> group_offsets: array<u32>;
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let group = workgroup_number(id) * constants::THREADS + rank;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let group = workgroup_number(id) * constants::THREADS + thread_index;
     if group >= length::value() {
         return;
     }

@@ -24,8 +24,8 @@ fn has_ballots(subgroups: Subgroups) -> bool {
 }
 
 // A barrier must follow.
-fn clear_counters(rank: u32, subgroups: Subgroups) {
-    for (var word = rank; word < select(2u, 1u, has_ballots(subgroups)) * COUNTERS; word += THREADS) {
+fn clear_counters(thread_index: u32, subgroups: Subgroups) {
+    for (var word = thread_index; word < select(2u, 1u, has_ballots(subgroups)) * COUNTERS; word += THREADS) {
         atomicStore(&pool[word], 0u);
     }
 }
@@ -40,8 +40,8 @@ fn sharing_bit(digit: u32, bit: u32, lane: u32, size: u32) -> u32 {
 }
 
 @if(SUBGROUPS)
-fn rank_by_ballots(digit: u32, rank: u32, size: u32) -> u32 {
-    let lane = rank % size;
+fn rank_by_ballots(digit: u32, thread_index: u32, size: u32) -> u32 {
+    let lane = thread_index % size;
     var peers = sharing_bit(digit, 0u, lane, size) & sharing_bit(digit, 1u, lane, size);
     peers &= sharing_bit(digit, 2u, lane, size) & sharing_bit(digit, 3u, lane, size);
     peers &= sharing_bit(digit, 4u, lane, size) & sharing_bit(digit, 5u, lane, size);
@@ -51,14 +51,14 @@ fn rank_by_ballots(digit: u32, rank: u32, size: u32) -> u32 {
     let last_peer = firstLeadingBit(peers);
     var counted = 0u;
     if last_peer == lane % WARP {
-        counted = atomicAdd(&pool[rank / WARP * DIGITS + digit], earlier_peers + 1u);
+        counted = atomicAdd(&pool[thread_index / WARP * DIGITS + digit], earlier_peers + 1u);
     }
     return subgroupShuffle(counted, lane / WARP * WARP + last_peer) + earlier_peers;
 }
 
-fn rank_in_memory(digit: u32, rank: u32) -> u32 {
-    let counter = rank / WARP * DIGITS + digit;
-    let bit = 1u << (rank % WARP);
+fn rank_in_memory(digit: u32, thread_index: u32) -> u32 {
+    let counter = thread_index / WARP * DIGITS + digit;
+    let bit = 1u << (thread_index % WARP);
     atomicOr(&pool[COUNTERS + counter], bit);
     workgroupBarrier();
     let peers = atomicLoad(&pool[COUNTERS + counter]);
@@ -70,20 +70,20 @@ fn rank_in_memory(digit: u32, rank: u32) -> u32 {
 }
 
 // For each of four keys, how many earlier keys of its warp have its digit. Every thread must call this.
-fn rank_four(digits: vec4u, rank: u32, subgroups: Subgroups) -> vec4u {
+fn rank_four(digits: vec4u, thread_index: u32, subgroups: Subgroups) -> vec4u {
     var ranks = vec4u();
     if has_ballots(subgroups) {
         @if(SUBGROUPS) {
-            ranks.x = rank_by_ballots(digits.x, rank, subgroups.size);
-            ranks.y = rank_by_ballots(digits.y, rank, subgroups.size);
-            ranks.z = rank_by_ballots(digits.z, rank, subgroups.size);
-            ranks.w = rank_by_ballots(digits.w, rank, subgroups.size);
+            ranks.x = rank_by_ballots(digits.x, thread_index, subgroups.size);
+            ranks.y = rank_by_ballots(digits.y, thread_index, subgroups.size);
+            ranks.z = rank_by_ballots(digits.z, thread_index, subgroups.size);
+            ranks.w = rank_by_ballots(digits.w, thread_index, subgroups.size);
         }
     } else {
-        ranks.x = rank_in_memory(digits.x, rank);
-        ranks.y = rank_in_memory(digits.y, rank);
-        ranks.z = rank_in_memory(digits.z, rank);
-        ranks.w = rank_in_memory(digits.w, rank);
+        ranks.x = rank_in_memory(digits.x, thread_index);
+        ranks.y = rank_in_memory(digits.y, thread_index);
+        ranks.z = rank_in_memory(digits.z, thread_index);
+        ranks.w = rank_in_memory(digits.w, thread_index);
     }
     return ranks;
 }

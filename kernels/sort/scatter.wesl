@@ -38,13 +38,13 @@ struct Thread {
 // One word of each key, or of each item of a payload. Columns are numbered from the keys' 0.
 struct Column { number: u32, words: u32, word: u32 }
 
-var<private> own_rank: u32 = 0u;
+var<private> own_index: u32 = 0u;
 var<private> tile_start: u32 = 0u;
 var<private> tile_length: u32 = 0u;
 
 // The places in the tile of a thread's nth four. A warp holds consecutive keys.
 fn own_places(nth: u32) -> vec4u {
-    return (own_rank / WARP * 4u * BATCH + 4u * nth + vec4(0u, 1u, 2u, 3u)) * WARP + own_rank % WARP;
+    return (own_index / WARP * 4u * BATCH + 4u * nth + vec4(0u, 1u, 2u, 3u)) * WARP + own_index % WARP;
 }
 
 fn load_word(column: Column, index: u32) -> u32 {
@@ -76,7 +76,7 @@ fn store_word(column: Column, index: u32, word: u32, is_inside: bool) {
 }
 
 fn store_four(column: Column, nth: u32, at: vec4u, words: vec4u) {
-    let inside = striped(nth, own_rank) < vec4(tile_length);
+    let inside = striped(nth, own_index) < vec4(tile_length);
     store_word(column, at.x, words.x, inside.x);
     store_word(column, at.y, words.y, inside.y);
     store_word(column, at.z, words.z, inside.z);
@@ -105,12 +105,12 @@ fn stage(words: Words, places: Words) {
 
 fn staged() -> Words {
     var words = Words();
-    words[0] = pool_words(striped(0u, own_rank));
-    @if(BATCH_2) words[1] = pool_words(striped(1u, own_rank));
-    @if(BATCH_3) words[2] = pool_words(striped(2u, own_rank));
-    @if(BATCH_4) words[3] = pool_words(striped(3u, own_rank));
-    @if(BATCH_5) words[4] = pool_words(striped(4u, own_rank));
-    @if(BATCH_6) words[5] = pool_words(striped(5u, own_rank));
+    words[0] = pool_words(striped(0u, own_index));
+    @if(BATCH_2) words[1] = pool_words(striped(1u, own_index));
+    @if(BATCH_3) words[2] = pool_words(striped(2u, own_index));
+    @if(BATCH_4) words[3] = pool_words(striped(3u, own_index));
+    @if(BATCH_5) words[4] = pool_words(striped(4u, own_index));
+    @if(BATCH_6) words[5] = pool_words(striped(5u, own_index));
     return words;
 }
 
@@ -128,17 +128,17 @@ fn own_digits(low: vec4u, high: vec4u, nth: u32) -> vec4u {
 // Each key's digit in the low byte, and above that its rank within its warp, which saves registers.
 fn ranked(low: vec4u, high: vec4u, nth: u32, subgroups: Subgroups) -> vec4u {
     let digits = own_digits(low, high, nth);
-    return digits | (rank_four(digits, own_rank, subgroups) << vec4(8u));
+    return digits | (rank_four(digits, own_index, subgroups) << vec4(8u));
 }
 
 fn place_in_tile(ranks: vec4u) -> vec4u {
-    return pool_words(own_rank / WARP * DIGITS + ranks % 256u) + ranks / 256u;
+    return pool_words(own_index / WARP * DIGITS + ranks % 256u) + ranks / 256u;
 }
 
 fn place_in_array(low: vec4u, high: vec4u, nth: u32) -> vec4u {
     let digits = digits_of(Keys(low, high), sort_job.pass_number);
     let shifts = vec4(digit_shifts[digits.x], digit_shifts[digits.y], digit_shifts[digits.z], digit_shifts[digits.w]);
-    return shifts + striped(nth, own_rank);
+    return shifts + striped(nth, own_index);
 }
 
 fn move_payload(number: u32, words: u32, places: Words, destinations: Words) {
@@ -150,23 +150,23 @@ fn move_payload(number: u32, words: u32, places: Words, destinations: Words) {
 
 @compute @workgroup_size(THREADS)
 fn main(thread: Thread, subgroups: Subgroups) {
-    @if(SUBGROUPS) let rank = select(thread.index, thread.subgroup * subgroups.size + thread.lane, has_ballots(subgroups));
-    @else let rank = thread.index;
+    @if(SUBGROUPS) let thread_index = select(thread.index, thread.subgroup * subgroups.size + thread.lane, has_ballots(subgroups));
+    @else let thread_index = thread.index;
     let tile = workgroup_number(subgroups.workgroup);
     let end = length::value();
     if tile * TILE >= end {
         return;
     }
-    own_rank = rank;
+    own_index = thread_index;
     tile_start = tile * TILE;
     tile_length = min(end - tile_start, TILE);
     var low = load(Column(0u, KEY_WORDS, 0u));
     var high = Words();
     @if(VALUE_64) high = load(Column(0u, KEY_WORDS, 1u));
-    let digit = rank % DIGITS;
+    let digit = thread_index % DIGITS;
     @if(SINGLE_PASS) let in_array = atomicLoad(&sort_state[sort_job.pass_number * DIGITS + digit]);
     @else let in_array = atomicLoad(&sort_state[digit * sort_job.tiles + tile]);
-    clear_counters(rank, subgroups);
+    clear_counters(thread_index, subgroups);
     workgroupBarrier();
 
     var places = Words();
@@ -180,12 +180,12 @@ fn main(thread: Thread, subgroups: Subgroups) {
 
     // The first threads each have a digit. One scan finds where it starts in the tile, and in the array.
     var in_tile = 0u;
-    if rank < DIGITS {
+    if thread_index < DIGITS {
         in_tile = tile_count(digit);
         @if(SINGLE_PASS) post_own_count(tile, digit, in_tile);
     }
-    let starts = scan_workgroup(State(in_tile, in_array), rank).before;
-    if rank < DIGITS {
+    let starts = scan_workgroup(State(in_tile, in_array), thread_index).before;
+    if thread_index < DIGITS {
         set_warp_starts(digit, starts[0]);
     }
     workgroupBarrier();
@@ -199,9 +199,9 @@ fn main(thread: Thread, subgroups: Subgroups) {
     stage(low, places);
 
     // As late as can be, so that the other tiles have had time to post their counts.
-    @if(SINGLE_PASS) let destination = starts[1] + look_back(tile, rank, in_tile);
+    @if(SINGLE_PASS) let destination = starts[1] + look_back(tile, thread_index, in_tile);
     @else let destination = in_array;
-    if rank < DIGITS {
+    if thread_index < DIGITS {
         digit_shifts[digit] = destination - starts[0];
     }
     workgroupBarrier();

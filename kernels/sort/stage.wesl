@@ -1,6 +1,6 @@
 // Copies some lines for lines.wesl. With FILTERED it also notes which elements are selected.
 
-import gpureduce::reduce::lanes::{WORKGROUP, seat_of};
+import gpureduce::reduce::lanes::{WORKGROUP, own_lane_of};
 import gpureduce::reduce::share::{lines_job, share_of};
 import gpureduce::sort::sorted::{Bits, groups_job, to_bits};
 import gpureduce::walks::quad::{CHANNELS, Quad};
@@ -23,19 +23,19 @@ fn write_element(quad: Quad, k: u32, line: u32) {
 }
 
 @compute @workgroup_size(WORKGROUP)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
     let workgroup = lines_job.first_workgroup + id.xy;
-    let seat = seat_of(rank, workgroup.x);
-    if !seat.works {
+    let own_lane = own_lane_of(thread_index, workgroup.x);
+    if !own_lane.works {
         return;
     }
-    let share = share_of(workgroup.y, seat.line, seat.lane);
+    let share = share_of(workgroup.y, own_lane.line, own_lane.lane);
     walk::enter(share);
-    for (var trip = 0u; trip < lines_job.trips; trip++) {
-        let quad = walk::read_quad(share, trip, false);
-        write_element(quad, 0u, seat.line);
-        write_element(quad, 1u, seat.line);
-        write_element(quad, 2u, seat.line);
-        write_element(quad, 3u, seat.line);
+    for (var iteration = 0u; iteration < lines_job.iterations; iteration++) {
+        let quad = walk::read_quad(share, iteration, false);
+        write_element(quad, 0u, own_lane.line);
+        write_element(quad, 1u, own_lane.line);
+        write_element(quad, 2u, own_lane.line);
+        write_element(quad, 3u, own_lane.line);
     }
 }

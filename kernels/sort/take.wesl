@@ -19,8 +19,8 @@ var<uniform> take_job: TakeJob;
 var<storage, read_write> taken: array<u32>;
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let nth = workgroup_number(id) * constants::THREADS + rank;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let nth = workgroup_number(id) * constants::THREADS + thread_index;
     if nth >= length::value() {
         return;
     }

@@ -11,8 +11,8 @@ var<storage, read> run_starts: array<u32>;
 var<storage, read_write> unique_words: array<u32>;
 
 @compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) rank: u32, @builtin(workgroup_id) id: vec3u) {
-    let nth = workgroup_number(id) * constants::THREADS + rank;
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let nth = workgroup_number(id) * constants::THREADS + thread_index;
     if nth >= length::value() {
         return;
     }

@@ -1,6 +1,6 @@
 // Shares a tile's quads out among the threads of a workgroup.
 //
-// A thread reads its share, its *block*, in trips of one *batch* of 1, 2, 4 or 8 quads. A batch is
+// A thread reads its share, its *block*, in iterations of one *batch* of 1, 2, 4 or 8 quads. A batch is
 // unrolled, so that all its loads are in flight together: WGSL's loops carry a guard against
 // running for ever, which keeps drivers from unrolling them.
 
@@ -19,14 +19,14 @@ alias Batch = array<Quad, BATCH>;
 @if(IN_ORDER) const STRIDE = 1u;
 @else const STRIDE = THREADS;
 
-fn first_quad(rank: u32, trip: u32, trips: u32) -> u32 {
-    @if(IN_ORDER) return (rank * trips + trip) * BATCH;
+fn first_quad(thread_index: u32, iteration: u32, iterations: u32) -> u32 {
+    @if(IN_ORDER) return (thread_index * iterations + iteration) * BATCH;
     // The remainder changes nothing, but lets compilers work out much of each address.
-    @else return trip * BATCH * THREADS + rank % THREADS;
+    @else return iteration * BATCH * THREADS + thread_index % THREADS;
 }
 
-fn read_batch(tile: vec3u, rank: u32, trip: u32, trips: u32, whole: bool) -> Batch {
-    let first = first_quad(rank, trip, trips);
+fn read_batch(tile: vec3u, thread_index: u32, iteration: u32, iterations: u32, whole: bool) -> Batch {
+    let first = first_quad(thread_index, iteration, iterations);
     let a = read_quad(tile, first, whole);
     @if(BATCH_2) let b = read_quad(tile, first + STRIDE, whole);
     @if(BATCH_4) let c = read_quad(tile, first + 2u * STRIDE, whole);

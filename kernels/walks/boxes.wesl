@@ -1,7 +1,7 @@
 // Walks an image that is cut into boxes, each of which is a line of reduce/share.wesl.
 // Reducing along an axis is the case of boxes that span that axis, and are one texel thick otherwise.
 
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::reduce::share::places_of;
 import gpureduce::walks::quad::Quad;
 
@@ -50,7 +50,7 @@ fn read_quad(share: vec3u, quad: u32, whole: bool) -> Quad {
     let x = corner.x + boxes.quad_x;
     let y = corner.y + boxes.quad_y;
     let z = corner.z + boxes.quad_z;
-    let at = Spots(start.x + x, start.y + y, start.z + z);
+    let at = Coordinates(start.x + x, start.y + y, start.z + z);
     let steps = boxes.index_steps;
     return Quad(
         source::fetch(at, false),

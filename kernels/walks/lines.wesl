@@ -1,6 +1,6 @@
 // Walks the lines of an array. Its tiles are the shares of reduce/share.wesl.
 
-import gpureduce::inputs::spots::along_line;
+import gpureduce::inputs::coordinates::along_line;
 import gpureduce::reduce::share::{is_inside, places_of};
 import gpureduce::walks::quad::Quad;
 // An element's index is its position in an array that has strides of its own.
@@ -26,6 +26,6 @@ fn is_whole(share: vec3u) -> bool {
 
 fn read_quad(share: vec3u, quad: u32, whole: bool) -> Quad {
     let places = places_of(share, quad);
-    let spots = along_line(places);
-    return Quad(source::fetch(spots, whole), positions_of(spots, strides.origin), is_inside(places));
+    let coordinates = along_line(places);
+    return Quad(source::fetch(coordinates, whole), positions_of(coordinates, strides.origin), is_inside(places));
 }

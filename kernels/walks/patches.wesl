@@ -3,7 +3,7 @@
 // With IN_ORDER a quad is four consecutive texels of the tile. Otherwise the tile is cut into
 // *patches*, in rows, and each patch into quads: GPUs store textures in small rectangles.
 
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::walks::quad::Quad;
 
 struct Image {
@@ -63,7 +63,7 @@ fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
     let x = start.x + offsets.x;
     let y = start.y + offsets.y;
     return Quad(
-        source::fetch(Spots(x, y, vec4(tile.z)), false),
+        source::fetch(Coordinates(x, y, vec4(tile.z)), false),
         image.first_index + tile.z * image.layer_pitch + y * image.row_pitch + x,
         vec4(whole) | ((offsets.x < vec4(extent.x)) & (offsets.y < vec4(extent.y))),
     );

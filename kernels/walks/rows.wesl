@@ -1,7 +1,7 @@
 // Walks an image in source order, as one long run. Each row starts a new quad.
 // Tiles are consecutive along x. A tile's z skips that many rows.
 
-import gpureduce::inputs::spots::Spots;
+import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::walks::quad::Quad;
 
 struct Rows {
@@ -35,7 +35,7 @@ fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
     let z = row / rows.size.y;
     let y = row - z * rows.size.y;
     return Quad(
-        source::fetch(Spots(x, vec4(y), vec4(z)), false),
+        source::fetch(Coordinates(x, vec4(y), vec4(z)), false),
         rows.first_index + z * rows.layer_pitch + y * rows.row_pitch + x,
         (x < vec4(rows.size.x)) & vec4(nth < rows.run_quads),
     );

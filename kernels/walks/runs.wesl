@@ -1,7 +1,7 @@
 // Walks a run of an array's elements, in order. Tiles are consecutive along x, and a tile's y is
 // its line. An element's index counts along its line. With GATHERED, the order is that of a list.
 
-import gpureduce::inputs::spots::along_line;
+import gpureduce::inputs::coordinates::along_line;
 import gpureduce::walks::quad::Quad;
 
 struct Run {

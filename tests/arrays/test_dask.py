@@ -14,7 +14,7 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.algorithms.binning._ranks import METHODS
+from gpureduce.algorithms.quantiles._ranks import METHODS
 from tests.arrays.support import (
     DIGITS,
     WEIGHTED,
@@ -210,7 +210,7 @@ def test_a_lazy_result_keeps_its_persisted_chunks(cluster):
     assert lazy.compute(scheduler=cluster) == 4
 
 
-def test_companions_in_other_chunks_on_two_processes(cluster, rng):
+def test_side_inputs_in_other_chunks_on_two_processes(cluster, rng):
     values = random_values(rng, "f4", (30, 40))
     mask, weights = rng.integers(0, 3, values.shape), rng.random(values.shape)
     labels = rng.integers(-1, 5, values.shape)

@@ -6,7 +6,7 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.algorithms._lines import Indexing
-from gpureduce.reducers._reduce_host import MERGE_WIDTH, ReduceHost
+from gpureduce.api._reduce_host import MERGE_WIDTH, ReduceHost
 from tests.arrays.support import (
     DIGITS,
     WEIGHTED,

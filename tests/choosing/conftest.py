@@ -3,7 +3,7 @@ import math
 import attrs
 import pytest
 
-from gpureduce.policy._table import CPU, DISCRETE, Shape
+from gpureduce.policy._table import CPU, DISCRETE, LaunchShape
 from tests.support import as_adapter
 
 # A GPU's kernels, in short batches that compile quickly.
@@ -11,8 +11,10 @@ SHORT_BATCHES = attrs.evolve(
     DISCRETE,
     shapes=DISCRETE.shapes
     | {
-        "select": {1: Shape((32, 1), (16, 1), 4), 4: Shape((32, 1), (4, 1), 1)},
-        "tally": {math.inf: Shape((16, 4), (2, 2), 1, "tiles", max_stretch=8, fewest_tiles=50)},
+        "select": {1: LaunchShape((32, 1), (16, 1), 4), 4: LaunchShape((32, 1), (4, 1), 1)},
+        "histogram": {
+            math.inf: LaunchShape((16, 4), (2, 2), 1, "tiles", max_stretch=8, fewest_tiles=50)
+        },
     },
 )
 

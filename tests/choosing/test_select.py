@@ -121,7 +121,7 @@ def test_a_work_that_reads_it_sees_only_what_is_selected(device, rng):
         assert_array_equal(even.reduce_sync(), want[want % 2 == 0])
 
 
-def test_rows_and_companions_are_cut_too(device, rng):
+def test_rows_and_side_inputs_are_cut_too(device, rng):
     points, mask = rng.random((900, 3), np.float32), rng.random(900) < 0.2
     rows = gr.Select(gr.asarray(points), components=3, mask=mask)
     assert_array_equal(gr.reduce(rows, ops.min, axis=0), points[mask].min(0))

@@ -25,9 +25,9 @@ WORDS = """@buffer var<storage> values: array<u32>;
     alias Element = u32;
     const CHANNELS = 1u;
     fn enter(line: u32) {}
-    fn fetch(spots: gpureduce::inputs::spots::Spots, together: bool) -> array<array<u32, 4>, 1> {
-        let at = spots.x + 1u;
-        return array(array(values[at.x], values[at.y], values[at.z], values[at.w]));
+    fn fetch(coordinates: gpureduce::inputs::coordinates::Coordinates, together: bool) ->
+    array<array<u32, 4>, 1> { let at = coordinates.x + 1u; return array(array(values[at.x],
+    values[at.y], values[at.z], values[at.w]));
     }"""
 EVERY = """fn is_selected(x: u32) -> bool { return true; }
     fn value(x: u32, channel: u32) -> u32 { return x; }"""
@@ -72,8 +72,8 @@ def test_a_workgroup_folds_every_thread_once(device, op, flags, threads):
         import gpureduce::fold::workgroup::{{Thread, Workgroup, fold_workgroup}};
         {BUFFERS}
         @compute @workgroup_size(constants::THREADS) fn main(thread: Thread, group: Workgroup) {{
-            let state = fold_workgroup(State(op::lift(values[thread.rank], 0u)), thread, group);
-            if thread.rank == 0u {{ total = state[0]; }}
+            let state = fold_workgroup(State(op::lift(values[thread.index], 0u)), thread, group);
+            if thread.index == 0u {{ total = state[0]; }}
         }}"""
     if "SUBGROUPS" in flags:
         need_features(device, "subgroup")
@@ -111,29 +111,31 @@ def test_a_cascade_sums_floats_more_exactly_than_a_running_total():
 
 
 @pytest.mark.parametrize(
-    ("op", "flags", "batch", "trips"),
+    ("op", "flags", "batch", "iterations"),
     [
-        (HASH, ["IN_ORDER", "ONE_TRIP"], 1, 1),
+        (HASH, ["IN_ORDER", "ONE_ITERATION"], 1, 1),
         (HASH, ["IN_ORDER", "BATCH_2", "BATCH_4"], 4, 3),
-        (HASH, ["IN_ORDER", "BATCH_2", "MANY_TRIPS"], 2, 11),
+        (HASH, ["IN_ORDER", "BATCH_2", "MANY_ITERATIONS"], 2, 11),
         (SUM, ["BATCH_2", "BATCH_4", "BATCH_8"], 8, 2),
     ],
-    ids=["one trip", "some trips", "many trips", "any order"],
+    ids=["one iteration", "some iterations", "many iterations", "any order"],
 )
-def test_the_threads_of_a_tile_fold_each_element_inside_it_once(device, op, flags, batch, trips):
+def test_the_threads_of_a_tile_fold_each_element_inside_it_once(
+    device, op, flags, batch, iterations
+):
     if batch == 8:
         too_long_for_swiftshader(device)
     threads = 4
-    quads = threads * batch * trips
+    quads = threads * batch * iterations
     words = random_words(4 * quads)
     source = """import gpureduce::fold::{tile::fold_tile, workgroup::{Thread, Workgroup}};
         @buffer var<storage, read_write> total: vec2u;
         @compute @workgroup_size(constants::THREADS) fn main(thread: Thread, group: Workgroup) {
             let state = fold_tile(vec3u(), thread, group);
-            if thread.rank == 0u { total = state[0]; }
+            if thread.index == 0u { total = state[0]; }
         }"""
     inputs = {
-        "fold_job": {"trips": trips},
+        "fold_job": {"iterations": iterations},
         "run": {"lead": 1, "length": len(words) - 3, "tile_quads": quads},
         "values": words,
     }

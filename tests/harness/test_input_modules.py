@@ -49,9 +49,9 @@ def test_strides_take_a_line_and_a_place_apart_axis_by_axis():
     positions = np.arange(2 * 3 * 4 * 5).reshape(2, 3, 4, 5).transpose(0, 2, 1, 3)
     table = np.zeros((2, 31, 4), "u4")
     table[:, 0, :2] = (4, 5), (5, 1)
-    strides = {"spot": (20, 0, 0), "origin": 7, "line": 60, "line_axes": 1, "x_axes": 1}
+    strides = {"steps": (20, 0, 0), "origin": 7, "line": 60, "line_axes": 1, "x_axes": 1}
     found = run_compute(
-        """import gpureduce::inputs::{spots::along_line, strides::{line_start, positions_of}};
+        """import gpureduce::inputs::{coordinates::along_line, strides::{line_start, positions_of}};
         @buffer var<storage, read_write> found: array<array<u32, 15>, 8>;
         @compute @workgroup_size(15, 8) fn main(@builtin(local_invocation_id) id: vec3u) {
             found[id.y][id.x] = positions_of(along_line(vec4(id.x)), line_start(id.y)).x;

@@ -6,7 +6,8 @@ import numpy as np
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.algorithms.binning._digits import count_digits
+from gpureduce.algorithms.quantiles._digits import count_digits
+from gpureduce.api._reducer import Reducer
 from gpureduce.cli import _cases
 from gpureduce.cli._cases import (
     BYTES,
@@ -22,7 +23,6 @@ from gpureduce.cli._cases import (
     texture,
 )
 from gpureduce.ir import global_id
-from gpureduce.reducers._reducer import Reducer
 from tests.support import make_layers
 
 DOUBLES, LONGS = FLOATS.astype(np.float64), INTEGERS.astype(np.int64)

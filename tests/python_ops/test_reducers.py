@@ -57,16 +57,16 @@ def test_the_accumulator_fits_identity_elements_and_combine(values, combine, ide
 
 @pytest.mark.directx
 def test_named_tuples_keep_their_fields_even_those_wgsl_reserves():
-    Tally = namedtuple("Tally", "self total any_w_ größe")
+    PrivatisedHistogram = namedtuple("PrivatisedHistogram", "self total any_w_ größe")
     op = gr.BinOp(
         lift=lambda x: (x > 0, x, x == 999, (x, 1)),
-        combine=lambda a, b: Tally(
+        combine=lambda a, b: PrivatisedHistogram(
             a.self + b.self, a.total + b.total, a.any_w_ or b.any_w_, max(a.größe, b.größe)
         ),
-        identity=Tally(0, 0, False, (-(2**31), 0)),
+        identity=PrivatisedHistogram(0, 0, False, (-(2**31), 0)),
     )
     result = reduce(INTEGERS, op)
-    assert result._fields == Tally._fields
+    assert result._fields == PrivatisedHistogram._fields
     assert result == ((INTEGERS > 0).sum(), INTEGERS.sum(), 999 in INTEGERS, (INTEGERS.max(), 1))
     assert isinstance(result.any_w_, np.bool_)
 

@@ -132,7 +132,7 @@ def test_tiles_too_small_for_a_collector_are_merged_by_a_second_dispatch(device)
 def run_tiles(reducer, tiles):
     """Runs some tiles of a buffer, each in a dispatch. Tile 0 stays on as the collector."""
     reducer._use()
-    (((pipeline, resources, _), _),), device = reducer._engine._bound, reducer.device
+    (((pipeline, resources, _), _),), device = reducer._engine._dispatches, reducer.device
     encoder = device.create_command_encoder()
     for tile in tiles:
         job = resources["fold_job"] | {"first_tile": (tile, 0, 0), "finishes": tile == 0}

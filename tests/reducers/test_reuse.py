@@ -15,7 +15,7 @@ from gpureduce import ops
 from gpureduce.gpu import _upload
 from gpureduce.gpu._device import request_adapter
 from gpureduce.inputs import _host
-from gpureduce.runtime import _engine, _run
+from gpureduce.runtime import _engine, _submission
 from tests.support import counting, make_buffer, make_texture, read_result, run, write_texture
 
 VALUES = np.arange(600, dtype="float32").reshape(20, 30)
@@ -224,7 +224,7 @@ def test_large_arrays_go_through_a_few_kept_buffers(rng, chunk_bytes):
         mock.patch.object(_host, "CHUNK_BYTES", chunk_bytes),
         mock.patch.object(_upload, "_PIECE_BYTES", 100_000),
         mock.patch.object(_engine, "LEAST_STAGED_BYTES", 50_000),
-        mock.patch.object(_run, "LEAST_STAGED_BYTES", 50_000),
+        mock.patch.object(_submission, "LEAST_STAGED_BYTES", 50_000),
         counting(plain_device) as made,
     ):
         assert gr.reduce(array, ops.sum, device=plain_device) == array.sum()

@@ -1,4 +1,4 @@
-"""Changes groupings and a source's companions in random order, and holds each result against NumPy.
+"""Changes groupings and side inputs in random order, and holds each result against NumPy.
 
 GPUREDUCE_LONG_TESTS=1 runs many more seeds, and the paths of every kind of adapter.
 """
@@ -28,7 +28,7 @@ class Model:
     of each result's elements, as an array of objects.
     """
 
-    cheap = ("change_size", "change_groups", "change_groups", "change_companions")
+    cheap = ("change_size", "change_groups", "change_groups", "change_side_inputs")
     costly = ("change_op", "change_dtype", "change_grouping", "change_grouping", "change_reading")
     costly += ("change_reading", "change_out")
 
@@ -62,10 +62,10 @@ class Model:
             self.reducer.source = gr.zip(source, self.upload(signs))
             self.reducer.transform = lambda x, keeps: x if keeps else x - x
             self.values = np.where(signs, self.values, 0).astype(self.dtype)
-        self.change_companions()
+        self.change_side_inputs()
         self.change_groups()
 
-    def change_companions(self):
+    def change_side_inputs(self):
         self.mask = self.rng.integers(0, 3, self.shape, "u1") if self.has_mask else None
         is_weighted = self.has_weights and self.name in ("sum", "mean", "var")
         self.weights = self.rng.random(self.shape, "f4") + 0.1 if is_weighted else None
@@ -96,7 +96,7 @@ class Model:
     def change_op(self):
         self.name = self.pick(OPERATORS)
         self.reducer.op = getattr(ops, self.name)
-        self.change_companions()
+        self.change_side_inputs()
 
     def change_out(self):
         self.out = None if self.out else "r32float"

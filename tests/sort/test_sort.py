@@ -10,14 +10,14 @@ from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce.algorithms.sort import _radix
-from gpureduce.policy._table import CPU, Shape
+from gpureduce.policy._table import CPU, LaunchShape
 from tests.arrays.support import bindings_of, chunks_of
 from tests.support import as_adapter, awkward_float64, make_texture, random_values
 
 # A discrete GPU's path, with tiles of 2,048 keys and warps that a CPU's subgroups hold.
 ONE_PASS = attrs.evolve(
     CPU,
-    shapes=CPU.shapes | {"sort": {math.inf: Shape((256, 1), (8, 1), 2)}},
+    shapes=CPU.shapes | {"sort": {math.inf: LaunchShape((256, 1), (8, 1), 2)}},
     is_cpu=False,
     waits=True,
     warp=4,

@@ -36,4 +36,4 @@ def test_blocks_grow_with_the_source_and_compile_nothing(device, rng):
             assert_reduced("var", reducer.reduce_sync(), values)
         assert made["compute_pipeline"] == 0
         (dispatch,) = reducer._recorded[0].dispatches
-        assert dispatch.resources["fold_job"]["trips"] == 2 * small.trips
+        assert dispatch.resources["fold_job"]["iterations"] == 2 * small.iterations

@@ -12,13 +12,13 @@ import wgpu
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, fold_of
 from gpureduce.algorithms._map import element_tiling
-from gpureduce.algorithms._tiling import Tiling, WindowKernels, tiles_of
-from gpureduce.gpu._code import Code, flags, generated
-from gpureduce.gpu._device import binding_limit, cached_on_device, window_alignment
+from gpureduce.algorithms._tiling import ChunkKernels, Tiling, tiles_of
+from gpureduce.gpu._code import ShaderParts, flags, generated
+from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
 from gpureduce.gpu._dispatch import Slice, storage_buffer
 from gpureduce.gpu._words import packed_words
-from gpureduce.inputs._input import Form
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._input import Signature
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import widened
 from gpureduce.ops._instance import spelled
@@ -30,8 +30,8 @@ from gpureduce.runtime._recording import Kernel, Recording, Result, split_grid
 from gpureduce.runtime._view import View
 
 _PARTS = "latest", "recent", "older"
-_COUNT_RUN = Kernel("reduce/count_run.wesl", Code())
-_MOST_WINDOW_BYTES = 1 << 30
+_COUNT_RUN = Kernel("reduce/count_run.wesl", ShaderParts())
+_MOST_CHUNK_BYTES = 1 << 30
 
 
 def _is_own_result(fold: Fold) -> bool:
@@ -41,16 +41,18 @@ def _is_own_result(fold: Fold) -> bool:
 
 @cached_on_device
 def _stage(
-    device: wgpu.GPUDevice, policy: Policy, form: Form, fold: Fold
-) -> tuple[Tiling, WindowKernels]:
-    tiling = element_tiling(device, policy, form.is_image)
+    device: wgpu.GPUDevice, policy: Policy, signature: Signature, fold: Fold
+) -> tuple[Tiling, ChunkKernels]:
+    tiling = element_tiling(device, policy, signature.is_image)
     readers, writers = (
         tuple((name, f"gpureduce::reduce::carried::{name}") for name in names)
         for names in (_PARTS, ("note_latest", *(f"set_{part}" for part in _PARTS)))
     )
     carried = fold.words("carried", readers=readers, writers=writers)
     manner = flags(CASCADE=fold.traits.rounds, OPERATOR_CAPTURES=bool(fold.code.params))
-    code = form.code | fold.code | carried | manner | flags(RESULT_IS_STATE=_is_own_result(fold))
+    code = (
+        signature.code | fold.code | carried | manner | flags(RESULT_IS_STATE=_is_own_result(fold))
+    )
     return tiling, tiling.kernels("reduce/accumulate.wesl", code)
 
 
@@ -68,20 +70,22 @@ class _States:
 
 
 def accumulate(
-    recording: Recording, input: Selection, op: BinOp, kept: Kept, start: object
+    recording: Recording, input: SelectedInput, op: BinOp, kept: Kept, start: object
 ) -> Result:
     """`op` is without weights. It starts again when `start` changes, or the states' meaning."""
     if input.is_ragged:
         raise ArgumentError("the textures of a list must have one size, to be accumulated")
-    device, form, lines = recording.device, input.form, input.planes
-    value, shape = widened(form.element), (*input.shape, *input.channel_shape)
+    device, signature, lines = recording.device, input.signature, input.planes
+    value, shape = widened(signature.element), (*input.shape, *input.channel_shape)
     key, slots = (start, op, value, shape), math.prod(input.extents)
     states = kept.get("states", key, lambda: _States(storage_buffer(device, 4, "the states")))
-    plain = fold = fold_of(device, op, form.element, form.channels)
+    plain = fold = fold_of(device, op, signature.element, signature.channels)
     is_weighted = input.has("weight") or states.weighted is not None
     if is_weighted:
         has_exact_products = value.kind != "f" and value.itemsize == 4
-        fold = fold_of(device, weighted(op, has_exact_products), form.element, form.channels)
+        fold = fold_of(
+            device, weighted(op, has_exact_products), signature.element, signature.channels
+        )
     result = fold.output(recording, shape)
     parts = _PARTS if fold.traits.rounds else _PARTS[:1]
 
@@ -96,23 +100,23 @@ def accumulate(
         # Taking them from `kept` keeps earlier frames, with the plain states, from coming back.
         buffers = states.weighted = kept.get("weighted states", key, allocate)
         if states.plain:
-            _convert_once(recording, states, plain, fold, slots * form.channels)
+            _convert_once(recording, states, plain, fold, slots * signature.channels)
     if not is_weighted:
         kept.drop("weighted states")
 
-    tiling, kernels = _stage(device, recording.policy, form, fold)
+    tiling, kernels = _stage(device, recording.policy, signature, fold)
     slot_bytes = fold.slots(result, buffers[0]).slot_bytes
-    room = min(binding_limit(device) // 2, _MOST_WINDOW_BYTES) // (slot_bytes * lines)
-    for window in tiles_of(input, tiling, room) if slots else []:
-        first, count = window.first * lines, window.length * lines
-        resources = {**window.resources, "runs": states.runs}
+    room = min(binding_limit(device) // 2, _MOST_CHUNK_BYTES) // (slot_bytes * lines)
+    for chunk in tiles_of(input, tiling, room) if slots else []:
+        first, count = chunk.first * lines, chunk.length * lines
+        resources = {**chunk.resources, "runs": states.runs}
         for part, buffer in zip(parts, buffers, strict=True):
             bound = fold.slots(result, buffer).after(first).bound(device, count)
             resources |= {**bound, f"{part}_states": bound["fold_partials"]}
         job = {"lines": lines, "origin": (bound["slots_job"]["first"] - first) % (1 << 32)}
-        for tile, grid in split_grid(device, window.grid):
+        for tile, grid in split_grid(device, chunk.grid):
             placed = {"accumulate_job": {**job, "first_tile": tile}}
-            recording.dispatch(kernels.for_window(window), resources | placed, grid)
+            recording.dispatch(kernels.for_chunk(chunk), resources | placed, grid)
     recording.dispatch(_COUNT_RUN, {"runs": states.runs}, (1, 1, 1))
     return result
 
@@ -128,10 +132,8 @@ def _convert_once(
         )
     flag = View.of(states.must_convert, np.dtype(np.uint32), ())
     sizes = [each.state_words // each.channels for each in (plain, fold)]
-    alignment, starts = window_alignment(device), [0, 0]
-    most = (
-        min(binding_limit(device), _MOST_WINDOW_BYTES) // (4 * max(sizes) * alignment) * alignment
-    )
+    alignment, starts = binding_alignment(device), [0, 0]
+    most = min(binding_limit(device), _MOST_CHUNK_BYTES) // (4 * max(sizes) * alignment) * alignment
     for pair in zip(leaves(plain.op), leaves(fold.op), strict=True):
         old, new = (fold_of(device, each, fold.element, 1) for each in pair)
         for buffers in zip(states.plain or (), states.weighted or (), strict=True):
@@ -149,7 +151,7 @@ def _convert_once(
     recording.fill(flag, Length(0))
 
 
-def _conversion(old: Fold, new: Fold) -> Code:
+def _conversion(old: Fold, new: Fold) -> ShaderParts:
     """The packages of reduce/reweigh.wesl for one operator that is not fused."""
     module = getattr(new.op._definition, "module", None)
     function = "" if old.op == new.op else f"gpureduce::ops::{module}::of_unweighted"

@@ -7,9 +7,9 @@ same bits. For 576 groups of a 4K image it takes a third of the time that sortin
 from __future__ import annotations
 
 from gpureduce.algorithms._fold import Fold
-from gpureduce.algorithms._tally import MAX_ELEMENTS, Cells, Sums, Tally
+from gpureduce.algorithms._privatised import MAX_ELEMENTS, Cells, PrivatisedHistogram, Sums
 from gpureduce.algorithms._tiling import count_of
-from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._words import packed_words
 from gpureduce.inputs._input import Input
@@ -18,18 +18,18 @@ from gpureduce.outputs._slots import Slots
 from gpureduce.runtime._recording import Recording
 
 
-def _cells(fold: Fold) -> tuple[Cells, Code] | None:
+def _cells(fold: Fold) -> tuple[Cells, ShaderParts] | None:
     """See kernels/reduce/atomic.wesl."""
     value, atomic = widened(fold.element), fold.traits.atomic
     if atomic == "count":
-        return Cells(1, may_spread=False), Code()
+        return Cells(1, may_spread=False), ShaderParts()
     if atomic is None or value.itemsize == 8:
         return None
     if atomic == "first best":
-        return Cells(1, 2, "TALLY_MAXIMA", may_spread=False), flags("FIRST_BEST")
+        return Cells(1, 2, "CELL_MAXIMA", may_spread=False), flags("FIRST_BEST")
     if atomic == "extremes":
         words = packed_words("accumulator_words", fold.instance.accumulator, "op::Acc")
-        return Cells(1, fold.state_words // fold.channels, "TALLY_MAXIMA", may_spread=False), words
+        return Cells(1, fold.state_words // fold.channels, "CELL_MAXIMA", may_spread=False), words
     sums = Sums(value, are_finite=value.kind != "f")
     return sums.cells(1), sums.code | flags(AVERAGES=atomic == "mean")
 
@@ -46,11 +46,13 @@ def reduce_atomically(
         return False
     # Neighbouring texels tend to share a label.
     code |= fold.code | flags("SQUARE_QUADS")
-    tally = Tally(recording, input, cells, code, groups, "reduce/atomic_tiles.wesl")
-    tally.read({})
+    table = PrivatisedHistogram(recording, input, cells, code, groups, "reduce/atomic_tiles.wesl")
+    table.read({})
     if fold.traits.atomic == "first best":
         recording.rereads, second = True, code | flags("FINDS_INDEX")
-        Tally(recording, input, cells, second, groups, "reduce/atomic_tiles.wesl").read({})
+        PrivatisedHistogram(
+            recording, input, cells, second, groups, "reduce/atomic_tiles.wesl"
+        ).read({})
     slots = into.bound(recording.device, groups * input.planes)
-    tally.then("reduce/atomic_results.wesl", code, slots, tally.grid(1))
+    table.then("reduce/atomic_results.wesl", code, slots, table.grid(1))
     return True

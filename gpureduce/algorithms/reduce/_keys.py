@@ -17,8 +17,8 @@ from gpureduce.algorithms.reduce._segments import (
 )
 from gpureduce.algorithms.scan._scan import running_total
 from gpureduce.algorithms.sort._radix import group_offsets, key_coding, most_sorted, radix_sort
-from gpureduce.gpu._code import Code, flags, mounted
-from gpureduce.inputs._selection import Selection
+from gpureduce.gpu._code import ShaderParts, flags, mounted
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import DTYPES
 from gpureduce.outputs._slots import Column, Slots
 from gpureduce.runtime._length import Length
@@ -27,64 +27,67 @@ from gpureduce.runtime._view import View
 
 # See kernels/reduce/runs.wesl. A run's place has 27 bits, and each row of an image starts a quad.
 _BLOCK_QUADS = 8
-_MOST_WINDOW_ELEMENTS = 1 << 25
+_MOST_CHUNK_ELEMENTS = 1 << 25
 _WHAT = "the runs of keys", "reduce a part of the source"
 
 
 def reduce_by_key(
-    recording: Recording, input: Selection, fold: Fold, groups: int, into: Slots, origin: int = 0
+    recording: Recording,
+    input: SelectedInput,
+    fold: Fold,
+    groups: int,
+    into: Slots,
+    origin: int = 0,
 ) -> None:
     """For one chunk of a larger array, `origin` is the index of its first element."""
     is_placed = origin and fold.traits.reads_index
     if not is_placed and reduce_atomically(recording, input, fold, groups, into):
         return
-    device, is_image = recording.device, input.form.is_image
-    most = max(min(_MOST_WINDOW_ELEMENTS, most_sorted(device, 16), input.most // input.planes), 1)
+    device, is_image = recording.device, input.signature.is_image
+    most = max(min(_MOST_CHUNK_ELEMENTS, most_sorted(device, 16), input.most // input.planes), 1)
     if is_image:
         if fold.in_order:
             check_in_rows(input)
         image_tiles = tiles_of(input, attrs.evolve(QUADS, is_image=True), most)
-        windows = [in_rows(each, QUADS) for each in image_tiles]
+        chunks = [in_rows(each, QUADS) for each in image_tiles]
     else:
-        windows = list(run_tiles(input, QUADS, most, from_quad=True, origin=origin))
-    into = with_carry(recording, fold, into, groups * input.planes, len(windows))
+        chunks = list(run_tiles(input, QUADS, most, from_quad=True, origin=origin))
+    into = with_carry(recording, fold, into, groups * input.planes, len(chunks))
     # Each kernel binds only what it reads.
     labels, elements = input.beside(without=("test", "weight")), input.beside(without=("label",))
-    for window in windows:
-        assert window.window is not None
-        walk = mounted("walk", "walks/rows.wesl") if is_image else QUADS.walk(window.is_nested)
-        keys, runs, length = _runs(recording, labels, window, walk, groups)
+    for chunk in chunks:
+        assert chunk.chunk is not None
+        walk = mounted("walk", "walks/rows.wesl") if is_image else QUADS.walk(chunk.is_nested)
+        keys, runs, length = _runs(recording, labels, chunk, walk, groups)
         keys, runs = radix_sort(recording, keys, key_coding(groups - 1), length, [runs])
         offsets = plain_offsets(device, group_offsets(recording, keys, length, groups))
-        resources = {**_placed(elements, window), "sorted_runs": runs.buffer}
+        resources = {**_placed(elements, chunk), "sorted_runs": runs.buffer}
         folder = SegmentFolder(
-            recording, fold, elements.form.code | walk, resources, input.planes, has_runs=True
+            recording, fold, elements.signature.code | walk, resources, input.planes, has_runs=True
         )
         nothing = Column(None, 0)
-        own = (
-            into if window is windows[-1] else into._replace(results=nothing, host_results=nothing)
-        )
-        continued = 0 if window is windows[0] else groups
+        own = into if chunk is chunks[-1] else into._replace(results=nothing, host_results=nothing)
+        continued = 0 if chunk is chunks[0] else groups
         folder.record(Segments(offsets, 0, groups, continued, length.most), length, own)
 
 
-def _placed(input: Selection, window: Tiles) -> dict[str, object]:
-    """The window's resources, with those of this input in place of the ones that it was cut for."""
-    assert window.window is not None
-    walk = {name: given for name, given in window.resources.items() if "." not in name}
-    return walk | input.place(window.window).named("source")
+def _placed(input: SelectedInput, chunk: Tiles) -> dict[str, object]:
+    """The chunk's resources, with those of this input in place of the ones that it was cut for."""
+    assert chunk.chunk is not None
+    walk = {name: given for name, given in chunk.resources.items() if "." not in name}
+    return walk | input.place(chunk.chunk).named("source")
 
 
 def _runs(
-    recording: Recording, input: Selection, window: Tiles, walk: Code, groups: int
+    recording: Recording, input: SelectedInput, chunk: Tiles, walk: ShaderParts, groups: int
 ) -> tuple[View, View, Length]:
     """The key of each run, the runs, and their number."""
-    u32, quads = DTYPES["u32"], window.grid[0]
+    u32, quads = DTYPES["u32"], chunk.grid[0]
     blocks = ceil_div(quads, _BLOCK_QUADS)
     marks, counts = (recording.array(u32, (blocks * words,), *_WHAT) for words in (2, 1))
-    code = input.form.code | walk
+    code = input.signature.code | walk
     resources = {
-        **_placed(input, window),
+        **_placed(input, chunk),
         "runs_job": {"groups": groups},
         "block_marks": marks.buffer,
     }

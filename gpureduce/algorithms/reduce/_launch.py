@@ -9,10 +9,10 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request
-from gpureduce.algorithms._tiling import Tiling, WindowKernels, trip_code
-from gpureduce.gpu._code import Code, flags
+from gpureduce.algorithms._tiling import ChunkKernels, Tiling, iteration_code
+from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._device import cached_on_device, most_threads
-from gpureduce.inputs._input import Form
+from gpureduce.inputs._input import Signature
 from gpureduce.policy._table import Policy, Size
 
 _FEWEST_DEFAULT_THREADS = 32
@@ -28,7 +28,7 @@ _MOST_SHUFFLED_WORDS = 2
 @attrs.frozen(eq=False)
 class Launch:
     tiling: Tiling
-    kernels: WindowKernels
+    kernels: ChunkKernels
     # Whether the first tile's workgroup merges the others' states. See reduce/collect.wesl.
     collects: bool
     fewest_tiles: int
@@ -39,7 +39,7 @@ class Launch:
 def choose_launch(
     device: wgpu.GPUDevice,
     policy: Policy,
-    form: Form,
+    signature: Signature,
     fold: Fold,
     request: Request,
     samples: int | None = None,
@@ -48,18 +48,18 @@ def choose_launch(
 
     Such tiles never grow with the source, and their width is counted in whole texels.
     """
-    shape = fold.suited(policy.shape(form.job, fold.state_words, form.texel_bytes))
+    shape = fold.suited(policy.shape(signature.job, fold.state_words, signature.texel_bytes))
     workgroup, spare_bytes = fitting_workgroup(device, shape.workgroup, fold, request)
     threads, block = math.prod(workgroup), request.block or shape.block
     tiling = Tiling.of(
         threads,
         (workgroup[0] * block[0] * (samples or 1), workgroup[1] * block[1]),
         shape.batch,
-        is_image=form.is_image,
+        is_image=signature.is_image,
         in_order=fold.in_order,
-        square_quads=form.gathers[fold.only_arithmetic] and not fold.in_order,
+        square_quads=signature.gathers[fold.only_arithmetic] and not fold.in_order,
         # Only whole quads for each thread make the tile a whole number of patches.
-        patch=workgroup if form.is_image and block[0] % 2 == block[1] % 2 == 0 else None,
+        patch=workgroup if signature.is_image and block[0] % 2 == block[1] % 2 == 0 else None,
     )
     max_stretch = 1 if request.block or samples else shape.max_stretch
     collects = (
@@ -73,7 +73,7 @@ def choose_launch(
         and threads * math.prod(tiling.tile) >= _COLLECTOR_PACE
         and spare_bytes >= _COLLECTOR_BYTES
     )
-    code: Code = form.code | fold.code | trip_code(tiling.trips * max_stretch)
+    code: ShaderParts = signature.code | fold.code | iteration_code(tiling.iterations * max_stretch)
     code |= flags(
         SUBGROUPS=_shuffles(device, threads, fold),
         UNMASKED_TILES=shape.unmasked == "tiles",

@@ -1,6 +1,6 @@
 """Reductions with a result for each line. See `kernels/reduce/share.wesl` for the terms.
 
-Each window of a run of results leaves a row of states for each of its tiles, and those rows are
+Each chunk of a run of results leaves a row of states for each of its tiles, and those rows are
 merged. Merging is itself such a reduction, of the rows' columns.
 """
 
@@ -17,12 +17,12 @@ from gpureduce._axes import Axes
 from gpureduce._boxes import Box, box_shape, ceil_div, row_major_steps
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import ImageLines, Indexing, Lines, Walk
-from gpureduce.algorithms._tiling import Tiling, trip_code
+from gpureduce.algorithms._tiling import Tiling, iteration_code
+from gpureduce.algorithms.reduce._assignment import Assignment, LineShape, assign_threads
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
-from gpureduce.algorithms.reduce._sharing import Habits, Sharing, share_out
-from gpureduce.gpu._code import Code, constants, flags, mounted
+from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
 from gpureduce.gpu._device import binding_limit, cached_on_device
-from gpureduce.inputs._input import Form, Input
+from gpureduce.inputs._input import Input, Signature
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
 from gpureduce.policy import _table
@@ -35,9 +35,9 @@ _MAX_WORKING_BYTES = 64 << 20
 
 
 @cached_on_device
-def _habits(
+def _line_shape(
     device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, job: str
-) -> Habits:
+) -> LineShape:
     shape = fold.suited(policy.shape(job, fold.state_words))
     threads = math.prod(fitting_workgroup(device, shape.workgroup, fold, request)[0])
     # A quad of several channels has that many loads in flight already. Unmasked, a batch also saves
@@ -46,38 +46,46 @@ def _habits(
     batch = shape.batch if fold.channels == 1 or unmasks else 1
     block = math.prod(request.block or shape.block)
     if request.block or policy.is_cpu:
-        return Habits(threads, batch, block, block, 0, shape.fewest_tiles)
+        return LineShape(threads, batch, block, block, 0, shape.fewest_tiles)
     longest = block * shape.max_stretch
-    return Habits(threads, batch, block, longest, longest, shape.fewest_tiles, unmasks=unmasks)
+    return LineShape(threads, batch, block, longest, longest, shape.fewest_tiles, unmasks=unmasks)
 
 
-def _kernel(code: Code, fold: Fold, habits: Habits, batch: int) -> Kernel:
-    one_thread = Tiling(1, (habits.max_block, 1), batch, ceil_div(habits.max_block, 4 * batch))
-    code |= fold.code | constants(WORKGROUP=habits.threads)
-    return Kernel("reduce/lines.wesl", code | one_thread.code | trip_code(one_thread.trips))
+def _kernel(code: ShaderParts, fold: Fold, line_shape: LineShape, batch: int) -> Kernel:
+    one_thread = Tiling(
+        1, (line_shape.max_block, 1), batch, ceil_div(line_shape.max_block, 4 * batch)
+    )
+    code |= fold.code | constants(WORKGROUP=line_shape.threads)
+    return Kernel(
+        "reduce/lines.wesl", code | one_thread.code | iteration_code(one_thread.iterations)
+    )
 
 
 @attrs.frozen(eq=False)
 class Merge:
     fold: Fold
     request: Request
-    habits: Habits
+    line_shape: LineShape
     kernel: Kernel
 
     def record(self, states: Any, rows: int, count: int, recording: Recording, into: Slots) -> None:
         """Folds each column of `rows` × `count` states."""
         # Narrow strips: there is little to read, so latency is what counts.
-        habits = attrs.evolve(self.habits, strip=min(max(count // 64, 1), self.habits.strip))
+        line_shape = attrs.evolve(
+            self.line_shape, strip=min(max(count // 64, 1), self.line_shape.strip)
+        )
         while True:
-            sharing = share_out(count, rows, count, habits, self.fold.in_order, batch=habits.batch)
-            target, slots = into, sharing.tiles * count
-            if sharing.tiles > 1:
+            assignment = assign_threads(
+                count, rows, count, line_shape, self.fold.in_order, batch=line_shape.batch
+            )
+            target, slots = into, assignment.tiles * count
+            if assignment.tiles > 1:
                 target = self.fold.slots(states=self.fold.states(recording, slots))
             resources = {"earlier_states": states, **target.bound(recording.device, slots)}
-            sharing.record(recording, self.kernel, resources, self.request.max_workgroups)
+            assignment.record(recording, self.kernel, resources, self.request.max_workgroups)
             if target is into:
                 return
-            states, rows = target.states.buffer, sharing.tiles
+            states, rows = target.states.buffer, assignment.tiles
 
 
 @cached_on_device
@@ -88,31 +96,36 @@ def merge_of(
     request: Request,
     job: str = "lines",
 ) -> Merge:
-    habits = _habits(device, policy, fold, attrs.evolve(request, block=None), job)
-    batch = habits.batch if fold.state_words <= _SMALL_STATE_WORDS else 1
-    habits = attrs.evolve(habits, batch=batch, block=min(habits.block, 16))
+    line_shape = _line_shape(device, policy, fold, attrs.evolve(request, block=None), job)
+    batch = line_shape.batch if fold.state_words <= _SMALL_STATE_WORDS else 1
+    line_shape = attrs.evolve(line_shape, batch=batch, block=min(line_shape.block, 16))
     if block := request.merge_block:
         # A thread takes at least a quad, so shorter blocks are spread over fewer threads.
-        threads = max(habits.threads * min(block, 4) // 4, 1)
-        habits = Habits(threads, 1, max(block, 4), max(block, 4), 0, habits.workgroups)
+        threads = max(line_shape.threads * min(block, 4) // 4, 1)
+        line_shape = LineShape(threads, 1, max(block, 4), max(block, 4), 0, line_shape.workgroups)
     code = flags("MERGING", TREE_LOOPS=policy.tree_loops)
     code |= mounted("walk", "walks/states.wesl")
-    return Merge(fold, request, habits, _kernel(code, fold, habits, habits.batch))
+    return Merge(fold, request, line_shape, _kernel(code, fold, line_shape, line_shape.batch))
 
 
 @cached_on_device
 def _line_kernel(
-    device: wgpu.GPUDevice, form: Form, walk: Code, fold: Fold, habits: Habits, batch: int
+    device: wgpu.GPUDevice,
+    signature: Signature,
+    walk: ShaderParts,
+    fold: Fold,
+    line_shape: LineShape,
+    batch: int,
 ) -> Kernel:
-    across = fold.channels != form.channels
-    manner = flags(ACROSS=across, UNMASKED_TILES=form.job == "buffer" and not across)
-    manner |= flags(UNMASKED_BATCHES=habits.unmasks and batch > 1)
-    return _kernel(form.code | walk | manner, fold, habits, batch)
+    across = fold.channels != signature.channels
+    manner = flags(ACROSS=across, UNMASKED_TILES=signature.job == "buffer" and not across)
+    manner |= flags(UNMASKED_BATCHES=line_shape.unmasks and batch > 1)
+    return _kernel(signature.code | walk | manner, fold, line_shape, batch)
 
 
 class _Read(NamedTuple):
     kernel: Kernel
-    sharing: Sharing
+    assignment: Assignment
     resources: Mapping[str, Any]
     # How many slots each of the kernel's lines fills.
     width: int
@@ -121,9 +134,11 @@ class _Read(NamedTuple):
 class LineFolder:
     def __init__(self, device: wgpu.GPUDevice, lines: Lines, op: BinOp, request: Request) -> None:
         self._device, self.lines, self._request = device, lines, request
-        form = lines.input.form
-        self.fold = fold_of(device, op, form.element, form.channels)
-        self._policy = _table.policy_for(device, form.code.conditions | self.fold.code.conditions)
+        signature = lines.input.signature
+        self.fold = fold_of(device, op, signature.element, signature.channels)
+        self._policy = _table.policy_for(
+            device, signature.code.conditions | self.fold.code.conditions
+        )
         self.merge = merge_of(device, self._policy, self.fold, request)
 
     def result_runs(self, slot_bytes: int, most: int | None = None) -> Iterator[tuple[int, Box]]:
@@ -133,7 +148,7 @@ class LineFolder:
         while length > 1:
             _, first_run = next(self.lines.result_runs(length))
             count = math.prod(box_shape(first_run))
-            rows = sum(read.sharing.tiles for read in self._reads(first_run, 0))
+            rows = sum(read.assignment.tiles for read in self._reads(first_run, 0))
             if rows == 1 or rows * count * self.fold.stored_bytes <= min(room, _MAX_WORKING_BYTES):
                 break
             length = count // 2
@@ -145,22 +160,22 @@ class LineFolder:
 
     def record_run(self, results: Box, recording: Recording, into: Slots) -> None:
         count, reads = math.prod(box_shape(results)), self._reads(results, into.first)
-        rows = sum(read.sharing.tiles for read in reads)
+        rows = sum(read.assignment.tiles for read in reads)
         target = into
         if rows > 1:
             target = self.fold.slots(states=self.fold.states(recording, rows * count))
-        for kernel, sharing, resources, width in reads:
-            resources = {**resources, **target.bound(self._device, sharing.tiles * count, width)}
-            sharing.record(recording, kernel, resources, self._request.max_workgroups)
-            target = target.after(sharing.tiles * count)
+        for kernel, assignment, resources, width in reads:
+            resources = {**resources, **target.bound(self._device, assignment.tiles * count, width)}
+            assignment.record(recording, kernel, resources, self._request.max_workgroups)
+            target = target.after(assignment.tiles * count)
         if rows > 1:
             self.merge.record(target.states.buffer, rows, count, recording, into)
 
     def _reads(self, results: Box, first_slot: int) -> list[_Read]:
         lines, fold = self.lines, self.fold
         return [
-            self._read(lines.walk(window, fold.in_order, fold.only_arithmetic), first_slot)
-            for window in lines.windows(results)
+            self._read(lines.walk(chunk, fold.in_order, fold.only_arithmetic), first_slot)
+            for chunk in lines.chunks(results)
         ]
 
     def _read(self, walk: Walk, first_slot: int) -> _Read:
@@ -169,26 +184,28 @@ class LineFolder:
             walk.comes_across
             and first_slot % 4 == 0
             and fold.state_words <= _SMALL_STATE_WORDS
-            and not self.lines.input.form.gives_tuple
+            and not self.lines.input.signature.gives_tuple
             and fold.channels == 1
             and self._request.workgroup is None
         ):
             # One load brings four neighbouring lines, which are folded as if they were channels.
             width, fold = 4, fold_of(device, fold.op, fold.element, 4)
-        job = "boxes" if self.lines.input.form.is_image else "lines"
-        habits = _habits(device, self._policy, fold, self._request, job)
+        job = "boxes" if self.lines.input.signature.is_image else "lines"
+        line_shape = _line_shape(device, self._policy, fold, self._request, job)
         lines, side_by_side = walk.lines // width, walk.side_by_side // width
-        sharing = share_out(
+        assignment = assign_threads(
             lines,
             walk.length,
             side_by_side,
-            habits,
+            line_shape,
             fold.in_order,
             walk.in_quads,
             row_quads=walk.row_quads,
         )
-        kernel = _line_kernel(device, self.lines.input.form, walk.code, fold, habits, sharing.batch)
-        return _Read(kernel, sharing, walk.resources, width)
+        kernel = _line_kernel(
+            device, self.lines.input.signature, walk.code, fold, line_shape, assignment.batch
+        )
+        return _Read(kernel, assignment, walk.resources, width)
 
 
 def reduce_row_by_row(recording: Recording, input: Input, op: BinOp) -> Result:

@@ -15,10 +15,10 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms.reduce._lines import LineFolder
-from gpureduce.gpu._code import Code, constants, flags
+from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.groups._kinds import InBoxes
-from gpureduce.inputs._input import Form, Input, Window
+from gpureduce.inputs._input import Chunk, Input, Signature
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._texture import Canvas
 from gpureduce.policy._table import Policy
@@ -71,19 +71,24 @@ def _tile_of(device: wgpu.GPUDevice, fold: Fold) -> int | None:
 
 @cached_on_device
 def _kernel(
-    device: wgpu.GPUDevice, policy: Policy, form: Form | None, fold: Fold, tile: int, texels: Code
+    device: wgpu.GPUDevice,
+    policy: Policy,
+    signature: Signature | None,
+    fold: Fold,
+    tile: int,
+    texels: ShaderParts,
 ) -> Kernel:
-    """With no `form`, it reads the states of the level below."""
+    """With no `signature`, it reads the states of the level below."""
     shape = fold.suited(policy.shape("pyramid", fold.state_words))
     width, height = (min(side, 16 * tile) for side in shape.workgroup)
     code = fold.code | texels | constants(TILE=tile, WIDTH=width, HEIGHT=height)
-    if form is None:
+    if signature is None:
         reader = "read", "gpureduce::reduce::totals::read_word"
         code |= fold.words("base_words", readers=(reader,)) | flags("MERGING")
     else:
         is_unrolled = shape.batch == 4 and 2 * width <= 8 * tile
-        code |= form.code
-        code |= flags(SQUARE_QUADS=form.gathers[fold.only_arithmetic], FOUR_CELLS=is_unrolled)
+        code |= signature.code
+        code |= flags(SQUARE_QUADS=signature.gathers[fold.only_arithmetic], FOUR_CELLS=is_unrolled)
     return Kernel("reduce/pyramid.wesl", code)
 
 
@@ -98,14 +103,14 @@ def pyramid(
     if input.samples > 1:
         raise ArgumentError("a pyramid needs one texture that is not multisampled")
     device = recording.device
-    fold = fold_of(device, op, input.form.element, input.form.channels)
+    fold = fold_of(device, op, input.signature.element, input.signature.channels)
     shapes = level_shapes(input.shape, levels)
     shape = _first_slots(shapes)[-1], *input.channel_shape
     result = fold.output(recording, shape, "use an operator with a smaller result")
     canvas = canvas_for(_level(result, shapes, 0), len(shapes))
-    fits_one_window = input.most >= math.prod(input.shape)
+    fits_one_chunk = input.most >= math.prod(input.shape)
     can_build_up = (
-        op.commutative and len(input.shape) == 2 and fits_one_window and _tile_of(device, fold)
+        op.commutative and len(input.shape) == 2 and fits_one_chunk and _tile_of(device, fold)
     )
     method = _from_each_other if can_build_up else _from_the_source
     method(recording, input, fold, shapes, result, canvas)
@@ -123,12 +128,12 @@ def _from_each_other(
 ) -> None:
     """Each dispatch makes four levels, from the states that the one before it left."""
     firsts = _first_slots(shapes)
-    texels = canvas.code(_LEVELS_AT_ONCE, from_registers=True) if canvas else Code()
+    texels = canvas.code(_LEVELS_AT_ONCE, from_registers=True) if canvas else ShaderParts()
     device, policy = recording.device, recording.policy
     tile = _tile_of(device, fold) or 1
-    kernel = _kernel(device, policy, input.form, fold, tile, texels)
+    kernel = _kernel(device, policy, input.signature, fold, tile, texels)
     base: Any = None
-    resources = input.place(Window(whole_box(input.extents))).named("source")
+    resources = input.place(Chunk(whole_box(input.extents))).named("source")
     for level in range(0, len(shapes), _LEVELS_AT_ONCE):
         if level:
             # Later levels are small, so they are quickest with a thread for each cell.

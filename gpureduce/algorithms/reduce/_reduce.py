@@ -11,7 +11,7 @@ from gpureduce.algorithms.reduce._segments import reduce_segments
 from gpureduce.algorithms.reduce._tiles import reduce_whole
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments
 from gpureduce.inputs._input import Input
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.runtime._recording import Recording, Result
 
@@ -19,12 +19,12 @@ _FEWEST_ROWS = 32
 
 
 def _has_many_rows(input: Input) -> bool:
-    is_one_image = input.form.is_image and input.samples == 1 and len(list(input.parts())) == 1
+    is_one_image = input.signature.is_image and input.samples == 1 and len(list(input.parts())) == 1
     return is_one_image and min(input.shape) > 0 and min(input.shape[-2:]) >= _FEWEST_ROWS
 
 
 def reduce(
-    recording: Recording, input: Selection, op: BinOp, groups: Groups, request: Request
+    recording: Recording, input: SelectedInput, op: BinOp, groups: Groups, request: Request
 ) -> Result:
     """A result for each group, followed by the channels."""
     shape = (*groups.shape, *input.channel_shape)
@@ -32,7 +32,7 @@ def reduce(
         if not op.commutative and request == Request() and _has_many_rows(input):
             return reduce_row_by_row(recording, input, op).shaped(shape)
         return reduce_whole(recording, input, op, request).shaped(shape)
-    fold = fold_of(recording.device, op, input.form.element, input.form.channels)
+    fold = fold_of(recording.device, op, input.signature.element, input.signature.channels)
     if isinstance(groups, Along | InBoxes):
         folder = LineFolder(recording.device, Lines.of(input, groups), op, request)
         result = fold.output(recording, shape)

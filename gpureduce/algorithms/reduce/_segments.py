@@ -16,13 +16,13 @@ from gpureduce.algorithms._fold import Fold, Request
 from gpureduce.algorithms._keys import FEWER_GROUPS
 from gpureduce.algorithms._offsets import offset_reader, write_offsets
 from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles
+from gpureduce.algorithms.reduce._assignment import Assignment, lanes_job
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
-from gpureduce.algorithms.reduce._sharing import Sharing, lanes_job
-from gpureduce.gpu._code import Code, constants, flags
+from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.groups._kinds import InSegments
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._companions import Companion, companion
 from gpureduce.inputs._input import Input
+from gpureduce.inputs._side_inputs import SideInput, side_input
 from gpureduce.outputs._slots import Column, Slots
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._proxies import Constant
@@ -32,7 +32,7 @@ from gpureduce.runtime._view import View
 # The elements of a block at each level, and the runs.
 _BLOCKS, _RUN_BLOCKS = (256, 1 << 15), (32, 1 << 10, 1 << 15)
 # Bounds the large blocks that one thread may have to fold.
-_MOST_WINDOW_ELEMENTS = 1 << 27
+_MOST_CHUNK_ELEMENTS = 1 << 27
 # A lane of an average segment makes about this many loads, and one of a block twice as many.
 _LANE_LOADS = 2
 # If no lane would make more than this many, the totals of blocks are not worth their dispatch.
@@ -58,59 +58,59 @@ def reduce_segments(
         )
     if on_host is None and isinstance(offsets, Length):
         offsets = plain_offsets(device, write_offsets(recording, groups, input.shape[0]))
-    most = max(min(input.most // input.planes, _MOST_WINDOW_ELEMENTS), 1)
-    windows = list(run_tiles(input, QUADS, most, from_quad=True))
-    into = with_carry(recording, fold, into, count * input.planes, len(windows))
-    for window in windows:
-        if isinstance(offsets, Companion):
-            # The host cannot see these offsets, so every window goes through all segments.
-            continued = count if window.first > 0 else 0
+    most = max(min(input.most // input.planes, _MOST_CHUNK_ELEMENTS), 1)
+    chunks = list(run_tiles(input, QUADS, most, from_quad=True))
+    into = with_carry(recording, fold, into, count * input.planes, len(chunks))
+    for chunk in chunks:
+        if isinstance(offsets, SideInput):
+            # The host cannot see these offsets, so every chunk goes through all segments.
+            continued = count if chunk.first > 0 else 0
             segments = Segments(
-                offsets, 0, count, continued, window.length, window.first, row_length or 1
+                offsets, 0, count, continued, chunk.length, chunk.first, row_length or 1
             )
         else:
             assert on_host is not None
-            segments = _segments_within(device, on_host * row_length, window, window is windows[-1])
+            segments = _segments_within(device, on_host * row_length, chunk, chunk is chunks[-1])
         if segments.count > 0:
-            reader = input.form.code | QUADS.walk(window.is_nested)
-            folder = SegmentFolder(recording, fold, reader, window.resources, input.planes, request)
-            folder.record(segments, Length(window.length), into)
+            reader = input.signature.code | QUADS.walk(chunk.is_nested)
+            folder = SegmentFolder(recording, fold, reader, chunk.resources, input.planes, request)
+            folder.record(segments, Length(chunk.length), into)
 
 
-def with_carry(recording: Recording, fold: Fold, into: Slots, slots: int, windows: int) -> Slots:
-    """A group may span windows, so each leaves its states for the next to go on from."""
-    if windows == 1 or into.states.buffer:
+def with_carry(recording: Recording, fold: Fold, into: Slots, slots: int, chunks: int) -> Slots:
+    """A group may span chunks, so each leaves its states for the next to go on from."""
+    if chunks == 1 or into.states.buffer:
         return into
     return into._replace(
         states=Column(fold.states(recording, slots, FEWER_GROUPS), fold.stored_bytes)
     )
 
 
-def plain_offsets(device: wgpu.GPUDevice, view: View) -> Companion:
-    return companion("segments", ArrayInput.of(view, device))
+def plain_offsets(device: wgpu.GPUDevice, view: View) -> SideInput:
+    return side_input("segments", ArrayInput.of(view, device))
 
 
 @attrs.frozen(eq=False)
 class Segments:
-    """The consecutive segments that a window may add to."""
+    """The consecutive segments that a chunk may add to."""
 
-    offsets: Companion
+    offsets: SideInput
     first: int
     count: int
-    # How many of them have a state from an earlier window.
+    # How many of them have a state from an earlier chunk.
     continued: int
-    # None has more elements than this in the window.
+    # None has more elements than this in the chunk.
     longest: int
-    # An offset counts rows of `row_length` elements, and the window begins at the element `start`.
+    # An offset counts rows of `row_length` elements, and the chunk begins at the element `start`.
     start: int = 0
     row_length: int = 1
 
 
 def _segments_within(
-    device: wgpu.GPUDevice, offsets: np.ndarray[Any, Any], window: Tiles, is_last: bool
+    device: wgpu.GPUDevice, offsets: np.ndarray[Any, Any], chunk: Tiles, is_last: bool
 ) -> Segments:
-    """Uploads the offsets that concern a window, counted in elements from its start."""
-    start, end = window.first, window.first + window.length
+    """Uploads the offsets that concern a chunk, counted in elements from its start."""
+    start, end = chunk.first, chunk.first + chunk.length
     begun = int(np.searchsorted(offsets[:-1], start))
     continued = int(begun > 0 and offsets[begun] > start)
     first = begun - continued
@@ -124,11 +124,11 @@ def _segments_within(
 
 @attrs.frozen(eq=False)
 class SegmentFolder:
-    """Folds the segments of one window. `reader` and `resources` are those of its input and walk."""
+    """Folds the segments of one chunk. `reader` and `resources` are those of its input and walk."""
 
     recording: Recording
     fold: Fold
-    reader: Code
+    reader: ShaderParts
     resources: dict[str, Any]
     lines: int
     request: Request = attrs.Factory(Request)
@@ -175,18 +175,18 @@ class SegmentFolder:
                 **resources,
                 "segments_job": {**job, "levels": level, "makes_totals": makes_totals},
             }
-            seats, each = lanes_job(slots, threads, own_lanes), threads // own_lanes
+            lanes_given, each = lanes_job(slots, threads, own_lanes), threads // own_lanes
             if makes_totals and length.count:
                 grid = recording.grid(length.times(lines), loads[level + 1] * each)
                 recording.dispatch(
-                    kernel, {**given, "lines_job": {**seats, "first_workgroup": (0, 0)}}, grid
+                    kernel, {**given, "lines_job": {**lanes_given, "first_workgroup": (0, 0)}}, grid
                 )
             else:
-                sharing = Sharing(slots, 1, 1, (ceil_div(slots, each), 1, 1), seats)
-                sharing.record(recording, kernel, given, self.request.max_workgroups)
+                assignment = Assignment(slots, 1, 1, (ceil_div(slots, each), 1, 1), lanes_given)
+                assignment.record(recording, kernel, given, self.request.max_workgroups)
 
     def _kernel(
-        self, offsets: Companion, threads: int, into: Slots
+        self, offsets: SideInput, threads: int, into: Slots
     ) -> tuple[Kernel, dict[str, Any]]:
         code, resources = offset_reader(offsets)
         code |= self.reader | self.fold.code | constants(WORKGROUP=threads)

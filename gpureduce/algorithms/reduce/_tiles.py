@@ -30,18 +30,18 @@ from gpureduce.runtime._recording import Recording, Result, split_grid
 
 def reduce_whole(recording: Recording, input: Input, op: BinOp, request: Request) -> Result:
     """One result for each channel."""
-    device, form = recording.device, input.form
-    fold = fold_of(device, op, form.element, form.channels)
-    policy = recording.policy_for(form.code, fold.code)
-    launch = choose_launch(device, policy, form, fold, request)
+    device, signature = recording.device, input.signature
+    fold = fold_of(device, op, signature.element, signature.channels)
+    policy = recording.policy_for(signature.code, fold.code)
+    launch = choose_launch(device, policy, signature, fold, request)
     tiling = launch.tiling.stretched(count_of(input), launch.fewest_tiles, launch.max_stretch)
-    windows = tiles_of(input, in_source_order(tiling, input))
-    slots, result = count_tiles(windows), fold.output(recording, input.channel_shape)
-    fold_tiles = functools.partial(_fold_tiles, recording, launch, tiling, windows, request)
+    chunks = tiles_of(input, in_source_order(tiling, input))
+    slots, result = count_tiles(chunks), fold.output(recording, input.channel_shape)
+    fold_tiles = functools.partial(_fold_tiles, recording, launch, tiling, chunks, request)
     results = fold.slots(result).bound(device, 1)
     if launch.collects:
         # Each slot has a spare, for the collector's own copy of a tile that is late.
-        fold_tiles({**results, "fold_mailbox": fold.mailbox(device, 2 * slots)})
+        fold_tiles({**results, "posted_states": fold.tile_states(device, 2 * slots)})
         return result
     merge = merge_of(device, policy, fold, request)
     if slots == 1:
@@ -55,23 +55,25 @@ def reduce_whole(recording: Recording, input: Input, op: BinOp, request: Request
 
 
 def launch_for_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request) -> Launch:
-    fold = fold_of(device, op, input.form.element, input.form.channels)
-    return choose_launch(device, _table.policy_of(device), input.form, fold, request, input.samples)
+    fold = fold_of(device, op, input.signature.element, input.signature.channels)
+    return choose_launch(
+        device, _table.policy_of(device), input.signature, fold, request, input.samples
+    )
 
 
 def reduce_tiles(recording: Recording, input: Input, op: BinOp, request: Request) -> Result:
     """A result for each workgroup's tile of an image."""
     launch = launch_for_tiles(recording.device, input, op, request)
-    fold = fold_of(recording.device, op, input.form.element, input.form.channels)
+    fold = fold_of(recording.device, op, input.signature.element, input.signature.channels)
     *layers, height, width = input.shape
     tile = launch.tiling.tile
     grid = (*(n for n in layers if n != 1), ceil_div(height, tile[1]), ceil_div(width, tile[0]))
     result = fold.output(recording, (*grid, *input.channel_shape), FEWER_TILES)
-    windows = tiles_of(input, launch.tiling) if math.prod(grid) else []
-    if len(windows) > 1:
+    chunks = tiles_of(input, launch.tiling) if math.prod(grid) else []
+    if len(chunks) > 1:
         raise ArgumentError("a member of this source is too large for one binding; set tile_size")
     results = fold.slots(result).bound(recording.device, math.prod(grid))
-    _fold_tiles(recording, launch, launch.tiling, windows, request, results)
+    _fold_tiles(recording, launch, launch.tiling, chunks, request, results)
     recording.spares.append(launch.kernels.plain)
     return result
 
@@ -80,25 +82,25 @@ def _fold_tiles(
     recording: Recording,
     launch: Launch,
     tiling: Tiling,
-    windows: list[Tiles],
+    chunks: list[Tiles],
     request: Request,
     outputs: Mapping[str, Any],
 ) -> None:
-    """Each tile's state goes to its slot in the mailbox or the partials, or else is a result."""
-    slots, first_slot = count_tiles(windows), 0
-    for window in windows:
+    """Each tile posts its state, or leaves it for a later dispatch, or writes a result."""
+    slots, first_slot = count_tiles(chunks), 0
+    for chunk in chunks:
         job = {
-            "trips": tiling.trips,
+            "iterations": tiling.iterations,
             "slots": slots,
-            "tiles": window.grid,
+            "tiles": chunk.grid,
             "first_slot": first_slot,
         }
-        parts = list(split_grid(recording.device, window.grid, request.max_workgroups))
+        parts = list(split_grid(recording.device, chunk.grid, request.max_workgroups))
         for first, grid in parts:
             # Only the last dispatch has a collector.
-            is_last = window is windows[-1] and first == parts[-1][0]
+            is_last = chunk is chunks[-1] and first == parts[-1][0]
             finishes = is_last if launch.collects else outputs["fold_results"] is not None
             placed = {"fold_job": {**job, "first_tile": first, "finishes": finishes}}
-            kernel = launch.kernels.for_window(window)
-            recording.dispatch(kernel, {**window.resources, **outputs, **placed}, grid)
-        first_slot += math.prod(window.grid)
+            kernel = launch.kernels.for_chunk(chunk)
+            recording.dispatch(kernel, {**chunk.resources, **outputs, **placed}, grid)
+        first_slot += math.prod(chunk.grid)

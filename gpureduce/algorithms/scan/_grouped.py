@@ -21,8 +21,8 @@ from gpureduce.algorithms.sort._radix import check_sortable, key_coding, radix_s
 from gpureduce.groups._kinds import Groups, InSegments, Keys
 from gpureduce.groups._lowering import index_along
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._companions import Companion
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._selection import SelectedInput
+from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn
 from gpureduce.ops._elements import WGSL_NAMES, DType, widened
@@ -43,27 +43,29 @@ class ScanOptions(NamedTuple):
 
 
 def prefix_scan(
-    recording: Recording, input: Selection, op: BinOp, groups: Groups, options: ScanOptions
+    recording: Recording, input: SelectedInput, op: BinOp, groups: Groups, options: ScanOptions
 ) -> Result:
     """With no axis and no grouping, it scans the flattened input, as NumPy does."""
-    device, form, axis = recording.device, input.form, options.axis
+    device, signature, axis = recording.device, input.signature, options.axis
     is_grouped = isinstance(groups, Keys | InSegments)
     shape = (
         (count_of(input),) if (axis is None and not is_grouped) or input.is_ragged else input.shape
     )
     shape, filled = (*shape, *input.channel_shape), input.filled
-    fold = fold_of(device, op, form.element, form.channels)
+    fold = fold_of(device, op, signature.element, signature.channels)
     accumulator = None if isinstance(op._definition, BuiltIn) else fold.instance.accumulator
-    initial = encode_initial(options.initial, accumulator, widened(form.element), input.numbers)
+    initial = encode_initial(
+        options.initial, accumulator, widened(signature.element), input.numbers
+    )
     fields: dict[str, Any] = {"exclusive": options.exclusive, "request": options.request}
     if is_grouped:
-        fold = fold_of(device, segmented(op), form.element, form.channels)
+        fold = fold_of(device, segmented(op), signature.element, signature.channels)
         initial = initial.with_keys(input.numbers)
         scan = _in_groups(recording, with_keys(recording, input, groups), fold, groups, fields)
     else:
         scan = _along_axes(recording, input, fold, axis, fields)
     scan = attrs.evolve(scan, initial=initial, ends_early=filled is not None and scan.order is None)
-    is_own_type = fold.instance.result == Scalar(WGSL_NAMES[widened(form.element)])
+    is_own_type = fold.instance.result == Scalar(WGSL_NAMES[widened(signature.element)])
     narrow = options.narrow if is_own_type else None
     result = record_scan(
         recording, scan, Output(fold, input.planes, fold.instance.result, False, narrow)
@@ -79,7 +81,7 @@ def prefix_scan(
 
 def _along_axes(
     recording: Recording,
-    input: Selection,
+    input: SelectedInput,
     fold: Fold,
     axis: int | tuple[int, ...] | None,
     fields: dict[str, Any],
@@ -87,7 +89,7 @@ def _along_axes(
     """The last scan. Those before it are recorded, and leave states, so any operator will do."""
     if axis == ():
         raise ArgumentError("a scan needs an axis to run along, or axis=None for all in one")
-    input = materialised(recording, input, 0) if input.form.is_image else input
+    input = materialised(recording, input, 0) if input.signature.is_image else input
     # The innermost axis comes first, so that elements are combined in source order.
     first, *later = (
         sorted((k % len(input.shape) for k in axis), reverse=True)
@@ -104,13 +106,15 @@ def _along_axes(
 
 
 def _in_groups(
-    recording: Recording, input: Selection, fold: Fold, groups: Groups, fields: dict[str, Any]
+    recording: Recording, input: SelectedInput, fold: Fold, groups: Groups, fields: dict[str, Any]
 ) -> Scan:
     """Segments are scanned where they lie. Other groups are scanned in the order of their keys."""
     count, order = count_of(input), None
     if isinstance(groups, Keys):
         check_sortable(recording.device, count, 4)
-    if input.form.is_image or (isinstance(groups, Keys) and input.most < math.prod(input.extents)):
+    if input.signature.is_image or (
+        isinstance(groups, Keys) and input.most < math.prod(input.extents)
+    ):
         input = materialised(recording, input, groups.count)
     if isinstance(groups, Keys):
         keys = write_column(recording, input, "labels", groups.count)
@@ -122,8 +126,8 @@ def _in_groups(
 def running_sums(recording: Recording, weights: View, keys: View, groups: int) -> View:
     """The running sum of float64 weights within each run of equal keys."""
     device = recording.device
-    labelled = Selection.of(device, weights).beside(
-        Companion("label", (ArrayInput.of(keys, device),), "{0}")
+    labelled = SelectedInput.of(device, weights).beside(
+        SideInput("label", (ArrayInput.of(keys, device),), "{0}")
     )
     fold = fold_of(device, segmented(ops.sum), weights.dtype, 1)
     scan = Scan(labelled, fold, Axes.of(weights.shape, None), groups=groups)

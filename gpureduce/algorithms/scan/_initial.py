@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._words import SOFT_NUMBERS, packed_words, scalars_of, soft_scalar
 from gpureduce.inputs._foreign import unmasked
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft
@@ -44,8 +44,8 @@ def check_initial(value: Any, name: str) -> Any:
     return value
 
 
-def initial_code(device: wgpu.GPUDevice, accumulator: Type, value: DType) -> Code:
-    def reader(name: str, type: Type, path: str) -> Code:
+def initial_code(device: wgpu.GPUDevice, accumulator: Type, value: DType) -> ShaderParts:
+    def reader(name: str, type: Type, path: str) -> ShaderParts:
         readers = (("read", f"gpureduce::scan::initial::{name}_word"),)
         return packed_words(f"{name}_words", type, path, readers=readers)
 
@@ -59,16 +59,20 @@ def encode_initial(given: Any, accumulator: Type | None, value: DType, component
     if given is None:
         return Initial()
     flat = list(flattened(given))
-    forms = [(_ELEMENT, [value])]
+    signatures = [(_ELEMENT, [value])]
     if accumulator is not None:
         # A half float travels as a float32.
         names = [scalar.name.replace("f16", "f32") for _, scalar, _ in scalars_of(accumulator)]
-        forms.insert(0, (_ACCUMULATOR, [DTYPES[SOFT_NUMBERS.get(name, name)] for name in names]))
-    for kind, dtypes in forms:
+        signatures.insert(
+            0, (_ACCUMULATOR, [DTYPES[SOFT_NUMBERS.get(name, name)] for name in names])
+        )
+    for kind, dtypes in signatures:
         if len(flat) in (len(dtypes), len(dtypes) * components):
             words = b"".join(map(_words_of, flat, dtypes * components))
             return Initial(kind, words * (len(dtypes) * components // len(flat)))
-    choices = ["one number"] + [f"the {len(d)} of an accumulator" for _, d in forms if len(d) > 1]
+    choices = ["one number"] + [
+        f"the {len(d)} of an accumulator" for _, d in signatures if len(d) > 1
+    ]
     each = f", or that for each of the {components} components" if components > 1 else ""
     raise ArgumentError(f"initial has {len(flat)} numbers; give {' or '.join(choices)}{each}")
 

@@ -9,7 +9,7 @@ from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request
 from gpureduce.algorithms._tiling import Tiling
-from gpureduce.gpu._code import Code, constants, flags, mounted
+from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
 from gpureduce.gpu._device import cached_on_device, most_threads
 from gpureduce.policy._table import Policy
 
@@ -25,7 +25,7 @@ _FEWEST_THREADS = 32
 @attrs.frozen(eq=False)
 class ScanLaunch:
     tiling: Tiling
-    code: Code
+    code: ShaderParts
     single_pass: bool
 
 
@@ -67,7 +67,7 @@ def choose_scan_launch(
     cap_states = threads + _SUBTREES if is_capped else 0
     striped = (
         not policy.is_cpu
-        and tiling.trips == 1
+        and tiling.iterations == 1
         and 4 * tiling.batch * fold.state_words <= _MOST_HELD_WORDS
         and tree_states(threads) + quad_states + threads + 1 + cap_states <= room
     )

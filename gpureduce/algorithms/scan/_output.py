@@ -10,8 +10,8 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce.algorithms._fold import Fold
-from gpureduce.gpu._code import Code, constants, flags
-from gpureduce.gpu._device import binding_limit, window_alignment
+from gpureduce.gpu._code import ShaderParts, constants, flags
+from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of
 from gpureduce.ops._elements import DType
@@ -19,7 +19,7 @@ from gpureduce.runtime._results import Layout, layout_of
 from gpureduce.wesl import Scalar, Type
 
 # Keeps positions well within u32.
-_MOST_WINDOW_BYTES = 1 << 30
+_MOST_CHUNK_BYTES = 1 << 30
 _TYPE = "gpureduce::scan::output::Output"
 
 
@@ -56,7 +56,7 @@ class Output:
         names = [scalar.name for _, scalar, _ in scalars_of(self.type)]
         return self.per_element == 1 and self.layout.dtype.kind in "iuf" and names != ["bool"]
 
-    def code(self, is_wide: bool) -> Code:
+    def code(self, is_wide: bool) -> ShaderParts:
         narrow = self.narrow
         code = constants(OUTPUTS=self.per_element, PLANES=self.planes) | flags(
             TO_STATES=self.type is None,
@@ -75,8 +75,8 @@ class Output:
         return code | packed_words("pair_words", self.type, _TYPE) if is_wide else code
 
     def most(self, device: wgpu.GPUDevice) -> int:
-        """How many elements' outputs a window can write."""
-        room = min(binding_limit(device) - window_alignment(device), _MOST_WINDOW_BYTES)
+        """How many elements' outputs a chunk can write."""
+        room = min(binding_limit(device) - binding_alignment(device), _MOST_CHUNK_BYTES)
         return room // (self.layout.dtype.itemsize * self.per_element)
 
     def bound(
@@ -88,8 +88,8 @@ class Output:
         length: int,
         is_wide: bool,
     ) -> dict[str, Any]:
-        """The resources for a window that spans `count` elements, in lines of `length`."""
-        alignment, itemsize = window_alignment(device), self.layout.dtype.itemsize
+        """The resources for a chunk that spans `count` elements, in lines of `length`."""
+        alignment, itemsize = binding_alignment(device), self.layout.dtype.itemsize
         first, end = (n * self.per_element * itemsize for n in (start, start + count))
         # Two writable bindings may not overlap, so the wide one ends where the other can start.
         is_wide = is_wide and first % alignment == 0 and (count == length or length % 4 == 0)

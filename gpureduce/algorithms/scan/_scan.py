@@ -22,16 +22,16 @@ from gpureduce._boxes import (
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles, tiles_along, whole_window
+from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles, tiles_along, whole_chunk
 from gpureduce.algorithms.scan._initial import Initial, initial_code
 from gpureduce.algorithms.scan._launch import choose_scan_launch
 from gpureduce.algorithms.scan._output import Output
 from gpureduce.algorithms.scan._tiles import IDLE_JOB, TileScan, scan_job
-from gpureduce.gpu._code import Code, flags, renamed
+from gpureduce.gpu._code import ShaderParts, flags, renamed
 from gpureduce.gpu._device import binding_limit
 from gpureduce.inputs._computed import Position
-from gpureduce.inputs._input import Input, Window
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._input import Chunk, Input
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn
 from gpureduce.ops._elements import widened
@@ -41,14 +41,14 @@ from gpureduce.runtime._view import View
 
 WRAPPING_SUM = BinOp._of(BuiltIn("wrapping_sum"), True, "sum")
 SCAN_LESS = "scan a part of the source"
-_MOST_MAILBOX_BYTES = 32 << 20
+_MOST_TILE_STATES_BYTES = 32 << 20
 # The blocks of scan/strips.wesl.
 _STRIPS = Tiling(1, (16, 1), 4, 1)
 # Rows up to this long get a thread for each block, and longer ones workgroups.
 _LONGEST_STRIP_ROW = 256
 # A strip's thread holds a state for each element of its block.
 _MOST_STRIP_WORDS = 4
-_LINES = flags("LINES") | renamed(Position.of((), ()).form.code, "source", "outputs")
+_LINES = flags("LINES") | renamed(Position.of((), ()).signature.code, "source", "outputs")
 
 
 @attrs.frozen(eq=False)
@@ -77,9 +77,9 @@ class Scan:
         slots = attrs.evolve(Position.of(shape, ()), steps=steps, planes=planes)
         return cls(slots, fold, Axes.of(shape, axis), states=states, **fields)
 
-    def code(self, device: wgpu.GPUDevice) -> Code:
+    def code(self, device: wgpu.GPUDevice) -> ShaderParts:
         manner = self.states is not None, self.groups is not None, self.order is not None
-        return self.input.form.code | _code(device, self.fold, *manner)
+        return self.input.signature.code | _code(device, self.fold, *manner)
 
     @property
     def resources(self) -> dict[str, Any]:
@@ -99,7 +99,7 @@ class Scan:
 
 
 @functools.lru_cache(maxsize=256)
-def _state_code(fold: Fold) -> Code:
+def _state_code(fold: Fold) -> ShaderParts:
     """The packages that move states between the stages of a scan."""
     totals = "gpureduce::reduce::totals::"
     return fold.words(
@@ -115,7 +115,7 @@ def _state_code(fold: Fold) -> Code:
 
 def _code(
     device: wgpu.GPUDevice, fold: Fold, from_states: bool, is_segmented: bool, is_gathered: bool
-) -> Code:
+) -> ShaderParts:
     code = (
         fold.code
         | _state_code(fold)
@@ -129,7 +129,7 @@ def running_total(
 ) -> View:
     """The scan of an array of uint32, for other algorithms."""
     input, fold = (
-        Selection.of(recording.device, array),
+        SelectedInput.of(recording.device, array),
         fold_of(recording.device, op, array.dtype, 1),
     )
     scan = Scan(input, fold, Axes.of(array.shape, None), exclusive)
@@ -137,27 +137,27 @@ def running_total(
 
 
 def record_scan(recording: Recording, scan: Scan, output: Output) -> Result:
-    """The result has the input's shape, and then an axis for the outputs of an element, if several."""
+    """The result has the input's shape, and a last axis if an element has several outputs."""
     input, axes, device = scan.input, scan.axes, recording.device
     layout = output.layout.shaped((*input.shape, *[output.per_element] * (output.per_element > 1)))
     result = recording.output(layout, None if output.type else SCAN_LESS)
-    # A power of two keeps windows aligned.
+    # A power of two keeps chunks aligned.
     most = floor_power_of_two(min(input.most // input.planes, output.most(device)))
-    is_one_window = math.prod(input.shape) <= min(input.most // input.planes, output.most(device))
+    is_one_chunk = math.prod(input.shape) <= min(input.most // input.planes, output.most(device))
     if not math.prod(input.shape) and not all(axes.is_reduced):
         return result
     if all(axes.is_reduced):
-        if scan.order and not is_one_window:
+        if scan.order and not is_one_chunk:
             raise ArgumentError(f"a scan with by must fit one binding; {SCAN_LESS}")
         _scan_flat(
             recording, scan, output, result, max(math.prod(input.shape), 1) if scan.order else most
         )
-    elif not (is_one_window and _scan_strips(recording, scan, output, result)):
+    elif not (is_one_chunk and _scan_strips(recording, scan, output, result)):
         _scan_lines(recording, scan, output, result, most)
     return result
 
 
-def _kernels(code: Code) -> tuple[Kernel, Kernel]:
+def _kernels(code: ShaderParts) -> tuple[Kernel, Kernel]:
     return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
 
 
@@ -166,21 +166,21 @@ def _scan_flat(recording: Recording, scan: Scan, output: Output, result: Result,
     launch = choose_scan_launch(
         device, recording.policy_for(scan.code(device)), scan.fold, scan.request, None
     )
-    windows = []
+    chunks = []
     for tiles in run_tiles(scan.input, launch.tiling, most, from_quad=True):
         bound = output.bound(
             device, result.buffer, tiles.first, tiles.length, tiles.length, is_wide
         )
-        windows.append(tiles._replace(resources=tiles.resources | bound))
+        chunks.append(tiles._replace(resources=tiles.resources | bound))
     code = scan.code(device) | launch.code | output.code(is_wide)
-    ends_early = scan.ends_early and "COUNTED" in code.conditions and len(windows) == 1
-    code |= launch.tiling.walk(any(each.is_nested for each in windows)) | flags(
+    ends_early = scan.ends_early and "COUNTED" in code.conditions and len(chunks) == 1
+    code |= launch.tiling.walk(any(each.is_nested for each in chunks)) | flags(
         ENDS_EARLY=ends_early
     )
     tile_scan = TileScan(
         recording, scan.fold, launch, _kernels(code), ends_early, scan.request.max_workgroups
     )
-    tile_scan.record(windows, {**scan.resources, "scan_job": scan_job(launch) | scan.job})
+    tile_scan.record(chunks, {**scan.resources, "scan_job": scan_job(launch) | scan.job})
 
 
 def _line_tiles(
@@ -188,18 +188,18 @@ def _line_tiles(
     scan: Scan,
     output: Output,
     result: Result,
-    window: Window,
+    chunk: Chunk,
     tiling: Tiling,
 ) -> Tiles:
-    """The tiles of a window's lines, with the resources that say where their outputs go."""
+    """The tiles of a chunk's lines, with the resources that say where their outputs go."""
     input, steps = scan.input, (*row_major_steps(scan.input.shape), 0)
-    index = box_start(window.box[:-1], scan.axes.index_steps)
-    tiles = tiles_along(input, window, index, tiling, from_quad=True)
-    first, last = box_start(window.box, steps), box_end(window.box, steps)
-    # Where each element's outputs go, counted from those of the window's first element.
+    index = box_start(chunk.box[:-1], scan.axes.index_steps)
+    tiles = tiles_along(input, chunk, index, tiling, from_quad=True)
+    first, last = box_start(chunk.box, steps), box_end(chunk.box, steps)
+    # Where each element's outputs go, counted from those of the chunk's first element.
     output_steps = (*(step * output.per_element for step in steps[:-1]), 1)
     origin = Position.of(input.shape, (), -first * output.per_element)
-    places = attrs.evolve(origin, steps=output_steps).place(window).named("outputs")
+    places = attrs.evolve(origin, steps=output_steps).place(chunk).named("outputs")
     bound = output.bound(
         device, result.buffer, first, last + 1 - first, tiles.length, _has_wide_rows(scan, output)
     )
@@ -221,29 +221,30 @@ def _scan_lines(
     )
     code = scan.code(device) | launch.code | output.code(_has_wide_rows(scan, output)) | _LINES
     lines = Lines(input, axes.with_kept_axis(input.planes), most=most * input.planes)
-    # Each tile of each line takes two slots of the mailbox, and a window may end a tile early.
-    window_length = min(max(most // lines.most_results, 1), launch.tiling.tile[0])
-    line_bytes = 2 * (2 * axes.line_length // window_length + 1) * 12 * fold.state_words
-    most_lines = min(binding_limit(device), _MOST_MAILBOX_BYTES) // line_bytes
+    # Each tile of each line takes two slots of the tile states, and a chunk may end a tile early.
+    chunk_length = min(max(most // lines.most_results, 1), launch.tiling.tile[0])
+    line_bytes = 2 * (2 * axes.line_length // chunk_length + 1) * 12 * fold.state_words
+    most_lines = min(binding_limit(device), _MOST_TILE_STATES_BYTES) // line_bytes
     for _, results in lines.result_runs(most_lines):
-        windows = [
+        chunks = [
             _line_tiles(device, scan, output, result, each, launch.tiling)
-            for each in lines.windows(results)
+            for each in lines.chunks(results)
         ]
-        kernels = _kernels(code | launch.tiling.walk(any(each.is_nested for each in windows)))
+        kernels = _kernels(code | launch.tiling.walk(any(each.is_nested for each in chunks)))
         tile_scan = TileScan(recording, fold, launch, kernels, False, scan.request.max_workgroups)
-        tile_scan.record(windows, {**scan.resources, "scan_job": scan_job(launch) | scan.job})
+        tile_scan.record(chunks, {**scan.resources, "scan_job": scan_job(launch) | scan.job})
 
 
 def _scan_strips(recording: Recording, scan: Scan, output: Output, result: Result) -> bool:
     """Each block of a line gets a thread. False, with nothing recorded, if that does not suit.
 
-    For the columns of a 4K image, or for lines of 16, workgroups would take four to ten times as long.
+    For the columns of a 4K image, or for lines of 16, workgroups would take four to ten times as
+    long.
     """
     device, input, fold = recording.device, scan.input, scan.fold
     axes = scan.axes.with_kept_axis(input.planes)
-    window = Window(whole_window(input).box, axes)
-    side_by_side = input.place(window).side_by_side > 1
+    chunk = Chunk(whole_chunk(input).box, axes)
+    side_by_side = input.place(chunk).side_by_side > 1
     is_suited = side_by_side or axes.line_length <= _LONGEST_STRIP_ROW
     if (
         not is_suited
@@ -251,11 +252,12 @@ def _scan_strips(recording: Recording, scan: Scan, output: Output, result: Resul
         or scan.request != Request(names=scan.request.names)
     ):
         return False
-    tiles = _line_tiles(device, scan, output, result, window, _STRIPS)
+    tiles = _line_tiles(device, scan, output, result, chunk, _STRIPS)
     blocks, lines = ceil_div(axes.line_length, _STRIPS.tile[0]), axes.results
     code = scan.code(device) | _STRIPS.walk(tiles.is_nested) | _LINES
     code |= flags(
-        CAPPED=fold.instance.has_cap, UNMASKED_TILES=input.form.job == "buffer" and not scan.states
+        CAPPED=fold.instance.has_cap,
+        UNMASKED_TILES=input.signature.job == "buffer" and not scan.states,
     )
     resources = {
         **scan.resources,

@@ -18,7 +18,7 @@ _DIGIT_BITS = 5
 # How often a workgroup looks for another's state before it gives up: a millisecond or two.
 _PATIENCE = 4096
 _IDLE_FIELDS = (
-    *("trips", "first_slot", "row_slots", "slots", "tiles", "levels", "level", "exclusive"),
+    *("iterations", "first_slot", "row_slots", "slots", "tiles", "levels", "level", "exclusive"),
     *("initial_kind", "groups", "count", "wide_quads", "line_quads", "origin"),
 )
 IDLE_JOB: dict[str, Any] = dict.fromkeys(_IDLE_FIELDS, 0) | {"first_tile": (0, 0, 0), "patience": 0}
@@ -28,7 +28,7 @@ def scan_job(launch: ScanLaunch) -> dict[str, Any]:
     """The fields of kernels/scan/job.wesl, as far as the launch decides them."""
     tiling = launch.tiling
     return IDLE_JOB | {
-        "trips": tiling.trips,
+        "iterations": tiling.iterations,
         "tile_quads": tiling.tile[0] // 4,
         "patience": _PATIENCE,
     }
@@ -47,45 +47,45 @@ class TileScan:
 
     def record(
         self,
-        windows: list[Tiles],
+        chunks: list[Tiles],
         shared: Mapping[str, Any],
-        outputs_of: Callable[[Tiles], list[dict[str, Any]]] = lambda window: [{}],
+        outputs_of: Callable[[Tiles], list[dict[str, Any]]] = lambda chunk: [{}],
     ) -> None:
-        """Scans some lines, given the windows that follow each other along them.
+        """Scans some lines, given the chunks that follow each other along them.
 
-        A window is written once for each set of resources that `outputs_of` gives.
+        A chunk is written once for each set of resources that `outputs_of` gives.
         """
         recording, (write, post_totals) = self.recording, self.kernels
-        lines = windows[0].grid[1]
-        tiles = sum(window.grid[0] * window.grid[2] for window in windows)
+        lines = chunks[0].grid[1]
+        tiles = sum(chunk.grid[0] * chunk.grid[2] for chunk in chunks)
         levels = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1
         slots = 2 * tiles * lines
         job = {**shared["scan_job"], "slots": slots, "tiles": tiles, "levels": levels}
-        mailbox: Any = self.fold.mailbox(recording.device, slots, lines)
+        tile_states: Any = self.fold.tile_states(recording.device, slots, lines)
         if self.ends_early or not self.launch.single_pass:
-            mailbox = Scratch(mailbox.size)
+            tile_states = Scratch(tile_states.size)
         if self.ends_early and self.launch.single_pass:
             # Tiles that did nothing have not kept their tags in step.
-            recording.clear(mailbox)
+            recording.clear(tile_states)
 
         def sweep(kernel: Kernel, over: list[Tiles], level: int = 0) -> None:
             first_slot = 0
-            for window in over:
+            for chunk in over:
                 placed = {**job, "level": level, "first_slot": first_slot}
-                placed |= window.resources.get("scan_job", {})
-                given = {**shared, **window.resources, "fold_mailbox": mailbox}
-                for first, grid in split_grid(recording.device, window.grid, self.max_workgroups):
-                    for outputs in outputs_of(window) if kernel is write else [{}]:
+                placed |= chunk.resources.get("scan_job", {})
+                given = {**shared, **chunk.resources, "posted_states": tile_states}
+                for first, grid in split_grid(recording.device, chunk.grid, self.max_workgroups):
+                    for outputs in outputs_of(chunk) if kernel is write else [{}]:
                         own = {**outputs, "scan_job": {**placed, "first_tile": first}}
                         recording.dispatch(kernel, given | own, grid)
-                first_slot += window.grid[0]
+                first_slot += chunk.grid[0]
 
         if not self.launch.single_pass:
             recording.rereads = True
             recording.spares.append(post_totals)
         if not self.launch.single_pass and tiles > 1:
-            sweep(post_totals, windows)
+            sweep(post_totals, chunks)
             for level in range(1, levels):
                 if nodes := (tiles - 1) >> (_DIGIT_BITS * level):
-                    sweep(post_totals, [windows[0]._replace(grid=(nodes, lines, 1))], level)
-        sweep(write, windows)
+                    sweep(post_totals, [chunks[0]._replace(grid=(nodes, lines, 1))], level)
+        sweep(write, chunks)

@@ -12,20 +12,20 @@ from gpureduce.algorithms.sort._lines import longest_line, sort_lines
 from gpureduce.algorithms.sort._radix import check_sortable, group_offsets, key_coding, radix_sort
 from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
 from gpureduce.groups._kinds import Along, Groups
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import widened
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording
 
 
-def has_short_lines(input: Selection, groups: Groups, wanted: Wanted) -> bool:
+def has_short_lines(input: SelectedInput, groups: Groups, wanted: Wanted) -> bool:
     if not isinstance(groups, Along) or groups.is_whole or wanted.weights:
         return False
     return 0 < groups.axes.line_length <= longest_line(input.device, input, wanted)
 
 
 def sorted_groups(
-    recording: Recording, input: Selection, groups: Groups, wanted: Wanted
+    recording: Recording, input: SelectedInput, groups: Groups, wanted: Wanted
 ) -> Iterator[SortedGroups]:
     """All the groups, in one piece or several. Read each piece before you take the next."""
     if isinstance(groups, Along) and has_short_lines(input, groups, wanted):
@@ -35,11 +35,14 @@ def sorted_groups(
 
 
 def sort_by_key(
-    recording: Recording, input: Selection, groups: Groups, wanted: Wanted
+    recording: Recording, input: SelectedInput, groups: Groups, wanted: Wanted
 ) -> SortedGroups:
-    """Sorts all elements by value, and then by key. The second sort keeps the order of the first."""
+    """Sorts all elements by value, and then by key.
+
+    The second sort keeps the order of the first.
+    """
     length, count = Length(count_of(input) * input.numbers), groups.count * input.numbers
-    item_bytes = 8 if wanted.weights else widened(input.form.element).itemsize
+    item_bytes = 8 if wanted.weights else widened(input.signature.element).itemsize
     check_sortable(recording.device, max(length.most, count), item_bytes)
     keyed = with_keys(recording, input, groups, has_index=wanted.indices)
     values = write_column(recording, keyed, "values")
@@ -52,7 +55,7 @@ def sort_by_key(
             if is_flat
             else write_column(recording, keyed, "shares" if wanted.weights else "indices")
         ]
-    coding = coding_of(input.form)
+    coding = coding_of(input.signature)
     values, *others, keys = radix_sort(
         recording, values, coding, length, [*extra, keys], descending=wanted.descending
     )

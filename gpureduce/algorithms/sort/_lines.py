@@ -16,12 +16,12 @@ from gpureduce._boxes import box_shape, floor_power_of_two
 from gpureduce.algorithms._codes import Coding
 from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms._map import as_stored
-from gpureduce.algorithms.reduce._sharing import Habits, share_out
+from gpureduce.algorithms.reduce._assignment import LineShape, assign_threads
 from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
 from gpureduce.gpu._code import constants, flags
 from gpureduce.gpu._device import binding_limit
 from gpureduce.groups._kinds import Along
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import DTYPES, value_code, widened
 from gpureduce.runtime._recording import Kernel, Recording
 
@@ -31,27 +31,27 @@ _STAGED_BYTES = 32 << 20
 _WHAT = "the sorted lines", "sort fewer channels"
 
 
-def _needs_places(input: Selection, wanted: Wanted) -> bool:
+def _needs_places(input: SelectedInput, wanted: Wanted) -> bool:
     """Whether entries need more than a code: to give indices, or to tell absent integers apart."""
-    return wanted.indices or (input.is_filtered and widened(input.form.element).kind != "f")
+    return wanted.indices or (input.is_filtered and widened(input.signature.element).kind != "f")
 
 
-def longest_line(device: wgpu.GPUDevice, input: Selection, wanted: Wanted) -> int:
-    entry_bytes = widened(input.form.element).itemsize + 4 * _needs_places(input, wanted)
+def longest_line(device: wgpu.GPUDevice, input: SelectedInput, wanted: Wanted) -> int:
+    entry_bytes = widened(input.signature.element).itemsize + 4 * _needs_places(input, wanted)
     room = device.limits["max-compute-workgroup-storage-size"] - 16 * _keeps_bits(input, wanted)
     return min(floor_power_of_two(room // entry_bytes), _LONGEST)
 
 
-def _keeps_bits(input: Selection, wanted: Wanted) -> bool:
-    return wanted.keeps_bits and not wanted.indices and widened(input.form.element).kind == "f"
+def _keeps_bits(input: SelectedInput, wanted: Wanted) -> bool:
+    return wanted.keeps_bits and not wanted.indices and widened(input.signature.element).kind == "f"
 
 
 def sort_lines(
-    recording: Recording, input: Selection, groups: Along, wanted: Wanted
+    recording: Recording, input: SelectedInput, groups: Along, wanted: Wanted
 ) -> Iterator[SortedGroups]:
     """Takes some lines at a time, so the source may have any size."""
     device, length = recording.device, groups.axes.line_length
-    value, held = widened(input.form.element), longest_line(device, input, wanted)
+    value, held = widened(input.signature.element), longest_line(device, input, wanted)
     code = value_code(value, device) | constants(HELD=held)
     code |= flags(FILTERED=input.is_filtered, VALUES=wanted.values, INDICES=wanted.indices)
     code |= flags(PLACES=_needs_places(input, wanted), KEEPS_BITS=_keeps_bits(input, wanted))
@@ -79,10 +79,10 @@ def sort_lines(
 
 
 def _staged_lines(
-    recording: Recording, input: Selection, groups: Along
+    recording: Recording, input: SelectedInput, groups: Along
 ) -> Iterator[tuple[SortedGroups, dict[str, Any]]]:
     """Runs of lines, still without values, each with the plain buffers that hold its elements."""
-    form, length, u32 = input.form, groups.axes.line_length, DTYPES["u32"]
+    signature, length, u32 = input.signature, groups.axes.line_length, DTYPES["u32"]
 
     def piece_of(first: int, count: int, side_by_side: bool) -> SortedGroups:
         steps = (1, count) if side_by_side else (length, 1)
@@ -94,10 +94,10 @@ def _staged_lines(
         return
     lines, value, shape = (
         Lines.of(input, groups),
-        widened(form.element),
+        widened(signature.element),
         recording.policy.shape("lines"),
     )
-    habits = Habits(
+    line_shape = LineShape(
         threads=math.prod(shape.workgroup),
         batch=1,
         block=shape.block[0] // 4,
@@ -105,15 +105,17 @@ def _staged_lines(
         short_row=0,
         workgroups=shape.fewest_tiles,
     )
-    code = form.code | flags(FILTERED=input.is_filtered) | constants(WORKGROUP=habits.threads)
+    code = (
+        signature.code | flags(FILTERED=input.is_filtered) | constants(WORKGROUP=line_shape.threads)
+    )
     room = min(_STAGED_BYTES, binding_limit(recording.device))
     for first, results in lines.result_runs(
-        max(room // (length * value.itemsize * form.channels), 1)
+        max(room // (length * value.itemsize * signature.channels), 1)
     ):
-        count = math.prod(box_shape(results)) * form.channels
-        walks = [lines.walk(window) for window in lines.windows(results)]
+        count = math.prod(box_shape(results)) * signature.channels
+        walks = [lines.walk(chunk) for chunk in lines.chunks(results)]
         # Laid out as the source is, so that neighbouring threads write neighbouring words.
-        piece = piece_of(first * form.channels, count, walks[0].side_by_side > 2)
+        piece = piece_of(first * signature.channels, count, walks[0].side_by_side > 2)
         staged = {
             "groups_job": piece.resources["groups_job"],
             "staged_values": recording.array(value, (count * length,), *_WHAT).buffer,
@@ -122,10 +124,10 @@ def _staged_lines(
             else None,
         }
         for walk in walks:
-            sharing = share_out(
-                walk.lines, walk.length, walk.side_by_side, habits, False, walk.in_quads
+            assignment = assign_threads(
+                walk.lines, walk.length, walk.side_by_side, line_shape, False, walk.in_quads
             )
-            sharing.record(
+            assignment.record(
                 recording, Kernel("sort/stage.wesl", code | walk.code), walk.resources | staged
             )
         yield piece, staged

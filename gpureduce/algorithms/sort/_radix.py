@@ -14,7 +14,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._codes import Coding
 from gpureduce.algorithms.scan._launch import tree_states
 from gpureduce.algorithms.scan._scan import running_total
-from gpureduce.gpu._code import Code, constants, flags, mounted, thresholds
+from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, thresholds
 from gpureduce.gpu._device import binding_limit, cached_on_device, most_threads
 from gpureduce.inputs._input import channel_code
 from gpureduce.ops._elements import DTYPES, DType, value_code
@@ -36,7 +36,7 @@ _SORT_LESS = "sort a part of the source"
 
 
 class _Shape(NamedTuple):
-    code: Code
+    code: ShaderParts
     tile: int
     digit_bits: int
 
@@ -74,7 +74,8 @@ def most_sorted(device: wgpu.GPUDevice, item_bytes: int) -> int:
 def check_sortable(device: wgpu.GPUDevice, count: int, item_bytes: int) -> None:
     if count > (most := most_sorted(device, item_bytes)):
         raise ArgumentError(
-            f"this needs a sort of {count:,} elements, but the device sorts at most {most:,}, which "
+            f"this needs a sort of {count:,} elements, but the device sorts at most {most:,}, "
+            "which "
             f"is what one binding holds; {_SORT_LESS}"
         )
 

@@ -11,31 +11,34 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._codes import coding_of
 from gpureduce.algorithms._map import write_column
 from gpureduce.algorithms._tiling import count_of
-from gpureduce.algorithms.choosing._layouts import chosen_layout
-from gpureduce.algorithms.choosing._select import compact
+from gpureduce.algorithms.select._layouts import chosen_layout
+from gpureduce.algorithms.select._select import compact
 from gpureduce.algorithms.sort._groups import sort_by_key, sorted_groups
 from gpureduce.algorithms.sort._radix import check_sortable, radix_sort
 from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
 from gpureduce.gpu._code import flags
 from gpureduce.groups._kinds import Along, Groups
-from gpureduce.inputs._selection import Selection
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._view import View
 
 
-def check_one_number(input: Selection, name: str) -> None:
+def check_one_number(input: SelectedInput, name: str) -> None:
     if input.numbers > 1:
         raise ArgumentError(
-            f"{name} orders one number for each element, not {input.numbers}; choose a channel or a "
+            f"{name} orders one number for each element, not {input.numbers}; choose a channel or "
+            "a "
             "component, or make one number of them with transform"
         )
 
 
-def sort_all(recording: Recording, input: Selection, wanted: Wanted) -> tuple[list[View], Length]:
+def sort_all(
+    recording: Recording, input: SelectedInput, wanted: Wanted
+) -> tuple[list[View], Length]:
     """The selected values in order, their flat indices if those are wanted, and their number."""
-    check_sortable(recording.device, count_of(input), widened(input.form.element).itemsize)
+    check_sortable(recording.device, count_of(input), widened(input.signature.element).itemsize)
     length, indices = Length(count_of(input)), None
     if input.is_filtered:
         selected = compact(recording, input, "values")
@@ -44,7 +47,7 @@ def sort_all(recording: Recording, input: Selection, wanted: Wanted) -> tuple[li
         recording.rereads |= wanted.indices
     else:
         values = write_column(recording, input, "values")
-    payloads, coding = [indices] * wanted.indices, coding_of(input.form)
+    payloads, coding = [indices] * wanted.indices, coding_of(input.signature)
     return radix_sort(
         recording, values, coding, length, payloads, descending=wanted.descending
     ), length
@@ -58,7 +61,7 @@ def take_first(
     inner: int,
     result: Result,
 ) -> None:
-    """Fills `result` with the first k values of each group, or their indices, or records of both."""
+    """Fills `result` with the first k values of each group, their indices, or both."""
     dtype = result.layout.dtype
     index_byte = dtype.fields["indices"][1] if dtype.fields else 0
     job = {"k": k, "inner": inner, "item_words": dtype.itemsize // 4, "index_word": index_byte // 4}
@@ -70,12 +73,16 @@ def take_first(
 
 
 def sort(
-    recording: Recording, input: Selection, groups: Groups | None, descending: bool, indices: bool
+    recording: Recording,
+    input: SelectedInput,
+    groups: Groups | None,
+    descending: bool,
+    indices: bool,
 ) -> Result:
     """With no `groups` it is flat. `Along` one axis it keeps the input's shape."""
     check_one_number(input, "Sort")
     wanted = Wanted(values=not indices, indices=indices, descending=descending)
-    layout = chosen_layout(input.form.element, indices, (count_of(input),))
+    layout = chosen_layout(input.signature.element, indices, (count_of(input),))
     if groups is None:
         columns, length = sort_all(recording, input, wanted)
         result = Result(columns[-1].buffer, layout)
@@ -95,9 +102,9 @@ def sort(
 
 
 def _sort_along(
-    recording: Recording, input: Selection, groups: Along, wanted: Wanted, result: Result
+    recording: Recording, input: SelectedInput, groups: Along, wanted: Wanted, result: Result
 ) -> Result:
-    length, value = groups.axes.line_length, widened(input.form.element)
+    length, value = groups.axes.line_length, widened(input.signature.element)
     inner = math.prod(input.shape[groups.axes.is_reduced.index(True) + 1 :])
     steps = {1: (length, 1), groups.count: (1, inner)}.get(inner)
     for piece in sorted_groups(recording, input, groups, wanted) if groups.count * length else ():

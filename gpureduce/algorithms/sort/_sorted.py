@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from gpureduce.gpu._code import Code, flags
+from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.runtime._view import View
 
 
@@ -37,7 +37,7 @@ class SortedGroups:
     steps: tuple[int, int] | None = None
 
     @property
-    def code(self) -> Code:
+    def code(self) -> ShaderParts:
         return flags(OFFSETS=self.steps is None)
 
     @property

@@ -23,9 +23,9 @@ from gpureduce.ir._front_end._values import (
     Kind,
     Literal,
     Number,
-    Shape,
     Unusable,
     Value,
+    ValueShape,
     assemble,
     constant,
     join,
@@ -76,7 +76,7 @@ class Edge:
 class Slot:
     """The locals that hold one Python variable. `held` is what was last loaded from them."""
 
-    shape: Shape
+    shape: ValueShape
     locals: list[ir.Variable]
     held: Value | None = None
 
@@ -186,7 +186,7 @@ class Builder:
     def convert(self, value: Value, kind: Kind) -> Number:
         return Number(self.read(value, kind), kind)
 
-    def flatten(self, value: Value, shape: Shape) -> tuple[ir.Register, ...]:
+    def flatten(self, value: Value, shape: ValueShape) -> tuple[ir.Register, ...]:
         return tuple(map(self.read, scalars_in(value), kinds_in(shape)))
 
     def fetch(self, value: Value) -> Value:
@@ -225,11 +225,11 @@ class Builder:
             return wider(kind, Kind.LONG_COUNT)
         return kind
 
-    def common_shape(self, values: Sequence[Value]) -> Shape:
+    def common_shape(self, values: Sequence[Value]) -> ValueShape:
         first, *others = sorted(values, key=sets_no_type)
         return functools.reduce(self.shape_with, others, shape_of(first, self.defaults))
 
-    def shape_with(self, shape: Shape, value: Value) -> Shape:
+    def shape_with(self, shape: ValueShape, value: Value) -> ValueShape:
         """`shape`, widened to hold `value` too."""
         return join(shape, shape_of(value, self.defaults, shape))
 
@@ -242,7 +242,7 @@ class Builder:
         self.taken_names.add(name)
         return name
 
-    def declare(self, name: str, shape: Shape) -> Slot:
+    def declare(self, name: str, shape: ValueShape) -> Slot:
         variables = [ir.Variable(self.unique_name(name), kind.scalar) for kind in kinds_in(shape)]
         self.locals += variables
         return Slot(shape, variables)

@@ -12,7 +12,7 @@ from gpureduce.ir._capture import PythonFunction, capture
 from gpureduce.ir._core._nodes import BufferParameter, Kernel
 from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._front_end._translate import Argument, translate
-from gpureduce.ir._front_end._values import GroupShape, Kind, Shape
+from gpureduce.ir._front_end._values import GroupShape, Kind, ValueShape
 
 _PYTHON_TYPES = {float: np.float32, int: np.int32}
 
@@ -64,7 +64,7 @@ def buffer_of(element: Any) -> BufferParameter:
     return BufferParameter("", kind.scalar)
 
 
-def _shape_for(type: Any) -> Shape:
+def _shape_for(type: Any) -> ValueShape:
     if typing.get_origin(type) is tuple:
         type = typing.get_args(type)
     if isinstance(type, tuple) and type:

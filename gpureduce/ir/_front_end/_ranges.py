@@ -30,7 +30,7 @@ class Counter:
     item: Callable[[Value], Value]
 
     @property
-    def has_trips(self) -> bool | None:
+    def has_iterations(self) -> bool | None:
         """Whether the loop runs at all, or None if only the run can tell."""
         start, stop = constant(self.start), constant(self.stop)
         return None if start is None or stop is None else start < stop
@@ -75,7 +75,7 @@ def range_counter(builder: Builder, bounds: Range) -> Counter:
     def unsigned(name: str, a: Value, b: Value) -> Value:
         return binary(builder, name, *(cast(builder, each, kind.unsigned) for each in (a, b)))
 
-    def trips(low: Value, high: Value, stride: Value) -> Value:
+    def iterations(low: Value, high: Value, stride: Value) -> Value:
         last = unsigned("floordiv", unsigned("sub", unsigned("sub", high, low), _ONE), stride)
         tests = compare(builder, "lt", low, high), compare(builder, "ne", stride, _ZERO)
         return builder.select(binary(builder, "and_", *tests), unsigned("add", last, _ONE), _ZERO)
@@ -90,7 +90,7 @@ def range_counter(builder: Builder, bounds: Range) -> Counter:
         return Counter(_ZERO, Literal(max(-((first - end) // stride), 0)), item)
     total = builder.choose(
         compare(builder, "lt", step, _ZERO),
-        lambda: trips(stop, start, unsigned("sub", _ZERO, step)),
-        functools.partial(trips, start, stop, step),
+        lambda: iterations(stop, start, unsigned("sub", _ZERO, step)),
+        functools.partial(iterations, start, stop, step),
     )
     return Counter(_ZERO, total, item)

@@ -24,9 +24,9 @@ from gpureduce.ir._front_end._values import (
     Kind,
     Literal,
     Range,
-    Shape,
     Unusable,
     Value,
+    ValueShape,
     join_for_good,
     shape_of,
 )
@@ -57,7 +57,7 @@ class Statements(Expressions):
         self.exits: list[Exit] = []
         self._loops: list[_LoopDraft] = []
         # The shapes of each loop's variables so far. None where no shape fits.
-        self._carried: dict[ast.stmt, dict[str, Shape | None]] = {}
+        self._carried: dict[ast.stmt, dict[str, ValueShape | None]] = {}
 
     def run(self, statements: list[ast.stmt]) -> bool:
         """Translate statements. Returns whether control can reach their end."""
@@ -144,8 +144,8 @@ class Statements(Expressions):
 
     def _loop(self, node: ast.While | ast.For, counter: Counter | None) -> bool:
         builder, before = self.builder, self.names
-        has_trips = counter.has_trips if counter else None
-        if has_trips is False:
+        has_iterations = counter.has_iterations if counter else None
+        if has_iterations is False:
             return True
         slots, draft = self._settle(node, counter)
         for edge in draft.continues:
@@ -155,11 +155,11 @@ class Statements(Expressions):
         edges = draft.finished + draft.breaks
         if edges:
             self.names = builder.merge(edges, before, slots)
-        if has_trips and (trip_ends := draft.continues + draft.breaks):
+        if has_iterations and (iteration_ends := draft.continues + draft.breaks):
             # The body runs at least once, so what every trip assigns has a value afterwards.
             fresh = [
                 Edge(e.block, {n: v for n, v in e.names.items() if n not in before})
-                for e in trip_ends
+                for e in iteration_ends
             ]
             self.names |= builder.merge(fresh, before, {})
         for edge in draft.breaks:
@@ -227,7 +227,9 @@ class Statements(Expressions):
                 )
         return draft
 
-    def _widen(self, shapes: dict[str, Shape | None], names: list[str], edges: list[Edge]) -> bool:
+    def _widen(
+        self, shapes: dict[str, ValueShape | None], names: list[str], edges: list[Edge]
+    ) -> bool:
         """Make each shape hold its variable on all `edges`. Returns whether any changed."""
         old = dict(shapes)
         for name in names:

@@ -22,8 +22,8 @@ from gpureduce.ir._front_end._values import (
     Literal,
     Number,
     Range,
-    Shape,
     Value,
+    ValueShape,
     assemble,
     kinds_in,
     scalars_in,
@@ -33,7 +33,7 @@ from gpureduce.ir._front_end._values import (
 
 MAX_STEPS = 50_000
 
-Argument = Shape | ir.BufferParameter
+Argument = ValueShape | ir.BufferParameter
 
 
 @frozen
@@ -41,7 +41,7 @@ class Translated:
     """`shape` is that of the result. `constant` is the result of a function that does no work."""
 
     kernel: ir.Kernel
-    shape: Shape | None
+    shape: ValueShape | None
     constant: Literal | None
 
 
@@ -53,7 +53,7 @@ def defaults_for(arguments: Sequence[Argument]) -> Defaults:
 def translate(
     function: Captured,
     arguments: Sequence[Argument],
-    returns: Shape | None = None,
+    returns: ValueShape | None = None,
     defaults: Defaults | None = None,
 ) -> Translated:
     """Translate for these arguments. The result is widened to hold `returns`, if that is given.
@@ -150,7 +150,7 @@ class _Translator(Statements):
         builder.block.append(ir.Invoke(results, translated.kernel, registers))
         return NONE if shape is None else assemble(shape, iter(results))
 
-    def finish(self, arguments: Names, returns: Shape | None) -> Translated:
+    def finish(self, arguments: Names, returns: ValueShape | None) -> Translated:
         """Translate the body for these arguments, and close the kernel."""
         builder, definition = self.builder, self.function.definition
         self.names = dict(arguments)
@@ -179,7 +179,7 @@ class _Translator(Statements):
         )
         return Translated(kernel, shape, first if idle and isinstance(first, Literal) else None)
 
-    def _emit_returns(self, shape: Shape | None) -> Shape | None:
+    def _emit_returns(self, shape: ValueShape | None) -> ValueShape | None:
         builder = self.builder
         has_value = shape is not None or any(each.value != NONE for each in self.exits)
         try:

@@ -116,11 +116,11 @@ NONE = Literal(None)
 
 @frozen
 class GroupShape:
-    items: tuple[Shape, ...]
+    items: tuple[ValueShape, ...]
     fields: tuple[str, ...] | None = None
 
 
-Shape = Kind | Span | GroupShape
+ValueShape = Kind | Span | GroupShape
 
 
 def describe(value: Value) -> str:
@@ -191,7 +191,7 @@ def scalar_shape(value: Value, defaults: Defaults) -> Kind | Span:
     return kind
 
 
-def shape_of(value: Value, defaults: Defaults, beside: Shape | None = None) -> Shape:
+def shape_of(value: Value, defaults: Defaults, beside: ValueShape | None = None) -> ValueShape:
     """A constant becomes the half float of the shape that it stands `beside`, if it fits."""
     if isinstance(value, Group) and value.items:
         others = dict(enumerate(beside.items)) if isinstance(beside, GroupShape) else {}
@@ -216,7 +216,7 @@ def _join_scalars(a: Kind | Span, b: Kind | Span) -> Kind | Span:
     return hull(spans).wrapped() if spans else kind
 
 
-def join(a: Shape, b: Shape) -> Shape:
+def join(a: ValueShape, b: ValueShape) -> ValueShape:
     """The narrowest shape that holds both. A plain tuple takes the names of a named one."""
     if not isinstance(a, GroupShape) and not isinstance(b, GroupShape):
         return _join_scalars(a, b)
@@ -230,7 +230,7 @@ def join(a: Shape, b: Shape) -> Shape:
     raise Refusal(f"One value cannot be both {type_of(a)} and {type_of(b)}")
 
 
-def join_for_good(old: Shape, new: Shape) -> Shape:
+def join_for_good(old: ValueShape, new: ValueShape) -> ValueShape:
     """Like `join`, for a value that is fed back. Bounds that grew could grow without end."""
     both = join(old, new)
     if isinstance(old, GroupShape) and isinstance(both, GroupShape):
@@ -241,20 +241,20 @@ def join_for_good(old: Shape, new: Shape) -> Shape:
     return both.kind if both.adapts and not both.kind.is_long else both.loosened()
 
 
-def without_python_floats(shape: Shape) -> Shape:
+def without_python_floats(shape: ValueShape) -> ValueShape:
     """A Param that has met no other float leaves a function as the float32 that it is."""
     if isinstance(shape, GroupShape):
         return evolve(shape, items=tuple(map(without_python_floats, shape.items)))
     return Kind.F32 if isinstance(shape, Kind) and shape.is_python_float else shape
 
 
-def type_of(shape: Shape) -> Type:
+def type_of(shape: ValueShape) -> Type:
     if isinstance(shape, GroupShape):
         return TupleType(tuple(map(type_of, shape.items)), shape.fields)
     return kinds_in(shape)[0].scalar
 
 
-def kinds_in(shape: Shape) -> list[Kind]:
+def kinds_in(shape: ValueShape) -> list[Kind]:
     if isinstance(shape, GroupShape):
         return [kind for item in shape.items for kind in kinds_in(item)]
     return [shape.kind if isinstance(shape, Span) else shape]
@@ -266,7 +266,7 @@ def scalars_in(value: Value) -> list[Value]:
     return [value]
 
 
-def assemble(shape: Shape, registers: Iterator[ir.Register]) -> Value:
+def assemble(shape: ValueShape, registers: Iterator[ir.Register]) -> Value:
     if isinstance(shape, Kind):
         return Number(next(registers), shape)
     if isinstance(shape, Span):

@@ -1,0 +1,276 @@
+"""Counts the elements of a source in a table. Histograms, quantiles and sums by label use it.
+
+See `kernels/privatised/job.wesl` for tables and cells, and `kernels/privatised/table.wesl` for
+slots.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+import wgpu
+
+from gpureduce._boxes import ceil_div, ceil_power_of_two, floor_power_of_two
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._tiling import (
+    ChunkKernels,
+    Tiling,
+    count_of,
+    count_tiles,
+    threads_of,
+    tiles_of,
+)
+from gpureduce.gpu._code import ShaderParts, constants, flags
+from gpureduce.gpu._device import cached_on_device
+from gpureduce.gpu._dispatch import Grid
+from gpureduce.inputs._input import Input, Signature
+from gpureduce.ops._elements import DType, value_code, widened
+from gpureduce.policy._table import Policy
+from gpureduce.runtime._proxies import Constant, Persistent, Scratch
+from gpureduce.runtime._recording import Kernel, Recording, check_bindable, split_grid
+
+# Counts are 32-bit.
+MAX_ELEMENTS = (1 << 32) - 1
+FEWER_CELLS = "ask for fewer bins, quantiles, groups or components"
+_MOST_SLOT_BYTES = 32 << 10
+_CACHE_BYTES = 16 << 10
+# Atomics on neighbouring words queue up, so a small table keeps each cell's words together. A large
+# one has a plane for each word instead, since most words of a sum are zero in all cells.
+_MOST_CELLS_IN_ROWS = 1 << 15
+# See privatised/job.wesl. Without copies, 256 bins of a 4K image took 43% longer on an H200.
+_SPREAD_COPIES = 8
+# The workgroup size of the kernels that have a thread for each bin or quantile.
+_ITEM_THREADS = 64
+# A thread sums at most this many values. Carries take loop iterations, which lavapipe limits.
+_MOST_SUMMED_VALUES = 128
+
+
+@attrs.frozen
+class Cells:
+    """What each channel has in the table."""
+
+    count: int
+    words: int = 1
+    # "CELL_SUMS", "CELL_WITNESS" or "CELL_MAXIMA", if there are more words than the count.
+    extra: str | None = None
+    # Workgroup memory that the binner needs beside each slot, unless slots are a cache.
+    side_bytes: int = 0
+    # Workgroup memory that the binner needs however many slots there are.
+    fixed_bytes: int = 0
+    # Whether `count` never changes, so that the slots need not be rounded up.
+    is_constant: bool = False
+    # Whether the table may have copies. See privatised/job.wesl.
+    may_spread: bool = True
+    # The most cells among several histograms that must cut the input into the same tiles.
+    widest: int = 0
+
+
+class Sums(NamedTuple):
+    """What privatised/sums.wesl adds up in each cell."""
+
+    term: DType
+    # Whether no term is infinite or NaN.
+    are_finite: bool
+
+    def cells(self, count: int, side_bytes: int = 0) -> Cells:
+        words = 2
+        if self.term.kind == "f":
+            # Room for any exponent, 2³² terms and a sign.
+            limits = np.finfo(self.term)
+            words = ceil_div(limits.maxexp - limits.minexp + limits.nmant + 33, 32)
+        return Cells(count, (1 if self.are_finite else 3) + words, "CELL_SUMS", side_bytes)
+
+    @property
+    def code(self) -> ShaderParts:
+        return flags(
+            INTEGER_SUMS=self.term.kind != "f",
+            WIDE_SUMS=self.term.itemsize == 8,
+            FINITE=self.are_finite,
+        )
+
+
+@attrs.frozen(eq=False)
+class _Stage:
+    tiling: Tiling
+    fewest_tiles: int
+    max_stretch: int
+    copies: int
+    kernels: ChunkKernels
+    # For the kernels that work on what was counted: the table's layout and the element type.
+    table_code: ShaderParts
+
+
+def _slots_for(device: wgpu.GPUDevice, cells: Cells, wanted: int) -> tuple[int, bool]:
+    """How many slots a workgroup has for `wanted` cells, and whether they are a cache."""
+    memory = device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
+    most = min(memory, _MOST_SLOT_BYTES) // (4 * cells.words + cells.side_bytes)
+    if wanted > most:
+        return floor_power_of_two(min(memory, _CACHE_BYTES) // (4 * cells.words + 4)), True
+    # Rounded up, so that most changes of the number of cells compile nothing.
+    return min(max(ceil_power_of_two(wanted), 256), most), False
+
+
+@cached_on_device
+def _stage(
+    device: wgpu.GPUDevice,
+    policy: Policy,
+    signature: Signature,
+    cells: Cells,
+    binner: ShaderParts,
+    lines: int,
+    slots: int,
+    is_cached: bool,
+    is_grouped: bool,
+    root: str,
+) -> _Stage:
+    has_sums = cells.extra == "CELL_SUMS"
+    spreads = not (policy.is_cpu or is_cached or has_sums) and lines == 1 and cells.may_spread
+    table_code = constants(CELL_WORDS=cells.words, SLOTS=slots)
+    table_code |= flags(CACHED=is_cached, GROUPED=is_grouped, SPREAD=spreads)
+    if cells.extra:
+        table_code |= flags(cells.extra)
+
+    shape = policy.shape("sums" if has_sums else "histogram", cells.widest or slots * cells.words)
+    # In these cases each element takes so much code that unrolling only slows the compiler down.
+    is_laborious = is_cached or is_grouped or has_sums or cells.fixed_bytes > 0
+    batch = 1 if is_laborious else max(shape.batch // signature.channels, 1)
+    threads = threads_of(device, shape)
+    width = shape.workgroup[0] * shape.block[0]
+    tile = width, 4 * batch * threads // width
+    tiling = Tiling.of(
+        threads, tile, batch, is_image=signature.is_image, square_quads=signature.gathers[0]
+    )
+    values = _MOST_SUMMED_VALUES if has_sums else math.prod(shape.block) * shape.max_stretch
+    # A buffer's wide loads are only safe in whole tiles.
+    unmasked = signature.job == "buffer" or (
+        signature.job == "texture" and shape.unmasked and not is_laborious
+    )
+    code = signature.code | table_code | binner | flags(UNMASKED_TILES=unmasked)
+    return _Stage(
+        tiling,
+        shape.fewest_tiles,
+        values // (4 * batch * signature.channels),
+        _SPREAD_COPIES if spreads else 1,
+        tiling.kernels(root, code),
+        table_code
+        | value_code(widened(signature.element), device)
+        | constants(THREADS=_ITEM_THREADS),
+    )
+
+
+@cached_on_device
+def _item_kernel(device: wgpu.GPUDevice, stage: _Stage, root: str, code: ShaderParts) -> Kernel:
+    return Kernel(root, code | stage.table_code)
+
+
+class PrivatisedHistogram:
+    """A table for an input, and the dispatches that fill it and drain it.
+
+    `binner` links the shader package that says which cell each element goes to. `root` is the
+    kernel that calls it.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        input: Input,
+        cells: Cells,
+        binner: ShaderParts,
+        groups: int | None,
+        root: str = "privatised/tiles.wesl",
+    ) -> None:
+        self._recording, self._input = recording, input
+        device, policy = recording.device, recording.policy_for(input.signature.code, binner)
+        self.channels = input.numbers * (1 if groups is None else groups)
+        is_grouped = groups is not None
+        wanted = cells.count * (self.channels if is_grouped else input.signature.channels)
+        slots, is_cached = _slots_for(device, cells, wanted)
+        if cells.is_constant and not (is_cached or is_grouped):
+            slots = wanted
+        self._stage = stage = _stage(
+            device,
+            policy,
+            input.signature,
+            cells,
+            binner,
+            input.planes,
+            slots,
+            is_cached,
+            is_grouped,
+            root,
+        )
+        count = check_countable(count_of(input))
+        self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
+        self._chunks = tiles_of(input, self._tiling)
+        self.tiles = count_tiles(self._chunks)
+        self.threads = self.tiles * self._tiling.threads
+        copy_words = self.channels * cells.count * cells.words
+        has_planes = self.channels * cells.count > _MOST_CELLS_IN_ROWS
+        self._job: dict[str, Any] = {
+            "groups": groups or 0,
+            "channels": self.channels,
+            "iterations": self._tiling.iterations,
+            "lines": input.planes,
+            "channel_cells": cells.count,
+            "cell_step": 1 if has_planes else cells.words,
+            "word_step": self.channels * cells.count if has_planes else 1,
+            "copy_words": copy_words,
+            "tiles": self.tiles,
+            "first_number": 0,
+            "tile_steps": (0, 0, 0),
+        }
+        self._table_bytes = 4 * stage.copies * copy_words
+
+    @property
+    def _table(self) -> Persistent:
+        """It needs no clearing, since the kernel that drains it leaves zeros."""
+        return Persistent("the tallies", self.checked_size("the tallies", self._table_bytes))
+
+    def read(self, resources: Mapping[str, Any]) -> None:
+        """One read of the whole input. `resources` are the binner's."""
+        first = 0
+        for chunk in self._chunks:
+            kernel = self._stage.kernels.for_chunk(chunk)
+            across, down, deep = chunk.grid
+            job = {"first_number": first, "tile_steps": (1, across, across * down)}
+            self._dispatch(kernel, {**chunk.resources, **resources}, chunk.grid, **job)
+            first += across * down * deep
+
+    def then(self, root: str, code: ShaderParts, resources: Mapping[str, Any], grid: Grid) -> None:
+        """Runs a kernel that works on what was counted."""
+        kernel = _item_kernel(self._recording.device, self._stage, root, code)
+        self._dispatch(kernel, resources, grid)
+
+    def _dispatch(
+        self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid, **job: Any
+    ) -> None:
+        for first, part in split_grid(self._recording.device, grid):
+            own = {"table_words": self._table, "table_job": self._job | job | {"first_tile": first}}
+            self._recording.dispatch(kernel, {**resources, **own}, part)
+
+    def grid(self, items: int) -> Grid:
+        """The grid for `then` that has a thread for each of `items` things in each channel."""
+        return ceil_div(items * self.channels, _ITEM_THREADS), 1, 1
+
+    def checked_size(self, what: str, size: int) -> int:
+        return check_bindable(self._recording.device, size, what, FEWER_CELLS)
+
+    def scratch(self, what: str, size: int) -> Scratch:
+        return self._recording.scratch(size, what, FEWER_CELLS)
+
+    def constant(self, row: np.ndarray[Any, Any], repeats: int = 1) -> Constant:
+        self.checked_size("the parameters", row.nbytes * repeats)
+        return Constant(row.tobytes() * repeats)
+
+
+def check_countable(count: int) -> int:
+    if count > MAX_ELEMENTS:
+        raise ArgumentError(
+            f"the source has {count:,} elements, but histograms, quantiles and TopK count at most "
+            f"{MAX_ELEMENTS:,}; take a part of it"
+        )
+    return count

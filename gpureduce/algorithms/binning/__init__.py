@@ -1,1 +1,0 @@
-"""Histograms and quantiles, which both count elements in the cells of a table."""

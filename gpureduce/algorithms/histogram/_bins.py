@@ -1,0 +1,108 @@
+"""Edges, thresholds and rulers for bins that are known on the host.
+
+`kernels/histogram/ruler.wesl` defines the terms, and `edges.wesl` makes the same on the GPU.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from gpureduce._errors import ArgumentError
+from gpureduce.gpu._code import constants
+from gpureduce.ops._elements import DType
+
+NumPyArray = np.ndarray[Any, Any]
+
+# Float32 arithmetic finds the nearest edge as long as it neither overflows nor meets subnormals,
+# and a bin spans several steps of the edges' type.
+_FARTHEST, _NARROWEST, _FEWEST_STEPS = 1e37, 1e-30, 8
+GUESS_LIMITS = constants(
+    FARTHEST=_FARTHEST,
+    NARROWEST=_NARROWEST,
+    NARROWEST_RELATIVE=_FEWEST_STEPS * np.finfo(np.float32).eps,
+)
+
+
+def edge_dtype(value: DType) -> DType:
+    """As in NumPy, floats have edges of their own type, and integers have float64 ones."""
+    return value if value.kind == "f" else np.dtype(np.float64)
+
+
+def ruler_dtype(value: DType) -> DType:
+    key = value if value.kind != "f" and value.itemsize == 4 else np.dtype(f"i{value.itemsize}")
+    fields = [("first", key), ("last", key), ("last_bin", "u4"), ("origin", "f4"), ("scale", "f4")]
+    return np.dtype(fields, align=True)
+
+
+@attrs.frozen(eq=False)
+class Bins:
+    edges: NumPyArray
+    thresholds: NumPyArray
+    ruler: NumPyArray
+    # The edges that the counts follow, if `edges` has rounded them.
+    shown: tuple[float, ...] | None
+
+
+def even_bins(count: int, low: float, high: float, value: DType, is_float64: bool) -> Bins:
+    """Unless the range `is_float64`, the edges are rounded to the type of the values."""
+    if low == high:
+        low, high = low - 0.5, high + 0.5
+    # Only a range wider than the greatest float64 is halved, and that loses no bit.
+    factor = 1 if math.isfinite(high - low) else 2
+    spaced = np.minimum(np.linspace(low / factor, high / factor, count + 1) * factor, high)
+    rounded = _rounded(spaced, value, "range")
+    bins = given_bins(spaced if is_float64 else rounded, value)
+    low, high = float(bins.edges[0]), float(bins.edges[-1])
+    reach, width = max(abs(low), abs(high)), (high - low) / count
+    narrowest = max(reach * _FEWEST_STEPS * float(np.finfo(bins.edges.dtype).eps), _NARROWEST)
+    if reach < _FARTHEST and width > narrowest:
+        bins.ruler["origin"] = low if value.kind == "f" else low - int(bins.ruler["first"])
+        bins.ruler["scale"] = 1 / width
+    return bins
+
+
+def _rounded(wanted: NumPyArray, value: DType, name: str) -> NumPyArray:
+    """`name` is the property that the edges came from."""
+    with np.errstate(over="ignore", under="ignore"):
+        edges = wanted.astype(edge_dtype(value))
+    if (np.isfinite(edges) != np.isfinite(wanted)).any():
+        raise ArgumentError(
+            f"{name} reaches from {wanted[0]} to {wanted[-1]}, which the {edges.dtype} edges of "
+            "this source cannot hold; choose a narrower one"
+        )
+    return edges
+
+
+def given_bins(wanted: NumPyArray, value: DType) -> Bins:
+    """Bins of any widths, which a search finds. Counts follow `wanted`, not its rounding."""
+    edges = _rounded(wanted, value, "bins")
+    shown = None if np.array_equal(edges, wanted) else tuple(wanted.tolist())
+    ruler = np.zeros((), ruler_dtype(value))
+    ruler["last_bin"] = len(edges) - 2
+    if value.kind == "f" or value.itemsize == 8:
+        # Both zeros are on an edge at zero. The next key is the next float.
+        lowest = _float_keys(np.where((edges == 0) & (wanted <= 0), -0.0, edges)) + (edges < wanted)
+        highest = _float_keys(np.where((edges == 0) & (wanted >= 0), 0.0, edges)) - (edges > wanted)
+        thresholds = lowest[:-1]
+        ruler["first"], ruler["last"] = lowest[0], highest[-1]
+        return Bins(edges, thresholds, ruler, shown)
+    limits = np.iinfo(value)
+    low, high = edges[[0, -1]].clip(limits.min - 1, limits.max + 1)
+    first, last = max(math.ceil(low), limits.min), min(math.floor(high), limits.max)
+    if first > last:
+        ruler["first"], ruler["last"] = 1, 0
+    else:
+        ruler["first"], ruler["last"] = first, last
+        ruler["last_bin"] = np.searchsorted(edges[:-1], last, "right") - 1
+    thresholds = np.ceil(edges[:-1]).clip(limits.min, limits.max).astype(value)
+    return Bins(edges, thresholds, ruler, shown)
+
+
+def _float_keys(floats: NumPyArray) -> NumPyArray:
+    """Integers in the order of the floats, as in kernels/order.wesl."""
+    bits = floats.view(f"i{floats.itemsize}")
+    return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)

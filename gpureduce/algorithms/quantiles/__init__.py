@@ -1,0 +1,1 @@
+"""Exact quantiles, by radix selection or from sorted groups."""

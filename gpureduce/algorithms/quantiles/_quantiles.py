@@ -1,0 +1,94 @@
+"""Exact quantiles: by radix selection, or from sorted groups if those are small or weighted."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._keys import with_keys
+from gpureduce.algorithms._privatised import FEWER_CELLS
+from gpureduce.algorithms._tiling import count_of
+from gpureduce.algorithms.quantiles._radix import RadixSelection
+from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions, Method
+from gpureduce.algorithms.scan._grouped import running_sums
+from gpureduce.algorithms.sort._groups import has_short_lines, sorted_groups
+from gpureduce.algorithms.sort._radix import most_sorted
+from gpureduce.algorithms.sort._sorted import Wanted
+from gpureduce.gpu._code import ShaderParts, flags
+from gpureduce.groups._kinds import Groups
+from gpureduce.inputs._selection import SelectedInput
+from gpureduce.ops._elements import WGSL_NAMES, value_code, widened
+from gpureduce.runtime._proxies import Constant
+from gpureduce.runtime._recording import Recording, Result
+from gpureduce.runtime._results import layout_of
+from gpureduce.wesl import Scalar
+
+# A selection has 256 counts for each q of each group. It pays if groups have more elements than
+# this.
+_ELEMENTS_FOR_EACH_Q = 2048
+
+
+def quantiles(
+    recording: Recording, input: SelectedInput, groups: Groups, q: Fractions, method: Method
+) -> Result:
+    value, shape = widened(input.signature.element), (*groups.shape, *input.channel_shape)
+    if input.has("weight") and method != METHODS["inverted_cdf"]:
+        raise ArgumentError('quantiles with weights need method="inverted_cdf", as in NumPy')
+    dtype = np.dtype(f"f{value.itemsize}") if method.blends else value
+    result = recording.output(
+        layout_of(Scalar(WGSL_NAMES[dtype])).shaped((*q.shape, *shape)), FEWER_CELLS
+    )
+    if method.blends and value.kind != "f" and value.itemsize == 4:
+        exact = layout_of(Scalar("f64")).shaped(result.layout.shape)
+        result = attrs.evolve(result, for_host=recording.output(exact, FEWER_CELLS))
+    # What quantiles/result.wesl and ranks.wesl need.
+    code = flags(BLENDS=method.blends, EXACT_READOUT=result.for_host)
+    resources = {
+        "method": method.uniform(),
+        "fractions": Constant(method.table(q).tobytes()),
+        "fraction_places": Constant(np.array(q.places, np.uint32).tobytes()),
+        "result_job": {"quantiles": len(q.places), "channels": math.prod(shape)},
+        "quantiles_result": result.buffer,
+        "exact_readout": result.for_host and result.for_host.buffer,
+    }
+    wanted, elements = Wanted(weights=input.has("weight"), keeps_bits=False), count_of(input)
+    are_small = (
+        not groups.is_whole and elements < groups.count * len(q.distinct) * _ELEMENTS_FOR_EACH_Q
+    )
+    can_be_sorted = elements * input.numbers <= most_sorted(recording.device, value.itemsize)
+    if wanted.weights or has_short_lines(input, groups, wanted) or (are_small and can_be_sorted):
+        _pick(recording, input, groups, wanted, len(q.places), code, resources)
+    elif groups.count:
+        keyed = input if groups.is_whole else with_keys(recording, input, groups)
+        keys = None if groups.is_whole else groups.count
+        selection = RadixSelection(recording, keyed, keys, len(q.distinct), 1 + method.blends)
+        selection.record(resources)
+        resources |= selection.resources(selection.passes)
+        grid = selection.table.grid(len(q.places))
+        selection.table.then("quantiles/finish.wesl", selection.code | code, resources, grid)
+    return result
+
+
+def _pick(
+    recording: Recording,
+    input: SelectedInput,
+    groups: Groups,
+    wanted: Wanted,
+    count: int,
+    code: ShaderParts,
+    resources: dict[str, Any],
+) -> None:
+    code |= value_code(widened(input.signature.element), recording.device) | flags(
+        WEIGHTED=wanted.weights
+    )
+    for piece in sorted_groups(recording, input, groups, wanted):
+        given = resources | piece.resources
+        if piece.weights and piece.keys:
+            given["running_weights"] = running_sums(
+                recording, piece.weights, piece.keys, piece.count
+            ).buffer
+        recording.for_each(piece.count * count, "quantiles/pick.wesl", code | piece.code, given)

@@ -1,0 +1,169 @@
+"""The passes of a radix selection. See `kernels/quantiles/targets.wesl` for the terms."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from gpureduce.algorithms._codes import Coding, coding_of
+from gpureduce.algorithms._privatised import Cells, PrivatisedHistogram
+from gpureduce.algorithms._tiling import count_of
+from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, thresholds
+from gpureduce.inputs._input import Input
+from gpureduce.runtime._recording import Recording
+
+# TopK makes no pass for the low bits of an index, so in the end this many elements may share the
+# k-th best's prefix.
+MOST_SHARERS = 4096
+_NARROW_BITS, _WIDE_BITS = 8, 12
+_FEW_TARGETS = 4
+_HINT_BITS = 11
+# Room for targets.wesl's `Target`, without TOP and with it, and for its `ElementCounts`.
+_TARGET_BYTES, _TOP_TARGET_BYTES, _COUNTS_BYTES = 16, 32, 8
+
+
+class _Digit(NamedTuple):
+    word: int
+    shift: int
+    bits: int
+
+
+def _digits(spans: list[tuple[int, int, int]], first: int, later: int) -> Iterator[_Digit]:
+    """Cuts each span, (word, top bit, bottom bit), into digits, most significant first.
+
+    The very first digit has up to `first` bits, and the others up to `later`.
+    """
+    width = first
+    for word, top, bottom in spans:
+        while top > bottom:
+            bits = min(width, top)
+            top, width = top - bits, later
+            yield _Digit(word, top, bits)
+
+
+def _mask(digits: list[_Digit]) -> list[int]:
+    words = [0] * 4
+    for word, shift, bits in digits:
+        words[word] |= (1 << bits) - 1 << shift
+    return words
+
+
+@functools.lru_cache(maxsize=256)
+def _row_code(bits: int, is_first: bool, is_top: bool) -> ShaderParts:
+    code = constants(DIGITS=1 << bits) | thresholds("DIGITS", 1 << bits, (2048, 4096))
+    return code | flags(FIRST_PASS=is_first, TOP=is_top)
+
+
+@functools.lru_cache(maxsize=256)
+def _binner(coding: Coding, row: ShaderParts, manner: ShaderParts) -> ShaderParts:
+    sizes = constants(HINT_BITS=_HINT_BITS)
+    return mounted("binner", "quantiles/binner.wesl") | coding.code | row | manner | sizes
+
+
+class RadixSelection:
+    """Finds `sides` times `side_targets` targets for each channel of each group.
+
+    With `is_top`, the one target is the k-th best element, and a last pass collects the finalists.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        input: Input,
+        groups: int | None = None,
+        side_targets: int = 1,
+        sides: int = 1,
+        *,
+        is_top: bool = False,
+    ) -> None:
+        self._recording, self._input, self._groups, self._is_top = recording, input, groups, is_top
+        self._coding = coding = coding_of(input.signature)
+        self._side_targets, self._targets = side_targets, side_targets * sides
+        # Whether the table has only one channel.
+        self._is_alone = groups is None and input.numbers == 1
+        # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
+        room = recording.device.limits["max-compute-workgroup-storage-size"] // 8
+        widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS
+        first = widest if coding.bits > 2 * _NARROW_BITS else _NARROW_BITS
+        later = max((widest if is_top else first) - (self._targets - 1).bit_length(), _NARROW_BITS)
+        self._first_bits, self._later_bits = first, later
+        words = range((coding.bits + 31) // 32)
+        # With `is_top`, word 0 of a code is the index, and the value comes after it.
+        spans = [(word + is_top, min(coding.bits, 32), 0) for word in reversed(words)]
+        if is_top:
+            index_bits = max(count_of(input) - 1, 0).bit_length()
+            spans.append((0, index_bits, MOST_SHARERS.bit_length() - 1))
+        self._digits = list(_digits(spans, first, later))
+        self.passes = len(self._digits)
+        self.table = table = self._histogram(is_first=True)
+        size = (_TOP_TARGET_BYTES if is_top else _TARGET_BYTES) * self._targets * table.channels
+        self._target_buffers = [table.scratch("the targets", size) for _ in range(2)]
+        self._element_counts = table.scratch("the counts", _COUNTS_BYTES * table.channels)
+
+    @property
+    def code(self) -> ShaderParts:
+        """The code for a kernel that reads the targets after the last pass."""
+        return self._coding.code | self._row(is_first=True)
+
+    def _row(self, *, is_first: bool) -> ShaderParts:
+        return _row_code(self._first_bits if is_first else self._later_bits, is_first, self._is_top)
+
+    def _histogram(self, *, is_first: bool, collects: bool = False) -> PrivatisedHistogram:
+        is_witnessed = self._coding.needs_witness and not self._is_top
+        # Later passes look up the bucket of each prefix: in registers if targets are few, else in a
+        # table of hints. With groups they search the targets themselves.
+        looks_up = not is_first and self._groups is None
+        is_few = looks_up and self._targets <= (2 if self._is_alone else 1) * _FEW_TARGETS
+        bits = self._first_bits if is_first else self._later_bits
+        cells = Cells(
+            # The first pass has one row of digits, and one more cell that counts NaN.
+            (1 << bits) + 1 if is_first else self._targets << bits,
+            1 + is_witnessed,
+            "CELL_WITNESS" if is_witnessed else None,
+            fixed_bytes=4 << _HINT_BITS if looks_up and not is_few else 0,
+            is_constant=is_first,
+            # Draining the copies of a wide row takes longer than they save.
+            may_spread=bits == _NARROW_BITS,
+            widest=max(1 << self._first_bits, self._targets << self._later_bits),
+        )
+        is_eight = is_few and self._targets > _FEW_TARGETS
+        manner = flags(FEW_TARGETS=is_few, EIGHT_TARGETS=is_eight, COLLECTS=collects)
+        binner = _binner(self._coding, self._row(is_first=is_first), manner)
+        root = "select/tiles.wesl" if self._is_top else "privatised/tiles.wesl"
+        return PrivatisedHistogram(self._recording, self._input, cells, binner, self._groups, root)
+
+    def resources(self, done: int) -> dict[str, Any]:
+        """What kernels bind once `done` passes are over. Two buffers of targets take turns."""
+        digit = self._digits[done : done + 1]
+        job = {
+            "prefix_mask": _mask(self._digits[:done]),
+            "digit_mask": _mask(digit),
+            "shift": digit[0].shift if digit else 0,
+            "side_targets": self._side_targets,
+            "channel_targets": self._targets,
+        }
+        return {
+            "radix_job": job,
+            "known_targets": self._target_buffers[done % 2],
+            "next_targets": self._target_buffers[(done + 1) % 2],
+            "channel_counts": self._element_counts,
+        }
+
+    def record(self, given: Mapping[str, Any]) -> None:
+        """`given` is for quantiles/ranks.wesl, or with `is_top` has "top_job" and "finalists"."""
+        if self._is_top:
+            # Every pass cuts the same tiles, so a thread finds what it noted in the first.
+            bests = self.table.scratch("the best of each thread", 4 * self.table.threads)
+            given = {**given, "thread_bests": bests}
+        self._recording.rereads |= self.passes > 1 or self._is_top
+        later = self._histogram(is_first=False) if self.passes > 1 else self.table
+        for done in range(self.passes):
+            table, rows = (later, self._targets) if done else (self.table, 1)
+            own = {**given, **self.resources(done)}
+            row = self._row(is_first=done == 0)
+            table.read(own)
+            table.then("quantiles/choose.wesl", row, own, (rows, table.channels, 1))
+        if self._is_top:
+            collection = self._histogram(is_first=False, collects=True)
+            collection.read({**given, **self.resources(self.passes)})

@@ -1,0 +1,39 @@
+"""`Select` with groups: the selected elements, group after group, and where each group starts."""
+
+from __future__ import annotations
+
+import attrs
+
+from gpureduce.algorithms._keys import with_keys
+from gpureduce.algorithms.select._select import compact
+from gpureduce.algorithms.sort._radix import group_offsets, key_coding, radix_sort
+from gpureduce.groups._kinds import Along, Groups, InSegments
+from gpureduce.inputs._selection import SelectedInput
+from gpureduce.runtime._recording import Recording, Result
+
+
+def select_in_groups(
+    recording: Recording, input: SelectedInput, groups: Groups, indices: bool
+) -> Result:
+    keyed = with_keys(recording, input, groups, has_index=indices)
+    selected = compact(recording, keyed, "indices" if indices else "values", groups.count)
+    keys, items, length = (
+        compact(recording, keyed, "keys", groups.count).view,
+        selected.view,
+        selected.length,
+    )
+    recording.rereads = True
+    if not _follow_each_other(groups):
+        keys, items = radix_sort(recording, keys, key_coding(groups.count), length, [items])
+    layout = attrs.evolve(selected.layout, offsets=groups.count + 1)
+    result = recording.output(layout, "select from a part of the source")
+    recording.copy(items, result.view, length)
+    recording.copy(group_offsets(recording, keys, length, groups.count), result.tail())
+    return result
+
+
+def _follow_each_other(groups: Groups) -> bool:
+    """Whether the source has them in order already."""
+    if isinstance(groups, Along):
+        return list(groups.axes.is_reduced) == sorted(groups.axes.is_reduced)
+    return isinstance(groups, InSegments) and groups.axis in (None, len(groups.shape) - 1)

@@ -1,0 +1,166 @@
+"""Writes the selected elements one after another, where a scan of their number puts them."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import attrs
+import wgpu
+
+from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._fold import Fold, Request, fold_of
+from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, in_rows, is_in_rows, tiles_of
+from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
+from gpureduce.algorithms.scan._tiles import TileScan, scan_job
+from gpureduce.algorithms.select._layouts import chosen_layout
+from gpureduce.gpu._code import constants, flags, library_module, mounted
+from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
+from gpureduce.gpu._dispatch import Slice
+from gpureduce.inputs._input import MOST_POSITIONS, Signature
+from gpureduce.inputs._selection import SelectedInput
+from gpureduce.ops._binop import BinOp
+from gpureduce.ops._definitions import WeslText
+from gpureduce.policy._table import Policy
+from gpureduce.runtime._recording import Kernel, Recording, Result
+
+Item = Literal["values", "indices", "keys"]
+
+_COUNT = BinOp._of(WeslText(library_module("select/count.wesl")), True, "count")
+# As in select/items.wesl.
+_NO_WORD = 0xFFFFFFFF
+
+
+@cached_on_device
+def _launch(
+    device: wgpu.GPUDevice,
+    policy: Policy,
+    signature: Signature,
+    item_words: int,
+    item: Item,
+    is_grouped: bool,
+) -> tuple[Fold, ScanLaunch]:
+    fold = fold_of(device, _COUNT, signature.element, signature.channels)
+    launch = choose_scan_launch(device, policy, fold, Request(), None, "select")
+    tile = "select/blocked.wesl" if launch.tiling.in_order else "select/striped.wesl"
+    # Short items are staged in the workgroup memory that held the quads' counts, if they fit.
+    fitting_stripes = launch.tiling.batch * signature.channels // (4 * item_words)
+    stripes = min(fitting_stripes, 2) if item_words <= 2 else 0
+    code = signature.code | fold.code | launch.code | mounted("tile", tile)
+    code |= flags(
+        INDICES=item == "indices", KEYS=item == "keys", GROUPED=is_grouped, STAGED=stripes
+    )
+    code |= constants(ITEM_WORDS=item_words, STAGED_STRIPES=stripes, OUTPUTS=signature.channels)
+    return fold, attrs.evolve(launch, code=code)
+
+
+@functools.lru_cache(maxsize=256)
+def _kernels(
+    launch: ScanLaunch, is_image: bool, is_nested: bool, single_pass: bool, ends_early: bool
+) -> tuple[Kernel, Kernel]:
+    code = launch.code | launch.tiling.walk(is_nested) | flags(ENDS_EARLY=ends_early)
+    code |= mounted("walk", "walks/rows.wesl" if is_image else "walks/runs.wesl")
+    if not single_pass:
+        code = attrs.evolve(code, conditions=code.conditions - {"SINGLE_PASS"})
+    return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
+
+
+def compact(
+    recording: Recording, input: SelectedInput, item: Item, groups: int | None = None
+) -> Result:
+    """An item for each selected element. With `groups`, only of those whose label is less."""
+    device, signature, capacity = recording.device, input.signature, count_of(input)
+    if input.planes > 1:
+        raise ArgumentError(
+            f"Select takes at most four components, not {input.planes}; select the indices of one"
+        )
+    if capacity > MOST_POSITIONS:
+        raise ArgumentError(
+            f"the source has {capacity:,} elements, but Select takes at most 2³¹; take a part of it"
+        )
+    result = recording.output(
+        chosen_layout(signature.element, item != "values", (capacity, *input.channel_shape))
+    )
+    item_words = result.layout.dtype.itemsize * math.prod(result.layout.shape[1:]) // 4
+    fold, launch = _launch(
+        device,
+        recording.policy_for(signature.code),
+        signature,
+        item_words,
+        item,
+        groups is not None,
+    )
+    is_side_by_side = signature.is_image and not is_in_rows(input)
+    chunks = _chunks(input, launch.tiling, is_side_by_side)
+    parts = list(_parts(device, result, item_words, groups or 0))
+    # A single pass must run each tile once, and after all that come before it.
+    single_pass = launch.single_pass and len(parts) == 1 and not is_side_by_side
+    is_nested = any(chunk.is_nested for chunk in chunks)
+    ends_early = "COUNTED" in signature.code.conditions and len(chunks) == 1
+    kernels = _kernels(launch, signature.is_image, is_nested, single_pass, ends_early)
+    scan = TileScan(
+        recording, fold, attrs.evolve(launch, single_pass=single_pass), kernels, ends_early
+    )
+
+    def parts_reached(chunk: Tiles) -> list[dict[str, Any]]:
+        """Only the GPU knows where a chunk's items go, so each part in reach reads the chunk."""
+        return [part for part in parts if part["items_job"]["first"] <= chunk.first + chunk.length]
+
+    scan.record(
+        chunks, {"scan_job": scan_job(launch), "items_job": parts[0]["items_job"]}, parts_reached
+    )
+    return result
+
+
+def _parts(
+    device: wgpu.GPUDevice, result: Result, item_words: int, groups: int
+) -> Iterator[dict[str, Any]]:
+    """The resources for each part of the result that one binding reaches."""
+    item_bytes, alignment, capacity = (
+        4 * item_words,
+        binding_alignment(device),
+        result.layout.shape[0],
+    )
+    most = (binding_limit(device) - 4) // (item_bytes * alignment) * alignment
+    for first in range(0, max(capacity, 1), most):
+        length, is_last = min(capacity - first, most), first + most >= capacity
+        count_word = length * item_words if is_last else _NO_WORD
+        yield {
+            "item_words": Slice(
+                result.buffer, first * item_bytes, length * item_bytes + 4 * is_last
+            ),
+            "items_job": {
+                "first": first,
+                "length": length,
+                "count_word": count_word,
+                "groups": groups,
+            },
+        }
+
+
+def _chunks(input: SelectedInput, tiling: Tiling, is_side_by_side: bool) -> list[Tiles]:
+    is_image = input.signature.is_image
+    chunks = tiles_of(input, attrs.evolve(tiling, is_image=is_image))
+    if is_side_by_side:
+        return list(_row_by_row(chunks, tiling, input.shape[-1]))
+    return [in_rows(each, tiling) for each in chunks] if is_image else chunks
+
+
+def _row_by_row(chunks: list[Tiles], tiling: Tiling, width: int) -> Iterator[Tiles]:
+    """Textures that lie side by side take turns in each row, and so do their tiles in the scan."""
+    across = {each.first % width: in_rows(each, tiling, 1).grid[0] for each in chunks}
+    *starts, row_slots = itertools.accumulate(map(across.get, sorted(across)), initial=0)
+    for chunk in chunks:
+        image, column = chunk.resources["image"], chunk.first % width
+        height = image["size"][1]
+        for layer in range(chunk.grid[2]):
+            row = (chunk.first + layer * image["layer_pitch"]) // width
+            first_slot = row * row_slots + starts[sorted(across).index(column)]
+            job = {"first_slot": first_slot, "row_slots": row_slots}
+            tiles = in_rows(chunk, tiling, 1, layer * height)
+            yield tiles._replace(
+                resources={**tiles.resources, "scan_job": job}, grid=(across[column], 1, height)
+            )

@@ -1,0 +1,114 @@
+"""The best k elements: the first k of a sort, or for a small k a selection, which is much quicker.
+
+A selection leaves a few finalists, which are then ranked. For the top 10 of a 4K image, rounds
+take 28 µs on an H100, a radix selection 70, and the sort over 400.
+"""
+
+from __future__ import annotations
+
+import functools
+
+import attrs
+import wgpu
+
+from gpureduce.algorithms._codes import Coding, coding_of
+from gpureduce.algorithms._privatised import Cells, PrivatisedHistogram
+from gpureduce.algorithms._tiling import threads_of
+from gpureduce.algorithms.quantiles._radix import MOST_SHARERS, RadixSelection
+from gpureduce.algorithms.select._layouts import best_layout
+from gpureduce.algorithms.sort._groups import sorted_groups
+from gpureduce.algorithms.sort._sort import check_one_number, sort_all, take_first
+from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
+from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
+from gpureduce.gpu._device import cached_on_device
+from gpureduce.groups._kinds import Groups
+from gpureduce.inputs._input import Input
+from gpureduce.inputs._selection import SelectedInput
+from gpureduce.ops._elements import DType, value_code, widened
+from gpureduce.policy._table import Policy
+from gpureduce.runtime._recording import Kernel, Recording, Result
+
+# The time to rank finalists grows with their square.
+_MOST_SELECTED = 4096
+# One tile may take a round for each of the k best, so for a larger k a radix selection is faster.
+_MOST_IN_ROUNDS = 16
+# In each round a tile looks at all others, in a loop that lavapipe limits.
+_MOST_RIVALS = 1 << 14
+# Ranking gets this many workgroups beyond k. Each takes finalists in turn until none are left.
+_SPARE_WORKGROUPS = 256
+_CODE_BYTES = _FINALIST_BYTES = 16
+
+
+@functools.lru_cache(maxsize=256)
+def _contender(coding: Coding, is_first: bool) -> ShaderParts:
+    code = coding.code | flags("TOP", FIRST_PASS=is_first) | constants(MOST_WANTED=_MOST_IN_ROUNDS)
+    return mounted("binner", "select/contender.wesl") | code
+
+
+def _round(recording: Recording, input: Input, is_first: bool) -> PrivatisedHistogram:
+    """The rounds borrow a histogram's way of reading tiles, but have no table."""
+    binner = _contender(coding_of(input.signature), is_first)
+    return PrivatisedHistogram(recording, input, Cells(0), binner, None, "select/rounds.wesl")
+
+
+@cached_on_device
+def _rank_kernel(device: wgpu.GPUDevice, policy: Policy, coding: Coding, value: DType) -> Kernel:
+    threads = threads_of(device, policy.shape("elements"))
+    code = coding.code | value_code(value, device) | flags("TOP") | constants(THREADS=threads)
+    return Kernel("select/rank.wesl", code)
+
+
+def top_k(
+    recording: Recording, input: SelectedInput, groups: Groups | None, k: int, largest: bool
+) -> Result:
+    """With no `groups`, the result is counted. With them, a group that has fewer is filled up."""
+    check_one_number(input, "TopK")
+    value, layout = (
+        widened(input.signature.element),
+        best_layout(input.signature.element).shaped((k,)),
+    )
+    wanted = Wanted(indices=True, descending=largest)
+    if groups is not None:
+        layout = attrs.evolve(layout, shape=(*groups.shape, k), is_counted=False)
+    result = recording.output(layout, "ask for a smaller k, or fewer groups")
+    if groups is not None:
+        take_first(recording, sorted_groups(recording, input, groups, wanted), value, k, 1, result)
+    elif k <= _MOST_SELECTED:
+        _select_best(recording, input, k, largest, result)
+    else:
+        (values, indices), length = sort_all(recording, input, wanted)
+        found = attrs.evolve(length, most=min(length.most, k))
+        count = recording.array("u4", (1,), "the count", "")
+        for words in count, result.tail():
+            recording.fill(words, found)
+        take_first(
+            recording,
+            [SortedGroups(0, 1, count, values, indices, steps=(0, 1))],
+            value,
+            k,
+            1,
+            result,
+        )
+    return result
+
+
+def _select_best(recording: Recording, input: Input, k: int, largest: bool, result: Result) -> None:
+    signature, coding = input.signature, coding_of(input.signature)
+    rounds = [_round(recording, input, is_first) for is_first in (True, False)]
+    is_small = k <= _MOST_IN_ROUNDS and rounds[0].tiles <= _MOST_RIVALS
+    # The most finalists there can be. In rounds, the n-th best tile gives up k + 1 - n at most.
+    most = k * (k + 1) // 2 if is_small else k - 1 + MOST_SHARERS
+    finalists = rounds[0].scratch("the finalists", (most + 1) * _FINALIST_BYTES)
+    shared = {"top_job": {"wanted": k}, "finalists": finalists, **coding.order(largest)}
+    recording.rereads = True
+    if is_small:
+        bests = rounds[0].scratch("the best of each tile", _CODE_BYTES * rounds[0].tiles)
+        for table in rounds:
+            table.read({**shared, "tile_bests": bests})
+    else:
+        RadixSelection(recording, input, is_top=True).record(shared)
+    # Unless many elements are equal, the finalists are hardly more than k.
+    workgroups = min(most, k + _SPARE_WORKGROUPS)
+    own = {"best_words": result.buffer, "rank_job": {"workgroups": workgroups}}
+    kernel = _rank_kernel(recording.device, recording.policy, coding, widened(signature.element))
+    recording.dispatch(kernel, shared | own, (workgroups, 1, 1))

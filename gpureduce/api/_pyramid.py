@@ -1,0 +1,55 @@
+"""Pyramids of reductions."""
+
+from __future__ import annotations
+
+import attrs
+
+from gpureduce._checks import integer
+from gpureduce._errors import ArgumentError
+from gpureduce._reactive import reactive
+from gpureduce.algorithms.reduce._pyramid import pyramid
+from gpureduce.api._properties import (
+    BufferProperties,
+    TextureProperties,
+    check_operator,
+    converter,
+)
+from gpureduce.api._reducer import Reducer
+from gpureduce.groups._lowering import as_image
+from gpureduce.ops._binop import BinOp
+from gpureduce.outputs._texture import Canvas, format_for, texels_of
+from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._view import View
+
+
+@reactive
+class Pyramid(TextureProperties, BufferProperties, Reducer):
+    """Reduces an image to half its size, then to half of that, and so on down to 1×1.
+
+    `texture` has the levels as its mip chain, and `reduce()` gives a list of them. The texel `x` of
+    the source belongs to the texel `min(x >> (k + 1), size - 1)` of level k, and likewise in y.
+    """
+
+    _OFFERS = ("out",)
+
+    op: BinOp = attrs.field(converter=check_operator, kw_only=False)
+    levels: int | None = attrs.field(
+        default=None, converter=converter(integer(1), optional=True), kw_only=False
+    )
+
+    def _record(self, captures: Captures) -> Recording:
+        recording = Recording(self.device)
+        input = as_image(self._grouped(self._input(captures))[0], "a pyramid")
+        rank = len(input.shape)
+        if rank > 2 and self.out is not None:
+            raise ArgumentError("the pyramids of several layers fit no texture; choose a layer")
+
+        def canvas_for(level: View, levels: int) -> Canvas | None:
+            if rank == 2 and (out := self.out or format_for(texels_of(level, rank))):
+                return Canvas.of(self.device, out, level, rank, self._kept, levels)
+            self._kept.drop("texture")
+            return None
+
+        op = self._operator(input, captures)
+        return recording.finish(pyramid(recording, input, op, self.levels, canvas_for))

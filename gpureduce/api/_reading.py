@@ -1,0 +1,303 @@
+"""Opens a work's sources, as its properties describe them."""
+
+from __future__ import annotations
+
+import functools
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+import wgpu
+
+from gpureduce._boxes import Shape, row_major_steps
+from gpureduce._errors import ArgumentError
+from gpureduce.api._asarray import asarray
+from gpureduce.api._sourced import Sourced
+from gpureduce.gpu._formats import texel_format
+from gpureduce.gpu._guards import check_usage
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._computed import Position
+from gpureduce.inputs._described import Described
+from gpureduce.inputs._host import HostArray, HostInput, host_array
+from gpureduce.inputs._input import MOST_POSITIONS, Input
+from gpureduce.inputs._kinds import BUFFERS, HOST_ARRAYS, KINDS, TEXTURES, Kind, kind_of
+from gpureduce.inputs._selection import Choices, Member, SelectedInput, select
+from gpureduce.inputs._side_inputs import HostCopy, SideInput, before, side_input, unmasked_test
+from gpureduce.inputs._sources import Zipped, members_of, position
+from gpureduce.inputs._texture_parts import clipped, textures_in
+from gpureduce.ops._expressions import Expression
+from gpureduce.runtime._array import Array, kept_type
+from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._view import Index
+
+_MOST_POSITION_AXES = 3
+# The values of the properties that cut a source down, which leave all of it.
+_UNCUT = {"region": None, "source_offset": 0, "count": None, "shape": None}
+
+
+class OpenSources:
+    """Opens a work's source and its side inputs, and checks that their shapes agree."""
+
+    def __init__(self, work: Sourced, captures: Captures) -> None:
+        self._work, self._captures = work, captures
+        source = work.source
+        if callable(source) and isinstance(given := work._resolved(source).source, Zipped):
+            source = given
+        self._members = source.members if isinstance(source, Zipped) else (source,)
+        self._described = [work._resolved(member) for member in members_of(source)]
+        self._check_properties_apply()
+        # The first member that names its axes. Other such arrays are matched with it.
+        self._labelled: HostArray | None = None
+        self.first = self._member(self._described[0], None)
+        others = [self._member(each, self.first.shape) for each in self._described[1:]]
+        self.shape = _common_shape([self.first, *others])
+        self._inputs = [
+            self._fitted("the members of a zip", each) for each in (self.first, *others)
+        ]
+
+    def _check_properties_apply(self) -> None:
+        work, kinds = self._work, [_kind(each) for each in self._described]
+        for other in KINDS:
+            for name, idle in other.properties.items() if other not in kinds else ():
+                if name not in work._cells or (name == "dtype" and work._CONVERTS):
+                    continue
+                value = getattr(work, name)
+                if name == "dtype" and work._is_set(name) and kinds[0] is HOST_ARRAYS:
+                    idle = host_array(self._described[0].source).dtype
+                if value != idle:
+                    raise ArgumentError(
+                        f"{name}={value!r} is for {other.name}, not for {kinds[0].name}; "
+                        f"leave it out, or set it to {idle!r}"
+                    )
+
+    def _setting(self, name: str, source: Described, idle: Any) -> Any:
+        """A property that was never set takes what the source tells about itself."""
+        work = self._work
+        is_output_type = name == "dtype" and work._CONVERTS and _has_type(source)
+        if name not in work._cells or not work._is_set(name) or is_output_type:
+            return source.facts.get(name, None if name == "dtype" else idle)
+        return work._meaning(name) if name == "count" else work._typed(name, self._captures)
+
+    def _open(self, source: Described, what: str = "a member of the zip", /, **fixed: Any) -> Input:
+        kind, data = _kind(source), source.source
+        if kind is HOST_ARRAYS:
+            self._work._occasion.get()
+            data = host_array(data)
+            data = data.aligned_with(self._labelled, what) if self._labelled else data
+        properties = {
+            name: fixed[name] if name in fixed else self._setting(name, source, idle)
+            for name, idle in kind.properties.items()
+        }
+        return kind.open(data, self._work.device, source.facts, **properties)
+
+    def _member(self, source: Described, first_shape: Shape | None) -> Input:
+        fixed: dict[str, Any] = {}
+        # A buffer has no shape of its own.
+        if isinstance(source.source, wgpu.GPUBuffer) and first_shape and len(first_shape) > 1:
+            fixed["shape"] = first_shape
+        # Beside a texture of several channels, a texture of one serves them all.
+        if len(self._described) > 1 and _channels(source) == 1 < max(
+            map(_channels, self._described)
+        ):
+            component = self._setting("source_component", source, "r")
+            fixed["source_component"] = "r" if isinstance(component, str) else component
+        input = self._open(source, **fixed)
+        if isinstance(input, HostInput) and input.array.labels:
+            self._labelled = self._labelled or input.array
+        return input
+
+    def selection(self) -> SelectedInput:
+        work, inputs = self._work, iter(self._inputs)
+        members: list[Member] = [
+            self._position() if each is position else next(inputs) for each in self._members
+        ]
+        side_inputs = [
+            unmasked_test(each)
+            for each in self._inputs
+            if isinstance(each, HostInput) and each.array.is_masked
+        ]
+        where = work._meaning("where")
+        is_function = isinstance(where, Expression | None)
+        names = ["mask", "weights", "by"] if is_function else ["mask", "weights", "by", "where"]
+        for name in names:
+            if (given := work._meaning(name)) is not None:
+                side_inputs += self._side_inputs(name, given)
+        read = [*self._inputs, *(each.inputs[0] for each in side_inputs)]
+        if "count" in work._cells and isinstance(count := work._meaning("count"), Array):
+            side_inputs.append(self._before(count))
+        filled = None
+        for bound in dict.fromkeys(each.filled() for each in read if isinstance(each, ArrayInput)):
+            if bound:
+                side_inputs.append(before(work.device, self.shape, *bound))
+                if side_inputs[-1].role == "end" and (row := bound[2].factor):
+                    filled = filled or attrs.evolve(bound[2], most=bound[2].most // row, factor=1)
+        where = work._typed("where", self._captures) if is_function else None
+        is_converted = work._CONVERTS and work._is_set("dtype") and _has_type(self._described[0])
+        choices = Choices(
+            work._meaning("skip"),
+            where,
+            work._typed("transform", self._captures),
+            work._meaning("dtype") if is_converted else None,
+        )
+        return select(work.device, members, choices, tuple(side_inputs), filled)
+
+    def _fitted(self, what: str, input: Input) -> Input:
+        first, shape = self.first, self.shape
+        if input.samples != first.samples or not _broadcasts(input.shape, shape):
+            raise ArgumentError(
+                f"{what} must have the source's shape, {shape}, or one that broadcasts to it, not "
+                f"{input.shape}"
+            )
+        if (input.is_ragged or first.is_ragged) and list(input.parts()) != list(first.parts()):
+            raise ArgumentError(
+                f"{what} must be a list of textures of the same sizes as the source's"
+            )
+        return input if input.shape == shape else input.broadcast_to(shape)
+
+    def _position(self) -> tuple[Position, ...]:
+        shape = self.shape
+        if not 1 <= len(shape) <= _MOST_POSITION_AXES or max(shape) > MOST_POSITIONS:
+            raise ArgumentError(
+                f"gr.position needs 1 to {_MOST_POSITION_AXES} axes of at most 2³¹, not the shape "
+                f"{shape}"
+            )
+        if self.first.samples > 1:
+            raise ArgumentError(
+                "gr.position cannot tell a texel's samples apart; resolve the texture first"
+            )
+        return tuple(Position.along(shape, axis) for axis in range(len(shape)))
+
+    def _side_inputs(self, name: str, given: Any) -> list[SideInput]:
+        """The side input for a property, and for masked weights one that leaves them out too."""
+        upload = functools.partial(asarray, device=self._work.device)
+        if isinstance(given, HostCopy) and self._labelled:
+            given = given.array
+        if isinstance(given, HostCopy):
+            found = [side_input(name, self._beside(name, given.uploaded(name, upload)))]
+            if name == "weights" and given.array.is_masked:
+                is_known = ~np.ma.getmaskarray(given.array.data)
+                known = given.uploaded("mask", lambda _: upload(is_known))
+                found.append(side_input("mask", self._beside(name, known)))
+            return found
+        input = self._beside(name, given)
+        if name == "weights" and isinstance(input, HostInput) and input.array.is_masked:
+            return [side_input(name, input), unmasked_test(input)]
+        return [side_input(name, input)]
+
+    def _beside(self, name: str, given: Any) -> Input:
+        source = self._work._resolved(given)
+        kind, facts = _kind(source), source.facts
+        if kind is TEXTURES:
+            texture = textures_in(source.source)[0]
+            fixed = {
+                "source_component": "r",
+                "aspect": None,
+                "raw": name == "by" or facts.get("raw", False),
+            }
+            # A side input with one mip level, or one layer, serves whichever the source reads.
+            if texture.mip_level_count == 1:
+                fixed["mip_level"] = 0
+            if texture.size[2] == 1:
+                fixed["layer"] = None
+            input = self._open(source, **fixed)
+        elif kind is BUFFERS:
+            whole = self._open(source, dtype=facts.get("dtype"), components=1, **_UNCUT)
+            assert isinstance(whole, ArrayInput)
+            input = self._cut_like_the_source(whole, isinstance(source.source, wgpu.GPUBuffer))
+        else:
+            input = self._open(source, name)
+        return self._fitted(name, input)
+
+    def _cut_like_the_source(self, whole: ArrayInput, is_shapeless: bool) -> Input:
+        """Cuts a side input to the part of the source that is read, unless it has that shape."""
+        first, view, source = self.first, whole.view, self._described[0]
+        if view.shape == self.shape:
+            return whole
+        is_texture = _kind(source) is TEXTURES
+        uncut = self._open(source, **_UNCUT).shape
+        all_layers = self._open(source, layer=None, **_UNCUT).shape if is_texture else uncut
+        for shape in self.shape, uncut, all_layers:
+            # A buffer is padded to whole words, so it may hold a few numbers too many.
+            fits = 0 <= view.size - math.prod(shape) <= 3 // view.dtype.itemsize
+            if is_shapeless and len(view.shape) == 1 and fits:
+                view = view.take(((0, math.prod(shape)),)).reshaped(shape)
+        if _broadcasts(view.shape, self.shape):
+            return ArrayInput.of(view, whole.device)
+        if is_texture and (_broadcasts(view.shape, uncut) or _broadcasts(view.shape, all_layers)):
+            x, y, width, height = clipped(self._setting("region", source, None), *uncut[:-3:-1])
+            layer = None if _broadcasts(view.shape, uncut) else self._setting("layer", source, None)
+            slab = (
+                layer
+                if isinstance(layer, int)
+                else (getattr(layer, "start", 0), getattr(layer, "stop", None))
+            )
+            cuts: list[Index] = [slab, (y, y + height), (x, x + width)]
+            pairs = zip(cuts[-len(view.shape) :], view.shape, strict=True)
+            view = view.take(tuple((0, 1) if n == 1 and c is not layer else c for c, n in pairs))
+        elif view.shape == uncut:
+            numbers = 1 if len(uncut) > 1 else first.numbers
+            start = self._setting("source_offset", source, 0) // numbers
+            rows = math.prod(first.shape) // max(math.prod(uncut[1:]), 1)
+            view = view.take(((start, start + rows),)).reshaped(first.shape)
+        return ArrayInput.of(view, whole.device)
+
+    def _before(self, count: Array) -> SideInput:
+        """Selects the elements before a count that only the GPU knows."""
+        view, shape, source = count._view(), self.shape, self._described[0]
+        if view.size != 1 or view.dtype.kind not in "iu":
+            raise ArgumentError(
+                f"count must hold one integer, not {view.dtype} with the shape {view.shape}"
+            )
+        numbers, size = self.first.numbers, math.prod(shape)
+        if size * numbers > MOST_POSITIONS:
+            raise ArgumentError("a count on the GPU can apply to at most 2³¹ elements")
+        check_usage(view.buffer, "STORAGE")
+        if isinstance(source.source, Array) and len(own := source.source._view().shape) > 1:
+            if shape[0] + self._setting("source_offset", source, 0) != own[0]:
+                raise ArgumentError(
+                    "a count on the GPU applies to an array's first axis, which shape and "
+                    "components must then keep"
+                )
+            length = Length(shape[0], view).times(math.prod(shape[1:]))
+        else:
+            # An element is selected if the last of its components is.
+            length = Length(size, view, skipped=numbers - 1, step=numbers)
+        return before(self._work.device, shape, row_major_steps(shape), 0, length)
+
+
+def _broadcasts(shape: Shape, target: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(own in (1, other) for own, other in pairs)
+
+
+def _common_shape(members: list[Input]) -> Shape:
+    shapes = [member.shape for member in members]
+    try:
+        return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise ArgumentError(
+            "the members of a zip must have one shape, or shapes that broadcast together, not "
+            + " and ".join(map(str, shapes))
+        ) from None
+
+
+def _has_type(source: Described) -> bool:
+    """False for a buffer that only `dtype` can describe."""
+    is_raw = isinstance(source.source, wgpu.GPUBuffer) and kept_type(source.source)
+    return _kind(source) is not BUFFERS or ("dtype" in source.facts and not is_raw)
+
+
+def _channels(source: Described) -> int:
+    """Of a texture. Other sources have none."""
+    if _kind(source) is not TEXTURES:
+        return 0
+    format = textures_in(source.source)[0].format
+    return len(source.facts.get("channels") or texel_format(format, None).channels)
+
+
+def _kind(source: Described) -> Kind:
+    kind = kind_of(source.source)
+    assert kind is not None
+    return kind

@@ -1,0 +1,214 @@
+"""What the public classes share: the choice of elements, their grouping, and a texture to fill."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+import wgpu
+
+from gpureduce._axes import axis_numbers
+from gpureduce._checks import boolean, integer
+from gpureduce._errors import ArgumentError, ReduceError
+from gpureduce._reactive import reactive
+from gpureduce.api._properties import check_skip, expression, prop
+from gpureduce.api._reading import OpenSources
+from gpureduce.api._side_inputs import side_input_prop
+from gpureduce.api._sourced import Sourced
+from gpureduce.groups._kinds import Along, Groups
+from gpureduce.groups._lowering import Grouping, check_segments, check_tile_size, lower
+from gpureduce.inputs._host import host_array
+from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
+from gpureduce.inputs._selection import SelectedInput
+from gpureduce.inputs._side_inputs import MOST_GROUPS, HostCopy, count_groups
+from gpureduce.inputs._sources import members_of
+from gpureduce.ir._param import Capturable
+from gpureduce.ops._binop import BinOp
+from gpureduce.ops._elements import widened
+from gpureduce.ops._variants import bounded, weighted
+from gpureduce.outputs._kept import Kept
+from gpureduce.outputs._texture import Canvas, check_out
+from gpureduce.runtime._array import Array
+from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._recording import Recording, Result
+from gpureduce.runtime._view import View
+
+GROUPINGS = "axis", "tile_size", "by", "segments"
+
+
+@reactive
+class Reducer(Sourced):
+    """The base of the public classes. Each gives `_compute`, which calls its algorithm."""
+
+    # Which of `GROUPINGS` and "out" the class accepts. Setting another is an error.
+    _OFFERS: ClassVar[tuple[str, ...]] = (*GROUPINGS, "out")
+
+    skip: str | None = prop(check_skip)
+    where: Any = side_input_prop()
+    transform: Callable[..., Any] | str | None = prop(expression)
+    mask: Any = side_input_prop()
+    weights: Any = side_input_prop()
+    axis: int | tuple[int, ...] | None = prop(axis_numbers)
+    keepdims: bool = prop(boolean, False)
+    tile_size: tuple[int, ...] | None = prop(check_tile_size)
+    by: Any = side_input_prop()
+    groups: int | None = prop(integer(0, MOST_GROUPS))
+    segments: Any = prop(check_segments)
+    out: wgpu.GPUTexture | str | None = prop(check_out)
+
+    def __attrs_pre_init__(self) -> None:
+        super().__attrs_pre_init__()
+        self._kept = Kept()
+
+    def __repr__(self) -> str:
+        cells = self._cells
+        parts = []
+        if label := cells["label"].get():
+            parts.append(repr(label))
+        if "source" in cells:
+            parts.append(_describe(cells["source"].get()))
+        if "op" in cells:
+            parts.append(cells["op"].get()._name)
+        return f"<{type(self).__name__} {', '.join(parts)}>"
+
+    def _on_set(self, name: str, value: object) -> None:
+        if value is not None and name in (*GROUPINGS, "out") and name not in self._OFFERS:
+            offered = [each for each in self._OFFERS if each in GROUPINGS]
+            instead = f"it groups by {' or '.join(offered)}" if offered else "it has no groups"
+            if name == "out":
+                instead = "only the GPU knows its result's length, so read its output"
+            raise ArgumentError(f"{type(self).__name__} takes no {name}; {instead}")
+        super()._on_set(name, value)
+
+    def _stand_in(self) -> Reducer:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _derived={}, _kept=Kept())
+        return other
+
+    def _compute(
+        self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
+    ) -> Result:
+        raise NotImplementedError
+
+    def _input(self, captures: Captures) -> SelectedInput:
+        return OpenSources(self, captures).selection()
+
+    def _operator(self, input: SelectedInput, captures: Captures) -> BinOp:
+        """The variant of `op` that suits the input."""
+        op: BinOp = self._typed("op", captures)
+        element, weights = input.signature.element, input.weights
+        if weights is None:
+            return bounded(op) if input.signature.is_bounded else op
+        is_integer = widened(element).kind != "f" and element.itemsize < 8
+        return weighted(op, is_integer and (element.itemsize == 4 or weights.kind in "biu"))
+
+    def _grouped(self, input: SelectedInput) -> tuple[SelectedInput, Groups]:
+        given: dict[str, Any] = {
+            name: self._meaning(name) if self._is_set(name) else None for name in Grouping._fields
+        }
+        if given["keepdims"] and "axis" not in self._OFFERS:
+            raise ArgumentError(
+                f"keepdims is for axis, and has no meaning for {type(self).__name__}"
+            )
+        if given["groups"] is None and input.has("label"):
+            given["groups"] = self._group_count()
+        return lower(input, Grouping(**given))
+
+    def _group_count(self) -> int:
+        labels = self._meaning("by")
+        labels = labels.array if isinstance(labels, HostCopy) else self._resolved(labels).source
+        if kind_of(labels) is not HOST_ARRAYS:
+            raise ArgumentError("labels on the GPU need groups=, the number of results")
+        return count_groups(host_array(labels).chunks())
+
+    @property
+    def _has_grouping(self) -> bool:
+        return self.keepdims or any(self._meaning(name) is not None for name in GROUPINGS)
+
+    def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
+        """Whether the result's first axis is the source's first, and its last the source's last."""
+        if not isinstance(groups, Along) or not input.shape:
+            return False, False
+        return not groups.axes.is_reduced[0], not groups.axes.is_reduced[-1]
+
+    def _record(self, captures: Captures) -> Recording:
+        recording = Recording(self.device)
+        input, groups = self._grouped(self._input(captures))
+        result = self._compute(recording, input, groups, captures)
+        keeps_first, keeps_last = self._kept_axes(input, groups)
+        has_channels = bool(input.channel_shape) or (keeps_last and self._reads_channels(input))
+        result = attrs.evolve(result, layout=attrs.evolve(result.layout, has_channels=has_channels))
+        if self.out is None:
+            self._kept.drop("texture")
+        elif result.layout.is_counted:
+            raise ArgumentError(
+                f"out needs a result of a fixed shape, which this {type(self).__name__} has only "
+                "with "
+                "an axis; read its output instead"
+            )
+        else:
+            texels, rank = self._texels(result)
+            Canvas.of(self.device, self.out, texels, rank, self._kept).fill(recording, texels)
+        if input.filled and keeps_first and not result.layout.is_counted and input.shape[0]:
+            rows = result.layout.shape[0] // input.shape[0]
+            result = recording.counted(result, input.filled.times(rows))
+        return recording.finish(result)
+
+    def _texels(self, result: Result) -> tuple[View, int]:
+        """What `out` gets, and how many of its axes are the texture's."""
+        return result.view, len(result.layout.shape) - result.layout.has_channels
+
+    def _reads_channels(self, input: SelectedInput) -> bool:
+        """Whether the source's last axis holds the channels that a work upstream has read."""
+        source = self._resolved(members_of(self.source)[0]).source
+        if (
+            not isinstance(source, Array)
+            or not source._work
+            or not source._work._layout.has_channels
+        ):
+            return False
+        own, whole, rank = (
+            source._view(),
+            source._work._output_view,
+            len(source._work._layout.shape),
+        )
+        last = whole.shape[rank - 1], whole.strides[rank - 1]
+        return (own.shape[-1:], own.strides[-1:]) == ((last[0],), (last[1],)) and input.shape[
+            -1
+        ] == last[0]
+
+    @property
+    def texture(self) -> wgpu.GPUTexture:
+        """The texture that it fills: `out`, or its own, which is replaced only to be resized."""
+        if (texture := self._settled(lambda: self._recorded and self._filled_texture())) is None:
+            raise ReduceError(
+                f"{self!r} fills no texture; set out to a texture, or to a format's name"
+            )
+        return texture
+
+    def _filled_texture(self) -> wgpu.GPUTexture | None:
+        """The texture that the latest recording fills."""
+        return self.out if isinstance(self.out, wgpu.GPUTexture) else self._kept.find("texture")
+
+    def destroy(self) -> None:
+        super().destroy()
+        self._kept = Kept()
+
+
+def _describe(source: Any) -> str:
+    if isinstance(source, wgpu.GPUTexture):
+        size = source.size if source.size[2] > 1 else source.size[:2]
+        return f"{source.format} {'×'.join(map(str, size))}"
+    if isinstance(source, wgpu.GPUBuffer):
+        return f"a buffer of {source.size:,} bytes"
+    if isinstance(source, Capturable):
+        array = source._captured()
+        work = array._work
+        return f"the output of a {type(work).__name__}" if work else f"{array.dtype} {array.shape}"
+    if isinstance(source, np.ndarray):
+        return f"{source.dtype} {source.shape} on the host"
+    if callable(source):
+        return "a function"
+    return f"a {type(source).__name__.replace('tuple', 'list').replace('Zipped', 'zip')}"

@@ -1,0 +1,48 @@
+"""The properties that hold what is read beside a source: `where`, `mask`, `weights` and `by`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from gpureduce._boxes import whole_box
+from gpureduce._reactive import Interpreted
+from gpureduce.api._properties import expression
+from gpureduce.api._sourced import Sourced
+from gpureduce.inputs._host import host_array
+from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
+from gpureduce.inputs._side_inputs import (
+    HostCopy,
+    check_dtype,
+)
+from gpureduce.inputs._sources import members_of
+from gpureduce.ir._param import Capturable
+
+
+def side_input_prop() -> Any:
+    convert: Any = attrs.Converter(_checked, takes_self=True, takes_field=True)  # type: ignore[call-overload]
+    return attrs.field(default=None, converter=convert, kw_only=True)
+
+
+def _checked(value: Any, work: Sourced, field: attrs.Attribute[Any]) -> Any:
+    """Beside a source on the GPU, a host array is copied, so that it need be uploaded only once."""
+    name = field.name
+    if value is None:
+        return None
+    if name == "where" and (callable(value) or isinstance(value, str) or not _is_source(value)):
+        return expression(value, name)
+    source = work._accept(value, name, leads=False)
+    if callable(source) or kind_of(source) is not HOST_ARRAYS:
+        return source
+    array = host_array(source)
+    check_dtype(name, array.dtype)
+    if kind_of(members_of(work.source)[0]) is HOST_ARRAYS:
+        return source
+    copy = attrs.evolve(array, data=array.read(whole_box(array.shape)).copy())
+    return Interpreted(value, HostCopy(copy))
+
+
+def _is_source(value: Any) -> bool:
+    return isinstance(value, Capturable) or (kind_of(value) is not None and not np.isscalar(value))

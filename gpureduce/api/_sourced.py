@@ -1,0 +1,237 @@
+"""A work's sources, which may be functions, and the device that follows from them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import attrs
+import wgpu
+
+from gpureduce._checks import instance_of
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._reactive import Cell, graph_lock, reactive, transient
+from gpureduce.api._properties import converter, prop
+from gpureduce.gpu import _native
+from gpureduce.gpu._device import default_device
+from gpureduce.gpu._guards import check_device
+from gpureduce.gpu._pipelines import PipelineCache, shared_cache
+from gpureduce.inputs._array import facts_of
+from gpureduce.inputs._described import Described, call_source, is_from_renderer
+from gpureduce.inputs._kinds import HOST_ARRAYS, KINDS, Kind, kind_of
+from gpureduce.inputs._sources import Zipped, frozen, members_of
+from gpureduce.ir._param import Capturable
+from gpureduce.runtime._work import Work
+
+# The properties that may hold sources.
+_HOLDERS = ("source", "mask", "where", "weights", "by")
+_MOST_REMEMBERED = 16
+_TAKEN_BY = {
+    "textures": "; ReduceTexture takes textures",
+    "buffers": "; ReduceBuffer takes buffers",
+    "arrays": "; gr.reduce takes arrays, and gr.asarray uploads one",
+}
+
+
+class _Calling(threading.local):
+    """The works whose source functions are running on this thread."""
+
+    works: tuple[Sourced, ...] = ()
+
+
+_calling = _Calling()
+
+
+def _accepted(source: Any, work: Sourced) -> Any:
+    return work._accept(source)
+
+
+_DEVICE = converter(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice"), optional=True)
+_CACHE = converter(instance_of(PipelineCache, "a PipelineCache"), optional=True)
+_SOURCE: Any = attrs.Converter(_accepted, takes_self=True)  # type: ignore[call-overload]
+
+
+@reactive
+class Sourced(Work):
+    # The kinds of source that the class accepts, alone or as the first member of a zip.
+    _TAKES: ClassVar[tuple[Kind, ...]] = KINDS
+    # Whether `dtype` is the type to convert to, for a source that knows its own.
+    _CONVERTS: ClassVar[bool] = False
+
+    _device: wgpu.GPUDevice | None = attrs.field(
+        alias="device", default=None, converter=_DEVICE, kw_only=True
+    )
+    _pipeline_cache: PipelineCache | None = attrs.field(
+        alias="pipeline_cache", default=None, converter=_CACHE, kw_only=True
+    )
+    label: str = prop(instance_of(str, "a string"), "")
+    source: Any = attrs.field(converter=_SOURCE, kw_only=False)
+
+    def __attrs_pre_init__(self) -> None:
+        super().__attrs_pre_init__()
+        # Textures and buffers that passed the checks lately. Their usage and device cannot change.
+        self._fit: tuple[tuple[str, bool, int], ...] = ()
+        # By property, the sources that can change unseen: functions, and host arrays.
+        self._volatile: dict[str, tuple[Any, ...]] = {}
+        # For each source function: the function, the source that it last gave, and its facts.
+        self._called: Cell[tuple[tuple[Any, Any, Mapping[str, Any]], ...]] = Cell((), "source")
+        # Nothing tells when a host array's contents change, so this changes at each use.
+        self._occasion: Cell[object] = Cell(None, "source")
+
+    @property
+    def device(self) -> wgpu.GPUDevice:
+        """The device given, else that of the first source."""
+        if (device := self._device) is not None:
+            return device
+        self._refresh()
+        return self._device
+
+    @property
+    def pipeline_cache(self) -> PipelineCache:  # type: ignore[override]
+        given = self._pipeline_cache
+        return shared_cache(self.device) if given is None else given
+
+    def _accept(self, given: Any, name: str = "source", leads: bool = True) -> Any:
+        """Checks a source, and takes its device. A function is checked when it is called."""
+        if isinstance(given, wgpu.GPUObjectBase) and (name, leads, given.uid) in self._fit:
+            return given
+        source = frozen(given)
+        if isinstance(source, Zipped) and name != "source":
+            raise ArgumentTypeError(f"{name} must be one source, not a zip")
+        devices, is_settled = [], leads
+        for number, member in enumerate(members_of(source)):
+            if callable(member):
+                is_settled = False
+                continue
+            kind = self._kind_of(member, given, name, leads and number == 0)
+            if isinstance(member, Capturable) and (upstream := member._captured()._work):
+                # A work whose source is a function has no device until that is called.
+                if upstream._device is not None:
+                    devices.append(upstream._device)
+                    if upstream._device != (self._device or devices[0]):
+                        raise ArgumentError(
+                            f"the {name} {upstream!r} belongs to another device; make both on one"
+                        )
+                is_settled = False
+            if isinstance(member, Work):
+                continue
+            for resource in kind.accept(member):
+                devices.append(_native.device_of(resource))
+                check_device(resource, self._device or devices[0])
+        if devices:
+            self._device = self._device or devices[0]
+        elif is_settled:
+            self._device = self._device or default_device()
+        if isinstance(given, wgpu.GPUObjectBase):
+            self._fit = (*self._fit[1 - _MOST_REMEMBERED :], (name, leads, given.uid))
+        return source
+
+    def _kind_of(self, member: Any, given: Any, name: str, leads: bool) -> Kind:
+        plain = member._captured() if isinstance(member, Capturable) else member
+        kinds = self._TAKES if leads else KINDS
+        if kind := kind_of(plain, kinds):
+            return kind
+        nouns = " or ".join(each.noun for each in reversed(kinds))
+        hint = _TAKEN_BY.get(other.name, "") if (other := kind_of(plain)) else ""
+        hint = "; wrap it in gpureduce.pygfx.source()" if is_from_renderer(member) else hint
+        found = type(member if isinstance(given, Zipped) else given).__name__
+        raise ArgumentTypeError(f"{name} must be {nouns}, not {found}{hint}")
+
+    def _on_set(self, name: str, value: object) -> None:
+        super()._on_set(name, value)
+        if name not in _HOLDERS or (isinstance(value, wgpu.GPUObjectBase) and not self._volatile):
+            return
+        members = () if value is None else members_of(value)
+        volatile = tuple(each for each in members if callable(each) or _is_on_host(each))
+        if volatile or name in self._volatile:
+            self._volatile = {
+                key: each for key, each in {**self._volatile, name: volatile}.items() if each
+            }
+            self._wiring.set(object())
+            self._remember([each for each in self._called.get() if self._holds(each[0])])
+
+    def _holds(self, function: Any) -> bool:
+        return any(each is function for held in self._volatile.values() for each in held)
+
+    def _remember(self, called: list[tuple[Any, Any, Mapping[str, Any]]]) -> None:
+        Work._on_set(self, "source function", tuple(source for _, source, _ in called))
+        self._called.set(tuple(called))
+
+    def _refresh(self) -> bool:
+        self._check_not_destroyed()
+        if not self._volatile and self._device is not None:
+            return False
+        volatile, called, is_on_host = self._volatile, [], False
+        for name, sources in volatile.items():
+            for source in sources:
+                if callable(source):
+                    called.append(self._call(source, name))
+                    is_on_host |= any(map(_is_on_host, members_of(called[-1][1])))
+                else:
+                    is_on_host = True
+        if called:
+            with graph_lock:
+                if self._volatile is volatile:
+                    self._remember(called)
+        if is_on_host:
+            self._occasion.set(object())
+        if self._device is None:
+            self._take_device_from_upstream()
+        return bool(volatile)
+
+    def _take_device_from_upstream(self) -> None:
+        """It loops, since recursion would overflow the stack in a long chain."""
+        path: list[Any] = [self]
+        while (upstream := next(path[-1]._upstream(), None)) and upstream._device is None:
+            if upstream._volatile:
+                break
+            path.append(upstream)
+        device = upstream.device if upstream else default_device()
+        for work in path:
+            work._device = device
+
+    def _call(self, function: Any, name: str) -> tuple[Any, Any, Mapping[str, Any]]:
+        if self in _calling.works:
+            raise ArgumentError(
+                f"the {name} of {self!r} makes a cycle: a reducer cannot read its own result"
+            )
+        _calling.works += (self,)
+        try:
+            given = call_source(function)
+        finally:
+            _calling.works = _calling.works[:-1]
+        if any(given.source is source for _, source, _ in self._called.get()):
+            return function, given.source, given.facts
+        if any(map(callable, members_of(given.source))):
+            raise ArgumentTypeError(
+                f"a function given as {name} must give data, not another function"
+            )
+        leads = name == "source" and members_of(self.source)[0] is function
+        return function, self._accept(given.source, name, leads), given.facts
+
+    def _resolved(self, source: Any) -> Described:
+        """A function stands for what it last gave, and a work for its output."""
+        facts: Mapping[str, Any] = {}
+        if callable(source):
+            if not any(each[0] is source for each in self._called.get()):
+                self._refresh()  # Another thread has only just set it.
+            _, source, facts = next(each for each in self._called._value if each[0] is source)
+        source = source._captured() if isinstance(source, Capturable) else source
+        return Described(source, {**facts_of(source), **facts})
+
+    @transient
+    def _facts(self) -> Mapping[str, Any]:
+        """What the source, or a zip's first member, tells about its own data."""
+        first = members_of(self.source)[0]
+        if callable(first) and not any(each[0] is first for each in self._called.get()):
+            return {}
+        return self._resolved(first).facts
+
+    def destroy(self) -> None:
+        super().destroy()
+        self._called.set(())
+
+
+def _is_on_host(source: Any) -> bool:
+    return HOST_ARRAYS.matches(source)

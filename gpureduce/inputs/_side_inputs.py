@@ -1,0 +1,140 @@
+"""Masks, weights, labels and offsets: the numbers that come with a source's elements."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple
+
+import attrs
+import numpy as np
+import wgpu
+
+from gpureduce._boxes import Shape, row_major_steps
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._conversions import converted, is_nonzero
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._computed import Position, Uniform
+from gpureduce.inputs._host import HostArray, HostInput
+from gpureduce.inputs._input import Input
+from gpureduce.ops._elements import DTYPES, DType
+from gpureduce.runtime._length import Length
+
+NO_GROUP = (1 << 32) - 1
+# Slots and positions are 32-bit.
+MOST_GROUPS = 1 << 28
+
+# A "test" selects elements. A "label" is the key of an element's group, and an "index" replaces its
+# flat index. An "end" is a test too: its last input has the flat index at which the selected ones
+# end.
+Role = Literal["test", "end", "weight", "label", "index", "offset"]
+
+
+class SideInput(NamedTuple):
+    role: Role
+    inputs: tuple[Input, ...]
+    # WGSL for its value. `{0}`, `{1}` and so on stand for the inputs' elements.
+    expression: str
+
+
+def _labels(chunk: Any) -> Any:
+    numbers = np.ma.getdata(chunk)
+    is_valid = (numbers >= 0) & (numbers <= min(np.iinfo(numbers.dtype).max, NO_GROUP))
+    return np.where(
+        is_valid & ~np.ma.getmask(chunk), numbers.astype(np.uint32), np.uint32(NO_GROUP)
+    )
+
+
+def count_groups(chunks: Iterable[Any]) -> int:
+    """The greatest label in the chunks, plus 1."""
+    greatest = max((int(np.ma.filled(c, 0).max()) for c in chunks if c.size), default=-1)
+    if greatest >= MOST_GROUPS:
+        raise ArgumentError(
+            f"the greatest label, {greatest:,}, makes too many groups; set groups, or number the "
+            "labels from 0"
+        )
+    return max(greatest + 1, 0)
+
+
+def _host_conversion(name: str, dtype: DType) -> tuple[DType, Callable[[Any], Any]]:
+    """What the host makes of each chunk, so that less is uploaded and masked numbers do no harm."""
+    if name == "by" and dtype.kind in "iu":
+        return np.dtype(np.uint32), _labels
+    kept = dtype if name in ("by", "weights") else np.dtype(bool)
+    return kept, functools.partial(_filled, dtype=kept)
+
+
+def _filled(chunk: Any, dtype: DType) -> Any:
+    return np.ma.filled(chunk, 0).astype(dtype, copy=False)
+
+
+def check_dtype(name: str, dtype: DType) -> None:
+    """Checks the type of a host array that is given as the property `name`."""
+    if name == "by":
+        check_integers(name, dtype)
+    if name == "where" and dtype.kind != "b":
+        raise ArgumentTypeError(
+            f"where takes a function or an array of bools, not one of {dtype}; mask takes any "
+            "numbers"
+        )
+
+
+def check_integers(name: str, dtype: DType) -> None:
+    if dtype.kind not in "biu":
+        what = "labels" if name == "by" else "offsets"
+        raise ArgumentTypeError(f"{name} must hold integers as its {what}, not {dtype}")
+
+
+def side_input(name: str, input: Input) -> SideInput:
+    """Reads `input` as the property `name`."""
+    if isinstance(input, HostInput):
+        input = input.converted(*_host_conversion(name, input.signature.element))
+    elif isinstance(input, ArrayInput):
+        input = input.as_words()
+    dtype = input.signature.element
+    if name == "weights":
+        return SideInput("weight", (input,), converted("{0}", dtype, weight_type(dtype)))
+    if name not in ("by", "segments"):
+        return SideInput("test", (input,), is_nonzero("{0}", dtype))
+    check_integers(name, dtype)
+    if name == "segments":
+        return SideInput("offset", (input,), converted("{0}", dtype, DTYPES["u32"], clamps=True))
+    # A negative label becomes one that is too large, and so is left out as well.
+    fits = "select(~0u, {0}.x, {0}.y == 0u)" if dtype.itemsize == 8 else "bitcast<u32>({0})"
+    return SideInput("label", (input,), fits)
+
+
+def weight_type(dtype: DType) -> DType:
+    """The float that holds such weights exactly, or as nearly as NumPy would."""
+    return DTYPES["f32" if dtype.itemsize < 4 or dtype == np.float32 else "f64"]
+
+
+def unmasked_test(input: HostInput) -> SideInput:
+    return SideInput("test", (input.converted(np.dtype(bool), np.ma.getmaskarray),), "{0} == 0u")
+
+
+def before(
+    device: wgpu.GPUDevice, shape: Shape, steps: Shape, origin: int, length: Length
+) -> SideInput:
+    """Selects the elements whose `origin` plus coordinates times `steps` is below a length."""
+    inputs = Position.of(shape, steps, origin), Uniform.of(device, shape, length)
+    is_flat = (steps, origin) == (row_major_steps(shape), 0)
+    return SideInput("end" if is_flat else "test", inputs, "{0} < {1}")
+
+
+@attrs.frozen(eq=False)
+class HostCopy:
+    """A host array as it was when it was set. It is uploaded once."""
+
+    array: HostArray
+    _uploads: dict[str, Any] = attrs.field(factory=dict, init=False)
+
+    def uploaded(self, name: str, upload: Callable[[Any], Any]) -> Any:
+        if name not in self._uploads:
+            values = _host_conversion(name, self.array.dtype)[1](self.array.data)
+            with np.errstate(all="ignore"):
+                # Half the bytes, where that changes no weight.
+                if values.dtype == np.float64 and (values.astype(np.float32) == values).all():
+                    values = values.astype(np.float32)
+            self._uploads[name] = upload(values)
+        return self._uploads[name]

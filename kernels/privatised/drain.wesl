@@ -1,0 +1,41 @@
+// Takes from the table, in a later dispatch. That leaves zeros, so no run needs to clear it first.
+
+import gpureduce::privatised::job::table_job;
+
+var<storage, read_write> table_words: array<u32>;
+
+fn take_four(at: vec4u) -> vec4u {
+    let words = vec4(table_words[at.x], table_words[at.y], table_words[at.z], table_words[at.w]);
+    table_words[at.x] = 0u;
+    table_words[at.y] = 0u;
+    table_words[at.z] = 0u;
+    table_words[at.w] = 0u;
+    return words;
+}
+
+fn word_of(channel: u32, cell: u32, word: u32) -> u32 {
+    return (channel * table_job.channel_cells + cell) * table_job.cell_step + word * table_job.word_step;
+}
+
+// For a table with sums, which has only one copy.
+fn peek(channel: u32, cell: u32, word: u32) -> u32 {
+    return table_words[word_of(channel, cell, word)];
+}
+
+// Takes a word of a cell from all copies: counts add up, and witnesses are equal or zero.
+fn take(channel: u32, cell: u32, word: u32) -> u32 {
+    let first = word_of(channel, cell, word);
+    @if(SPREAD) {
+        let a = take_four(first + vec4(0u, 1u, 2u, 3u) * table_job.copy_words);
+        let b = take_four(first + vec4(4u, 5u, 6u, 7u) * table_job.copy_words);
+        let either = a | b;
+        return select(either.x | either.y | either.z | either.w, dot(a + b, vec4(1u)), word == 0u);
+    }
+    @else {
+        let held = table_words[first];
+        if held != 0u {
+            table_words[first] = 0u;
+        }
+        return held;
+    }
+}

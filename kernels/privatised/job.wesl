@@ -1,0 +1,46 @@
+// A *table* has the same number of *cells* for each channel. A cell is a count, followed with
+// CELL_SUMS by the words of a sum, or with CELL_WITNESS by the bits of an element counted in it.
+//
+// With CELL_MAXIMA every word keeps the greatest that it is given, and there is no count.
+//
+// Only integers are combined, so the order in which threads arrive changes nothing.
+
+const WORDS: u32 = constants::CELL_WORDS;
+
+// Atomics on one address queue up. With SPREAD, workgroups share out this many copies of the table.
+@if(SPREAD) const COPIES = 8u;
+@else const COPIES = 1u;
+
+struct TableJob {
+    // The tile of workgroup (0, 0, 0). It is not zero when the work takes several dispatches.
+    first_tile: vec3u,
+    iterations: u32,
+    lines: u32,
+    groups: u32,
+    // How many channels the whole table has: for each group, each channel of each line.
+    channels: u32,
+    channel_cells: u32,
+    // The words from one cell to the next, and from one word of a cell to the next.
+    cell_step: u32,
+    word_step: u32,
+    copy_words: u32,
+    // Tiles are numbered through all chunks. These are what a step along each axis of this chunk
+    // adds, the number of its first tile, and how many tiles all chunks have.
+    tile_steps: vec3u,
+    first_number: u32,
+    tiles: u32,
+}
+
+var<uniform> table_job: TableJob;
+
+fn tile_number(tile: vec3u) -> u32 {
+    return table_job.first_number + dot(tile, table_job.tile_steps);
+}
+
+struct Item { channel: u32, nth: u32 }
+
+// For the kernels that have a thread for each of `items` things in each channel.
+fn item_of(thread: u32, items: u32) -> Item {
+    let number = table_job.first_tile.x * constants::THREADS + thread;
+    return Item(number / items, number % items);
+}

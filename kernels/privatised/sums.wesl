@@ -1,0 +1,127 @@
+// Exact sums, as long integers in the words that follow a cell's count.
+//
+// A sum of floats counts least subnormals, and has words enough for 2³² of the greatest float.
+// Unless the terms are FINITE, two more counts come first: of the terms that are +∞, and of those
+// that are −∞. A NaN counts as both.
+
+import gpureduce::element::{Value, is_finite};
+import gpureduce::float::{is_finite_f32, is_finite_words};
+import gpureduce::soft::double;
+import gpureduce::soft::number::{DOUBLE, Format, SINGLE, Soft, decode, encode, from_three_words};
+import gpureduce::soft::value::{bits_of, exactly};
+import gpureduce::soft::words::shift_right;
+import gpureduce::privatised::drain::{peek, take};
+import gpureduce::privatised::job::WORDS;
+import gpureduce::privatised::table::{Place, add, add_carrying, add_digit};
+import gpureduce::weight;
+import gpureduce::wide;
+import gpureduce::wide::Wide;
+
+// With WEIGHTED the terms are the weights, or with WEIGHTED_VALUES their products.
+@if(WIDE_SUMS) const TERMS = DOUBLE;
+@else const TERMS = SINGLE;
+
+const RISES = 1u;
+const FALLS = 2u;
+@if(FINITE) const FIRST_WORD = 1u;
+@else const FIRST_WORD = 3u;
+
+// Adds a 64-bit integer in two's complement to two words.
+fn add_wide(place: Place, word: u32, bits: Wide) {
+    var carry = 0u;
+    if bits.x != 0u {
+        carry = add_digit(place, word, bits.x);
+    }
+    add_carrying(place, word + 1u, bits.y + (bits.x >> 31u) + carry);
+}
+
+// Adds ±digits × 2^bit. Digits are below 2³⁰.
+fn add_shifted(place: Place, negative: bool, digits: u32, bit: u32) {
+    let signed = select(i32(digits), -i32(digits), negative);
+    let high = (signed >> 1u) >> (~bit % 32u);
+    add_wide(place, FIRST_WORD + bit / 32u, Wide(bitcast<u32>(signed) << (bit % 32u), bitcast<u32>(high)));
+}
+
+fn add_float(place: Place, term: Soft, is_finite_term: bool) {
+    @if(!FINITE) if !is_finite_term {
+        // Of an infinity's digits, only the leading one is set.
+        let is_nan = dot(countOneBits(term.digits), vec2(1u)) > 1u;
+        _ = add(place, RISES, u32(is_nan | !term.negative));
+        _ = add(place, FALLS, u32(is_nan | term.negative));
+        return;
+    }
+    let bit = u32(term.exponent - TERMS.least_exponent);
+    add_shifted(place, term.negative, term.digits.x % (1u << 27u), bit);
+    @if(WIDE_SUMS) add_shifted(place, term.negative, shift_right(term.digits, 27u).x, bit + 27u);
+}
+
+fn double_of(x: Value) -> double::F64 {
+    @if(VALUE_INTEGER) return double::nearest(exactly(x));
+    @elif(VALUE_64) return double::F64(bits_of(x));
+    @else return double::F64(gpureduce::convert::double_of_single(x));
+}
+
+fn add_to_sum(place: Place, x: Value) {
+    @if(WEIGHTED_VALUES) let term = double::multiply(weight::as_double(), double_of(x)).words;
+    @elif(WEIGHTED && WIDE_SUMS) let term = weight::as_double().words;
+    @if(WEIGHTED && WIDE_SUMS) add_float(place, decode(term, DOUBLE), is_finite_words(term));
+    @elif(WEIGHTED) add_float(place, decode(Wide(bitcast<u32>(weight::weight), 0u), SINGLE), is_finite_f32(weight::weight));
+    @elif(INTEGER_SUMS) add_wide(place, FIRST_WORD, bits_of(x));
+    @else add_float(place, exactly(x), is_finite(x));
+}
+
+// The bits of a 64-bit integer.
+@if(INTEGER_SUMS)
+fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
+    let low = wide::from_i32(bitcast<i32>(take(channel, cell, FIRST_WORD)));
+    return low + Wide(0u, take(channel, cell, FIRST_WORD + 1u));
+}
+
+// The bits of the nearest float.
+@else
+fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
+    return encode_sum(take_floats(channel, cell), format);
+}
+
+// With `is_nan`, the number means nothing. An infinity is a number beyond every format.
+struct FloatSum { number: Soft, is_nan: bool }
+
+fn take_floats(channel: u32, cell: u32) -> FloatSum {
+    // The sum has the sign of its highest digit that is not zero.
+    var negative = false;
+    for (var word = FIRST_WORD; word < WORDS; word++) {
+        let digit = bitcast<i32>(peek(channel, cell, word));
+        negative = select(digit < 0, negative, digit == 0);
+    }
+    var borrows = false;
+    // The latest three words of the magnitude, and whether any before them was set.
+    var recent = vec3u();
+    var inexact = false;
+    var sum = from_three_words(0, Wide(), 0u, false);
+    for (var word = FIRST_WORD; word < WORDS; word++) {
+        let digit = take(channel, cell, word);
+        let magnitude = select(digit, 0u - digit, negative) - u32(borrows);
+        borrows = select((bitcast<i32>(digit) < 0) != negative, borrows, digit == 0u);
+        inexact = inexact || recent.x != 0u;
+        recent = vec3(recent.yz, magnitude);
+        if magnitude != 0u {
+            let exponent = TERMS.least_exponent + 32 * (i32(word - FIRST_WORD) - 1);
+            sum = from_three_words(exponent, recent.yz, recent.x, inexact);
+        }
+    }
+    sum.negative = negative;
+    @if(!FINITE) {
+        let rises = take(channel, cell, RISES) != 0u;
+        let falls = take(channel, cell, FALLS) != 0u;
+        if rises | falls {
+            return FloatSum(Soft(!rises, 4096, Wide(1u, 0u)), rises & falls);
+        }
+    }
+    return FloatSum(sum, false);
+}
+
+fn encode_sum(sum: FloatSum, format: Format) -> Wide {
+    let bits = encode(sum.number, format);
+    // The bit below an infinity's exponent makes it NaN.
+    return select(bits, shift_right(bits, 1u) | bits, sum.is_nan);
+}

@@ -1,0 +1,107 @@
+// Finds the finalists for a small k, in fewer dispatches than a radix selection takes.
+//
+// The FIRST_PASS posts each tile's best. In the second, a tile gives up its elements best first, one
+// in each round, until k elements are known to be better. Only the k tiles with the best
+// elements can give up any, so the others are not read again.
+
+import gpureduce::select::finalists::{append, finalists};
+import gpureduce::quantiles::code::top_job;
+import gpureduce::quantiles::targets::{Code, as_code, as_words, is_before, is_same};
+import gpureduce::privatised::job::{table_job, tile_number};
+import gpureduce::privatised::tiles::add_iteration;
+import gpureduce::walks::batch::THREADS;
+
+// A tile takes a round to test its posted best, one for each element that it gives up, and one for
+// the first that it keeps.
+const ROUNDS: u32 = constants::MOST_WANTED + 2u;
+
+var<storage, read_write> tile_bests: array<Code>;
+
+// For each round: the three words of its best code, and how many other tiles have a better one.
+var<workgroup> round_words: array<atomic<u32>, 3u * ROUNDS>;
+var<workgroup> round_rivals: array<atomic<u32>, ROUNDS>;
+
+fn open(thread_index: u32) {
+    for (var word = thread_index; word < 3u * ROUNDS; word += THREADS) {
+        atomicStore(&round_words[word], 0xffffffffu);
+        atomicStore(&round_rivals[word / 3u], 0u);
+    }
+    workgroupBarrier();
+}
+
+fn find_own_best(tile: vec3u, thread_index: u32) {
+    binner::best_code = binner::NONE;
+    for (var iteration = 0u; iteration < table_job.iterations; iteration++) {
+        add_iteration(tile, thread_index, iteration);
+    }
+}
+
+// The least of one word, among the threads whose code has been the least so far.
+fn least_word(round: u32, word: u32, is_least: ptr<function, bool>) -> u32 {
+    let own = as_words(binner::best_code)[word];
+    if *is_least {
+        atomicMin(&round_words[3u * round + word], own);
+    }
+    workgroupBarrier();
+    let least = atomicLoad(&round_words[3u * round + word]);
+    *is_least &= least == own;
+    return least;
+}
+
+// The best of the threads' best codes. Every thread must call this.
+fn best_of_workgroup(round: u32) -> Code {
+    var is_least = true;
+    var words = vec4u();
+    @if(VALUE_64) words.z = least_word(round, 2u, &is_least);
+    words.y = least_word(round, 1u, &is_least);
+    words.x = least_word(round, 0u, &is_least);
+    return as_code(words);
+}
+
+// Whether fewer than k elements are known to beat this code: the `taken` ones of this tile, and the
+// bests of other tiles. Every thread must call this.
+fn may_be_wanted(code: Code, taken: u32, own_tile: u32, round: u32, thread_index: u32) -> bool {
+    var rivals = select(0u, top_job.wanted, is_same(code, binner::NONE));
+    for (var tile = thread_index; tile < table_job.tiles; tile += THREADS) {
+        rivals += u32(is_before(tile_bests[tile], code) & (tile != own_tile));
+    }
+    if rivals != 0u {
+        atomicAdd(&round_rivals[round], rivals);
+    }
+    return workgroupUniformLoad(&round_rivals[round]) + taken < top_job.wanted;
+}
+
+fn give_up_best(tile: vec3u, thread_index: u32) {
+    let number = tile_number(tile);
+    var goes_on = may_be_wanted(tile_bests[number], 0u, number, 0u, thread_index);
+    var must_look = true;
+    for (var taken = 0u; goes_on; taken++) {
+        if must_look {
+            find_own_best(tile, thread_index);
+        }
+        let best = best_of_workgroup(taken);
+        goes_on = may_be_wanted(best, taken, number, taken + 1u, thread_index);
+        must_look = goes_on & is_same(best, binner::best_code);
+        if must_look {
+            append(binner::best_value, best.x);
+            binner::least_code = best;
+            binner::least_code.x++;
+        }
+    }
+}
+
+@compute @workgroup_size(THREADS)
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
+    let tile = table_job.first_tile + workgroup;
+    walk::enter(tile);
+    open(thread_index);
+    @if(FIRST_PASS) {
+        find_own_best(tile, thread_index);
+        let best = best_of_workgroup(0u);
+        if thread_index == 0u {
+            tile_bests[tile_number(tile)] = best;
+            atomicStore(&finalists.count, 0u);
+        }
+    }
+    @else give_up_best(tile, thread_index);
+}
