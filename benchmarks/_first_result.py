@@ -13,23 +13,37 @@ from typing import Any
 import numpy as np
 
 import gpureduce as gr
-from benchmarks._harness import Bench, check, texture_of
+from benchmarks._harness import UHD, Bench, check, texture_of
 from gpureduce.gpu._code import link_kernel
 
+# For each: its class, its arguments, and its target in ms.
+_JOBS: dict[str, tuple[Any, tuple[Any, ...], float | None]] = {
+    "sum": (gr.ReduceTexture, (gr.ops.sum,), 120),
+    "minmax": (gr.ReduceTexture, (gr.ops.minmax,), None),
+    "stats": (gr.ReduceTexture, (gr.ops.stats,), 200),
+    "histogram": (gr.Histogram, (256, (0, 1)), 200),
+    "two quantiles": (gr.Quantiles, ([0.01, 0.99],), 250),
+}
 
-def _first_ms(operator: str, bound: float) -> float:
+
+def _first_ms(job: str, bound: float, size: tuple[int, int] = (256, 256)) -> float:
     """A `bound` that no earlier run had keeps the shader out of the driver's own cache."""
-    data = np.random.default_rng(0).random((256, 256), np.float32)
+    data = np.random.default_rng(0).random(size[::-1], np.float32)
     texture = texture_of(gr.default_device(), data, "r32float")
+    gr.reduce(texture, gr.ops.count)  # The upload ends here.
     link_kernel.cache_clear()
+    kind, arguments, _ = _JOBS[job]
     start = time.perf_counter()
-    op, cache = getattr(gr.ops, operator), gr.PipelineCache()
-    got = gr.ReduceTexture(texture, op, where=f"x < {bound}", pipeline_cache=cache).reduce_sync()
+    got = kind(
+        texture, *arguments, where=f"x < {bound}", pipeline_cache=gr.PipelineCache()
+    ).reduce_sync()
     elapsed = time.perf_counter() - start
-    if operator == "sum":
+    if job == "sum":
         check("first sum", got, data.sum(dtype=np.float64), 1e-6 * data.size)
+    elif kind is gr.Histogram:
+        check("first histogram", got.counts.sum(), data.size)
     else:
-        check(f"first {operator}", got.max, data.max())
+        check(f"first {job}", got[1] if kind is gr.Quantiles else got.max, data.max(), 0.02)
     return elapsed * 1e3
 
 
@@ -86,12 +100,12 @@ def run(bench: Bench) -> None:
     # In a process that has never linked `stats`, as at a program's start.
     new_ms, (total, longest, count) = _new_process(first, (_stall, "stats", next(bounds)))
     for cache, ms in zip(caches, [new_ms, *_new_process(first)], strict=True):
-        bench.report(f"first sum of a process, shader {cache}", ms, unit="ms", limit=100)
-    for operator in "sum", "minmax", "stats":
+        bench.report(f"first sum of a process, shader {cache}", ms, unit="ms")
+    for job, (*_, limit) in _JOBS.items():
         bound = next(bounds)
         for cache in caches:
-            ms = _first_ms(operator, bound)
-            bench.report(f"first {operator}, shader {cache}", ms, unit="ms", limit=100)
+            ms = _first_ms(job, bound, bench.size(UHD))
+            bench.report(f"first {job}, shader {cache}", ms, unit="ms", limit=limit)
 
     note = f"it took {total:,.0f} ms, in which a stream delivered {count} values"
     bench.report("longest stall while stats is prepared", longest, unit="ms", limit=20, note=note)

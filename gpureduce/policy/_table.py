@@ -132,6 +132,8 @@ DISCRETE = Policy(
         # By the words of a key and its payloads. A workgroup has at least 256 threads.
         # 2²³ float32 on an H200: 323. With 512 threads: 371, and with 12 keys for each: 401.
         "sort": {_ANY: LaunchShape((256, 1), (16, 1), 4)},
+        # A thread holds four quads.
+        "brackets": {_ANY: LaunchShape((8, 32), (8, 2), 4)},
         # For kernels that write about as much as they read.
         "elements": {_ANY: LaunchShape((32, 8), (2, 2), 1)},
         "pyramid": {4: LaunchShape((16, 16), (4, 4), 4), _ANY: LaunchShape((16, 16), (2, 2), 1)},

@@ -3,6 +3,8 @@
 //
 // With TOTALS it only writes each block's total. Another scan runs through those, and this kernel then
 // finds in them where each block starts.
+//
+// With QUAD_EACH, four threads scan the same block and write a quad each. Their stores then adjoin.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::grid::workgroup_number;
@@ -23,10 +25,12 @@ fn read_block(tile: vec3u, whole: bool) -> array<Prefixes, 4> {
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
     // The totals are laid out as the threads are.
-    let slot = workgroup_number(id) * constants::THREADS + thread_index;
-    if slot >= length::value() {
+    let thread = workgroup_number(id) * constants::THREADS + thread_index;
+    if thread >= length::value() {
         return;
     }
+    @if(QUAD_EACH) let slot = thread / 4u;
+    @else let slot = thread;
     let side_by_side = strips_job.side_by_side != 0u;
     let inner = select(strips_job.blocks, strips_job.lines, side_by_side);
     let tile = select(vec3(slot % inner, slot / inner, 0u), vec3(slot / inner, slot % inner, 0u), side_by_side);
@@ -50,9 +54,19 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
         }
         span = starting_from_initial(tile.y, span);
         outputs::enter(tile.y);
-        write_after(tile, 0u, span, empty_state(), quads[0]);
-        write_after(tile, 1u, span, quads[0][3], quads[1]);
-        write_after(tile, 2u, span, two, quads[2]);
-        write_after(tile, 3u, span, three, quads[3]);
+        @if(QUAD_EACH) {
+            var before = empty_state();
+            var own = quads[0];
+            if thread % 4u == 1u { before = quads[0][3]; own = quads[1]; }
+            if thread % 4u == 2u { before = two; own = quads[2]; }
+            if thread % 4u == 3u { before = three; own = quads[3]; }
+            write_after(tile, thread % 4u, span, before, own);
+        }
+        @else {
+            write_after(tile, 0u, span, empty_state(), quads[0]);
+            write_after(tile, 1u, span, quads[0][3], quads[1]);
+            write_after(tile, 2u, span, two, quads[2]);
+            write_after(tile, 3u, span, three, quads[3]);
+        }
     }
 }

@@ -1,4 +1,4 @@
-"""Exact quantiles: by radix selection, or from sorted groups if those are small or weighted."""
+"""Exact quantiles: chooses between radix selections, and sorts small or weighted groups."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._keys import with_keys
 from gpureduce.algorithms._privatised import FEWER_CELLS
 from gpureduce.algorithms._tiling import count_of
+from gpureduce.algorithms.quantiles._brackets import select_in_workgroups
 from gpureduce.algorithms.quantiles._radix import RadixSelection
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions, Method
 from gpureduce.algorithms.scan._grouped import running_sums
@@ -55,12 +56,12 @@ def quantiles(
         "quantiles_result": result.buffer,
         "exact_readout": result.for_host and result.for_host.buffer,
     }
-    wanted, elements = Wanted(weights=input.has("weight"), keeps_bits=False), count_of(input)
-    are_small = (
-        not groups.is_whole and elements < groups.count * len(q.distinct) * _ELEMENTS_FOR_EACH_Q
-    )
-    can_be_sorted = elements * input.numbers <= most_sorted(recording.device, value.itemsize)
-    if wanted.weights or has_short_lines(input, groups, wanted) or (are_small and can_be_sorted):
+    wanted = Wanted(weights=input.has("weight"), keeps_bits=False)
+    if not wanted.weights and select_in_workgroups(
+        recording, input, groups, q.distinct, code, resources
+    ):
+        return result
+    if wanted.weights or has_short_lines(input, groups, wanted) or _are_small(input, groups, q):
         _pick(recording, input, groups, wanted, len(q.places), code, resources)
     elif groups.count:
         keyed = input if groups.is_whole else with_keys(recording, input, groups)
@@ -71,6 +72,12 @@ def quantiles(
         grid = selection.table.grid(len(q.places))
         selection.table.then("quantiles/finish.wesl", selection.code | code, resources, grid)
     return result
+
+
+def _are_small(input: SelectedInput, groups: Groups, q: Fractions) -> bool:
+    elements, most = count_of(input), groups.count * len(q.distinct) * _ELEMENTS_FOR_EACH_Q
+    sortable = most_sorted(input.device, widened(input.signature.element).itemsize)
+    return not groups.is_whole and elements < most and elements * input.numbers <= sortable
 
 
 def _pick(

@@ -278,10 +278,10 @@ def _scan_strips(recording: Recording, scan: Scan, output: Output, result: Resul
         shape, axis = ((blocks, lines), 0) if side_by_side else ((lines, blocks), 1)
         of_totals = Scan.of_states(fold, totals, shape, 1, axis)
         resources["totals"] = record_scan(recording, of_totals, Output(fold, 1)).buffer
+    is_wide = _has_wide_rows(scan, output)
+    quad_each = is_wide and not recording.policy.is_cpu and axes.line_length > 8
+    code |= output.code(is_wide) | flags(QUAD_EACH=quad_each)
     recording.for_each(
-        blocks * lines,
-        "scan/strips.wesl",
-        code | output.code(_has_wide_rows(scan, output)),
-        resources,
+        blocks * lines * (4 if quad_each else 1), "scan/strips.wesl", code, resources
     )
     return True

@@ -13,6 +13,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request, fold_of
+from gpureduce.algorithms._map import write_column
 from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, in_rows, is_in_rows, tiles_of
 from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
 from gpureduce.algorithms.scan._tiles import TileScan, scan_job
@@ -20,8 +21,10 @@ from gpureduce.algorithms.select._layouts import chosen_layout
 from gpureduce.gpu._code import constants, flags, library_module, mounted
 from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
 from gpureduce.gpu._dispatch import Slice
+from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._input import MOST_POSITIONS, Signature
-from gpureduce.inputs._selection import SelectedInput
+from gpureduce.inputs._selection import Choices, SelectedInput, select
+from gpureduce.inputs._texture import TextureInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import WeslText
 from gpureduce.policy._table import Policy
@@ -72,6 +75,7 @@ def compact(
     recording: Recording, input: SelectedInput, item: Item, groups: int | None = None
 ) -> Result:
     """An item for each selected element. With `groups`, only of those whose label is less."""
+    input = _from_a_buffer(recording, input)
     device, signature, capacity = recording.device, input.signature, count_of(input)
     if input.planes > 1:
         raise ArgumentError(
@@ -113,6 +117,17 @@ def compact(
         chunks, {"scan_job": scan_job(launch), "items_job": parts[0]["items_job"]}, parts_reached
     )
     return result
+
+
+def _from_a_buffer(recording: Recording, input: SelectedInput) -> SelectedInput:
+    """A GPU copies a texture and selects from the copy sooner than it reads long rows of texels."""
+    texture, *others = input.members
+    if others or input.side_inputs or not isinstance(texture, TextureInput) or input.is_ragged:
+        return input
+    if not recording.policy.waits or texture.numbers > 1 or texture.signature.element.itemsize != 4:
+        return input
+    copy = write_column(recording, select(input.device, [texture], Choices()), "values")
+    return select(input.device, [ArrayInput.of(copy, input.device)], input.choices)
 
 
 def _parts(
