@@ -117,7 +117,9 @@ class Fold:
         write_word = "gpureduce::outputs::slots::write_result_word"
         results = laid_out_words("result_words", self.instance.result, "op::Finished", write_word)
         manner = channel_code(self.channels) | flags(
-            ONLY_ARITHMETIC=self.only_arithmetic, BULKY=self.instance.is_bulky
+            ONLY_ARITHMETIC=self.only_arithmetic,
+            BULKY=self.instance.is_bulky,
+            LIFTS_FOURS=self.instance.lifts_fours,
         )
         if host_result := self.instance.host_result:
             write_word = "gpureduce::outputs::slots::write_host_word"

@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 import wgpu
 
-from gpureduce._boxes import INDEX_RANGE, Shape, box_start
+from gpureduce._boxes import INDEX_RANGE, Shape, box_start, ceil_div
 from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature
 from gpureduce.ops._elements import DTYPES
@@ -53,12 +53,19 @@ class Position(_Computed):
 
     def divided(self, size: int, factor: int) -> Position:
         """`position // size * factor`."""
-        job = {"size": min(size, INDEX_RANGE - 1), "factor": factor}
+        length = max(self.shape)
+        size = max(min(size, length, INDEX_RANGE - 1), 1)
+        shift = (length * size).bit_length()
+        inverse = ceil_div(1 << shift, size) if length < 1 << 15 else 0
+        job = {"size": size, "factor": factor, "inverse": inverse, "shift": shift}
         return attrs.evolve(self, signature=_DIVIDED, intervals={"intervals": job})
 
     def searched(self, offsets: Any, count: int, factor: int) -> Position:
         """`factor` times the number of its interval among rising offsets, or all ones for none."""
-        job = {"intervals": {"size": count, "factor": factor}, "offsets": offsets}
+        job = {
+            "intervals": {"size": count, "factor": factor, "inverse": 0, "shift": 0},
+            "offsets": offsets,
+        }
         return attrs.evolve(self, signature=_SEARCHED, intervals=job)
 
     def place(self, chunk: Chunk) -> Placement:

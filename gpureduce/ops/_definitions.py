@@ -80,6 +80,7 @@ class BuiltIn:
         folding, result = _DDOF_PARTS[self.module]
         ddof = _real_literal(self.ddof, element_code)
         text = _WITH_DDOF.format(module=self.module, folding=folding, result=result, ddof=ddof)
+        text = f"@if(!VALUE_64) import gpureduce::ops::{folding}::lift_four;\n{text}"
         if self.module == "stats":
             text = f"@if(!VALUE_INTEGER) import gpureduce::ops::stats::capped;\n{text}"
         return Placed.of(package, text, code)

@@ -19,9 +19,11 @@ _SIGNATURES = {
     "lift": (2, "fn lift(x: Value, index: u32) -> Acc"),
     "combine": (2, "fn combine(a: Acc, b: Acc) -> Acc"),
     "finish": (1, "fn finish(a: Acc) -> Result"),
-    # The built-ins may also give the host a more exact result, and keep a scan from falling.
+    # The built-ins may also give the host a more exact result, keep a scan from falling, and take a
+    # quad at once.
     "finish_for_host": (1, "fn finish_for_host(a: Acc) -> Result"),
     "capped": (4, "fn capped(sum: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc"),
+    "lift_four": (2, "fn lift_four(x: vec4<Value>, chosen: vec4<bool>) -> Acc"),
 }
 _REQUIRED = "identity", "lift", "combine"
 
@@ -37,6 +39,7 @@ fn combine(a: Acc, b: Acc) -> Acc {{ return {held}({combine}({own}(a), {own}(b))
 fn finish(a: Acc) -> Finished {{ return {finish}({own}(a)); }}
 fn finish_for_host(a: Acc) -> ForHost {{ return {finish_for_host}({own}(a)); }}
 fn capped(a: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {{ return {capped}; }}
+fn lift_four(x: vec4<Value>, chosen: vec4<bool>) -> Acc {{ return {lift_four}(x, chosen); }}
 """
 _BULKY_FUNCTIONS = "gpureduce::soft::double::multiply", "gpureduce::ops::weighted_variance::combine"
 _FOLDS_ONE = SourceText(
@@ -57,6 +60,8 @@ class Instance:
     # The type that `finish_for_host` gives, if the operator has that function.
     host_result: Type | None
     has_cap: bool
+    # Whether `lift_four` folds four elements in less time than `lift` and `combine` would.
+    lifts_fours: bool
 
     @functools.cached_property
     def is_bulky(self) -> bool:
@@ -85,6 +90,7 @@ def instantiate(
     words = paths | {
         "finish_for_host": paths["finish_for_host"] or paths["finish"],
         "capped": f"{cap}(a, part, whole, limit)" if cap else "a",
+        "lift_four": paths["lift_four"] or "Acc",
         "accumulator": spelled(accumulator),
         "result": spelled(result),
         "host_result": spelled(host_result or result),
@@ -92,7 +98,9 @@ def instantiate(
         "own": "bool" * is_bool,
     }
     code |= generated(name, _PACKAGE.format(**words))
-    return Instance(code, accumulator, result, is_bool, host_result, bool(cap))
+    return Instance(
+        code, accumulator, result, is_bool, host_result, bool(cap), bool(paths["lift_four"])
+    )
 
 
 def _function_path(function: str, declared: Mapping[str, Declared], placed: Placed) -> str:

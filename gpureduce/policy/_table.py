@@ -130,7 +130,7 @@ DISCRETE = Policy(
         # With half the threads and twice the tiles: 61, 81.
         "sums": {_ANY: LaunchShape((128, 8), (2, 8), 1, fewest_tiles=250)},
         # By the words of a key and its payloads. A workgroup has at least 256 threads.
-        # 2²³ float32 on an H200: 323. With 512 threads: 371, and with 12 keys for each: 401.
+        # 2²³ float32 on an H200: 323. With 512 threads: 371. With 20 keys for each, a third more.
         "sort": {_ANY: LaunchShape((256, 1), (16, 1), 4)},
         # A thread holds four quads.
         "brackets": {_ANY: LaunchShape((8, 32), (8, 2), 4)},
@@ -150,7 +150,7 @@ DISCRETE = Policy(
         "scan": {
             # 256 MiB of float32: 216. With 256 threads: 234.
             1: LaunchShape((512, 1), (32, 1), 8),
-            2: LaunchShape((256, 1), (16, 1), 8),
+            2: LaunchShape((256, 1), (32, 1), 8),
             4: LaunchShape((256, 1), (8, 1), 8),
             16: LaunchShape((256, 1), (4, 1), 8),
             _ANY: LaunchShape((256, 1), (16, 1), 8),

@@ -1,5 +1,6 @@
 // From a quad of source elements to a state.
 
+import gpureduce::element::Value;
 import gpureduce::fold::state::State;
 import gpureduce::walks::quad::{Four, Quad};
 
@@ -35,6 +36,21 @@ fn lift_nth(quad: Quad, k: u32) -> State {
     return state;
 }
 
+fn value_if(x: source::Element, channel: u32, is_chosen: bool) -> Value {
+    if is_chosen {
+        return selection::value(x, channel);
+    }
+    return Value();
+}
+
+@if(LIFTS_FOURS)
+fn fold_channel(x: Four, channel: u32, index: vec4u, inside: vec4<bool>) -> op::Acc {
+    let chosen = inside & vec4(selection::is_selected(x[0]), selection::is_selected(x[1]), selection::is_selected(x[2]), selection::is_selected(x[3]));
+    let values = vec4(value_if(x[0], channel, chosen.x), value_if(x[1], channel, chosen.y), value_if(x[2], channel, chosen.z), value_if(x[3], channel, chosen.w));
+    return op::lift_four(values, chosen);
+}
+
+@else
 fn fold_channel(x: Four, channel: u32, index: vec4u, inside: vec4<bool>) -> op::Acc {
     let a = lift_element(x[0], channel, index[0], inside[0]);
     let b = lift_element(x[1], channel, index[1], inside[1]);

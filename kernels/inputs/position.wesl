@@ -10,7 +10,8 @@ alias Element = u32;
 const CHANNELS = 1u;
 
 // With SEARCHED, `size` is the number of intervals.
-struct Intervals { size: u32, factor: u32 }
+// Unless `inverse` is 0, multiplying a position by it and shifting that gives the quotient.
+struct Intervals { size: u32, factor: u32, inverse: u32, shift: u32 }
 
 var<uniform> intervals: Intervals;
 var<storage, read> offsets: array<u32>;
@@ -32,8 +33,15 @@ fn search(positions: vec4u) -> vec4u {
     return select(~vec4u(), (passed - 1u) * intervals.factor, passed - 1u < vec4(intervals.size));
 }
 
+fn divided(positions: vec4u) -> vec4u {
+    if intervals.inverse != 0u {
+        return (positions * intervals.inverse) >> vec4(intervals.shift);
+    }
+    return positions / intervals.size;
+}
+
 fn fetch(coordinates: Coordinates, together: bool) -> array<array<u32, 4>, 1> {
-    @if(DIVIDED) let at = positions_of(coordinates, start) / intervals.size * intervals.factor;
+    @if(DIVIDED) let at = divided(positions_of(coordinates, start)) * intervals.factor;
     @elif(SEARCHED) let at = search(positions_of(coordinates, start));
     @else let at = positions_of(coordinates, start);
     return array(array(at[0], at[1], at[2], at[3]));

@@ -3,6 +3,7 @@
 import gpureduce::element::Real;
 import gpureduce::ops::variance;
 import gpureduce::ops::variance::{Acc, combine, identity, lift};
+@if(!VALUE_64) import gpureduce::ops::variance::lift_four;
 import gpureduce::scaled;
 
 fn finish_with(a: Acc, ddof: Real) -> Real {

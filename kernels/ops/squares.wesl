@@ -28,6 +28,17 @@ fn joined(a: Squares, b: Squares, weight: Real, root: Real) -> Squares {
     }
 }
 
+// For float32.
+fn of_four(roots: vec4f) -> Squares {
+    @if(VALUE_INTEGER || BOUNDED) return Squares(dot(roots, roots));
+    @else {
+        let sizes = abs(roots);
+        let unit = bitcast<i32>(max(max(sizes.x, sizes.y), max(sizes.z, sizes.w))) & 0x7f800000;
+        let near_one = roots * bitcast<f32>(0x7f000000 - unit);
+        return Squares(dot(near_one, near_one), unit);
+    }
+}
+
 // For a product that cannot overflow. One that is too small to be a normal number is zero.
 fn times_power_of_two(x: Real, exponent: i32) -> Real {
     let biased = real::biased_exponent(x);

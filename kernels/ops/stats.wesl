@@ -35,6 +35,23 @@ fn combine(a: Acc, b: Acc) -> Acc {
     );
 }
 
+fn ends_if(x: Value, is_chosen: bool) -> minmax::Acc {
+    if is_chosen {
+        return minmax::lift(x, 0u);
+    }
+    return minmax::identity();
+}
+
+// An element that is not chosen is zero.
+@if(!VALUE_64)
+fn lift_four(x: vec4<Value>, chosen: vec4<bool>) -> Acc {
+    return Acc(
+        variance::lift_four(x, chosen),
+        minmax::combine(minmax::combine(ends_if(x.x, chosen.x), ends_if(x.y, chosen.y)), minmax::combine(ends_if(x.z, chosen.z), ends_if(x.w, chosen.w))),
+        sum::combine(sum::combine(sum::lift(x.x, 0u), sum::lift(x.y, 0u)), sum::combine(sum::lift(x.z, 0u), sum::lift(x.w, 0u))),
+    );
+}
+
 // The sum gives the better mean, unless it has wrapped or overflowed.
 fn average(a: Acc) -> Real {
     let merged = scaled::to_real(scaled::of_real(real::add(to_real(a.spread.pivot), a.spread.offset), variance::HALVINGS));

@@ -49,6 +49,16 @@ fn difference(x: Value, y: Value) -> Real {
     }
 }
 
+// Takes the deviations from the mean of the chosen ones. That is half the work of three `combine`s.
+@if(!VALUE_64)
+fn lift_four(x: vec4<Value>, chosen: vec4<bool>) -> Acc {
+    let count = dot(vec4u(chosen), vec4(1u));
+    let pivot = halved(select(select(select(x.w, x.z, chosen.z), x.y, chosen.y), x.x, chosen.x));
+    let gaps = select(vec3f(), vec3(difference(halved(x.y), pivot), difference(halved(x.z), pivot), difference(halved(x.w), pivot)), chosen.yzw);
+    let offset = dot(gaps, vec3f(select(select(0.5, 1.0 / 3.0, count == 3u), 0.25, count == 4u)));
+    return Acc(wide::from_u32(count), pivot, offset, squares::of_four(select(vec4f(), vec4(0.0, gaps) - offset, chosen)));
+}
+
 // It has no branches, and within a whole batch the counts are constants, so the weights fold away.
 fn combine(a: Acc, b: Acc) -> Acc {
     let a_count = wide::unsigned_to_real(a.count);

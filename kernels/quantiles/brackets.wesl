@@ -1,6 +1,7 @@
 // One or two quantiles near the ends of the order, in one read (Floyd and Rivest).
 //
-// sample.wesl finds a *bracket* for each: two codes between which the quantile almost surely lies.
+// gather.wesl takes a sample, in which sample.wesl finds a *bracket* for each quantile: two codes
+// between which the quantile almost surely lies.
 // collect.wesl counts the elements up to each end, and keeps the *candidates* between the ends.
 // select.wesl finds the quantile among the candidates, or in the source itself if the bracket missed.
 //

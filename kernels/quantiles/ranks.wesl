@@ -1,8 +1,10 @@
 // From q to the ranks of two neighbours and a weight between them, rounding as `numpy.quantile` does.
+//
+// With NATIVE_DOUBLES the device computes in float64. Soft floats give the same bits, but their long
+// code takes a GPU about 8 µs to fetch.
 
-import gpureduce::soft::number::{
-    DOUBLE, Soft, add, decode, from_count, is_less, is_zero, multiply, one_half, subtract, to_integer,
-};
+import gpureduce::soft::number::{DOUBLE, add, decode, encode, from_count, multiply, subtract, to_integer};
+import gpureduce::wide;
 import gpureduce::wide::Wide;
 
 // What to do when a quantile falls between two elements.
@@ -13,7 +15,8 @@ const LINEAR = 3u;
 const MIDPOINT = 4u;
 const AVERAGED = 5u;
 
-struct Method { rule: u32, counts_from_one: u32 }
+// `zero` keeps a compiler from fusing a product with the sum after it.
+struct Method { rule: u32, counts_from_one: u32, zero: u32 }
 
 // A row of `Method.table` in quantiles/_ranks.py: the bits of two float64.
 struct Fraction { q: Wide, added: Wide }
@@ -25,29 +28,52 @@ var<storage, read> fractions: array<Fraction>;
 struct Ranks {
     low: u32,
     high: u32,
-    // How much the element at `high` counts in a blend.
-    weight: Soft,
+    // How much the element at `high` counts in a blend, as the bits of a float64.
+    weight: Wide,
+}
+
+const ONE_HALF = Wide(0u, 0x3fe00000u);
+
+fn native(bits: Wide) -> f64 {
+    return bitcast<f64>((u64(bits.y) << 32u) | u64(bits.x ^ method.zero));
+}
+
+fn bits_of_native(x: f64) -> Wide {
+    return wide::from_u64(bitcast<u64>(x));
+}
+
+// A place between two elements: the rank of the lower one, and the bits of the float64 that is left.
+struct Split { floor: u32, rest: Wide }
+
+fn split_place(steps: u32, fraction: Fraction) -> Split {
+    @if(NATIVE_DOUBLES) {
+        let place = native(bits_of_native(f64(steps) * native(fraction.q))) + native(fraction.added);
+        return Split(u32(place), bits_of_native(place - f64(u32(place))));
+    }
+    @else {
+        let place = add(multiply(from_count(steps), decode(fraction.q, DOUBLE), DOUBLE), decode(fraction.added, DOUBLE), DOUBLE);
+        let floor = to_integer(place, false);
+        return Split(floor, encode(subtract(place, from_count(floor), DOUBLE), DOUBLE) & Wide(~0u, 0x7fffffffu));
+    }
 }
 
 fn ranks_of(fraction: u32, count: u32) -> Ranks {
     let last = max(count, 1u) - 1u;
     let first = method.counts_from_one;
-    let multiple = multiply(from_count(last + first), decode(fractions[fraction].q, DOUBLE), DOUBLE);
-    let place = add(multiple, decode(fractions[fraction].added, DOUBLE), DOUBLE);
-    let floor = to_integer(place, false);
-    let rest = subtract(place, from_count(floor), DOUBLE);
-    let is_between = !is_zero(rest);
-    let is_even_tie = !is_less(rest, one_half()) & !is_less(one_half(), rest) & (floor % 2u == 0u);
+    let split = split_place(last + first, fractions[fraction]);
+    let floor = split.floor;
+    let is_between = !wide::is_zero(split.rest);
+    let is_even_tie = all(split.rest == ONE_HALF) & (floor % 2u == 0u);
     let rounds_up = ((method.rule == UP) & is_between)
-        | ((method.rule == NEAREST) & !is_less(rest, one_half()) & !is_even_tie)
+        | ((method.rule == NEAREST) & !wide::is_less(split.rest, ONE_HALF) & !is_even_tie)
         | ((method.rule == AVERAGED) & is_between);
     let chosen = floor + u32(rounds_up & (floor < 0xffffffffu));
 
-    var weight = from_count(0u);
+    var weight = Wide();
     if method.rule == LINEAR {
-        weight = rest;
+        weight = split.rest;
     } else if ((method.rule == MIDPOINT) & is_between) | ((method.rule == AVERAGED) & !is_between) {
-        weight = one_half();
+        weight = ONE_HALF;
     }
     // Before the first element and after the last, both ranks are that element's.
     let low = min(max(chosen, first) - first, last);

@@ -1,9 +1,11 @@
 // Writes a quantile, given its two neighbours.
 
 import gpureduce::element::{Value, is_finite};
+import gpureduce::quantiles::ranks::{ONE_HALF, bits_of_native, native};
 import gpureduce::soft::number;
-import gpureduce::soft::number::{DOUBLE, Format, SINGLE, Soft, from_count, multiply, rounded, subtract};
+import gpureduce::soft::number::{DOUBLE, Format, SINGLE, from_count, multiply, rounded, subtract};
 import gpureduce::soft::value::{bits_of, exactly};
+import gpureduce::wide;
 import gpureduce::wide::Wide;
 
 struct ResultJob { quantiles: u32, channels: u32 }
@@ -23,23 +25,37 @@ fn nan(format: Format) -> Wide {
 }
 
 // NumPy's formula, which starts from the nearer element. An infinity counts only if it has weight.
-fn blend(low: Value, high: Value, weight: Soft, format: Format) -> Wide {
+fn blend(low: Value, high: Value, weight: Wide, format: Format) -> Wide {
     if !is_finite(low) || !is_finite(high) {
-        let takes_low = number::is_zero(weight) | is_finite(high) | all(bits_of(low) == bits_of(high));
+        let takes_low = wide::is_zero(weight) | is_finite(high) | all(bits_of(low) == bits_of(high));
         return select(select(nan(format), bits_of(high), is_finite(low)), bits_of(low), takes_low);
     }
-    var near = rounded(exactly(low), DOUBLE);
-    var lever = weight;
-    let gap = subtract(rounded(exactly(high), DOUBLE), near, DOUBLE);
-    if !number::is_less(weight, number::one_half()) {
-        near = rounded(exactly(high), DOUBLE);
-        lever = subtract(weight, from_count(1u), DOUBLE);
+    let is_near_low = wide::is_less(weight, ONE_HALF);
+    @if(NATIVE_DOUBLES) {
+        let step = (widened(high) - widened(low)) * (native(weight) - f64(u32(!is_near_low)));
+        let blended = bits_of_native(select(widened(high), widened(low), is_near_low) + native(bits_of_native(step)));
+        return select(number::encode(number::decode(blended, DOUBLE), SINGLE), blended, format.exponent_bits > 8u);
     }
-    return number::encode(number::add(near, multiply(gap, lever, DOUBLE), DOUBLE), format);
+    @else {
+        let ends = array(rounded(exactly(low), DOUBLE), rounded(exactly(high), DOUBLE));
+        let lever = subtract(number::decode(weight, DOUBLE), from_count(u32(!is_near_low)), DOUBLE);
+        let step = multiply(subtract(ends[1], ends[0], DOUBLE), lever, DOUBLE);
+        return number::encode(number::add(number::choose(ends[1], ends[0], is_near_low), step, DOUBLE), format);
+    }
+}
+
+// For an element of 32 bits. A GPU's own conversion may flush a subnormal.
+fn widened(x: Value) -> f64 {
+    @if(VALUE_INTEGER) return f64(x);
+    @else {
+        const LEAST = 1.401298464324817e-45lf;
+        let size = bitcast<u32>(x) & 0x7fffffffu;
+        return select(f64(x), f64(size) * select(LEAST, -LEAST, bitcast<i32>(x) < 0), size < 0x800000u);
+    }
 }
 
 // `is_valid` is false if nothing was selected, or a NaN was.
-fn write_quantile(nth: u32, channel: u32, low: Value, high: Value, weight: Soft, is_valid: bool) {
+fn write_quantile(nth: u32, channel: u32, low: Value, high: Value, weight: Wide, is_valid: bool) {
     let place = nth * result_job.channels + channel;
     @if(BLENDS) let bits = select(nan(REAL), blend(low, high, weight, REAL), is_valid);
     @elif(VALUE_INTEGER) let bits = select(Wide(), bits_of(low), is_valid);

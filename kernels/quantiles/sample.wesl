@@ -1,20 +1,14 @@
-// Finds the ends of the brackets in a random sample. Each workgroup has one end. See brackets.wesl.
+// Finds the ends of the brackets in the sample of gather.wesl. Each workgroup has one end. See brackets.wesl.
 
-import gpureduce::quantiles::brackets::{Codes, bracket_counts, bracket_job, codes_at, element_count, sample_seed};
+import gpureduce::quantiles::brackets::{Codes, bracket_counts, bracket_job};
 import gpureduce::quantiles::narrow::{Range, clear_bins, count_codes, narrow, scan_bins};
 import gpureduce::scan::workgroup::THREADS;
 
 var<storage, read_write> bracket_ends: array<u32, 4>;
-
-fn scrambled(numbers: vec4u) -> vec4u {
-    var bits = (numbers ^ (numbers >> vec4(16u))) * 0x85ebca6bu;
-    bits = (bits ^ (bits >> vec4(13u))) * 0xc2b2ae35u;
-    return bits ^ (bits >> vec4(16u));
-}
+var<storage, read> sampled_codes: array<vec4u>;
 
 fn sampled(nth: u32, flips: u32) -> Codes {
-    let four = codes_at(scrambled(sample_seed * 8u * THREADS + 4u * nth + vec4(0u, 1u, 2u, 3u)) % max(element_count(), 1u), element_count());
-    return Codes(four.codes ^ vec4(flips), four.exist);
+    return Codes(sampled_codes[2u * nth] ^ vec4(flips), sampled_codes[2u * nth + 1u] != vec4u());
 }
 
 // The rank of an end in a sample of this size. It is negative if the sample reaches too little far down.
@@ -36,7 +30,6 @@ fn clear_counts(bracket: u32) {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let end = workgroup.x;
-    walk::enter(vec3u());
     let first = sampled(thread_index, bracket_job.flips[end / 2u]);
     let second = sampled(thread_index + THREADS, bracket_job.flips[end / 2u]);
     var range = Range(0u, 0xffffffffu, 0u);

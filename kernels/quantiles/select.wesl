@@ -47,28 +47,31 @@ fn plan_search(bracket: u32) -> Search {
     return search;
 }
 
+// Only the last round looks for the code past the range.
 fn take(range: Range, four: Codes) {
     count_codes(range, four);
-    let later = select(~vec4u(), four.codes, four.exist & (four.codes > vec4(range.low + range.span)));
-    own_next = min(own_next, min(min(later.x, later.y), min(later.z, later.w)));
-}
-
-fn candidates_at(quad: u32, bracket: u32, count: u32) -> Codes {
-    let at = bracket * bracket_job.room / 4u + select(0u, quad, 4u * quad < count);
-    return Codes(candidates[at], 4u * quad + vec4(0u, 1u, 2u, 3u) < vec4(count));
+    if shift_of(range) == 0u {
+        let later = select(~vec4u(), four.codes, four.exist & (four.codes > vec4(range.low + range.span)));
+        own_next = min(own_next, min(min(later.x, later.y), min(later.z, later.w)));
+    }
 }
 
 fn count_all(search: Search, range: Range, bracket: u32, thread_index: u32) {
     own_next = 0xffffffffu;
-    @if(!ROWS) for (var quad = thread_index; 4u * quad < search.candidates; quad += 4u * THREADS) {
-        let a = candidates_at(quad, bracket, search.candidates);
-        let b = candidates_at(quad + THREADS, bracket, search.candidates);
-        let c = candidates_at(quad + 2u * THREADS, bracket, search.candidates);
-        let d = candidates_at(quad + 3u * THREADS, bracket, search.candidates);
-        take(range, a);
-        take(range, b);
-        take(range, c);
-        take(range, d);
+    @if(!ROWS) {
+        let first = bracket * bracket_job.room / 4u;
+        var quad = thread_index;
+        for (; quad + 3u * THREADS < search.candidates / 4u; quad += 4u * THREADS) {
+            let at = first + quad + vec4(0u, 1u, 2u, 3u) * THREADS;
+            let loaded = array(candidates[at.x], candidates[at.y], candidates[at.z], candidates[at.w]);
+            take(range, Codes(loaded[0], vec4(true)));
+            take(range, Codes(loaded[1], vec4(true)));
+            take(range, Codes(loaded[2], vec4(true)));
+            take(range, Codes(loaded[3], vec4(true)));
+        }
+        for (; 4u * quad < search.candidates; quad += THREADS) {
+            take(range, Codes(candidates[first + quad], 4u * quad + vec4(0u, 1u, 2u, 3u) < vec4(search.candidates)));
+        }
     }
     for (var flat = search.elements.x + thread_index; flat < search.elements.y; flat += 8u * THREADS) {
         let a = codes_at(flat + vec4(0u, 1u, 2u, 3u) * THREADS, search.elements.y);

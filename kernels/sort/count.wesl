@@ -36,20 +36,16 @@ fn count_keys(keys: Keys, inside: vec4<bool>) {
 
 // All loads come first, so that they are in flight together.
 fn count_tile(first: u32, end: u32, thread_index: u32) {
-    let at = array(first + striped(0u, thread_index), first + striped(1u, thread_index), first + striped(2u, thread_index), first + striped(3u, thread_index), first + striped(4u, thread_index), first + striped(5u, thread_index));
+    let at = array(first + striped(0u, thread_index), first + striped(1u, thread_index), first + striped(2u, thread_index), first + striped(3u, thread_index));
     let last = vec4(end - 1u);
     let a = load_keys(min(at[0], last));
     @if(BATCH_2) let b = load_keys(min(at[1], last));
     @if(BATCH_3) let c = load_keys(min(at[2], last));
     @if(BATCH_4) let d = load_keys(min(at[3], last));
-    @if(BATCH_5) let e = load_keys(min(at[4], last));
-    @if(BATCH_6) let f = load_keys(min(at[5], last));
     count_keys(a, at[0] <= last);
     @if(BATCH_2) count_keys(b, at[1] <= last);
     @if(BATCH_3) count_keys(c, at[2] <= last);
     @if(BATCH_4) count_keys(d, at[3] <= last);
-    @if(BATCH_5) count_keys(e, at[4] <= last);
-    @if(BATCH_6) count_keys(f, at[5] <= last);
 }
 
 @compute @workgroup_size(THREADS)

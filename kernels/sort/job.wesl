@@ -6,7 +6,7 @@ import gpureduce::soft::value::from_bits;
 import gpureduce::wide::Wide;
 
 const THREADS: u32 = constants::THREADS;
-// A thread has this many fours of keys, up to six.
+// A thread has this many fours of keys, up to four.
 const BATCH: u32 = constants::BATCH;
 const TILE = 4u * BATCH * THREADS;
 const DIGIT_BITS: u32 = constants::DIGIT_BITS;

@@ -1,7 +1,7 @@
 // Moves a tile's keys, and up to two payloads, to where this pass's digit puts them.
 //
 // The tile is first sorted in workgroup memory, so that neighbouring threads write neighbouring words.
-// A thread holds six fours of words. It uses BATCH of them, and compilers drop the rest.
+// A thread holds four fours of words. It uses BATCH of them, and compilers drop the rest.
 
 import gpureduce::fold::state::State;
 import gpureduce::grid::workgroup_number;
@@ -27,7 +27,7 @@ var<storage, read_write> second_out: array<u32>;
 // What to add to a key's place in the sorted tile to get its place in the array, by its digit.
 var<workgroup> digit_shifts: array<u32, DIGITS>;
 
-alias Words = array<vec4u, 6>;
+alias Words = array<vec4u, 4>;
 
 struct Thread {
     @builtin(local_invocation_index) index: u32,
@@ -63,7 +63,7 @@ fn load_four(column: Column, nth: u32) -> vec4u {
 }
 
 fn load(column: Column) -> Words {
-    return Words(load_four(column, 0u), load_four(column, 1u), load_four(column, 2u), load_four(column, 3u), load_four(column, 4u), load_four(column, 5u));
+    return Words(load_four(column, 0u), load_four(column, 1u), load_four(column, 2u), load_four(column, 3u));
 }
 
 fn store_word(column: Column, index: u32, word: u32, is_inside: bool) {
@@ -88,8 +88,6 @@ fn store(column: Column, at: Words, words: Words) {
     @if(BATCH_2) store_four(column, 1u, at[1], words[1]);
     @if(BATCH_3) store_four(column, 2u, at[2], words[2]);
     @if(BATCH_4) store_four(column, 3u, at[3], words[3]);
-    @if(BATCH_5) store_four(column, 4u, at[4], words[4]);
-    @if(BATCH_6) store_four(column, 5u, at[5], words[5]);
 }
 
 // Puts each word at its place in the sorted tile. Every thread must call this, and a barrier must follow.
@@ -99,8 +97,6 @@ fn stage(words: Words, places: Words) {
     @if(BATCH_2) set_pool_words(places[1], words[1]);
     @if(BATCH_3) set_pool_words(places[2], words[2]);
     @if(BATCH_4) set_pool_words(places[3], words[3]);
-    @if(BATCH_5) set_pool_words(places[4], words[4]);
-    @if(BATCH_6) set_pool_words(places[5], words[5]);
 }
 
 fn staged() -> Words {
@@ -109,8 +105,6 @@ fn staged() -> Words {
     @if(BATCH_2) words[1] = pool_words(striped(1u, own_index));
     @if(BATCH_3) words[2] = pool_words(striped(2u, own_index));
     @if(BATCH_4) words[3] = pool_words(striped(3u, own_index));
-    @if(BATCH_5) words[4] = pool_words(striped(4u, own_index));
-    @if(BATCH_6) words[5] = pool_words(striped(5u, own_index));
     return words;
 }
 
@@ -174,8 +168,6 @@ fn main(thread: Thread, subgroups: Subgroups) {
     @if(BATCH_2) places[1] = ranked(low[1], high[1], 1u, subgroups);
     @if(BATCH_3) places[2] = ranked(low[2], high[2], 2u, subgroups);
     @if(BATCH_4) places[3] = ranked(low[3], high[3], 3u, subgroups);
-    @if(BATCH_5) places[4] = ranked(low[4], high[4], 4u, subgroups);
-    @if(BATCH_6) places[5] = ranked(low[5], high[5], 5u, subgroups);
     workgroupBarrier();
 
     // The first threads each have a digit. One scan finds where it starts in the tile, and in the array.
@@ -193,8 +185,6 @@ fn main(thread: Thread, subgroups: Subgroups) {
     @if(BATCH_2) places[1] = place_in_tile(places[1]);
     @if(BATCH_3) places[2] = place_in_tile(places[2]);
     @if(BATCH_4) places[3] = place_in_tile(places[3]);
-    @if(BATCH_5) places[4] = place_in_tile(places[4]);
-    @if(BATCH_6) places[5] = place_in_tile(places[5]);
     @if(VALUE_64) high = exchange(high, places);
     stage(low, places);
 
@@ -211,8 +201,6 @@ fn main(thread: Thread, subgroups: Subgroups) {
     @if(BATCH_2) destinations[1] = place_in_array(low[1], high[1], 1u);
     @if(BATCH_3) destinations[2] = place_in_array(low[2], high[2], 2u);
     @if(BATCH_4) destinations[3] = place_in_array(low[3], high[3], 3u);
-    @if(BATCH_5) destinations[4] = place_in_array(low[4], high[4], 4u);
-    @if(BATCH_6) destinations[5] = place_in_array(low[5], high[5], 5u);
     store(Column(0u, KEY_WORDS, 0u), destinations, low);
     @if(VALUE_64) store(Column(0u, KEY_WORDS, 1u), destinations, high);
     @if(FIRST_PAYLOAD) move_payload(1u, FIRST_WORDS, places, destinations);

@@ -25,7 +25,7 @@ _ELEMENTS = range(1 << 21, (1 << 27) + 1)
 _REACH = 4.0
 # One workgroup selects among the candidates, which only pays while they are this share of all.
 _MOST_CANDIDATES = 0.03
-_SAMPLES_EACH = 8
+_SAMPLES_EACH, _GATHER_THREADS = 8, 32
 # Shorter rows are quicker to sort, and longer or fewer ones to share out among workgroups.
 _ROW_LENGTHS, _ROWS = range(1025, 1 << 16), range(64, 1 << 16)
 
@@ -95,11 +95,18 @@ def _in_brackets(
         "reach": _REACH,
         "room": room,
     }
-    sizes = {"bracket_ends": 16, "bracket_counts": 48, "candidates": 4 * room * len(q)}
+    sizes = {
+        "bracket_ends": 16,
+        "bracket_counts": 48,
+        "sampled_codes": 8 * samples,
+        "candidates": 4 * room * len(q),
+    }
     resources |= {name: Scratch(size) for name, size in sizes.items()}
     resources["sample_seed"] = Persistent("the seed of a sample", 4)
     alone, collects = _workgroup_code(input, chunk, threads), tiling.walk(chunk.is_nested)
     collects |= input.signature.code | flags(TWO_BRACKETS=len(q) == 2)
+    gathers = Kernel("quantiles/gather.wesl", _workgroup_code(input, chunk, _GATHER_THREADS))
+    recording.dispatch(gathers, resources, (samples // 4 // _GATHER_THREADS, 1, 1))
     recording.dispatch(Kernel("quantiles/sample.wesl", alone), resources, (2 * len(q), 1, 1))
     recording.dispatch(Kernel("quantiles/collect.wesl", collects), resources, chunk.grid)
     recording.dispatch(Kernel("quantiles/select.wesl", alone | code), resources, (len(q), 1, 1))

@@ -48,6 +48,8 @@ def quantiles(
         result = attrs.evolve(result, for_host=recording.output(exact, FEWER_CELLS))
     # What quantiles/result.wesl and ranks.wesl need.
     code = flags(BLENDS=method.blends, EXACT_READOUT=result.for_host)
+    has_doubles = {"shader-f64", "shader-int64"} <= recording.device.features
+    code |= flags(NATIVE_DOUBLES=has_doubles and value.itemsize == 4)
     resources = {
         "method": method.uniform(),
         "fractions": Constant(method.table(q).tobytes()),
@@ -67,7 +69,7 @@ def quantiles(
         keyed = input if groups.is_whole else with_keys(recording, input, groups)
         keys = None if groups.is_whole else groups.count
         selection = RadixSelection(recording, keyed, keys, len(q.distinct), 1 + method.blends)
-        selection.record(resources)
+        selection.record(resources, code)
         resources |= selection.resources(selection.passes)
         grid = selection.table.grid(len(q.places))
         selection.table.then("quantiles/finish.wesl", selection.code | code, resources, grid)

@@ -150,8 +150,8 @@ class RadixSelection:
             "channel_counts": self._element_counts,
         }
 
-    def record(self, given: Mapping[str, Any]) -> None:
-        """`given` is for quantiles/ranks.wesl, or with `is_top` has "top_job" and "finalists"."""
+    def record(self, given: Mapping[str, Any], code: ShaderParts | None = None) -> None:
+        """`given` and `code` are for quantiles/ranks.wesl, or for the finalists of `is_top`."""
         if self._is_top:
             # Every pass cuts the same tiles, so a thread finds what it noted in the first.
             bests = self.table.scratch("the best of each thread", 4 * self.table.threads)
@@ -163,7 +163,12 @@ class RadixSelection:
             own = {**given, **self.resources(done)}
             row = self._row(is_first=done == 0)
             table.read(own)
-            table.then("quantiles/choose.wesl", row, own, (rows, table.channels, 1))
+            table.then(
+                "quantiles/choose.wesl",
+                row | code if code and not done else row,
+                own,
+                (rows, table.channels, 1),
+            )
         if self._is_top:
             collection = self._histogram(is_first=False, collects=True)
             collection.read({**given, **self.resources(self.passes)})

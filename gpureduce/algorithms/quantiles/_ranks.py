@@ -38,7 +38,11 @@ class Method(NamedTuple):
         return self.rule in _RULES[3:]
 
     def uniform(self) -> dict[str, Any]:
-        return {"rule": _RULES.index(self.rule), "counts_from_one": self.alpha is not None}
+        return {
+            "rule": _RULES.index(self.rule),
+            "counts_from_one": self.alpha is not None,
+            "zero": 0,
+        }
 
     def table(self, q: Fractions) -> np.ndarray[Any, Any]:
         """A row for each distinct q: itself, and the part of its place that is free of n."""

@@ -59,7 +59,7 @@ def _shape(device: wgpu.GPUDevice, policy: Policy, key: DType, words: int) -> _S
         else:
             digit_bits -= 1
     code = constants(THREADS=threads, BATCH=batch, WARP=warp, DIGIT_BITS=digit_bits)
-    code |= constants(TREE_STATES=tree_states(threads)) | thresholds("BATCH", batch, range(2, 7))
+    code |= constants(TREE_STATES=tree_states(threads)) | thresholds("BATCH", batch, (2, 3, 4))
     code |= thresholds("THREADS_OVER", threads - 1, (4, 16, 64, 256))
     code |= mounted("op", "sort/counts.wesl") | channel_code(2) | value_code(key, device)
     has_ballots = "subgroup" in device.features and not policy.is_cpu
