@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
 import gpureduce as gr
 from benchmarks._harness import UHD, Array, Bench, Peer, check
 from benchmarks._memory import _live
-from gpureduce.algorithms.quantiles import _brackets
 
 _BINS, _RANGE = 256, (0, 1)
 _PERCENTILES = [0.01, 0.99]
@@ -67,10 +65,6 @@ def _quantiles_beside_sum(bench: Bench, name: str, data: Array, sources: list[An
     own_sum = bench.own("our sum", bench.gpu_us(gr.ReduceTexture(sources[0], gr.ops.sum), sources))
     us = _quantiles_us(bench, sources, data, _PERCENTILES)
     bench.report(f"two quantiles, 4K r32float, {name}", us, **own_sum.limit(3))
-    with mock.patch.object(_brackets, "_REACH", 0):
-        bench.compare(
-            "  when the brackets miss", _quantiles_us(bench, sources, data, _PERCENTILES), own_sum
-        )
     bench.compare("  its median", _quantiles_us(bench, sources, data, 0.5), own_sum)
 
 

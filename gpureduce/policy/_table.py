@@ -90,8 +90,8 @@ DISCRETE = Policy(
             2: LaunchShape((512, 1), (32, 1), 8, "tiles"),
             # float32 argmax: 15.9, 341.
             4: LaunchShape((256, 1), (16, 1), 4, "tiles", max_stretch=8, fewest_tiles=4000),
-            # float32 stats: 16.6, 349.
-            _ANY: LaunchShape((256, 1), (32, 1), 4, "tiles", max_stretch=4, fewest_tiles=500),
+            # float32 stats: 17.9 at 4K. With twice the tiles, which do not all fit at once: 20.4.
+            _ANY: LaunchShape((256, 1), (32, 1), 4, "tiles", max_stretch=8, fewest_tiles=250),
         },
         "strided": {
             4: LaunchShape((256, 1), (16, 1), 2, max_stretch=4),
@@ -132,8 +132,6 @@ DISCRETE = Policy(
         # By the words of a key and its payloads. A workgroup has at least 256 threads.
         # 2²³ float32 on an H200: 323. With 512 threads: 371. With 20 keys for each, a third more.
         "sort": {_ANY: LaunchShape((256, 1), (16, 1), 4)},
-        # A thread holds four quads.
-        "brackets": {_ANY: LaunchShape((8, 32), (8, 2), 4)},
         # For kernels that write about as much as they read.
         "elements": {_ANY: LaunchShape((32, 8), (2, 2), 1)},
         "pyramid": {4: LaunchShape((16, 16), (4, 4), 4), _ANY: LaunchShape((16, 16), (2, 2), 1)},

@@ -1,6 +1,6 @@
 // Takes from the table, in a later dispatch. That leaves zeros, so no run needs to clear it first.
 
-import gpureduce::privatised::job::table_job;
+import gpureduce::privatised::job::{start_of, table_job};
 
 var<storage, read_write> table_words: array<u32>;
 
@@ -14,7 +14,7 @@ fn take_four(at: vec4u) -> vec4u {
 }
 
 fn word_of(channel: u32, cell: u32, word: u32) -> u32 {
-    return (channel * table_job.channel_cells + cell) * table_job.cell_step + word * table_job.word_step;
+    return start_of(channel * table_job.channel_cells + cell) + word * table_job.word_step;
 }
 
 // For a table with sums, which has only one copy.

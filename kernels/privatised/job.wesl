@@ -33,6 +33,11 @@ struct TableJob {
 
 var<uniform> table_job: TableJob;
 
+// A constant step lets a compiler see that a thread's loads and stores do not overlap.
+fn start_of(cell: u32) -> u32 {
+    return cell * select(table_job.cell_step, 1u, WORDS == 1u);
+}
+
 fn tile_number(tile: vec3u) -> u32 {
     return table_job.first_number + dot(tile, table_job.tile_steps);
 }

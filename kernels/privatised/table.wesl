@@ -5,7 +5,7 @@
 
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
-import gpureduce::privatised::job::{COPIES, WORDS, table_job};
+import gpureduce::privatised::job::{COPIES, WORDS, start_of, table_job};
 
 const SLOTS: u32 = constants::SLOTS;
 const FREE = 0xffffffffu;
@@ -29,7 +29,7 @@ fn slots_in_use() -> u32 {
 
 // Clears the slots. Every thread must call this, and a barrier must follow.
 fn open(thread_index: u32, line: u32, workgroup: u32) {
-    table_start = workgroup % COPIES * table_job.copy_words + line * table_job.channel_cells * table_job.cell_step;
+    table_start = workgroup % COPIES * table_job.copy_words + start_of(line * table_job.channel_cells);
     for (var word = thread_index; word < slots_in_use() * WORDS; word += THREADS) {
         atomicStore(&slot_words[word], 0u);
         @if(CACHED) atomicStore(&slot_owners[word / WORDS], FREE);
@@ -37,7 +37,7 @@ fn open(thread_index: u32, line: u32, workgroup: u32) {
 }
 
 fn in_table(cell: u32) -> Place {
-    return Place(table_start + cell * table_job.cell_step, false);
+    return Place(table_start + start_of(cell), false);
 }
 
 fn place_of(channel: u32, channel_cell: u32) -> Place {
@@ -46,10 +46,12 @@ fn place_of(channel: u32, channel_cell: u32) -> Place {
     @else {
         // Channels tend to crowd the same cells, so the offset keeps those from wanting one slot.
         let slot = (cell + cell / SLOTS * 109u) % SLOTS;
-        if atomicLoad(&slot_owners[slot]) == FREE {
+        var owner = atomicLoad(&slot_owners[slot]);
+        if owner == FREE {
             _ = atomicCompareExchangeWeak(&slot_owners[slot], FREE, cell);
+            owner = atomicLoad(&slot_owners[slot]);
         }
-        if atomicLoad(&slot_owners[slot]) == cell {
+        if owner == cell {
             return Place(slot * WORDS, true);
         }
         return in_table(cell);

@@ -1,4 +1,4 @@
-// The operator with which scatter.wesl scans its counts. The keys have a type of their own.
+// The operator with which a kernel scans its own counts. Its elements have a type of their own.
 
 alias Acc = u32;
 

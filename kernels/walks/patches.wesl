@@ -23,11 +23,6 @@ fn enter(tile: vec3u) {
     source::enter(0u);
 }
 
-// The columns and rows of the chunk.
-fn extent() -> vec2u {
-    return image.size;
-}
-
 fn is_whole(tile: vec3u) -> bool {
     return all(tile.xy < image.whole_tiles);
 }
@@ -63,13 +58,13 @@ fn offsets_of(quad: u32) -> Offsets {
 fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
     let start = tile.xy * image.tile_size;
     // A tile may lie wholly outside an image that was cropped.
-    let inside = min(image.tile_size, max(image.size, start) - start);
+    let extent = min(image.tile_size, max(image.size, start) - start);
     let offsets = offsets_of(quad);
     let x = start.x + offsets.x;
     let y = start.y + offsets.y;
     return Quad(
         source::fetch(Coordinates(x, y, vec4(tile.z)), false),
         image.first_index + tile.z * image.layer_pitch + y * image.row_pitch + x,
-        vec4(whole) | ((offsets.x < vec4(inside.x)) & (offsets.y < vec4(inside.y))),
+        vec4(whole) | ((offsets.x < vec4(extent.x)) & (offsets.y < vec4(extent.y))),
     );
 }

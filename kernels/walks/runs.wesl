@@ -23,11 +23,6 @@ fn enter(tile: vec3u) {
     source::enter(tile.y);
 }
 
-// The columns and rows of the chunk.
-fn extent() -> vec2u {
-    return vec2(run.length, 1u);
-}
-
 fn is_whole(tile: vec3u) -> bool {
     return tile.x >= run.whole_tiles.x && tile.x < run.whole_tiles.y;
 }

@@ -12,9 +12,9 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._keys import with_keys
 from gpureduce.algorithms._privatised import FEWER_CELLS
 from gpureduce.algorithms._tiling import count_of
-from gpureduce.algorithms.quantiles._brackets import select_in_workgroups
 from gpureduce.algorithms.quantiles._radix import RadixSelection
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions, Method
+from gpureduce.algorithms.quantiles._rows import select_in_rows
 from gpureduce.algorithms.scan._grouped import running_sums
 from gpureduce.algorithms.sort._groups import has_short_lines, sorted_groups
 from gpureduce.algorithms.sort._radix import most_sorted
@@ -59,8 +59,8 @@ def quantiles(
         "exact_readout": result.for_host and result.for_host.buffer,
     }
     wanted = Wanted(weights=input.has("weight"), keeps_bits=False)
-    if not wanted.weights and select_in_workgroups(
-        recording, input, groups, q.distinct, code, resources
+    if not wanted.weights and select_in_rows(
+        recording, input, groups, len(q.distinct), code, resources
     ):
         return result
     if wanted.weights or has_short_lines(input, groups, wanted) or _are_small(input, groups, q):

@@ -1,4 +1,9 @@
-"""The passes of a radix selection. See `kernels/quantiles/targets.wesl` for the terms."""
+"""The passes of a radix selection. See `kernels/quantiles/targets.wesl` for the terms.
+
+It reads 32-bit elements three times. Reading them once, within brackets from a sample, is no
+quicker: on an H100, sampling 4K takes 13 µs, the read 21 to 26 and selecting among what it keeps
+20.
+"""
 
 from __future__ import annotations
 
