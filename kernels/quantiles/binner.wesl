@@ -19,8 +19,9 @@ alias Four = array<Code, 4>;
 var<private> prefixes: array<Four, CHANNELS>;
 var<private> more_prefixes: Four;
 var<private> index: u32 = 0u;
-// For select/tiles.wesl: the top word of this thread's best code.
+// The notes of passes.wesl.
 var<private> best_word: u32 = 0xffffffffu;
+var<private> digit_bits: u32 = 0u;
 
 fn four_prefixes(channel: u32, first: u32) -> Four {
     let four = min(first + vec4(0u, 1u, 2u, 3u), vec4(radix_job.channel_targets - 1u));
@@ -76,6 +77,7 @@ fn is_usual() -> bool {
 fn count(x: Value, channel: u32, cell: u32) {
     let place = table::place_of(channel, cell);
     table::count(place);
+    digit_bits |= 1u << (cell % 32u);
     @if(CELL_WITNESS) table::witness(place, bitcast<u32>(x));
 }
 

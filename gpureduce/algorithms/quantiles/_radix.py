@@ -87,6 +87,8 @@ class RadixSelection:
         self._side_targets, self._targets = side_targets, side_targets * sides
         # Whether the table has only one channel.
         self._is_alone = groups is None and input.numbers == 1
+        has_few_targets = self._is_alone and coding.bits == 32 and self._targets <= _FEW_TARGETS
+        self._takes_notes = is_top or has_few_targets
         # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
         room = recording.device.limits["max-compute-workgroup-storage-size"] // 8
         widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS
@@ -135,7 +137,7 @@ class RadixSelection:
         is_eight = is_few and self._targets > _FEW_TARGETS
         manner = flags(FEW_TARGETS=is_few, EIGHT_TARGETS=is_eight, COLLECTS=collects)
         binner = _binner(self._coding, self._row(is_first=is_first), manner)
-        root = "select/tiles.wesl" if self._is_top else "privatised/tiles.wesl"
+        root = "quantiles/passes.wesl" if self._takes_notes else "privatised/tiles.wesl"
         return PrivatisedHistogram(self._recording, self._input, cells, binner, self._groups, root)
 
     def resources(self, done: int) -> dict[str, Any]:
@@ -157,10 +159,10 @@ class RadixSelection:
 
     def record(self, given: Mapping[str, Any], code: ShaderParts | None = None) -> None:
         """`given` and `code` are for quantiles/ranks.wesl, or for the finalists of `is_top`."""
-        if self._is_top:
-            # Every pass cuts the same tiles, so a thread finds what it noted in the first.
-            bests = self.table.scratch("the best of each thread", 4 * self.table.threads)
-            given = {**given, "thread_bests": bests}
+        if self._takes_notes:
+            # Every pass cuts the same tiles, so a thread finds what it noted in an earlier one.
+            notes = self.table.scratch("the note of each thread", 4 * self.table.threads)
+            given = {**given, "thread_notes": notes}
         self._recording.rereads |= self.passes > 1 or self._is_top
         later = self._histogram(is_first=False) if self.passes > 1 else self.table
         for done in range(self.passes):
