@@ -55,6 +55,8 @@ class Policy:
     most_idle_workgroups: int = 4096
     # How many threads of a sort rank their keys together. Narrower subgroups use no ballots.
     warp: int = 32
+    # What `Accumulate(window=)` may keep. WebGPU does not tell how much memory a device has.
+    most_ring_bytes: int = 4 << 30
 
     def shape(self, job: str, words: int = 1, texel_bytes: int = 0) -> LaunchShape:
         job = job if job in self.shapes else _CASE_OF[job]
@@ -137,6 +139,8 @@ DISCRETE = Policy(
         "pyramid": {4: LaunchShape((16, 16), (4, 4), 4), _ANY: LaunchShape((16, 16), (2, 2), 1)},
         # 2,000 random ones of 4K float32: 23.4. With 128 threads: 26.5.
         "segments": {_ANY: LaunchShape((64, 1), (4, 1), 1)},
+        # A block is odd. With a batch of 1, its code is loops.
+        "windows": {_ANY: LaunchShape((512, 1), (7, 1), 2)},
         # A state has a word for each channel.
         "select": {
             # Half of float32: 31.7 at 4K. With 128 threads: 32.4. With half the block: 35.7.
@@ -155,6 +159,7 @@ DISCRETE = Policy(
         },
     },
     waits=True,
+    most_ring_bytes=16 << 30,
 )
 # Not measured. Waiting on other workgroups is only known to pay on discrete GPUs. Workgroups have
 # at most 256 threads, since Metal silently skips a dispatch with more than its shader allows.
@@ -176,6 +181,7 @@ INTEGRATED = Policy(
             _ANY: LaunchShape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)
         },
         "sort": {_ANY: LaunchShape((256, 1), (12, 1), 3)},
+        "windows": {_ANY: LaunchShape((256, 1), (7, 1), 2)},
         "scan": DISCRETE.shapes["scan"] | {1: LaunchShape((256, 1), (32, 1), 8)},
     }
 )
@@ -188,6 +194,7 @@ DIRECTX = Policy(
         "elements": DISCRETE.shapes["elements"],
         "pyramid": {_ANY: LaunchShape((16, 16), (2, 2), 1)},
         "segments": DISCRETE.shapes["segments"],
+        "windows": {2: LaunchShape((256, 1), (7, 1), 2), _ANY: LaunchShape((256, 1), (7, 1), 1)},
         "texture": {2: LaunchShape((8, 32), (8, 2), 4), _ANY: LaunchShape((8, 32), (16, 2), 1)},
         "texels": {_ANY: LaunchShape((8, 16), (16, 2), 1)},
         "buffer": {
@@ -221,6 +228,7 @@ CPU = Policy(
         "select": {_ANY: LaunchShape((16, 1), (512, 1), 1)},
         "pyramid": {_ANY: LaunchShape((16, 2), (2, 2), 1)},
         "segments": {_ANY: LaunchShape((32, 1), (4, 1), 1)},
+        "windows": {_ANY: LaunchShape((128, 1), (7, 1), 1)},
         # An operator may loop over a large accumulator.
         "scan": {
             **{8 << k: LaunchShape((16, 1), (512 >> k, 1), 1) for k in range(7)},
@@ -229,6 +237,7 @@ CPU = Policy(
     },
     is_cpu=True,
     most_idle_workgroups=16,
+    most_ring_bytes=2 << 30,
 )
 
 
