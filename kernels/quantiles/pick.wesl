@@ -3,7 +3,7 @@
 
 import gpureduce::element::is_nan;
 import gpureduce::grid::workgroup_number;
-import gpureduce::quantiles::ranks::{Ranks, fractions, ranks_of};
+import gpureduce::quantiles::ranks::{Ranks, falls_short, ranks_of};
 import gpureduce::quantiles::result::{fraction_places, write_quantile};
 import gpureduce::soft::double;
 import gpureduce::sort::sorted::{Group, group_at, groups_job, position_in, sorted_values, to_value};
@@ -16,8 +16,7 @@ fn weighted_rank(fraction: u32, group: Group, total: double::F64) -> u32 {
     var high = max(group.count, 1u) - 1u;
     while low < high {
         let middle = (low + high) / 2u;
-        let reached = running_weights[group.start + middle];
-        let is_short = double::is_zero(reached) | double::is_less(double::divide(reached, total), double::F64(fractions[fraction].q));
+        let is_short = falls_short(running_weights[group.start + middle], total, fraction);
         low = select(low, middle + 1u, is_short);
         high = select(middle, high, is_short);
     }

@@ -3,6 +3,7 @@
 // With NATIVE_DOUBLES the device computes in float64. Soft floats give the same bits, but their long
 // code takes a GPU about 8 µs to fetch.
 
+import gpureduce::soft::double;
 import gpureduce::soft::number::{DOUBLE, add, decode, encode, from_count, multiply, subtract, to_integer};
 import gpureduce::wide;
 import gpureduce::wide::Wide;
@@ -55,6 +56,11 @@ fn split_place(steps: u32, fraction: Fraction) -> Split {
         let floor = to_integer(place, false);
         return Split(floor, encode(subtract(place, from_count(floor), DOUBLE), DOUBLE) & Wide(~0u, 0x7fffffffu));
     }
+}
+
+// With weights: whether elements that weigh `reached` of `total` all lie before the quantile, as NumPy decides it.
+fn falls_short(reached: double::F64, total: double::F64, fraction: u32) -> bool {
+    return double::is_zero(reached) | double::is_less(double::divide(reached, total), double::F64(fractions[fraction].q));
 }
 
 fn ranks_of(fraction: u32, count: u32) -> Ranks {

@@ -26,8 +26,12 @@ fn nan(format: Format) -> Wide {
 
 // NumPy's formula, which starts from the nearer element. An infinity counts only if it has weight.
 fn blend(low: Value, high: Value, weight: Wide, format: Format) -> Wide {
+    // A median filter comes this way for nearly every element.
+    @if(!VALUE_INTEGER) if wide::is_zero(weight) {
+        return bits_of(low);
+    }
     if !is_finite(low) || !is_finite(high) {
-        let takes_low = wide::is_zero(weight) | is_finite(high) | all(bits_of(low) == bits_of(high));
+        let takes_low = is_finite(high) | all(bits_of(low) == bits_of(high));
         return select(select(nan(format), bits_of(high), is_finite(low)), bits_of(low), takes_low);
     }
     let is_near_low = wide::is_less(weight, ONE_HALF);
