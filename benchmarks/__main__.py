@@ -17,6 +17,7 @@ SUITES = (
     "sorting",
     "groups",
     "labels",
+    "windows",
     "textures",
     "chains",
     "arrays",

@@ -11,9 +11,11 @@ from gpureduce._axes import Axes
 from gpureduce._boxes import INDEX_RANGE, row_major_steps
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._offsets import write_offsets
+from gpureduce.algorithms.regions._numbers import RegionNumber
 from gpureduce.algorithms.scan._scan import running_total
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments
 from gpureduce.groups._lowering import check_group_count, index_along, line_number
+from gpureduce.groups._overlapping import InRegions
 from gpureduce.inputs._computed import Position
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import SideInput
@@ -44,6 +46,9 @@ def with_keys(
     elif isinstance(groups, InSegments):
         label = _segment_numbers(recording, input, groups)
         axes = None if groups.axis is None else Axes.of(shape, groups.axis)
+    elif isinstance(groups, InRegions):
+        # Only the walk of regions can read these labels, as a privatised histogram does.
+        label = SideInput("label", (RegionNumber.of(shape, groups),), "{0}")
     else:
         return input
     return input.beside(label, *([index_along(axes)] if axes and has_index else []))

@@ -24,6 +24,8 @@ from gpureduce.algorithms._tiling import (
     threads_of,
     tiles_of,
 )
+from gpureduce.algorithms.regions._numbers import labelling_regions
+from gpureduce.algorithms.regions._shares import Sharing, shares_of
 from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.gpu._dispatch import Grid
@@ -205,7 +207,9 @@ class PrivatisedHistogram:
         )
         count = check_countable(count_of(input))
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
-        self._chunks = tiles_of(input, self._tiling)
+        regions, sharing = labelling_regions(input), Sharing(self._tiling.capacity // 4)
+        self._shares = list(shares_of(recording, input, regions, sharing)) if regions else []
+        self._chunks = [] if regions else tiles_of(input, self._tiling)
         self.tiles = count_tiles(self._chunks)
         self.threads = self.tiles * self._tiling.threads
         copy_words = self.channels * cells.count * cells.words
@@ -232,6 +236,10 @@ class PrivatisedHistogram:
 
     def read(self, resources: Mapping[str, Any]) -> None:
         """One read of the whole input. `resources` are the binner's."""
+        for shares in self._shares:
+            kernel = shares.walking(self._stage.kernels.plain)
+            own = {"table_words": self._table, "table_job": self._job | {"first_tile": (0, 0, 0)}}
+            self._recording.dispatch(kernel, {**shares.resources, **resources, **own}, shares.grid)
         first = 0
         for chunk in self._chunks:
             kernel = self._stage.kernels.for_chunk(chunk)

@@ -16,7 +16,7 @@ from gpureduce.ops._expressions import Expression
 from gpureduce.runtime._captures import Captures
 
 # The properties whose meaning depends on the shape of the region.
-_SHAPED = "axis", "tile_size", "by", "segments", "mask", "weights"
+_SHAPED = "axis", "tile_size", "by", "segments", "regions", "window", "mask", "weights"
 
 
 @reactive

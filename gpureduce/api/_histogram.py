@@ -76,6 +76,8 @@ class Histogram(BufferProperties, Draggable):
     run first, or None for the data's own finite range.
     """
 
+    _OFFERS = ("axis", "tile_size", "by", "segments", "regions", "out")
+
     bins: int | Sequence[float] = attrs.field(default=256, converter=check_bins, kw_only=False)
     range: tuple[float, float] | Capturable | None = attrs.field(
         default=None, converter=check_range, kw_only=False

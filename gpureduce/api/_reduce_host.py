@@ -106,7 +106,8 @@ class ReduceHost(Reducer):
         return np.frombuffer(data, np.uint8).reshape(count, _slot_bytes(fold, finishes))
 
     def reduce_sync(self) -> Any:
-        if any(each is not None for each in (self.tile_size, self.by, self.segments, self.out)):
+        others = self.tile_size, self.by, self.segments, self.regions, self.window, self.out
+        if any(each is not None for each in others):
             return super().reduce_sync()
         folder, captures = self._folder()
         input = folder.lines.input

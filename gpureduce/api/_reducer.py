@@ -19,6 +19,7 @@ from gpureduce.api._side_inputs import side_input_prop
 from gpureduce.api._sourced import Sourced
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.groups._lowering import Grouping, check_segments, check_tile_size, lower
+from gpureduce.groups._overlapping import InWindows, check_regions, check_window
 from gpureduce.inputs._host import host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._selection import SelectedInput
@@ -35,7 +36,7 @@ from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._view import View
 
-GROUPINGS = "axis", "tile_size", "by", "segments"
+GROUPINGS = "axis", "tile_size", "by", "segments", "regions", "window"
 
 
 @reactive
@@ -56,6 +57,9 @@ class Reducer(Sourced):
     by: Any = side_input_prop()
     groups: int | None = prop(integer(0, MOST_GROUPS))
     segments: Any = prop(check_segments)
+    regions: Any = prop(check_regions)
+    window: int | tuple[int, ...] | None = prop(check_window)
+    trailing: bool = prop(boolean, False)
     out: wgpu.GPUTexture | str | None = prop(check_out)
 
     def __attrs_pre_init__(self) -> None:
@@ -129,6 +133,8 @@ class Reducer(Sourced):
 
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
         """Whether the result's first axis is the source's first, and its last the source's last."""
+        if isinstance(groups, InWindows):
+            return bool(input.shape), bool(input.shape)
         if not isinstance(groups, Along) or not input.shape:
             return False, False
         return not groups.axes.is_reduced[0], not groups.axes.is_reduced[-1]

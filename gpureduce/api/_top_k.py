@@ -27,6 +27,8 @@ class TopK(Choosing):
     only those that were found. Numbers there have at least 32 bits, and indices are uint32.
     """
 
+    _OFFERS = ("axis", "tile_size", "by", "segments", "regions", "out")
+
     k: int = attrs.field(converter=converter(integer(1), optional=False), kw_only=False)
     largest: bool = attrs.field(
         default=True, converter=converter(boolean, optional=False), kw_only=False

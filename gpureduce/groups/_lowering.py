@@ -1,4 +1,4 @@
-"""Checks `axis`, `tile_size`, `by` and `segments`, and lowers them to keys or ranges."""
+"""Checks a work's grouping, and lowers it to keys or ranges."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from gpureduce._checks import integer, integers
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments, Keys
+from gpureduce.groups._overlapping import regions_of, windows_of
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._computed import Position, Uniform
 from gpureduce.inputs._foreign import unmasked
@@ -35,6 +36,9 @@ class Grouping(NamedTuple):
     tile_size: Shape | None = None
     groups: int | None = None
     segments: Any = None
+    regions: Any = None
+    window: int | Shape | None = None
+    trailing: bool = False
 
 
 def check_tile_size(value: Any, name: str) -> Shape:
@@ -76,18 +80,25 @@ def check_labelled(groups: int | None, has_labels: bool) -> None:
 
 def lower(input: SelectedInput, grouping: Grouping) -> tuple[SelectedInput, Groups]:
     """The groups, and the input as they need it."""
-    axis, keepdims, tile_size, groups, segments = grouping
+    axis, keepdims, tile_size, groups, segments, regions, window, trailing = grouping
     given = {"tile_size": tile_size, "by": input.has("label") or None, "segments": segments}
+    given |= {"regions": regions, "window": window}
     chosen = [name for name, value in given.items() if value is not None]
-    chosen += ["axis"] * (tile_size is not None and axis is not None)
+    chosen += ["axis"] * ((tile_size is not None or regions is not None) and axis is not None)
     check_labelled(groups, input.has("label"))
     if len(chosen) > 1:
         raise ArgumentError(
             f"a work has one grouping at a time, not {' and '.join(chosen)}; set one to None. Only "
-            "by and segments can have an axis too"
+            "by, segments and window can have an axis too"
         )
     if keepdims and chosen:
         raise ArgumentError(f"keepdims is for axis alone, and has no meaning for {chosen[0]}")
+    if window is not None:
+        return input, windows_of(input, window, axis, trailing)
+    if trailing:
+        raise ArgumentError("trailing places a window, which is not set; set both, or neither")
+    if regions is not None:
+        return input, regions_of(input, regions)
     if axis is not None or segments is not None:
         check_has_axes(input)
     if tile_size is not None:

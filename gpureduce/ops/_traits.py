@@ -52,7 +52,7 @@ BUILT_IN_TRAITS = {
     **dict.fromkeys(
         ["argmin", "argmax"], attrs.evolve(_EXACT, reads_index=True, atomic="first best")
     ),
-    **dict.fromkeys(["variance", "deviation", "norm"], _ARITHMETIC),
+    **dict.fromkeys(["variance", "deviation", "norm", "window_mean"], _ARITHMETIC),
     **dict.fromkeys(["prod", "stats", "weighted_stats"], _ROUNDING),
     **{f"weighted_{name}": _ROUNDING for name in ("sum", "mean", "variance", "deviation")},
 }

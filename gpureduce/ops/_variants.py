@@ -56,6 +56,15 @@ def bounded(op: BinOp) -> BinOp:
     return _with_built_ins(op, bound) if op._definition.traits.takes_soft else op
 
 
+def with_known_count(op: BinOp) -> BinOp:
+    """For a window of floats from which nothing is left out. See kernels/ops/window_mean.wesl."""
+    definition = op._definition
+    if not isinstance(definition, BuiltIn) or definition.module != "mean":
+        return op
+    variant = BuiltIn("window_mean", conditions=(*definition.conditions, "KNOWN_COUNT"))
+    return BinOp._of(variant, op.commutative, op._name)
+
+
 def leaves(op: BinOp) -> list[BinOp]:
     """The operators that it was fused from, in order, or else itself."""
     if not isinstance(op._definition, Fused):

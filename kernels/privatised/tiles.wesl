@@ -63,7 +63,8 @@ fn add_iteration(tile: vec3u, thread_index: u32, iteration: u32) {
 }
 
 fn iterations_in(tile: vec3u) -> u32 {
-    @if(COUNTED) return select(table_job.iterations, 0u, walk::is_past_end(tile));
+    @if(REGIONS) return walk::iterations();
+    @elif(COUNTED) return select(table_job.iterations, 0u, walk::is_past_end(tile));
     @else return table_job.iterations;
 }
 

@@ -36,16 +36,23 @@ fn set_recent(slot: u32, word: u32, bits: u32) { recent_states[place(slot, word)
 fn set_older(slot: u32, word: u32, bits: u32) { older_states[place(slot, word)] = bits; }
 
 // For reweigh.wesl. In words: the size of an accumulator, and where this part of it starts, before and after.
-struct ReweighJob { sizes: vec2u, starts: vec2u }
+// Each word of a `bundle` of accumulators lies together, as in rows.wesl.
+struct ReweighJob { sizes: vec2u, starts: vec2u, bundle: u32 }
 
 var<uniform> reweigh_job: ReweighJob;
 var<storage, read> old_states: array<u32>;
 var<storage, read_write> new_states: array<u32>;
 
+// Where a word is before and after.
+fn places_of(slot: u32, word: u32) -> vec2u {
+    let job = reweigh_job;
+    return (slot / job.bundle * job.sizes + job.starts + word) * job.bundle + slot % job.bundle;
+}
+
 fn old_word(slot: u32, word: u32) -> u32 {
-    return old_states[slot * reweigh_job.sizes.x + reweigh_job.starts.x + word];
+    return old_states[places_of(slot, word).x];
 }
 
 fn set_new_word(slot: u32, word: u32, bits: u32) {
-    new_states[slot * reweigh_job.sizes.y + reweigh_job.starts.y + word] = bits;
+    new_states[places_of(slot, word).y] = bits;
 }

@@ -15,11 +15,39 @@ class Group(NamedTuple):
     indices: np.ndarray
 
 
-def groups_of(shape, axis=None, by=None, groups=None, segments=None, tile_size=None):
+def window_slices(shape, at, window, axis=None, trailing=False):
+    axes = range(len(shape)) if axis is None else np.atleast_1d(axis)
+    slices = [slice(k, k + 1) for k in at]
+    for number, size in zip(axes, np.broadcast_to(window, len(axes)), strict=True):
+        start = at[number] - (size - 1 if trailing else size // 2)
+        slices[number] = slice(max(start, 0), start + size)
+    return tuple(slices)
+
+
+def region_slices(box):
+    starts, lengths = np.split(np.array(box, object), 2)
+    spans = [slice(max(s, 0), max(s + n, 0)) for s, n in zip(starts, lengths, strict=True)]
+    return (..., *spans[::-1]) if len(box) == 4 else tuple(spans)
+
+
+def groups_of(
+    shape, axis=None, by=None, groups=None, segments=None, tile_size=None, regions=None, **window
+):
     """An array of `Group` objects, in the shape that results have."""
     flat = np.arange(math.prod(shape)).reshape(shape)
     lines = lines_of(flat, axis)
     along = np.arange(lines.shape[-1])
+    if window:
+        indices = np.empty(flat.size, int)
+        indices[lines] = along
+
+        def neighbours(*at):
+            elements = flat[window_slices(shape, at, axis=axis, **window)].ravel()
+            return elements, indices[elements]
+
+        return _each(shape, neighbours)
+    if regions is not None:
+        return _each([len(regions)], lambda k: (flat[region_slices(regions[k])].ravel(),) * 2)
     if by is not None:
         labels = lines_of(np.broadcast_to(by, shape), axis)
 

@@ -24,6 +24,16 @@ GROUPINGS = {
     "labels": {"by": LABELS, "groups": 6},
     "labels of columns": {"by": LABELS[:, :1], "groups": 6, "axis": 0},
     "tiles": {"tile_size": (16, 10)},
+    "rectangles": {"regions": [(3, 2, 20, 31), (-4, 30, 99, 99), (10, 5, 9, 1), (7, 7, 0, 3)]},
+    "spans": {"regions": [(0, 37), (30, 20), (5, 1), (40, 2)]},
+    "window": {"window": (3, 4)},
+    "trailing window of columns": {"window": 11, "axis": 0, "trailing": True},
+}
+# The computations that refuse a grouping.
+REFUSING = {
+    "tile_size": ("scan", "select", "sort"),
+    "regions": ("scan", "select", "sort"),
+    "window": ("scan", "select", "sort", "histogram", "top_k"),
 }
 
 
@@ -111,9 +121,12 @@ def test_the_matrix(device, rng, computation, grouping, has_mask):
     sources = [values, gr.asarray(values)]
     if grouping != "segments":
         sources.append(make_texture(device, values))
+    refused = [name for name in given if computation in REFUSING.get(name, ())]
     for source in sources:
-        if grouping == "tiles" and computation in ("scan", "select", "sort"):
-            with pytest.raises(gr.ReduceError, match="takes no tile_size; it groups by axis or"):
+        if refused:
+            with pytest.raises(
+                gr.ReduceError, match=f"takes no {refused[0]}; it groups by axis or"
+            ):
                 CHECKS[computation](source, given, groups, values)
         else:
             CHECKS[computation](source, given, groups, values)

@@ -15,12 +15,15 @@ from gpureduce.algorithms._tiling import count_of
 from gpureduce.algorithms.quantiles._radix import RadixSelection
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions, Method
 from gpureduce.algorithms.quantiles._rows import select_in_rows
+from gpureduce.algorithms.regions._weighted import weighted_quantiles
 from gpureduce.algorithms.scan._grouped import running_sums
 from gpureduce.algorithms.sort._groups import has_short_lines, sorted_groups
 from gpureduce.algorithms.sort._radix import most_sorted
 from gpureduce.algorithms.sort._sorted import Wanted
+from gpureduce.algorithms.windows._quantiles import window_quantiles
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.groups._kinds import Groups
+from gpureduce.groups._overlapping import InRegions, InWindows
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import WGSL_NAMES, value_code, widened
 from gpureduce.runtime._proxies import Constant
@@ -63,7 +66,11 @@ def quantiles(
         recording, input, groups, len(q.distinct), code, resources
     ):
         return result
-    if wanted.weights or has_short_lines(input, groups, wanted) or _are_small(input, groups, q):
+    if isinstance(groups, InWindows):
+        window_quantiles(recording, input, groups, code, resources)
+    elif isinstance(groups, InRegions) and wanted.weights:
+        weighted_quantiles(recording, input, groups, code, resources)
+    elif wanted.weights or has_short_lines(input, groups, wanted) or _are_small(input, groups, q):
         _pick(recording, input, groups, wanted, len(q.places), code, resources)
     elif groups.count:
         keyed = input if groups.is_whole else with_keys(recording, input, groups)
@@ -79,7 +86,8 @@ def quantiles(
 def _are_small(input: SelectedInput, groups: Groups, q: Fractions) -> bool:
     elements, most = count_of(input), groups.count * len(q.distinct) * _ELEMENTS_FOR_EACH_Q
     sortable = most_sorted(input.device, widened(input.signature.element).itemsize)
-    return not groups.is_whole and elements < most and elements * input.numbers <= sortable
+    can_be_sorted = not groups.is_whole and not isinstance(groups, InRegions)
+    return can_be_sorted and elements < most and elements * input.numbers <= sortable
 
 
 def _pick(

@@ -13,6 +13,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, fold_of
 from gpureduce.algorithms._map import element_tiling
 from gpureduce.algorithms._tiling import ChunkKernels, Tiling, tiles_of
+from gpureduce.algorithms.reduce._ring import Ring
 from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
 from gpureduce.gpu._dispatch import Slice, storage_buffer
@@ -62,7 +63,9 @@ class _States:
 
     # How many runs there have been.
     runs: wgpu.GPUBuffer
-    # A buffer for each part of the states. Once weights have been given, the weighted ones go on.
+    ring: Ring | None = None
+    # A buffer for each part of the states, or each bank of the ring. Once weights have been given,
+    # the weighted ones go on.
     plain: list[wgpu.GPUBuffer] | None = None
     weighted: list[wgpu.GPUBuffer] | None = None
     # Holds 1 until the plain states have been converted to weighted ones.
@@ -70,14 +73,19 @@ class _States:
 
 
 def accumulate(
-    recording: Recording, input: SelectedInput, op: BinOp, kept: Kept, start: object
+    recording: Recording,
+    input: SelectedInput,
+    op: BinOp,
+    kept: Kept,
+    start: object,
+    window: int | None,
 ) -> Result:
     """`op` is without weights. It starts again when `start` changes, or the states' meaning."""
     if input.is_ragged:
         raise ArgumentError("the textures of a list must have one size, to be accumulated")
-    device, signature, lines = recording.device, input.signature, input.planes
+    device, signature = recording.device, input.signature
     value, shape = widened(signature.element), (*input.shape, *input.channel_shape)
-    key, slots = (start, op, value, shape), math.prod(input.extents)
+    key, slots = (start, op, value, shape, window), math.prod(input.extents)
     states = kept.get("states", key, lambda: _States(storage_buffer(device, 4, "the states")))
     plain = fold = fold_of(device, op, signature.element, signature.channels)
     is_weighted = input.has("weight") or states.weighted is not None
@@ -87,12 +95,16 @@ def accumulate(
             device, weighted(op, has_exact_products), signature.element, signature.channels
         )
     result = fold.output(recording, shape)
-    parts = _PARTS if fold.traits.rounds else _PARTS[:1]
+    if window and not states.ring:
+        states.ring = Ring.of(recording, input, fold, window)
+    ring = states.ring
 
     def allocate() -> list[Any]:
-        return [storage_buffer(device, slots * fold.stored_bytes, "the states") for _ in parts]
+        parts = len(_PARTS) if fold.traits.rounds else 1
+        sizes = ring.buffer_sizes(recording, fold) if ring else [slots * fold.stored_bytes] * parts
+        return [storage_buffer(device, size, "the states") for size in sizes]
 
-    if _is_own_result(fold):
+    if _is_own_result(fold) and not ring:
         buffers = [result.buffer]
     elif not is_weighted:
         buffers = states.plain = states.plain or allocate()
@@ -100,30 +112,42 @@ def accumulate(
         # Taking them from `kept` keeps earlier frames, with the plain states, from coming back.
         buffers = states.weighted = kept.get("weighted states", key, allocate)
         if states.plain:
-            _convert_once(recording, states, plain, fold, slots * signature.channels)
+            _convert_once(recording, states, plain, fold)
     if not is_weighted:
         kept.drop("weighted states")
+    if ring:
+        ring.record(recording, input, fold, buffers, states.runs, result)
+    else:
+        _fold_run(recording, input, fold, buffers, states.runs, result)
+    recording.dispatch(_COUNT_RUN, {"runs": states.runs}, (1, 1, 1))
+    return result
 
-    tiling, kernels = _stage(device, recording.policy, signature, fold)
+
+def _fold_run(
+    recording: Recording,
+    input: SelectedInput,
+    fold: Fold,
+    buffers: list[Any],
+    runs: wgpu.GPUBuffer,
+    result: Result,
+) -> None:
+    device, lines = recording.device, input.planes
+    tiling, kernels = _stage(device, recording.policy, input.signature, fold)
     slot_bytes = fold.slots(result, buffers[0]).slot_bytes
     room = min(binding_limit(device) // 2, _MOST_CHUNK_BYTES) // (slot_bytes * lines)
-    for chunk in tiles_of(input, tiling, room) if slots else []:
+    for chunk in tiles_of(input, tiling, room) if math.prod(input.extents) else []:
         first, count = chunk.first * lines, chunk.length * lines
-        resources = {**chunk.resources, "runs": states.runs}
-        for part, buffer in zip(parts, buffers, strict=True):
+        resources = {**chunk.resources, "runs": runs}
+        for part, buffer in zip(_PARTS, buffers, strict=False):
             bound = fold.slots(result, buffer).after(first).bound(device, count)
             resources |= {**bound, f"{part}_states": bound["fold_partials"]}
         job = {"lines": lines, "origin": (bound["slots_job"]["first"] - first) % (1 << 32)}
         for tile, grid in split_grid(device, chunk.grid):
             placed = {"accumulate_job": {**job, "first_tile": tile}}
             recording.dispatch(kernels.for_chunk(chunk), resources | placed, grid)
-    recording.dispatch(_COUNT_RUN, {"runs": states.runs}, (1, 1, 1))
-    return result
 
 
-def _convert_once(
-    recording: Recording, states: _States, plain: Fold, fold: Fold, accumulators: int
-) -> None:
+def _convert_once(recording: Recording, states: _States, plain: Fold, fold: Fold) -> None:
     """The next run carries the plain states over to the weighted ones, and later runs skip that."""
     device = recording.device
     if states.must_convert is None:
@@ -132,18 +156,20 @@ def _convert_once(
         )
     flag = View.of(states.must_convert, np.dtype(np.uint32), ())
     sizes = [each.state_words // each.channels for each in (plain, fold)]
-    alignment, starts = binding_alignment(device), [0, 0]
-    most = min(binding_limit(device), _MOST_CHUNK_BYTES) // (4 * max(sizes) * alignment) * alignment
+    bundle, starts = states.ring.bundle if states.ring else 1, [0, 0]
+    step = max(binding_alignment(device), bundle)
+    most = min(binding_limit(device), _MOST_CHUNK_BYTES) // (4 * max(sizes) * step) * step
     for pair in zip(leaves(plain.op), leaves(fold.op), strict=True):
         old, new = (fold_of(device, each, fold.element, 1) for each in pair)
         for buffers in zip(states.plain or (), states.weighted or (), strict=True):
+            accumulators = buffers[1].size // (4 * sizes[1])
             for first in range(0, accumulators, most):
                 count = min(accumulators - first, most)
                 old_states, new_states = (
                     Slice(buffer, 4 * size * first, 4 * size * count)
                     for buffer, size in zip(buffers, sizes, strict=True)
                 )
-                job = {"sizes": sizes, "starts": starts}
+                job = {"sizes": sizes, "starts": starts, "bundle": bundle}
                 resources = {"reweigh_job": job, "old_states": old_states, "new_states": new_states}
                 length = Length(1, flag).times(count)
                 recording.for_each(length, "reduce/reweigh.wesl", _conversion(old, new), resources)

@@ -9,7 +9,10 @@ from gpureduce.algorithms.reduce._keys import reduce_by_key
 from gpureduce.algorithms.reduce._lines import LineFolder, reduce_row_by_row
 from gpureduce.algorithms.reduce._segments import reduce_segments
 from gpureduce.algorithms.reduce._tiles import reduce_whole
+from gpureduce.algorithms.regions._reduce import RegionFolder
+from gpureduce.algorithms.windows._reduce import reduce_windows
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments
+from gpureduce.groups._overlapping import InRegions, InWindows
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp
@@ -27,6 +30,8 @@ def reduce(
     recording: Recording, input: SelectedInput, op: BinOp, groups: Groups, request: Request
 ) -> Result:
     """A result for each group, followed by the channels."""
+    if isinstance(groups, InWindows):
+        return reduce_windows(recording, input, op, groups)
     shape = (*groups.shape, *input.channel_shape)
     if groups.is_whole and input.planes == 1:
         if not op.commutative and request == Request() and _has_many_rows(input):
@@ -42,7 +47,9 @@ def reduce(
     result = fold.output(recording, shape, FEWER_GROUPS)
     if not groups.count:
         return result
-    if isinstance(groups, InSegments) and groups.axis is None:
+    if isinstance(groups, InRegions):
+        RegionFolder(recording, input, fold, groups, request).record(fold.slots(result))
+    elif isinstance(groups, InSegments) and groups.axis is None:
         reduce_segments(recording, input, fold, groups, fold.slots(result), request)
     else:
         keyed = with_keys(recording, input, groups, has_index=fold.traits.reads_index)

@@ -15,6 +15,7 @@ from gpureduce.algorithms._codes import Coding, coding_of
 from gpureduce.algorithms._privatised import Cells, PrivatisedHistogram
 from gpureduce.algorithms._tiling import threads_of
 from gpureduce.algorithms.quantiles._radix import MOST_SHARERS, RadixSelection
+from gpureduce.algorithms.regions._top import best_of_regions
 from gpureduce.algorithms.select._layouts import best_layout
 from gpureduce.algorithms.sort._groups import sorted_groups
 from gpureduce.algorithms.sort._sort import check_one_number, sort_all, take_first
@@ -22,6 +23,7 @@ from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.groups._kinds import Groups
+from gpureduce.groups._overlapping import InRegions
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import DType, value_code, widened
@@ -71,7 +73,11 @@ def top_k(
     if groups is not None:
         layout = attrs.evolve(layout, shape=(*groups.shape, k), is_counted=False)
     result = recording.output(layout, "ask for a smaller k, or fewer groups")
-    if groups is not None:
+    if isinstance(groups, InRegions):
+        take_first(
+            recording, best_of_regions(recording, input, groups, wanted, k), value, k, 1, result
+        )
+    elif groups is not None:
         take_first(recording, sorted_groups(recording, input, groups, wanted), value, k, 1, result)
     elif k <= _MOST_SELECTED:
         _select_best(recording, input, k, largest, result)

@@ -1,0 +1,87 @@
+"""An operator over regions: a state for each share, and then one for each region."""
+
+from __future__ import annotations
+
+import math
+
+from gpureduce._boxes import ceil_div, floor_power_of_two
+from gpureduce.algorithms._fold import Fold, Request
+from gpureduce.algorithms._tiling import Tiling, check_in_rows, count_of
+from gpureduce.algorithms.reduce._assignment import lanes_job
+from gpureduce.algorithms.reduce._launch import fitting_workgroup
+from gpureduce.algorithms.reduce._segments import with_carry
+from gpureduce.algorithms.regions._shares import FEWER_REGIONS, Sharing, grid_of, shares_of
+from gpureduce.gpu._code import constants, flags, mounted
+from gpureduce.gpu._loop_limit import limits_loops
+from gpureduce.groups._overlapping import InRegions
+from gpureduce.inputs._input import Input
+from gpureduce.outputs._slots import Slots
+from gpureduce.runtime._recording import Kernel, Recording
+
+# Many regions are mostly small, so each gets fewer threads: about this many in all, for a share each.
+_ALL_LANES, _FEWEST_LANES = 1 << 20, 8
+# Shares grow rather than be many more than this, since each has a state.
+_MOST_SHARES = 1 << 14
+# They do not grow past this many quads for a thread where the driver limits loops.
+_MOST_LANE_QUADS = 4096
+
+
+class RegionFolder:
+    """Cuts the regions into shares once, for any number of folds."""
+
+    def __init__(
+        self, recording: Recording, input: Input, fold: Fold, regions: InRegions, request: Request
+    ) -> None:
+        self._recording, self._input, self._fold, self._regions = recording, input, fold, regions
+        signature, policy = input.signature, recording.policy_for(input.signature.code, fold.code)
+        if fold.in_order and signature.is_image:
+            check_in_rows(input)
+        shape = fold.suited(policy.shape("boxes", fold.state_words))
+        self._threads = math.prod(
+            fitting_workgroup(recording.device, shape.workgroup, fold, request)[0]
+        )
+        wanted = max(floor_power_of_two(_ALL_LANES // regions.count), _FEWEST_LANES)
+        self._lanes = lanes = min(wanted, self._threads)
+        most = _MOST_SHARES
+        if limits_loops(recording.device):
+            most = max(most, regions.count * count_of(input) // (lanes * _MOST_LANE_QUADS))
+        quads = ceil_div(lanes * math.prod(request.block or shape.block), 4)
+        sharing = Sharing(quads, min(most.bit_length(), 30), fold.in_order, self._threads // lanes)
+        self._chunks = list(shares_of(recording, input, regions, sharing))
+
+        self._code = (
+            fold.code | constants(WORKGROUP=self._threads) | flags(TREE_LOOPS=policy.tree_loops)
+        )
+        gathers = signature.gathers[fold.only_arithmetic] and not fold.in_order
+        # A quad of several channels has that many loads in flight already.
+        batch = shape.batch if fold.channels == 1 else 1
+        one_thread = Tiling(
+            1, (4 * batch, 1), batch, 1, in_order=fold.in_order, square_quads=gathers
+        )
+        code = signature.code | self._code | one_thread.code | flags("MANY_ITERATIONS")
+        self._kernel = Kernel("regions/fold.wesl", code)
+
+    def record(self, into: Slots) -> None:
+        recording, fold, planes = self._recording, self._fold, self._input.planes
+        count, slots = self._regions.count, self._regions.count * planes
+        into = with_carry(recording, fold, into, slots, len(self._chunks))
+        carries = into.states.buffer is not None
+        code = self._code | mounted("walk", "walks/states.wesl")
+        manner = flags("MERGING", CARRIES=carries, ONLY_RESULTS=not carries)
+        merging = Kernel("regions/fold.wesl", code | manner)
+        for shares in self._chunks:
+            states = fold.states(recording, shares.count * planes, FEWER_REGIONS)
+            resources = shares.resources | {"fold_job": {"planes": planes}}
+            own = fold.slots(states=states).bound(recording.device, shares.count * planes)
+            own |= self._seating(shares.count)
+            recording.dispatch(shares.walking(self._kernel), resources | own, shares.grid)
+            own = into.bound(recording.device, slots) | self._seating(count)
+            own["regions"] = shares.resources["regions"]
+            own |= {"fold_job": {"planes": planes}, "earlier_states": states}
+            grid = grid_of(ceil_div(count, self._threads // self._lanes), planes)
+            recording.dispatch(merging, own, grid)
+            into = into._replace(continued=slots)
+
+    def _seating(self, lines: int) -> dict[str, object]:
+        job = lanes_job(lines, self._threads, self._lanes)
+        return {"lines_job": job | {"first_workgroup": (0, 0)}}

@@ -1,0 +1,185 @@
+"""Clips regions to each chunk of a source, and cuts them into shares.
+
+See kernels/regions/table.wesl.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from gpureduce import ops
+from gpureduce._boxes import Shape, box_shape, box_start, ceil_div, row_major_steps, runs_within
+from gpureduce.algorithms._tiling import whole_chunk
+from gpureduce.algorithms.scan._scan import running_total
+from gpureduce.gpu._code import ShaderParts, flags, generated, mounted, renamed
+from gpureduce.gpu._conversions import converted
+from gpureduce.gpu._dispatch import Grid, Slice
+from gpureduce.groups._overlapping import InRegions
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._input import Chunk, Input
+from gpureduce.inputs._side_inputs import before
+from gpureduce.inputs._zip import zipped
+from gpureduce.ops._elements import DTYPES
+from gpureduce.runtime._proxies import Constant, Persistent
+from gpureduce.runtime._recording import Kernel, Recording, check_bindable
+
+FEWER_REGIONS = "ask for fewer regions"
+# As in kernels/grid.wesl, and the size of `Region` in kernels/regions/table.wesl.
+_ROW, _REGION_BYTES = 32768, 32
+# Starts and lengths within this add without overflow.
+_FAR = 1 << 61
+_WALK = mounted("walk", "walks/regions.wesl") | flags("REGIONS")
+
+
+@attrs.frozen
+class Sharing:
+    """How a kernel wants regions cut."""
+
+    # A share has up to this many quads, rounded down to a power of two.
+    quads: int
+    # Shares grow, so that beside one for each region there are at most 2 to this power.
+    most_bits: int = 30
+    in_order: bool = False
+    workgroup_shares: int = 1
+
+
+class Shares(NamedTuple):
+    """A chunk's shares: what reads them, and a grid with a place for each."""
+
+    code: ShaderParts
+    resources: dict[str, Any]
+    grid: Grid | Slice
+    # There are at most this many.
+    count: int
+
+    def walking(self, kernel: Kernel) -> Kernel:
+        """The kernel, with the walk of regions in place of its own."""
+        return kernel._replace(code=kernel.code | self.code)
+
+
+def grid_of(workgroups: int, planes: int) -> Grid:
+    return min(workgroups, _ROW), planes, ceil_div(workgroups, _ROW)
+
+
+class _Clipping(NamedTuple):
+    """All in x, y and z. For the rest, see `ClipJob` in kernels/regions/clip.wesl."""
+
+    start: Shape
+    size: Shape
+    axes: list[Shape]
+    quad: Shape
+
+
+def shares_of(
+    recording: Recording, input: Input, regions: InRegions, sharing: Sharing
+) -> Iterator[Shares]:
+    """For each chunk, in source order. There must be a region."""
+    shape, steps = input.shape, row_major_steps(input.shape)
+    check_bindable(recording.device, regions.count * _REGION_BYTES, "the regions", FEWER_REGIONS)
+    # Spans of an array are runs of its elements, whatever its other axes.
+    is_run = not (regions.are_rectangles or input.signature.is_image)
+    if regions.are_rectangles:
+        axes = [(1, 0, 0, shape[-1]), (0, 1, 0, shape[-2])]
+    else:
+        step = (steps[0], 0, 0) if is_run else (0, 1, 0) if len(shape) == 2 else (0, 0, 1)
+        axes = [(*step, shape[0]), (0, 0, 0, 0)]
+    quad = (4, 1, 1) if is_run or sharing.in_order else (2, 2, 1)
+    job = {
+        "count": regions.count,
+        "index_steps": (1, 0, 0) if is_run else _xyz(steps, 0),
+        "quad_shifts": [side.bit_length() - 1 for side in quad[:2]],
+        "quad_x": [k % quad[0] for k in range(4)],
+        "quad_y": [k // quad[0] for k in range(4)],
+    }
+    for part in input.parts():
+        for box in runs_within(part[:-1], max(input.most // input.planes, 1)):
+            first, size = box_start(box, steps), box_shape(box)
+            chunk = Chunk((*box, part[-1]), whole_chunk(input).axes if is_run else None)
+            if is_run:
+                clipping = _Clipping((first, 0, 0), (math.prod(size), 1, 1), axes, quad)
+            else:
+                start = _xyz(tuple(each.start for each in box), 0)
+                clipping = _Clipping(start, _xyz(size, 1), axes, quad)
+            placed, own = input.place(chunk), {"regions_job": job | {"first_index": first}}
+            if isinstance(regions.boxes, np.ndarray):
+                own["regions"], count = _on_host(regions.boxes, clipping, sharing)
+                grid: Grid | Slice = grid_of(
+                    ceil_div(count, sharing.workgroup_shares), input.planes
+                )
+            else:
+                own["regions"] = recording.scratch(regions.count * _REGION_BYTES, "", "")
+                grid, count = _on_gpu(
+                    recording, regions.boxes, clipping, sharing, input.planes, own
+                )
+            code = _WALK | flags(NESTED=placed.is_nested, FLAT=is_run or len(shape) == 2)
+            yield Shares(code, own | placed.named("source"), grid, count)
+
+
+def _xyz(per_axis: Shape, missing: int) -> Shape:
+    return (missing, *per_axis)[-3:][::-1]
+
+
+def _on_host(
+    boxes: np.ndarray[Any, Any], clipping: _Clipping, sharing: Sharing
+) -> tuple[Constant, int]:
+    """The table of regions, and how many shares they have."""
+    wide = boxes.astype(f"{boxes.dtype.kind}8")
+    starts, lengths = np.hsplit(np.minimum(wide, _FAR).astype(np.int64).clip(-_FAR), 2)
+    axes, low = np.array(clipping.axes[: starts.shape[1]]), np.array(clipping.start)
+    steps, high = axes[:, :3], low + clipping.size
+    start = (starts.clip(0, axes[:, 3]) @ steps).clip(low, high)
+    stop = np.where(steps.any(0), (starts + lengths).clip(0, axes[:, 3]) @ steps, high)
+    extent = stop.clip(start, high) - start
+    quads_before = np.cumsum(np.append(0, (-(-extent // clipping.quad)).prod(1)))
+    shift = int(quads_before[-1]).bit_length() - sharing.most_bits
+    firsts = (quads_before >> max(shift, sharing.quads.bit_length() - 1)) + np.arange(
+        len(boxes) + 1
+    )
+    table = np.column_stack([start - low, firsts[:-1], extent, np.diff(firsts)])
+    return Constant(table.astype(np.uint32).tobytes()), int(firsts[-1])
+
+
+def _on_gpu(
+    recording: Recording,
+    boxes: ArrayInput,
+    clipping: _Clipping,
+    sharing: Sharing,
+    planes: int,
+    table: dict[str, Any],
+) -> tuple[Slice, int]:
+    """Fills the table of regions. Gives the grid, and the most shares that they can have."""
+    count, columns = boxes.shape
+    code, resources = _box_reader(boxes)
+    quads = recording.array(DTYPES["u32"], (count + 1,), "the regions", FEWER_REGIONS)
+    job = {"chunk_start": clipping.start, "chunk_size": clipping.size, "axes": clipping.axes}
+    resources |= table | {"clip_job": job | {"columns": columns}, "region_quads": quads.buffer}
+    recording.for_each(count + 1, "regions/clip.wesl", code | flags("PLANS"), resources)
+    grid = Slice(Persistent("a grid", 12, len(recording.dispatches)), 0, 12)
+    sizes = {"least_shift": sharing.quads.bit_length() - 1, "most_bits": sharing.most_bits}
+    resources = table | {
+        "share_job": sizes | {"workgroup_shares": sharing.workgroup_shares, "planes": planes},
+        "quads_before": running_total(recording, quads, ops.sum).buffer,
+        "grid": grid,
+    }
+    recording.for_each(count, "regions/share.wesl", flags("PLANS"), resources)
+    most_quads = count * math.prod(map(ceil_div, clipping.size, clipping.quad))
+    return grid, count + min(most_quads >> sizes["least_shift"], 1 << sharing.most_bits)
+
+
+def _box_reader(boxes: ArrayInput) -> tuple[ShaderParts, dict[str, Any]]:
+    """The input `boxes` and the package `box_number`, with their resources."""
+    number = converted("{0}", boxes.signature.element, DTYPES["i64"], clamps=True)
+    inputs: tuple[Input, ...] = (boxes,)
+    if bound := boxes.filled():
+        # Past the count of a `Select`, a box is empty.
+        inputs += before(boxes.device, boxes.shape, *bound).inputs
+        number = f"select(vec2u(), {number}, {{1}} < {{2}})"
+    input, paths = zipped(inputs)
+    text = f"fn of_element(x: boxes::Element) -> vec2u {{ return {number.format(*paths)}; }}"
+    code = renamed(input.signature.code, "source", "boxes") | generated("box_number", text)
+    return code | flags("NESTED"), input.place(whole_chunk(input)).named("boxes")

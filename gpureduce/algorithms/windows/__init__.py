@@ -1,0 +1,1 @@
+"""Results for each element, from its neighbours."""

@@ -1,0 +1,33 @@
+// The quantiles of small windows, by a sorting network. A thread has one window of one channel.
+
+import gpureduce::element::is_nan;
+import gpureduce::grid::workgroup_number;
+import gpureduce::quantiles::result::{result_job, write_quantile};
+import gpureduce::soft::number::{Soft, is_zero};
+import gpureduce::windows::padded::{corner_of, element_of};
+import gpureduce::windows::ranks::Row;
+import gpureduce::windows::sorting::count;
+
+var<storage, read> rank_table: array<Row>;
+
+@compute @workgroup_size(constants::THREADS)
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let result = workgroup_number(id) * constants::THREADS + thread_index;
+    if result >= length::value() {
+        return;
+    }
+    network::load(corner_of(result));
+    network::sort();
+    // A NaN is sorted last.
+    let is_valid = (count != 0u) & !is_nan(element_of(network::entry_at(count - 1u)));
+    for (var nth = 0u; nth < result_job.quantiles; nth++) {
+        let ranks = rank_table[count * result_job.quantiles + nth];
+        let weight = Soft(false, ranks.exponent, ranks.digits);
+        let low = element_of(network::entry_at(ranks.low));
+        var high = low;
+        @if(BLENDS) if !is_zero(weight) {
+            high = element_of(network::entry_at(ranks.high));
+        }
+        write_quantile(nth, result, low, high, weight, is_valid);
+    }
+}
