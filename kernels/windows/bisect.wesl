@@ -6,7 +6,8 @@ import gpureduce::grid::workgroup_number;
 import gpureduce::order::Unsigned;
 import gpureduce::quantiles::ranks::{Ranks, falls_short, ranks_of};
 import gpureduce::quantiles::result::{fraction_places, result_job, write_quantile};
-import gpureduce::soft::{double, number};
+import gpureduce::soft::double;
+import gpureduce::wide;
 import gpureduce::windows::padded::{Share, corner_of, element_of, entries, greater, is_less, lesser, share_at};
 
 struct BisectJob { first_item: u32, window_size: u32, code_bits: u32 }
@@ -111,7 +112,7 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
 
     let low = element_of(~code);
     var high = low;
-    @if(BLENDS) if !number::is_zero(ranks.weight) {
+    @if(BLENDS) if !wide::is_zero(ranks.weight) {
         let found = survey(~code);
         high = element_of(select(found.next, ~code, ranks.high < found.shares));
     }

@@ -2,13 +2,13 @@
 
 import gpureduce::element::is_nan;
 import gpureduce::grid::workgroup_number;
+import gpureduce::quantiles::ranks::Ranks;
 import gpureduce::quantiles::result::{result_job, write_quantile};
-import gpureduce::soft::number::{Soft, is_zero};
+import gpureduce::wide;
 import gpureduce::windows::padded::{corner_of, element_of};
-import gpureduce::windows::ranks::Row;
 import gpureduce::windows::sorting::count;
 
-var<storage, read> rank_table: array<Row>;
+var<storage, read> rank_table: array<Ranks>;
 
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
@@ -22,12 +22,11 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     let is_valid = (count != 0u) & !is_nan(element_of(network::entry_at(count - 1u)));
     for (var nth = 0u; nth < result_job.quantiles; nth++) {
         let ranks = rank_table[count * result_job.quantiles + nth];
-        let weight = Soft(false, ranks.exponent, ranks.digits);
         let low = element_of(network::entry_at(ranks.low));
         var high = low;
-        @if(BLENDS) if !is_zero(weight) {
+        @if(BLENDS) if !wide::is_zero(ranks.weight) {
             high = element_of(network::entry_at(ranks.high));
         }
-        write_quantile(nth, result, low, high, weight, is_valid);
+        write_quantile(nth, result, low, high, ranks.weight, is_valid);
     }
 }

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 import gpureduce as gr
 from gpureduce import ops
@@ -29,6 +30,8 @@ DOUBLES, LONGS = FLOATS.astype(np.float64), INTEGERS.astype(np.int64)
 SIGNS = np.sign(FLOATS)
 VOLUME = IMAGE.reshape(10, 100, 300, 1)
 BLOCKS = IMAGE.reshape(10, 50, 200, 3)
+PATCH = IMAGE[:70, :90].copy()
+BOX, IN_BOX = np.array([(5, 7, 301, 201)], np.int32), IMAGE[7:208, 5:306]
 COLOUR_BINS = np.histogram(COLOURS[..., 0].astype(np.float32), 4096, (0, 1))[0]
 
 # A user's module, with aliases and early returns, which FXC is touchy about.
@@ -82,7 +85,53 @@ def volume():
     return make_layers(gr.default_device(), VOLUME, dimension="3d")
 
 
+def in_windows(values, size, compute):
+    """For the places whose trailing window is whole."""
+    return compute(
+        sliding_window_view(values, (size,) * values.ndim), tuple(range(-values.ndim, 0))
+    )
+
+
+def filtered(size, **given):
+    medians = gr.Quantiles(PATCH, 0.5, window=size, trailing=True, **given).reduce_sync()
+    return medians[size - 1 :, size - 1 :]
+
+
+def last_runs():
+    work = gr.Accumulate(buffer(FLOATS[:999]), ops.sum, window=20)
+    return [work.reduce_sync() for _ in range(40)][-1]
+
+
 CASES = _cases.CASES | {
+    "moving mean": Case(
+        lambda: gr.reduce(texture(PATCH, "r32float"), ops.mean, window=9, trailing=True)[8:, 8:],
+        in_windows(PATCH, 9, np.mean),
+        ROUNDING,
+    ),
+    "long window": Case(
+        lambda: gr.reduce(FLOATS[:9000], ops.max, window=5000, trailing=True)[4999:],
+        in_windows(FLOATS[:9000], 5000, np.max),
+    ),
+    "median filter": Case(lambda: filtered(3), in_windows(PATCH, 3, np.median)),
+    "large median filter": Case(lambda: filtered(9), in_windows(PATCH, 9, np.median)),
+    "weighted median filter": Case(
+        lambda: filtered(3, weights=np.ones_like(PATCH), method="inverted_cdf"),
+        in_windows(PATCH, 3, np.median),
+    ),
+    "last runs": Case(last_runs, 20 * FLOATS[:999], ROUNDING),
+    "regions on the GPU": Case(
+        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.max, regions=gr.asarray(BOX)),
+        IN_BOX.max(),
+    ),
+    "best of regions": Case(
+        lambda: gr.TopK(IMAGE, 3, regions=BOX).reduce_sync().values, -np.sort(-IN_BOX, None)[:3]
+    ),
+    "weighted median of regions": Case(
+        lambda: gr.Quantiles(
+            IMAGE, 0.5, regions=BOX, weights=np.ones_like(IMAGE), method="inverted_cdf"
+        ),
+        np.median(IN_BOX),
+    ),
     "other operators": Case(
         lambda: gr.reduce(FLOATS, other_operators()), tuple(OTHER_OPERATORS.values()), ROUNDING
     ),

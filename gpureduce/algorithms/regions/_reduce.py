@@ -18,7 +18,7 @@ from gpureduce.inputs._input import Input
 from gpureduce.outputs._slots import Slots
 from gpureduce.runtime._recording import Kernel, Recording
 
-# Many regions are mostly small, so each gets fewer threads: about this many in all, for a share each.
+# Many regions are mostly small, so each gets fewer threads: about this many for all of them.
 _ALL_LANES, _FEWEST_LANES = 1 << 20, 8
 # Shares grow rather than be many more than this, since each has a state.
 _MOST_SHARES = 1 << 14
@@ -70,10 +70,10 @@ class RegionFolder:
         manner = flags("MERGING", CARRIES=carries, ONLY_RESULTS=not carries)
         merging = Kernel("regions/fold.wesl", code | manner)
         for shares in self._chunks:
-            states = fold.states(recording, shares.count * planes, FEWER_REGIONS)
+            states = fold.states(recording, shares.most * planes, FEWER_REGIONS)
             resources = shares.resources | {"fold_job": {"planes": planes}}
-            own = fold.slots(states=states).bound(recording.device, shares.count * planes)
-            own |= self._seating(shares.count)
+            own = fold.slots(states=states).bound(recording.device, shares.most * planes)
+            own |= self._seating(shares.most)
             recording.dispatch(shares.walking(self._kernel), resources | own, shares.grid)
             own = into.bound(recording.device, slots) | self._seating(count)
             own["regions"] = shares.resources["regions"]

@@ -6,7 +6,7 @@ See kernels/regions/table.wesl.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
@@ -25,7 +25,7 @@ from gpureduce.inputs._input import Chunk, Input
 from gpureduce.inputs._side_inputs import before
 from gpureduce.inputs._zip import zipped
 from gpureduce.ops._elements import DTYPES
-from gpureduce.runtime._proxies import Constant, Persistent
+from gpureduce.runtime._proxies import Constant, Persistent, Scratch
 from gpureduce.runtime._recording import Kernel, Recording, check_bindable
 
 FEWER_REGIONS = "ask for fewer regions"
@@ -54,8 +54,8 @@ class Shares(NamedTuple):
     code: ShaderParts
     resources: dict[str, Any]
     grid: Grid | Slice
-    # There are at most this many.
-    count: int
+    # How many there can be.
+    most: int
 
     def walking(self, kernel: Kernel) -> Kernel:
         """The kernel, with the walk of regions in place of its own."""
@@ -71,7 +71,7 @@ class _Clipping(NamedTuple):
 
     start: Shape
     size: Shape
-    axes: list[Shape]
+    axes: Sequence[Shape]
     quad: Shape
 
 
@@ -105,14 +105,15 @@ def shares_of(
             else:
                 start = _xyz(tuple(each.start for each in box), 0)
                 clipping = _Clipping(start, _xyz(size, 1), axes, quad)
-            placed, own = input.place(chunk), {"regions_job": job | {"first_index": first}}
+            placed = input.place(chunk)
+            own: dict[str, Any] = {"regions_job": job | {"first_index": first}}
             if isinstance(regions.boxes, np.ndarray):
                 own["regions"], count = _on_host(regions.boxes, clipping, sharing)
                 grid: Grid | Slice = grid_of(
                     ceil_div(count, sharing.workgroup_shares), input.planes
                 )
             else:
-                own["regions"] = recording.scratch(regions.count * _REGION_BYTES, "", "")
+                own["regions"] = Scratch(regions.count * _REGION_BYTES)
                 grid, count = _on_gpu(
                     recording, regions.boxes, clipping, sharing, input.planes, own
                 )

@@ -49,7 +49,7 @@ class Port(NamedTuple):
 
 
 def _block_package(block: int, unrolls: bool) -> ShaderParts:
-    """The package `block`. Drivers do not unroll WGSL's loops, which keeps arrays out of registers."""
+    """The package `block`. Drivers do not unroll loops, whose arrays then miss the registers."""
     lines = []
     for module, names in _BLOCK_FUNCTIONS.items():
         for name in names:

@@ -32,9 +32,9 @@ from gpureduce.runtime._recording import (
 _MOST_ELEMENTS = 4096
 # The sizes of the sorting networks. A window takes the smallest that holds it.
 _NETWORKS = 9, 25, 49
-# The size of `Row` in kernels/windows/ranks.wesl.
-_ROW_BYTES = 24
-# A dispatch has at most this many elements in all its windows. A driver resets a GPU that takes seconds.
+# The size of `Ranks` in kernels/quantiles/ranks.wesl.
+_RANKS_BYTES = 16
+# The elements in all windows of one dispatch. A driver may reset a GPU that takes seconds over one.
 _MOST_AT_ONCE = 1 << 30
 
 
@@ -89,7 +89,7 @@ def window_quantiles(
         recording.spares.append(tabling)
     if kernel.root == "windows/network.wesl":
         rows = (size + 1) * count
-        table = recording.scratch(rows * _ROW_BYTES, "the ranks", "ask for fewer quantiles")
+        table = recording.scratch(rows * _RANKS_BYTES, "the ranks", "ask for fewer quantiles")
         run(tabling, rows, new_rank_table=table)
         window = {"size": size, "offsets": offsets.tolist()}
         run(kernel, results, rank_table=table, small_window=window)
@@ -102,7 +102,7 @@ def window_quantiles(
 
 
 def _like_sizes(sizes: Shape) -> tuple[int, int]:
-    """The fewest and the most elements of windows whose sides lie between the same powers of two."""
+    """The fewest and most elements of windows with sides between the same powers of two."""
     sides = [side for side in sizes if side > 1]
     least = math.prod(ceil_power_of_two(side) // 2 for side in sides)
     return least, math.prod(2 * floor_power_of_two(side) for side in sides)

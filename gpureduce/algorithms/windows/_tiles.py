@@ -114,7 +114,7 @@ def _long_tiles(sweep: Pass, threads: int, block: int) -> Iterator[Tiles]:
 
 @functools.lru_cache(maxsize=256)
 def best_tiles(sweep: Pass, threads: int, block: int, is_image: bool) -> tuple[float, Tiles | None]:
-    """The cheapest tiles, after their cost. There are none if a window on both axes is too large."""
+    """The least cost, and its tiles. There are none if a window on both axes is too large."""
 
     def cost(tiles: Tiles) -> float:
         (width, height), count = tiles.size, math.prod(tiles.grid) * sweep.layers
