@@ -48,6 +48,8 @@ struct SlideJob {
     has_whole_windows: u32,
     // For an image: whether y and the layers have changed roles.
     is_transposed: u32,
+    // BLOCK, where no compiler can see it. Loops up to this stay loops, and so are quick to compile.
+    block: u32,
 }
 
 var<uniform> slide_job: SlideJob;

@@ -284,3 +284,20 @@ def test_another_size_compiles_nothing(device, rng):
 def test_a_bad_window_is_named(given, message):
     with pytest.raises(gr.ReduceError, match=message):
         gr.Quantiles(np.zeros((70, 70), "f4"), 0.5, **given).reduce_sync()
+
+
+def test_an_operator_with_a_large_accumulator(rng):
+    count_ones = gr.BinOp.from_wesl("""
+        alias Acc = array<u32, 60>;
+        fn identity() -> Acc { return Acc(); }
+        fn lift(x: u32, index: u32) -> Acc { var a = Acc(); a[x] = 1u; return a; }
+        fn combine(a: Acc, b: Acc) -> Acc {
+            var sum = a;
+            for (var k = 0u; k < 3u; k++) { sum[k] += b[k]; }
+            return sum;
+        }
+        fn finish(a: Acc) -> u32 { return a[1]; }
+    """)
+    values = rng.integers(0, 3, (150, 9), "u4")
+    got = gr.reduce(values, count_ones, window=(101, 3))
+    assert_array_equal(got, sums_in_windows(values == 1, (101, 3)))

@@ -49,12 +49,12 @@ class Port(NamedTuple):
 
 
 def _block_package(block: int, unrolls: bool) -> ShaderParts:
-    """The package `block`. Drivers do not unroll loops, whose arrays then miss the registers."""
-    lines = []
+    """The package `block`. Unrolled code keeps a block in registers, but compiles slowly."""
+    lines = ["import gpureduce::windows::job::slide_job;"]
     for module, names in _BLOCK_FUNCTIONS.items():
         for name in names:
             callee = f"gpureduce::windows::{module}::{name}"
-            body = f"for (var nth = 0u; nth < {block}u; nth++) {{ {callee}(nth); }}"
+            body = f"for (var nth = 0u; nth < slide_job.block; nth++) {{ {callee}(nth); }}"
             calls = " ".join(f"{callee}({nth}u);" for nth in range(block))
             lines.append(f"fn {name}() {{ {calls if unrolls else body} }}")
     return generated("block", "\n".join(lines))
@@ -153,6 +153,7 @@ class Slider:
     ) -> None:
         job = tiles.uniform(sweep.window) | {
             "numbers": self._numbers,
+            "block": self._shape.block,
             "inputs": sweep.inputs,
             "outputs": sweep.outputs,
             "window": sweep.window,
