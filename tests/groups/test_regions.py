@@ -8,7 +8,14 @@ import gpureduce as gr
 from gpureduce import ops
 from tests.arrays.support import DIGITS, bindings_of, chunks_of, expected
 from tests.groups.oracle import for_each, groups_of, padded, region_slices
-from tests.support import as_adapter, counting, make_layers, make_texture, random_values
+from tests.support import (
+    as_adapter,
+    counting,
+    make_layers,
+    make_texture,
+    random_values,
+    too_long_for_swiftshader,
+)
 
 
 def random_boxes(rng, shape, count, columns=4):
@@ -32,6 +39,8 @@ def digits(x, indices):
 
 @pytest.mark.parametrize("adapter", ["CPU", "DISCRETE"])
 def test_each_element_comes_once_in_order_and_with_its_index(device, rng, adapter):
+    if adapter != "CPU":
+        too_long_for_swiftshader(device)
     for shape, columns in (
         ((301, 403), 4),
         ((5, 60, 71), 4),

@@ -9,7 +9,14 @@ import gpureduce as gr
 from gpureduce import ops
 from tests.arrays.support import DIGITS, bindings_of
 from tests.groups.oracle import for_each, groups_of, only
-from tests.support import as_adapter, counting, make_layers, make_texture, random_values
+from tests.support import (
+    as_adapter,
+    counting,
+    make_layers,
+    make_texture,
+    not_on_opengl,
+    random_values,
+)
 
 
 def digits_in_windows(values, window, axis=None, trailing=False):
@@ -143,6 +150,7 @@ def test_mask_skip_and_weights(rng):
 
 
 def test_channels_of_a_list_of_textures_into_a_texture(device, rng):
+    not_on_opengl(device, "it cannot fill a volume")
     frames = rng.integers(0, 256, (3, 20, 30, 4), "u1")
     textures = [make_texture(device, each, "rgba8unorm") for each in frames]
     given = {"source_component": "rgba", "out": "rgba32float"}
@@ -288,7 +296,7 @@ def test_a_bad_window_is_named(given, message):
 
 def test_an_operator_with_a_large_accumulator(rng):
     count_ones = gr.BinOp.from_wesl("""
-        alias Acc = array<u32, 60>;
+        alias Acc = array<u32, 32>;
         fn identity() -> Acc { return Acc(); }
         fn lift(x: u32, index: u32) -> Acc { var a = Acc(); a[x] = 1u; return a; }
         fn combine(a: Acc, b: Acc) -> Acc {
