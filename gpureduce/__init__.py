@@ -5,6 +5,7 @@ from gpureduce._errors import ReduceError
 from gpureduce._reduce import reduce
 from gpureduce.api._accumulate import Accumulate
 from gpureduce.api._asarray import asarray
+from gpureduce.api._by import among, bins
 from gpureduce.api._histogram import Histogram
 from gpureduce.api._kernel import kernel
 from gpureduce.api._pyramid import Pyramid
@@ -45,7 +46,9 @@ __all__ = [
     "Sort",
     "TopK",
     "Unique",
+    "among",
     "asarray",
+    "bins",
     "default_device",
     "kernel",
     "ops",

@@ -9,9 +9,9 @@ from gpureduce._axes import Axes, axis_numbers
 from gpureduce._checks import boolean, integer, one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._extras import require_extra
-from gpureduce.algorithms.histogram._histogram import check_no_range
+from gpureduce.algorithms.histogram._records import check_no_range
 from gpureduce.algorithms.quantiles._ranks import METHODS
-from gpureduce.api._histogram import check_bins, check_range
+from gpureduce.api._bins import check_bins, check_range
 from gpureduce.api._properties import check_operator
 from gpureduce.api._quantiles import check_fractions
 from gpureduce.groups._lowering import check_labelled

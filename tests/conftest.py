@@ -58,6 +58,7 @@ DEVICE_FOLDERS = {
     "harness",
     "ir",
     "plan",
+    "points",
     "python_ops",
     "reducers",
     "reliability",

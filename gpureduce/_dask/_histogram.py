@@ -12,7 +12,7 @@ from gpureduce._boxes import Box
 from gpureduce._dask._graph import Graph
 from gpureduce._dask._reduce import Groups, add_reduction
 from gpureduce._dask._source import Reader, Source
-from gpureduce.algorithms.histogram._histogram import FINITE_RANGE
+from gpureduce.algorithms.histogram._records import FINITE_RANGE
 from gpureduce.api._asarray import asarray
 from gpureduce.api._histogram import Histogram
 

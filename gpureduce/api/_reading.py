@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from typing import Any
 
@@ -13,6 +14,8 @@ import wgpu
 from gpureduce._boxes import Shape, row_major_steps
 from gpureduce._errors import ArgumentError
 from gpureduce.api._asarray import asarray
+from gpureduce.api._by import Keying, side_input_name
+from gpureduce.api._keying import KeyOpener
 from gpureduce.api._sourced import Sourced
 from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._guards import check_usage
@@ -23,7 +26,15 @@ from gpureduce.inputs._host import HostArray, HostInput, host_array
 from gpureduce.inputs._input import MOST_POSITIONS, Input
 from gpureduce.inputs._kinds import BUFFERS, HOST_ARRAYS, KINDS, TEXTURES, Kind, kind_of
 from gpureduce.inputs._selection import Choices, Member, SelectedInput, select
-from gpureduce.inputs._side_inputs import HostCopy, SideInput, before, side_input, unmasked_test
+from gpureduce.inputs._side_inputs import (
+    BINNED,
+    SOUGHT,
+    HostCopy,
+    SideInput,
+    before,
+    side_input,
+    unmasked_test,
+)
 from gpureduce.inputs._sources import Zipped, members_of, position
 from gpureduce.inputs._texture_parts import clipped, textures_in
 from gpureduce.ops._expressions import Expression
@@ -113,35 +124,53 @@ class OpenSources:
         members: list[Member] = [
             self._position() if each is position else next(inputs) for each in self._members
         ]
-        side_inputs = [
+        by = work._meaning("by")
+        keys = () if by is None else by.keys if isinstance(by, Keying) else (by,)
+        values = by.values if isinstance(by, Keying) else keys
+        key_reads = [
+            [] if isinstance(each, Expression) else self._side_inputs(side_input_name(key), each)
+            for key, each in zip(keys, values, strict=True)
+        ]
+        is_function = isinstance(work._meaning("where"), Expression | None)
+        side_inputs = []
+        for name in ["mask", "weights"] if is_function else ["mask", "weights", "where"]:
+            if (given := work._meaning(name)) is not None:
+                side_inputs += self._side_inputs(name, given)
+        absences, filled = self._absences([*side_inputs, *itertools.chain(*key_reads)])
+        is_converted = work._CONVERTS and work._is_set("dtype") and _has_type(self._described[0])
+        choices = Choices(
+            work._meaning("skip"),
+            work._typed("where", self._captures) if is_function else None,
+            work._typed("transform", self._captures),
+            work._meaning("dtype") if is_converted else None,
+        )
+        if len(members) > 1 and not (choices.where or choices.transform or [] in key_reads):
+            raise ArgumentError(
+                "a zip needs a transform that makes a number of its members, as in "
+                "lambda a, b: a - b"
+            )
+        input = select(work.device, members, choices, (*side_inputs, *absences), filled)
+        if not keys:
+            return input
+        return KeyOpener(work, self._captures, input, absences).labelled(keys, key_reads)
+
+    def _absences(self, side_inputs: list[SideInput]) -> tuple[list[SideInput], Length | None]:
+        """The tests for masked elements and those past a count, and how many rows are filled."""
+        work, filled = self._work, None
+        tests = [
             unmasked_test(each)
             for each in self._inputs
             if isinstance(each, HostInput) and each.array.is_masked
         ]
-        where = work._meaning("where")
-        is_function = isinstance(where, Expression | None)
-        names = ["mask", "weights", "by"] if is_function else ["mask", "weights", "by", "where"]
-        for name in names:
-            if (given := work._meaning(name)) is not None:
-                side_inputs += self._side_inputs(name, given)
-        read = [*self._inputs, *(each.inputs[0] for each in side_inputs)]
         if "count" in work._cells and isinstance(count := work._meaning("count"), Array):
-            side_inputs.append(self._before(count))
-        filled = None
+            tests.append(self._before(count))
+        read = [*self._inputs, *(each.inputs[0] for each in side_inputs)]
         for bound in dict.fromkeys(each.filled() for each in read if isinstance(each, ArrayInput)):
             if bound:
-                side_inputs.append(before(work.device, self.shape, *bound))
-                if side_inputs[-1].role == "end" and (row := bound[2].factor):
+                tests.append(before(work.device, self.shape, *bound))
+                if tests[-1].role == "end" and (row := bound[2].factor):
                     filled = filled or attrs.evolve(bound[2], most=bound[2].most // row, factor=1)
-        where = work._typed("where", self._captures) if is_function else None
-        is_converted = work._CONVERTS and work._is_set("dtype") and _has_type(self._described[0])
-        choices = Choices(
-            work._meaning("skip"),
-            where,
-            work._typed("transform", self._captures),
-            work._meaning("dtype") if is_converted else None,
-        )
-        return select(work.device, members, choices, tuple(side_inputs), filled)
+        return tests, filled
 
     def _fitted(self, what: str, input: Input) -> Input:
         first, shape = self.first, self.shape
@@ -170,19 +199,20 @@ class OpenSources:
         return tuple(Position.along(shape, axis) for axis in range(len(shape)))
 
     def _side_inputs(self, name: str, given: Any) -> list[SideInput]:
-        """The side input for a property, and for masked weights one that leaves them out too."""
+        """The side input for a property, and if it is masked, a test that leaves that out too."""
+        needs_test = name in ("weights", BINNED, SOUGHT)
         upload = functools.partial(asarray, device=self._work.device)
         if isinstance(given, HostCopy) and self._labelled:
             given = given.array
         if isinstance(given, HostCopy):
             found = [side_input(name, self._beside(name, given.uploaded(name, upload)))]
-            if name == "weights" and given.array.is_masked:
+            if needs_test and given.array.is_masked:
                 is_known = ~np.ma.getmaskarray(given.array.data)
                 known = given.uploaded("mask", lambda _: upload(is_known))
                 found.append(side_input("mask", self._beside(name, known)))
             return found
         input = self._beside(name, given)
-        if name == "weights" and isinstance(input, HostInput) and input.array.is_masked:
+        if needs_test and isinstance(input, HostInput) and input.array.is_masked:
             return [side_input(name, input), unmasked_test(input)]
         return [side_input(name, input)]
 
@@ -194,7 +224,7 @@ class OpenSources:
             fixed = {
                 "source_component": "r",
                 "aspect": None,
-                "raw": name == "by" or facts.get("raw", False),
+                "raw": name in ("by", SOUGHT) or facts.get("raw", False),
             }
             # A side input with one mip level, or one layer, serves whichever the source reads.
             if texture.mip_level_count == 1:

@@ -90,7 +90,7 @@ class ReduceHost(Reducer):
         record: Callable[[Recording, Slots], None],
     ) -> Bytes:
         """Runs what `record` adds to a recording, and gives the bytes of its `count` slots."""
-        recording = Recording(self.device)
+        recording = captures.begin(self.device)
         if finishes:
             result = fold.output(recording, (count, fold.channels))
             record(recording, fold.slots(result))
@@ -128,8 +128,9 @@ class ReduceHost(Reducer):
     def fold_groups(self, origin: int, *, finishes: bool) -> Bytes:
         """A result or a state for each label. Indices count from `origin`."""
         folder, captures = self._folder()
-        input, fold, groups = self._input(captures), folder.fold, self.groups
-        assert groups is not None
+        input, fold = self._input(captures), folder.fold
+        assert input.key_shape is not None
+        groups = math.prod(input.key_shape)
         if not groups:
             return np.empty((0, _slot_bytes(fold, finishes)), np.uint8)
         return self._computed(

@@ -10,9 +10,10 @@ import numpy as np
 import wgpu
 
 from gpureduce._axes import axis_numbers
-from gpureduce._checks import boolean, integer
+from gpureduce._checks import boolean
 from gpureduce._errors import ArgumentError, ReduceError
 from gpureduce._reactive import reactive
+from gpureduce.api._by import check_groups
 from gpureduce.api._properties import check_skip, expression, prop
 from gpureduce.api._reading import OpenSources
 from gpureduce.api._side_inputs import side_input_prop
@@ -20,10 +21,7 @@ from gpureduce.api._sourced import Sourced
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.groups._lowering import Grouping, check_segments, check_tile_size, lower
 from gpureduce.groups._overlapping import InWindows, check_regions, check_window
-from gpureduce.inputs._host import host_array
-from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.inputs._side_inputs import MOST_GROUPS, HostCopy, count_groups
 from gpureduce.inputs._sources import members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
@@ -55,7 +53,7 @@ class Reducer(Sourced):
     keepdims: bool = prop(boolean, False)
     tile_size: tuple[int, ...] | None = prop(check_tile_size)
     by: Any = side_input_prop()
-    groups: int | None = prop(integer(0, MOST_GROUPS))
+    groups: int | tuple[int | None, ...] | None = prop(check_groups)
     segments: Any = prop(check_segments)
     regions: Any = prop(check_regions)
     window: int | tuple[int, ...] | None = prop(check_window)
@@ -116,16 +114,8 @@ class Reducer(Sourced):
             raise ArgumentError(
                 f"keepdims is for axis, and has no meaning for {type(self).__name__}"
             )
-        if given["groups"] is None and input.has("label"):
-            given["groups"] = self._group_count()
+        given["groups"] = input.key_shape or given["groups"]
         return lower(input, Grouping(**given))
-
-    def _group_count(self) -> int:
-        labels = self._meaning("by")
-        labels = labels.array if isinstance(labels, HostCopy) else self._resolved(labels).source
-        if kind_of(labels) is not HOST_ARRAYS:
-            raise ArgumentError("labels on the GPU need groups=, the number of results")
-        return count_groups(host_array(labels).chunks())
 
     @property
     def _has_grouping(self) -> bool:
@@ -140,8 +130,8 @@ class Reducer(Sourced):
         return not groups.axes.is_reduced[0], not groups.axes.is_reduced[-1]
 
     def _record(self, captures: Captures) -> Recording:
-        recording = Recording(self.device)
         input, groups = self._grouped(self._input(captures))
+        recording = captures.begin(self.device)
         result = self._compute(recording, input, groups, captures)
         keeps_first, keeps_last = self._kept_axes(input, groups)
         has_channels = bool(input.channel_shape) or (keeps_last and self._reads_channels(input))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import attrs
@@ -9,6 +10,7 @@ import numpy as np
 
 from gpureduce._boxes import whole_box
 from gpureduce._reactive import Interpreted
+from gpureduce.api._by import Keying
 from gpureduce.api._properties import expression
 from gpureduce.api._sourced import Sourced
 from gpureduce.inputs._host import host_array
@@ -27,12 +29,20 @@ def side_input_prop() -> Any:
 
 
 def _checked(value: Any, work: Sourced, field: attrs.Attribute[Any]) -> Any:
-    """Beside a source on the GPU, a host array is copied, so that it need be uploaded only once."""
     name = field.name
     if value is None:
         return None
     if name == "where" and (callable(value) or isinstance(value, str) or not _is_source(value)):
         return expression(value, name)
+    accept = functools.partial(_accepted, work)
+    if name == "by" and (keying := Keying.of(value, members_of(work.source)[0], accept)):
+        return Interpreted(value, keying)
+    source = accept(value, name)
+    return Interpreted(value, source) if isinstance(source, HostCopy) else source
+
+
+def _accepted(work: Sourced, value: Any, name: str) -> Any:
+    """Beside a source on the GPU, a host array is copied, so that it need be uploaded only once."""
     source = work._accept(value, name, leads=False)
     if callable(source) or kind_of(source) is not HOST_ARRAYS:
         return source
@@ -40,8 +50,7 @@ def _checked(value: Any, work: Sourced, field: attrs.Attribute[Any]) -> Any:
     check_dtype(name, array.dtype)
     if kind_of(members_of(work.source)[0]) is HOST_ARRAYS:
         return source
-    copy = attrs.evolve(array, data=array.read(whole_box(array.shape)).copy())
-    return Interpreted(value, HostCopy(copy))
+    return HostCopy(attrs.evolve(array, data=array.read(whole_box(array.shape)).copy()))
 
 
 def _is_source(value: Any) -> bool:

@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Cell, graph_lock, reactive, transient
+from gpureduce._reactive import Cell, Interpreted, graph_lock, reactive, transient
 from gpureduce.api._properties import converter, prop
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import default_device
@@ -20,7 +20,7 @@ from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.inputs._array import facts_of
 from gpureduce.inputs._described import Described, call_source, is_from_renderer
 from gpureduce.inputs._kinds import HOST_ARRAYS, KINDS, Kind, kind_of
-from gpureduce.inputs._sources import Zipped, frozen, members_of
+from gpureduce.inputs._sources import Composite, Zipped, frozen, members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.runtime._work import Work
 
@@ -143,6 +143,8 @@ class Sourced(Work):
         if name not in _HOLDERS or (isinstance(value, wgpu.GPUObjectBase) and not self._volatile):
             return
         members = () if value is None else members_of(value)
+        if type(value) is Interpreted and isinstance(value.meaning, Composite):
+            members = value.meaning.sources
         volatile = tuple(each for each in members if callable(each) or _is_on_host(each))
         if volatile or name in self._volatile:
             self._volatile = {

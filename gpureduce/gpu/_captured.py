@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from gpureduce.ir import Param, Scalar
-from gpureduce.ir._param import DoubleWord
+from gpureduce.ir._param import DoubleWord, Word
 
 Reading = Literal["exact", "count", "clamped", "rounded"]
 
@@ -81,12 +81,12 @@ def word_expression(stored: np.dtype[Any], reading: Reading) -> str:
     return f"select({value}, 0u, bitcast<i32>({sign}) < 0)" if is_floored else value
 
 
-def stored_param(word: Param | DoubleWord) -> StoredParam | None:
+def stored_param(word: Word) -> StoredParam | None:
     param = word.param if isinstance(word, DoubleWord) else word
     return param if isinstance(param, StoredParam) else None
 
 
-def captured_words(words: Sequence[Param | DoubleWord]) -> str:
+def captured_words(words: Sequence[Word]) -> str:
     """The package `captured` of kernels/params.wesl, or "" if no parameter is stored."""
     stored = {number: param for number, word in enumerate(words) if (param := stored_param(word))}
     if not stored:

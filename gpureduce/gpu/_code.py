@@ -13,7 +13,7 @@ import attrs
 from gpureduce._errors import ArgumentError
 from gpureduce._slow_steps import before_slow_step
 from gpureduce.gpu._captured import captured_words
-from gpureduce.ir import Param
+from gpureduce.ir._param import Word
 from gpureduce.wesl._linker import link_program
 from gpureduce.wesl._program import Program
 from gpureduce.wesl._sources import Scoped, Sources, SourceText
@@ -56,7 +56,7 @@ class Module:
 
     name: str
     source: SourceText
-    params: tuple[Param, ...] = ()
+    params: tuple[Word, ...] = ()
     # Conditions and constants that only this package sees. Through `package::`, it then has a copy
     # of its own of any library module.
     scope: ShaderParts | None = None
@@ -88,7 +88,7 @@ class ShaderParts:
         )
 
     @functools.cached_property
-    def params(self) -> tuple[Param, ...]:
+    def params(self) -> tuple[Word, ...]:
         return tuple(param for module in self.modules for param in module.params)
 
 
@@ -130,7 +130,7 @@ def renamed(code: ShaderParts, old: str, new: str) -> ShaderParts:
 
 
 def generated(
-    name: str, text: str, params: tuple[Param, ...] = (), scope: ShaderParts | None = None
+    name: str, text: str, params: tuple[Word, ...] = (), scope: ShaderParts | None = None
 ) -> ShaderParts:
     return ShaderParts(
         modules=(Module(name, SourceText(text, f"<generated {name}>"), params, scope),)
@@ -141,7 +141,7 @@ def generated(
 def link_kernel(
     root: SourceText,
     code: ShaderParts,
-    root_params: tuple[Param, ...] = (),
+    root_params: tuple[Word, ...] = (),
     entry_point: str | None = None,
 ) -> Program:
     """`root_params` are those of a root that holds its parameters' words itself."""
@@ -165,7 +165,8 @@ def link_kernel(
         if module.scope is not None:
             files = Scoped(files, LIBRARY)  # type: ignore[arg-type]
             files.flags, files.constants = module.scope.conditions, dict(module.scope.constants)
-        packages[module.name] = files
+        # Other packages reach the member `a.b` as `a_b`.
+        packages[module.name] = packages[module.name.replace(".", "_")] = files
     return link_program(
         {"main.wesl": root},
         "main.wesl",

@@ -14,10 +14,11 @@ from gpureduce._boxes import INDEX_RANGE, Shape, row_major_steps
 from gpureduce._checks import integer, integers
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted
+from gpureduce.groups._keys import flat_label
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments, Keys
 from gpureduce.groups._overlapping import regions_of, windows_of
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import Position, Uniform
+from gpureduce.inputs._computed import Position
 from gpureduce.inputs._foreign import unmasked
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import MOST_GROUPS, SideInput, before, check_integers, side_input
@@ -34,7 +35,7 @@ class Grouping(NamedTuple):
     axis: int | tuple[int, ...] | None = None
     keepdims: bool = False
     tile_size: Shape | None = None
-    groups: int | None = None
+    groups: int | Shape | None = None
     segments: Any = None
     regions: Any = None
     window: int | Shape | None = None
@@ -71,7 +72,7 @@ def check_segments(value: Any, name: str) -> Any:
     return offsets
 
 
-def check_labelled(groups: int | None, has_labels: bool) -> None:
+def check_labelled(groups: object, has_labels: bool) -> None:
     if groups is not None and not has_labels:
         raise ArgumentError(
             "groups counts the labels of by, which is not set; set both, or neither"
@@ -108,7 +109,8 @@ def lower(input: SelectedInput, grouping: Grouping) -> tuple[SelectedInput, Grou
     if segments is not None:
         return input, _segments(input, segments, axis)
     if groups is not None:
-        return (input, Keys((groups,))) if axis is None else _keys_along(input, groups, axis)
+        shape = groups if isinstance(groups, tuple) else (groups,)
+        return (input, Keys(shape)) if axis is None else _keys_along(input, shape, axis)
     return input, Along.of(input.shape, axis, keepdims)
 
 
@@ -152,16 +154,14 @@ def check_group_count(shape: Shape) -> Shape:
 
 
 def _keys_along(
-    input: SelectedInput, groups: int, axis: int | tuple[int, ...]
+    input: SelectedInput, groups: Shape, axis: int | tuple[int, ...]
 ) -> tuple[SelectedInput, Keys]:
     """Each line has groups of its own."""
     axes = Axes.of(input.shape, axis)
     label = next(each for each in input.side_inputs if each.role == "label")
-    first, bound = (f"{{{len(label.inputs) + k}}}" for k in (0, 1))
-    extra = line_number(axes, groups), Uniform.of(input.device, input.shape, Length(groups))
-    key = f"select(~0u, {first} + {label.expression}, ({label.expression}) < {bound})"
-    keys = SideInput("label", (*label.inputs, *extra), key)
-    shape = check_group_count((*axes.kept(input.shape), groups))
+    shape = check_group_count((*axes.kept(input.shape), *groups))
+    line = SideInput("label", (line_number(axes),), "{0}")
+    keys = flat_label(input, (line, label), (min(axes.results, MOST_GROUPS), math.prod(groups)))
     return input.beside(keys, index_along(axes), without=("label",)), Keys(shape)
 
 

@@ -83,7 +83,12 @@ class Uniform(_Computed):
 
     @classmethod
     def of(cls, device: wgpu.GPUDevice, shape: Shape, length: Length) -> Uniform:
-        return cls(_signature(length.code("source")), shape, length.resources(device, ""))
+        return cls.linking(length.code("source"), shape, length.resources(device, ""))
+
+    @classmethod
+    def linking(cls, code: ShaderParts, shape: Shape, resources: dict[str, Any]) -> Uniform:
+        """For another package `source` that gives all elements one value."""
+        return cls(_signature(code), shape, resources)
 
     def place(self, chunk: Chunk) -> Placement:
         return Placement(self.resources)

@@ -69,6 +69,8 @@ class SelectedInput(Input):
     side_inputs: tuple[SideInput, ...]
     # If the source is a `Select` or the like: how much of its first axis is filled.
     filled: Length | None = None
+    # The shape of the groups of `by`. It is set only on the input that a work has just opened.
+    key_shape: Shape | None = attrs.field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, device: wgpu.GPUDevice, view: View, length: Length | None = None) -> SelectedInput:
@@ -118,6 +120,11 @@ class SelectedInput(Input):
     def has(self, role: Role) -> bool:
         return any(each.role == role for each in self.side_inputs)
 
+    def applied(self, function: Expression, package: str) -> Applied:
+        """A function of the elements as `where` sees them, which may give a tuple."""
+        arguments = tuple(_argument(each, ["x"] * 3) for each in self.members)
+        return _applied(function, package, arguments, self.device)
+
     def parts(self) -> Iterator[Box]:
         return self.whole.parts()
 
@@ -131,6 +138,33 @@ class SelectedInput(Input):
     def choosing(self, **changes: Any) -> SelectedInput:
         choices = self.choices._replace(**changes)
         return select(self.device, self.members, choices, self.side_inputs, self.filled)
+
+
+class _Path(str):
+    """How WGSL reaches an input's element in an element `x` of the zip."""
+
+    @property
+    def package(self) -> str:
+        return "source" + self[1:].replace(".", "_")
+
+
+class _Placed(NamedTuple):
+    """A side input, now that it is known where its inputs are in the zip."""
+
+    role: Role
+    text: str
+    # For an "end", the WGSL of the index at which the selected elements end.
+    end: str
+    # For a "weight", the type of the weights.
+    type: Any
+    code: ShaderParts
+
+    @classmethod
+    def of(cls, side_input: SideInput, paths: list[str], call: str) -> _Placed:
+        role, inputs, expression, code = side_input
+        text = expression.format(*map(_Path, paths), elements=call)
+        type = inputs[0].signature.element if role == "weight" else None
+        return cls(role, text, paths[-1] if role == "end" else "", type, code)
 
 
 def select(
@@ -154,8 +188,9 @@ def select(
         for group in groups
     ]
     arguments = tuple(map(_argument, members, paths))
+    call = ", ".join(text for text, _ in arguments)
     roles = tuple(
-        (each.role, each.expression.format(*own), own[-1], each.inputs[0].signature.element)
+        _Placed.of(each, own, call)
         for each, own in zip(side_inputs, paths[len(members) :], strict=True)
     )
     room = device.limits["max-storage-buffers-per-shader-stage"] - _OTHER_BINDINGS
@@ -174,7 +209,7 @@ def _argument(member: Member, paths: list[str]) -> tuple[str, Argument]:
     if not isinstance(member, tuple):
         return paths[0], member.signature.element
     text = f"vec{len(paths)}({', '.join(paths)})" if len(paths) > 1 else paths[0]
-    return text, Indices(len(paths))
+    return text, Indices(len(member))
 
 
 def _skip_test(skip: str, text: str, type: DType, is_words: bool) -> list[str]:
@@ -184,14 +219,19 @@ def _skip_test(skip: str, text: str, type: DType, is_words: bool) -> list[str]:
     return [f"{_KEEPS[skip].format('words' if is_words else WGSL_NAMES[widened(type)])}({text})"]
 
 
+def as_held(device: wgpu.GPUDevice, number: str, dtype: DType) -> str:
+    """A number that an input or a function gives, as gpu/_conversions.py holds it."""
+    if dtype.itemsize < 8:
+        return f"{held_name(dtype)}({number})"
+    if is_soft(dtype, device):
+        return number
+    return f"gpureduce::wide::from_u64(bitcast<u64>({number}))"
+
+
 def _as_value(device: wgpu.GPUDevice, number: str, source: DType, target: DType) -> str:
     if source == target:
         return f"Value({number})"
-    if source.itemsize < 8:
-        number = f"{held_name(source)}({number})"
-    elif not is_soft(source, device):
-        number = f"gpureduce::wide::from_u64(bitcast<u64>({number}))"
-    number = converted(number, source, target)
+    number = converted(as_held(device, number, source), source, target)
     return f"gpureduce::soft::value::from_bits({number})" if target.itemsize == 8 else number
 
 
@@ -202,21 +242,16 @@ def _signature(
     has_planes: bool,
     arguments: tuple[tuple[str, Argument], ...],
     choices: Choices,
-    roles: tuple[tuple[Role, str, str, DType], ...],
+    roles: tuple[_Placed, ...],
     few_bindings: bool,
 ) -> Signature:
-    """For each side input, `roles` has its role, its WGSL, its last input's WGSL and its type."""
     numbers: list[Any] = [each for each in arguments if not isinstance(each[1], Indices)]
     value, element = numbers[0]
     call, skip = ", ".join(text for text, _ in arguments), choices.skip
-    if len(arguments) > 1 and choices.where is None and choices.transform is None:
-        raise ArgumentError(
-            "a zip needs a transform that makes a number of its members, as in lambda a, b: a - b"
-        )
     texts: dict[str, str] = dict(_WITHOUT)
     code, length, tests = ShaderParts(), None, []
-    for role, text, last, type in roles:
-        texts[role] = last if role == "end" else text
+    for role, text, end, type, packages in roles:
+        texts[role], code = end or text, code | packages
         if role in ("test", "end"):
             tests.append(f"({text})")
         if role == "weight":
@@ -272,7 +307,7 @@ def _applied(
 ) -> Applied:
     types = [type for _, type in arguments]
     if isinstance(function, PythonExpression):
-        return function.apply_to(package, types, device, tuples=package == "transform")
+        return function.apply_to(package, types, device, tuples=package != "predicate")
     if len(types) > 1:
         raise ArgumentError(
             "a WGSL expression has only x, so it cannot read a zip; give a Python function with "

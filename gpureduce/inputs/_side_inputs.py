@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +13,7 @@ import wgpu
 
 from gpureduce._boxes import Shape, row_major_steps
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.gpu._code import ShaderParts
 from gpureduce.gpu._conversions import converted, is_nonzero
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._computed import Position, Uniform
@@ -23,6 +25,8 @@ from gpureduce.runtime._length import Length
 NO_GROUP = (1 << 32) - 1
 # Slots and positions are 32-bit.
 MOST_GROUPS = 1 << 28
+# What messages call the side inputs that are within `by`.
+BINNED, SOUGHT = "the values of gr.bins", "the labels of gr.among"
 
 # A "test" selects elements. A "label" is the key of an element's group, and an "index" replaces its
 # flat index. An "end" is a test too: its last input has the flat index at which the selected ones
@@ -33,8 +37,25 @@ Role = Literal["test", "end", "weight", "label", "index", "offset"]
 class SideInput(NamedTuple):
     role: Role
     inputs: tuple[Input, ...]
-    # WGSL for its value. `{0}`, `{1}` and so on stand for the inputs' elements.
+    # WGSL for its value. `{0}`, `{1}` and so on stand for the inputs' elements, `{0.package}` for
+    # the first input's shader package, and `{elements}` for the arguments that `where` gets.
     expression: str
+    # The packages that the expression calls.
+    code: ShaderParts = ShaderParts()
+
+    @classmethod
+    def joined(cls, role: Role, template: str, *parts: SideInput) -> SideInput:
+        """In the template, `{0}`, `{1}` and so on stand for the values of the parts."""
+        inputs: tuple[Input, ...] = ()
+        texts, code = [], ShaderParts()
+        for part in parts:
+            texts.append(_renumbered(part.expression, len(inputs)))
+            inputs, code = inputs + part.inputs, code | part.code
+        return cls(role, inputs, template.format(*texts), code)
+
+
+def _renumbered(expression: str, first: int) -> str:
+    return re.sub(r"(?<=\{)\d+", lambda number: str(first + int(number[0])), expression)
 
 
 def _labels(chunk: Any) -> Any:
@@ -60,7 +81,7 @@ def _host_conversion(name: str, dtype: DType) -> tuple[DType, Callable[[Any], An
     """What the host makes of each chunk, so that less is uploaded and masked numbers do no harm."""
     if name == "by" and dtype.kind in "iu":
         return np.dtype(np.uint32), _labels
-    kept = dtype if name in ("by", "weights") else np.dtype(bool)
+    kept = dtype if name in ("by", "weights", BINNED, SOUGHT) else np.dtype(bool)
     return kept, functools.partial(_filled, dtype=kept)
 
 
@@ -70,7 +91,7 @@ def _filled(chunk: Any, dtype: DType) -> Any:
 
 def check_dtype(name: str, dtype: DType) -> None:
     """Checks the type of a host array that is given as the property `name`."""
-    if name == "by":
+    if name in ("by", SOUGHT):
         check_integers(name, dtype)
     if name == "where" and dtype.kind != "b":
         raise ArgumentTypeError(
@@ -81,12 +102,15 @@ def check_dtype(name: str, dtype: DType) -> None:
 
 def check_integers(name: str, dtype: DType) -> None:
     if dtype.kind not in "biu":
-        what = "labels" if name == "by" else "offsets"
-        raise ArgumentTypeError(f"{name} must hold integers as its {what}, not {dtype}")
+        what = {"by": " as its labels", "segments": " as its offsets"}.get(name, "")
+        hint = "; gr.bins turns other numbers into keys" * (name == "by")
+        raise ArgumentTypeError(f"{name} must hold integers{what}, not {dtype}{hint}")
 
 
 def side_input(name: str, input: Input) -> SideInput:
     """Reads `input` as the property `name`."""
+    if name in (BINNED, SOUGHT):
+        return SideInput("label", (input,), "{0}")
     if isinstance(input, HostInput):
         input = input.converted(*_host_conversion(name, input.signature.element))
     elif isinstance(input, ArrayInput):
@@ -99,9 +123,14 @@ def side_input(name: str, input: Input) -> SideInput:
     check_integers(name, dtype)
     if name == "segments":
         return SideInput("offset", (input,), converted("{0}", dtype, DTYPES["u32"], clamps=True))
-    # A negative label becomes one that is too large, and so is left out as well.
-    fits = "select(~0u, {0}.x, {0}.y == 0u)" if dtype.itemsize == 8 else "bitcast<u32>({0})"
-    return SideInput("label", (input,), fits)
+    return SideInput("label", (input,), as_label("{0}", dtype))
+
+
+def as_label(integer: str, dtype: DType) -> str:
+    """A negative integer becomes a label that is too large, and so is left out as well."""
+    if dtype.itemsize == 8:
+        return f"gpureduce::groups::keys::label_of({integer})"
+    return f"bitcast<u32>({integer})"
 
 
 def weight_type(dtype: DType) -> DType:
@@ -134,7 +163,8 @@ class HostCopy:
             values = _host_conversion(name, self.array.dtype)[1](self.array.data)
             with np.errstate(all="ignore"):
                 # Half the bytes, where that changes no weight.
-                if values.dtype == np.float64 and (values.astype(np.float32) == values).all():
+                is_double = name == "weights" and values.dtype == np.float64
+                if is_double and (values.astype(np.float32) == values).all():
                     values = values.astype(np.float32)
             self._uploads[name] = upload(values)
         return self._uploads[name]

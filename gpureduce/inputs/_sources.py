@@ -23,6 +23,16 @@ position = _Position()
 """A member of a `zip` that gives each element's indices, as a tuple in NumPy's order."""
 
 
+class Composite:
+    """The meaning of a property that holds several sources."""
+
+    __slots__ = ()
+
+    @property
+    def sources(self) -> tuple[Any, ...]:
+        raise NotImplementedError
+
+
 @attrs.frozen(eq=False, repr=False)
 class Zipped:
     members: tuple[Any, ...]

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from attrs import frozen
@@ -46,6 +46,12 @@ def checked_scalar(value: Any, type: Scalar, subject: str, remedy: str = "") -> 
             return dtype.type(value if type in FLOATS else int(value))
     except (OverflowError, FloatingPointError):
         raise ArgumentError(f"{subject} has type {dtype}, which cannot hold {value!r}") from None
+
+
+class Word(Protocol):
+    """32 bits that a shader reads from a uniform, and that are looked up for each run."""
+
+    def _word(self) -> int: ...
 
 
 class Capturable:
@@ -94,6 +100,9 @@ class Param:
         """The value as it was given, before it was rounded to float32."""
         return np.uint64(self._bits.get()[1]).view(np.float64)
 
+    def _doubles(self) -> tuple[float, ...]:
+        return (float(self._double()),)
+
     def _half(self, place: int) -> int:
         return self._bits.get()[1] >> 32 * place & 0xFFFFFFFF
 
@@ -134,7 +143,7 @@ def _type_of(dtype: DTypeLike) -> Scalar:
     return type
 
 
-def param_words(params: Iterable[Param]) -> NDArray[np.uint32]:
+def param_words(params: Iterable[Word]) -> NDArray[np.uint32]:
     """Their current values as kernels/params.wesl holds them, in whole vectors of four."""
     words = [param._word() for param in params]
     return np.array(words + [0] * (-len(words) % 4), np.uint32)

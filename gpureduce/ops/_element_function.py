@@ -8,7 +8,6 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from gpureduce.ir._back_ends import _wgsl_soft as soft
 from gpureduce.ir._back_ends._wgsl_module import Module
 from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._front_end._expressions import TEXEL_FIELDS
@@ -147,9 +146,7 @@ def _dtype_of(result: ValueShape) -> DType:
 
 
 def _vector(scalar: str, length: int) -> str:
-    if length == 1:
-        return scalar
-    return f"array<{scalar}, {length}>" if scalar == soft.HELD else f"vec{length}<{scalar}>"
+    return scalar if length == 1 else f"vec{length}<{scalar}>"
 
 
 def _entry(
@@ -170,7 +167,8 @@ def _entry(
     results = list(module.scalars_of(type_of(result), "y").values())
     if wanted == "truth":
         results, type = [module.conversion(results[0], type, Scalar.BOOL)], Scalar.BOOL
-    returned = _vector(module.held_name(type), len(results))
+    returned = module.held_name(type)
+    returned = f"array<{returned}, {len(results)}>" if len(results) > 1 else returned
     return (
         f"fn apply({', '.join(parameters)}) -> {returned} {{\n"
         f"    let y = body({', '.join(values)});\n"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import attrs
+import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Interpreted
@@ -16,6 +17,7 @@ from gpureduce.ir._front_end._definition import Definition
 from gpureduce.ir._front_end._values import Group
 from gpureduce.ir._param import Capturable
 from gpureduce.runtime._array import Array, check_reachable
+from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View, check_numbers
 
 # More would make long shaders, since each number is read by code of its own.
@@ -54,11 +56,20 @@ def arrays_in(value: Any) -> tuple[Array, ...]:
 
 
 class Captures:
-    """The bindings through which a work's shaders read single numbers."""
+    """What a work's functions and keys need besides its sources: bindings, and earlier work."""
 
     def __init__(self) -> None:
+        # Each records dispatches that must come first, such as those that find the edges of bins.
+        self.preludes: list[Callable[[Recording], None]] = []
         self.resources: dict[str, Slice] = {}
         self._names: dict[tuple[Any, int], str] = {}
+
+    def begin(self, device: wgpu.GPUDevice) -> Recording:
+        """A recording that is ready for what was opened with these captures."""
+        recording = Recording(device)
+        for prelude in self.preludes:
+            prelude(recording)
+        return recording
 
     def typed(self, function: Any) -> Any:
         """A copy of a function or an operator, in which Params stand for the captured arrays."""

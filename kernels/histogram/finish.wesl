@@ -5,13 +5,13 @@ import gpureduce::soft::number::DOUBLE;
 import gpureduce::privatised::drain::take;
 import gpureduce::privatised::job::{item_of, table_job};
 import gpureduce::privatised::sums::take_sum;
+import ruler::{EDGE_WORDS, edge_start, record_start, records};
 
 // In words. A channel's record starts with its counts. With WEIGHTED, they are a sum too.
-struct RecordLayout { length: u32, edges: u32, sums: u32, edge_length: u32 }
+struct RecordLayout { length: u32, edges: u32, sums: u32 }
 
 var<uniform> record_layout: RecordLayout;
 var<storage, read_write> histogram_result: array<u32>;
-var<storage, read> histogram_edges: array<u32>;
 
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(global_invocation_id) id: vec3u) {
@@ -23,10 +23,9 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
         return;
     }
     let record = channel * record_layout.length;
-    let words = record_layout.edge_length;
-    @if(SHARED_BINS) let given = index * words;
-    @else let given = (channel * (bins + 1u) + index) * words;
-    let edge = vec2(histogram_edges[given], histogram_edges[given + words - 1u]);
+    @if(SHARED_BINS) let given = edge_start(0u, bins, index);
+    @else let given = edge_start(record_start(channel, bins), bins, index);
+    let edge = vec2(records[given], records[given + EDGE_WORDS - 1u]);
     if index < bins {
         @if(!WEIGHTED) histogram_result[record + index] = take(channel, index, 0u);
         @if(CELL_SUMS) {
@@ -35,7 +34,7 @@ fn main(@builtin(global_invocation_id) id: vec3u) {
             histogram_result[record + record_layout.sums + 2u * index + 1u] = sum.y;
         }
     }
-    let wanted = record + record_layout.edges + index * words;
+    let wanted = record + record_layout.edges + index * EDGE_WORDS;
     histogram_result[wanted] = edge.x;
-    histogram_result[wanted + words - 1u] = edge.y;
+    histogram_result[wanted + EDGE_WORDS - 1u] = edge.y;
 }

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any
 
@@ -12,7 +13,7 @@ import attrs
 import numpy as np
 
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import constants
+from gpureduce.gpu._code import ShaderParts, constants
 from gpureduce.ops._elements import DType
 
 NumPyArray = np.ndarray[Any, Any]
@@ -20,11 +21,11 @@ NumPyArray = np.ndarray[Any, Any]
 # Float32 arithmetic finds the nearest edge as long as it neither overflows nor meets subnormals,
 # and a bin spans several steps of the edges' type.
 _FARTHEST, _NARROWEST, _FEWEST_STEPS = 1e37, 1e-30, 8
-GUESS_LIMITS = constants(
-    FARTHEST=_FARTHEST,
-    NARROWEST=_NARROWEST,
-    NARROWEST_RELATIVE=_FEWEST_STEPS * np.finfo(np.float32).eps,
-)
+
+
+def guess_limits(value: DType) -> ShaderParts:
+    relative = _FEWEST_STEPS * float(np.finfo(edge_dtype(value)).eps)
+    return constants(FARTHEST=_FARTHEST, NARROWEST=_NARROWEST, NARROWEST_RELATIVE=relative)
 
 
 def edge_dtype(value: DType) -> DType:
@@ -35,7 +36,7 @@ def edge_dtype(value: DType) -> DType:
 def ruler_dtype(value: DType) -> DType:
     key = value if value.kind != "f" and value.itemsize == 4 else np.dtype(f"i{value.itemsize}")
     fields = [("first", key), ("last", key), ("last_bin", "u4"), ("origin", "f4"), ("scale", "f4")]
-    return np.dtype(fields, align=True)
+    return np.dtype(fields)
 
 
 @attrs.frozen(eq=False)
@@ -46,8 +47,22 @@ class Bins:
     # The edges that the counts follow, if `edges` has rounded them.
     shown: tuple[float, ...] | None
 
+    @property
+    def record(self) -> bytes:
+        return self.ruler.tobytes() + self.thresholds.tobytes() + self.edges.tobytes()
 
-def even_bins(count: int, low: float, high: float, value: DType, is_float64: bool) -> Bins:
+
+@functools.lru_cache(maxsize=16, typed=True)
+def known_bins(bins: int | tuple[float, ...], value: DType, *range: float) -> Bins:
+    """`bins` is their number, which needs the ends of a range, or their edges."""
+    if isinstance(bins, int):
+        # As in NumPy, Python's floats adapt to the values' type, and float64 does not.
+        is_float64 = isinstance(range[0], np.float64)
+        return _even_bins(bins, float(range[0]), float(range[1]), value, is_float64)
+    return _given_bins(np.array(bins), value)
+
+
+def _even_bins(count: int, low: float, high: float, value: DType, is_float64: bool) -> Bins:
     """Unless the range `is_float64`, the edges are rounded to the type of the values."""
     if low == high:
         low, high = low - 0.5, high + 0.5
@@ -55,7 +70,7 @@ def even_bins(count: int, low: float, high: float, value: DType, is_float64: boo
     factor = 1 if math.isfinite(high - low) else 2
     spaced = np.minimum(np.linspace(low / factor, high / factor, count + 1) * factor, high)
     rounded = _rounded(spaced, value, "range")
-    bins = given_bins(spaced if is_float64 else rounded, value)
+    bins = _given_bins(spaced if is_float64 else rounded, value)
     low, high = float(bins.edges[0]), float(bins.edges[-1])
     reach, width = max(abs(low), abs(high)), (high - low) / count
     narrowest = max(reach * _FEWEST_STEPS * float(np.finfo(bins.edges.dtype).eps), _NARROWEST)
@@ -65,19 +80,32 @@ def even_bins(count: int, low: float, high: float, value: DType, is_float64: boo
     return bins
 
 
+def out_of_reach(name: str, low: float, high: float, edges: DType) -> ArgumentError:
+    return ArgumentError(
+        f"{name} reaches from {low} to {high}, which the {edges} edges of this source cannot "
+        "hold; choose a narrower one"
+    )
+
+
+def check_ends(low: float, high: float) -> None:
+    if not (math.isfinite(low) and math.isfinite(high)):
+        raise ArgumentError(
+            f"range must be finite, not ({low}, {high}); None takes the data's own finite range"
+        )
+    if low > high:
+        raise ArgumentError(f"range=({low}, {high}) is reversed; it is (low, high)")
+
+
 def _rounded(wanted: NumPyArray, value: DType, name: str) -> NumPyArray:
     """`name` is the property that the edges came from."""
     with np.errstate(over="ignore", under="ignore"):
         edges = wanted.astype(edge_dtype(value))
     if (np.isfinite(edges) != np.isfinite(wanted)).any():
-        raise ArgumentError(
-            f"{name} reaches from {wanted[0]} to {wanted[-1]}, which the {edges.dtype} edges of "
-            "this source cannot hold; choose a narrower one"
-        )
+        raise out_of_reach(name, wanted[0], wanted[-1], edges.dtype)
     return edges
 
 
-def given_bins(wanted: NumPyArray, value: DType) -> Bins:
+def _given_bins(wanted: NumPyArray, value: DType) -> Bins:
     """Bins of any widths, which a search finds. Counts follow `wanted`, not its rounding."""
     edges = _rounded(wanted, value, "bins")
     shown = None if np.array_equal(edges, wanted) else tuple(wanted.tolist())

@@ -7,32 +7,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._fold import Request
 from gpureduce.algorithms._keys import with_keys
 from gpureduce.algorithms._privatised import FEWER_CELLS, Cells, PrivatisedHistogram, Sums
-from gpureduce.algorithms.histogram._bins import (
-    GUESS_LIMITS,
-    Bins,
-    NumPyArray,
-    edge_dtype,
-    even_bins,
-    given_bins,
-    ruler_dtype,
+from gpureduce.algorithms.histogram._bins import NumPyArray, edge_dtype
+from gpureduce.algorithms.histogram._records import (
+    Range,
+    bin_count,
+    bins_on_host,
+    check_ranges,
+    finite_range,
+    record_bytes,
+    ruler_code,
+    write_records,
 )
-from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import weight_type
-from gpureduce.ops._binop import BinOp
-from gpureduce.ops._definitions import BuiltIn
 from gpureduce.ops._elements import DTYPES, DType, widened
+from gpureduce.runtime._proxies import Proxy
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
 
-FINITE_RANGE = BinOp._of(BuiltIn("finite_range"), True, "range")
 _BINNER = mounted("binner", "histogram/binner.wesl")
 
 
@@ -67,8 +64,8 @@ def _decoder(edges: tuple[float, ...] | None) -> Decoder:
 
 
 @functools.lru_cache(maxsize=64)
-def _code(sums: Sums | None, shares_bins: bool, weighs_values: bool) -> ShaderParts:
-    manner = flags(SHARED_BINS=shares_bins, WEIGHTED_VALUES=weighs_values)
+def _code(value: DType, sums: Sums | None, shares_bins: bool, weighs_values: bool) -> ShaderParts:
+    manner = ruler_code(value) | flags(SHARED_BINS=shares_bins, WEIGHTED_VALUES=weighs_values)
     return manner | sums.code if sums else manner
 
 
@@ -77,20 +74,15 @@ def histogram(
     input: SelectedInput,
     groups: Groups,
     bins: int | tuple[float, ...],
-    range: tuple[float, float] | View | None,
+    range: Range,
     sums: bool,
 ) -> Result:
-    """`bins` is their number, or their edges. A `range` on the GPU has the fields min and max."""
+    """`bins` is their number, or their edges."""
     value, weights = widened(input.signature.element), input.weights
-    count = bins if isinstance(bins, int) else len(bins) - 1
+    count = bin_count(bins)
     shape = (*groups.shape, *input.channel_shape)
     record = _record_dtype(value, count, weights is not None, sums)
-    known = None
-    if isinstance(bins, tuple):
-        check_no_range(range)
-        known = _known_bins(bins, value)
-    elif isinstance(range, tuple):
-        known = _known_bins(bins, value, *range)
+    known = bins_on_host(bins, range, value)
     result = recording.output(
         Layout(record, shape, _decoder(known.shown if known else None)), FEWER_CELLS
     )
@@ -116,24 +108,26 @@ def histogram(
             if added
             else Cells(count, side_bytes=threshold_bytes)
         )
-        code = _code(added, shares_bins, weights is not None and field == "sums")
+        code = _code(value, added, shares_bins, weights is not None and field == "sums")
         reads.append(
             (field, code, PrivatisedHistogram(recording, source, cells, _BINNER | code, keys))
         )
     table = reads[0][2]
     grid = table.grid(count + 1)
 
-    recording.rereads |= len(reads) > 1 or (known is None and range is None)
+    recording.rereads |= len(reads) > 1
+    records: Proxy
     if known:
-        bin_buffers = _uploaded_bins(table, known, 1 if shares_bins else table.channels)
+        repeats = 1 if shares_bins else table.channels
+        records = table.constant(np.frombuffer(known.record, np.uint8), repeats)
     else:
-        if not isinstance(range, View):
-            unweighted = input.beside(without=("weight",)) if weights is not None else input
-            range = reduce(recording, unweighted, FINITE_RANGE, groups, Request()).view
-        bin_buffers = _room_for_bins(table, count, value)
-        job = {"bins": count, **_range_places(range, value, shape, input.channel_shape)}
-        resources = {"edges_job": job, "range_words": range.buffer, **bin_buffers}
-        table.then("histogram/edges.wesl", GUESS_LIMITS, resources, grid)
+        assert not isinstance(range, tuple)
+        if isinstance(range, View):
+            check_ranges(range, shape, input.channel_shape)
+        records = table.scratch("the bins", table.channels * record_bytes(count, value))
+        ends = range or finite_range(recording, input, groups)
+        write_records(recording, records, count, value, ends, table.channels)
+    bin_buffers = {"ruler.records": records}
 
     for field, code, each in reads:
         places = _record_places(record, field)
@@ -160,58 +154,6 @@ def _record_places(record: Any, summed_field: str) -> dict[str, int]:
     """Where `finish.wesl` writes in a record, in words."""
     return {
         "length": record.itemsize // 4,
-        "edge_length": record["edges"].base.itemsize // 4,
         "edges": record.fields["edges"][1] // 4,
         "sums": record.fields[summed_field][1] // 4,
     }
-
-
-def _uploaded_bins(table: PrivatisedHistogram, bins: Bins, repeats: int) -> dict[str, Any]:
-    return {
-        "histogram_edges": table.constant(bins.edges, repeats),
-        "histogram_thresholds": table.constant(bins.thresholds, repeats),
-        "histogram_rulers": table.constant(bins.ruler, repeats),
-    }
-
-
-def _room_for_bins(table: PrivatisedHistogram, count: int, value: DType) -> dict[str, Any]:
-    """The buffers that `edges.wesl` fills from a range on the GPU."""
-    sizes = {
-        "histogram_edges": (count + 1) * edge_dtype(value).itemsize,
-        "histogram_thresholds": count * value.itemsize,
-        "histogram_rulers": ruler_dtype(value).itemsize,
-    }
-    return {name: table.scratch("the bins", table.channels * size) for name, size in sizes.items()}
-
-
-@functools.lru_cache(maxsize=16, typed=True)
-def _known_bins(bins: int | tuple[float, ...], value: DType, *range: float) -> Bins:
-    if isinstance(bins, int):
-        # As in NumPy, Python's floats adapt to the values' type, and float64 does not.
-        is_float64 = isinstance(range[0], np.float64)
-        return even_bins(bins, float(range[0]), float(range[1]), value, is_float64)
-    return given_bins(np.array(bins), value)
-
-
-def check_no_range(range: Any) -> None:
-    if range is not None:
-        raise ArgumentError("bins gives the edges, so range can have no effect; set it to None")
-
-
-def _range_places(view: View, value: DType, *shapes: tuple[int, ...]) -> dict[str, int]:
-    """Where `edges.wesl` finds the ends. `shapes` are those of all results, and of the channels."""
-    if not {"min", "max"} <= set(view.dtype.names or ()) or view.shape not in ((), *shapes):
-        raise ArgumentError(
-            "a reducer given as range must give one min and max, or one for each channel or each "
-            f"result of the histogram; use ops.minmax. This one gives {view.dtype} with shape "
-            f"{view.shape}"
-        )
-    view = view.reshaped((-1,))
-    low, high = view.field("min"), view.field("max")
-    if {low.dtype, high.dtype} != {value}:
-        raise ArgumentError(
-            f"the reducer given as range finds {low.dtype} values, but the histogram counts "
-            f"{value}; give both the same raw, dtype and transform"
-        )
-    words = {"min_word": low.offset, "max_word": high.offset, "channel_words": view.strides[0]}
-    return {"ranges": view.size, **{name: bytes // 4 for name, bytes in words.items()}}

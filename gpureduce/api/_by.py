@@ -1,0 +1,157 @@
+"""The property `by`: labels, functions, `gr.bins`, `gr.among`, and tuples of these."""
+
+from __future__ import annotations
+
+import inspect
+import numbers
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import wgpu
+
+from gpureduce._checks import integer
+from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.algorithms.histogram._records import check_no_range
+from gpureduce.api._bins import check_bins, check_range
+from gpureduce.groups._keys import MOST_KEYS
+from gpureduce.inputs._foreign import unmasked
+from gpureduce.inputs._side_inputs import BINNED, MOST_GROUPS, SOUGHT
+from gpureduce.inputs._sources import Composite, frozen
+from gpureduce.ir._front_end._library import library_name
+from gpureduce.ops._expressions import Expression, expression_of
+from gpureduce.runtime._on_gpu import holds_gpu_values
+
+
+@attrs.frozen(eq=False, repr=False)
+class Bins:
+    # A source, or a function that was captured.
+    values: Any
+    # Their number, or their edges.
+    bins: int | tuple[float, ...]
+    range: Any
+
+    def __repr__(self) -> str:
+        return f"gr.bins(..., {self.bins if isinstance(self.bins, int) else 'edges'})"
+
+
+@attrs.frozen(eq=False, repr=False)
+class Among:
+    values: Any
+    wanted: np.ndarray[Any, Any]
+
+    def __repr__(self) -> str:
+        return f"gr.among(..., {len(self.wanted)} ids)"
+
+
+def bins(values: Any, bins: int | Sequence[float], range: Any = None) -> Bins:
+    """A key for `by`: each element's bin, as `Histogram(values, bins, range)` would find it.
+
+    `values` is a source that broadcasts to the work's, or a function that takes what `where` takes.
+    `bins` is their number, or their edges. `range` is `(low, high)` as numbers or `Param`s, a work
+    with `ops.minmax`, or None for the finite range of all the values. An element in no bin is left
+    out.
+    """
+    checked, ends = check_bins(bins).meaning, check_range(range)
+    if isinstance(checked, tuple):
+        check_no_range(ends)
+    return Bins(_values(values, BINNED), checked, ends)
+
+
+def among(labels: Any, wanted: Any) -> Among:
+    """A key for `by`: the place of each element's label in `wanted`, for sparse or huge ids.
+
+    `wanted` is a host array of distinct integers in any order. An element with another label is
+    left out. `labels` is a source or a function, like the values of `bins`.
+    """
+    ids = None if holds_gpu_values(wanted) else unmasked(wanted, "wanted")
+    if ids is None or ids.ndim != 1 or (ids.size and ids.dtype.kind not in "biu"):
+        found = "on the GPU" if ids is None else f"{ids.dtype} with the shape {ids.shape}"
+        raise ArgumentTypeError(
+            f"wanted must be a host array of integers with one axis, but it is {found}"
+        )
+    ids = ids.astype(np.uint64 if ids.dtype.kind == "u" else np.int64)
+    rising = np.sort(ids)
+    if (repeated := rising[1:][rising[1:] == rising[:-1]]).size:
+        raise ArgumentError(f"the numbers in wanted must be distinct, but {repeated[0]} repeats")
+    return Among(_values(labels, SOUGHT), ids)
+
+
+def _values(given: Any, name: str) -> Any:
+    if isinstance(given, Bins | Among):
+        raise ArgumentTypeError(f"{name} must be a source or a function, not {given!r}")
+    return expression_of(given, "by") if is_key_function(given) else frozen(given)
+
+
+def is_key_function(value: Any) -> bool:
+    """A function of no arguments is a source: it gives the labels themselves."""
+    if isinstance(value, str | Expression) or library_name(value):
+        return True
+    if not callable(value) or hasattr(value, "_describe"):
+        return False
+    try:
+        inspect.signature(value).bind()
+    except TypeError:
+        return True
+    except ValueError:
+        pass  # It has no signature.
+    return False
+
+
+@attrs.frozen(eq=False)
+class Keying(Composite):
+    """What `by` means, unless it is one source of labels."""
+
+    # Each is a source of labels, a captured function, a `Bins` or an `Among`.
+    keys: tuple[Any, ...]
+
+    @property
+    def values(self) -> list[Any]:
+        """The source or the function that each key reads."""
+        return [key.values if isinstance(key, Bins | Among) else key for key in self.keys]
+
+    @property
+    def sources(self) -> tuple[Any, ...]:
+        return tuple(each for each in self.values if not isinstance(each, Expression))
+
+    @classmethod
+    def of(cls, value: Any, source: Any, accept: Callable[[Any, str], Any]) -> Keying | None:
+        """None for one source of labels. `accept` checks a source, and gives what to keep of it."""
+        if isinstance(value, Bins | Among) or is_key_function(value):
+            value = (value,)
+        elif not _holds_keys(value, source):
+            return None
+        if len(value) > MOST_KEYS:
+            raise ArgumentError(f"by takes a tuple of up to {MOST_KEYS} keys, not {len(value)}")
+        return cls(tuple(_accepted(key, accept) for key in value))
+
+
+def _holds_keys(value: Any, source: Any) -> bool:
+    """A tuple may also spell out labels, or be the list of textures that go with the source's."""
+    if isinstance(value, list):
+        return any(isinstance(item, Bins | Among) for item in value[:MOST_KEYS])
+    if not isinstance(value, tuple):
+        return False
+    if isinstance(source, tuple) and all(isinstance(item, wgpu.GPUTexture) for item in value):
+        return False
+    return not all(isinstance(item, numbers.Number | np.bool_ | tuple) for item in value)
+
+
+def _accepted(key: Any, accept: Callable[[Any, str], Any]) -> Any:
+    if not isinstance(key, Bins | Among):
+        return expression_of(key, "by") if is_key_function(key) else accept(key, "by")
+    if isinstance(key.values, Expression):
+        return key
+    return attrs.evolve(key, values=accept(key.values, side_input_name(key)))
+
+
+def side_input_name(key: Any) -> str:
+    return {Bins: BINNED, Among: SOUGHT}.get(type(key), "by")
+
+
+def check_groups(value: Any, name: str) -> int | tuple[int | None, ...]:
+    count = integer(0, MOST_GROUPS)
+    if not isinstance(value, tuple | list):
+        return int(count(value, name))
+    return tuple(None if each is None else count(each, f"each of {name}") for each in value)
