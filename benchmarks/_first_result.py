@@ -14,7 +14,7 @@ import numpy as np
 
 import gpureduce as gr
 from benchmarks._harness import UHD, Bench, check, texture_of
-from gpureduce.gpu._code import link_kernel
+from gpureduce.gpu._code import _link
 
 # For each: its class, its arguments, and its target in ms.
 _JOBS: dict[str, tuple[Any, tuple[Any, ...], float | None]] = {
@@ -31,7 +31,7 @@ def _first_ms(job: str, bound: float, size: tuple[int, int] = (256, 256)) -> flo
     data = np.random.default_rng(0).random(size[::-1], np.float32)
     texture = texture_of(gr.default_device(), data, "r32float")
     gr.reduce(texture, gr.ops.count)  # The upload ends here.
-    link_kernel.cache_clear()
+    _link.cache_clear()
     kind, arguments, _ = _JOBS[job]
     start = time.perf_counter()
     got = kind(

@@ -16,7 +16,7 @@ import gpureduce as gr
 from benchmarks import _first_result
 from benchmarks._harness import UHD, Bench, check, texture_of
 from gpureduce import ir, ops
-from gpureduce.gpu._code import library_module, link_kernel
+from gpureduce.gpu._code import _link, library_module
 
 
 class _Bare:
@@ -195,9 +195,9 @@ def _uploads(bench: Bench) -> None:
 
 def _translation(bench: Bench, texture: Any) -> None:
     reducer = gr.ReduceTexture(texture, ops.stats)
-    path, code, _ = reducer._recorded[0].dispatches[0].kernel
+    path, code = reducer._recorded[0].dispatches[0].kernel
     root = library_module(path)
-    (link_us,) = bench.host_us(lambda: link_kernel.__wrapped__(root, code), repeats=50)
+    (link_us,) = bench.host_us(lambda: _link.__wrapped__(root, code, None), repeats=50)
     bench.report("linking the stats shader", link_us / 1e3, unit="ms", limit=5)
 
     def translate() -> str:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,13 +13,12 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.algorithms._staging import Staged, stage
-from gpureduce.gpu._captured import stored_param
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
 from gpureduce.gpu._guards import check_device, check_usage
 from gpureduce.inputs._array import facts_of
-from gpureduce.ir import BufferParameter, Param
+from gpureduce.ir import BufferParameter
 from gpureduce.ir._back_ends._interpret import flatten_argument
 from gpureduce.ir._back_ends._wgsl import Shader, to_shader
 from gpureduce.ir._front_end._from_python import argument_for, buffer_of
@@ -126,14 +124,8 @@ def _shader(
     if translated.shape is not None:
         reason = "A kernel cannot return a value. Store it in a buffer"
         raise captured.definition.source.error(captured.definition.node, reason)
-    shader = to_shader(translated.kernel, features, size)
-    text = shader.text
-    params: tuple[Param, ...] = ()
-    if any(map(stored_param, shader.params)):
-        # As in kernels/params.wesl.
-        text = re.sub(r"uniforms\.param(\d+)", r"captured::word(\1u, \g<0>)", text)
-        params = shader.params
-    return shader, Kernel(SourceText(text, f"<kernel {name}>"), ShaderParts(), params)
+    shader = to_shader(translated.kernel, features, size, captured.definition)
+    return shader, Kernel(SourceText(shader.text, f"<kernel {name}>"), ShaderParts())
 
 
 def _type_for(name: str, value: Any, annotation: Any, python_float: Kind) -> Argument:

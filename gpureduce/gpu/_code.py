@@ -12,8 +12,8 @@ import attrs
 
 from gpureduce._errors import ArgumentError
 from gpureduce._slow_steps import before_slow_step
-from gpureduce.gpu._captured import captured_words
-from gpureduce.ir._param import Word
+from gpureduce.ir._back_ends._wgsl_loads import CAPTURED_PACKAGE
+from gpureduce.ir._param import FixedWord, Word
 from gpureduce.wesl._linker import link_program
 from gpureduce.wesl._program import Program
 from gpureduce.wesl._sources import Scoped, Sources, SourceText
@@ -48,6 +48,9 @@ class _Library(Mapping[str, SourceText]):
 
 LIBRARY: Mapping[str, SourceText] = _Library()
 """The package that shaders import as `gpureduce`."""
+
+
+_BLANK = FixedWord(None, 0)
 
 
 @attrs.frozen
@@ -90,6 +93,17 @@ class ShaderParts:
     @functools.cached_property
     def params(self) -> tuple[Word, ...]:
         return tuple(param for module in self.modules for param in module.params)
+
+    @functools.cached_property
+    def without_values(self) -> ShaderParts:
+        """It links to the same text, and so does code that differs only in its Params."""
+        modules = (
+            Module(each.name, each.source, (_BLANK,) * len(each.params), each.scope)
+            if each.params
+            else each
+            for each in self.modules
+        )
+        return ShaderParts(self.conditions, self.constants, tuple(modules), self.packages)
 
 
 @functools.cache
@@ -137,21 +151,21 @@ def generated(
     )
 
 
+_CAPTURED = generated("captured_arrays", CAPTURED_PACKAGE)
+
+
+def link_kernel(root: SourceText, code: ShaderParts, entry_point: str | None = None) -> Program:
+    return _link(root, code.without_values if code.params else code, entry_point)
+
+
 @functools.lru_cache(maxsize=512)
-def link_kernel(
-    root: SourceText,
-    code: ShaderParts,
-    root_params: tuple[Word, ...] = (),
-    entry_point: str | None = None,
-) -> Program:
-    """`root_params` are those of a root that holds its parameters' words itself."""
+def _link(root: SourceText, code: ShaderParts, entry_point: str | None) -> Program:
     before_slow_step()
     packages: dict[str, Sources] = {}
     for package in code.packages:
         if packages.setdefault(package.name, package.sources) != package.sources:
             raise ArgumentError(f"two different shader packages are named {package.name!r}")
-    if reader := captured_words(code.params or root_params):
-        code |= flags("CAPTURES") | generated("captured", reader)
+    code |= _CAPTURED
     first_param = 0
     for module in code.modules:
         source = module.source

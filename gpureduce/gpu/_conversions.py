@@ -1,7 +1,6 @@
 """Generates WGSL that converts a number from one type to another, on any device.
 
-A number of up to 32 bits is *held* as an f32, i32 or u32, and one of 64 bits as a vec2u of its
-words.
+Numbers come and go as ir/_back_ends/_wgsl_loads.py holds them.
 """
 
 from __future__ import annotations
@@ -10,31 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from gpureduce.ir._back_ends._wgsl_loads import held_name as held_name
+from gpureduce.ir._back_ends._wgsl_loads import loaded as loaded
+from gpureduce.ir._back_ends._wgsl_loads import low_bits
+
 DType = np.dtype[Any]
 
 _CONVERT = "gpureduce::convert::"
-
-
-def held_name(dtype: DType) -> str:
-    if dtype.itemsize == 8:
-        return "vec2u"
-    return {"b": "u32", "u": "u32", "i": "i32"}.get(dtype.kind, "f32")
-
-
-def loaded(dtype: DType, words: str, byte: str) -> str:
-    """The number that starts at a byte of the `array<u32>` named `words`."""
-    word = f"{words}[({byte}) / 4u]"
-    if dtype.itemsize == 8:
-        return f"vec2({word}, {words}[({byte}) / 4u + 1u])"
-    if dtype.itemsize == 4:
-        return f"bitcast<{held_name(dtype)}>({word})"
-    bits = f"extractBits({word}, ({byte}) % 4u * 8u, {8 * dtype.itemsize}u)"
-    special = {
-        "bool": f"u32({bits} != 0u)",
-        "float16": f"unpack2x16float({bits}).x",
-        "bfloat16": f"bitcast<f32>({bits} << 16u)",
-    }
-    return special.get(dtype.name) or _wrapped(bits, dtype)
 
 
 def converted(number: str, source: DType, target: DType, *, clamps: bool = False) -> str:
@@ -62,7 +43,7 @@ def converted(number: str, source: DType, target: DType, *, clamps: bool = False
         return f"{_CONVERT}single_of_integer({words}, {is_signed})" if is_long else f"f32({number})"
     if clamps and not np.can_cast(source, target):
         return _clamped(f"{_CONVERT}exact_integer({words}, {is_signed})", target)
-    return words if target.itemsize == 8 else _wrapped(f"{words}.x", target)
+    return words if target.itemsize == 8 else low_bits(f"{words}.x", target)
 
 
 def is_nonzero(number: str, dtype: DType) -> str:
@@ -80,9 +61,3 @@ def _clamped(exact: str, target: DType) -> str:
     )
     words = f"{_CONVERT}clamped({exact}, {least}, {greatest})"
     return words if target.itemsize == 8 else f"bitcast<{held_name(target)}>({words}.x)"
-
-
-def _wrapped(word: str, target: DType) -> str:
-    """The low bits of a u32, as a number of an integer type."""
-    spare = 32 - 8 * target.itemsize
-    return f"(bitcast<{held_name(target)}>(({word}) << {spare}u) >> {spare}u)"

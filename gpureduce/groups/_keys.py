@@ -32,7 +32,7 @@ class Key(NamedTuple):
 
 
 class Numbers(NamedTuple):
-    """A number for each element, as gpu/_conversions.py holds it."""
+    """A number for each element, as `converted` takes it."""
 
     read: SideInput
     dtype: DType

@@ -220,7 +220,7 @@ def _skip_test(skip: str, text: str, type: DType, is_words: bool) -> list[str]:
 
 
 def as_held(device: wgpu.GPUDevice, number: str, dtype: DType) -> str:
-    """A number that an input or a function gives, as gpu/_conversions.py holds it."""
+    """A number that an input or a function gives, as `converted` takes it."""
     if dtype.itemsize < 8:
         return f"{held_name(dtype)}({number})"
     if is_soft(dtype, device):

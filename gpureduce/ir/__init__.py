@@ -5,6 +5,7 @@ from gpureduce.ir._back_ends._text import to_text
 from gpureduce.ir._back_ends._wgsl import to_wgsl
 from gpureduce.ir._core._nodes import (
     Apply,
+    ArrayLoad,
     Break,
     BufferLength,
     BufferLoad,
@@ -34,6 +35,7 @@ from gpureduce.ir._param import Param
 
 __all__ = [
     "Apply",
+    "ArrayLoad",
     "Break",
     "BufferLength",
     "BufferLoad",

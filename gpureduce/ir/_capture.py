@@ -29,6 +29,7 @@ from gpureduce.ir._front_end._values import (
     Kind,
     LibraryFunction,
     Literal,
+    Table,
     TupleClass,
     Value,
 )
@@ -50,10 +51,13 @@ _TEXT_SCOPE = ChainMap[str, Any](
 )
 
 
-def capture(function: PythonFunction | Captured, arity: int = 1) -> Captured:
+def capture(
+    function: PythonFunction | Captured, arity: int = 1, *, has_owner: bool = True
+) -> Captured:
     """Read a function, or its text, and the current values of what it captures.
 
     A library function such as `max` or `np.log2` is taken as a function of `arity` arguments.
+    Arrays on the GPU are left for the work that owns the function to bind, if it `has_owner`.
     """
     if isinstance(function, Captured):
         return function
@@ -67,7 +71,7 @@ def capture(function: PythonFunction | Captured, arity: int = 1) -> Captured:
             f"{function!r} cannot run on the GPU. Give a def, a lambda, the text of one, "
             "or a supported function of math or NumPy."
         )
-    return _Snapshot().function(function)
+    return _Snapshot(None if has_owner else {}).function(function)
 
 
 def capture_value(value: object) -> Value:
@@ -110,7 +114,8 @@ class _TextFunction:
 
 
 class _Snapshot:
-    def __init__(self) -> None:
+    def __init__(self, bindings: dict[Any, int] | None = None) -> None:
+        self.bindings = bindings
         self.done: dict[object, Captured] = {}
         self.active: list[object] = []
 
@@ -161,10 +166,13 @@ class _Snapshot:
                 return Literal(plain(value))
         if value is None:
             return Literal(None)
-        if isinstance(value, Param | _grid.ThreadAxis):
+        if isinstance(value, Param) and value.shape:
+            return Table.of_param(value)
+        if isinstance(value, Param | Table | _grid.ThreadAxis):
             return value
         if isinstance(value, Capturable):
-            return cast(Value, value._captured())
+            array = value._captured()
+            return cast(Value, array if self.bindings is None else array._table(self.bindings))
         if isinstance(value, tuple | list | range | set | frozenset | np.ndarray):
             if len(value) > MAX_TUPLE_SIZE or depth > 8:
                 raise Refusal(TOO_MANY_ITEMS)
@@ -239,6 +247,8 @@ def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
     for step in reference.steps:
         if isinstance(value, Param) and getattr(step, "attr", None) == "value":
             continue  # Read on the GPU at each run, not now.
+        if isinstance(value, Param) and value.shape:
+            value = Table.of_param(value)
         try:
             if isinstance(value, Capturable) and _is_of_contents(value, step):
                 key = step.attr if isinstance(step, ast.Attribute) else ast.literal_eval(step.slice)

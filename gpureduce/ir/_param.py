@@ -1,20 +1,25 @@
 """Values that change between runs without compiling."""
 
+import contextlib
+import math
 import struct
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, Protocol
 
 import numpy as np
 from attrs import frozen
 from numpy.typing import DTypeLike, NDArray
 
+from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Cell
 from gpureduce.ir._core._types import FLOATS, Scalar
 
 _ACCEPTED_KINDS = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-_FLOATS, _FLOAT_BITS = struct.Struct("<fd"), struct.Struct("<IQ")
+_FLOATS, _FLOAT_WORDS = struct.Struct("<fd"), struct.Struct("<3I")
+_FOR_FRACTIONS = ". A Param keeps the type of its first value: for fractions, start with Param(1.0)"
+MOST_PARAM_NUMBERS = 256
 
 
 def _number_kind(value: object) -> str:
@@ -55,7 +60,7 @@ class Word(Protocol):
 
 
 class Capturable:
-    """Something on the GPU that a function may capture. Its owner makes Params of it."""
+    """Something on the GPU that a function may capture. Its owner makes a `Table` of it."""
 
     __slots__ = ()
 
@@ -63,74 +68,151 @@ class Capturable:
         """The array that it stands for."""
         raise NotImplementedError
 
+    def _table(self, bindings: dict[Any, int]) -> Any:
+        """A `Table` that the interpreter can read. `bindings` numbers the function's buffers."""
+        raise NotImplementedError
+
 
 class Param:
-    """A number that a Python function captures, and that can change without compiling.
+    """A number, vector or matrix that functions capture, and that can change without compiling.
 
-    Its type is fixed: float32, int32, uint32 or bool, from `dtype` or else from the first value.
-    One that starts as a Python float adapts as that would: beside float64, it loses no digits.
+    Its shape is fixed, and so is its type: float32, int32, uint32 or bool, from `dtype` or else
+    from the first value. One that starts as Python's floats, or as an array of float64, adapts as a
+    Python float would: beside float64, it loses no digits.
     """
 
-    __slots__ = ("_adapts", "_bits", "_type")
+    __slots__ = ("_adapts", "_bits", "_shape", "_type")
 
     def __init__(self, value: Any, dtype: DTypeLike | None = None) -> None:
-        self._type = default_type(value, "A Param's value") if dtype is None else _type_of(dtype)
+        first = value
+        self._shape: tuple[int, ...] = ()
+        if isinstance(value, list | tuple | np.ndarray):
+            array = _numbers(value)
+            if array.ndim > 2 or not 1 <= array.size <= MOST_PARAM_NUMBERS:
+                raise ArgumentError(
+                    f"A Param holds a number, or a vector or matrix of 1 to {MOST_PARAM_NUMBERS}, "
+                    f"not the shape {array.shape}. A function can index a gr.Array of any size"
+                )
+            first, self._shape = array.max(), array.shape
+        self._type = default_type(first, "A Param's value") if dtype is None else _type_of(dtype)
+        # A word for each number, and then each as the two words of a float64.
         self._bits = Cell(self._encode(value), "Param", is_restless=True)
-        self._adapts = dtype is None and isinstance(value, float)
+        self._adapts = dtype is None and isinstance(first, float)
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._type.dtype
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
     def value(self) -> Any:
-        """The current value, as a NumPy scalar. The next run uses what is assigned here."""
-        bits = np.uint32(self._word())
-        return bits != 0 if self._type is Scalar.BOOL else bits.view(self.dtype)
+        """The current value: a NumPy scalar, or an array that is read-only.
+
+        The next run uses what is assigned here.
+        """
+        bits = np.array(self._bits.get()[: self._size], np.uint32).reshape(self._shape)
+        numbers = np.asarray(bits != 0) if self._type is Scalar.BOOL else bits.view(self.dtype)
+        numbers.flags.writeable = False
+        return numbers[()]
 
     @value.setter
     def value(self, value: Any) -> None:
         self._bits.set(self._encode(value))
 
+    @property
+    def _size(self) -> int:
+        return math.prod(self._shape)
+
     def _word(self) -> int:
-        """The value's 32 bits. The dependency graph tracks this read."""
+        """The first number's 32 bits. The dependency graph tracks this read."""
         return self._bits.get()[0]
 
-    def _double(self) -> np.float64:
-        """The value as it was given, before it was rounded to float32."""
-        return np.uint64(self._bits.get()[1]).view(np.float64)
-
     def _doubles(self) -> tuple[float, ...]:
-        return (float(self._double()),)
+        """The numbers as they were given, before they were rounded to float32."""
+        words, size = self._bits.get(), self._size
+        return struct.unpack(f"<{size}d", struct.pack(f"<{2 * size}I", *words[size:]))
 
-    def _half(self, place: int) -> int:
-        return self._bits.get()[1] >> 32 * place & 0xFFFFFFFF
-
-    def _encode(self, value: Any) -> tuple[int, int]:
+    def _encode(self, value: Any) -> tuple[int, ...]:
+        if self._shape or isinstance(value, list | tuple | np.ndarray):
+            return self._encode_array(_numbers(value))
         if type(value) is float and self._type is Scalar.F32 and abs(value) <= _LARGEST_FLOAT32:
             # NumPy would take ten times as long for a value that may be set in every frame.
-            return _FLOAT_BITS.unpack(_FLOATS.pack(value, value))
-        remedy = ". A Param keeps the type of its first value: for fractions, start with Param(1.0)"
-        scalar = checked_scalar(value, self._type, "This Param", remedy)
+            return _FLOAT_WORDS.unpack(_FLOATS.pack(value, value))
+        scalar = checked_scalar(value, self._type, "This Param", _FOR_FRACTIONS)
         word = int(scalar if self._type is Scalar.BOOL else scalar.view(np.uint32))
-        return word, int(np.float64(value).view(np.uint64))
+        return word, *_FLOAT_WORDS.unpack(_FLOATS.pack(0, value))[1:]
+
+    def _encode_array(self, array: NDArray[Any]) -> tuple[int, ...]:
+        if array.shape != self._shape:
+            raise ArgumentError(
+                f"This Param has the shape {self._shape} for life, so it cannot take {array.shape}"
+            )
+        size, numbers = array.size, array.ravel().tolist()
+        if self._type is not Scalar.F32:
+            for end in array.min(), array.max():
+                checked_scalar(end.item(), self._type, "This Param", _FOR_FRACTIONS)
+        code = {Scalar.F32: "f", Scalar.I32: "i"}.get(self._type, "I")
+        try:
+            packed = struct.pack(f"<{size}{code}{size}d", *numbers, *numbers)
+        except OverflowError:
+            raise ArgumentError("This Param has type float32, which cannot hold these") from None
+        return struct.unpack(f"<{3 * size}I", packed)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Param, (self._double() if self._adapts else self.value,)
+        if self._adapts:
+            return Param, (np.reshape(self._doubles(), self._shape)[()],)
+        return Param, (self.value, self.dtype)
 
     def __repr__(self) -> str:
-        return f"Param({self.value!s}, dtype={self.dtype})"
+        shown = self.value.tolist() if self._shape else self.value
+        return f"Param({shown!s}, dtype={self.dtype})"
+
+
+def _numbers(value: Any) -> NDArray[Any]:
+    items = [value] if type(value) is np.ndarray else list(flattened(value))
+    if not any(isinstance(item, Capturable) or np.ma.is_masked(item) for item in items):
+        with contextlib.suppress(ValueError):
+            if (array := np.asarray(value)).dtype.kind in "biuf":
+                return array
+    raise ArgumentTypeError(f"A Param's value must be numbers or bools, not {value!r}")
 
 
 @frozen
-class DoubleWord:
-    """The low (0) or high (1) word of a Param that is read as 64 bits."""
+class ParamWord:
+    """One of the words that a Param holds."""
 
     param: Param
-    place: int
+    number: int
+    # Whether it stands among all its neighbours, for an index that only a run can tell.
+    is_in_run: bool = False
 
     def _word(self) -> int:
-        return self.param._half(self.place)
+        return self.param._bits.get()[self.number]
+
+
+class FixedWord(Param):
+    """A uint32 that never changes, and yet is no part of a shader's text: a length, a stride."""
+
+    __slots__ = ("_key",)
+
+    def __init__(self, name: Hashable, word: int) -> None:
+        self._key, self._type, self._adapts, self._shape = (name, word), Scalar.U32, False, ()
+
+    @property  # type: ignore[misc]
+    def value(self) -> Any:
+        return np.uint32(self._key[1])
+
+    def _word(self) -> int:
+        return self._key[1]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, FixedWord) and self._key == other._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
 
 
 def _type_of(dtype: DTypeLike) -> Scalar:

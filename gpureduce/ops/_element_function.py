@@ -64,8 +64,8 @@ class ElementFunction:
     length: int | None
 
 
-def param_word(number: int) -> str:
-    return f"gpureduce::params::word(FIRST_PARAM + {number}u)"
+def param_word(number: int | str) -> str:
+    return f"gpureduce::params::word(FIRST_PARAM + {number}{'u' * isinstance(number, int)})"
 
 
 def element_shape(element: DType) -> ValueShape:
@@ -107,6 +107,7 @@ def element_function(
     module = Module(param_word, soft_types)
     module.add_function(translated.kernel, "body")
     module.declare(_entry(module, arguments, result_shape(captured, translated), wanted))
+    module.settle_constants(captured.definition)
     dtype = _dtype_of(Kind.BOOL if wanted == "truth" else result)
     return ElementFunction(Snippet(module.text(), tuple(module.params)), dtype, length)
 

@@ -17,10 +17,12 @@ from gpureduce.ir._capture import PythonFunction, capture, capture_value
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._builder import Builder
 from gpureduce.ir._front_end._kinds import Defaults, Kind
+from gpureduce.ir._front_end._tables import fetched, loaded
 from gpureduce.ir._front_end._translate import Translated, translate
 from gpureduce.ir._front_end._values import (
     Captured,
     Group,
+    Table,
     Value,
     ValueShape,
     constant,
@@ -60,7 +62,8 @@ def _capture_identity(identity: Any) -> Captured:
     except Refusal:
         value = None
     scalars = _members(value) if value else []
-    if not scalars or not all(isinstance(s, Param) or constant(s) is not None for s in scalars):
+    are_numbers = (isinstance(s, Param | Table) or constant(s) is not None for s in scalars)
+    if not scalars or not all(are_numbers):
         raise ArgumentTypeError(
             f"identity must be a number or a tuple of numbers, not {identity!r}"
         )
@@ -69,7 +72,8 @@ def _capture_identity(identity: Any) -> Captured:
 
 
 def _identity_shape(identity: Captured, defaults: Defaults, lifted: ValueShape) -> ValueShape:
-    value = Builder(defaults).fetch(dict(identity.defaults)["identity"])
+    builder = Builder(defaults)
+    value = loaded(builder, fetched(builder, dict(identity.defaults)["identity"]))
     return without_python_floats(shape_of(value, defaults, lifted))
 
 
@@ -152,4 +156,5 @@ def _operator_snippet(
     module.add_function(combine.kernel, "combine")
     if operator.finish:
         module.add_function(translated(operator.finish, [accumulator], None).kernel, "finish")
+    module.settle_constants((operator.combine.definition, lift.definition))
     return Snippet(module.text(), tuple(module.params))

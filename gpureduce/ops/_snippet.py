@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import attrs
 
-from gpureduce.ir import Param
+from gpureduce.ir._param import Word
 
 
 @attrs.frozen
@@ -12,4 +12,4 @@ class Snippet:
     """The text reads its k-th parameter as `gpureduce::params::word(FIRST_PARAM + k)`."""
 
     text: str
-    params: tuple[Param, ...] = ()
+    params: tuple[Word, ...] = ()

@@ -12,7 +12,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._bindings import STRUCT_CODES
-from gpureduce.ir import Param
+from gpureduce.ir._param import Word
 from gpureduce.plan._values import Known, Value
 
 _FEWEST_PAGE_BYTES = 4096
@@ -20,7 +20,7 @@ _FEWEST_PAGE_BYTES = 4096
 
 @attrs.frozen
 class ParamBits:
-    param: Param
+    param: Word
 
     def evaluate(self, known: Known) -> int:
         return self.param._word()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import EllipsisType
 from typing import Any, NoReturn
 
@@ -18,8 +18,11 @@ from gpureduce._boxes import Shape
 from gpureduce._checks import flattened, instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu import _native
+from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._guards import Guard, check_usage, describe
 from gpureduce.gpu._readback import read_buffer, staging_for
+from gpureduce.ir._core._nodes import StoredNumbers
+from gpureduce.ir._front_end._values import Filling, Table, TableAxis
 from gpureduce.ops._elements import DType, element_dtype
 from gpureduce.runtime._on_gpu import OnGpu
 from gpureduce.runtime._view import Index, View
@@ -87,6 +90,19 @@ class Array(OnGpu):
 
     def _captured(self) -> Array:
         return self
+
+    def _table(self, bindings: dict[Any, int]) -> Table:
+        view = self._within(self._work._filled_view() if self._work else self._root)
+
+        def bind(buffer: wgpu.GPUBuffer, start: int, end: int) -> int:
+            return bindings.setdefault((buffer, start), len(bindings))
+
+        def read(byte: int, dtype: DType) -> Any:
+            number = View.of(view.buffer, dtype, (), byte)
+            start, data = _read_span(number)
+            return number.within(data, start)[()]
+
+        return table_of(view, len(bindings), bind, read)
 
     def _then(self, method: str, argument: Any) -> Array:
         array = Array._over(self._root, (*self._steps, (method, argument)))
@@ -281,6 +297,36 @@ def counted_rows(buffer: Any, offset: int) -> tuple[View, int] | None:
     if row_bytes and offset < end:
         return View.of(buffer, np.dtype(np.uint32), (), buffer.size - 4), row_bytes
     return None
+
+
+def table_of(
+    view: View,
+    name: int,
+    bind: Callable[[wgpu.GPUBuffer, int, int], int],
+    read: Callable[[int, DType], Any] | None = None,
+) -> Table:
+    """How a function indexes a view. `bind` gives the number of a binding for a range of bytes."""
+    buffer, end = view.buffer, view.offset + view.span
+    check_usage(buffer, "STORAGE")
+    check_reachable(buffer, end if view.size else 0)
+    if end >= 1 << 32:
+        raise ArgumentError("a function can capture only the first 4 GiB of a buffer")
+    device = _native.device_of(buffer)
+    alignment = binding_alignment(device)
+    # A binding reaches a word past its stretch, for a number of 64 bits that straddles the end.
+    stretch = (binding_limit(device) - 4) // alignment * alignment
+    first = view.offset // stretch * stretch
+    starts = range(first, end, stretch) if view.size else ()
+    bindings = tuple(bind(buffer, at, min(at + stretch + 4, end + -end % 4)) for at in starts)
+    rows = counted_rows(buffer, view.offset)
+    return Table(
+        StoredNumbers(view.dtype, bindings, first, stretch, read),
+        tuple(map(TableAxis, view.shape, view.strides)),
+        name,
+        view.offset,
+        filling=Filling(table_of(rows[0], ~name, bind, read), rows[1]) if rows else None,
+        may_be_scalar=True,
+    )
 
 
 def kept_type(buffer: wgpu.GPUBuffer) -> tuple[DType, int] | None:

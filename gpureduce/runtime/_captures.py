@@ -1,4 +1,4 @@
-"""Finds the arrays within a property's value, and makes Params of those that functions captured."""
+"""Finds the arrays within a property's value, and makes tables of those that functions captured."""
 
 from __future__ import annotations
 
@@ -10,20 +10,15 @@ import wgpu
 
 from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Interpreted
-from gpureduce.gpu._captured import StoredParam
 from gpureduce.gpu._dispatch import Slice
-from gpureduce.gpu._guards import check_usage
+from gpureduce.ir._back_ends._wgsl_loads import MOST_CAPTURED_BINDINGS, captured_name
 from gpureduce.ir._front_end._definition import Definition
-from gpureduce.ir._front_end._values import Group
+from gpureduce.ir._front_end._values import Table
 from gpureduce.ir._param import Capturable
-from gpureduce.runtime._array import Array, check_reachable
+from gpureduce.runtime._array import Array, table_of
 from gpureduce.runtime._recording import Recording
-from gpureduce.runtime._view import View, check_numbers
+from gpureduce.runtime._view import View
 
-# More would make long shaders, since each number is read by code of its own.
-_MOST_CAPTURED = 64
-# A buffer is cut into stretches of this size, and captured numbers in one share a binding.
-_STRETCH_BYTES = 1 << 26
 _SCALARS = frozenset({int, float})
 
 
@@ -34,7 +29,7 @@ def _replaced(value: Any, replace: Callable[[Array], Any]) -> Any:
     if type(value) is tuple and not _SCALARS.issuperset(map(type, value)):
         items = tuple(_replaced(item, replace) for item in value)
         return value if all(a is b for a, b in zip(items, value, strict=True)) else items
-    if type(value) is tuple or not attrs.has(type(value)) or isinstance(value, Definition):
+    if type(value) is tuple or not attrs.has(type(value)) or isinstance(value, Definition | Table):
         return value
     if not type(value).__module__.startswith("gpureduce."):
         return value
@@ -62,7 +57,8 @@ class Captures:
         # Each records dispatches that must come first, such as those that find the edges of bins.
         self.preludes: list[Callable[[Recording], None]] = []
         self.resources: dict[str, Slice] = {}
-        self._names: dict[tuple[Any, int], str] = {}
+        self._bindings: dict[tuple[Any, int], int] = {}
+        self._tables: dict[View, Table] = {}
 
     def begin(self, device: wgpu.GPUDevice) -> Recording:
         """A recording that is ready for what was opened with these captures."""
@@ -72,36 +68,22 @@ class Captures:
         return recording
 
     def typed(self, function: Any) -> Any:
-        """A copy of a function or an operator, in which Params stand for the captured arrays."""
-        return _replaced(function, self._captured)
+        """A copy of a function or an operator, in which tables stand for the captured arrays."""
+        return _replaced(function, lambda array: self._table(array._view()))
 
-    def _captured(self, array: Array) -> Any:
-        view = array._view()
-        if not 1 <= view.size <= _MOST_CAPTURED:
+    def _table(self, view: View) -> Table:
+        if view not in self._tables:
+            self._tables[view] = table_of(view, len(self._tables), self._bind)
+        return self._tables[view]
+
+    def _bind(self, buffer: wgpu.GPUBuffer, start: int, end: int) -> int:
+        number = self._bindings.setdefault((buffer, start), len(self._bindings))
+        if number == MOST_CAPTURED_BINDINGS:
             raise ArgumentError(
-                f"a function captures a gr.Array of the shape {view.shape}, but can use at most "
-                f"{_MOST_CAPTURED} elements of one; capture an element, as in array[0]"
+                f"a work's functions can capture at most {MOST_CAPTURED_BINDINGS} buffers; put "
+                "small arrays into one"
             )
-        return self._value(view.reshaped(()) if view.size == 1 else view)
-
-    def _value(self, view: View) -> Any:
-        if view.shape:
-            return Group(tuple(self._value(view.take((k,))) for k in range(view.shape[0])))
-        if names := view.dtype.names:
-            return Group(tuple(self._value(view.field(name)) for name in names), names)
-        return self.param(view)
-
-    def param(self, view: View, *, as_count: bool = False) -> StoredParam:
-        """Binds the buffer of a view of one number, and gives the Param that reads it."""
-        buffer, end = view.buffer, view.offset + view.dtype.itemsize
-        check_numbers(view)
-        check_usage(buffer, "STORAGE")
-        check_reachable(buffer, end)
-        stretch = view.offset // _STRETCH_BYTES
-        name = self._names.setdefault((buffer, stretch), f"captured_{len(self._names)}_words")
-        start = stretch * _STRETCH_BYTES
-        size = max(
-            end + -end % 4 - start, self.resources[name].size if name in self.resources else 0
-        )
-        self.resources[name] = Slice(buffer, start, size)
-        return StoredParam(name, view.offset - start, view.dtype, "count" if as_count else "exact")
+        earlier = self.resources.get(captured_name(number))
+        size = max(end - start, earlier.size if earlier else 0)
+        self.resources[captured_name(number)] = Slice(buffer, start, size)
+        return number

@@ -24,8 +24,8 @@ _SWITCH_SECONDS = 50e-6
 
 def _linked(kernel: Kernel) -> Program:
     if isinstance(kernel.root, str):
-        return link_kernel(library_module(kernel.root), kernel.code, (), "main")
-    return link_kernel(*kernel)
+        return link_kernel(library_module(kernel.root), kernel.code, "main")
+    return link_kernel(kernel.root, kernel.code)
 
 
 def pipelines_of(

@@ -20,7 +20,6 @@ from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import ShaderParts, constants
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
-from gpureduce.ir import Param
 from gpureduce.policy import _table
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, Scratch
@@ -41,8 +40,6 @@ class Kernel(NamedTuple):
 
     root: str | SourceText
     code: ShaderParts
-    # The Params that the root reads from a uniform of its own.
-    root_params: tuple[Param, ...] = ()
 
 
 class Dispatch(NamedTuple):

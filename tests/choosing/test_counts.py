@@ -50,6 +50,30 @@ def test_a_kernel_finds_zeros_past_the_count(shrunk):
     assert_array_equal(out, [0, 1, 2] + [0] * 7)
 
 
+def test_a_function_s_index_is_clamped_to_the_count():
+    limit = gr.Param(99)
+    s = gr.Select(gr.asarray(np.arange(1, 11, dtype="i4")), where=lambda v: v <= limit)
+    odd, places = s.output[1::2], gr.asarray(np.int32([0, 1, 9, -1, -9]))
+
+    def total(v):
+        found = 0
+        for number in s:
+            found += number
+        return found, sum(s), len(s), len(odd)
+
+    indexed = gr.ReduceBuffer(
+        places, ops.max, axis=(), transform=lambda k: (s[k], odd[k], s[0], s[7])
+    )
+    summed = gr.ReduceBuffer(places, ops.max, transform=total)
+    assert_array_equal(indexed.reduce_sync()[2], [10, 10, 1, 8])
+    limit.value = 3
+    assert_array_equal(indexed.reduce_sync().T, [[1, 2, 3, 3, 1], [2] * 5, [1] * 5, [3] * 5])
+    assert_array_equal(summed.reduce_sync(), [6, 6, 3, 1])
+    limit.value = 0
+    assert not indexed.reduce_sync().any()
+    assert not summed.reduce_sync().any()
+
+
 def test_a_large_result_comes_back_only_as_far_as_it_is_filled(rng):
     values, least = rng.random(400_000, "f4"), gr.Param(0.0)
     select, seen = gr.Select(gr.asarray(values), where=lambda v: v >= least), []

@@ -14,7 +14,7 @@ from gpureduce.ir._core._types import Scalar, Type, leaves
 from gpureduce.ir._core._verify import verify
 from gpureduce.ir._errors import OutOfRangeError
 from gpureduce.ir._grid import Size, Triple, as_triple, workgroup_size_for
-from gpureduce.ir._param import checked_scalar
+from gpureduce.ir._param import Param, checked_scalar
 
 _Jump = ir.Break | ir.Continue | ir.Return
 
@@ -80,6 +80,10 @@ def _assemble(type: Type, scalars: Iterator[Any]) -> Any:
         return next(scalars)
     items = tuple(_assemble(item, scalars) for item in type.items)
     return namedtuple("Result", type.fields, rename=True)(*items) if type.fields else items
+
+
+def _numbers_of(param: Param, type: Scalar) -> np.ndarray[Any, Any]:
+    return np.ravel(param._doubles() if type is Scalar.F64 else param.value)
 
 
 class _Frame:
@@ -160,7 +164,13 @@ class _Frame:
             case ir.ReadBuiltin(_, name, axis):
                 return np.uint32(self.builtins[name][axis])
             case ir.ReadParam(result, param):
-                return param._double() if result.type is Scalar.F64 else param.value
+                return _numbers_of(param, result.type)[0]
+            case ir.ArrayLoad(result, ir.StoredNumbers() as array, index):
+                assert array.read is not None
+                byte = int(self.registers[index.number])
+                return result.type.dtype.type(array.read(byte, array.dtype))
+            case ir.ArrayLoad(result, Param() as param, index):
+                return _numbers_of(param, result.type)[self.registers[index.number]]
         raise AssertionError(instruction)
 
     def index(self, access: ir.BufferLoad | ir.BufferStore) -> int:

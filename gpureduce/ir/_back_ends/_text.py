@@ -24,7 +24,7 @@ def _parameter(parameter: ir.Variable | ir.BufferParameter) -> str:
 
 class _Listing:
     def __init__(self, kernels: list[ir.Kernel]) -> None:
-        self.params: dict[Param, int] = {}
+        self.params: dict[Param | ir.StoredNumbers, int] = {}
         self.names: dict[ir.Kernel, str] = {}
         for number, kernel in enumerate(kernels):
             repeated = kernel.name in self.names.values()
@@ -86,4 +86,7 @@ class _Listing:
                 return f"builtin {name}.{'xyz'[axis]}"
             case ir.ReadParam(_, param):
                 return f"param {self.params.setdefault(param, len(self.params))}"
+            case ir.ArrayLoad(_, array, index):
+                kind = "param" if isinstance(array, Param) else "array"
+                return f"load {kind} {self.params.setdefault(array, len(self.params))}[{index}]"
         raise AssertionError(instruction)

@@ -1,12 +1,15 @@
 """A kernel as a whole shader: its bindings, its uniforms and its entry point."""
 
-from collections.abc import Collection, Sequence
+import itertools
+import re
+from collections.abc import Collection, Hashable, Sequence
 from importlib import resources
 from typing import Any
 
 import numpy as np
 from attrs import frozen
 
+from gpureduce.ir._back_ends._wgsl_loads import CAPTURED_PACKAGE
 from gpureduce.ir._back_ends._wgsl_module import Module
 from gpureduce.ir._back_ends._wgsl_names import function_name
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
@@ -14,7 +17,7 @@ from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._core._types import Scalar, leaves
 from gpureduce.ir._core._verify import verify
 from gpureduce.ir._grid import Size, Triple, as_triple
-from gpureduce.ir._param import Param
+from gpureduce.ir._param import ParamWord, Word
 from gpureduce.wesl import link
 
 # A dispatch is limited to 65535 workgroups on each axis, so a longer x axis continues in further
@@ -50,16 +53,20 @@ class Shader:
     text: str
     buffers: tuple[ir.BufferParameter, ...]
     names: tuple[str, ...]  # The buffers' variables in the text.
-    params: tuple[Param, ...]
+    params: tuple[Word, ...]
     uniforms: np.dtype[Any]
     workgroup_size: Triple
 
     def linked(self) -> str:
-        """The text as WGSL, with the library's functions for the types that the device lacks."""
-        if "gpureduce::" not in self.text:
+        """The text as WGSL. The arrays that it captured are bound after the uniform."""
+        if "::" not in self.text:
             return self.text
         library = str(resources.files("gpureduce.kernels"))
-        return link({"main.wesl": self.text}, "main.wesl", packages={"gpureduce": library})
+        packages = {"gpureduce": library, "captured_arrays": {"package.wesl": CAPTURED_PACKAGE}}
+        text = link({"main.wesl": self.text}, "main.wesl", packages=packages)  # type: ignore[arg-type]
+        numbers = itertools.count(len(self.buffers) + 1)
+        unnumbered = re.compile(r"^(?=var<storage)", re.MULTILINE)
+        return unnumbered.sub(lambda _: f"@group(0) @binding({next(numbers)}) ", text)
 
     def pack(self, threads: Triple, scalars: Sequence[Any]) -> bytes:
         """The uniform buffer's contents, with the Params' current values."""
@@ -84,10 +91,17 @@ def to_wgsl(
     return to_shader(kernel, features, as_triple(workgroup_size, "workgroup_size", 1)).linked()
 
 
-def to_shader(kernel: ir.Kernel, features: Collection[str], workgroup_size: Triple) -> Shader:
+def _param_word(number: int | str) -> str:
+    return f"uniforms.param{number}" if isinstance(number, int) else f"param_word({number})"
+
+
+def to_shader(
+    kernel: ir.Kernel, features: Collection[str], workgroup_size: Triple, function: Hashable = None
+) -> Shader:
+    """With the `function` that the kernel came from, constants that change become Params."""
     verify(kernel)
     names = {buffer.name: f"buffer{number}_data" for number, buffer in enumerate(kernel.buffers)}
-    module = Module(lambda number: f"uniforms.param{number}", _soft_types(kernel, features), names)
+    module = Module(_param_word, _soft_types(kernel, features), names)
     for number, buffer in enumerate(kernel.buffers):
         access = "read" if buffer.read_only else "read_write"
         element = module.held_name(buffer.element)
@@ -98,6 +112,11 @@ def to_shader(kernel: ir.Kernel, features: Collection[str], workgroup_size: Trip
     for builtin in ir.BUILTINS if is_entry_point else kernel.builtins:
         module.declare(f"var<private> {builtin}: vec3<u32>;")
     module.add_function(kernel, "body" if is_entry_point else function_name(kernel.name))
+    module.settle_constants(function)
+    if any(isinstance(word, ParamWord) and word.is_in_run for word in module.params):
+        lines = [f"    case {n}u: {{ return {_param_word(n)}; }}" for n in module.params.values()]
+        cases = "\n".join([*lines, "    default: { return 0u; }"])
+        module.declare(f"fn param_word(number: u32) -> u32 {{ switch number {{\n{cases}\n}} }}")
 
     members = dict.fromkeys(("threads_x", "threads_y", "threads_z"), Scalar.U32)
     if is_entry_point:

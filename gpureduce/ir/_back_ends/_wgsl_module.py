@@ -5,35 +5,41 @@ and no Python name can clash with one of WGSL's.
 """
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Any
+
+import numpy as np
 
 from gpureduce.ir._back_ends import _wgsl_operations as operations
 from gpureduce.ir._back_ends import _wgsl_soft as soft
+from gpureduce.ir._back_ends._wgsl_constants import filled_in, placeholder
+from gpureduce.ir._back_ends._wgsl_loads import loader
 from gpureduce.ir._back_ends._wgsl_names import field_name
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._core._types import Path, Scalar, TupleType, Type, leaves
-from gpureduce.ir._param import DoubleWord, Param
+from gpureduce.ir._param import FixedWord, Param, ParamWord, Word
 
 
 class Module:
     """Functions, with the structs, callees and helpers that they need.
 
-    `param_word(k)` is the WGSL for the k-th word in `params`. `buffers` has the WGSL name of each
-    buffer. With any `soft_types`, the text may name the library's modules, and must be linked.
+    `param_word(k)` is the WGSL for the k-th word in `params`, where k is a number or WGSL.
+    `buffers` has the WGSL name of each buffer. With any `soft_types` or captured arrays, the text
+    must be linked.
     """
 
     def __init__(
         self,
-        param_word: Callable[[int], str],
+        param_word: Callable[[int | str], str],
         soft_types: Collection[Scalar],
         buffers: Mapping[str, str] | None = None,
     ) -> None:
         self.param_word = param_word
         self.soft_types = soft_types
         self.buffers = buffers or {}
-        # Each key has `_word()`, which gives its current 32 bits.
-        self.params: dict[Any, int] = {}
+        self.params: dict[Word, int] = {}
+        self._constants: list[tuple[Any, Scalar]] = []
+        self._loaders: dict[ir.StoredNumbers, str] = {}
         self._type_names: dict[TupleType, str] = {}
         self._callees: dict[ir.Kernel, str] = {}
         self._declarations: list[str] = []
@@ -41,11 +47,65 @@ class Module:
     def declare(self, text: str) -> None:
         self._declarations.append(text)
 
-    def word(self, source: Param | DoubleWord) -> str:
+    def word(self, source: Word) -> str:
         return self.param_word(self.params.setdefault(source, len(self.params)))
+
+    def of_words(self, type: Scalar, words: Sequence[str]) -> str:
+        """A number as a register holds it, from its one or two words."""
+        if type is Scalar.BOOL:
+            return f"({words[0]} != 0u)"
+        if len(words) == 1:
+            return f"bitcast<{type}>({words[0]})"
+        pair = ", ".join(words)
+        if type in self.soft_types:
+            return f"vec2({pair})"
+        if type is Scalar.F64:
+            return f"from_words_f64({pair})"
+        return f"{type}(from_words_u64(vec2({pair})))"
+
+    def param(self, param: Param, type: Scalar, index: int | str = 0) -> str:
+        """One number of a Param. For an index in WGSL, all its numbers go into the uniform."""
+        width = 2 if type is Scalar.F64 else 1
+        first = param._size * (width - 1)
+        if isinstance(index, str):
+            run = [ParamWord(param, first + k, True) for k in range(width * param._size)]
+            start, *_ = [self.params.setdefault(each, len(self.params)) for each in run]
+            places = (f"{start + k}u + {width}u * {index}" for k in range(width))
+            return self.of_words(type, [*map(self.param_word, places)])
+        numbers = range(first + width * index, first + width * (index + 1))
+        words = [self.word(ParamWord(param, n) if n else param) for n in numbers]
+        return self.of_words(type, words)
+
+    def stored(self, array: ir.StoredNumbers, byte: str) -> str:
+        if array not in self._loaders:
+            self._loaders[array] = f"loader{len(self._loaders)}"
+            self.declare(loader(self._loaders[array], array))
+        held = f"{self._loaders[array]}({byte})"
+        if array.dtype.itemsize < 8 or array.type in self.soft_types:
+            return f"{held} != 0u" if array.type is Scalar.BOOL else held
+        return self.of_words(array.type, (f"{held}.x", f"{held}.y"))
+
+    def constant(self, value: Any, type: Scalar) -> str:
+        self._constants.append((value, type))
+        return placeholder(len(self._constants) - 1)
+
+    def _from_uniform(self, number: int) -> str:
+        value, type = self._constants[number]
+        bits = np.array([value], np.uint32 if type is Scalar.BOOL else type.dtype).view(np.uint32)
+        words = [self.word(FixedWord((number, k), word)) for k, word in enumerate(bits.tolist())]
+        return self.of_words(type, words)
 
     def add_function(self, kernel: ir.Kernel, name: str) -> None:
         self.declare("\n".join(_Function(self, kernel).lines(name)))
+
+    def settle_constants(self, functions: Hashable) -> None:
+        """Ends the code that has constants. That may add to `params`. See `filled_in`."""
+        literals = [
+            (soft if type in self.soft_types else operations).literal(value, type)
+            for value, type in self._constants
+        ]
+        text = "\n\n".join(self._declarations)
+        self._declarations = [filled_in(text, literals, functions, self._from_uniform)]
 
     def text(self) -> str:
         own = "\n\n".join(self._declarations)
@@ -150,8 +210,7 @@ class _Function:
     def statement(self, instruction: ir.Instruction) -> Iterator[str]:
         match instruction:
             case ir.Constant(result, value):
-                writer = soft if result.type in self.module.soft_types else operations
-                self.texts[result] = writer.literal(value, result.type)
+                self.texts[result] = self.module.constant(value, result.type)
                 self.constants[result] = value
             case ir.Load(result, name, path) if name in self.arguments:
                 self.texts[result] = self.arguments[name][path]
@@ -221,15 +280,11 @@ class _Function:
                 return f"arrayLength(&{self.module.buffers[name]})"
             case ir.ReadBuiltin(_, name, axis):
                 return f"{name}.{'xyz'[axis]}"
-            case ir.ReadParam(result, param) if result.type.dtype.itemsize == 8:
-                low, high = (self.module.word(DoubleWord(param, place)) for place in (0, 1))
-                if result.type in soft_types:
-                    return f"vec2({low}, {high})"
-                if result.type is not Scalar.F64:
-                    return f"{result.type}(from_words_u64(vec2({low}, {high})))"
-                return f"from_words_f64({low}, {high})"
             case ir.ReadParam(result, param):
-                word = self.module.word(param)
-                is_bool = result.type is Scalar.BOOL
-                return f"{word} != 0u" if is_bool else f"bitcast<{result.type}>({word})"
+                return self.module.param(param, result.type)
+            case ir.ArrayLoad(_, ir.StoredNumbers() as array, index):
+                return self.module.stored(array, self.texts[index])
+            case ir.ArrayLoad(result, Param() as param, index):
+                place = int(self.constants[index]) if index in self.constants else self.texts[index]
+                return self.module.param(param, result.type, place)
         raise AssertionError(instruction)

@@ -7,8 +7,10 @@ Kernel names and source positions take no part in equality.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
+import numpy as np
 from attrs import field, frozen
 
 from gpureduce.ir._core._types import Path, Scalar, Type
@@ -117,6 +119,38 @@ class ReadParam:
 
 
 @frozen
+class StoredNumbers:
+    """The numbers of one type in a buffer that a function captured. Caches may keep this.
+
+    The buffer is cut into stretches, each with a binding of its own.
+    """
+
+    dtype: np.dtype[Any]
+    # The numbers of the bindings that the array lies in, and the byte at which the first starts.
+    bindings: tuple[int, ...]
+    start: int
+    stretch: int
+    # Only for the interpreter: gives the number at a byte.
+    read: Callable[[int, np.dtype[Any]], Any] | None = field(default=None, eq=False)
+
+    @property
+    def type(self) -> Scalar:
+        """Small numbers arrive widened."""
+        kinds = {"b": Scalar.BOOL, "u": Scalar.U32, "i": Scalar.I32}
+        is_long = self.dtype.itemsize == 8
+        return Scalar(self.dtype.name) if is_long else kinds.get(self.dtype.kind, Scalar.F32)
+
+
+@frozen
+class ArrayLoad:
+    """Reads a captured array. The index is in range. It counts a Param's numbers, or bytes."""
+
+    result: Register
+    array: Param | StoredNumbers
+    index: Register
+
+
+@frozen
 class Invoke:
     """Calls a kernel with one register for each scalar in its parameters and its result.
 
@@ -173,6 +207,7 @@ Instruction = (
     | BufferLength
     | ReadBuiltin
     | ReadParam
+    | ArrayLoad
     | Invoke
     | If
     | Loop

@@ -7,7 +7,7 @@ from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._core._operations import OPERATIONS
 from gpureduce.ir._core._types import INDICES, Scalar, Type, leaves
 from gpureduce.ir._errors import VerificationError
-from gpureduce.ir._param import checked_scalar
+from gpureduce.ir._param import Param, checked_scalar
 
 
 def verify(kernel: ir.Kernel) -> None:
@@ -20,6 +20,12 @@ def verify(kernel: ir.Kernel) -> None:
 
 def _scalars(types: Iterable[Type | None]) -> list[Scalar]:
     return [scalar for type in types if type is not None for _, scalar in leaves(type)]
+
+
+def _read_as(source: Param | ir.StoredNumbers, wanted: Scalar) -> Scalar:
+    if isinstance(source, ir.StoredNumbers):
+        return source.type
+    return Scalar.F64 if source._adapts and wanted is Scalar.F64 else source._type
 
 
 class _Verifier:
@@ -120,8 +126,10 @@ class _Verifier:
                 self.require(axis in (0, 1, 2), "{} has no axis {}", name, axis)
                 self.write(seen, [result], [Scalar.U32])
             case ir.ReadParam(result, param):
-                is_double = param._adapts and result.type is Scalar.F64
-                self.write(seen, [result], [Scalar.F64 if is_double else param._type])
+                self.write(seen, [result], [_read_as(param, result.type)])
+            case ir.ArrayLoad(result, array, index):
+                self.read(seen, [index], [Scalar.U32])
+                self.write(seen, [result], [_read_as(array, result.type)])
             case ir.Invoke(results, callee, arguments):
                 for wanted in callee.buffers:
                     given = self.buffer(wanted.name, stored=not wanted.read_only)

@@ -23,6 +23,7 @@ from gpureduce.ir._front_end._values import (
     Kind,
     Literal,
     Number,
+    Table,
     Unusable,
     Value,
     ValueShape,
@@ -189,20 +190,19 @@ class Builder:
     def flatten(self, value: Value, shape: ValueShape) -> tuple[ir.Register, ...]:
         return tuple(map(self.read, scalars_in(value), kinds_in(shape)))
 
+    def param_kind(self, param: Param) -> Kind:
+        if not param._adapts:
+            return Kind[param._type.name]
+        return Kind.PYTHON_F64 if self.defaults.float_kind is Kind.F64 else Kind.PYTHON_F32
+
     def fetch(self, value: Value) -> Value:
-        """A captured value, with its Params and thread built-ins read."""
+        """Reads a Param of one number, or a thread built-in."""
         match value:
-            case Param() if value._adapts:
-                is_double = self.defaults.float_kind is Kind.F64
-                kind = Kind.PYTHON_F64 if is_double else Kind.PYTHON_F32
-                return self.emit(ir.ReadParam, kind, value)
             case Param():
-                return self.emit(ir.ReadParam, Kind[value._type.name], value)
+                return self.emit(ir.ReadParam, self.param_kind(value), value)
             case ThreadAxis(builtin, axis):
                 # Signed, so that `global_id.x - 1 < 0` means what it says.
                 return self.convert(self.emit(ir.ReadBuiltin, Kind.U32, builtin, axis), Kind.COUNT)
-            case Group(items, fields):
-                return Group(tuple(map(self.fetch, items)), fields)
         return value
 
     def kind(self, value: Value) -> Kind:
@@ -265,7 +265,7 @@ class Builder:
             if len(values) < len(edges):
                 continue
             first = values[0]
-            in_scope = first is before.get(name) or not isinstance(first, Number | Group)
+            in_scope = first is before.get(name) or not isinstance(first, Number | Group | Table)
             if in_scope and all(each is first or each == first for each in values):
                 merged[name] = first
                 continue

@@ -114,8 +114,6 @@ def _objection(node: ast.expr | ast.stmt) -> str | None:
     match node:
         case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
             return "`else` after a loop is not supported in GPU functions. Set a flag instead"
-        case ast.BinOp(op=ast.MatMult()) | ast.AugAssign(op=ast.MatMult()):
-            return "`@` is not supported in GPU functions. Write out the products"
         case ast.Attribute(ctx=ast.Store()):
             return "GPU functions cannot assign to attributes. Make a new tuple, or use _replace"
         case ast.Starred(ctx=ast.Store()):

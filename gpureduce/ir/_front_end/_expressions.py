@@ -11,6 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end import _arithmetic as arithmetic
+from gpureduce.ir._front_end import _tables as tables
+from gpureduce.ir._front_end import _vectors as vectors
 from gpureduce.ir._front_end._arithmetic import binary, cast, compare, logical_not, truth
 from gpureduce.ir._front_end._builder import Builder, Names
 from gpureduce.ir._front_end._library import LIBRARY, items_of
@@ -22,6 +24,7 @@ from gpureduce.ir._front_end._values import (
     LibraryFunction,
     Literal,
     Number,
+    Table,
     TupleClass,
     Unusable,
     Value,
@@ -36,6 +39,7 @@ OPERATORS: dict[type, str] = {
     **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
 }
 TEXEL_FIELDS = ("r", "g", "b", "a")
+_OF_ARRAYS = ("T", "shape", "value")
 
 _signature = functools.cache(inspect.signature)
 
@@ -73,14 +77,27 @@ class Expressions(abc.ABC):
         """Count one unit of work towards the limit on a translation's size."""
 
     def evaluate(self, node: ast.expr) -> Value:
+        value = self.refer(node)
+        try:
+            return tables.loaded(self.builder, value)
+        except Refusal as refusal:
+            raise self.source.error(node, refusal) from None
+
+    def refer(self, node: ast.expr) -> Value:
+        """Like `evaluate`, but a captured array stays a `Table`, of which nothing is loaded yet."""
         try:
             self.spend()
             number = self.function.definition.outside.get(node)
             if number is not None:
-                return self.builder.fetch(self.function.outside[number])
+                return tables.fetched(self.builder, self.function.outside[number])
             return self._evaluate(node)
         except Refusal as refusal:
             raise self.source.error(node, refusal) from None
+
+    def operate(self, op: ast.operator, left: Value, right: Value) -> Value:
+        if isinstance(op, ast.MatMult):
+            return vectors.matmul(self.builder, left, right)
+        return binary(self.builder, OPERATORS[type(op)], left, right)
 
     def test(self, node: ast.expr) -> Value:
         """An expression as a bool. The operands of `and` and `or` need no common type here."""
@@ -99,9 +116,7 @@ class Expressions(abc.ABC):
             case ast.Name(name):
                 return self.variable(name)
             case ast.BinOp(left, op, right):
-                return binary(
-                    builder, OPERATORS[type(op)], self.evaluate(left), self.evaluate(right)
-                )
+                return self.operate(op, self.evaluate(left), self.evaluate(right))
             case ast.UnaryOp(ast.Not(), operand):
                 return logical_not(builder, self.test(operand))
             case ast.UnaryOp(ast.USub(), operand):
@@ -125,11 +140,9 @@ class Expressions(abc.ABC):
                 self.names = outer
                 return group
             case ast.Attribute(owner, name):
-                return _field(self.evaluate(owner), name)
-            case ast.Subscript(owner, ast.Slice() as bounds):
-                return Group(items_of(self.evaluate(owner))[self._slice(bounds)])
+                return _field(builder, self.refer(owner), name)
             case ast.Subscript(owner, index):
-                return self.item(self.evaluate(owner), self.evaluate(index), node)
+                return self._subscript(self.refer(owner), self._keys(index), node)
             case ast.Call():
                 return self._call(node)
         raise Refusal("This expression is not supported here")
@@ -174,15 +187,15 @@ class Expressions(abc.ABC):
     def _spread(self, nodes: list[ast.expr]) -> Iterator[Value]:
         for node in nodes:
             if isinstance(node, ast.Starred):
-                yield from items_of(self.evaluate(node.value))
+                yield from items_of(self.refer(node.value))
             else:
-                yield self.evaluate(node)
+                yield self.refer(node)
 
     def _unroll(self, item: ast.expr, generators: list[ast.comprehension]) -> Iterator[Value]:
         if not generators:
             yield self.evaluate(item)
             return
-        for value in items_of(self.evaluate(generators[0].iter)):
+        for value in items_of(self.refer(generators[0].iter)):
             self.spend()
             self.assign(generators[0].target, value)
             kept = [constant(self.test(each)) for each in generators[0].ifs]
@@ -190,6 +203,31 @@ class Expressions(abc.ABC):
                 raise Refusal("The `if` of a comprehension must be constant. Use a loop")
             if all(kept):
                 yield from self._unroll(item, generators[1:])
+
+    def _keys(self, index: ast.expr) -> list[Value | slice]:
+        """As in NumPy, a tuple has an index for each axis."""
+        keys: list[Value | slice] = []
+        for node in index.elts if isinstance(index, ast.Tuple) else [index]:
+            if isinstance(node, ast.Slice):
+                keys.append(self._slice(node))
+            else:
+                key = self.evaluate(node.value if isinstance(node, ast.Starred) else node)
+                is_spread = node is index or isinstance(node, ast.Starred)
+                keys += key.items if is_spread and isinstance(key, Group) else [key]
+        return keys
+
+    def _subscript(self, owner: Value, keys: list[Value | slice], node: ast.AST) -> Value:
+        axis = 0
+        for number, key in enumerate(keys):
+            if not isinstance(key, slice):
+                owner = self.item(owner, key, node, axis)
+            elif isinstance(owner, Table) and (part := tables.sliced(owner, axis, key)):
+                owner, axis = part, axis + 1
+            else:
+                rest: list[Value | slice] = [*[slice(None)] * axis, *keys[number:]]
+                rows = items_of(owner)[rest[0]]  # type: ignore[index]
+                return Group(tuple(self._subscript(row, rest[1:], node) for row in rows))
+        return owner
 
     def _slice(self, node: ast.Slice) -> slice:
         values = [
@@ -208,12 +246,16 @@ class Expressions(abc.ABC):
             callee.value if isinstance(callee, ast.Attribute) and is_replace else callee
         )
         arguments = list(self._spread(node.args))
-        keywords = {str(each.arg): self.evaluate(each.value) for each in node.keywords}
+        keywords = {str(each.arg): self.refer(each.value) for each in node.keywords}
+        if not isinstance(function, Captured) and function != LibraryFunction("len"):
+            arguments = [tables.loaded(builder, each) for each in arguments]
+            keywords = {name: tables.loaded(builder, each) for name, each in keywords.items()}
         match function:
             case Captured():
                 return self.invoke(function, arguments, keywords)
             case TupleClass(fields, last):
-                named = zip(reversed(fields), map(builder.fetch, reversed(last)), strict=False)
+                defaults = (tables.fetched(builder, each) for each in reversed(last))
+                named = zip(reversed(fields), defaults, strict=False)
                 items = bind(fields, len(fields), dict(named), arguments, keywords)
                 return Group(tuple(items), fields)
             case Group(old, tuple(fields)) if is_replace:
@@ -227,8 +269,13 @@ class Expressions(abc.ABC):
                 return LIBRARY[name](builder, *arguments, **keywords)
         raise Refusal(f"Expected a function, not {describe(function)}")
 
-    def item(self, owner: Value, index: Value, node: ast.AST) -> Value:
+    def item(self, owner: Value, index: Value, node: ast.AST, axis: int = 0) -> Value:
         builder = self.builder
+        if isinstance(index, Literal) and isinstance(index.value, str):
+            return _field(builder, owner, index.value)
+        if isinstance(owner, Table) and (owner.axes or not tables.field_names(owner)):
+            self._require_index(index)
+            return tables.taken(builder, owner, axis, index)
         if isinstance(owner, ir.BufferParameter):
             place = owner.name, self._buffer_index(owner, index), self.source.position(node)
             return builder.emit(ir.BufferLoad, Kind[owner.element.name], *place)
@@ -242,7 +289,7 @@ class Expressions(abc.ABC):
         if builder.kind(index) in (Kind.I32, Kind.I64):
             from_end = binary(builder, "add", index, Literal(len(items)))
             index = builder.select(compare(builder, "lt", index, Literal(0)), from_end, index)
-        found = items[0]
+        found, *_ = items = tuple(tables.loaded(builder, item) for item in items)
         for position, item in enumerate(items[1:], 1):
             self.spend()
             found = builder.select(compare(builder, "ge", index, Literal(position)), item, found)
@@ -280,7 +327,8 @@ class Expressions(abc.ABC):
             case ast.Name(name):
                 self.names[name] = value
             case ast.Subscript(owner, index):
-                self.store_item(self.evaluate(owner), self.evaluate(index), value, target)
+                stored = tables.loaded(self.builder, value)
+                self.store_item(self.refer(owner), self.evaluate(index), stored, target)
             case ast.Tuple(targets) | ast.List(targets):
                 items = items_of(value)
                 if len(items) != len(targets):
@@ -289,12 +337,18 @@ class Expressions(abc.ABC):
                     self.assign(each, item)
 
 
-def _field(owner: Value, name: str) -> Value:
-    if isinstance(owner, Number) and name == "value":
+def _field(builder: Builder, owner: Value, name: str) -> Value:
+    if isinstance(owner, Table) and (name in tables.field_names(owner) or name not in _OF_ARRAYS):
+        return tables.field_of(owner, name)
+    if isinstance(owner, Number | Table) and name == "value":
         return owner  # A Param that was passed on as an argument.
+    if isinstance(owner, Table):
+        return owner.T if name == "T" else Group(tuple(map(Literal, owner.shape)))
+    if isinstance(owner, Group) and name == "T" and not owner.fields:
+        return vectors.transposed(tables.loaded(builder, owner))
     if not isinstance(owner, Group) or owner.fields is None:
         raise Refusal(f"Only named tuples have attributes, and this is {describe(owner)}")
-    if owner.fields == TEXEL_FIELDS:
+    if owner.fields == TEXEL_FIELDS[: len(owner.fields)]:
         name = dict(zip("xyzw", TEXEL_FIELDS, strict=True)).get(name, name)
     if name not in owner.fields:
         raise Refusal(f"This tuple has no field `{name}`. It has {', '.join(owner.fields)}")

@@ -25,7 +25,7 @@ def from_python(fn: PythonFunction, *types: Any) -> Kernel:
     stores to is read-only.
     """
     fn = getattr(fn, "_kernel_function", fn)  # From under @gr.kernel.
-    captured = capture(fn, len(types) or 1)
+    captured = capture(fn, len(types) or 1, has_owner=False)
     if not types:
         known, names = declared_types(fn), captured.definition.parameters
         types = tuple(known[name] for name in names[: len(known)] if name in known)

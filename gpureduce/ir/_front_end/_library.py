@@ -13,9 +13,11 @@ from attrs import evolve
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end import _arithmetic as arithmetic
+from gpureduce.ir._front_end import _vectors as vectors
 from gpureduce.ir._front_end._arithmetic import binary, cast, compare, computed, fold, maths, truth
 from gpureduce.ir._front_end._builder import Builder
 from gpureduce.ir._front_end._spans import WHOLE_KINDS, span_of_type
+from gpureduce.ir._front_end._tables import length_of, rows_of
 from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
@@ -23,6 +25,7 @@ from gpureduce.ir._front_end._values import (
     Kind,
     Literal,
     Range,
+    Table,
     Value,
     constant,
     describe,
@@ -33,9 +36,12 @@ from gpureduce.ir._front_end._values import (
 Translation = Callable[..., Value]
 LIBRARY: dict[str, Translation] = {}
 _NAMES: dict[int, str] = {}
-_MODULES = {"": builtins, "math": math, "np": np, "operator": operator}
+_MODULES = {"": builtins, "math": math, "np": np, "np.linalg": np.linalg, "operator": operator}
 _ZERO, _ONE = Literal(0), Literal(1)
-_NUMPY_ON_TUPLES = ("sum", "prod", "any", "all", "min", "max", "where")
+_NUMPY_ON_TUPLES = (
+    *("sum", "prod", "any", "all", "min", "max", "where"),
+    *("dot", "matmul", "cross", "transpose"),
+)
 
 
 def library_name(function: object) -> str | None:
@@ -78,9 +84,11 @@ def _binary(names: str, function: Translation, *fixed: Any) -> None:
 
 
 def items_of(value: Value) -> tuple[Value, ...]:
-    """The items of a tuple, or of a range with constant bounds."""
+    """The items of a tuple, a table, or a range with constant bounds."""
     if isinstance(value, Group):
         return value.items
+    if isinstance(value, Table):
+        return rows_of(value)
     if not isinstance(value, Range):
         raise Refusal(f"Expected a tuple, not {describe(value)}")
     bounds = [constant(each) for each in (value.start, value.stop, value.step)]
@@ -333,6 +341,8 @@ def _range(b: Builder, first: Value, second: Value | None = None, step: Value = 
 def _len(b: Builder, sequence: Value) -> Value:
     if isinstance(sequence, ir.BufferParameter):
         return b.convert(b.emit(ir.BufferLength, Kind.U32, sequence.name), Kind.COUNT)
+    if isinstance(sequence, Table) and sequence.axes:
+        return length_of(b, sequence)
     return Literal(len(items_of(sequence)))
 
 
@@ -361,6 +371,18 @@ _offers("zip")(lambda b, *parts, strict=None: _zip([items_of(each) for each in p
 _offers("enumerate")(
     lambda b, values: Group(tuple(Group((Literal(n), v)) for n, v in enumerate(items_of(values))))
 )
+
+
+_binary("np.matmul operator.matmul", vectors.matmul)
+_binary("np.dot", vectors.dot)
+_binary("np.cross", vectors.cross)
+_offers("np.transpose")(lambda b, values: vectors.transposed(values))
+
+
+@_offers("np.linalg.norm")
+def _norm(b: Builder, x: Value) -> Value:
+    numbers = [_float(b, each) for each in _numbers_in(x)] or [_ZERO]
+    return maths(b, "sqrt", vectors.sum_of_products(b, numbers, numbers))
 
 
 def _zip(parts: list[tuple[Value, ...]], strict: Value | None) -> Value:

@@ -7,17 +7,19 @@ gets a local where paths meet: after an `if`, at the top of a loop, and after a 
 from __future__ import annotations
 
 import ast
+import functools
 
 from attrs import define, field
 
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._front_end._arithmetic import binary, compare
+from gpureduce.ir._front_end._arithmetic import compare
 from gpureduce.ir._front_end._builder import Builder, Draft, Edge, OpenIf, OpenLoop, Slot
 from gpureduce.ir._front_end._definition import assigned_names
-from gpureduce.ir._front_end._expressions import OPERATORS, Expressions
+from gpureduce.ir._front_end._expressions import Expressions
 from gpureduce.ir._front_end._library import LIBRARY
 from gpureduce.ir._front_end._ranges import Counter, counter_shape, range_counter
+from gpureduce.ir._front_end._tables import loaded_if_small
 from gpureduce.ir._front_end._values import (
     NONE,
     Captured,
@@ -45,6 +47,7 @@ class Exit:
 class _LoopDraft:
     """A loop and its edges. `finished` has the one where its condition fails, if it can."""
 
+    node: ast.stmt
     loop: OpenLoop = field(factory=OpenLoop)
     finished: list[Edge] = field(factory=list)
     breaks: list[Edge] = field(factory=list)
@@ -55,6 +58,7 @@ class Statements(Expressions):
     def __init__(self, function: Captured, builder: Builder) -> None:
         super().__init__(function, builder)
         self.exits: list[Exit] = []
+        self._assigned = functools.cache(lambda statement: assigned_names([statement]))
         self._loops: list[_LoopDraft] = []
         # The shapes of each loop's variables so far. None where no shape fits.
         self._carried: dict[ast.stmt, dict[str, ValueShape | None]] = {}
@@ -73,11 +77,11 @@ class Statements(Expressions):
         self.spend()
         match node:
             case ast.Assign(targets, value):
-                result = self.evaluate(value)
+                result = self.refer(value)
                 for target in targets:
                     self.assign(target, result)
             case ast.AnnAssign(target, value=ast.expr() as value):
-                self.assign(target, self.evaluate(value))
+                self.assign(target, self.refer(value))
             case ast.AugAssign():
                 self._update(node)
             case ast.Expr(value):
@@ -88,24 +92,27 @@ class Statements(Expressions):
                 return False
             case ast.Break() | ast.Continue():
                 jumps = self._loops[-1]
-                (jumps.breaks if isinstance(node, ast.Break) else jumps.continues).append(
-                    self._edge()
-                )
+                edges = jumps.breaks if isinstance(node, ast.Break) else jumps.continues
+                edges.append(self._edge(jumps.node))
                 return False
             case ast.If():
                 return self._branch(node)
             case ast.While():
                 return self._loop(node, None)
             case ast.For():
-                return self._loop(node, self._counter(self.evaluate(node.iter), node.iter))
+                return self._loop(node, self._counter(self.refer(node.iter), node.iter))
         return True
 
-    def _edge(self) -> Edge:
+    def _edge(self, statement: ast.stmt) -> Edge:
+        """It leads to the end or the top of a statement, where what that assigns may be merged."""
+        for name in self._assigned(statement):
+            if name in self.names:
+                self.names[name] = loaded_if_small(self.builder, self.names[name])
         return Edge(self.builder.block, dict(self.names))
 
     def _update(self, node: ast.AugAssign) -> None:
         def updated(old: Value) -> Value:
-            return binary(self.builder, OPERATORS[type(node.op)], old, self.evaluate(node.value))
+            return self.operate(node.op, old, self.evaluate(node.value))
 
         if isinstance(node.target, ast.Subscript):
             owner, index = self.evaluate(node.target.value), self.evaluate(node.target.slice)
@@ -126,7 +133,7 @@ class Statements(Expressions):
             self.names = dict(before)
             with builder.inside(block):
                 if self.run(statements):
-                    edges.append(self._edge())
+                    edges.append(self._edge(node))
         if len(edges) == 2:
             self.names = builder.merge(edges, before, {})
         elif edges:
@@ -143,6 +150,7 @@ class Statements(Expressions):
         return Counter(Literal(0), length, lambda count: self.item(sequence, count, node))
 
     def _loop(self, node: ast.While | ast.For, counter: Counter | None) -> bool:
+        self.names = self._edge(node).names
         builder, before = self.builder, self.names
         has_iterations = counter.has_iterations if counter else None
         if has_iterations is False:
@@ -174,9 +182,9 @@ class Statements(Expressions):
     ) -> tuple[dict[str, Slot], _LoopDraft]:
         """Translate the loop again until the types at its end fit those at its top."""
         builder, before = self.builder, self.names
-        carried = [name for name in assigned_names([node]) if name in before]
+        carried = [name for name in self._assigned(node) if name in before]
         shapes = self._carried.setdefault(node, {})
-        self._widen(shapes, carried, [self._edge()])
+        self._widen(shapes, carried, [self._edge(node)])
         undo, exit_count = builder.checkpoint(), len(self.exits)
         while True:
             self.names, slots = dict(before), {}
@@ -195,7 +203,7 @@ class Statements(Expressions):
     def _iteration(
         self, node: ast.While | ast.For, counter: Counter | None, slots: dict[str, Slot]
     ) -> _LoopDraft:
-        builder, draft = self.builder, _LoopDraft()
+        builder, draft = self.builder, _LoopDraft(node)
         loop = draft.loop
         if counter:
             count_slot = builder.declare("count", counter_shape(builder, counter))
@@ -211,14 +219,14 @@ class Statements(Expressions):
                 condition = self.test(node.test)
             if condition != Literal(True):
                 loop.condition = builder.read(condition, Kind.BOOL)
-                draft.finished.append(self._edge())
+                draft.finished.append(self._edge(node))
 
         self._loops.append(draft)
         with builder.inside(loop.body):
             if counter and isinstance(node, ast.For):
                 self.assign(node.target, counter.item(count))
             if self.run(node.body):
-                draft.continues.append(self._edge())
+                draft.continues.append(self._edge(node))
         self._loops.pop()
         if counter:
             with builder.inside(loop.step):

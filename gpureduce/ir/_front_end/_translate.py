@@ -14,6 +14,7 @@ from gpureduce.ir._front_end._builder import Builder, Names, close, sets_no_type
 from gpureduce.ir._front_end._expressions import bind
 from gpureduce.ir._front_end._kinds import Defaults
 from gpureduce.ir._front_end._statements import Exit, Statements
+from gpureduce.ir._front_end._tables import fetched
 from gpureduce.ir._front_end._values import (
     NONE,
     Captured,
@@ -22,6 +23,7 @@ from gpureduce.ir._front_end._values import (
     Literal,
     Number,
     Range,
+    Table,
     Value,
     ValueShape,
     assemble,
@@ -91,6 +93,8 @@ def _pattern(value: Value) -> object:
         return tuple(map(_pattern, value.items)), value.fields
     if isinstance(value, Range):
         raise Refusal("A range cannot be passed to a function. Pass its bounds")
+    if isinstance(value, Table):
+        return evolve(value, shift=None), value.shift is None
     return (value.kind, value.span) if isinstance(value, Number) else value
 
 
@@ -121,13 +125,15 @@ class _Translator(Statements):
         """A caller's value, as the callee sees it."""
         if isinstance(value, Group):
             return Group(tuple(self._received(name, item) for item in value.items), value.fields)
+        if isinstance(value, Table) and value.shift:
+            return evolve(value, shift=self._received(name, value.shift))  # type: ignore[arg-type]
         return (
             self.parameter(name, value.span or value.kind) if isinstance(value, Number) else value
         )
 
     def invoke(self, function: Captured, arguments: list[Value], keywords: Names) -> Value:
         builder, definition = self.builder, function.definition
-        defaults = {name: builder.fetch(value) for name, value in function.defaults}
+        defaults = {name: fetched(builder, value) for name, value in function.defaults}
         values = bind(definition.parameters, definition.positional, defaults, arguments, keywords)
         scalars = [scalar for value in values for scalar in scalars_in(value)]
         key = function, tuple(map(_pattern, values))
@@ -146,7 +152,8 @@ class _Translator(Statements):
         results = tuple(
             builder.register(k.scalar) for k in ([] if shape is None else kinds_in(shape))
         )
-        registers = tuple(each.register for each in scalars if isinstance(each, Number))
+        passed = (each.shift if isinstance(each, Table) else each for each in scalars)
+        registers = tuple(each.register for each in passed if isinstance(each, Number))
         builder.block.append(ir.Invoke(results, translated.kernel, registers))
         return NONE if shape is None else assemble(shape, iter(results))
 
@@ -156,7 +163,7 @@ class _Translator(Statements):
         self.names = dict(arguments)
         for name, value in self.function.defaults:
             if name not in self.names:
-                self.names[name] = builder.fetch(value)
+                self.names[name] = fetched(builder, value)
         if self.run(definition.body):
             self.exits.append(Exit(builder.block, NONE, definition.node))
 

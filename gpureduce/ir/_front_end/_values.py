@@ -1,11 +1,13 @@
 """What a Python expression stands for while a function is translated.
 
-Only a Number exists at run time. Tuples, functions and constants are resolved away.
+Only a Number exists at run time. Tuples, tables, functions and constants are resolved away.
 """
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from attrs import evolve, field, frozen
@@ -22,7 +24,7 @@ from gpureduce.ir._grid import ThreadAxis
 from gpureduce.ir._param import Param
 
 MAX_TUPLE_SIZE = 1024
-TOO_MANY_ITEMS = f"A tuple may hold at most {MAX_TUPLE_SIZE} values. Use a loop or a buffer"
+TOO_MANY_ITEMS = f"A tuple may hold at most {MAX_TUPLE_SIZE} values. Index a gr.Array instead"
 
 
 @frozen
@@ -57,6 +59,65 @@ class Group:
         if size > MAX_TUPLE_SIZE:
             raise Refusal(TOO_MANY_ITEMS)
         object.__setattr__(self, "size", size)
+
+
+class TableAxis(NamedTuple):
+    length: int
+    stride: int
+
+
+@frozen
+class Filling:
+    """How much is filled of a result such as a `Select`'s."""
+
+    # One uint32, which counts rows from the start of the buffer.
+    count: Table
+    row_bytes: int
+
+
+@frozen
+class Table:
+    """A captured array, or a part of one. Only what a function indexes of it is loaded.
+
+    Its first number is at `origin + start + shift`. These and the strides count as the index of an
+    `ArrayLoad` does.
+    """
+
+    numbers: Param | ir.StoredNumbers
+    axes: tuple[TableAxis, ...]
+    # Tells apart the captured arrays of one work.
+    name: int = 0
+    # It reaches the shader in a uniform, so that moving the array compiles nothing.
+    origin: int = 0
+    start: int = 0
+    shift: Number | None = None
+    filling: Filling | None = None
+    # An array of one element, as it was captured, also stands for that element.
+    may_be_scalar: bool = False
+
+    @classmethod
+    def of_param(cls, param: Param) -> Table:
+        steps = (math.prod(param.shape[axis + 1 :]) for axis in range(len(param.shape)))
+        return cls(param, tuple(map(TableAxis, param.shape, steps)))
+
+    @property
+    def size(self) -> int:
+        return math.prod(axis.length for axis in self.axes)
+
+    @property
+    def T(self) -> Table:
+        return evolve(self, axes=self.axes[::-1])
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(axis.length for axis in self.axes)
+
+    def __getitem__(self, index: int) -> Table:
+        """A row at a constant index."""
+        if not self.axes:
+            raise IndexError("there are too many indices for this array")
+        start = self.start + range(self.axes[0].length)[index] * self.axes[0].stride
+        return evolve(self, axes=self.axes[1:], start=start, may_be_scalar=False)
 
 
 @frozen
@@ -101,6 +162,7 @@ Value = (
     Literal
     | Number
     | Group
+    | Table
     | Range
     | TupleClass
     | LibraryFunction
@@ -133,6 +195,8 @@ def describe(value: Value) -> str:
             return "a number"
         case Group(items):
             return f"a tuple of {len(items)}"
+        case Table():
+            return f"an array of the shape {value.shape}"
         case Range():
             return "a range"
         case ir.BufferParameter():
