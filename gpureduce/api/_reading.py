@@ -37,7 +37,9 @@ from gpureduce.inputs._side_inputs import (
 )
 from gpureduce.inputs._sources import Zipped, members_of, position
 from gpureduce.inputs._texture_parts import clipped, textures_in
-from gpureduce.ops._expressions import Expression
+from gpureduce.ir._errors import NeedsConstant
+from gpureduce.ir._stand_ins import keep_constants
+from gpureduce.ops._expressions import Expression, PythonExpression
 from gpureduce.runtime._array import Array, kept_type
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._length import Length
@@ -149,10 +151,24 @@ class OpenSources:
                 "a zip needs a transform that makes a number of its members, as in "
                 "lambda a, b: a - b"
             )
-        input = select(work.device, members, choices, (*side_inputs, *absences), filled)
+        input = self._selected(members, choices, (*side_inputs, *absences), filled)
         if not keys:
             return input
         return KeyOpener(work, self._captures, input, absences).labelled(keys, key_reads)
+
+    def _selected(self, members: list[Member], choices: Choices, *others: Any) -> SelectedInput:
+        """With stand-ins for the captured numbers that keep changing, where that is exact."""
+        functions = {"where": choices.where, "transform": choices.transform}
+        while True:
+            changes: dict[str, Any] = {
+                name: function.with_stand_ins(self._captures.words)
+                for name, function in functions.items()
+                if isinstance(function, PythonExpression)
+            }
+            try:
+                return select(self._work.device, members, choices._replace(**changes), *others)
+            except NeedsConstant as refusal:
+                keep_constants(*refusal.args)
 
     def _absences(self, side_inputs: list[SideInput]) -> tuple[list[SideInput], Length | None]:
         """The tests for masked elements and those past a count, and how many rows are filled."""

@@ -57,7 +57,7 @@ class ReduceHost(Reducer):
         if (part := self._part.get()) is None:
             return super()._record(captures)
         recording: Recording = part[0]
-        captures.resources = part[1]
+        vars(captures).update(vars(part[1]))
         return recording
 
     def _compute(
@@ -98,7 +98,7 @@ class ReduceHost(Reducer):
         else:
             result = recording.output(Layout(np.dtype(np.uint8), (count, fold.stored_bytes)))
             record(recording, fold.slots(states=result.buffer))
-        self._part.set((recording.finish(result), captures.resources))
+        self._part.set((recording.finish(result), captures))
         try:
             data: Bytes = super().reduce_sync()
         finally:

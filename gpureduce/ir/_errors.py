@@ -46,5 +46,9 @@ class VerificationError(ArgumentError):
     """A kernel breaks a rule of the IR."""
 
 
+class NeedsConstant(Exception):
+    """A function uses a stand-in where only the number itself will do. It has the definition."""
+
+
 class Refusal(Exception):
     """Raised inside the front end, which adds the position and raises a TranslationError."""

@@ -16,7 +16,7 @@ from gpureduce._reactive import Cell
 from gpureduce.ir._core._types import FLOATS, Scalar
 
 _ACCEPTED_KINDS = {"b": "b", "i": "biu", "u": "biu", "f": "biuf"}
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _FLOATS, _FLOAT_WORDS = struct.Struct("<fd"), struct.Struct("<3I")
 _FOR_FRACTIONS = ". A Param keeps the type of its first value: for fractions, start with Param(1.0)"
 MOST_PARAM_NUMBERS = 256
@@ -138,9 +138,9 @@ class Param:
     def _encode(self, value: Any) -> tuple[int, ...]:
         if self._shape or isinstance(value, list | tuple | np.ndarray):
             return self._encode_array(_numbers(value))
-        if type(value) is float and self._type is Scalar.F32 and abs(value) <= _LARGEST_FLOAT32:
+        if type(value) is float and self._type is Scalar.F32 and abs(value) <= LARGEST_FLOAT32:
             # NumPy would take ten times as long for a value that may be set in every frame.
-            return _FLOAT_WORDS.unpack(_FLOATS.pack(value, value))
+            return float_words(value)
         scalar = checked_scalar(value, self._type, "This Param", _FOR_FRACTIONS)
         word = int(scalar if self._type is Scalar.BOOL else scalar.view(np.uint32))
         return word, *_FLOAT_WORDS.unpack(_FLOATS.pack(0, value))[1:]
@@ -169,6 +169,11 @@ class Param:
     def __repr__(self) -> str:
         shown = self.value.tolist() if self._shape else self.value
         return f"Param({shown!s}, dtype={self.dtype})"
+
+
+def float_words(number: float) -> tuple[int, ...]:
+    """Its word as a float32, and then its two as a float64."""
+    return _FLOAT_WORDS.unpack(_FLOATS.pack(number, number))
 
 
 def _numbers(value: Any) -> NDArray[Any]:
@@ -213,6 +218,15 @@ class FixedWord(Param):
 
     def __hash__(self) -> int:
         return hash(self._key)
+
+
+class StandIn(FixedWord):
+    """A Python float whose words the recording has. See _stand_ins.py."""
+
+    __slots__ = ()
+
+    def __init__(self, number: int) -> None:
+        self._key, self._type, self._adapts, self._shape = (StandIn, number), Scalar.F32, True, ()
 
 
 def _type_of(dtype: DTypeLike) -> Scalar:

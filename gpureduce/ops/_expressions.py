@@ -18,6 +18,8 @@ from gpureduce.ir._capture import capture
 from gpureduce.ir._front_end._library import library_name
 from gpureduce.ir._front_end._source import is_python_text
 from gpureduce.ir._front_end._values import Captured
+from gpureduce.ir._param import Word
+from gpureduce.ir._stand_ins import with_stand_ins
 from gpureduce.ops._demands import demands_of
 from gpureduce.ops._element_function import Argument, Texel, Wanted, element_function
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft, lacking_type, widened
@@ -51,6 +53,10 @@ class PythonExpression:
     is_predicate: bool = False
     # A function such as `np.hypot`, which takes as many arguments as it is given.
     library_function: Callable[..., Any] | None = None
+
+    def with_stand_ins(self, words: dict[Word, int]) -> PythonExpression:
+        captured = with_stand_ins(self.captured, words)
+        return self if captured is self.captured else PythonExpression(captured, self.is_predicate)
 
     def apply(
         self, package: str, x: DType, lanes: int, context: ShaderParts, device: wgpu.GPUDevice

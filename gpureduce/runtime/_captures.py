@@ -14,7 +14,7 @@ from gpureduce.gpu._dispatch import Slice
 from gpureduce.ir._back_ends._wgsl_loads import MOST_CAPTURED_BINDINGS, captured_name
 from gpureduce.ir._front_end._definition import Definition
 from gpureduce.ir._front_end._values import Table
-from gpureduce.ir._param import Capturable
+from gpureduce.ir._param import Capturable, Word
 from gpureduce.runtime._array import Array, table_of
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
@@ -57,6 +57,8 @@ class Captures:
         # Each records dispatches that must come first, such as those that find the edges of bins.
         self.preludes: list[Callable[[Recording], None]] = []
         self.resources: dict[str, Slice] = {}
+        # The words of the stand-ins in its functions.
+        self.words: dict[Word, int] = {}
         self._bindings: dict[tuple[Any, int], int] = {}
         self._tables: dict[View, Table] = {}
 

@@ -180,22 +180,26 @@ class Node(Reactive):
     # The graph
 
     @transient
-    def _recorded(self) -> tuple[Recording, dict[str, Any]]:
+    def _recorded(self) -> tuple[Recording, Captures]:
         for name, arrays in self._links.items():
             if any(array._device is not self.device for array in arrays):
                 raise ArgumentError(
                     f"the {name} of {self!r} belongs to another device; make both on one"
                 )
         captures = Captures()
-        return self._record(captures), captures.resources
+        return self._record(captures), captures
 
     @transient
     def _snapshot(self) -> Snapshot:
-        recording, arrays = self._recorded
+        recording, captures = self._recorded
+        arrays, known = captures.resources, captures.words
         captured: dict[Any, dict[str, Any]] = {}
         for kernel, resources, _ in recording.dispatches:
             if kernel not in captured:
-                words = [param._word() for param in kernel.code.params]
+                words = [
+                    known[param] if known and param in known else param._word()
+                    for param in kernel.code.params
+                ]
                 packed = struct.pack(f"<{len(words)}I{-len(words) % 4 * 4}x", *words)
                 captured[kernel] = {
                     "param_words": packed,

@@ -6,8 +6,13 @@ from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.ir import global_id
+from gpureduce.ir import _stand_ins, global_id
 from tests.support import counting
+
+
+@pytest.fixture(autouse=True)
+def _nothing_seen_yet():
+    _stand_ins._seen.cache_clear()
 
 
 def compiles(device, action, values):
@@ -31,6 +36,13 @@ def test_a_threshold(either_device, rng, dtype):
     assert not any(compiles(either_device, count, [1.5, 2.5, 0.1, 30, 7.0, 99.9, 1.5, 0])[2:])
     for t in np.nan, np.inf, -np.inf, -1.0:
         count(t)
+
+
+def test_floats_in_both_functions_of_a_host_array():
+    values = np.float32([1, 2, 3, 4])
+    for least, gain in (0, 1), (1.5, 2), (np.float32(2), -0.25), (np.float64(3), 1e30), (1e39, 3):
+        got = gr.reduce(values, ops.sum, where=lambda v: least < v, transform=lambda v: v * gain)  # noqa: B023
+        assert got == (values[values > np.float64(least)] * np.float32(gain)).sum()
 
 
 def test_numbers_that_decide_more_than_a_constant():

@@ -9,7 +9,7 @@ import inspect
 from collections.abc import Iterator, Mapping, Sequence
 
 from gpureduce.ir._core import _nodes as ir
-from gpureduce.ir._errors import Refusal
+from gpureduce.ir._errors import NeedsConstant, Refusal
 from gpureduce.ir._front_end import _arithmetic as arithmetic
 from gpureduce.ir._front_end import _tables as tables
 from gpureduce.ir._front_end import _vectors as vectors
@@ -31,6 +31,7 @@ from gpureduce.ir._front_end._values import (
     constant,
     describe,
 )
+from gpureduce.ir._param import StandIn
 
 OPERATORS: dict[type, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Pow: "pow"},
@@ -89,10 +90,25 @@ class Expressions(abc.ABC):
             self.spend()
             number = self.function.definition.outside.get(node)
             if number is not None:
-                return tables.fetched(self.builder, self.function.outside[number])
+                if isinstance(captured := self.function.outside[number], StandIn):
+                    raise NeedsConstant(self.function.definition)
+                return tables.fetched(self.builder, captured)
             return self._evaluate(node)
         except Refusal as refusal:
             raise self.source.error(node, refusal) from None
+
+    def _operands(self, *nodes: ast.expr) -> list[Value]:
+        """Of a comparison or of + - * /. One may be a stand-in, if the other is a float."""
+        outside, numbers = self.function.outside, map(self.function.definition.outside.get, nodes)
+        captured = [None if number is None else outside[number] for number in numbers]
+        values = [
+            self.builder.fetch(each) if isinstance(each, StandIn) else self.evaluate(node)
+            for each, node in zip(captured, nodes, strict=True)
+        ]
+        has_float = any(isinstance(v, Number) and v.kind in (Kind.F32, Kind.F64) for v in values)
+        if not has_float and any(isinstance(each, StandIn) for each in captured):
+            raise NeedsConstant(self.function.definition)
+        return values
 
     def operate(self, op: ast.operator, left: Value, right: Value) -> Value:
         if isinstance(op, ast.MatMult):
@@ -115,6 +131,8 @@ class Expressions(abc.ABC):
                 return Literal(value)
             case ast.Name(name):
                 return self.variable(name)
+            case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div() as op, right):
+                return self.operate(op, *self._operands(left, right))
             case ast.BinOp(left, op, right):
                 return self.operate(op, self.evaluate(left), self.evaluate(right))
             case ast.UnaryOp(ast.Not(), operand):
@@ -127,6 +145,8 @@ class Expressions(abc.ABC):
                 return arithmetic.positive(builder, self.evaluate(operand))
             case ast.BoolOp(op, values):
                 return self._short_circuit(op, values, as_bool=False)
+            case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as op], [right]):
+                return self._compare(op, *self._operands(left, right))
             case ast.Compare(left, ops, comparators):
                 return self._chain(self.evaluate(left), ops, comparators)
             case ast.IfExp(test, then, otherwise):
