@@ -136,6 +136,8 @@ DISCRETE = Policy(
         "sort": {_ANY: LaunchShape((256, 1), (16, 1), 4)},
         # For kernels that write about as much as they read.
         "elements": {_ANY: LaunchShape((32, 8), (2, 2), 1)},
+        # By the channels of an element. A thread's block is one batch, of up to four quads.
+        "values": {1: LaunchShape((16, 16), (4, 4), 4), _ANY: LaunchShape((16, 16), (2, 2), 1)},
         "pyramid": {4: LaunchShape((16, 16), (4, 4), 4), _ANY: LaunchShape((16, 16), (2, 2), 1)},
         # 2,000 random ones of 4K float32: 23.4. With 128 threads: 26.5.
         "segments": {_ANY: LaunchShape((64, 1), (4, 1), 1)},
@@ -192,6 +194,7 @@ DIRECTX = Policy(
     shapes={
         "sort": {_ANY: LaunchShape((256, 1), (8, 1), 2)},
         "elements": DISCRETE.shapes["elements"],
+        "values": {_ANY: LaunchShape((16, 16), (2, 2), 1)},
         "pyramid": {_ANY: LaunchShape((16, 16), (2, 2), 1)},
         "segments": DISCRETE.shapes["segments"],
         "windows": {2: LaunchShape((256, 1), (7, 1), 2), _ANY: LaunchShape((256, 1), (7, 1), 1)},
@@ -225,6 +228,7 @@ CPU = Policy(
         "histogram": {_ANY: LaunchShape((32, 1), (2, 2), 1, max_stretch=256, fewest_tiles=8)},
         "sort": {_ANY: LaunchShape((256, 1), (4, 1), 1)},
         "elements": {_ANY: LaunchShape((16, 2), (2, 2), 1)},
+        "values": {_ANY: LaunchShape((16, 2), (2, 2), 1)},
         "select": {_ANY: LaunchShape((16, 1), (512, 1), 1)},
         "pyramid": {_ANY: LaunchShape((16, 2), (2, 2), 1)},
         "segments": {_ANY: LaunchShape((32, 1), (4, 1), 1)},
