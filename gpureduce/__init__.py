@@ -8,6 +8,7 @@ from gpureduce.api._asarray import asarray
 from gpureduce.api._by import among, bins
 from gpureduce.api._histogram import Histogram
 from gpureduce.api._kernel import kernel
+from gpureduce.api._map import Map
 from gpureduce.api._pyramid import Pyramid
 from gpureduce.api._quantiles import Quantiles
 from gpureduce.api._reduce_buffer import ReduceBuffer
@@ -18,7 +19,7 @@ from gpureduce.api._sort import Sort, Unique
 from gpureduce.api._top_k import TopK
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._pipelines import PipelineCache
-from gpureduce.inputs._sources import position, zip
+from gpureduce.inputs._sources import position, vectors, zip
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
 from gpureduce.plan._plan import Plan
@@ -31,6 +32,7 @@ __all__ = [
     "Array",
     "BinOp",
     "Histogram",
+    "Map",
     "Param",
     "PipelineCache",
     "Plan",
@@ -55,5 +57,6 @@ __all__ = [
     "position",
     "reduce",
     "tune",
+    "vectors",
     "zip",
 ]

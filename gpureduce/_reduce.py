@@ -72,7 +72,8 @@ def _with_first_called(source: Any) -> tuple[Any, Any]:
         return source, source
     function = members_of(source)[0]
     called = call_source(function)
-    return called(), Zipped(tuple(called if each is function else each for each in source.members))
+    members = tuple(called if each is function else each for each in source.members)
+    return called(), attrs.evolve(source, members=members)
 
 
 def _totalling(progress: Callable[[int], object]) -> Callable[[int], None]:

@@ -1,11 +1,10 @@
 // Writes something of each element at its own flat index. A thread has one quad.
 //
-// It writes each channel's value, or with INDICES its index, with WEIGHTS its weight as a float64, or
-// with KEYS the number of its group and channel. With LABELS it writes one word: the element's group.
+// For each channel it writes with INDICES its index, with KEYS the number of its group and channel, or else its
+// weight as a float64. With LABELS it writes one word: the element's group.
 
 import gpureduce::fold::lift::{index_of, keys_of};
 import gpureduce::soft::double;
-import gpureduce::soft::value::bits_of;
 import gpureduce::walks::quad::{CHANNELS, Quad};
 
 struct MapJob {
@@ -14,6 +13,9 @@ struct MapJob {
     // What to add to the number of an item to get its place in the binding.
     origin: u32,
     groups: u32,
+    // How many numbers an element has, and which of them is the first channel.
+    numbers: u32,
+    first_number: u32,
 }
 
 var<uniform> map_job: MapJob;
@@ -21,28 +23,23 @@ var<storage, read_write> mapped: array<u32>;
 
 fn write_channel(quad: Quad, k: u32, group: u32, line: u32, channel: u32) {
     let x = quad.channels[channel % source::CHANNELS][k];
-    let at = map_job.origin + (quad.index[k] * map_job.lines + line) * CHANNELS + channel;
+    let number = map_job.first_number + line * CHANNELS + channel;
+    let at = map_job.origin + quad.index[k] * map_job.numbers + number;
     @if(KEYS) {
-        let key = (group * map_job.lines + line) * CHANNELS + channel;
         let is_kept = group < map_job.groups && selection::is_selected(x);
-        mapped[at] = select(map_job.groups * map_job.lines * CHANNELS, key, is_kept);
+        mapped[at] = select(map_job.groups * map_job.numbers, group * map_job.numbers + number, is_kept);
     }
     @elif(INDICES) mapped[at] = index_of(x, quad.index[k]);
     @else {
         var bits = vec2u();
-        // Where an element is left out, `transform` may not be meant for it.
         if selection::is_selected(x) {
-            @if(WEIGHTS) gpureduce::weight::weight = selection::weight(x);
-            @if(WEIGHTS) bits = gpureduce::weight::as_double().words;
-            @else bits = bits_of(selection::value(x, channel));
+            gpureduce::weight::weight = selection::weight(x);
+            bits = gpureduce::weight::as_double().words;
         }
         // Shares of a whole cannot be negative.
         @if(SHARES) bits = select(bits, double::NAN, double::is_less(double::F64(bits), double::F64()));
-        @if(WEIGHTS || VALUE_64) {
-            mapped[2u * at] = bits.x;
-            mapped[2u * at + 1u] = bits.y;
-        }
-        @else mapped[at] = bits.x;
+        mapped[2u * at] = bits.x;
+        mapped[2u * at + 1u] = bits.y;
     }
 }
 

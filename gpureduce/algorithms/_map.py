@@ -11,6 +11,7 @@ from typing import Literal
 import wgpu
 
 from gpureduce.algorithms._tiling import Tiling, count_of, threads_of, tiles_of
+from gpureduce.algorithms._values import MOST_CHUNK_BYTES, write_values
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
@@ -26,14 +27,12 @@ from gpureduce.runtime._view import View
 Item = Literal["values", "indices", "weights", "shares", "keys", "labels"]
 
 _ITEM_CODES: dict[Item, ShaderParts] = {
-    "values": ShaderParts(),
     "indices": flags("INDICES"),
-    "weights": flags("WEIGHTS"),
-    "shares": flags("WEIGHTS", "SHARES"),
+    "weights": ShaderParts(),
+    "shares": flags("SHARES"),
     "keys": flags("KEYS"),
     "labels": flags("LABELS"),
 }
-_MOST_CHUNK_BYTES = 1 << 30
 
 
 def element_tiling(device: wgpu.GPUDevice, policy: Policy, is_image: bool) -> Tiling:
@@ -56,22 +55,26 @@ def write_column(recording: Recording, input: SelectedInput, item: Item, groups:
     items = 1 if item == "labels" else input.numbers
     size, alignment = items * dtype.itemsize, binding_alignment(device)
     column = View.of(Scratch(max(count_of(input) * size, 4)), dtype, (count_of(input) * items,))
-    tiling = element_tiling(device, recording.policy, input.signature.is_image)
-    kernels = tiling.kernels(
-        "map.wesl", input.signature.code | _ITEM_CODES[item] | flags("INTERLEAVED")
-    )
-    most = (min(binding_limit(device), _MOST_CHUNK_BYTES) - alignment) // size
     recording.rereads = True
-    for chunk in tiles_of(input, tiling, most) if column.size else []:
-        start = chunk.first * size // alignment * alignment
-        bound = Slice(column.buffer, start, (chunk.first + chunk.length) * size - start)
-        job = {"lines": lines, "origin": -start // dtype.itemsize % (1 << 32), "groups": groups}
-        across, down, deep = chunk.grid
-        for first, grid in split_grid(
-            device, (across, down if input.signature.is_image else lines, deep)
-        ):
-            own = {"mapped": bound, "map_job": {**job, "first_tile": first}}
-            recording.dispatch(kernels.for_chunk(chunk), chunk.resources | own, grid)
+    if item == "values":
+        write_values(recording, input, column)
+        return column
+    tiling = element_tiling(device, recording.policy, input.signature.is_image)
+    most = (min(binding_limit(device), MOST_CHUNK_BYTES) - alignment) // size
+    for first_number, part in (item != "labels" and input.slices()) or [(0, input)]:
+        code = part.signature.code | _ITEM_CODES[item] | flags("INTERLEAVED")
+        kernels = tiling.kernels("map.wesl", code)
+        job = {"lines": lines, "groups": groups, "numbers": items, "first_number": first_number}
+        for chunk in tiles_of(part, tiling, most) if column.size else []:
+            start = chunk.first * size // alignment * alignment
+            bound = Slice(column.buffer, start, (chunk.first + chunk.length) * size - start)
+            placed = {**job, "origin": -start // dtype.itemsize % (1 << 32)}
+            across, down, deep = chunk.grid
+            for first, grid in split_grid(
+                device, (across, down if input.signature.is_image else lines, deep)
+            ):
+                own = {"mapped": bound, "map_job": {**placed, "first_tile": first}}
+                recording.dispatch(kernels.for_chunk(chunk), chunk.resources | own, grid)
     return column
 
 

@@ -7,6 +7,7 @@ import attrs
 from gpureduce._checks import integer
 from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Cell, reactive
+from gpureduce.algorithms._map import materialised
 from gpureduce.algorithms.reduce._accumulate import accumulate
 from gpureduce.api._properties import BufferProperties, TextureProperties, check_operator, prop
 from gpureduce.api._reducer import Reducer
@@ -61,6 +62,13 @@ class Accumulate(TextureProperties, BufferProperties, Reducer):
     ) -> Result:
         op = self._typed("op", captures)
         return accumulate(recording, input, op, self._kept, self._start.get(), self.window)
+
+    def _compute_all(
+        self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
+    ) -> Result:
+        """Slices would each need states of their own, so a long tuple is written out."""
+        input = materialised(recording, input, 0) if input.slices() else input
+        return self._compute(recording, input, groups, captures)
 
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
         return False, bool(input.shape)

@@ -54,9 +54,12 @@ class Histogram(BufferProperties, Draggable):
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
         return super()._kept_axes(input, groups)[0], False
 
+    def _numbers(self, result: Result) -> View:
+        return result.view.field("counts")
+
     def _texels(self, result: Result) -> tuple[View, int]:
         """The counts. Their bins are the texture's columns, so channels must come after those."""
-        counts = result.view.field("counts")
+        counts = self._numbers(result)
         rank = len(counts.shape) - result.layout.has_channels
         order = [*range(rank - 1), -1, -2][: len(counts.shape)]
         shape, strides = (tuple(each[k] for k in order) for each in (counts.shape, counts.strides))

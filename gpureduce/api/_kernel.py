@@ -7,19 +7,24 @@ import inspect
 from collections.abc import Callable
 from typing import Any, overload
 
+import attrs
 import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._reactive import Cell
 from gpureduce.algorithms._kernel import Call, kernel_launch
 from gpureduce.api._asarray import asarray
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import binding_limit, default_device
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
+from gpureduce.inputs._array import view_of
+from gpureduce.inputs._described import call_source
 from gpureduce.ir._capture import PythonFunction, capture
 from gpureduce.ir._front_end._from_python import declared_types
 from gpureduce.ir._grid import Size, as_triple
 from gpureduce.ir._param import Capturable
+from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures, arrays_in
 from gpureduce.runtime._node import Node
 from gpureduce.runtime._recording import Recording
@@ -28,11 +33,15 @@ from gpureduce.runtime._recording import Recording
 class BoundKernel(Node):
     """A kernel with its arguments and thread count, ready to record any number of times."""
 
-    def __init__(self, call: Call, cache: PipelineCache | None) -> None:
+    def __init__(self, call: Call, cache: PipelineCache | None, args: tuple[Any, ...]) -> None:
+        """`args` are those that the call was made from."""
         if cache is not None and not isinstance(cache, PipelineCache):
             raise ArgumentTypeError(f"pipeline_cache must be a PipelineCache, not {cache!r}")
         self.__attrs_pre_init__()
         self.device, self.label, self._call = call.device, call.name, call
+        given = zip(call.arguments, args, strict=True)
+        self._volatile = {name: each for name, each in given if _is_source(each)}
+        self._arrays = Cell(tuple(call.arguments[name] for name in self._volatile), "argument")
         self.pipeline_cache = shared_cache(call.device) if cache is None else cache
         self._links = {"argument": call.arrays}
 
@@ -40,7 +49,26 @@ class BoundKernel(Node):
         return f"<kernel {self.label}>"
 
     def _record(self, captures: Captures) -> Recording:
-        return kernel_launch(self._call, captures).recording()
+        current = dict(zip(self._volatile, self._arrays.get(), strict=True))
+        call = attrs.evolve(self._call, arguments={**self._call.arguments, **current})
+        return kernel_launch(call, captures).recording()
+
+    def _refresh(self) -> bool:
+        if self._volatile:
+            self._arrays.set(tuple(map(_current_array, self._volatile.values())))
+        return bool(self._volatile)
+
+
+def _is_source(argument: Any) -> bool:
+    """Whether it is a source that describes itself, such as one of pygfx's."""
+    return hasattr(argument, "_describe")
+
+
+def _current_array(source: Any) -> Array:
+    given = call_source(source)
+    if not isinstance(given.source, wgpu.GPUBuffer | Array):
+        raise ArgumentTypeError("A kernel takes the source of a buffer, not that of a texture")
+    return Array._over(view_of(given.source, given.facts))
 
 
 class PythonKernel:
@@ -71,7 +99,7 @@ class PythonKernel:
                 f"The kernel writes to `{next(iter(written))}`, so bind needs a GPUBuffer for it. "
                 "To fill a NumPy array, call the kernel instead."
             )
-        bound = BoundKernel(call, pipeline_cache)
+        bound = BoundKernel(call, pipeline_cache, args)
         bound._use()
         return bound
 
@@ -88,7 +116,7 @@ class PythonKernel:
         for name, array in written.items():
             if not array.flags.writeable:
                 raise ArgumentError(f"The kernel writes to `{name}`, but that array is read-only")
-        BoundKernel(call, pipeline_cache)._use(submits=True).submit()
+        BoundKernel(call, pipeline_cache, args)._use(submits=True).submit()
         for name, array in written.items():
             array[...] = call.arguments[name].numpy()
 
@@ -97,6 +125,7 @@ class PythonKernel:
     ) -> Call:
         """Reads captured values, and uploads the NumPy arrays among the arguments."""
         captured = capture(self._kernel_function)
+        args = tuple(_current_array(each) if _is_source(each) else each for each in args)
         given = dict(zip(captured.definition.parameters, args, strict=False))
         if len(given) < len(args):
             names = ", ".join(captured.definition.parameters)

@@ -41,12 +41,16 @@ class Pyramid(TextureProperties, BufferProperties, Reducer):
     def _record(self, captures: Captures) -> Recording:
         recording = Recording(self.device)
         input = as_image(self._grouped(self._input(captures))[0], "a pyramid")
+        if input.numbers > 4:
+            raise ArgumentError(f"a pyramid has up to four channels, not {input.numbers}")
         rank = len(input.shape)
-        if rank > 2 and self.out is not None:
+        if isinstance(given := self._out(), View):
+            raise ArgumentError("a pyramid's levels differ in shape, so its out must be a texture")
+        if rank > 2 and given is not None:
             raise ArgumentError("the pyramids of several layers fit no texture; choose a layer")
 
         def canvas_for(level: View, levels: int) -> Canvas | None:
-            if rank == 2 and (out := self.out or format_for(texels_of(level, rank))):
+            if rank == 2 and (out := given or format_for(texels_of(level, rank))):
                 return Canvas.of(self.device, out, level, rank, self._kept, levels)
             self._kept.drop("texture")
             return None

@@ -35,8 +35,9 @@ from gpureduce.inputs._side_inputs import (
     side_input,
     unmasked_test,
 )
-from gpureduce.inputs._sources import Zipped, members_of, position
+from gpureduce.inputs._sources import Zipped, position
 from gpureduce.inputs._texture_parts import clipped, textures_in
+from gpureduce.inputs._vectors import Vectors, stored
 from gpureduce.ir._errors import NeedsConstant
 from gpureduce.ir._stand_ins import keep_constants
 from gpureduce.ops._expressions import Expression, PythonExpression
@@ -58,8 +59,13 @@ class OpenSources:
         source = work.source
         if callable(source) and isinstance(given := work._resolved(source).source, Zipped):
             source = given
-        self._members = source.members if isinstance(source, Zipped) else (source,)
-        self._described = [work._resolved(member) for member in members_of(source)]
+        source = source if isinstance(source, Zipped) else Zipped((source,), (False,))
+        self._members = source.members
+        self._described = [
+            _as_vectors(work._resolved(member)) if is_vectors else work._resolved(member)
+            for member, is_vectors in zip(source.members, source.are_vectors, strict=True)
+            if member is not position
+        ]
         self._check_properties_apply()
         # The first member that names its axes. Other such arrays are matched with it.
         self._labelled: HostArray | None = None
@@ -98,12 +104,17 @@ class OpenSources:
         if kind is HOST_ARRAYS:
             self._work._occasion.get()
             data = host_array(data)
-            data = data.aligned_with(self._labelled, what) if self._labelled else data
+            if self._labelled and not source.facts.get("vectors"):
+                data = data.aligned_with(self._labelled, what)
         properties = {
             name: fixed[name] if name in fixed else self._setting(name, source, idle)
             for name, idle in kind.properties.items()
         }
-        return kind.open(data, self._work.device, source.facts, **properties)
+        if not source.facts.get("vectors"):
+            return kind.open(data, self._work.device, source.facts, **properties)
+        if kind is TEXTURES:
+            properties["source_component"] = _texel_channels(source, properties)
+        return Vectors.of(kind.open(data, self._work.device, source.facts, **properties))
 
     def _member(self, source: Described, first_shape: Shape | None) -> Input:
         fixed: dict[str, Any] = {}
@@ -117,8 +128,9 @@ class OpenSources:
             component = self._setting("source_component", source, "r")
             fixed["source_component"] = "r" if isinstance(component, str) else component
         input = self._open(source, **fixed)
-        if isinstance(input, HostInput) and input.array.labels:
-            self._labelled = self._labelled or input.array
+        if isinstance(host := stored(input), HostInput) and host.array.labels:
+            labels = host.array.labels[: len(input.shape)]
+            self._labelled = self._labelled or attrs.evolve(host.array, labels=labels)
         return input
 
     def selection(self) -> SelectedInput:
@@ -175,12 +187,12 @@ class OpenSources:
         work, filled = self._work, None
         tests = [
             unmasked_test(each)
-            for each in self._inputs
+            for each in map(stored, self._inputs)
             if isinstance(each, HostInput) and each.array.is_masked
         ]
         if "count" in work._cells and isinstance(count := work._meaning("count"), Array):
             tests.append(self._before(count))
-        read = [*self._inputs, *(each.inputs[0] for each in side_inputs)]
+        read = [*map(stored, self._inputs), *(each.inputs[0] for each in side_inputs)]
         for bound in dict.fromkeys(each.filled() for each in read if isinstance(each, ArrayInput)):
             if bound:
                 tests.append(before(work.device, self.shape, *bound))
@@ -283,11 +295,18 @@ class OpenSources:
             pairs = zip(cuts[-len(view.shape) :], view.shape, strict=True)
             view = view.take(tuple((0, 1) if n == 1 and c is not layer else c for c, n in pairs))
         elif view.shape == uncut:
-            numbers = 1 if len(uncut) > 1 else first.numbers
+            numbers = 1 if len(uncut) > 1 else self._counted_numbers
             start = self._setting("source_offset", source, 0) // numbers
             rows = math.prod(first.shape) // max(math.prod(uncut[1:]), 1)
             view = view.take(((start, start + rows),)).reshaped(first.shape)
         return ArrayInput.of(view, whole.device)
+
+    @property
+    def _counted_numbers(self) -> int:
+        """How far `source_offset` and `count` move for each element of the first member."""
+        source = self._described[0].source
+        has_rows = isinstance(source, Array) and len(source._view().shape) > 1
+        return (self.first if has_rows else stored(self.first)).numbers
 
     def _before(self, count: Array) -> SideInput:
         """Selects the elements before a count that only the GPU knows."""
@@ -296,7 +315,7 @@ class OpenSources:
             raise ArgumentError(
                 f"count must hold one integer, not {view.dtype} with the shape {view.shape}"
             )
-        numbers, size = self.first.numbers, math.prod(shape)
+        numbers, size = self._counted_numbers, math.prod(shape)
         if size * numbers > MOST_POSITIONS:
             raise ArgumentError("a count on the GPU can apply to at most 2³¹ elements")
         check_usage(view.buffer, "STORAGE")
@@ -311,6 +330,23 @@ class OpenSources:
             # An element is selected if the last of its components is.
             length = Length(size, view, skipped=numbers - 1, step=numbers)
         return before(self._work.device, shape, row_major_steps(shape), 0, length)
+
+
+def _as_vectors(source: Described) -> Described:
+    return Described(source.source, {**source.facts, "vectors": True})
+
+
+def _texel_channels(source: Described, properties: dict[str, Any]) -> str:
+    """All that a texture has, unless `source_component` names several."""
+    component = properties["source_component"]
+    if component in ("rgb", "rgba"):
+        return str(component)
+    if component != "r":
+        raise ArgumentError(
+            'for vectors, source_component can be only "rgb" or "rgba"; use transform instead'
+        )
+    format = textures_in(source.source)[0].format
+    return str(source.facts.get("channels") or texel_format(format, properties["aspect"]).channels)
 
 
 def _broadcasts(shape: Shape, target: Shape) -> bool:
@@ -336,8 +372,8 @@ def _has_type(source: Described) -> bool:
 
 
 def _channels(source: Described) -> int:
-    """Of a texture. Other sources have none."""
-    if _kind(source) is not TEXTURES:
+    """Of a texture. Other sources have none, and vectors count as one number."""
+    if _kind(source) is not TEXTURES or source.facts.get("vectors"):
         return 0
     format = textures_in(source.source)[0].format
     return len(source.facts.get("channels") or texel_format(format, None).channels)

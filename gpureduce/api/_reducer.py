@@ -1,7 +1,8 @@
-"""What the public classes share: the choice of elements, their grouping, and a texture to fill."""
+"""What the public classes share: the choice of elements, their grouping, and `out`."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -13,6 +14,8 @@ from gpureduce._axes import axis_numbers
 from gpureduce._checks import boolean
 from gpureduce._errors import ArgumentError, ReduceError
 from gpureduce._reactive import reactive
+from gpureduce.algorithms._slices import in_slices
+from gpureduce.algorithms._values import write_values
 from gpureduce.api._by import check_groups
 from gpureduce.api._properties import check_skip, expression, prop
 from gpureduce.api._reading import OpenSources
@@ -21,12 +24,14 @@ from gpureduce.api._sourced import Sourced
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.groups._lowering import Grouping, check_segments, check_tile_size, lower
 from gpureduce.groups._overlapping import InWindows, check_regions, check_window
+from gpureduce.inputs._array import view_of
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.inputs._sources import members_of
+from gpureduce.inputs._sources import Zipped, members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import widened
 from gpureduce.ops._variants import bounded, weighted
+from gpureduce.outputs._array import paired_numbers
 from gpureduce.outputs._kept import Kept
 from gpureduce.outputs._texture import Canvas, check_out
 from gpureduce.runtime._array import Array
@@ -58,7 +63,7 @@ class Reducer(Sourced):
     regions: Any = prop(check_regions)
     window: int | tuple[int, ...] | None = prop(check_window)
     trailing: bool = prop(boolean, False)
-    out: wgpu.GPUTexture | str | None = prop(check_out)
+    out: Any = prop(check_out)
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
@@ -93,6 +98,13 @@ class Reducer(Sourced):
         self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
     ) -> Result:
         raise NotImplementedError
+
+    def _compute_all(
+        self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
+    ) -> Result:
+        """Also for a tuple of more numbers than `_compute` takes."""
+        compute = functools.partial(self._compute, recording, groups=groups, captures=captures)
+        return in_slices(recording, input, compute)
 
     def _input(self, captures: Captures) -> SelectedInput:
         return OpenSources(self, captures).selection()
@@ -132,25 +144,47 @@ class Reducer(Sourced):
     def _record(self, captures: Captures) -> Recording:
         input, groups = self._grouped(self._input(captures))
         recording = captures.begin(self.device)
-        result = self._compute(recording, input, groups, captures)
+        result = self._compute_all(recording, input, groups, captures)
         keeps_first, keeps_last = self._kept_axes(input, groups)
         has_channels = bool(input.channel_shape) or (keeps_last and self._reads_channels(input))
         result = attrs.evolve(result, layout=attrs.evolve(result.layout, has_channels=has_channels))
-        if self.out is None:
-            self._kept.drop("texture")
-        elif result.layout.is_counted:
-            raise ArgumentError(
-                f"out needs a result of a fixed shape, which this {type(self).__name__} has only "
-                "with "
-                "an axis; read its output instead"
-            )
-        else:
-            texels, rank = self._texels(result)
-            Canvas.of(self.device, self.out, texels, rank, self._kept).fill(recording, texels)
+        self._put(recording, input, result, captures)
         if input.filled and keeps_first and not result.layout.is_counted and input.shape[0]:
             rows = result.layout.shape[0] // input.shape[0]
             result = recording.counted(result, input.filled.times(rows))
         return recording.finish(result)
+
+    def _out(self) -> wgpu.GPUTexture | str | View | None:
+        """What `out` stands for now."""
+        out = self.out
+        if callable(out):
+            given = self._resolved(out)
+            if isinstance(given.source, wgpu.GPUBuffer):
+                return view_of(given.source, given.facts)
+            out = check_out(given.source, "out")
+        return out._view() if isinstance(out, Array) else out
+
+    def _put(
+        self, recording: Recording, input: SelectedInput, result: Result, captures: Captures
+    ) -> None:
+        """Fills `out` from the result."""
+        out = self._out()
+        if out is not None and result.layout.is_counted:
+            raise ArgumentError(
+                f"out needs a result of a fixed shape, which this {type(self).__name__} has only "
+                "with an axis; read its output instead"
+            )
+        if out is None or isinstance(out, View):
+            self._kept.drop("texture")
+            for numbers, place in paired_numbers(self._numbers(result), out) if out else ():
+                write_values(recording, SelectedInput.of(self.device, numbers), None, place)
+        else:
+            texels, rank = self._texels(result)
+            Canvas.of(self.device, out, texels, rank, self._kept).fill(recording, texels)
+
+    def _numbers(self, result: Result) -> View:
+        """What `out` gets, if that is an array."""
+        return result.view
 
     def _texels(self, result: Result) -> tuple[View, int]:
         """What `out` gets, and how many of its axes are the texture's."""
@@ -186,7 +220,8 @@ class Reducer(Sourced):
 
     def _filled_texture(self) -> wgpu.GPUTexture | None:
         """The texture that the latest recording fills."""
-        return self.out if isinstance(self.out, wgpu.GPUTexture) else self._kept.find("texture")
+        out = self._out()
+        return out if isinstance(out, wgpu.GPUTexture) else self._kept.find("texture")
 
     def destroy(self) -> None:
         super().destroy()
@@ -207,4 +242,6 @@ def _describe(source: Any) -> str:
         return f"{source.dtype} {source.shape} on the host"
     if callable(source):
         return "a function"
+    if isinstance(source, Zipped) and len(source.members) == 1:
+        return f"vectors of {_describe(source.members[0])}"
     return f"a {type(source).__name__.replace('tuple', 'list').replace('Zipped', 'zip')}"

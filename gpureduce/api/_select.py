@@ -46,7 +46,15 @@ class Choosing(TextureProperties, BufferProperties, Reducer):
             raise ArgumentError(
                 f"weights would weigh nothing in {name}; zip them, and use transform"
             )
-        return input
+        return input.choosing(skips_rows=True) if input.choices.skip else input
+
+    def _compute_all(
+        self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
+    ) -> Result:
+        """Only a `Select` of values has channels in its result."""
+        if isinstance(self, Select) and not self.indices:
+            return super()._compute_all(recording, input, groups, captures)
+        return self._compute(recording, input, groups, captures)
 
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
         return False, False

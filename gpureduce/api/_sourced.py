@@ -25,7 +25,7 @@ from gpureduce.ir._param import Capturable
 from gpureduce.runtime._work import Work
 
 # The properties that may hold sources.
-_HOLDERS = ("source", "mask", "where", "weights", "by")
+_HOLDERS = ("source", "mask", "where", "weights", "by", "out")
 _MOST_REMEMBERED = 16
 _TAKEN_BY = {
     "textures": "; ReduceTexture takes textures",
@@ -98,7 +98,7 @@ class Sourced(Work):
             return given
         source = frozen(given)
         if isinstance(source, Zipped) and name != "source":
-            raise ArgumentTypeError(f"{name} must be one source, not a zip")
+            raise ArgumentTypeError(f"{name} must be one source, not a zip or vectors")
         devices, is_settled = [], leads
         for number, member in enumerate(members_of(source)):
             if callable(member):

@@ -130,6 +130,14 @@ class ArrayInput(Input):
         )
         return attrs.evolve(self, signature=signature)
 
+    def with_rows_as_channels(self) -> ArrayInput:
+        """Its components, or else its last axis, as any number of channels, for `Vectors`."""
+        shape, strides, length = self.shape, self.strides, self.numbers
+        if length == 1:
+            shape, strides, length = shape[:-1], strides[:-1], shape[-1]
+        signature = array_signature(self.device, self.signature.element, length, False)
+        return attrs.evolve(self, signature=signature, shape=shape, strides=strides, planes=1)
+
     def broadcast_to(self, shape: Shape) -> ArrayInput:
         pairs = zip(self.shape, self.strides, strict=False)
         own = [0 if length == 1 else stride for length, stride in pairs]
@@ -261,6 +269,15 @@ def open_array(
         view = _shaped(view, shape, components, padding)
     check_reachable(view.buffer, view.offset + view.span if view.size else 0)
     return ArrayInput.of(view, device, has_components=components > 1)
+
+
+def view_of(source: wgpu.GPUBuffer | Array, facts: Mapping[str, Any]) -> View:
+    """All of an array, or of a buffer as its facts describe it."""
+    if isinstance(source, Array):
+        return source._view()
+    components = facts.get("components", 1)
+    view = _numbers_of(source, facts, facts.get("dtype", np.dtype(np.float32)), 0, None, components)
+    return view.reshaped((-1, components)) if components > 1 else view
 
 
 def _reinterpreted(view: View, dtype: DType) -> View:

@@ -10,14 +10,14 @@ import wgpu
 
 from gpureduce._boxes import INDEX_RANGE, Shape, box_start, ceil_div
 from gpureduce.gpu._code import ShaderParts, flags, mounted
-from gpureduce.inputs._input import Chunk, Input, Placement, Signature
+from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
 from gpureduce.ops._elements import DTYPES
 from gpureduce.runtime._length import Length
 
 
 @functools.cache
-def _signature(code: ShaderParts) -> Signature:
-    return Signature(code, DTYPES["u32"], "buffer")
+def _signature(code: ShaderParts, channels: int = 1) -> Signature:
+    return Signature(code, DTYPES["u32"], "buffer", channels)
 
 
 def _position_signature(*conditions: str) -> Signature:
@@ -89,6 +89,11 @@ class Uniform(_Computed):
     def linking(cls, code: ShaderParts, shape: Shape, resources: dict[str, Any]) -> Uniform:
         """For another package `source` that gives all elements one value."""
         return cls(_signature(code), shape, resources)
+
+    @classmethod
+    def channel_numbers(cls, shape: Shape, channels: int) -> Uniform:
+        code = mounted("source", "inputs/channels.wesl", channel_code(channels, "INPUT_CHANNELS"))
+        return cls(_signature(code, channels), shape, {})
 
     def place(self, chunk: Chunk) -> Placement:
         return Placement(self.resources)

@@ -137,13 +137,25 @@ class HostInput(Input):
     array: HostArray
     # Makes the array to upload from a chunk: its data, its mask, or a conversion of them.
     part: Callable[[Any], Any] = np.asarray
+    # Whether the array has one more axis than the input, whose numbers are channels.
+    has_rows: bool = False
     # Each chunk's upload is kept, so that work which reads it several times can upload it once.
     _uploads: dict[object, Upload] = attrs.field(factory=dict, init=False)
 
     def converted(self, dtype: DType, convert: Callable[[Any], Any]) -> HostInput:
         """A number of 64 bits is then read as its two words."""
         signature = array_signature(self.device, dtype, 1, True, True)
-        return HostInput(signature, self.shape, self.device, self.array, convert)
+        return HostInput(signature, self.shape, self.device, self.array, convert, self.has_rows)
+
+    def with_rows_as_channels(self) -> HostInput:
+        """See `ArrayInput`."""
+        signature = array_signature(self.device, self.array.dtype, self.shape[-1], False)
+        return HostInput(signature, self.shape[:-1], self.device, self.array, has_rows=True)
+
+    @property
+    def _own_shape(self) -> Shape:
+        """Before it was broadcast."""
+        return self.array.shape[:-1] if self.has_rows else self.array.shape
 
     def broadcast_to(self, shape: Shape) -> HostInput:
         return attrs.evolve(self, shape=shape)
@@ -151,12 +163,14 @@ class HostInput(Input):
     @property
     def most(self) -> int:
         laid_out = ArrayInput.of(View.of(None, self.signature.element, (2,)), self.device)
-        return min(CHUNK_BYTES // self.signature.element.itemsize, laid_out.most)
+        most = min(CHUNK_BYTES // self.signature.element.itemsize, laid_out.most)
+        return max(most // self.array.shape[-1], 1) if self.has_rows else most
 
     @property
     def memory_order(self) -> tuple[int, ...]:
-        added = len(self.shape) - len(self.array.shape)
-        return (*range(added), *(added + k for k in self.array.memory_order))
+        added = len(self.shape) - len(self._own_shape)
+        own = (added + k for k in self.array.memory_order if k < len(self._own_shape))
+        return (*range(added), *own)
 
     @property
     def is_packed(self) -> bool:
@@ -167,26 +181,26 @@ class HostInput(Input):
         order = tuple(range(len(box))) if chunk.axes is None else chunk.axes.order[:-1]
         array, part, wanted = self.array, self.part, box_shape(box)
         # Along an axis that is broadcast, only the one element that the array has is uploaded.
-        added = len(box) - len(array.shape)
-        pairs = zip(box, (1,) * added + array.shape, strict=True)
+        added = len(box) - len(self._own_shape)
+        pairs = zip(box, (1,) * added + self._own_shape, strict=True)
         box = tuple(slice(0, 1) if length == 1 else each for each, length in pairs)
-        lengths = box_shape(box)
-        size = math.prod(lengths) * dtype.itemsize
+        lengths, row = box_shape(box), array.shape[-1:] if self.has_rows else ()
+        channels = self.signature.channels
+        size = math.prod(lengths) * channels * dtype.itemsize
 
         def read() -> np.ndarray[Any, Any]:
-            laid_out = array.read(box[added:]).reshape(lengths)
+            laid_out = array.read((*box[added:], *whole_box(row))).reshape((*lengths, *row))
             array.on_read(laid_out.size * (part is np.asarray))
-            return _as_words(part(laid_out).transpose(order), dtype)
+            return _as_words(part(laid_out).transpose((*order, *[len(order)] * len(row))), dtype)
 
         upload = self._uploads.setdefault(
             (lengths, tuple(each.start for each in box), order),
             Upload(id(self), size + -size % 4, read),
         )
-        walked = View.of(upload, dtype, tuple(lengths[k] for k in order))
-        strides = tuple(walked.strides[order.index(k)] for k in range(len(order)))
-        laid_out = ArrayInput.of(View(upload, dtype, lengths, strides), self.device).broadcast_to(
-            wanted
-        )
+        walked = View.of(upload, dtype, (*(lengths[k] for k in order), channels))
+        strides = (*(walked.strides[order.index(k)] for k in range(len(order))), dtype.itemsize)
+        laid_out = ArrayInput.of(View(upload, dtype, (*lengths, channels), strides), self.device)
+        laid_out = laid_out.with_rows_as_channels().broadcast_to(wanted)
         own = Chunk((*whole_box(wanted), chunk.box[-1]), chunk.axes)
         return attrs.evolve(laid_out, signature=self.signature).place(own)
 

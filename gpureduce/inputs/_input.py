@@ -39,8 +39,8 @@ class Signature:
     is_stored: bool = True
     # For floats that are stored as integers: the integer for 1.0, and whether they have a sign.
     steps: tuple[int, bool] | None = None
-    # Whether its channels are the numbers of a transform's tuple.
-    gives_tuple: bool = False
+    # If its channels are numbers of a tuple: how many that has. Over four take several *slices*.
+    tuple_length: int | None = None
 
     @property
     def is_image(self) -> bool:

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import attrs
 import wgpu
 
-from gpureduce._boxes import Box, Shape
+from gpureduce._boxes import Box, Shape, ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._conversions import converted, held_name
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import Position
+from gpureduce.inputs._computed import Position, Uniform
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
 from gpureduce.inputs._side_inputs import Role, SideInput, before, weight_type
+from gpureduce.inputs._vectors import Vectors
 from gpureduce.inputs._zip import zipped
-from gpureduce.ops._element_function import Argument, Indices
-from gpureduce.ops._elements import WGSL_NAMES, DType, is_soft, value_code, widened
+from gpureduce.ops._element_function import Argument, Indices, Vector
+from gpureduce.ops._elements import WGSL_NAMES, DType, held_type, is_soft, value_code, widened
 from gpureduce.ops._expressions import Applied, Expression, PythonExpression
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._view import View
@@ -36,7 +38,7 @@ fn end() -> u32 {{
     return {end};
 }}
 """
-_WITHOUT = {"weight": "1.0", "label": "0u", "index": "0u", "end": "~0u"}
+_WITHOUT = {"weight": "1.0", "label": "0u", "index": "0u", "end": "~0u", "slice": "0u"}
 _KEEPS = {"nan": "!gpureduce::float::is_nan_{}", "nonfinite": "gpureduce::float::is_finite_{}"}
 # How many storage buffers a kernel binds besides its inputs. An input with wide loads takes two.
 _OTHER_BINDINGS = 5
@@ -53,6 +55,8 @@ class Choices(NamedTuple):
     dtype: DType | None = None
     # Whether arrays of two or three axes are walked as images.
     as_image: bool = False
+    # Whether `skip` leaves out a whole vector for one of its numbers, and not only that channel.
+    skips_rows: bool = False
 
 
 @attrs.frozen(eq=False)
@@ -69,7 +73,7 @@ class SelectedInput(Input):
     side_inputs: tuple[SideInput, ...]
     # If the source is a `Select` or the like: how much of its first axis is filled.
     filled: Length | None = None
-    # The shape of the groups of `by`. It is set only on the input that a work has just opened.
+    # The shape of the groups of `by`. Other side inputs make it None again.
     key_shape: Shape | None = attrs.field(default=None, kw_only=True)
 
     @classmethod
@@ -84,9 +88,27 @@ class SelectedInput(Input):
 
     @property
     def channel_shape(self) -> Shape:
-        return (
-            (self.signature.channels,) if self.signature.gives_tuple else self.whole.channel_shape
-        )
+        if not (length := self.signature.tuple_length):
+            return self.whole.channel_shape
+        return (self.signature.channels if self.has("slice") else length,)
+
+    @property
+    def numbers(self) -> int:
+        return math.prod(self.channel_shape)
+
+    def slices(self) -> list[tuple[int, SelectedInput]]:
+        """For a tuple of more than four: inputs of up to four channels, and where each starts.
+
+        They share their shaders, so the last may overlap the one before. Other inputs have none.
+        """
+        length = self.signature.tuple_length or 0
+        if length <= self.signature.channels:
+            return []
+        numbers = (Uniform.of(self.device, self.shape, Length(k)) for k in itertools.count())
+        return [
+            (first, self.beside(SideInput("slice", (next(numbers),), "{0}")))
+            for first in _slice_starts(length)
+        ]
 
     @property
     def most(self) -> int:
@@ -137,7 +159,17 @@ class SelectedInput(Input):
 
     def choosing(self, **changes: Any) -> SelectedInput:
         choices = self.choices._replace(**changes)
-        return select(self.device, self.members, choices, self.side_inputs, self.filled)
+        chosen = select(self.device, self.members, choices, self.side_inputs, self.filled)
+        return attrs.evolve(chosen, key_shape=self.key_shape) if self.key_shape else chosen
+
+
+def _slice_width(length: int) -> int:
+    return ceil_div(length, ceil_div(length, 4))
+
+
+def _slice_starts(length: int) -> list[int]:
+    width = _slice_width(length)
+    return [min(first, length - width) for first in range(0, length, width)]
 
 
 class _Path(str):
@@ -177,7 +209,12 @@ def select(
     groups: list[tuple[Input, ...]] = [
         each if isinstance(each, tuple) else (each,) for each in members
     ]
-    groups += [side_input.inputs for side_input in side_inputs]
+    first, read = next(each for each in members if isinstance(each, Input)), side_inputs
+    skips_channels = choices.skip and not (choices.transform or choices.skips_rows)
+    if isinstance(first, Vectors) and skips_channels:
+        channels = Uniform.channel_numbers(first.shape, _slice_width(first.argument.length))
+        read = (*read, SideInput("channel", (channels,), "{0}"))
+    groups += [side_input.inputs for side_input in read]
     # The first input that holds data leads, since it gives the order and the parts.
     inputs = sorted(itertools.chain(*groups), key=lambda each: isinstance(each, Position))
     whole, reached = zipped(inputs)
@@ -190,13 +227,13 @@ def select(
     arguments = tuple(map(_argument, members, paths))
     call = ", ".join(text for text, _ in arguments)
     roles = tuple(
-        _Placed.of(each, own, call)
-        for each, own in zip(side_inputs, paths[len(members) :], strict=True)
+        _Placed.of(each, own, call) for each, own in zip(read, paths[len(members) :], strict=True)
     )
     room = device.limits["max-storage-buffers-per-shader-stage"] - _OTHER_BINDINGS
     few_bindings = len(inputs) > 1 and 2 * len(inputs) > room
+    has_channels = any(each.numbers > 1 for each in members if isinstance(each, Input))
     signature = _signature(
-        device, whole.signature, whole.planes > 1, arguments, choices, roles, few_bindings
+        device, whole.signature, has_channels, arguments, choices, roles, few_bindings
     )
     fields = device, whole, members, choices, side_inputs, filled
     return SelectedInput(
@@ -206,15 +243,17 @@ def select(
 
 def _argument(member: Member, paths: list[str]) -> tuple[str, Argument]:
     """The WGSL that passes a member to `where` and `transform`, and its type."""
+    if isinstance(member, Vectors):
+        return paths[0], member.argument
     if not isinstance(member, tuple):
         return paths[0], member.signature.element
     text = f"vec{len(paths)}({', '.join(paths)})" if len(paths) > 1 else paths[0]
     return text, Indices(len(member))
 
 
-def _skip_test(skip: str, text: str, type: DType, is_words: bool) -> list[str]:
+def _skip_test(skip: str | None, text: str, type: DType, is_words: bool) -> list[str]:
     """The WGSL that applies `skip` to a number, if that is a float."""
-    if widened(type).kind != "f":
+    if not skip or widened(type).kind != "f":
         return []
     return [f"{_KEEPS[skip].format('words' if is_words else WGSL_NAMES[widened(type)])}({text})"]
 
@@ -239,7 +278,7 @@ def _as_value(device: wgpu.GPUDevice, number: str, source: DType, target: DType)
 def _signature(
     device: wgpu.GPUDevice,
     whole: Signature,
-    has_planes: bool,
+    has_channels: bool,
     arguments: tuple[tuple[str, Argument], ...],
     choices: Choices,
     roles: tuple[_Placed, ...],
@@ -257,9 +296,29 @@ def _signature(
         if role == "weight":
             is_wide = weight_type(type).itemsize == 8
             code |= flags("WEIGHTED", WEIGHT_64=is_wide)
-            tests += _skip_test(skip, text, type, is_wide) if skip else []
-    for text, type in numbers if skip else ():
-        tests += _skip_test(skip or "", text, type, is_soft(type, device))
+            tests += _skip_test(skip, text, type, is_wide)
+    if isinstance(element, Vector):
+        length, element = element.length, element.number
+    # The package's functions of a tuple `y`, so that the tuple is computed only once for each.
+    functions: list[str] = []
+
+    def kept(text: str, type: DType, count: int | None) -> list[str]:
+        """The tests of `skip`, for a number or for a tuple of `count`."""
+        items = [f"y[{k}]" for k in range(count)] if count else [text]
+        own = [t for item in items for t in _skip_test(skip, item, type, is_soft(type, device))]
+        if not (own and count):
+            return own
+        name, held = f"keeps_{len(functions)}", f"array<{held_type(type, device)}, {count}>"
+        functions.append(f"fn {name}(y: {held}) -> bool {{ return {' & '.join(own)}; }}")
+        return [f"{name}({text})"]
+
+    for number, (text, type) in enumerate(numbers):
+        if not isinstance(type, Vector):
+            tests += kept(text, type, None)
+        elif number == 0 and "channel" in texts:
+            tests += kept(f"picked({text}, {texts['slice']}, {texts['channel']})", element, None)
+        else:
+            tests += kept(text, type.number, type.length)
     if choices.where:
         code |= _applied(choices.where, "predicate", arguments, device).code
         tests.append(f"bool(predicate::apply({call}))")
@@ -267,15 +326,18 @@ def _signature(
         applied = _applied(choices.transform, "transform", arguments, device)
         code, element, length = code | applied.code, applied.result, applied.length
         value = f"transform::apply({call})"
-        items = [f"{value}[{k}]" for k in range(length)] if length and length > 1 else [value]
-        for item in items if skip else ():
-            tests += _skip_test(skip or "", item, element, is_soft(element, device))
-        value += "[channel]" * (len(items) > 1)
+        value = f"array({value})" if length == 1 else value
+        tests += kept(value, element, length)
+    if length:
+        is_bool = choices.transform and element.kind == "b"
+        functions.append(_picker("bool" if is_bool else held_type(element, device), length))
+        value = f"picked({value}, {texts['slice']}, channel)"
+    if choices.transform or (length or 0) > 4:
         whole = attrs.evolve(whole, is_stored=False, steps=None)
-    if length and (whole.channels > 1 or has_planes):
+    if length and has_channels:
         raise ArgumentError(
-            "a transform that gives a tuple needs a source of one channel or component, since "
-            "both would take the result's last axis"
+            "a tuple needs a source of one channel or component, since both would take the "
+            "result's last axis; with gr.vectors, a function gets the channels together"
         )
     given, element = element, element if choices.dtype is None else choices.dtype
     if given != element:
@@ -286,8 +348,9 @@ def _signature(
         "test": " && ".join(tests) or "true",
         "value": _as_value(device, value, given, element),
     }
-    channels, present = length or whole.channels, {role for role, *_ in roles}
-    code |= generated("selection", _PACKAGE.format(**texts))
+    channels = _slice_width(length) if length else whole.channels
+    present = {role for role, *_ in roles}
+    code |= generated("selection", _PACKAGE.format(**texts) + "\n".join(functions))
     code |= value_code(widened(element), device) | channel_code(channels)
     code |= flags(
         FEW_BINDINGS=few_bindings,
@@ -295,8 +358,17 @@ def _signature(
         COUNTED="end" in present and not whole.is_image,
     )
     return attrs.evolve(
-        whole, code=whole.code | code, element=element, channels=channels, gives_tuple=bool(length)
+        whole, code=whole.code | code, element=element, channels=channels, tuple_length=length
     )
+
+
+def _picker(number: str, length: int) -> str:
+    """The function `picked`. An index that only a run knows would put the tuple into memory."""
+    text = "y[channel]"
+    for slice, first in enumerate(_slice_starts(length)[1:], 1):
+        text = f"select({text}, y[{first}u + channel], slice == {slice}u)"
+    head = f"fn picked(y: array<{number}, {length}>, slice: u32, channel: u32) -> {number}"
+    return f"{head} {{ return {text}; }}"
 
 
 def _applied(
@@ -308,9 +380,9 @@ def _applied(
     types = [type for _, type in arguments]
     if isinstance(function, PythonExpression):
         return function.apply_to(package, types, device, tuples=package != "predicate")
-    if len(types) > 1:
+    if len(types) > 1 or isinstance(types[0], Vector):
         raise ArgumentError(
-            "a WGSL expression has only x, so it cannot read a zip; give a Python function with "
-            "an argument for each member, or the text of one"
+            "a WGSL expression has only the number x, so it cannot read a zip or vectors; give a "
+            "Python function with an argument for each member, or the text of one"
         )
     return function.apply(package, types[0], 1, value_code(widened(types[0]), device), device)

@@ -30,8 +30,9 @@ BINNED, SOUGHT = "the values of gr.bins", "the labels of gr.among"
 
 # A "test" selects elements. A "label" is the key of an element's group, and an "index" replaces its
 # flat index. An "end" is a test too: its last input has the flat index at which the selected ones
-# end.
-Role = Literal["test", "end", "weight", "label", "index", "offset"]
+# end. A "slice" says which channels of a long tuple are read, and a "channel" which one an
+# element is read for.
+Role = Literal["test", "end", "weight", "label", "index", "offset", "slice", "channel"]
 
 
 class SideInput(NamedTuple):
@@ -139,7 +140,13 @@ def weight_type(dtype: DType) -> DType:
 
 
 def unmasked_test(input: HostInput) -> SideInput:
-    return SideInput("test", (input.converted(np.dtype(bool), np.ma.getmaskarray),), "{0} == 0u")
+    """A vector is left out if any of its numbers is masked."""
+    masked = _masked_rows if input.has_rows else np.ma.getmaskarray
+    return SideInput("test", (input.converted(np.dtype(bool), masked),), "{0} == 0u")
+
+
+def _masked_rows(chunk: Any) -> Any:
+    return np.ma.getmaskarray(chunk).any(-1, keepdims=True)
 
 
 def before(

@@ -1,4 +1,4 @@
-"""Sources that are made of others: `zip` and its member `position`."""
+"""Sources that are made of others: `zip`, its member `position`, and `vectors`."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 
-_MOST_MEMBERS = 4
+_MOST_MEMBERS = 8
 
 
 class _Position:
@@ -35,21 +35,37 @@ class Composite:
 
 @attrs.frozen(eq=False, repr=False)
 class Zipped:
+    """What `zip` gives. `vectors` gives one with a single member."""
+
     members: tuple[Any, ...]
+    # For each member, whether it is read as vectors.
+    are_vectors: tuple[bool, ...]
 
     def __repr__(self) -> str:
-        return f"zip of {len(self.members)}"
+        return f"zip of {len(self.members)}" if len(self.members) > 1 else "vectors"
 
 
 def zip(*sources: Any) -> Zipped:
-    """Two to four sources of one shape as one. `where` and `transform` get an argument for each."""
+    """Two to eight sources of one shape as one. Functions get an argument for each."""
     if not 2 <= len(sources) <= _MOST_MEMBERS:
         raise ArgumentError(f"zip takes 2 to {_MOST_MEMBERS} sources, not {len(sources)}")
-    if any(isinstance(source, Zipped) for source in sources):
+    parts = [s if isinstance(s, Zipped) else Zipped((frozen(s),), (False,)) for s in sources]
+    if any(len(part.members) > 1 for part in parts):
         raise ArgumentTypeError("a zip cannot be a member of another; give all the sources to one")
     if all(source is position for source in sources):
         raise ArgumentError("a zip needs a member besides gr.position, to give it a shape")
-    return Zipped(tuple(map(frozen, sources)))
+    return Zipped(tuple(p.members[0] for p in parts), tuple(p.are_vectors[0] for p in parts))
+
+
+def vectors(source: Any) -> Zipped:
+    """A source whose elements are the rows of an array's last axis, or the texels of a texture.
+
+    A function gets each as a tuple of up to 32 numbers. The shape lacks that axis. With no
+    `transform`, the numbers are channels, each with a result of its own.
+    """
+    if isinstance(source, Zipped) or source is position:
+        raise ArgumentTypeError(f"vectors takes one texture, buffer or array, not {source!r}")
+    return Zipped((frozen(source),), (True,))
 
 
 def frozen(source: Any) -> Any:

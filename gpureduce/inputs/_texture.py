@@ -28,6 +28,11 @@ NAMED_COMPONENTS = {name: name for name in ("r", "g", "b", "a", "rgb", "rgba")} 
 _LUMINANCE = WgslExpression("gpureduce::inputs::luminance::luminance(vec3f(x.rgb))", "luminance")
 
 
+def _needed(component: str) -> str:
+    """`gr.vectors` may also ask for "rg"."""
+    return NAMED_COMPONENTS.get(component, component)
+
+
 def _view_dimension(texture: wgpu.GPUTexture) -> str:
     # Cubes cannot be loaded from, so they are arrays too.
     return "2d-array" if texture.dimension == "2d" and texture.size[2] > 1 else texture.dimension
@@ -100,7 +105,7 @@ def _texture_signature(
         )
     for texels in formats.values():
         present = own_channels or texels.channels
-        if isinstance(component, str) and not set(NAMED_COMPONENTS[component]) <= set(present):
+        if isinstance(component, str) and not set(_needed(component)) <= set(present):
             raise ArgumentError(
                 f"source_component={component!r} needs a channel that the source lacks; "
                 f"choose from {tuple(present)}"

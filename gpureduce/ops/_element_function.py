@@ -26,13 +26,17 @@ from gpureduce.ir._front_end._values import (
 from gpureduce.ops._elements import DType, widened
 from gpureduce.ops._snippet import Snippet
 
-_MOST_RESULTS = 4
+# In a vector, and in a function's tuple.
+MOST_NUMBERS = 32
 _NARROW_SHAPES: dict[str, ValueShape] = {
     "bool": span_of_type(1, is_signed=False),
     "uint8": span_of_type(8, is_signed=False),
     "uint16": span_of_type(16, is_signed=False),
     "float16": Kind.F16,
     "bfloat16": Kind.BF16,
+}
+_SIGNED_NARROW: dict[ValueShape, DType] = {
+    span_of_type(bits, is_signed=True): np.dtype(f"int{bits}") for bits in (8, 16)
 }
 _NARROW_NAMES = {shape: name for name, shape in _NARROW_SHAPES.items()}
 
@@ -51,8 +55,17 @@ class Indices:
     axes: int
 
 
-Argument = DType | Texel | Indices
-# What a function's caller takes: one number, also a tuple of up to four, or whether it is true.
+@attrs.frozen
+class Vector:
+    """An `array` in WGSL, and a tuple in Python. That of a texel is named."""
+
+    number: DType
+    length: int
+    is_texel: bool
+
+
+Argument = DType | Texel | Indices | Vector
+# What a function's caller takes: one number, also a tuple, or whether it is true.
 Wanted = Literal["number", "numbers", "truth"]
 
 
@@ -62,6 +75,8 @@ class ElementFunction:
     result: DType
     # How many numbers the function's tuple has, or None if it gives a plain number.
     length: int | None
+    # Reducers take an int8 or an int16 from a function as an int32. This has the type itself.
+    narrowest: DType
 
 
 def param_word(number: int | str) -> str:
@@ -109,12 +124,16 @@ def element_function(
     module.declare(_entry(module, arguments, result_shape(captured, translated), wanted))
     module.settle_constants(captured.definition)
     dtype = _dtype_of(Kind.BOOL if wanted == "truth" else result)
-    return ElementFunction(Snippet(module.text(), tuple(module.params)), dtype, length)
+    snippet = Snippet(module.text(), tuple(module.params))
+    return ElementFunction(snippet, dtype, length, _SIGNED_NARROW.get(result, dtype))
 
 
 def _argument_shape(argument: Argument) -> ValueShape:
     if isinstance(argument, Texel):
         return GroupShape((element_shape(argument.channel),) * 4, TEXEL_FIELDS)
+    if isinstance(argument, Vector):
+        fields = TEXEL_FIELDS[: argument.length] if argument.is_texel else None
+        return GroupShape((element_shape(argument.number),) * argument.length, fields)
     if isinstance(argument, Indices):
         # Signed, like `global_id`, so that `row - 1 < 0` means what it says.
         return GroupShape((Kind.COUNT,) * argument.axes)
@@ -124,8 +143,11 @@ def _argument_shape(argument: Argument) -> ValueShape:
 def _check_tuple(function: Captured, result: GroupShape, is_allowed: bool) -> None:
     if not is_allowed:
         reason = "This must return one number, not a tuple"
-    elif len(result.items) > _MOST_RESULTS or any(isinstance(i, GroupShape) for i in result.items):
-        reason = f"This must return a number or a flat tuple of up to four, not {type_of(result)}"
+    elif len(result.items) > MOST_NUMBERS or any(isinstance(i, GroupShape) for i in result.items):
+        reason = (
+            f"This must return a number or a flat tuple of up to {MOST_NUMBERS}, not "
+            f"{type_of(result) if len(result.items) <= MOST_NUMBERS else len(result.items)}"
+        )
     else:
         return
     raise function.definition.source.error(function.definition.node, reason)
@@ -146,10 +168,6 @@ def _dtype_of(result: ValueShape) -> DType:
     return np.dtype(_NARROW_NAMES.get(result, kinds_in(result)[0].scalar.value))
 
 
-def _vector(scalar: str, length: int) -> str:
-    return scalar if length == 1 else f"vec{length}<{scalar}>"
-
-
 def _entry(
     module: Module, arguments: tuple[Argument, ...], result: ValueShape, wanted: Wanted
 ) -> str:
@@ -160,8 +178,12 @@ def _entry(
         kinds = kinds_in(shape)
         held = module.held_name(kinds[0].scalar)
         given = "u32" if isinstance(argument, Indices) else held
-        parameters.append(f"{name}: {_vector(given, len(kinds))}")
-        parts = [f"{name}.{axis}" for axis in "xyzw"] if len(kinds) > 1 else [name]
+        parts = [name]
+        if isinstance(argument, Vector) or len(kinds) > 1:
+            parts, count = [f"{name}[{k}]" for k in range(len(kinds))], len(kinds)
+            is_array = isinstance(argument, Vector)
+            given = f"array<{given}, {count}>" if is_array else f"vec{count}<{given}>"
+        parameters.append(f"{name}: {given}")
         scalars = (f"{held}({part})" for part in parts)
         values.append(module.construct(type_of(shape), scalars))
     type = kinds_in(result)[0].scalar

@@ -44,6 +44,8 @@ class Applied:
     result: DType
     # The length of the tuple that it gives, if it gives one. Two or more can be indexed.
     length: int | None = None
+    # See `ElementFunction`.
+    narrowest: DType | None = None
 
 
 @attrs.frozen
@@ -77,7 +79,7 @@ class PythonExpression:
         function = element_function(captured, tuple(arguments), wanted, soft_types(device.features))
         code = generated(package, function.snippet.text, function.snippet.params)
         code |= demands_of(device, code, _caller(package))
-        return Applied(code, function.result, function.length)
+        return Applied(code, function.result, function.length, function.narrowest)
 
 
 @attrs.frozen

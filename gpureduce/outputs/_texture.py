@@ -18,6 +18,7 @@ from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._guards import check_device, check_usage, describe
 from gpureduce.ops._elements import DTYPES, DType
 from gpureduce.outputs._kept import Kept
+from gpureduce.runtime._array import Array
 from gpureduce.runtime._proxies import Proxy, TextureView
 from gpureduce.runtime._recording import Kernel, Recording, check_bindable
 from gpureduce.runtime._view import View
@@ -39,12 +40,16 @@ _WORKGROUP = 16, 8, 1
 Channels = tuple[tuple[int, DType], ...]
 
 
-def check_out(value: Any, name: str) -> wgpu.GPUTexture | str:
+def check_out(value: Any, name: str) -> Any:
+    """A function, such as a source of pygfx's, is checked when it is called."""
     if isinstance(value, wgpu.GPUTexture):
         check_usage(value, "STORAGE_BINDING")
-    elif not isinstance(value, str) or value not in _STORAGE_FORMATS:
+    elif isinstance(value, Array) and not value._work:
+        check_usage(value.buffer, "STORAGE")
+    elif not callable(value) and (not isinstance(value, str) or value not in _STORAGE_FORMATS):
         raise ArgumentError(
-            f"{name} must be a wgpu.GPUTexture, or a format that shaders can write "
+            f"{name} must be a gr.Array over a buffer of yours, a gpureduce.pygfx.source(), a "
+            "wgpu.GPUTexture, or a format that shaders can write "
             f"({', '.join(_STORAGE_FORMATS)}), not {value!r}"
         )
     return value
@@ -139,12 +144,11 @@ class Canvas:
         is_array = self.texture.dimension == "2d" and self.texture.size[2] > 1
         return "2d-array" if is_array else str(self.texture.dimension)
 
-    def code(self, bindings: int = 1, *, from_registers: bool = False) -> ShaderParts:
+    def code(self, bindings: int = 1, *, words: str = "slots::fold_results") -> ShaderParts:
         """The package `texels`, whose `store(binding, place, byte)` writes the result at a byte.
 
-        With `from_registers`, bytes count within the results that the thread last wrote.
+        Bytes count within `words`, a variable of a module in kernels/outputs.
         """
-        words = "last_results" if from_registers else "fold_results"
         return _texel_code(self.texture.format, self._dimension, self.channels, bindings, words)
 
     def views(self, levels: Sequence[int], bindings: int = 1) -> dict[str, Proxy]:
@@ -198,7 +202,7 @@ def _texel_code(
     sampled = texels.sampled
     # An integer that does not fit the format is clamped.
     stored = DTYPES["f32"] if sampled == "f32" else texels.element(raw=False)
-    lines = [f"import gpureduce::outputs::slots::{words} as words;"]
+    lines = [f"import gpureduce::outputs::{words} as words;"]
     for number, (byte, dtype) in enumerate(channels):
         channel = converted(loaded(dtype, "words", f"result + {byte}u"), dtype, stored, clamps=True)
         lines.append(f"fn channel_{number}(result: u32) -> {sampled} {{ return {channel}; }}")

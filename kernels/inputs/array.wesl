@@ -18,6 +18,11 @@ fn enter(line: u32) {
     @else start = line_start(line);
 }
 
+// For vectors, which may have more than four channels.
+fn fetch_channel(coordinates: Coordinates, channel: u32) -> array<Element, 4> {
+    return read_numbers(positions_of(coordinates, start) + channel * strides.channel);
+}
+
 @if(ACROSS)
 fn fetch(coordinates: Coordinates, together: bool) -> Fetched {
     let at = positions_of(coordinates, start);

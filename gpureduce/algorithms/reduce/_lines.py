@@ -184,7 +184,7 @@ class LineFolder:
             walk.comes_across
             and first_slot % 4 == 0
             and fold.state_words <= _SMALL_STATE_WORDS
-            and not self.lines.input.signature.gives_tuple
+            and not self.lines.input.signature.tuple_length
             and fold.channels == 1
             and self._request.workgroup is None
         ):

@@ -128,7 +128,7 @@ def _from_each_other(
 ) -> None:
     """Each dispatch makes four levels, from the states that the one before it left."""
     firsts = _first_slots(shapes)
-    texels = canvas.code(_LEVELS_AT_ONCE, from_registers=True) if canvas else ShaderParts()
+    texels = canvas.code(_LEVELS_AT_ONCE, words="slots::last_results") if canvas else ShaderParts()
     device, policy = recording.device, recording.policy
     tile = _tile_of(device, fold) or 1
     kernel = _kernel(device, policy, input.signature, fold, tile, texels)

@@ -1,0 +1,101 @@
+"""Inputs whose element is a tuple: all the channels of a texel, or a row of an array."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+
+import attrs
+
+from gpureduce._boxes import Box, Shape
+from gpureduce._errors import ArgumentError
+from gpureduce.gpu._code import ShaderParts, generated, renamed
+from gpureduce.inputs._array import ArrayInput
+from gpureduce.inputs._host import HostInput
+from gpureduce.inputs._input import Chunk, Input, Placement, Signature
+from gpureduce.ops._element_function import MOST_NUMBERS, Vector
+from gpureduce.policy._table import FEW_COPIES
+
+# With more numbers than this, one quad for each thread keeps enough loads in flight.
+_MOST_IN_BATCHES = 8
+_PACKAGE = """import gpureduce::inputs::coordinates::Coordinates;
+alias Element = array<numbers::Element, {length}>;
+const CHANNELS = 1u;
+fn enter(line: u32) {{ numbers::enter(line); }}
+fn fetch(coordinates: Coordinates, together: bool) -> array<array<Element, 4>, 1> {{
+    let read = {read};
+    return array(array({elements}));
+}}
+"""
+
+
+@functools.lru_cache(maxsize=256)
+def _signature(numbers: Signature) -> Signature:
+    channels = range(numbers.channels)
+    read = "numbers::fetch(coordinates, false)"
+    if not numbers.is_image:
+        read = f"array({', '.join(f'numbers::fetch_channel(coordinates, {k}u)' for k in channels)})"
+    elements = (f"Element({', '.join(f'read[{k}][{n}]' for k in channels)})" for n in range(4))
+    text = _PACKAGE.format(length=len(channels), read=read, elements=", ".join(elements))
+    code = generated("source", text, scope=ShaderParts())
+    code |= renamed(numbers.code, "source", "source.numbers")
+    if len(channels) > _MOST_IN_BATCHES:
+        code |= ShaderParts(conditions=frozenset({FEW_COPIES}))
+    return attrs.evolve(numbers, code=code, channels=1)
+
+
+@attrs.frozen(eq=False)
+class Vectors(Input):
+    # It has a channel for each number.
+    channels: Input
+
+    @classmethod
+    def of(cls, input: Input) -> Vectors:
+        """From an input's channels or components if it has several, else from its last axis."""
+        if isinstance(input, ArrayInput | HostInput):
+            length = input.numbers if input.numbers > 1 or not input.shape else input.shape[-1]
+            if not 1 <= length <= MOST_NUMBERS or not (input.shape or input.numbers > 1):
+                raise ArgumentError(
+                    f"vectors needs a last axis of 1 to {MOST_NUMBERS} numbers, not the shape "
+                    f"{(*input.shape, *input.channel_shape)}; reshape it, or set components"
+                )
+            input = input.with_rows_as_channels()
+        signature = _signature(input.signature)
+        return cls(signature, input.shape, input, samples=input.samples)
+
+    @property
+    def argument(self) -> Vector:
+        numbers = self.channels.signature
+        return Vector(numbers.element, numbers.channels, is_texel=numbers.is_image)
+
+    @property
+    def most(self) -> int:
+        return self.channels.most
+
+    @property
+    def memory_order(self) -> tuple[int, ...]:
+        return self.channels.memory_order
+
+    @property
+    def is_packed(self) -> bool:
+        return self.channels.is_packed
+
+    @property
+    def is_ragged(self) -> bool:
+        return self.channels.is_ragged
+
+    def parts(self) -> Iterator[Box]:
+        return self.channels.parts()
+
+    def broadcast_to(self, shape: Shape) -> Vectors:
+        channels = self.channels.broadcast_to(shape)
+        return Vectors(_signature(channels.signature), shape, channels, samples=self.samples)
+
+    def place(self, chunk: Chunk) -> Placement:
+        placed = self.channels.place(chunk)
+        return placed._replace(resources=placed.named("numbers"), comes_across=False)
+
+
+def stored(input: Input) -> Input:
+    """The input that holds the data."""
+    return input.channels if isinstance(input, Vectors) else input
