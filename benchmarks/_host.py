@@ -195,7 +195,7 @@ def _uploads(bench: Bench) -> None:
 
 def _translation(bench: Bench, texture: Any) -> None:
     reducer = gr.ReduceTexture(texture, ops.stats)
-    path, code = reducer._recorded[0].dispatches[0].kernel
+    path, code, _ = reducer._recorded[0].dispatches[0].kernel
     root = library_module(path)
     (link_us,) = bench.host_us(lambda: _link.__wrapped__(root, code, None), repeats=50)
     bench.report("linking the stats shader", link_us / 1e3, unit="ms", limit=5)

@@ -12,6 +12,7 @@ import attrs
 import numpy as np
 
 from gpureduce._checks import flattened
+from gpureduce.gpu._sharing import MERGED, STARTS, Edits, merge_uniforms, share_storage
 from gpureduce.wesl._program import Program
 from gpureduce.wesl._resolver import Symbol
 from gpureduce.wesl._variants import Edit
@@ -32,6 +33,17 @@ class Binding:
     layout: Mapping[str, Any]
     # For a uniform: makes its bytes from a mapping that has each of its fields.
     pack: Callable[[Mapping[str, Any]], bytes] | None = None
+    # For uniforms that were merged into this one: their names. `pack` then takes all resources.
+    parts: tuple[str, ...] = ()
+
+
+@attrs.frozen
+class Sharing:
+    """Which variables share a binding. See _sharing.py."""
+
+    # The names of each group of arrays.
+    arrays: tuple[tuple[str, ...], ...] = ()
+    merges_uniforms: bool = False
 
 
 def bound_variables(program: Program) -> list[Symbol]:
@@ -40,24 +52,25 @@ def bound_variables(program: Program) -> list[Symbol]:
 
 
 def binding_names(program: Program) -> tuple[str, ...]:
-    return tuple(map(_name_of, bound_variables(program)))
+    return tuple(map(name_of, bound_variables(program)))
 
 
-def _name_of(variable: Symbol) -> str:
+def name_of(variable: Symbol) -> str:
     package = variable.module.package
     return variable.item.name if package.scope is None else f"{package.name}.{variable.item.name}"
 
 
 def numbered_bindings(
-    program: Program, most_uniforms: float = math.inf
+    program: Program, most_uniforms: float = math.inf, sharing: Sharing | None = None
 ) -> tuple[Program, tuple[Binding, ...]]:
     """Numbers count in the order of the linked text, where a root's own variables come first.
 
     The uniforms past `most_uniforms` are bound as read-only storage, which has the same layout.
     """
     bindings: list[Binding] = []
-    edits: dict[Symbol, list[Edit]] = {}
-    for number, variable in enumerate(bound_variables(program)):
+    edits: Edits = {}
+    variables, added = _shared(program, sharing or Sharing(), edits)
+    for number, variable in enumerate(variables):
         item, layout = variable.item, layout_of(program, variable)
         own = edits.setdefault(variable, [])
         if not item.attribute("binding"):
@@ -65,14 +78,53 @@ def numbered_bindings(
         kind = layout["buffer"]["type"] if "buffer" in layout else next(iter(layout))
         pack = None
         if kind == "uniform":
-            pack = _packer(program.reflection().declared_type(variable).dtype)
-            if sum(each.kind == "uniform" for each in bindings) >= most_uniforms:
+            pack = _packer_of(program, variable)
+            if len(added) + sum(each.kind == "uniform" for each in bindings) >= most_uniforms:
                 start = variable.module.variant.text.rindex("uniform", item.start, item.name_start)
                 own.append(Edit(start, start + len("uniform"), "storage"))
                 layout = {"buffer": {"type": "read-only-storage"}}
         kind = kind.removeprefix("storage_")
-        bindings.append(Binding(_name_of(variable), number, kind, layout, pack))
+        bindings.append(Binding(name_of(variable), number, kind, layout, pack))
+    for declaration, binding in added:
+        end, numbered = variables[0].item.end, f"@group(0) @binding({len(bindings)}) var<"
+        edits[variables[0]].append(Edit(end, end, "\n" + declaration.replace("var<", numbered)))
+        bindings.append(attrs.evolve(binding, number=len(bindings)))
     return program.rewritten(edits), tuple(bindings)
+
+
+def _shared(
+    program: Program, sharing: Sharing, edits: Edits
+) -> tuple[list[Symbol], list[tuple[str, Binding]]]:
+    """The variables that keep a binding, and the uniforms to add, each after its declaration."""
+    variables, added = bound_variables(program), []
+    layout = {"buffer": {"type": "uniform"}}
+    if sharing.arrays:
+        named = {name_of(variable): variable for variable in variables}
+        groups = [[named[name] for name in group] for group in sharing.arrays]
+        variables = [each for each in variables if not any(each in group[1:] for group in groups)]
+        starts = Binding(STARTS, 0, "uniform", layout, bytes)  # type: ignore[arg-type]
+        added.append((share_storage(program, groups, edits), starts))
+    # Params change more often than the others, so they keep a binding that can be rewritten.
+    merged = [
+        each
+        for each in variables * sharing.merges_uniforms
+        if each.item.words == ("uniform",)
+        and not each.item.attribute("binding")
+        and name_of(each) != "param_words"
+    ]
+    if merged:
+        packers = {name_of(each): _packer_of(program, each) for each in merged}
+
+        def pack(resources: Mapping[str, Any]) -> bytes:
+            return b"".join([packer(resources[name]) for name, packer in packers.items()])
+
+        binding = Binding(MERGED, 0, "uniform", layout, pack, tuple(packers))
+        added.append((merge_uniforms(program, merged, edits), binding))
+    return [each for each in variables if each not in merged], added
+
+
+def _packer_of(program: Program, uniform: Symbol) -> Callable[[Mapping[str, Any]], bytes]:
+    return _packer(program.reflection().declared_type(uniform).dtype)
 
 
 def layout_of(program: Program, variable: Symbol) -> dict[str, Any]:

@@ -54,6 +54,9 @@ def bind(
     entries: dict[int, Any] = {}
     uniforms = []
     for binding in pipeline.bindings:
+        if binding.parts:
+            uniforms.append(binding)
+            continue
         given = _OWN[binding.kind](device) if binding.kind in _OWN else resources[binding.name]
         if binding.pack is not None and type(given) is not Slice:
             uniforms.append(binding)

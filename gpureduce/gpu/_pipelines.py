@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import attrs
@@ -12,8 +13,8 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, DeviceError
-from gpureduce.gpu._bindings import Binding, binding_names, numbered_bindings
-from gpureduce.gpu._device import is_cpu, kept_on
+from gpureduce.gpu._bindings import Binding, Sharing, binding_names, numbered_bindings
+from gpureduce.gpu._device import cached_on_device, is_cpu, kept_on
 from gpureduce.gpu._features import require_features
 from gpureduce.gpu._loop_limit import ALARM, watched
 from gpureduce.wesl._program import Program
@@ -62,8 +63,8 @@ class PipelineCache:
         with self._lock:
             self._pipelines.clear()
 
-    def _has(self, device: wgpu.GPUDevice, program: Program) -> bool:
-        return _key(device, program) in self._pipelines
+    def _has(self, device: wgpu.GPUDevice, program: Program, interface: Interface | None) -> bool:
+        return _key(device, program, interface) in self._pipelines
 
     def _pipeline(
         self, device: wgpu.GPUDevice, program: Program, interface: Interface | None = None
@@ -88,7 +89,7 @@ def _key(
     device: wgpu.GPUDevice, program: Program, interface: Interface | None = None
 ) -> tuple[object, ...]:
     # Shaders of one text may differ in the packages that their variables come from.
-    return device, program.text, interface or binding_names(program)
+    return device, program.text, interface, binding_names(program)
 
 
 def _new_cache(device: wgpu.GPUDevice) -> PipelineCache:
@@ -132,20 +133,57 @@ def create_pipeline(
     return handle, layout
 
 
-def _compile(device: wgpu.GPUDevice, program: Program) -> Pipeline:
+@attrs.frozen
+class SharedArrays:
+    """The `Interface` of a kernel in which each group of arrays shares one binding."""
+
+    groups: tuple[tuple[str, ...], ...]
+
+    def compile(self, device: wgpu.GPUDevice, program: Program) -> Pipeline:
+        return _compile(device, program, self.groups)
+
+
+def _bound(
+    device: wgpu.GPUDevice, program: Program, sharing: Sharing
+) -> tuple[Program, tuple[Binding, ...]]:
     # An old lavapipe writes out of bounds, and crashes, if a fourth uniform decides a branch.
     is_fragile = is_cpu(device) and device.adapter.info["description"][:7] in ("Mesa 22", "Mesa 23")
-    numbered, bindings = numbered_bindings(program, 3 if is_fragile else math.inf)
+    numbered, bindings = numbered_bindings(program, 3 if is_fragile else math.inf, sharing)
     if with_alarm := watched(device, numbered, "main", len(bindings)):
         alarm = Binding(ALARM, len(bindings), "alarm", {"buffer": {"type": "storage"}})
-        numbered, bindings = with_alarm, (*bindings, alarm)
+        return with_alarm, (*bindings, alarm)
+    return numbered, bindings
+
+
+def _excess(device: wgpu.GPUDevice, bindings: Sequence[Binding], kind: str) -> int:
+    """How many more buffers of a kind they are than the device allows."""
+    types = (each.layout["buffer"]["type"] for each in bindings if "buffer" in each.layout)
+    return int(sum(kind in type for type in types) - device.limits[_BINDING_LIMITS[kind]])
+
+
+@cached_on_device
+def excess_storage(device: wgpu.GPUDevice, program: Program) -> int:
+    """How many storage bindings a kernel must save by sharing."""
+    return _excess(device, _bound(device, program, Sharing(merges_uniforms=True))[1], "storage")
+
+
+def _compile(
+    device: wgpu.GPUDevice, program: Program, arrays: tuple[tuple[str, ...], ...] = ()
+) -> Pipeline:
+    numbered, bindings = _bound(device, program, Sharing(arrays))
+    if any(_excess(device, bindings, kind) > 0 for kind in _BINDING_LIMITS):
+        numbered, bindings = _bound(device, program, Sharing(arrays, merges_uniforms=True))
+    if (excess := _excess(device, bindings, "storage")) > 0:
+        raise too_many_buffers(device, excess)
     # An automatic layout would refuse to gather from r32float, so it is read off the declarations.
     entries = [{"binding": b.number, "visibility": "COMPUTE", **b.layout} for b in bindings]
-    kinds = [each.layout["buffer"]["type"] for each in bindings if "buffer" in each.layout]
-    for kind, limit in _BINDING_LIMITS.items():
-        if (count := sum(kind in each for each in kinds)) > device.limits[limit]:
-            raise ArgumentError(
-                f"this work binds {count} {kind} buffers, but the device allows "
-                f"{device.limits[limit]}; read or capture fewer arrays at once"
-            )
     return Pipeline(*create_pipeline(device, numbered, entries, "main"), bindings)
+
+
+def too_many_buffers(device: wgpu.GPUDevice, excess: int, reason: str = "") -> ArgumentError:
+    most = device.limits[_BINDING_LIMITS["storage"]]
+    return ArgumentError(
+        f"this work binds {most + excess} storage buffers, but the device allows {most}{reason}. "
+        f"Drop {excess} of its arrays (zip members, mask, weights, labels or captured ones), keep "
+        f"several in one buffer, or request a device with a higher {_BINDING_LIMITS['storage']}"
+    )

@@ -25,7 +25,7 @@ def packed_uniforms(
     uniforms, spans = b"", []
     for binding in bindings:
         assert binding.pack is not None
-        fields = given[binding.name]
+        fields = given if binding.parts else given[binding.name]
         uniforms += bytes(-len(uniforms) % alignment)
         data = fields if type(fields) is bytes else binding.pack(fields)
         spans.append((binding, len(uniforms), len(data)))

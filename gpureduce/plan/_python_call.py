@@ -48,4 +48,4 @@ def python_call(call: _kernel.Call, args: Sequence[Any]) -> Call:
 
 @functools.lru_cache(maxsize=256)
 def _numbered(kernel: Any) -> Any:
-    return numbered_bindings(link_kernel(*kernel))
+    return numbered_bindings(link_kernel(kernel.root, kernel.code))

@@ -22,7 +22,7 @@ _MOST_THREADS = 8
 _SWITCH_SECONDS = 50e-6
 
 
-def _linked(kernel: Kernel) -> Program:
+def linked(kernel: Kernel) -> Program:
     if isinstance(kernel.root, str):
         return link_kernel(library_module(kernel.root), kernel.code, "main")
     return link_kernel(kernel.root, kernel.code)
@@ -32,11 +32,11 @@ def pipelines_of(
     device: wgpu.GPUDevice, wanted: Sequence[tuple[Kernel, PipelineCache]]
 ) -> list[Pipeline]:
     """Linking is Python, and stays on this thread. The driver's compiler runs on several."""
-    jobs = [(cache, _linked(kernel)) for kernel, cache in wanted]
+    jobs = [(cache, linked(kernel), kernel.shared) for kernel, cache in wanted]
     new = {
-        (cache, program.text): number
-        for number, (cache, program) in enumerate(jobs)
-        if not cache._has(device, program)
+        (cache, program.text, shared): number
+        for number, (cache, program, shared) in enumerate(jobs)
+        if not cache._has(device, program, shared)
     }
     if new:
         before_slow_step()
@@ -47,13 +47,13 @@ def pipelines_of(
         # Once Python is exiting it starts no threads, and this one compiles the rest.
         with contextlib.suppress(RuntimeError):
             for number in new.values():
-                cache, program = jobs[number]
-                started[number] = threads.submit(cache._pipeline, device, program)
+                cache, program, shared = jobs[number]
+                started[number] = threads.submit(cache._pipeline, device, program, shared)
         threads.shutdown(wait=False)
     compiled = {number: future.result() for number, future in started.items()}
     return [
-        compiled.get(number) or cache._pipeline(device, program)
-        for number, (cache, program) in enumerate(jobs)
+        compiled.get(number) or cache._pipeline(device, program, shared)
+        for number, (cache, program, shared) in enumerate(jobs)
     ]
 
 

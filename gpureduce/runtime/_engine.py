@@ -35,7 +35,7 @@ class Snapshot:
 
     recording: Recording
     result: wgpu.GPUBuffer | None
-    # For each kernel, its *late* resources: what its functions captured, and other late uniforms.
+    # For each kernel, its *late* uniforms: the words of its Params, and others.
     captured: Mapping[Kernel, Mapping[str, Any]]
 
     def differs_only_in_uniforms(self, other: Snapshot) -> bool:
@@ -166,7 +166,8 @@ class Engine:
             return BoundRecording(*earlier[:-1], tuple(writes))
         self._late_submits = self._late_submits + 1 if submits else 0
         live = {}
-        if self._late_submits >= _SUBMITS_UNTIL_LIVE:
+        # A late uniform that is merged with others has no binding of its own to rewrite.
+        if self._late_submits >= _SUBMITS_UNTIL_LIVE and not self._merges(late):
             for kernel, given in late.items():
                 bindings = [
                     b for b in self._pipelines[kernel].bindings if b.pack and b.name in given
@@ -190,6 +191,10 @@ class Engine:
             ahead=Ahead(),
             writes=tuple([(each, each.packed(late[kernel])) for kernel, each in live.items()]),
         )
+
+    def _merges(self, late: Mapping[Kernel, Mapping[str, Any]]) -> bool:
+        bindings = ((b, given) for k, given in late.items() for b in self._pipelines[k].bindings)
+        return any(not given.keys().isdisjoint(binding.parts) for binding, given in bindings)
 
     def _bind(
         self,
@@ -279,9 +284,8 @@ def _buffers_in(resources: Mapping[str, Any]) -> list[Any]:
 def _resources_of(snapshot: Snapshot) -> tuple[Resource, ...]:
     """The buffers and textures of a snapshot that the user could destroy."""
     found: dict[Resource, None] = {}
-    dispatches = snapshot.recording.dispatches
-    for resources in *(each.resources for each in dispatches), *snapshot.captured.values():
-        for given in _buffers_in(resources):
+    for dispatch in snapshot.recording.dispatches:
+        for given in _buffers_in(dispatch.resources):
             if isinstance(given, _OF_THE_USER):
                 found[getattr(given, "texture", given)] = None
     if snapshot.result in found:

@@ -25,6 +25,7 @@ from gpureduce.runtime._bound import BoundRecording
 from gpureduce.runtime._captures import Captures, arrays_in
 from gpureduce.runtime._compiling import off_the_loop
 from gpureduce.runtime._engine import Engine, Snapshot, compile_together
+from gpureduce.runtime._fitting import fit
 from gpureduce.runtime._history import History, Key, Origin
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._submission import Submission
@@ -186,13 +187,18 @@ class Node(Reactive):
                 raise ArgumentError(
                     f"the {name} of {self!r} belongs to another device; make both on one"
                 )
+        return self._fitted()
+
+    def _fitted(self) -> tuple[Recording, Captures]:
         captures = Captures()
-        return self._record(captures), captures
+        recording = self._record(captures)
+        fit(recording, captures.resources)
+        return recording, captures
 
     @transient
     def _snapshot(self) -> Snapshot:
         recording, captures = self._recorded
-        arrays, known = captures.resources, captures.words
+        known = captures.words
         captured: dict[Any, dict[str, Any]] = {}
         for kernel, resources, _ in recording.dispatches:
             if kernel not in captured:
@@ -201,11 +207,7 @@ class Node(Reactive):
                     for param in kernel.code.params
                 ]
                 packed = struct.pack(f"<{len(words)}I{-len(words) % 4 * 4}x", *words)
-                captured[kernel] = {
-                    "param_words": packed,
-                    **arrays,
-                    **self._late_uniforms(resources),
-                }
+                captured[kernel] = {"param_words": packed, **self._late_uniforms(resources)}
         return Snapshot(recording, self._result_buffer, captured)
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
@@ -385,7 +387,7 @@ def _recording_of(node: Node) -> Recording:
         with contextlib.suppress(WouldStall), without_stalling:
             return node._recorded[0]
         try:
-            node._stand_in()._record(Captures())
+            node._stand_in()._fitted()
         except Exception:
             break  # The error comes again below, if it is real.
     return node._recorded[0]

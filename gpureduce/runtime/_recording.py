@@ -20,6 +20,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import ShaderParts, constants
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
+from gpureduce.gpu._pipelines import SharedArrays
 from gpureduce.policy import _table
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, Scratch
@@ -40,6 +41,7 @@ class Kernel(NamedTuple):
 
     root: str | SourceText
     code: ShaderParts
+    shared: SharedArrays | None = None
 
 
 class Dispatch(NamedTuple):
