@@ -18,6 +18,7 @@ SUITES = (
     "groups",
     "labels",
     "windows",
+    "points",
     "textures",
     "chains",
     "arrays",

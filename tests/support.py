@@ -3,8 +3,12 @@
 import collections
 import contextlib
 import os
+import shutil
+import subprocess
+import sys
 import threading
 import warnings
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -82,6 +86,21 @@ def not_on_opengl(device, reason):
 def not_under_wine(reason):
     if "WINEPREFIX" in os.environ and os.name == "nt":
         pytest.skip(f"Wine: {reason}")
+
+
+def run_in_a_window(device, module):
+    """Runs a module under Xvfb, and gives the words that it prints."""
+    pytest.importorskip("glfw")
+    not_on_opengl(device, "the test is written for a Vulkan surface")
+    if "llvmpipe" not in device.adapter.summary:
+        pytest.skip("of the Vulkan drivers, only lavapipe is known to draw to Xvfb")
+    if not shutil.which("xvfb-run"):
+        pytest.skip("it needs xvfb-run, from Debian's packages xvfb and xauth")
+    command = ["xvfb-run", "-a", sys.executable, "-m", module]
+    root = Path(__file__).parents[1]
+    done = subprocess.run(command, cwd=root, capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
 
 
 def too_long_for_swiftshader(device):

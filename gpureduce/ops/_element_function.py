@@ -80,7 +80,9 @@ class ElementFunction:
 
 
 def param_word(number: int | str) -> str:
-    return f"gpureduce::params::word(FIRST_PARAM + {number}{'u' * isinstance(number, int)})"
+    """Without a call, since each is slow to compile."""
+    at = f"(FIRST_PARAM + {number}{'u' * isinstance(number, int)})"
+    return f"gpureduce::params::param_words[{at} / 4u][{at} % 4u]"
 
 
 def element_shape(element: DType) -> ValueShape:

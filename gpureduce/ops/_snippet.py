@@ -9,7 +9,7 @@ from gpureduce.ir._param import Word
 
 @attrs.frozen
 class Snippet:
-    """The text reads its k-th parameter as `gpureduce::params::word(FIRST_PARAM + k)`."""
+    """Its k-th parameter is the word `FIRST_PARAM + k` of kernels/params.wesl."""
 
     text: str
     params: tuple[Word, ...] = ()

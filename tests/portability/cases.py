@@ -1,5 +1,6 @@
 """Every kind of shader: the cases of `gpureduce check`, and variants of them."""
 
+import functools
 import math
 
 import numpy as np
@@ -79,6 +80,22 @@ class TopDigits(Reducer):
 
     def _compute(self, input, grouping, captures):
         return count_digits(self.device, input, np.zeros(1, np.uint64), 0, 8)
+
+
+def pixel_counts(values):
+    key = gr.bins(values, 8, (gr.Param(-3.0), 5)), gr.among(INTEGERS % 9, [7, 2])
+    return gr.reduce(values, ops.count, by=key)
+
+
+def looked_up():
+    table, gains = gr.asarray(FLOATS[:256]), gr.Param([1.0, 2.0])
+    return gr.Map(texture(BYTES, "r8uint"), lambda v: table[v] * gains[v % 2], out="r32float")
+
+
+def bytes_in_a_column():
+    out = gr.asarray(np.zeros((len(BYTES), 3), np.uint8))
+    gr.reduce(BYTES, ops.max, axis=1, out=out[:, 1])
+    return out.numpy()[:, 1]
 
 
 def volume():
@@ -260,6 +277,24 @@ CASES = _cases.CASES | {
         np.log2(abs(DOUBLES) + 1).mean(),
         ROUNDING,
     ),
+    **{
+        f"keys of {values.dtype}": Case(
+            functools.partial(pixel_counts, values),
+            np.transpose([np.histogram(values[k == INTEGERS % 9], 8, (-3, 5))[0] for k in (7, 2)]),
+        )
+        for values in (FLOATS, DOUBLES)
+    },
+    "keys from a function": Case(
+        lambda: gr.reduce(BYTES, ops.count, by=lambda v: (v // 16, v % 16), groups=(16, 16)),
+        np.bincount(BYTES.ravel(), minlength=256),
+    ),
+    "long vectors": Case(
+        lambda: gr.reduce(gr.vectors(IMAGE.reshape(-1, 6)), ops.max, skip="nan"),
+        IMAGE.reshape(-1, 6).max(0),
+    ),
+    "map through tables": Case(looked_up, FLOATS[BYTES] * (1 + BYTES % 2)),
+    "map to bytes": Case(lambda: gr.Map(gr.asarray(FLOATS), lambda x: x > 0), FLOATS > 0),
+    "out into a column": Case(bytes_in_a_column, BYTES.max(1)),
     "Python bools": Case(
         lambda: gr.reduce(FLOATS > 4, gr.BinOp(combine=lambda a, b: a | b, identity=False)), True
     ),

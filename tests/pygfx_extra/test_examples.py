@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.pygfx_extra.support import depth_of
+from tests.support import run_in_a_window
 
 pytest.importorskip("pygfx")
 pytest.importorskip("fastplotlib")
@@ -65,6 +66,29 @@ def test_the_envelope_follows_each_camera(run_example):
         low, high = plot["envelope"].data[:, 1].reshape(-1, 2).T
         np.testing.assert_array_equal(low, np.minimum.reduceat(seen, starts))
         np.testing.assert_array_equal(high, np.maximum.reduceat(seen, starts))
+
+
+def test_the_density_images_have_a_bin_for_each_pixel_of_their_views(run_example):
+    example = run_example("density")
+    x, y = example["positions"].reshape(-1, 2).T
+    for image, (left, right, bottom, top) in zip(
+        example["images"], example["views"].values(), strict=True
+    ):
+        (width, height), across, up = image.size, image.across.value, image.up.value
+        assert (across.mean(), up.mean()) == pytest.approx(
+            [(left + right) / 2, (bottom + top) / 2], abs=1e-5
+        )
+        assert np.ptp(across) / np.ptp(up) == pytest.approx(width / height, 1e-5)
+        counts = image.counts.read_sync()
+        # The ends have more digits than `value` shows, so a few points lie in a neighbouring pixel.
+        want = np.histogram2d(y, x, (height, width), [up, across])[0]
+        assert abs(counts - want).sum() < 1e-3 * want.sum()
+        shades = np.log1p(counts) / np.log1p(counts.max() + 1)
+        np.testing.assert_allclose(image.shaded.read_sync(), shades, atol=1e-5)
+
+
+def test_the_density_example_follows_the_mouse_in_a_window(device):
+    assert run_in_a_window(device, "tests.pygfx_extra.density_program") == ["pan", "zoom", "resize"]
 
 
 def test_the_slab_projection_draws_what_numpy_projects(run_example):

@@ -4,6 +4,7 @@ A number of up to 32 bits is *held* as an f32, i32 or u32, and one of 64 bits as
 words.
 """
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -54,17 +55,18 @@ def low_bits(word: str, target: DType) -> str:
     return f"(bitcast<{held_name(target)}>(({word}) << {spare}u) >> {spare}u)"
 
 
+def loaded_from(array: StoredNumbers, stretch: int, byte: str) -> str:
+    """The held number at a byte of the buffer, which lies in one of the array's stretches."""
+    start = array.start + stretch * array.stretch
+    words = f"captured_arrays::{captured_name(array.bindings[stretch])}"
+    return loaded(array.dtype, words, f"{byte} - {start}u" if start else byte)
+
+
 def loader(name: str, array: StoredNumbers) -> str:
-    """A function that gives the held number at a byte of the buffer."""
-    lines = [f"fn {name}(byte: u32) -> {held_name(array.dtype)} {{"]
-    for number, binding in enumerate(array.bindings):
-        start = array.start + number * array.stretch
-        words, byte = (
-            f"captured_arrays::{captured_name(binding)}",
-            f"byte - {start}u" if start else "byte",
-        )
-        statement = f"return {loaded(array.dtype, words, byte)};"
-        if binding != array.bindings[-1]:
-            statement = f"if byte < {start + array.stretch}u {{ {statement} }}"
-        lines.append(f"    {statement}")
-    return "\n".join([*lines, "}"])
+    """A function that gives the held number at any byte of the array."""
+    *earlier, last = (
+        f"return {loaded_from(array, k, 'byte')};" for k in range(len(array.bindings))
+    )
+    ends = itertools.count(array.start + array.stretch, array.stretch)
+    tests = "".join(f"if byte < {next(ends)}u {{ {statement} }} " for statement in earlier)
+    return f"fn {name}(byte: u32) -> {held_name(array.dtype)} {{ {tests}{last} }}"

@@ -13,7 +13,7 @@ import numpy as np
 from gpureduce.ir._back_ends import _wgsl_operations as operations
 from gpureduce.ir._back_ends import _wgsl_soft as soft
 from gpureduce.ir._back_ends._wgsl_constants import filled_in, placeholder
-from gpureduce.ir._back_ends._wgsl_loads import loader
+from gpureduce.ir._back_ends._wgsl_loads import loaded_from, loader
 from gpureduce.ir._back_ends._wgsl_names import field_name
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._core._types import Path, Scalar, TupleType, Type, leaves
@@ -63,7 +63,7 @@ class Module:
             return f"from_words_f64({pair})"
         return f"{type}(from_words_u64(vec2({pair})))"
 
-    def param(self, param: Param, type: Scalar, index: int | str = 0) -> str:
+    def param(self, param: Param, type: Scalar, index: int | str) -> str:
         """One number of a Param. For an index in WGSL, all its numbers go into the uniform."""
         width = 2 if type is Scalar.F64 else 1
         first = param._size * (width - 1)
@@ -77,6 +77,8 @@ class Module:
         return self.of_words(type, words)
 
     def stored(self, array: ir.StoredNumbers, byte: str) -> str:
+        if len(array.bindings) == 1 and array.dtype.itemsize == 4:
+            return loaded_from(array, 0, byte)
         if array not in self._loaders:
             self._loaders[array] = f"loader{len(self._loaders)}"
             self.declare(loader(self._loaders[array], array))
@@ -175,6 +177,8 @@ class _Function:
         }
         self.texts: dict[ir.Register, str] = {}
         self.constants: dict[ir.Register, float] = {}
+        # Each Param is read once, at the top, which leaves the driver less to compile.
+        self.param_reads: dict[str, str] = {}
 
     def lines(self, name: str) -> Iterator[str]:
         kernel, type_name = self.kernel, self.module.type_name
@@ -184,7 +188,9 @@ class _Function:
         for local in kernel.locals:
             assert isinstance(local.type, Scalar)
             yield f"    var {self.locals[local.name]} = {self.module.held_name(local.type)}();"
-        yield from self.block(kernel.body)
+        body = list(self.block(kernel.body))
+        yield from (f"    let {name} = {read};" for read, name in self.param_reads.items())
+        yield from body
         if kernel.return_type and not isinstance(kernel.body[-1], ir.Return):
             # Never reached, but naga does not see that a loop can only be left by returning.
             yield f"    return {type_name(kernel.return_type)}();"
@@ -214,6 +220,10 @@ class _Function:
                 self.constants[result] = value
             case ir.Load(result, name, path) if name in self.arguments:
                 self.texts[result] = self.arguments[name][path]
+            case ir.ReadParam(result, param):
+                self.read_param(result, param, 0)
+            case ir.ArrayLoad(result, Param() as param, index) if index in self.constants:
+                self.read_param(result, param, int(self.constants[index]))
             case ir.Store(name, value):
                 yield f"{self.locals[name]} = {self.texts[value]};"
             case ir.BufferStore(name, index, value):
@@ -249,6 +259,10 @@ class _Function:
                 yield f"let {name} = {self.expression(instruction)};"
                 self.texts[instruction.result] = name
 
+    def read_param(self, result: ir.Register, param: Param, index: int) -> None:
+        read = self.module.param(param, result.type, index)
+        self.texts[result] = self.param_reads.setdefault(read, f"p{len(self.param_reads)}")
+
     def invoke(self, invoke: ir.Invoke) -> str:
         module, callee = self.module, invoke.callee
         scalars = iter(self.read(*invoke.arguments))
@@ -280,11 +294,8 @@ class _Function:
                 return f"arrayLength(&{self.module.buffers[name]})"
             case ir.ReadBuiltin(_, name, axis):
                 return f"{name}.{'xyz'[axis]}"
-            case ir.ReadParam(result, param):
-                return self.module.param(param, result.type)
             case ir.ArrayLoad(_, ir.StoredNumbers() as array, index):
                 return self.module.stored(array, self.texts[index])
             case ir.ArrayLoad(result, Param() as param, index):
-                place = int(self.constants[index]) if index in self.constants else self.texts[index]
-                return self.module.param(param, result.type, place)
+                return self.module.param(param, result.type, self.texts[index])
         raise AssertionError(instruction)

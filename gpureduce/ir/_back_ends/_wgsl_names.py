@@ -28,7 +28,7 @@ _RESERVED = frozenset(_RESERVED_TEXT.split())
 
 # What generated code declares or calls, and a function's name must therefore not hide.
 _TAKEN = re.compile(
-    r"(r|arg|local|buffer|callee|loader|captured_|Tuple)\d\w*|_|__.*|[iuf](32|64)|bool|vec[23]u?|gpureduce|all|any|array|arrayLength|bitcast"
+    r"(r|p|arg|local|buffer|callee|loader|captured_|Tuple)\d\w*|_|__.*|[iuf](32|64)|bool|vec[23]u?|gpureduce|all|any|array|arrayLength|bitcast"
     r"|Uniforms|uniforms|\w+_id|workgroup_size|grid_size|select|abs|min|max|floor|ceil|trunc|round"
     r"|sqrt|exp2?|log2|sin|cos|a?tan|countLeadingZeros|ldexp|clamp"
     r"|storage|uniform|private|read|read_write|param_word|captured_arrays|extractBits|unpack2x16float"
