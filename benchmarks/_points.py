@@ -102,7 +102,7 @@ def _changes(bench: Bench) -> None:
         gr.ReduceBuffer(x, ops.count, by=pixel, where=lambda v: v > floor) for _ in "ab"
     )
     depths = gr.ReduceBuffer(
-        gr.vectors(array), ops.max, transform=lambda p: sum(camera @ (*p, 1)) + floor
+        gr.vectors(array), ops.max, transform=lambda p: np.sum(camera @ (*p, 1)) + floor
     )
     matrices = itertools.cycle(bench.rng.random((100, 4, 4)))
 
