@@ -221,7 +221,7 @@ ONES = np.ones((2, 3), "f4")
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda: gr.zip(ONES), "2 to 4 sources"),
+        (lambda: gr.zip(ONES), "2 to 8 sources"),
         (lambda: gr.zip(gr.zip(ONES, ONES), ONES), "cannot be a member"),
         (lambda: gr.zip(gr.position, gr.position), "besides gr.position"),
         (lambda: gr.reduce(gr.zip(ONES, "a"), ops.sum), "source must be .*, not str"),
