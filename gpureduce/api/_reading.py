@@ -254,6 +254,8 @@ class OpenSources:
                 "aspect": None,
                 "raw": name in ("by", SOUGHT) or facts.get("raw", False),
             }
+            if name == BINNED:
+                fixed["raw"] = self._setting("raw", source, False)
             # A side input with one mip level, or one layer, serves whichever the source reads.
             if texture.mip_level_count == 1:
                 fixed["mip_level"] = 0

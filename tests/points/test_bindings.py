@@ -12,7 +12,7 @@ from gpureduce import ops
 from gpureduce.gpu._device import request_adapter
 from gpureduce.inputs import _host
 from gpureduce.runtime import _fitting
-from tests.support import make_texture
+from tests.support import make_texture, too_long_for_swiftshader
 
 
 @pytest.fixture(scope="module")
@@ -54,11 +54,15 @@ def test_histograms_and_quantiles(job):
     pairs = list(zip(job.groups, job.weights, strict=True))
     got = gr.Histogram(job.x, 4, weights=job.w, **job.options).reduce_sync()
     assert_array_equal(got.counts, [np.histogram(v, 4, weights=w)[0] for v, w in pairs])
-    method = {"method": "inverted_cdf"}
-    got = gr.Quantiles(job.x, 0.3, weights=job.w, **method, **job.options).reduce_sync()
-    assert_array_equal(got, [np.quantile(v, 0.3, weights=w, **method) for v, w in pairs])
     got = gr.Quantiles(job.x, 0.5, **job.options | {"by": None, "groups": None}).reduce_sync()
     assert got == np.median(np.concatenate(job.groups))
+
+
+def test_weighted_quantiles(job):
+    too_long_for_swiftshader(job.x._device)
+    method, pairs = {"method": "inverted_cdf"}, zip(job.groups, job.weights, strict=True)
+    got = gr.Quantiles(job.x, 0.3, weights=job.w, **method, **job.options).reduce_sync()
+    assert_array_equal(got, [np.quantile(v, 0.3, weights=w, **method) for v, w in pairs])
 
 
 def test_choosing_and_scanning(job):

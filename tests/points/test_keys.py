@@ -174,6 +174,13 @@ def test_a_radial_profile_of_channels(device, rng):
         gr.reduce(source, ops.sum, by=lambda v, at: v, **options)
 
 
+def test_a_joint_histogram_of_raw_textures(device, rng):
+    images = rng.integers(0, 256, (2, 20, 30), "u1")
+    a, b = (make_texture(device, image, "r8unorm") for image in images)
+    got = gr.reduce(a, ops.count, raw=True, by=(gr.bins(a, 4, (0, 256)), gr.bins(b, 8, (0, 256))))
+    assert_array_equal(got, np.histogram2d(*images.reshape(2, -1), (4, 8), [(0, 256)] * 2)[0])
+
+
 def test_what_by_meant_before_keys_were_computed(device):
     values, labels = gr.asarray(np.int32([[1, 2], [3, 4]])), gr.asarray(np.int32([[0, 1], [1, 1]]))
     for by in ((0, 1), (1, 1)), [[0, 1], [1, 1]], lambda: labels:
