@@ -35,7 +35,7 @@ class Grouping(NamedTuple):
     axis: int | tuple[int, ...] | None = None
     keepdims: bool = False
     tile_size: Shape | None = None
-    groups: int | Shape | None = None
+    groups: Any = None
     segments: Any = None
     regions: Any = None
     window: int | Shape | None = None

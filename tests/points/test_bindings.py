@@ -12,7 +12,7 @@ from gpureduce import ops
 from gpureduce.gpu._device import request_adapter
 from gpureduce.inputs import _host
 from gpureduce.runtime import _fitting
-from tests.support import make_texture, too_long_for_swiftshader
+from tests.support import make_texture
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,6 @@ def test_histograms_and_quantiles(job):
 
 
 def test_weighted_quantiles(job):
-    too_long_for_swiftshader(job.x._device)
     method, pairs = {"method": "inverted_cdf"}, zip(job.groups, job.weights, strict=True)
     got = gr.Quantiles(job.x, 0.3, weights=job.w, **method, **job.options).reduce_sync()
     assert_array_equal(got, [np.quantile(v, 0.3, weights=w, **method) for v, w in pairs])
@@ -85,6 +84,15 @@ def test_the_classes_without_groups(job):
     image = {"mask": options["mask"].reshape(30, 30), "weights": job.w.reshape(30, 30)}
     levels = gr.Pyramid(job.x.reshape(30, 30), ops.sum, **options | image).reduce_sync()
     assert levels[-1] == total.sum()
+
+
+def test_windows_and_regions(job):
+    options = {"weights": job.w, **{k: job.options[k] for k in ("mask", "where")}}
+    terms = job.x.numpy() * job.w.numpy() * np.any(job.kept, 0)
+    got = gr.reduce(job.x, ops.sum, window=3, **options)
+    assert_array_equal(got, np.convolve(terms, [1, 1, 1], "same"))
+    got = gr.reduce(job.x, ops.sum, regions=[(5, 300), (200, 50)], **options)
+    assert_array_equal(got, [terms[5:305].sum(), terms[200:250].sum()])
 
 
 def eight(a, b, c, d, e, f, g, h):
