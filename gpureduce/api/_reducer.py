@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -103,8 +102,9 @@ class Reducer(Sourced):
         self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
     ) -> Result:
         """Also for a tuple of more numbers than `_compute` takes."""
-        compute = functools.partial(self._compute, recording, groups=groups, captures=captures)
-        return in_slices(recording, input, compute)
+        return in_slices(
+            recording, input, lambda part: self._compute(recording, part, groups, captures)
+        )
 
     def _input(self, captures: Captures) -> SelectedInput:
         return OpenSources(self, captures).selection()
