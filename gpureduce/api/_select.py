@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import attrs
 import numpy as np
 
 from gpureduce._checks import boolean
@@ -19,6 +20,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
+from gpureduce.runtime._view import View
 
 _EXAMPLE = "as in gr.Array(draw_arguments, np.uint32)[1:2]"
 
@@ -58,6 +60,17 @@ class Choosing(TextureProperties, BufferProperties, Reducer):
 
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
         return False, False
+
+    def _numbers(self, result: Result) -> View:
+        """Indices are read as signed, so that −1 stays −1 in every array that can hold it."""
+        view, out = result.view, self._out()
+        if isinstance(out, View) and out.dtype.kind == "u":
+            return view
+        if view.dtype.names:
+            signed = np.dtype([("values", view.dtype["values"]), ("indices", "i4")], align=True)
+            return attrs.evolve(view, dtype=signed)
+        is_index = isinstance(self, Listing) and self.indices
+        return attrs.evolve(view, dtype=np.dtype("i4")) if is_index else view
 
 
 @reactive

@@ -101,7 +101,7 @@ def test_64_bit_arguments_promote_as_in_numpy(device, rng):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda a, b: (a, a, a, b, b), "up to four"),
+        (lambda a, b: [a for _ in range(33)], "up to 32"),
         (lambda a, b: (a, (b, b)), "flat tuple"),
         (lambda a: a, r"takes \(a\), but is given \(2 positional\)"),
     ],

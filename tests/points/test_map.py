@@ -128,6 +128,15 @@ def test_fields_and_counts_go_into_a_line(rng):
     assert record.numpy().item() == (values.max(), values.min())
 
 
+def test_a_missing_index_stays_minus_one():
+    row, options = np.float32([[3, np.nan, 1]]), {"axis": 1, "skip": "nan"}
+    order, best = gr.asarray(np.zeros((1, 3), "i4")), gr.asarray(np.zeros((1, 3, 2), "f4"))
+    gr.Sort(row, indices=True, out=order, **options).run()
+    gr.TopK(row, 3, out=best, **options).run()
+    assert_array_equal(order.numpy(), [[2, 0, -1]])
+    assert_array_equal(best.numpy(), [[[3, 0], [1, 2], [np.nan, -1]]])
+
+
 def test_a_bad_out_is_named(device):
     x = gr.asarray(np.ones((4, 6), "f4"))
     unusable = gr.Array(device.create_buffer(size=96, usage="COPY_DST"), "f4")
