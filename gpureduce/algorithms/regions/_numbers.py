@@ -51,5 +51,5 @@ class RegionNumber(Input):
 def labelling_regions(input: Input) -> InRegions | None:
     """The regions whose numbers are the input's labels, if there are such."""
     side_inputs = input.side_inputs if isinstance(input, SelectedInput) else ()
-    labels = (each.inputs[0] for each in side_inputs if each.role == "label")
+    labels = (own for each in side_inputs if each.role == "label" for own in each.inputs)
     return next((each.regions for each in labels if isinstance(each, RegionNumber)), None)
