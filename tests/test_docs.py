@@ -114,7 +114,7 @@ def test_the_table_says_what_each_class_takes(name, device, monkeypatch):
     image = np.ones((4, 4), np.float32)
     texture = make_texture(device, image)
     sources = {"texture": texture, "list": [texture], "buffer": gr.asarray(image), "host": image}
-    arguments = {"Histogram": [], "Quantiles": [0.5], "Select": [], "TopK": [1]}.get(
+    arguments = {"Histogram": [], "Map": [], "Quantiles": [0.5], "Select": [], "TopK": [1]}.get(
         name, [gr.ops.sum]
     )
 
