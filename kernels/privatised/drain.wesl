@@ -1,6 +1,6 @@
 // Takes from the table, in a later dispatch. That leaves zeros, so no run needs to clear it first.
 
-import gpureduce::privatised::job::{start_of, table_job};
+import gpureduce::privatised::job::{WORDS, start_of, table_job};
 
 var<storage, read_write> table_words: array<u32>;
 
@@ -33,7 +33,8 @@ fn take(channel: u32, cell: u32, word: u32) -> u32 {
     }
     @else {
         let held = table_words[first];
-        if held != 0u {
+        // Most words of a sum are zero already. For plain counts, the test would make each load wait.
+        if WORDS == 1u || held != 0u {
             table_words[first] = 0u;
         }
         return held;
