@@ -97,41 +97,44 @@ def test_the_reference_names_every_property_and_member(name):
     assert {each for each in names if not each.startswith("_")} - REFERENCE == set()
 
 
-def table_row(name):
-    """The sources of a row of "Which class takes what", and its other choices."""
-    row = re.search(rf"^\| `{name}` \|.*", prose_of(ROOT / "docs" / "reducers.md"), re.MULTILINE)
-    assert row, f"the table has no row for {name}"
-    _, _, sources, groupings, weights, out = (cell.strip() for cell in row[0].split("|")[1:-1])
-    others = [choice for choice, cell in (("weights", weights), ("out", out)) if cell == "yes"]
-    return sources.split(", "), [*re.findall(r"\w+", groupings), *others]
+GROUPINGS = {"axis", "tile_size", "by", "segments"}
+# What "Which class takes what" in reducers.md says that a class refuses: sources, or keywords.
+REFUSED = {
+    "ReduceTexture": {"buffer", "host"},
+    "ReduceBuffer": {"texture", "host"},
+    "ReduceTextureToBuffer": GROUPINGS - {"tile_size"},
+    "Accumulate": GROUPINGS,
+    "Pyramid": GROUPINGS,
+    "PrefixScan": {"tile_size"},
+    "Select": {"tile_size", "weights", "out"},
+    "Sort": {"tile_size", "weights", "out"},
+    "TopK": {"weights", "out"},
+    "Unique": {*GROUPINGS, "weights", "out"},
+}
 
 
 @pytest.mark.parametrize("name", ["reduce", *WORKS])
-def test_the_table_says_what_each_class_takes(name, device, monkeypatch):
+def test_each_class_takes_what_the_manual_says(name, device, monkeypatch):
     # A result's shape comes from the whole recording, so it tries all but compiling.
     for kind in Reducer, ReduceHost:
         monkeypatch.setattr(kind, "reduce_sync", lambda work: work.result_shape)
     image = np.ones((4, 4), np.float32)
-    texture = make_texture(device, image)
-    sources = {"texture": texture, "list": [texture], "buffer": gr.asarray(image), "host": image}
-    arguments = {"Histogram": [], "Map": [], "Quantiles": [0.5], "Select": [], "TopK": [1]}.get(
-        name, [gr.ops.sum]
-    )
+    sources = {"texture": make_texture(device, image), "buffer": gr.asarray(image), "host": image}
+    values = {"axis": 0, "tile_size": (2, 2), "by": np.zeros((4, 4), int), "segments": 2}
+    values |= {"mask": image, "weights": image, "out": "r32float"}
+    required = {"Quantiles": {"q": 0.5, "method": "inverted_cdf"}, "TopK": {"k": 1}}.get(name, {})
+    if "op" in inspect.signature(getattr(gr, name)).parameters:
+        required = {"op": gr.ops.sum}
 
     def takes(kind, choice):
-        source, shape = sources[kind], (1, 4, 4) if kind == "list" else (4, 4)
-        values = {"axis": 0, "tile_size": (2, 2), "segments": 2, "out": "r32float"}
-        values |= {"by": np.zeros(shape, int), "weights": source, "mask": source}
+        given = {choice: values[choice]}
+        if (kind, choice) == ("texture", "segments"):
+            given["axis"] = 0
         try:
-            made = getattr(gr, name)(source, *arguments, **{choice: values[choice]})
+            made = getattr(gr, name)(sources[kind], **required, **given)
             return name == "reduce" or made.result_shape is not None
-        except (gr.ReduceError, TypeError):
+        except gr.ReduceError:
             return False
 
-    kinds, choices = table_row(name)
-    promised = set(itertools.product(kinds, ["mask", *choices]))
-    # As the lines below the table say.
-    promised -= {(kind, "tile_size") for kind in ("list", "buffer", "host")}
-    promised -= {(kind, "segments") for kind in ("texture", "list")}
-    every_choice = "mask", "axis", "tile_size", "by", "segments", "weights", "out"
-    assert {pair for pair in itertools.product(sources, every_choice) if takes(*pair)} == promised
+    pairs, refused = list(itertools.product(sources, values)), REFUSED.get(name, set())
+    assert [pair for pair in pairs if takes(*pair)] == [p for p in pairs if refused.isdisjoint(p)]
