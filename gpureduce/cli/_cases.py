@@ -77,6 +77,10 @@ LABELS = _random.integers(0, 20, IMAGE.shape, np.int32)
 OFFSETS = np.array([0, 1, 70, 100_000, FLOATS.size])
 
 
+def for_each_label(compute: Callable[[Any], Any]) -> list[Any]:
+    return [compute(IMAGE[label == LABELS]) for label in range(20)]
+
+
 def _tile_maxima() -> Any:
     source = texture(IMAGE, "r32float")
     return gr.ReduceTextureToBuffer(source, ops.max, force_workgroup_size=(5, 5), block_size=(4, 4))
@@ -130,11 +134,13 @@ CASES = {
     "any": Case(lambda: gr.reduce(FLOATS.max() == FLOATS, ops.any), True),
     "rows": Case(lambda: gr.reduce(IMAGE, ops.sum, axis=1), IMAGE.sum(1), ROUNDING),
     "columns": Case(lambda: gr.reduce(IMAGE, ops.max, axis=0), IMAGE.max(0)),
-    "label maxima": Case(
-        lambda: gr.reduce(IMAGE, ops.max, by=LABELS), [IMAGE[k == LABELS].max() for k in range(20)]
-    ),
+    "label maxima": Case(lambda: gr.reduce(IMAGE, ops.max, by=LABELS), for_each_label(np.max)),
     "label sums": Case(
         lambda: gr.reduce(BYTES, ops.sum, by=LABELS), np.bincount(LABELS.ravel(), BYTES.ravel())
+    ),
+    "label counts and maxima": Case(
+        lambda: gr.reduce(IMAGE, ops.fuse(n=ops.count, top=ops.max), by=LABELS),
+        (np.bincount(LABELS.ravel()), for_each_label(np.max)),
     ),
     "segments": Case(
         lambda: gr.reduce(gr.asarray(FLOATS), ops.max, segments=OFFSETS),
@@ -157,10 +163,16 @@ CASES = {
     "scan": Case(
         lambda: gr.PrefixScan(buffer(INTEGERS), dtype="int32"), INTEGERS.cumsum(dtype=np.int32)
     ),
+    "summed-area table": Case(
+        lambda: gr.PrefixScan(gr.asarray(BYTES), axis=(0, 1)), BYTES.cumsum(0).cumsum(1)
+    ),
     "select": Case(lambda: gr.Select(FLOATS, where=lambda x: x > 2), FLOATS[FLOATS > 2]),
     "top k": Case(
         lambda: gr.TopK(FLOATS, 10).reduce_sync().indices, np.argsort(-FLOATS, kind="stable")[:10]
     ),
+    "sort": Case(lambda: gr.Sort(WITH_NAN, indices=True), np.argsort(WITH_NAN, kind="stable")),
+    "sort of rows": Case(lambda: gr.Sort(IMAGE, axis=1), np.sort(IMAGE, 1)),
+    "unique": Case(lambda: gr.Unique(BYTES), np.unique(BYTES, return_counts=True)),
     "Python filter": Case(
         lambda: gr.reduce(FLOATS, ops.count, where=lambda x: x > 2), (FLOATS > 2).sum()
     ),

@@ -18,9 +18,11 @@ from gpureduce.cli._cases import (
     IMAGE,
     INTEGERS,
     LABELS,
+    OFFSETS,
     ROUNDING,
     Case,
     buffer,
+    for_each_label,
     stats_of,
     texture,
 )
@@ -33,6 +35,10 @@ VOLUME = IMAGE.reshape(10, 100, 300, 1)
 BLOCKS = IMAGE.reshape(10, 50, 200, 3)
 PATCH = IMAGE[:70, :90].copy()
 BOX, IN_BOX = np.array([(5, 7, 301, 201)], np.int32), IMAGE[7:208, 5:306]
+TILES = IMAGE.reshape(5, 100, 6, 100).swapaxes(1, 2).reshape(5, 6, -1)
+BY_LABEL = np.argsort(LABELS, None, "stable")
+# So many that a dispatch over the distinct ones is indirect under every policy.
+IDS = np.concatenate([INTEGERS, INTEGERS[::-1]])
 COLOUR_BINS = np.histogram(COLOURS[..., 0].astype(np.float32), 4096, (0, 1))[0]
 
 # A user's module, with aliases and early returns, which FXC is touchy about.
@@ -78,8 +84,8 @@ def doubled_column():
 class TopDigits(Reducer):
     """The first pass of a Dask array's quantiles."""
 
-    def _compute(self, input, grouping, captures):
-        return count_digits(self.device, input, np.zeros(1, np.uint64), 0, 8)
+    def _compute(self, recording, input, groups, captures):
+        return count_digits(recording, input, np.zeros(1, np.uint64), 0, 8)
 
 
 def pixel_counts(values):
@@ -117,6 +123,17 @@ def filtered(size, **given):
 def last_runs():
     work = gr.Accumulate(buffer(FLOATS[:999]), ops.sum, window=20)
     return [work.reduce_sync() for _ in range(40)][-1]
+
+
+def weighed_from_the_second_run():
+    work = gr.Accumulate(IMAGE, ops.mean)
+    work.run()
+    work.source, work.weights = 5 * IMAGE, np.float32([3])
+    return work
+
+
+def label_sums_in_order():
+    return gr.PrefixScan(LABELS, by=LABELS, dtype=np.int32).reduce_sync().ravel()[BY_LABEL]
 
 
 CASES = _cases.CASES | {
@@ -195,7 +212,7 @@ CASES = _cases.CASES | {
     ),
     "labelled stats": Case(
         lambda: gr.reduce(texture(IMAGE, "r32float"), ops.stats, by=LABELS).min,
-        [IMAGE[label == LABELS].min() for label in range(20)],
+        for_each_label(np.min),
     ),
     "many labels": Case(
         lambda: gr.reduce(BYTES, ops.sum, by=LABELS * 999)[::999],
@@ -203,16 +220,36 @@ CASES = _cases.CASES | {
     ),
     "labelled means": Case(
         lambda: gr.reduce(IMAGE, ops.mean, by=LABELS),
-        [IMAGE[label == LABELS].mean(dtype=np.float64) for label in range(20)],
+        for_each_label(lambda x: x.mean(dtype=np.float64)),
         ROUNDING,
     ),
     "labelled counts": Case(
         lambda: gr.reduce(IMAGE, ops.count, by=LABELS), np.bincount(LABELS.ravel())
     ),
+    "labelled argmax": Case(
+        lambda: IMAGE.flat[gr.reduce(IMAGE, ops.argmax, by=LABELS)], for_each_label(np.max)
+    ),
+    "segments of rows, with offsets on the GPU": Case(
+        lambda: gr.reduce(IMAGE, ops.max, segments=gr.asarray(np.int32([0, 1, 70, 600])), axis=1),
+        np.maximum.reduceat(IMAGE, [0, 1, 70], 1),
+    ),
+    "weights from the second run on": Case(weighed_from_the_second_run, 4 * IMAGE, ROUNDING),
+    "sum of a selection": Case(
+        lambda: gr.reduce(gr.Select(INTEGERS, where=lambda x: x > 0), ops.sum),
+        LONGS[LONGS > 0].sum(),
+    ),
     "kernel on a strided view": Case(doubled_column, 2 * IMAGE[:, 7]),
     "labelled histograms": Case(
         lambda: gr.Histogram(IMAGE, 8, (-3, 5), by=LABELS).reduce_sync().counts[3],
         np.histogram(IMAGE[LABELS == 3], 8, (-3, 5))[0],
+    ),
+    "histograms of tiles": Case(
+        lambda: (
+            gr.Histogram(texture(IMAGE, "r32float"), 8, (-3, 5), tile_size=(100, 100))
+            .reduce_sync()
+            .counts[2, 3]
+        ),
+        np.histogram(TILES[2, 3], 8, (-3, 5))[0],
     ),
     "float64 histogram": Case(
         lambda: gr.Histogram(DOUBLES, 8, (-3, 5)), np.histogram(DOUBLES, 8, (-3, 5))
@@ -242,6 +279,13 @@ CASES = _cases.CASES | {
     "three quantiles": Case(
         lambda: gr.Quantiles(FLOATS, [0.1, 0.5, 0.9]), np.quantile(DOUBLES, [0.1, 0.5, 0.9]), 1e-6
     ),
+    "labelled medians": Case(
+        lambda: gr.Quantiles(IMAGE, 0.5, by=LABELS), for_each_label(np.median), 1e-6
+    ),
+    "weighted median": Case(
+        lambda: gr.Quantiles(IMAGE, 0.5, method="inverted_cdf", weights=BYTES),
+        np.quantile(IMAGE.ravel(), 0.5, method="inverted_cdf", weights=BYTES.ravel()),
+    ),
     "select texels": Case(
         lambda: gr.Select(
             texture(COLOURS, "rgba16float"), source_component="rgba", where=lambda x: x > 0.5
@@ -251,11 +295,37 @@ CASES = _cases.CASES | {
     "select indices": Case(
         lambda: gr.Select(BYTES, mask=LABELS > 9, indices=True), np.flatnonzero(LABELS > 9)
     ),
+    "select by label": Case(lambda: gr.Select(IMAGE, by=LABELS, indices=True), BY_LABEL),
     "top k by radix selection": Case(
         lambda: gr.TopK(texture(IMAGE, "r32float"), 100, largest=False).reduce_sync().indices,
         np.argsort(IMAGE, None, "stable")[:100],
     ),
     "float64 top k": Case(lambda: gr.TopK(DOUBLES, 3).reduce_sync().values, -np.sort(-DOUBLES)[:3]),
+    "top k of tiles": Case(
+        lambda: gr.TopK(IMAGE, 3, tile_size=(100, 100)).reduce_sync().values,
+        -np.sort(-TILES)[..., :3],
+    ),
+    "descending sort of texels": Case(
+        lambda: gr.Sort(texture(IMAGE, "r32float"), descending=True), -np.sort(-IMAGE, None)
+    ),
+    "float64 sort": Case(lambda: gr.Sort(DOUBLES), np.sort(DOUBLES)),
+    "sort of masked columns": Case(
+        lambda: gr.Sort(BYTES, axis=0, indices=True, mask=LABELS > 1).reduce_sync()[:300],
+        np.argsort(np.where(LABELS > 1, BYTES, 255), 0, "stable")[:300],
+    ),
+    "distinct ids": Case(lambda: gr.Unique(IDS), np.unique(IDS, return_counts=True)),
+    "widening scan": Case(lambda: gr.PrefixScan(INTEGERS), LONGS.cumsum()),
+    "scan of float columns": Case(
+        lambda: gr.PrefixScan(IMAGE, axis=0), IMAGE.cumsum(0, np.float64), ROUNDING
+    ),
+    "scan of segments": Case(
+        lambda: gr.PrefixScan(FLOATS, ops.max, segments=OFFSETS),
+        np.concatenate([np.maximum.accumulate(each) for each in np.split(FLOATS, OFFSETS[1:-1])]),
+    ),
+    "scan by label": Case(
+        label_sums_in_order,
+        np.concatenate([k * np.arange(1, n + 1) for k, n in enumerate(np.bincount(LABELS.flat))]),
+    ),
     "scan of bytes": Case(
         lambda: gr.PrefixScan(buffer(BYTES), dtype="uint8"), BYTES.cumsum(dtype=np.uint8)
     ),
@@ -295,6 +365,12 @@ CASES = _cases.CASES | {
     "map through tables": Case(looked_up, FLOATS[BYTES] * (1 + BYTES % 2)),
     "map to bytes": Case(lambda: gr.Map(gr.asarray(FLOATS), lambda x: x > 0), FLOATS > 0),
     "out into a column": Case(bytes_in_a_column, BYTES.max(1)),
+    "Python transform of float64": Case(
+        lambda: gr.reduce(DOUBLES, ops.max, transform=lambda x: x * x - 1), (DOUBLES**2 - 1).max()
+    ),
+    "Python exact integers": Case(
+        lambda: gr.reduce(INTEGERS, ops.max, transform=lambda x: int(x) * 3), 3 * LONGS.max()
+    ),
     "Python bools": Case(
         lambda: gr.reduce(FLOATS > 4, gr.BinOp(combine=lambda a, b: a | b, identity=False)), True
     ),
