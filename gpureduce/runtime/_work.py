@@ -27,7 +27,9 @@ from gpureduce.runtime._stream import Readback, Stream
 from gpureduce.runtime._submission import Submission
 from gpureduce.runtime._view import View
 
-_RESULT_USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST
+_USAGE = wgpu.BufferUsage
+# A draw can take sorted indices, or selected points, straight from a result.
+_RESULT_USAGE = _USAGE.UNIFORM | _USAGE.INDEX | _USAGE.VERTEX | _USAGE.COPY_SRC | _USAGE.COPY_DST
 
 
 class Work(Node, OnGpu):
