@@ -19,9 +19,9 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 @pytest.fixture
 def run_example(tmp_path, monkeypatch):
-    def run(name):
+    def run(name, *arguments):
         monkeypatch.syspath_prepend(EXAMPLES)
-        monkeypatch.setattr(sys, "argv", [name, str(tmp_path / "new")])
+        monkeypatch.setattr(sys, "argv", [name, str(tmp_path / "new"), *arguments])
         variables = runpy.run_path(str(EXAMPLES / f"{name}.py"))
         with Image.open(tmp_path / "new" / f"{name}.png") as picture:
             assert np.asarray(picture.convert("L")).std() > 10
@@ -132,3 +132,16 @@ def test_occlusion_culling_hides_most_boxes_and_none_that_is_visible(run_example
         np.testing.assert_array_equal(render(camera, culled=True), render(camera, culled=False))
         maybe_visible = example["verdicts"].numpy() == example["MAYBE_VISIBLE"]
         np.testing.assert_array_equal(example["kept"].read_sync(), np.flatnonzero(maybe_visible))
+
+
+def test_depth_sorting_draws_the_farthest_points_first(run_example):
+    example = run_example("depth_sorting", "30000")
+    device, order = example["device"], example["order"].read_sync()
+    depths = example["positions"].numpy() @ example["camera"].world.forward
+    np.testing.assert_array_equal(np.sort(order), np.arange(30000))
+    np.testing.assert_allclose(depths[order], np.sort(depths)[::-1], atol=1e-5)
+
+    uploaded = device.create_buffer_with_data(data=order.astype(np.uint32), usage="INDEX")
+    example["draw_and_submit"](device.create_command_encoder(), uploaded)
+    np.testing.assert_array_equal(example["in_order"], example["screenshot"]())
+    assert (example["in_order"] != example["unsorted"]).any(2).sum() > 1000
