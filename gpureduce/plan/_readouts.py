@@ -20,7 +20,7 @@ from gpureduce.plan._execution import Event, Execution
 from gpureduce.plan._text import MOST_SHOWN, PREVIEW_LENGTH, Preview, fitted_shape
 from gpureduce.plan._values import Value, sample_of, value_of
 from gpureduce.plan._work_steps import run_of
-from gpureduce.runtime._array import Array
+from gpureduce.runtime._array import Array, counted_rows, filled_part
 from gpureduce.runtime._work import Work
 
 
@@ -108,6 +108,9 @@ def _array_request(array: Array, execution: Execution) -> _Request:
     view = array._view()
     check_usage(view.buffer, "COPY_SRC")
     execution.batch.uses(guard_of(execution.batch.device, [view.buffer]))
+    if counted := counted_rows(view.buffer, view.offset):
+        whole = Slice(view.buffer, 0, view.buffer.size)
+        return _Request(whole, lambda data: filled_part(view, counted[1], data)[()])
     start, end = view.offset - view.offset % 4, view.offset + view.span
     where = Slice(view.buffer, start, end + -end % 4 - start if view.size else 0)
     return _Request(where, lambda data: view.within(data, start)[()])

@@ -262,8 +262,12 @@ def _read_span(view: View) -> tuple[int, bytearray]:
 def _read_filled(view: View, row_bytes: int) -> np.ndarray[Any, Any]:
     staging = staging_for(_native.device_of(view.buffer), view.buffer.size, row_bytes)
     staging.copy_from(view.buffer)
-    data = staging.take()
-    return view.before(int.from_bytes(data[-4:], "little") * row_bytes).within(data, 0).copy()
+    return filled_part(view, row_bytes, staging.take()).copy()
+
+
+def filled_part(view: View, row_bytes: int, data: bytearray) -> np.ndarray[Any, Any]:
+    """The elements in filled rows. `data` starts as the buffer does, and ends with their count."""
+    return view.before(int.from_bytes(data[-4:], "little") * row_bytes).within(data, 0)
 
 
 def check_reachable(buffer: wgpu.GPUBuffer, end: int) -> None:

@@ -74,6 +74,14 @@ def test_a_function_s_index_is_clamped_to_the_count():
     assert not summed.reduce_sync().any()
 
 
+def test_a_plan_prints_only_what_is_filled(shrunk):
+    plan = gr.Plan(shrunk.device)
+    plan.run(order := gr.Sort(shrunk, descending=True))
+    plan.display("order", order.output[1:])
+    plan.emit("%d", order.output[0])
+    assert plan.execute_sync().output.split() == ["order", "=", "1", "0", "2"]
+
+
 def test_a_large_result_comes_back_only_as_far_as_it_is_filled(rng):
     values, least = rng.random(400_000, "f4"), gr.Param(0.0)
     select, seen = gr.Select(gr.asarray(values), where=lambda v: v >= least), []
