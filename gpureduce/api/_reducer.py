@@ -172,7 +172,8 @@ class Reducer(Sourced):
         if out is not None and result.layout.is_counted:
             raise ArgumentError(
                 f"out needs a result of a fixed shape, which this {type(self).__name__} has only "
-                "with an axis; read its output instead"
+                f"with {'a grouping' if 'tile_size' in self._OFFERS else 'an axis'}; read its "
+                "output instead"
             )
         if out is None or isinstance(out, View):
             self._kept.drop("texture")
@@ -183,12 +184,12 @@ class Reducer(Sourced):
             Canvas.of(self.device, out, texels, rank, self._kept).fill(recording, texels)
 
     def _numbers(self, result: Result) -> View:
-        """What `out` gets, if that is an array."""
+        """What `out` gets."""
         return result.view
 
     def _texels(self, result: Result) -> tuple[View, int]:
-        """What `out` gets, and how many of its axes are the texture's."""
-        return result.view, len(result.layout.shape) - result.layout.has_channels
+        """What a texture as `out` gets, and how many of its axes are the texture's."""
+        return self._numbers(result), len(result.layout.shape) - result.layout.has_channels
 
     def _reads_channels(self, input: SelectedInput) -> bool:
         """Whether the source's last axis holds the channels that a work upstream has read."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+import wgpu
 
 from gpureduce._checks import boolean
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
@@ -62,9 +63,10 @@ class Choosing(TextureProperties, BufferProperties, Reducer):
         return False, False
 
     def _numbers(self, result: Result) -> View:
-        """Indices are read as signed, so that −1 stays −1 in every array that can hold it."""
+        """Indices are read as signed, so that −1 stays −1 in every `out` that can hold it."""
         view, out = result.view, self._out()
-        if isinstance(out, View) and out.dtype.kind == "u":
+        format = out.format if isinstance(out, wgpu.GPUTexture) else str(out)
+        if out.dtype.kind == "u" if isinstance(out, View) else format.endswith("uint"):
             return view
         if view.dtype.names:
             signed = np.dtype([("values", view.dtype["values"]), ("indices", "i4")], align=True)

@@ -127,6 +127,21 @@ def test_what_is_left_out_comes_last_in_its_line():
     assert_array_equal(got, np.int8([[3, 1, 127]]), strict=True)
 
 
+def test_a_missing_index_is_minus_one_in_a_texture(device):
+    rows = np.float32([[3, np.nan, 1]])
+    for work, dtype, want in [
+        (gr.Sort(rows, indices=True, out="r32sint"), "i4", [2, 0, -1]),
+        (gr.Sort(rows, indices=True, out="r32uint"), "u4", [2, 0, 2**32 - 1]),
+        (gr.TopK(rows, 3, out="rgba32float"), "4f4", [[3, 0], [1, 2], [np.nan, -1]]),
+    ]:
+        work.axis, work.skip = 1, "nan"
+        work.run()
+        layout = {"bytes_per_row": 3 * np.dtype(dtype).itemsize}
+        data = device.queue.read_texture({"texture": work.texture}, layout, (3, 1, 1))
+        texels = np.frombuffer(data, dtype)
+        assert_array_equal(texels[:, :2] if texels.ndim == 2 else texels, want)
+
+
 @pytest.mark.parametrize("policy", [CPU, ONE_PASS], ids=range(2))
 def test_a_count_on_the_gpu_that_shrinks(rng, policy):
     values, least = rng.random(50_000, "f4"), gr.Param(0.0)
