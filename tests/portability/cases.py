@@ -279,6 +279,11 @@ CASES = _cases.CASES | {
     "three quantiles": Case(
         lambda: gr.Quantiles(FLOATS, [0.1, 0.5, 0.9]), np.quantile(DOUBLES, [0.1, 0.5, 0.9]), 1e-6
     ),
+    "medians of long rows": Case(
+        lambda: gr.Quantiles(IMAGE.reshape(100, -1), 0.5, axis=1),
+        np.median(IMAGE.reshape(100, -1), 1),
+        1e-6,
+    ),
     "labelled medians": Case(
         lambda: gr.Quantiles(IMAGE, 0.5, by=LABELS), for_each_label(np.median), 1e-6
     ),
