@@ -36,7 +36,7 @@ from gpureduce.inputs._side_inputs import (
     unmasked_test,
 )
 from gpureduce.inputs._sources import Zipped, position
-from gpureduce.inputs._texture_parts import clipped, textures_in
+from gpureduce.inputs._texture_parts import Region, clipped, textures_in
 from gpureduce.inputs._vectors import Vectors, stored
 from gpureduce.ir._errors import NeedsConstant
 from gpureduce.ir._stand_ins import keep_constants
@@ -261,6 +261,8 @@ class OpenSources:
                 fixed["mip_level"] = 0
             if texture.size[2] == 1:
                 fixed["layer"] = None
+            if self._setting("region", source, None) is not None:
+                fixed["region"] = self._region_within(self._open(source, **fixed, region=None))
             input = self._open(source, **fixed)
         elif kind is BUFFERS:
             whole = self._open(source, dtype=facts.get("dtype"), components=1, **_UNCUT)
@@ -269,6 +271,21 @@ class OpenSources:
         else:
             input = self._open(source, name)
         return self._fitted(name, input)
+
+    def _region_within(self, whole: Input) -> Region:
+        """A side input's texture that is too short for the region is read whole along that axis.
+
+        It then has the region's own size, or broadcasts. Clipping would leave the wrong texels.
+        """
+        source = self._described[0]
+        region: Region = self._setting("region", source, None)
+        if _kind(source) is not TEXTURES or whole.is_ragged or whole.samples > 1:
+            return region
+        x, y, width, height = clipped(region, *self._open(source, **_UNCUT).shape[:-3:-1])
+        rows, columns = whole.shape[-2:]
+        x, width = (0, columns) if width and x + width > columns else (x, width)
+        y, height = (0, rows) if height and y + height > rows else (y, height)
+        return x, y, width, height
 
     def _cut_like_the_source(self, whole: ArrayInput, is_shapeless: bool) -> Input:
         """Cuts a side input to the part of the source that is read, unless it has that shape."""

@@ -315,3 +315,11 @@ def test_a_mask_of_a_whole_volume_is_cut_by_layer_and_region(device, rng):
     for work.layer in 2, slice(1, 3):
         for work.region, box in (None, np.s_[:, :]), ((-2, 3, 6, 50), np.s_[3:, :4]):
             assert work.reduce_sync() == (volume * mask)[work.layer, *box].sum()
+
+
+def test_a_texture_as_a_mask_may_have_the_region_s_size_or_broadcast(device, rng):
+    image = rng.integers(0, 99, (5, 3), "u4")
+    work = gr.ReduceTexture(make_texture(device, image), ops.sum, region=(1, 2, 2, 9))
+    for mask, columns in ([[0, 1]] * 3, [2]), ([[1, 1, 0]], [1]), ([[1]], [1, 2]):
+        work.mask = make_texture(device, np.uint32(mask))
+        assert work.reduce_sync() == image[2:, columns].sum()
