@@ -77,8 +77,9 @@ if [ $# != 0 ]; then
     on "$@"
     exit
 fi
-part directx $(marked directx) &
-part directx $checks/check_results.py
+# FXC takes about as long over the cases as all the other parts take together.
+part directx $checks/check_results.py &
+part directx $(marked directx)
 part tint $checks/check_tint.py
 for chip in renoir navi21; do part $chip $checks/check_amd.py; done
 for width in 4-lanes 16-lanes; do part $width $(marked subgroups); done

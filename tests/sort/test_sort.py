@@ -53,7 +53,15 @@ def awkward_floats(rng, length, dtype="f4"):
     return np.where(rng.random(length) < 0.2, rng.choice(awkward, length), values)
 
 
-@pytest.mark.parametrize("policy", [CPU, ONE_PASS, WITHOUT_BALLOTS], ids=range(3))
+@pytest.mark.parametrize(
+    "policy",
+    [
+        pytest.param(CPU, marks=pytest.mark.directx),
+        pytest.param(ONE_PASS, marks=pytest.mark.subgroups),
+        WITHOUT_BALLOTS,
+    ],
+    ids=range(3),
+)
 @pytest.mark.parametrize("indices", [False, True])
 def test_lengths_around_the_tiles(rng, policy, indices):
     rising = np.arange(5000, dtype="f4")
