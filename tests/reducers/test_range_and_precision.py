@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.support import read_result
+from tests.support import read_result, too_long_for_swiftshader
 
 F = np.float32
 
@@ -41,6 +41,8 @@ def test_the_mean_of_large_integers_reaches_the_host_as_float64(plain_device):
 
 @pytest.mark.parametrize("size", [F(9.96921e36), F(1e-30), np.float64(1e307)])
 def test_means_and_deviations_leave_the_range_only_if_their_result_does(device, size):
+    if size.dtype == np.float64:
+        too_long_for_swiftshader(device)
     op = ops.fuse(mean=ops.mean, std=ops.std)
     for got in on_each_path(device, np.full(100, size), op):
         assert_allclose([got.mean, got.std], [size, 0], 1e-6)
