@@ -77,8 +77,9 @@ fn count_row(range: Range, row: u32, thread_index: u32) -> vec4u {
     workgroupBarrier();
     own_next = ALL;
     let end = (row + 1u) * rows_job.row_length;
-    for (var flat = row * rows_job.row_length + thread_index; flat < end; flat += 8u * THREADS) {
-        let at = flat + vec4(0u, 1u, 2u, 3u) * THREADS;
+    // FXC wants the same iterations in every thread, since a barrier follows within the caller's loop.
+    for (var first = row * rows_job.row_length; first < end; first += 8u * THREADS) {
+        let at = first + thread_index + vec4(0u, 1u, 2u, 3u) * THREADS;
         let fetched = array(fetch(at), fetch(at + 4u * THREADS));
         count_four(range, fetched[0], at < vec4(end));
         count_four(range, fetched[1], at + 4u * THREADS < vec4(end));
