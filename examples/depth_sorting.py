@@ -37,13 +37,8 @@ device = gr.default_device()
 positions, colours = map(gr.asarray, linked_rings())
 
 # The direction in which the camera looks. A new value compiles nothing.
-ahead_x, ahead_y, ahead_z = ahead = gr.Param(0.0), gr.Param(0.0), gr.Param(-1.0)
-order = gr.Sort(
-    gr.zip(positions[:, 0], positions[:, 1], positions[:, 2]),
-    transform=lambda x, y, z: x * ahead_x + y * ahead_y + z * ahead_z,
-    descending=True,
-    indices=True,
-)
+ahead = gr.Param([0.0, 0.0, -1.0])
+order = gr.Sort(gr.vectors(positions), transform=lambda p: p @ ahead, descending=True, indices=True)
 
 shaders = device.create_shader_module(code=Path(__file__).with_suffix(".wgsl").read_text())
 target = device.create_texture(
@@ -94,8 +89,7 @@ for turn in np.linspace(-1, 0.7, FRAMES):
     camera.local.position = 7.2 * np.sin(turn), 4.2, 7.2 * np.cos(turn)
     camera.look_at((0, 0.15, 0))
     device.queue.write_buffer(world_to_clip, 0, camera.camera_matrix.T.astype(np.float32, "C"))
-    for param, value in zip(ahead, camera.world.forward, strict=True):
-        param.value = value
+    ahead.value = camera.world.forward
     encoder = device.create_command_encoder()
     order.commands(encoder)
     draw_and_submit(encoder, order.result)

@@ -105,6 +105,7 @@ REFUSED = {
     "ReduceTextureToBuffer": GROUPINGS - {"tile_size"},
     "Accumulate": GROUPINGS,
     "Pyramid": GROUPINGS,
+    "Map": {*GROUPINGS, "weights"},
     "PrefixScan": {"tile_size"},
     "Select": {"tile_size", "weights", "out"},
     "Sort": {"tile_size", "weights", "out"},

@@ -22,7 +22,8 @@ rest of its block. Parameters and results may be a `TupleType`, with a register 
 - `Load` reads a parameter or a local, and `Store` writes a local. Names are unique, and locals
   start at zero.
 - `BufferLoad`, `BufferStore` and `BufferLength` go by the buffer's name. An index has 32 bits.
-- `ReadBuiltin` reads one axis of a thread built-in, and `ReadParam` a `gr.Param`.
+- `ReadBuiltin` reads one axis of a thread built-in, and `ReadParam` a `gr.Param`. `ArrayLoad`
+  reads an element of a captured array.
 - `Invoke` calls another kernel, which sees the caller's buffers by the same names.
 - `If` has two blocks. `Loop` has a head, an optional condition, a body and a step. The body and the
   step see the head's registers.
