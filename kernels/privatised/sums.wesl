@@ -7,7 +7,8 @@
 import gpureduce::element::{Value, is_finite};
 import gpureduce::float::{is_finite_f32, is_finite_words};
 import gpureduce::soft::double;
-import gpureduce::soft::number::{DOUBLE, Format, SINGLE, Soft, decode, encode, from_three_words};
+import gpureduce::soft::exact::{FloatSum, encode_sum, float_sum, nothing_read, read_word};
+import gpureduce::soft::number::{DOUBLE, Format, SINGLE, Soft, decode};
 import gpureduce::soft::value::{bits_of, exactly};
 import gpureduce::soft::words::shift_right;
 import gpureduce::privatised::drain::{peek, take};
@@ -83,9 +84,6 @@ fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
     return encode_sum(take_floats(channel, cell), format);
 }
 
-// With `is_nan`, the number means nothing. An infinity is a number beyond every format.
-struct FloatSum { number: Soft, is_nan: bool }
-
 fn take_floats(channel: u32, cell: u32) -> FloatSum {
     // The sum has the sign of its highest digit that is not zero.
     var negative = false;
@@ -94,34 +92,13 @@ fn take_floats(channel: u32, cell: u32) -> FloatSum {
         negative = select(digit < 0, negative, digit == 0);
     }
     var borrows = false;
-    // The latest three words of the magnitude, and whether any before them was set.
-    var recent = vec3u();
-    var inexact = false;
-    var sum = from_three_words(0, Wide(), 0u, false);
+    var sum = nothing_read();
     for (var word = FIRST_WORD; word < WORDS; word++) {
         let digit = take(channel, cell, word);
         let magnitude = select(digit, 0u - digit, negative) - u32(borrows);
         borrows = select((bitcast<i32>(digit) < 0) != negative, borrows, digit == 0u);
-        inexact = inexact || recent.x != 0u;
-        recent = vec3(recent.yz, magnitude);
-        if magnitude != 0u {
-            let exponent = TERMS.least_exponent + 32 * (i32(word - FIRST_WORD) - 1);
-            sum = from_three_words(exponent, recent.yz, recent.x, inexact);
-        }
+        sum = read_word(sum, magnitude, TERMS.least_exponent + 32 * i32(word - FIRST_WORD));
     }
-    sum.negative = negative;
-    @if(!FINITE) {
-        let rises = take(channel, cell, RISES) != 0u;
-        let falls = take(channel, cell, FALLS) != 0u;
-        if rises | falls {
-            return FloatSum(Soft(!rises, 4096, Wide(1u, 0u)), rises & falls);
-        }
-    }
-    return FloatSum(sum, false);
-}
-
-fn encode_sum(sum: FloatSum, format: Format) -> Wide {
-    let bits = encode(sum.number, format);
-    // The bit below an infinity's exponent makes it NaN.
-    return select(bits, shift_right(bits, 1u) | bits, sum.is_nan);
+    @if(FINITE) return float_sum(sum, negative, false, false);
+    @else return float_sum(sum, negative, take(channel, cell, RISES) != 0u, take(channel, cell, FALLS) != 0u);
 }
