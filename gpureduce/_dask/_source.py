@@ -81,7 +81,7 @@ class Source:
         }
         # Python functions are captured here, since a worker cannot read their source.
         choices = {
-            "skip": None if skip is None else check_skip(skip, "skip"),
+            "skip": None if skip is None else check_skip(skip, "skip").meaning,
             "where": None if where is None else expression_of(where, "where"),
             "transform": None if transform is None else expression_of(transform, "transform"),
         }

@@ -14,6 +14,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted, Unset, reactive
 from gpureduce.algorithms._fold import Request
 from gpureduce.inputs._foreign import unmasked
+from gpureduce.inputs._skip import skip_of
 from gpureduce.inputs._texture import NAMED_COMPONENTS
 from gpureduce.inputs._texture_parts import Region
 from gpureduce.ir._param import Capturable
@@ -25,8 +26,6 @@ from gpureduce.runtime._on_gpu import holds_gpu_values
 # Lavapipe 22 silently stops a thread's loops after 65,535 iterations in all.
 MAX_BLOCK = 16384
 _MAX_COMPONENTS = 65535
-
-check_skip = one_of("nan", "nonfinite")
 
 
 def converter(check: Check, *, optional: bool) -> Any:
@@ -58,6 +57,10 @@ def source_prop(check: Check, default: Any = None) -> Any:
 
 def expression(value: Any, name: str) -> Interpreted:
     return Interpreted(value, expression_of(value, name))
+
+
+def check_skip(value: Any, name: str) -> Interpreted:
+    return Interpreted(value, skip_of(value, name))
 
 
 def check_operator(op: object) -> BinOp:

@@ -48,7 +48,7 @@ class Reducer(Sourced):
     # Which of `GROUPINGS` and "out" the class accepts. Setting another is an error.
     _OFFERS: ClassVar[tuple[str, ...]] = (*GROUPINGS, "out")
 
-    skip: str | None = prop(check_skip)
+    skip: Any = prop(check_skip)
     where: Any = side_input_prop()
     transform: Callable[..., Any] | str | None = prop(expression)
     mask: Any = side_input_prop()

@@ -19,6 +19,7 @@ from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._computed import Position, Uniform
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
 from gpureduce.inputs._side_inputs import Role, SideInput, before, weight_type
+from gpureduce.inputs._skip import Skip
 from gpureduce.inputs._vectors import Vectors
 from gpureduce.inputs._zip import zipped
 from gpureduce.ops._element_function import Argument, Indices, Vector
@@ -48,7 +49,7 @@ Member = Input | tuple[Position, ...]
 
 
 class Choices(NamedTuple):
-    skip: str | None = None
+    skip: Skip | None = None
     where: Expression | None = None
     transform: Expression | None = None
     # The type that values are converted to last, as by `astype`.
@@ -286,7 +287,7 @@ def _signature(
 ) -> Signature:
     numbers: list[Any] = [each for each in arguments if not isinstance(each[1], Indices)]
     value, element = numbers[0]
-    call, skip = ", ".join(text for text, _ in arguments), choices.skip
+    call, skip = ", ".join(text for text, _ in arguments), choices.skip and choices.skip.word
     texts: dict[str, str] = dict(_WITHOUT)
     code, length, tests = ShaderParts(), None, []
     for role, text, end, type, packages in roles:
@@ -302,10 +303,12 @@ def _signature(
     # The package's functions of a tuple `y`, so that the tuple is computed only once for each.
     functions: list[str] = []
 
-    def kept(text: str, type: DType, count: int | None) -> list[str]:
+    def kept(text: str, type: DType, count: int | None, is_source: bool = True) -> list[str]:
         """The tests of `skip`, for a number or for a tuple of `count`."""
         items = [f"y[{k}]" for k in range(count)] if count else [text]
         own = [t for item in items for t in _skip_test(skip, item, type, is_soft(type, device))]
+        if is_source and choices.skip:
+            own += choices.skip.fill_tests(items, type, is_soft(type, device))
         if not (own and count):
             return own
         name, held = f"keeps_{len(functions)}", f"array<{held_type(type, device)}, {count}>"
@@ -327,7 +330,7 @@ def _signature(
         code, element, length = code | applied.code, applied.result, applied.length
         value = f"transform::apply({call})"
         value = f"array({value})" if length == 1 else value
-        tests += kept(value, element, length)
+        tests += kept(value, element, length, is_source=False)
     if length:
         is_bool = choices.transform and element.kind == "b"
         functions.append(_picker("bool" if is_bool else held_type(element, device), length))
