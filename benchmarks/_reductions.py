@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -90,7 +91,21 @@ def _operators(bench: Bench) -> None:
     for work, op, expected, properties, limit in variants:
         us = timed(op, expected, 1e-6 * total, **properties)
         bench.report(f"{work}, 4K", us, **own_sum.limit(limit))
+    bench.report("last, 4K", timed(ops.last, data[-1, -1]), **own_sum.limit(1.2))
+    bench.report("fsum, 4K", timed(ops.fsum, math.fsum(exact.flat)), **own_sum.limit(2))
+    _exact_sums(bench, own_sum)
     _colours(bench, own_sum)
+
+
+def _exact_sums(bench: Bench, own_sum: Peer) -> None:
+    """The time of `fsum` grows with how far apart the exponents of a thread's elements are."""
+    normal = bench.rng.standard_normal(bench.noise(UHD).shape, np.float32)
+    scattered = np.ldexp(normal, bench.rng.integers(-120, 120, normal.shape))
+    for name, data, limit in ("normal", normal, 2), ("of any exponent", scattered, None):
+        sources = bench.buffers(data.ravel())
+        reducer = gr.ReduceBuffer(sources[0], ops.fsum)
+        us = bench.checked_us(reducer, sources, math.fsum(data.ravel().tolist()))
+        bench.compare(f"fsum, a buffer of 4K floats, {name}", us, own_sum, limit)
 
 
 def _colours(bench: Bench, own_sum: Peer) -> None:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import math
 import os
 import shutil
 import subprocess
@@ -180,6 +181,14 @@ def awkward_float64():
     return np.concatenate([sizes, -sizes])
 
 
+def exact_sum(values):
+    """`math.fsum`, but with NumPy's answer where infinities would make that raise."""
+    values = np.asarray(values, np.float64).ravel()
+    with np.errstate(invalid="ignore"):
+        beyond = values[~np.isfinite(values)].sum()
+    return beyond or math.fsum(values.tolist())
+
+
 def assert_reduced(name, got, values):
     """Holds the result of the built-in `name` against NumPy's on the flattened values."""
     values = np.asarray(values).reshape(-1)
@@ -210,6 +219,8 @@ def _reference(name, values, result_dtype):
         if is_float:
             return exact.sum(), 1e-6 * np.abs(exact).sum()
         return values.sum(dtype=result_dtype), 0
+    if name == "fsum":
+        return exact_sum(values), 0
     if name == "prod":
         if is_float:
             want = exact.prod(dtype=np.longdouble).astype(result_dtype)
@@ -224,7 +235,9 @@ def _reference(name, values, result_dtype):
         if result_dtype.kind == "f":
             return np.nan, 0
         info = np.iinfo(result_dtype)
-        return {"min": info.max, "max": info.min, "absmax": 0}[name], 0
+        return {"min": info.max, "max": info.min, "absmax": 0, "first": 0, "last": 0}[name], 0
+    if name in ("first", "last"):
+        return values[-(name == "last")], 0
     if name == "absmax":
         return np.abs(exact).max(), 0
     if name == "mean":

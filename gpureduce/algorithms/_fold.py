@@ -10,12 +10,12 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu._code import ShaderParts, flags
+from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.gpu._device import cached_on_device, most_threads
 from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of, word_count
 from gpureduce.inputs._input import channel_code
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._elements import DType
+from gpureduce.ops._elements import DTYPES, DType, widened
 from gpureduce.ops._instance import Instance
 from gpureduce.ops._traits import Traits
 from gpureduce.outputs._slots import Column, Slots
@@ -125,6 +125,8 @@ class Fold:
             write_word = "gpureduce::outputs::slots::write_host_word"
             results |= laid_out_words("host_words", host_result, "op::ForHost", write_word)
             results |= flags("HOST_RESULTS")
+        if self.traits.batch_folder and widened(self.element) == DTYPES["f32"]:
+            manner |= mounted("batches", self.traits.batch_folder) | flags("OWN_BATCHES")
         return self.instance.code | manner | state_words | results
 
     def suited(self, shape: LaunchShape) -> LaunchShape:

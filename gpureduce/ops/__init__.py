@@ -15,6 +15,7 @@ def _spread(name: str, module: str) -> _SpreadOp:
 
 
 sum = _built_in("sum")
+fsum = _built_in("fsum")
 prod = _built_in("prod")
 norm = _built_in("norm")
 min = _built_in("min")
@@ -30,6 +31,8 @@ var = _spread("var", "variance")
 std = _spread("std", "deviation")
 argmin = _built_in("argmin")
 argmax = _built_in("argmax")
+first = _built_in("first")
+last = _built_in("last")
 stats = _spread("stats", "stats")
 
 __all__ = [
@@ -39,7 +42,10 @@ __all__ = [
     "argmax",
     "argmin",
     "count",
+    "first",
+    "fsum",
     "fuse",
+    "last",
     "max",
     "mean",
     "min",

@@ -41,7 +41,12 @@ fn finish_for_host(a: Acc) -> ForHost {{ return {finish_for_host}({own}(a)); }}
 fn capped(a: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {{ return {capped}; }}
 fn lift_four(x: vec4<Value>, chosen: vec4<bool>) -> Acc {{ return {lift_four}(x, chosen); }}
 """
-_BULKY_FUNCTIONS = "gpureduce::soft::double::multiply", "gpureduce::ops::weighted_variance::combine"
+_BULKY_FUNCTIONS = (
+    "gpureduce::soft::double::multiply",
+    "gpureduce::ops::weighted_variance::combine",
+    "gpureduce::ops::fsum::add_many_rows",
+)
+_LARGE_ACCUMULATOR_BYTES = 256
 _FOLDS_ONE = SourceText(
     "fn fold(a: op::Acc, x: gpureduce::element::Value) { _ = op::combine(a, op::lift(x, 0u)); }",
     "<generated>",
@@ -66,7 +71,8 @@ class Instance:
     @functools.cached_property
     def is_bulky(self) -> bool:
         """Whether each element takes hundreds of instructions, as a product of soft floats does."""
-        if "REAL_SOFT" not in self.code.conditions and "WEIGHTED" not in self.code.conditions:
+        is_large = self.accumulator.size > _LARGE_ACCUMULATOR_BYTES
+        if not is_large and self.code.conditions.isdisjoint(("REAL_SOFT", "WEIGHTED")):
             return False
         linked = link_kernel(_FOLDS_ONE, self.code).declarations
         return any(each.symbol.full_path in _BULKY_FUNCTIONS for each in linked)

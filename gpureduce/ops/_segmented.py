@@ -57,7 +57,7 @@ class Segmented:
 
     @property
     def traits(self) -> Traits:
-        return attrs.evolve(self.inner.traits, atomic=None)
+        return attrs.evolve(self.inner.traits, atomic=None, batch_folder=None)
 
     def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
         part = instantiate(self.inner, f"{package}_own", element, element_code)

@@ -7,6 +7,8 @@ from typing import Literal
 
 import attrs
 
+Atomic = Literal["count", "sum", "exact sum", "mean", "extremes", "first best", "best rank"]
+
 
 @attrs.frozen
 class Traits:
@@ -22,7 +24,10 @@ class Traits:
     # Whether its result is one of the elements.
     picks_element: bool = False
     # How its accumulators can be combined with integer atomics. See kernels/reduce/atomic.wesl.
-    atomic: Literal["count", "sum", "mean", "extremes", "first best"] | None = None
+    atomic: Atomic | None = None
+    # A library module that folds a batch of float32 sooner than `lift` and `combine` would. See
+    # kernels/fold/thread.wesl.
+    batch_folder: str | None = None
 
     @classmethod
     def of_parts(cls, parts: Sequence[Traits]) -> Traits:
@@ -44,6 +49,7 @@ _EXTREMES = attrs.evolve(_EXACT, atomic="extremes")
 # By the name of the module in kernels/ops.
 BUILT_IN_TRAITS = {
     "sum": attrs.evolve(_ARITHMETIC, atomic="sum"),
+    "fsum": attrs.evolve(_EXACT, atomic="exact sum", batch_folder="fold/exact_sum.wesl"),
     "mean": attrs.evolve(_ARITHMETIC, atomic="mean"),
     "count": attrs.evolve(_EXACT, only_arithmetic=True, atomic="count"),
     **dict.fromkeys(["absmax", "wrapping_sum"], _EXACT),
@@ -51,6 +57,10 @@ BUILT_IN_TRAITS = {
     **dict.fromkeys(["minmax", "finite_range", "any", "all"], _EXTREMES),
     **dict.fromkeys(
         ["argmin", "argmax"], attrs.evolve(_EXACT, reads_index=True, atomic="first best")
+    ),
+    **dict.fromkeys(
+        ["first", "last"],
+        attrs.evolve(_EXACT, reads_index=True, picks_element=True, atomic="best rank"),
     ),
     **dict.fromkeys(["variance", "deviation", "norm", "window_mean"], _ARITHMETIC),
     **dict.fromkeys(["prod", "stats", "weighted_stats"], _ROUNDING),

@@ -30,6 +30,11 @@ def weighted(op: BinOp, has_exact_products: bool = False) -> BinOp:
     conditions = ("WEIGHTED", "EXACT_PRODUCTS")[: 1 + has_exact_products]
 
     def weigh(built_in: BuiltIn) -> BuiltIn:
+        if built_in.module == "fsum":
+            raise ArgumentError(
+                "ops.fsum takes no weights; multiply in a transform, as in "
+                "gr.reduce(gr.zip(values, weights), ops.fsum, transform=lambda x, w: x * w)"
+            )
         if built_in.module not in _WEIGHABLE:
             return built_in
         if built_in.ddof:

@@ -9,7 +9,9 @@ import gpureduce::walks::batch::{
 @else import gpureduce::fold::lift::fold_quad;
 
 fn fold_batch(b: Batch) -> State {
-    @if(BATCH_8) return combine_states(
+    // The package `batches` is an operator's own, quicker way.
+    @if(OWN_BATCHES && !MERGING) return batches::fold_batch(b);
+    @elif(BATCH_8) return combine_states(
         combine_four(fold_quad(b[0]), fold_quad(b[1]), fold_quad(b[2]), fold_quad(b[3])),
         combine_four(fold_quad(b[4]), fold_quad(b[5]), fold_quad(b[6]), fold_quad(b[7])),
     );

@@ -5,24 +5,31 @@
 // AVERAGES `mean`. Otherwise it is `count`.
 //
 // With FIRST_BEST it is `argmax` or `argmin`, which read the source twice: for the best score, and then
-// with FINDS_INDEX for the least index that has this score.
+// with FINDS_INDEX for the least index that has this score. With BEST_RANK too it is `first` or `last`,
+// whose score is the rank, and the second read finds the element.
+//
+// With EXACT_SUM it is `fsum`, whose elements exact_binner.wesl adds one by one.
 
+import gpureduce::ops::fsum;
 import gpureduce::ops::mean::SHRINK;
+import gpureduce::soft::exact::encode_sum;
 import gpureduce::soft::number::SINGLE;
 import gpureduce::soft::value::exactly;
 import gpureduce::privatised::drain::take;
 import gpureduce::privatised::job::WORDS;
-import gpureduce::privatised::sums::{add_float, add_to_sum, add_wide, encode_sum, take_floats, take_sum};
+import gpureduce::privatised::sums::{FALLS, FIRST_WORD, RISES, add_float, add_to_sum, add_wide, take_floats, take_sum};
 import gpureduce::privatised::table;
 import gpureduce::privatised::table::Place;
 
 fn add_total(place: Place, total: gpureduce::ops::sum::Acc) {
-    @if(INTEGER_SUMS) add_wide(place, gpureduce::privatised::sums::FIRST_WORD, total);
+    @if(INTEGER_SUMS) add_wide(place, FIRST_WORD, total);
     @else add_to_sum(place, total);
 }
 
+// The identity's is zero, and no element's rank gives that.
 fn score_word(a: op::Acc) -> u32 {
-    return bitcast<u32>(a.score ^ op::identity().score);
+    @if(BEST_RANK) return a.rank.x + u32(a.rank.y == 0u);
+    @else return bitcast<u32>(a.score ^ op::identity().score);
 }
 
 fn add_accumulator(channel: u32, a: op::Acc) {
@@ -30,7 +37,8 @@ fn add_accumulator(channel: u32, a: op::Acc) {
         return;
     }
     let place = table::place_of(channel, 0u);
-    @if(FINDS_INDEX) table::raise(place, 1u, ~a.index.x);
+    @if(FINDS_INDEX && BEST_RANK) table::raise(place, 1u, bitcast<u32>(a.bits));
+    @elif(FINDS_INDEX) table::raise(place, 1u, ~a.index.x);
     @elif(FIRST_BEST) table::raise(place, 0u, score_word(a));
     @elif(CELL_MAXIMA) {
         var words = accumulator_words::split(a);
@@ -53,8 +61,30 @@ fn add_accumulator(channel: u32, a: op::Acc) {
     @else _ = table::add(place, 0u, a.x);
 }
 
+fn take_exact_sum(channel: u32) -> op::Acc {
+    let infinities = min(take(channel, 0u, RISES), 1u) * fsum::RISES + min(take(channel, 0u, FALLS), 1u) * fsum::FALLS;
+    var a = fsum::shifted(vec2u(), 0u, infinities);
+    for (var word = FIRST_WORD; word < WORDS; word++) {
+        let digit = gpureduce::wide::from_i32(bitcast<i32>(take(channel, 0u, word)));
+        if digit.x != 0u {
+            a = op::combine(a, fsum::shifted(digit, 32u * (word - FIRST_WORD), 0u));
+        }
+    }
+    return a;
+}
+
 fn take_accumulator(channel: u32) -> op::Acc {
-    @if(FIRST_BEST) {
+    @if(EXACT_SUM) return take_exact_sum(channel);
+    @elif(BEST_RANK) {
+        let score = take(channel, 0u, 0u);
+        var a = op::lift(bitcast<gpureduce::element::Value>(take(channel, 0u, 1u)), 0u);
+        a.rank.x = score - u32(a.rank.y == 0u);
+        if score == 0u {
+            a = op::identity();
+        }
+        return a;
+    }
+    @elif(FIRST_BEST) {
         var a = op::identity();
         let index = ~take(channel, 0u, 1u);
         a.index = select(vec2(index, 0u), a.index, index == ~0u);

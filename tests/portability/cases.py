@@ -170,6 +170,15 @@ CASES = _cases.CASES | {
         lambda: gr.reduce(FLOATS, other_operators()), tuple(OTHER_OPERATORS.values()), ROUNDING
     ),
     "product": Case(lambda: gr.reduce(SIGNS, ops.prod), SIGNS.prod()),
+    "exact sum": Case(lambda: gr.reduce(buffer(FLOATS), ops.fsum), math.fsum(DOUBLES)),
+    "labelled exact sums": Case(
+        lambda: gr.reduce(IMAGE, ops.fsum, by=LABELS)[3], math.fsum(IMAGE[LABELS == 3])
+    ),
+    "first and last": Case(
+        lambda: gr.reduce(FLOATS, ops.fuse(a=ops.first, z=ops.last), skip=FLOATS[0]),
+        FLOATS[[1, -1]],
+    ),
+    "labelled last": Case(lambda: gr.reduce(IMAGE, ops.last, by=LABELS)[3], IMAGE[LABELS == 3][-1]),
     "integer product": Case(lambda: gr.reduce(SIGNS.astype(np.int32), ops.prod), SIGNS.prod()),
     "norm": Case(lambda: gr.reduce(FLOATS, ops.norm), np.linalg.norm(DOUBLES), ROUNDING),
     "int32 stats": Case(lambda: gr.reduce(INTEGERS, ops.stats), stats_of(INTEGERS), ROUNDING),

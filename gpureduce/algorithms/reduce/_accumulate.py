@@ -37,7 +37,7 @@ _MOST_CHUNK_BYTES = 1 << 30
 
 def _is_own_result(fold: Fold) -> bool:
     """Whether the result can serve as the state, which halves what a run writes."""
-    return fold.traits.picks_element and widened(fold.element).itemsize == 4
+    return fold.traits.picks_element and fold.state_words == fold.channels
 
 
 @cached_on_device

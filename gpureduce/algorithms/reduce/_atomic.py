@@ -9,7 +9,7 @@ from __future__ import annotations
 from gpureduce.algorithms._fold import Fold
 from gpureduce.algorithms._privatised import MAX_ELEMENTS, Cells, PrivatisedHistogram, Sums
 from gpureduce.algorithms._tiling import count_of
-from gpureduce.gpu._code import ShaderParts, flags
+from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._words import packed_words
 from gpureduce.inputs._input import Input
@@ -17,16 +17,23 @@ from gpureduce.ops._elements import widened
 from gpureduce.outputs._slots import Slots
 from gpureduce.runtime._recording import Recording
 
+_READ_TWICE = "first best", "best rank"
+
 
 def _cells(fold: Fold) -> tuple[Cells, ShaderParts] | None:
     """See kernels/reduce/atomic.wesl."""
     value, atomic = widened(fold.element), fold.traits.atomic
     if atomic == "count":
         return Cells(1, may_spread=False), ShaderParts()
+    if atomic == "exact sum":
+        sums, binner = Sums(value, are_finite=False), mounted("binner", "reduce/exact_binner.wesl")
+        code = sums.code | binner | flags("EXACT_SUM")
+        return (sums.cells(1), code) if value.kind == "f" else None
     if atomic is None or value.itemsize == 8:
         return None
-    if atomic == "first best":
-        return Cells(1, 2, "CELL_MAXIMA", may_spread=False), flags("FIRST_BEST")
+    if atomic in _READ_TWICE:
+        code = flags("FIRST_BEST", BEST_RANK=atomic == "best rank")
+        return Cells(1, 2, "CELL_MAXIMA", may_spread=False), code
     if atomic == "extremes":
         words = packed_words("accumulator_words", fold.instance.accumulator, "op::Acc")
         return Cells(1, fold.state_words // fold.channels, "CELL_MAXIMA", may_spread=False), words
@@ -44,15 +51,16 @@ def reduce_atomically(
     table_bytes = 4 * cells.words * groups * input.numbers
     if count_of(input) > MAX_ELEMENTS or table_bytes > binding_limit(recording.device):
         return False
-    # Neighbouring texels tend to share a label.
-    code |= fold.code | flags("SQUARE_QUADS")
-    table = PrivatisedHistogram(recording, input, cells, code, groups, "reduce/atomic_tiles.wesl")
+    code |= fold.code
+    root = "privatised/tiles.wesl"
+    if fold.traits.atomic != "exact sum":
+        # Neighbouring texels tend to share a label.
+        code, root = code | flags("SQUARE_QUADS"), "reduce/atomic_tiles.wesl"
+    table = PrivatisedHistogram(recording, input, cells, code, groups, root)
     table.read({})
-    if fold.traits.atomic == "first best":
+    if fold.traits.atomic in _READ_TWICE:
         recording.rereads, second = True, code | flags("FINDS_INDEX")
-        PrivatisedHistogram(
-            recording, input, cells, second, groups, "reduce/atomic_tiles.wesl"
-        ).read({})
+        PrivatisedHistogram(recording, input, cells, second, groups, root).read({})
     slots = into.bound(recording.device, groups * input.planes)
     table.then("reduce/atomic_results.wesl", code, slots, table.grid(1))
     return True

@@ -108,7 +108,9 @@ def fitting_workgroup(
     """
     memory = device.limits["max-compute-workgroup-storage-size"]
     fit = memory // fold.state_bytes
-    allowed = min(max(fit, _FEWEST_DEFAULT_THREADS), most_threads(device))
+    # A bulky operator is slow anyway, and may be a built-in that the user cannot make smaller.
+    fewest = 1 if fold.instance.is_bulky else _FEWEST_DEFAULT_THREADS
+    allowed = min(max(fit, fewest), most_threads(device))
     width, height = request.workgroup or usual
     while width * height > allowed and not request.workgroup:
         width, height = (width, height // 2) if height > 1 else (width // 2, 1)
