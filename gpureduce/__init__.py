@@ -1,6 +1,9 @@
 """Fast, reactive reductions of GPU textures, buffers and arrays."""
 
+import typing as _typing
+
 from gpureduce import ops
+from gpureduce._advice import refuse_attribute as _refuse_attribute
 from gpureduce._errors import ReduceError
 from gpureduce._reduce import reduce
 from gpureduce.api._accumulate import Accumulate
@@ -60,3 +63,9 @@ __all__ = [
     "vectors",
     "zip",
 ]
+
+# Type checkers would take any name for known.
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        _refuse_attribute(__name__, name, __all__)

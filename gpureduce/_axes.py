@@ -13,7 +13,7 @@ import numpy as np
 
 from gpureduce._boxes import Shape, row_major_steps
 from gpureduce._checks import integer
-from gpureduce._errors import ArgumentError
+from gpureduce._errors import ArgumentError, ArgumentTypeError
 
 T = TypeVar("T")
 
@@ -30,6 +30,11 @@ def _integers(value: Any, name: str, least: int) -> tuple[int, ...]:
 
 
 def axis_numbers(value: Any, name: str) -> int | tuple[int, ...]:
+    if isinstance(value, str):
+        raise ArgumentTypeError(
+            f"{name} must be an integer, not {value!r}; for an xarray's dimension, write "
+            f"{name}=array.get_axis_num({value!r})"
+        )
     numbers = _integers(value, name, -sys.maxsize)
     return numbers if np.iterable(value) else numbers[0]
 

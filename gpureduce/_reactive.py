@@ -22,6 +22,7 @@ from typing import Any, Generic, Self, TypeVar, dataclass_transform, overload
 
 import attrs
 
+from gpureduce._advice import advising, for_keyword
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._keys import key_of
 
@@ -389,8 +390,10 @@ def reactive(cls: type[T]) -> type[T]:
         elif name[0] == "_" or hasattr(type(self), name):
             object.__setattr__(self, name, value)
         else:
-            public = ", ".join(known for known in fields if not known.startswith("_"))
-            raise AttributeError(f"{type(self).__name__} has no property {name!r}; it has {public}")
+            public = [known for known in fields if not known.startswith("_")]
+            advice = for_keyword(cls.__name__, name, public) or f"it has {', '.join(public)}"
+            raise AttributeError(f"{type(self).__name__} has no property {name!r}; {advice}")
 
     cls.__setattr__ = assign_known  # type: ignore[method-assign, assignment]
+    cls.__init__ = advising(cls.__init__, cls.__name__)  # type: ignore[method-assign]
     return cls

@@ -7,6 +7,7 @@ from typing import Any
 
 import attrs
 
+from gpureduce._advice import advising, for_source, unknown_keyword
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.api._idle import reduce_once
 from gpureduce.api._reduce_buffer import ReduceBuffer
@@ -26,6 +27,7 @@ _REDUCERS: dict[str, tuple[Any, str]] = {
 }
 
 
+@advising
 def reduce(
     source: Any,
     op: BinOp,
@@ -48,7 +50,7 @@ def reduce(
     if kind is None:
         raise ArgumentTypeError(
             "source must be a wgpu.GPUTexture, a wgpu.GPUBuffer or an array, "
-            f"not {type(first).__name__}"
+            f"not {type(first).__name__}{for_source(first)}"
         )
     reducer, noun = _REDUCERS[kind.name]
     if reducer is ReduceTexture and "tile_size" in properties and axis is None:
@@ -56,9 +58,7 @@ def reduce(
     properties |= {} if axis is None else {"axis": axis}
     known = [field.alias for field in attrs.fields(reducer) if field.kw_only]
     if unknown := [name for name in properties if name not in known]:
-        raise ArgumentTypeError(
-            f"reducing {noun} takes no {unknown[0]!r}; it takes {', '.join(sorted(known))}"
-        )
+        raise unknown_keyword(f"reducing {noun}", unknown[0], known)
     if _progress and kind is HOST_ARRAYS:
         source = attrs.evolve(host_array(given), on_read=_totalling(_progress))
     elif kind is HOST_ARRAYS and first is given:

@@ -12,11 +12,10 @@ from gpureduce._extras import require_extra
 from gpureduce.algorithms.histogram._records import check_no_range
 from gpureduce.algorithms.quantiles._ranks import METHODS
 from gpureduce.api._bins import check_bins, check_range
-from gpureduce.api._properties import check_operator
 from gpureduce.api._quantiles import check_fractions
 from gpureduce.groups._lowering import check_labelled
 from gpureduce.inputs._side_inputs import MOST_GROUPS
-from gpureduce.ops._binop import BinOp
+from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.ops._variants import weighted
 
 require_extra("dask", "gpureduce.dask", "dask")

@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parent.parent / "gpureduce"
 # From the bottom up. A part may import its own files, and any part of a lower layer.
 LAYERS = [
     {"_errors", "_pyinstaller"},
-    {"_extras", "_boxes", "_checks", "_keys", "_slow_steps"},
+    {"_advice", "_extras", "_boxes", "_checks", "_keys", "_slow_steps"},
     {"_reactive", "_axes", "wesl"},
     {"ir"},
     {"gpu", "policy"},

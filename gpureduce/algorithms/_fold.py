@@ -27,6 +27,7 @@ from gpureduce.wesl import Array
 
 _LARGEST_STATE = 1 << 16
 FEWER_TILES = "choose a larger block or workgroup, so that there are fewer tiles"
+_LESS = "use an operator with a smaller accumulator, or reduce a part of the source"
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -89,7 +90,7 @@ class Fold:
         ]
         return Slots(columns[0], columns[1], Column(states, self.stored_bytes))
 
-    def states(self, recording: Recording, count: int, remedy: str = FEWER_TILES) -> Scratch:
+    def states(self, recording: Recording, count: int, remedy: str = _LESS) -> Scratch:
         """Room for states that a later dispatch reads."""
         return recording.scratch(count * self.stored_bytes, "the partial results", remedy)
 

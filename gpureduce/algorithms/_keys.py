@@ -18,11 +18,11 @@ from gpureduce.groups._lowering import check_group_count, index_along, line_numb
 from gpureduce.groups._overlapping import InRegions
 from gpureduce.inputs._computed import Position
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.inputs._side_inputs import SideInput
+from gpureduce.inputs._side_inputs import FOR_SPARSE_LABELS, SideInput
 from gpureduce.runtime._proxies import Constant
 from gpureduce.runtime._recording import Recording, check_bindable
 
-FEWER_GROUPS = "ask for fewer groups or segments"
+FEWER_GROUPS = f"ask for fewer groups or segments; {FOR_SPARSE_LABELS}"
 
 
 def with_keys(

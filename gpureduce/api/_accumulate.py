@@ -9,12 +9,12 @@ from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Cell, reactive
 from gpureduce.algorithms._map import materialised
 from gpureduce.algorithms.reduce._accumulate import accumulate
-from gpureduce.api._properties import BufferProperties, TextureProperties, check_operator, prop
+from gpureduce.api._properties import BufferProperties, TextureProperties, prop
 from gpureduce.api._reducer import Reducer
 from gpureduce.groups._kinds import Groups
 from gpureduce.groups._lowering import Grouping, lower
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._binop import BinOp
+from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
 

@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 import wgpu
 
+from gpureduce._advice import advising, for_source
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._device import check_running, default_device
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.inputs import _host
+from gpureduce.inputs._described import is_from_renderer
+from gpureduce.inputs._sources import Zipped
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._elements import DType
 from gpureduce.runtime._array import Array, array_dtype, keep_type
@@ -20,6 +23,7 @@ from gpureduce.runtime._view import View
 _USAGE = wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST | wgpu.BufferUsage.VERTEX
 
 
+@advising
 def asarray(source: Any, *, device: wgpu.GPUDevice | None = None) -> Array:
     """Uploads a host array once. An `Array` stays as it is, and a work gives its `output`."""
     if isinstance(source, Capturable):
@@ -27,10 +31,8 @@ def asarray(source: Any, *, device: wgpu.GPUDevice | None = None) -> Array:
         if device is not None and array._device is not device:
             raise ArgumentError("the array belongs to another device; upload its numpy() instead")
         return array
-    if isinstance(source, wgpu.GPUObjectBase):
-        raise ArgumentTypeError(
-            "asarray uploads host arrays; gr.Array(buffer, dtype) describes a buffer"
-        )
+    if refusal := _refusal(source):
+        raise ArgumentTypeError(f"asarray uploads host arrays, not {refusal}")
     device = default_device() if device is None else device
     check_running(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice")(device, "device"))
     if isinstance(source, np.ndarray) and source.dtype.names:
@@ -48,6 +50,29 @@ def asarray(source: Any, *, device: wgpu.GPUDevice | None = None) -> Array:
     for chunk in host.chunks():
         flat[start : (start := start + chunk.size)].write(chunk.reshape(-1))
     return array
+
+
+def _refusal(source: Any) -> str | None:
+    """What the source is and what to do with it, if it is not for uploading."""
+    as_it_is = "give it to a work as it is, as in gr.reduce(source, ops.max)"
+    if isinstance(source, wgpu.GPUBuffer):
+        return "a buffer; gr.Array(buffer, dtype) describes a buffer"
+    if isinstance(source, wgpu.GPUObjectBase):
+        return f"a {type(source).__name__}, which is on the GPU already; {as_it_is}"
+    if hasattr(source, "_describe"):
+        return (
+            f"a pygfx source, whose data is on the GPU already; {as_it_is}. For a gr.Array of a "
+            "buffer's present items, write source[...]()"
+        )
+    if is_from_renderer(source):
+        return f"a renderer's {type(source).__name__}; works read gpureduce.pygfx.source(resource)"
+    if callable(source):
+        return f"a function; call it, or {as_it_is}"
+    if isinstance(source, Zipped):
+        return "a zip; upload each member, as in gr.zip(gr.asarray(a), gr.asarray(b))"
+    if (advice := for_source(source)) or source is None:
+        return f"{type(source).__name__}{advice}"
+    return None
 
 
 def _readable(dtype: DType) -> DType:

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._advice import advising
 from gpureduce._checks import integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.algorithms.histogram._records import check_no_range
@@ -45,6 +46,7 @@ class Among:
         return f"gr.among(..., {len(self.wanted)} ids)"
 
 
+@advising
 def bins(values: Any, bins: int | Sequence[float], range: Any = None) -> Bins:
     """A key for `by`: each element's bin, as `Histogram(values, bins, range)` would find it.
 
@@ -59,6 +61,7 @@ def bins(values: Any, bins: int | Sequence[float], range: Any = None) -> Bins:
     return Bins(_values(values, BINNED), checked, ends)
 
 
+@advising
 def among(labels: Any, wanted: Any) -> Among:
     """A key for `by`: the place of each element's label in `wanted`, for sparse or huge ids.
 
@@ -152,6 +155,8 @@ def side_input_name(key: Any) -> str:
 
 def check_groups(value: Any, name: str) -> int | tuple[int | None, ...]:
     count = integer(0, MOST_GROUPS)
+    if getattr(value, "ndim", 0):
+        raise ArgumentTypeError(f"{name} is the number of groups; give their labels as by=")
     if not isinstance(value, tuple | list):
         return int(count(value, name))
     return tuple(None if each is None else count(each, f"each of {name}") for each in value)

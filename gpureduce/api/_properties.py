@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from gpureduce._checks import Check, boolean, integer, integers, one_of
-from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Interpreted, Unset, reactive
 from gpureduce.algorithms._fold import Request
 from gpureduce.inputs._foreign import unmasked
@@ -18,7 +18,6 @@ from gpureduce.inputs._skip import skip_of
 from gpureduce.inputs._texture import NAMED_COMPONENTS
 from gpureduce.inputs._texture_parts import Region
 from gpureduce.ir._param import Capturable
-from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import element_dtype
 from gpureduce.ops._expressions import expression_of
 from gpureduce.runtime._on_gpu import holds_gpu_values
@@ -61,12 +60,6 @@ def expression(value: Any, name: str) -> Interpreted:
 
 def check_skip(value: Any, name: str) -> Interpreted:
     return Interpreted(value, skip_of(value, name))
-
-
-def check_operator(op: object) -> BinOp:
-    if not isinstance(op, BinOp):
-        raise ArgumentTypeError(f"op must be an operator such as ops.sum or a BinOp, not {op!r}")
-    return op
 
 
 def real_numbers(value: Any, name: str) -> np.ndarray[Any, Any] | None:

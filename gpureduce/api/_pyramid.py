@@ -11,12 +11,11 @@ from gpureduce.algorithms.reduce._pyramid import pyramid
 from gpureduce.api._properties import (
     BufferProperties,
     TextureProperties,
-    check_operator,
     converter,
 )
 from gpureduce.api._reducer import Reducer
 from gpureduce.groups._lowering import as_image
-from gpureduce.ops._binop import BinOp
+from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.outputs._texture import Canvas, format_for, texels_of
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._advice import for_shape
 from gpureduce._boxes import Shape, row_major_steps
 from gpureduce._errors import ArgumentError
 from gpureduce.api._asarray import asarray
@@ -205,7 +206,7 @@ class OpenSources:
         if input.samples != first.samples or not _broadcasts(input.shape, shape):
             raise ArgumentError(
                 f"{what} must have the source's shape, {shape}, or one that broadcasts to it, not "
-                f"{input.shape}"
+                f"{input.shape}{for_shape(input.shape, shape)}"
             )
         if (input.is_ragged or first.is_ragged) and list(input.parts()) != list(first.parts()):
             raise ArgumentError(

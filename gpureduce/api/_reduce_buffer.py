@@ -7,12 +7,12 @@ import attrs
 from gpureduce._axes import array_shape
 from gpureduce._reactive import reactive
 from gpureduce.algorithms.reduce._reduce import reduce
-from gpureduce.api._properties import BufferLaunch, BufferProperties, check_operator, prop
+from gpureduce.api._properties import BufferLaunch, BufferProperties, prop
 from gpureduce.api._reducer import Reducer
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._kinds import BUFFERS
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._binop import BinOp
+from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
 

@@ -23,13 +23,12 @@ from gpureduce.algorithms._lines import Indexing, Lines
 from gpureduce.algorithms.reduce._keys import reduce_by_key
 from gpureduce.algorithms.reduce._lines import LineFolder
 from gpureduce.algorithms.reduce._reduce import reduce
-from gpureduce.api._properties import check_operator
 from gpureduce.api._reducer import Reducer
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs import _host
 from gpureduce.inputs._kinds import HOST_ARRAYS
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._binop import BinOp
+from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.outputs._slots import Slots
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._proxies import Constant

@@ -14,14 +14,14 @@ from gpureduce.algorithms._fold import Request
 from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.algorithms.reduce._tiles import launch_for_tiles, reduce_tiles
 from gpureduce.api._draggable import Draggable
-from gpureduce.api._properties import MAX_BLOCK, TextureProperties, check_operator, prop
+from gpureduce.api._properties import MAX_BLOCK, TextureProperties, prop
 from gpureduce.api._reducer import Reducer
 from gpureduce.groups._kinds import Groups
 from gpureduce.groups._lowering import as_image, check_tile_size
 from gpureduce.inputs._kinds import TEXTURES, kind_of
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._sources import members_of
-from gpureduce.ops._binop import BinOp
+from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.policy._table import Size
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result

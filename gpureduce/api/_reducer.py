@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._advice import for_keyword
 from gpureduce._axes import axis_numbers
 from gpureduce._checks import boolean
 from gpureduce._errors import ArgumentError, ReduceError
@@ -85,6 +86,8 @@ class Reducer(Sourced):
             instead = f"it groups by {' or '.join(offered)}" if offered else "it has no groups"
             if name == "out":
                 instead = "only the GPU knows its result's length, so read its output"
+            if advice := for_keyword(type(self).__name__, name, ()):
+                instead += f"; {advice}"
             raise ArgumentError(f"{type(self).__name__} takes no {name}; {instead}")
         super()._on_set(name, value)
 

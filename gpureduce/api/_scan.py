@@ -17,13 +17,12 @@ from gpureduce.api._properties import (
     BufferLaunch,
     BufferProperties,
     TextureProperties,
-    check_operator,
     prop,
 )
 from gpureduce.api._reducer import Reducer
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._binop import BinOp
+from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.ops._elements import DTYPES, widened
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result

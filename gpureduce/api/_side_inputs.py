@@ -9,11 +9,12 @@ import attrs
 import numpy as np
 
 from gpureduce._boxes import whole_box
+from gpureduce._errors import ArgumentTypeError
 from gpureduce._reactive import Interpreted
 from gpureduce.api._by import Keying
 from gpureduce.api._properties import expression
 from gpureduce.api._sourced import Sourced
-from gpureduce.inputs._host import host_array
+from gpureduce.inputs._host import host_array, is_host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._side_inputs import (
     HostCopy,
@@ -34,6 +35,10 @@ def _checked(value: Any, work: Sourced, field: attrs.Attribute[Any]) -> Any:
         return None
     if name == "where" and (callable(value) or isinstance(value, str) or not _is_source(value)):
         return expression(value, name)
+    if isinstance(value, str) and value.isidentifier() and value != "x":
+        raise ArgumentTypeError(
+            f"{name} takes an array, not the name of one; write {name}=table[{value!r}]"
+        )
     accept = functools.partial(_accepted, work)
     if name == "by" and (keying := Keying.of(value, members_of(work.source)[0], accept)):
         return Interpreted(value, keying)
@@ -43,13 +48,14 @@ def _checked(value: Any, work: Sourced, field: attrs.Attribute[Any]) -> Any:
 
 def _accepted(work: Sourced, value: Any, name: str) -> Any:
     """Beside a source on the GPU, a host array is copied, so that it need be uploaded only once."""
+    if is_host_array(value):
+        check_dtype(name, host_array(value, name).dtype)
     source = work._accept(value, name, leads=False)
     if callable(source) or kind_of(source) is not HOST_ARRAYS:
         return source
-    array = host_array(source)
-    check_dtype(name, array.dtype)
     if kind_of(members_of(work.source)[0]) is HOST_ARRAYS:
         return source
+    array = host_array(source)
     return HostCopy(attrs.evolve(array, data=array.read(whole_box(array.shape)).copy()))
 
 

@@ -5,16 +5,24 @@ from __future__ import annotations
 import attrs
 
 from gpureduce._checks import boolean
-from gpureduce._errors import ArgumentError
+from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import reactive
 from gpureduce.algorithms.sort._sort import sort
 from gpureduce.algorithms.sort._unique import unique
-from gpureduce.api._properties import converter
 from gpureduce.api._select import Choosing, Listing
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
+
+
+def _descending(value: object) -> bool:
+    """`numpy.sort` takes its axis in this place, so 0 and 1 must not pass for bools."""
+    if type(value) is int:
+        raise ArgumentTypeError(
+            f"descending must be True or False, not {value}; for an axis, write axis={value}"
+        )
+    return boolean(value, "descending")
 
 
 @reactive
@@ -28,9 +36,7 @@ class Sort(Listing):
 
     _OFFERS = ("axis", "by", "segments", "out")
 
-    descending: bool = attrs.field(
-        default=False, converter=converter(boolean, optional=False), kw_only=False
-    )
+    descending: bool = attrs.field(default=False, converter=_descending, kw_only=False)
 
     def _list(self, recording: Recording, input: SelectedInput, groups: Groups) -> Result:
         if isinstance(groups, Along) and isinstance(self.axis, tuple):

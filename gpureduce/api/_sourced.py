@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import attrs
 import wgpu
 
+from gpureduce._advice import for_source
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Cell, Interpreted, graph_lock, reactive, transient
@@ -133,7 +134,7 @@ class Sourced(Work):
         if kind := kind_of(plain, kinds):
             return kind
         nouns = " or ".join(each.noun for each in reversed(kinds))
-        hint = _TAKEN_BY.get(other.name, "") if (other := kind_of(plain)) else ""
+        hint = _TAKEN_BY.get(other.name, "") if (other := kind_of(plain)) else for_source(plain)
         hint = "; wrap it in gpureduce.pygfx.source()" if is_from_renderer(member) else hint
         found = type(member if isinstance(given, Zipped) else given).__name__
         raise ArgumentTypeError(f"{name} must be {nouns}, not {found}{hint}")

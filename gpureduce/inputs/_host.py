@@ -22,6 +22,11 @@ from gpureduce.runtime._proxies import Upload
 from gpureduce.runtime._view import View
 
 CHUNK_BYTES = 32 << 20
+_CONVERSIONS = {
+    "c": "take abs(values), or values.real and values.imag",
+    **dict.fromkeys("Mm", 'take its ticks with values.view("int64")'),
+    **dict.fromkeys("SUT", "number its strings with np.unique(values, return_inverse=True)"),
+}
 
 
 @attrs.frozen(eq=False)
@@ -95,7 +100,7 @@ def is_host_array(source: Any) -> bool:
     )
 
 
-def host_array(source: Any) -> HostArray:
+def host_array(source: Any, name: str = "the source") -> HostArray:
     if isinstance(source, HostArray):
         return source
     if holds_gpu_values(source):
@@ -108,25 +113,32 @@ def host_array(source: Any) -> HostArray:
     except ReduceError:
         raise
     except (TypeError, ValueError) as error:
-        raise ArgumentTypeError(f"NumPy cannot make an array of the source: {error}") from error
+        raise ArgumentTypeError(f"NumPy cannot make an array of {name}: {error}") from error
     shape = tuple(map(int, data.shape))
-    return HostArray(data, shape, native_dtype(data.dtype), labels=labels_of(source))
+    return HostArray(data, shape, native_dtype(data.dtype, name), labels=labels_of(source))
 
 
-def native_dtype(dtype: Any) -> DType:
+def native_dtype(dtype: Any, name: str = "the source") -> DType:
     dtype = np.dtype(dtype)
-    if dtype.hasobject:
-        raise ArgumentTypeError(
-            "the source holds Python objects that are not numbers, or integers past 64 bits; "
-            "convert it with np.asarray(source, dtype=float)"
-        )
     try:
         return element_dtype(dtype if dtype.isnative else dtype.newbyteorder(), "dtype")
     except ArgumentTypeError:
+        pass
+    if name == "by":
         raise ArgumentTypeError(
-            "an array's dtype must be one of bool, the integers, bfloat16 and the floats of 16 to "
-            f"64 bits, not {dtype}; convert it with astype"
-        ) from None
+            f"by must hold integers as its labels, not {dtype}; number the labels with "
+            "names, codes = np.unique(labels, return_inverse=True), and give by=codes"
+        )
+    if dtype.kind == "O":
+        raise ArgumentTypeError(
+            f"{name} holds Python objects that are not numbers, or integers past 64 bits; "
+            "convert it with np.asarray(values, dtype=float)"
+        )
+    remedy = _CONVERSIONS.get(dtype.kind, "convert it with astype")
+    raise ArgumentTypeError(
+        f"{name} holds {dtype}, but an array's dtype must be one of bool, the integers, bfloat16 "
+        f"and the floats of 16 to 64 bits; {remedy}"
+    )
 
 
 @attrs.frozen(eq=False)

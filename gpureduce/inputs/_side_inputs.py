@@ -25,6 +25,7 @@ from gpureduce.runtime._length import Length
 NO_GROUP = (1 << 32) - 1
 # Slots and positions are 32-bit.
 MOST_GROUPS = 1 << 28
+FOR_SPARSE_LABELS = "if the labels are sparse ids, write by=gr.among(labels, np.unique(labels))"
 # What messages call the side inputs that are within `by`.
 BINNED, SOUGHT = "the values of gr.bins", "the labels of gr.among"
 
@@ -72,8 +73,8 @@ def count_groups(chunks: Iterable[Any]) -> int:
     greatest = max((int(np.ma.filled(c, 0).max()) for c in chunks if c.size), default=-1)
     if greatest >= MOST_GROUPS:
         raise ArgumentError(
-            f"the greatest label, {greatest:,}, makes too many groups; set groups, or number the "
-            "labels from 0"
+            f"the greatest label, {greatest:,}, makes too many groups; set groups to leave the "
+            f"greater ones out, or {FOR_SPARSE_LABELS}"
         )
     return max(greatest + 1, 0)
 

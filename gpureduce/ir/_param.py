@@ -10,6 +10,7 @@ import numpy as np
 from attrs import frozen
 from numpy.typing import DTypeLike, NDArray
 
+from gpureduce._advice import advising
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Cell
@@ -83,6 +84,7 @@ class Param:
 
     __slots__ = ("_adapts", "_bits", "_shape", "_type")
 
+    @advising
     def __init__(self, value: Any, dtype: DTypeLike | None = None) -> None:
         first = value
         self._shape: tuple[int, ...] = ()

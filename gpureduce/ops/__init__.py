@@ -1,5 +1,8 @@
 """The built-in operators. Each serves every element type."""
 
+import typing as _typing
+
+from gpureduce._advice import refuse_attribute as _refuse_attribute
 from gpureduce.ops._binop import BinOp as _BinOp
 from gpureduce.ops._definitions import BuiltIn as _BuiltIn
 from gpureduce.ops._fuse import fuse
@@ -57,3 +60,9 @@ __all__ = [
     "sum",
     "var",
 ]
+
+# Type checkers would take any name for known.
+if not _typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        _refuse_attribute(__name__, name, __all__)

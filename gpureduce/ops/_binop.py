@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import reprlib
 from collections.abc import Callable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import wgpu
 
+from gpureduce._advice import advising, for_operator
 from gpureduce._errors import ArgumentTypeError
 from gpureduce.gpu._code import Package, link_kernel
 from gpureduce.gpu._pipelines import shader_module
@@ -43,6 +45,7 @@ class BinOp:
     commutative: bool
     _name: str = attrs.field(eq=False)
 
+    @advising
     def __init__(
         self,
         combine: Function,
@@ -110,6 +113,21 @@ class BinOp:
 
     def __repr__(self) -> str:
         return f"<BinOp {self._name}>"
+
+    if not TYPE_CHECKING:
+
+        def __call__(self, *values, **keywords):
+            raise ArgumentTypeError(
+                f"{self!r} is an operator, not a function or a source; give it after the values, "
+                "as in gr.reduce(values, ops.sum)"
+            )
+
+
+def check_operator(op: object, name: str = "op") -> BinOp:
+    if not isinstance(op, BinOp):
+        shown = getattr(op, "__name__", None) or reprlib.repr(op)
+        raise ArgumentTypeError(f"{name} must be an operator, not {shown}; {for_operator(op)}")
+    return op
 
 
 def _packages(named: Mapping[str, Sources]) -> tuple[Package, ...]:

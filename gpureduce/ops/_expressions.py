@@ -15,13 +15,21 @@ from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._capture import capture
+from gpureduce.ir._core._types import Scalar
+from gpureduce.ir._errors import TranslationError
 from gpureduce.ir._front_end._library import library_name
 from gpureduce.ir._front_end._source import is_python_text
 from gpureduce.ir._front_end._values import Captured
 from gpureduce.ir._param import Word
 from gpureduce.ir._stand_ins import with_stand_ins
 from gpureduce.ops._demands import demands_of
-from gpureduce.ops._element_function import Argument, Texel, Wanted, element_function
+from gpureduce.ops._element_function import (
+    Argument,
+    ElementFunction,
+    Texel,
+    Wanted,
+    element_function,
+)
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft, lacking_type, widened
 from gpureduce.ops._remedies import remedy
 from gpureduce.wesl import WeslError
@@ -74,12 +82,22 @@ class PythonExpression:
         tuples: bool = False,
     ) -> Applied:
         """`apply` gets one parameter for each argument. With `tuples`, it may give a tuple."""
-        captured = capture(self.library_function or self.captured, len(arguments))
-        wanted: Wanted = "truth" if self.is_predicate else "numbers" if tuples else "number"
-        function = element_function(captured, tuple(arguments), wanted, soft_types(device.features))
+        function = self.translated(arguments, soft_types(device.features), tuples=tuples)
         code = generated(package, function.snippet.text, function.snippet.params)
         code |= demands_of(device, code, _caller(package))
         return Applied(code, function.result, function.length, function.narrowest)
+
+    def translated(
+        self, arguments: Sequence[Argument], soft: frozenset[Scalar], *, tuples: bool
+    ) -> ElementFunction:
+        captured = capture(self.library_function or self.captured, len(arguments))
+        wanted: Wanted = "truth" if self.is_predicate else "numbers" if tuples else "number"
+        try:
+            return element_function(captured, tuple(arguments), wanted, soft)
+        except TranslationError as error:
+            if len(arguments) == 1 < captured.definition.positional:
+                error.add_note("A function gets an argument for each member of gr.zip(a, b).")
+            raise
 
 
 @attrs.frozen

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import keyword
+from typing import Never
 
 import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
-from gpureduce.ops._binop import BinOp
+from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.ops._definitions import Definition, Placed
 from gpureduce.ops._elements import DType
 from gpureduce.ops._instance import instantiate
@@ -63,15 +64,13 @@ class Fused:
         return Placed.of(package, "".join(text).format(**lists), code)
 
 
-def fuse(**named: BinOp) -> BinOp:
+def fuse(*unnamed: Never, **named: BinOp) -> BinOp:
     """One operator, and so one read of the source, from several. It gives a named tuple."""
-    if not named:
-        raise ArgumentError("fuse needs operators by name, as in fuse(peak=ops.max, total=ops.sum)")
+    if unnamed or not named:
+        error = ArgumentTypeError if unnamed else ArgumentError
+        raise error("fuse needs operators by name, as in fuse(peak=ops.max, total=ops.sum)")
     for field, op in named.items():
-        if not isinstance(op, BinOp):
-            raise ArgumentTypeError(
-                f"fuse: {field} must be an operator such as ops.sum, not {op!r}"
-            )
+        check_operator(op, f"fuse: {field}")
         if not field.isidentifier() or keyword.iskeyword(field) or field.startswith("_"):
             raise ArgumentError(f"fuse: {field!r} cannot name a field of a named tuple")
     return BinOp._of(

@@ -13,6 +13,7 @@ import numpy as np
 import wgpu
 from numpy.typing import DTypeLike
 
+from gpureduce._advice import advising
 from gpureduce._checks import instance_of, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce.algorithms._kernel import Call
@@ -59,6 +60,7 @@ class Plan:
     `on_output` gets each piece of text as it is printed, with its newline.
     """
 
+    @advising
     def __init__(
         self,
         device: wgpu.GPUDevice | None = None,

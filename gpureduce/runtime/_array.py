@@ -13,6 +13,7 @@ import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, DTypeLike
 
+from gpureduce._advice import advising
 from gpureduce._axes import array_shape, axis_numbers
 from gpureduce._boxes import Shape
 from gpureduce._checks import flattened, instance_of
@@ -43,6 +44,7 @@ class Array(OnGpu):
     # The methods of `View` that lead from the root to this array, with their arguments.
     _steps: tuple[tuple[str, Any], ...]
 
+    @advising
     def __init__(
         self, buffer: wgpu.GPUBuffer, dtype: DTypeLike, shape: int | Shape | None = None
     ) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 
 import attrs
 
+from gpureduce._advice import advising
 from gpureduce._errors import ArgumentError, ArgumentTypeError, DeviceError
 from gpureduce._reactive import graph_lock
 from gpureduce.api._reduce_buffer import ReduceBuffer
@@ -93,6 +94,7 @@ class Tuning:
         return "\n".join(lines)
 
 
+@advising
 def tune(reducer: Tunable, *, seconds: float = 4.0) -> Tuning:
     """Times launch shapes on the reducer's source for about `seconds`, and applies the best.
 

@@ -126,7 +126,7 @@ def test_the_given_device_and_cache_do_the_work(plain_device):
     ("source", "properties", "kind", "message"),
     [
         (np.ones(3, "c8"), {}, TypeError, "complex64"),
-        (np.array(["a"]), {}, TypeError, "not <U1; convert"),
+        (np.array(["a"]), {}, TypeError, "the source holds <U1"),
         (np.zeros(2, "M8[s]"), {}, TypeError, "dtype must be one of"),
         (np.ones(3, "f4"), {"where": np.ones(3)}, TypeError, "array of bools"),
         ([[1.0], [2.0, 3.0]], {}, TypeError, "cannot make an array"),

@@ -237,3 +237,13 @@ def test_labels_weights_and_the_members_of_a_zip_are_in_their_own_units_too(rng)
     a, b, c = (source(gfx.Texture(each, dim=2)) for each in (data, labels, weights))
     sums = gr.reduce(gr.zip(a, c), ops.sum, transform=lambda a, c: a * c, by=b, groups=4, weights=c)
     np.testing.assert_array_equal(sums, np.bincount(labels.ravel(), (data * weights**2).ravel()))
+
+
+def test_asarray_says_how_to_read_a_source():
+    values = np.arange(6, dtype="f4").reshape(2, 3)
+    buffer = gfx.Buffer(values)
+    with pytest.raises(gr.ReduceError, match=r"on the GPU already.*write source\[\.\.\.\]\(\)"):
+        gr.asarray(source(buffer))
+    assert source(buffer)[...]().shape == (2, 3)
+    with pytest.raises(gr.ReduceError, match=r"gpureduce\.pygfx\.source\(resource\)"):
+        gr.asarray(buffer)

@@ -48,7 +48,7 @@ def reduce_whole(recording: Recording, input: Input, op: BinOp, request: Request
         fold_tiles(results)
         recording.spares.append(merge.kernel)
     else:
-        states = fold.states(recording, slots)
+        states = fold.states(recording, slots, FEWER_TILES)
         fold_tiles(fold.slots(states=states).bound(device, slots))
         merge.record(states, slots, 1, recording, fold.slots(result))
     return result
