@@ -22,6 +22,7 @@ SUITES = (
     "textures",
     "chains",
     "arrays",
+    "dask",
     "plans",
     "memory",
     "combinations",

@@ -102,6 +102,11 @@ _KEYWORDS = _by_each_word(
         "tile's number with by=",
         "Pyramid.axis Pyramid.by Pyramid.segments Pyramid.tile_size": "for one level, write "
         "gr.reduce(values, op, ...) with that grouping",
+        "dask.device dask.pipeline_cache": "each worker uses its own gr.default_device()",
+        "dask.out": "the result is a Dask array, so compute it or store it",
+        "dask.weights": "gr.Quantiles takes weights, for an array that one GPU can sort",
+        "dask.segments dask.tile_size dask.regions dask.window": "it groups by axis and by. The "
+        "classes and gr.reduce take a Dask array too, and read it in this process",
         "asarray.dtype": "convert it first, as in gr.asarray(values.astype(dtype))",
     }
 )
@@ -164,7 +169,8 @@ def for_shape(shape: tuple[int, ...], wanted: tuple[int, ...]) -> str:
 
 def for_keyword(subject: str, name: str, known: Collection[str]) -> str | None:
     """What to write in place of a keyword that `subject` does not take."""
-    if advice := _KEYWORDS.get(f"{subject}.{name}") or _KEYWORDS.get(name):
+    owner = "dask" if subject.startswith("gpureduce.dask.") else subject
+    if advice := _KEYWORDS.get(f"{owner}.{name}") or _KEYWORDS.get(name):
         keyword, is_keyword, _ = advice.partition("=")
         if not (is_keyword and keyword.isidentifier()):
             return advice

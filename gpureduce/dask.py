@@ -1,119 +1,162 @@
-"""Reductions of Dask arrays. Each worker uses its own device, and the client needs none."""
+"""Reductions of Dask arrays. Each worker uses its own device, and the client needs none.
+
+A source is a Dask array, an xarray that wraps one, or a `gr.zip` with such a member. A result is a
+lazy Dask array, or a named tuple of them.
+"""
 
 from __future__ import annotations
 
+import functools
+import math
+import typing
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from gpureduce._axes import Axes, axis_numbers
-from gpureduce._checks import boolean, integer, one_of
-from gpureduce._errors import ArgumentError, ArgumentTypeError
+import numpy as np
+
+from gpureduce._advice import advising
+from gpureduce._checks import boolean, one_of
 from gpureduce._extras import require_extra
-from gpureduce.algorithms.histogram._records import check_no_range
+from gpureduce.algorithms.histogram._histogram import histogram_layout
 from gpureduce.algorithms.quantiles._ranks import METHODS
 from gpureduce.api._bins import check_bins, check_range
 from gpureduce.api._quantiles import check_fractions
-from gpureduce.groups._lowering import check_labelled
-from gpureduce.inputs._side_inputs import MOST_GROUPS
 from gpureduce.ops._binop import BinOp, check_operator
-from gpureduce.ops._variants import weighted
+from gpureduce.ops._elements import widened
+from gpureduce.runtime._results import Layout, layout_of
 
 require_extra("dask", "gpureduce.dask", "dask")
 
-import dask.array  # noqa: E402
-from dask.delayed import Delayed  # noqa: E402
-
+from gpureduce._dask._graph import Graph  # noqa: E402
+from gpureduce._dask._grouping import Grouping  # noqa: E402
 from gpureduce._dask._histogram import add_histogram  # noqa: E402
 from gpureduce._dask._lazy import lazy  # noqa: E402
-from gpureduce._dask._quantiles import add_quantiles  # noqa: E402
-from gpureduce._dask._reduce import add_group_count, add_reduction  # noqa: E402
+from gpureduce._dask._params import params_in  # noqa: E402
+from gpureduce._dask._quantiles import QuantileJob, add_quantiles  # noqa: E402
+from gpureduce._dask._reduce import add_reduction, arranged_for  # noqa: E402
 from gpureduce._dask._source import Source  # noqa: E402
+from gpureduce._dask._survey import add_survey  # noqa: E402
+from gpureduce._dask._types import Values, instance_of, values_of  # noqa: E402
 
 __all__ = ["histogram", "quantiles", "reduce"]
 
+# By their numbers, or by the names of an xarray's dimensions.
+_Axis = int | str | Sequence[int | str] | None
+_Groups = int | Sequence[int | None] | None
 
+
+@functools.partial(advising, subject="gpureduce.dask.reduce")
 def reduce(
-    array: dask.array.Array,
+    array: Any,
     op: BinOp,
-    axis: int | Sequence[int] | None = None,
+    axis: _Axis = None,
     *,
     keepdims: bool = False,
-    skip: str | None = None,
+    skip: Any = None,
     where: Any = None,
-    transform: Callable[[Any], Any] | str | None = None,
+    transform: Callable[..., Any] | str | None = None,
     mask: Any = None,
     weights: Any = None,
     by: Any = None,
-    groups: int | None = None,
-) -> Delayed:
+    groups: _Groups = None,
+) -> Any:
     """A lazy result, whose `compute()` gives what `gpureduce.reduce` would for the whole array."""
-    source = Source.of(
-        array, "gr.reduce", skip, where, transform, mask=mask, weights=weights, by=by
-    )
-    op, keepdims, groups = check_operator(op), boolean(keepdims, "keepdims"), _groups(groups, by)
-    axes = Axes.of(source.array.shape, None if axis is None else axis_numbers(axis, "axis"))
-    if axis is not None and by is not None:
-        raise ArgumentError("a reduction has one grouping at a time, not axis and by")
-    if weights is not None:
-        weighted(op)  # Refuses an operator that has nothing to weigh.
-    return lazy(
-        lambda graph: add_reduction(
-            graph, source, op, axes, keepdims, add_group_count(graph, source, groups)
-        ),
-        source.choices,
-        op,
-    )
+    choices = {"skip": skip, "where": where, "transform": transform, "mask": mask}
+    source = Source.of(array, "gr.reduce", by, weights=weights, **choices)
+    params = params_in(source.reader, check_operator(op))
+    grouping, values = Grouping.of(source, axis, keepdims, groups), _values(source)
+    instance = instance_of(op, values.dtype, source.reader)
+    state_bytes = instance.accumulator.size * math.prod(values.channel_shape)
+    source = arranged_for(op, grouping.fitted(source, state_bytes), grouping)
+
+    def build(graph: Graph) -> Any:
+        return add_reduction(graph, source, grouping, op, add_survey(graph, source, grouping))
+
+    example = _example(layout_of(instance.host_result or instance.result), values)
+    return lazy(build, grouping.result_chunks(source), example, params)
 
 
+@functools.partial(advising, subject="gpureduce.dask.histogram")
 def histogram(
-    array: dask.array.Array,
+    array: Any,
     bins: int | Sequence[float] = 256,
-    range: tuple[float, float] | None = None,
+    range: Any = None,
     *,
     sums: bool = False,
-    skip: str | None = None,
+    axis: _Axis = None,
+    keepdims: bool = False,
+    skip: Any = None,
     where: Any = None,
-    transform: Callable[[Any], Any] | str | None = None,
+    transform: Callable[..., Any] | str | None = None,
     mask: Any = None,
     weights: Any = None,
     by: Any = None,
-    groups: int | None = None,
-) -> Delayed:
+    groups: _Groups = None,
+) -> Any:
     """A lazy result, whose `compute()` gives what `gpureduce.Histogram` would for the array."""
-    source = Source.of(
-        array, "gr.Histogram", skip, where, transform, mask=mask, weights=weights, by=by
-    )
-    bins, sums, groups = check_bins(bins).meaning, boolean(sums, "sums"), _groups(groups, by)
-    if not isinstance(ends := check_range(range), tuple | None):
-        raise ArgumentTypeError(
-            "range must be (low, high) or None, since no worker can read this process's GPU"
-        )
-    if not isinstance(bins, int):
-        check_no_range(ends)
-    return lazy(
-        lambda graph: add_histogram(
-            graph, source, bins, ends, sums, add_group_count(graph, source, groups)
-        ),
-        source.choices,
-    )
+    choices = {"skip": skip, "where": where, "transform": transform, "mask": mask}
+    source = Source.of(array, "gr.Histogram", by, weights=weights, **choices)
+    settings: dict[str, Any] = {
+        "bins": check_bins(bins).meaning,
+        "range": check_range(range),
+        "sums": boolean(sums, "sums"),
+    }
+    params = params_in(source.reader, settings)
+    grouping, values = Grouping.of(source, axis, keepdims, groups), _values(source)
+    layout = histogram_layout(widened(values.dtype), is_weighted=weights is not None, **settings)
+    source = grouping.fitted(source, layout.dtype.itemsize * math.prod(values.channel_shape))
+
+    def build(graph: Graph) -> Any:
+        return add_histogram(graph, source, grouping, settings, add_survey(graph, source, grouping))
+
+    return lazy(build, grouping.result_chunks(source), _example(layout, values), params)
 
 
+@functools.partial(advising, subject="gpureduce.dask.quantiles")
 def quantiles(
-    array: dask.array.Array,
+    array: Any,
     q: float | Sequence[float],
     *,
     method: str = "linear",
-    skip: str | None = None,
+    axis: _Axis = None,
+    keepdims: bool = False,
+    skip: Any = None,
     where: Any = None,
-    transform: Callable[[Any], Any] | str | None = None,
+    transform: Callable[..., Any] | str | None = None,
     mask: Any = None,
-) -> Delayed:
+    by: Any = None,
+    groups: _Groups = None,
+) -> Any:
     """A lazy result, whose `compute()` gives what `gpureduce.Quantiles` would for the array."""
-    source = Source.of(array, "gr.Quantiles", skip, where, transform, mask=mask)
-    fractions, rule = check_fractions(q).meaning, METHODS[one_of(*METHODS)(method, "method")]
-    return lazy(lambda graph: add_quantiles(graph, source, fractions, rule), source.choices)
+    choices = {"skip": skip, "where": where, "transform": transform, "mask": mask}
+    source = Source.of(array, "gr.Quantiles", by, **choices)
+    params = params_in(source.reader)
+    fractions, method = check_fractions(q).meaning, one_of(*METHODS)(method, "method")
+    grouping, values = Grouping.of(source, axis, keepdims, groups), _values(source)
+    job, source = QuantileJob.of(source, grouping, values, fractions, method)
+
+    def build(graph: Graph) -> Any:
+        return add_quantiles(graph, source, job, add_survey(graph, source, grouping))
+
+    value = widened(values.dtype)
+    dtype = np.float64 if METHODS[method].blends and value.kind != "f" else value
+    chunks = (*((length,) for length in fractions.shape), *grouping.result_chunks(source))
+    return lazy(build, chunks, np.zeros(values.channel_shape, dtype), params)
 
 
-def _groups(groups: int | None, by: Any) -> int | None:
-    check_labelled(groups, by is not None)
-    return None if groups is None else int(integer(0, MOST_GROUPS)(groups, "groups"))
+def _values(source: Source) -> Values:
+    return values_of(source, source.reader.properties.get("transform"))
+
+
+def _example(layout: Layout, values: Values) -> Any:
+    layout = layout.shaped(values.channel_shape)
+    return layout.decode(bytes(layout.byte_size))
+
+
+if not typing.TYPE_CHECKING:
+
+    def __getattr__(name):
+        raise AttributeError(
+            f"module {__name__!r} has no attribute {name!r}; it has {', '.join(__all__)}. The "
+            "classes of gpureduce take a Dask array too, and read it in this process"
+        )

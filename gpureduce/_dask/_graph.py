@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
-import graphlib
 import itertools
 import uuid
-from collections.abc import Callable
-from typing import Any
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-from dask._task_spec import convert_legacy_graph
+import numpy as np
 from dask.core import flatten
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import DataNode, List, Task, TaskRef
+from dask.task_spec import List, Task, TaskRef
 
-from gpureduce._dask._source import Place, Source
+from gpureduce._axes import Axes
+from gpureduce._boxes import Box
+from gpureduce._dask._reader import Block
+from gpureduce._dask._repeat import repeated
+from gpureduce._dask._source import Source
 from gpureduce.api._reduce_host import MERGE_WIDTH
+
+
+class Line(NamedTuple):
+    """The blocks that go into one chunk of the result, in order, and the box of the first."""
+
+    box: Box
+    blocks: list[Task]
 
 
 class Graph:
@@ -24,7 +35,6 @@ class Graph:
         """`send` wraps a value in a function that gives it back."""
         self.tasks: dict[Any, Any] = {}
         self._send, self._token, self._numbers = send, uuid.uuid4().hex, itertools.count()
-        self.name = f"gpureduce-{self._token}"
 
     def add(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
         """A list among the arguments holds other tasks."""
@@ -46,25 +56,54 @@ class Graph:
             parts = [merge(parts[start : start + MERGE_WIDTH], is_root) for start in starts]
         return parts[0]
 
-    def read(self, source: Source, after: Any = None) -> list[tuple[Place, list[TaskRef]]]:
-        """Each place, with its chunk of each of the source's arrays.
+    def total(self, add: Callable[[list[Any]], Any], parts: list[TaskRef]) -> TaskRef:
+        return self.merged(parts, lambda some, _: self.add(add, some))
 
-        If `after` is a task, the chunks are computed anew once it is done. Chunks that two passes
-        shared would all stay in memory between them, and so would chunks that came too early.
+    def read(self, source: Source, axes: Axes, after: Any = None) -> list[Line]:
+        """The blocks of each chunk of the result, in row-major order.
+
+        `after` may be a task, or a list of one for each line. The chunks are then computed anew,
+        once that task is done.
         """
-        arrays = list(source.arrays.values())
-        graph = HighLevelGraph.merge(*(array.__dask_graph__() for array in arrays))
+        arrays = source.cut
+        graph = HighLevelGraph.merge(*(array.__dask_graph__() for array in arrays.values()))
         # Keys need not hold the array's name: Dask's query planning gives others.
-        keys = [list(flatten(array.__dask_keys__())) for array in arrays]  # type: ignore[no-untyped-call]
-        tasks = dict(source.array.__dask_optimize__(graph, keys))
+        keys = {k: list(flatten(array.__dask_keys__())) for k, array in arrays.items()}  # type: ignore[no-untyped-call]
+        optimise = next(iter(arrays.values())).__dask_optimize__
+        tasks = dict(optimise(graph, list(keys.values()))) | _futures_in(graph)
+        self.tasks |= tasks
+
+        grid, lines = tuple(map(len, source.chunks)), defaultdict(list)
+        numbers = {
+            k: np.broadcast_to(np.arange(len(keys[k])).reshape(array.numblocks), grid)
+            for k, array in arrays.items()
+        }
+        for place, box in source.places():
+            lines[axes.kept(place)].append((box, [keys[k][numbers[k][place]] for k in arrays]))
         renamed: dict[Any, Any] = {}
-        if isinstance(after, TaskRef):
-            tasks, renamed = _repeated(tasks, after)
-        self.tasks |= tasks | _futures_in(graph)
-        return [
-            (place, [TaskRef(renamed.get(key, key)) for key in own])
-            for place, *own in zip(source.places(), *keys, strict=True)
-        ]
+        if isinstance(after, TaskRef | list):
+            gates = after if isinstance(after, list) else [after] * len(lines)
+            renamed = self._repeat(tasks, list(lines.values()), gates)
+
+        def block(box: Box, own: list[Any]) -> Task:
+            chunks = (TaskRef(renamed.get(key, key)) for key in own)
+            return Task(None, _block, box, tuple(arrays), *chunks)
+
+        return [Line(line[0][0], list(itertools.starmap(block, line))) for line in lines.values()]
+
+    def _repeat(
+        self, tasks: dict[Any, Any], lines: list[Any], gates: Sequence[TaskRef]
+    ) -> dict[Any, Any]:
+        # No task gets what all the gates give, since that may not fit one worker.
+        all_gates = self.total(_wait, [self.add(_wait, gate) for gate in dict.fromkeys(gates)])
+        gate_of: dict[Any, TaskRef] = {}
+        for line, gate in zip(lines, gates, strict=True):
+            for key in itertools.chain.from_iterable(keys for _, keys in line):
+                if gate_of.setdefault(key, gate) != gate:
+                    gate_of[key] = all_gates
+        copies, renamed = repeated(tasks, gate_of, all_gates)
+        self.tasks |= copies
+        return renamed
 
 
 def _futures_in(graph: HighLevelGraph) -> dict[Any, Any]:
@@ -73,28 +112,9 @@ def _futures_in(graph: HighLevelGraph) -> dict[Any, Any]:
     return {key: v for layer in layers for key, v in layer.items() if isinstance(v, TaskRef)}
 
 
-def _repeated(tasks: dict[Any, Any], gate: TaskRef) -> tuple[dict[Any, Any], dict[Any, Any]]:
-    """Copies that wait for the gate, and the new key of each. Data, persisted too, is not copied.
-
-    Dask's own `bind` loses the dependencies of a rechunked or sliced array. Nor has Dask a public
-    way to turn the tuples that some of its graphs still hold into tasks.
-    """
-    nodes, token = convert_legacy_graph(tasks), uuid.uuid4().hex
-    renamed: dict[Any, Any] = {}
-    copies = {}
-    order = graphlib.TopologicalSorter({key: node.dependencies for key, node in nodes.items()})
-    for key in order.static_order():
-        node = nodes.get(key)
-        waits = node is not None and any(each in renamed for each in node.dependencies)
-        if node is None or isinstance(node, DataNode) or not (waits or isinstance(node, Task)):
-            continue
-        name, *numbers = key if isinstance(key, tuple) else (key,)
-        new = (f"{name}-{token}", *numbers) if numbers else f"{name}-{token}"
-        copy = node.substitute({k: renamed[k] for k in node.dependencies if k in renamed}, key=new)
-        renamed[key] = new
-        copies[new] = copy if waits else Task(new, _first, copy, gate)
-    return {key: task for key, task in tasks.items() if key not in renamed} | copies, renamed
+def _block(box: Box, numbers: tuple[int, ...], *chunks: Any) -> Block:
+    return Block(box, dict(zip(numbers, chunks, strict=True)))
 
 
-def _first(value: Any, gate: Any) -> Any:
-    return value
+def _wait(results: Any) -> None:
+    pass

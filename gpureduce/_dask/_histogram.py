@@ -1,52 +1,52 @@
-"""Histograms: every chunk is counted in the same bins, and the counts are added."""
+"""Histograms: the chunks of a line are counted in the same bins, and the counts are added."""
 
 from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
+import attrs
 from dask.task_spec import TaskRef
 
-from gpureduce._axes import Axes
-from gpureduce._boxes import Box
 from gpureduce._dask._graph import Graph
-from gpureduce._dask._reduce import Groups, add_reduction
-from gpureduce._dask._source import Reader, Source
+from gpureduce._dask._grouping import Grouping
+from gpureduce._dask._reader import Block, Reader, Survey, range_on_gpu
+from gpureduce._dask._reduce import add_reduction
+from gpureduce._dask._source import Source
 from gpureduce.algorithms.histogram._records import FINITE_RANGE
-from gpureduce.api._asarray import asarray
 from gpureduce.api._histogram import Histogram
 
 
 def add_histogram(
-    graph: Graph, source: Source, bins: Any, range: Any, sums: bool, groups: Groups
-) -> TaskRef:
-    gate, found = groups, None
-    if range is None and isinstance(bins, int):
-        axes = Axes.of(source.array.shape, None)
-        gate = found = add_reduction(
-            graph, source.without("weights"), FINITE_RANGE, axes, False, groups
-        )
-    job = graph.shared((source.reader, {"bins": bins, "range": range, "sums": sums}))
-    counts = [
-        graph.add(_count, job, place.box, chunks, groups, found)
-        for place, chunks in graph.read(source, after=gate)
+    graph: Graph,
+    source: Source,
+    grouping: Grouping,
+    settings: dict[str, Any],
+    survey: Survey | TaskRef,
+) -> list[TaskRef]:
+    """`settings` are the class's `bins`, `range` and `sums`."""
+    reader, found = source.reader, []
+    lacks_range = settings["range"] is None and isinstance(settings["bins"], int)
+    if lacks_range and not source.has_whole_lines(grouping.axes):
+        unweighted = {name: each for name, each in reader.properties.items() if name != "weights"}
+        values = source.reading(attrs.evolve(reader, properties=unweighted))
+        found = add_reduction(graph, values, grouping, FINITE_RANGE, survey)
+    job = graph.shared((reader, settings | grouping.properties))
+    lines = graph.read(source, grouping.axes, after=found or survey)
+    ranges: list[Any] = found or [None] * len(lines)
+    return [
+        graph.total(_add, [graph.add(_count, job, survey, ends, block) for block in line.blocks])
+        for line, ends in zip(lines, ranges, strict=True)
     ]
-    return graph.merged(counts, lambda parts, _: graph.add(_add, parts))
 
 
 # What follows runs on the workers.
 
 
-def _count(
-    job: tuple[Reader, dict[str, Any]], box: Box, chunks: list[Any], groups: int | None, found: Any
-) -> Any:
+def _count(job: tuple[Reader, dict[str, Any]], survey: Survey, ends: Any, block: Block) -> Any:
     reader, settings = job
-    if found is not None:
-        # From a range on the GPU come the very edges that the class would find by itself.
-        ends = np.empty(found.min.shape, [("min", found.min.dtype), ("max", found.max.dtype)])
-        ends["min"], ends["max"] = found
-        settings = {**settings, "range": asarray(ends)}
-    with Histogram(groups=groups, **settings, **reader.arguments(box, chunks)) as histogram:
+    if ends is not None:
+        settings = {**settings, "range": range_on_gpu(ends)}
+    with reader.open(Histogram, block, survey, **settings) as histogram:
         return histogram.reduce_sync()
 
 

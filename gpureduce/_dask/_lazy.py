@@ -1,114 +1,105 @@
-"""Lazy results that follow the Params they captured.
-
-A cluster knows a task by its key, and may answer with what it last computed for that key. So other
-values of the Params need other keys.
-"""
+"""Makes Dask arrays, or named tuples of them, from the tasks that give a result's chunks."""
 
 from __future__ import annotations
 
+import collections
 import functools
-import io
-import pickle
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import cloudpickle
-from dask.delayed import Delayed
-from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import TaskRef
+import dask.array
+import dask.base
+import numpy as np
+from dask.core import flatten
+from dask.task_spec import Task, TaskRef
 
 from gpureduce._dask._graph import Graph
-from gpureduce._errors import ArgumentTypeError, ReduceError
-from gpureduce.ir._param import Capturable, Param
+from gpureduce._dask._params import Parcel, following
+from gpureduce._dask._source import Chunks
+from gpureduce.ir._param import Param
 
-Build = Callable[[Graph], TaskRef]
-
-
-def lazy(build: Build, *settings: Any) -> Delayed:
-    """`build` adds tasks and gives the last. `settings` hold all its functions and operators."""
-    finder = _ParamFinder()
-    finder.dump(settings)
-    return _Following(build, finder.params) if finder.params else _built(build, ())
+# Adds tasks to a graph, and gives the one for each chunk of the result, in row-major order.
+Build = Callable[[Graph], list[TaskRef]]
+# The indices that lead through nested tuples to one array.
+_Path = tuple[int, ...]
 
 
-class _ParamFinder(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__(io.BytesIO())
-        self.params: list[Param] = []
+def lazy(build: Build, chunks: Chunks, example: Any, params: list[Param]) -> Any:
+    """`example` is the result of one group. `params` are all that the tasks read."""
 
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, Capturable):
-            raise ArgumentTypeError(
-                "a function for Dask captures an array on this process's GPU, which no worker can "
-                "read; capture its value, or a gr.Param"
-            )
-        if isinstance(value, Param):
-            self.params.append(value)
-        return super().reducer_override(value)
+    def built() -> list[Any]:
+        graph = Graph(functools.partial(Parcel, params))
+        results = build(graph)
+        return [_array(graph, results, chunks, *leaf) for leaf in _leaves(example)]
+
+    return _arranged(example, iter(following(params, built) if params else built()))
 
 
-def _values(params: Sequence[Param]) -> bytes:
-    return pickle.dumps(list(params))
+def _leaves(example: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
+    if isinstance(example, tuple):
+        for number, item in enumerate(example):
+            yield from _leaves(item, (*path, number))
+    else:
+        yield path, example
 
 
-def _built(build: Build, params: Sequence[Param]) -> Delayed:
-    graph = Graph(lambda value: _Parcel(value, params))
-    key = build(graph).key
-    layers = HighLevelGraph({graph.name: graph.tasks}, {graph.name: set()})
-    return Delayed(key, layers, layer=graph.name)  # type: ignore[no-untyped-call]
+def _arranged(example: Any, arrays: Iterator[Any]) -> Any:
+    if not isinstance(example, tuple):
+        return next(arrays)
+    return _lazy_tuple(example, [_arranged(item, arrays) for item in example])
 
 
-class _Parcel:
-    """Gives a value. It is sent to a cluster with one set of values for its Params only."""
-
-    def __init__(self, value: Any, params: Sequence[Param]) -> None:
-        self._value, self._params, self._token = value, params, uuid.uuid4().hex
-        self._sent: tuple[bytes, bytes] | None = None
-
-    def __call__(self) -> Any:
-        return self._value
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        self._sent = self._sent or (_values(self._params), cloudpickle.dumps(self._value))
-        if self._sent[0] != _values(self._params):
-            raise ReduceError(
-                "a gr.Param has changed since this graph was last computed, so the cluster might "
-                "give the earlier answer; derive the graph again from gpureduce.dask's result"
-            )
-        return functools.partial, (_unpacked, self._sent[1], self._token)
+def _array(graph: Graph, results: list[TaskRef], chunks: Chunks, path: _Path, example: Any) -> Any:
+    """Dask's protocol for collections gives a template another graph, under query planning too."""
+    chunks = (*chunks, *((length,) for length in example.shape))
+    template = dask.array.empty(tuple(map(len, chunks)), chunks=1).map_blocks(
+        np.asarray,
+        chunks=chunks,
+        meta=np.empty((0,) * len(chunks), example.dtype),
+        name=f"gpureduce-{uuid.uuid4().hex}",
+    )
+    pairs = zip(flatten(template.__dask_keys__()), results, strict=True)  # type: ignore[no-untyped-call]
+    own = {key: Task(key, _part, result, path, example.dtype) for key, result in pairs}
+    rebuild, arguments = template.__dask_postpersist__()
+    return rebuild(graph.tasks | own, *arguments)
 
 
-@functools.lru_cache(maxsize=16)
-def _unpacked(pickled: bytes, token: str) -> Any:
-    """A worker's tasks share one operator, and so its shaders.
-
-    Another graph has another token, since the files that an operator imports may have changed.
-    """
-    return pickle.loads(pickled)
+def _part(result: Any, path: _Path, dtype: Any) -> Any:
+    """A user's WESL gives a narrower `Real` on some devices."""
+    for number in path:
+        result = result[number]
+    return result.astype(dtype, copy=False)
 
 
-class _Following(Delayed):
-    """Stands for another graph after each change of a Param."""
+class _Lazy:
+    """What a named tuple of Dask arrays has besides its fields."""
 
-    __slots__ = ("_build", "_latest", "_params")
+    __slots__ = ()
 
-    def __init__(self, build: Build, params: Sequence[Param]) -> None:
-        self._build, self._params, self._length = build, params, None
-        self._latest = _values(params), _built(build, params)
+    def compute(self, **options: Any) -> Any:
+        return dask.base.compute(self, **options)[0]  # type: ignore[no-untyped-call]
 
-    @property
-    def _current(self) -> Delayed:
-        if (values := _values(self._params)) != self._latest[0]:
-            self._latest = values, _built(self._build, self._params)
-        return self._latest[1]
+    def persist(self, **options: Any) -> Any:
+        return dask.base.persist(self, **options)[0]  # type: ignore[no-untyped-call]
 
-    _key = property(lambda self: self._current.key)
-    _layer = property(lambda self: self._current.__dask_layers__()[0])
-    _dask = property(lambda self: self._current.dask)
 
-    def __hash__(self) -> int:
-        return hash(self._build)
+def _lazy_tuple(example: Any, items: list[Any]) -> Any:
+    fields = getattr(example, "_fields", None) or [f"_{k}" for k in range(len(example))]
+    make_class: Any = collections.namedtuple
+    named = make_class(type(example).__name__, fields, rename=True)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Delayed, (self.key, self.dask, None, self._layer)
+    class Lazy(named, _Lazy):  # type: ignore[misc, valid-type]
+        __slots__ = ()
+
+        def __new__(cls, *values: Any) -> Any:
+            """`dask.compute` calls the class with what it has computed."""
+            if any(map(dask.base.is_dask_collection, flatten(values, container=tuple))):  # type: ignore[no-untyped-call]
+                return super().__new__(cls, *values)
+            return getattr(example, "_make", tuple)(values)
+
+        def __reduce__(self) -> tuple[Any, ...]:
+            return _lazy_tuple, (example, list(self))
+
+    Lazy.__name__ = named.__name__
+    return Lazy(*items)

@@ -2,54 +2,68 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from typing import Any
+import functools
+import math
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 from dask.task_spec import TaskRef
 
-from gpureduce._axes import Axes
 from gpureduce._boxes import Box, box_start
 from gpureduce._dask._graph import Graph
-from gpureduce._dask._source import Reader, Source
+from gpureduce._dask._grouping import Grouping
+from gpureduce._dask._reader import Block, Operand, Reader, Survey
+from gpureduce._dask._source import Source
+from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._lines import Indexing
+from gpureduce.algorithms._privatised import MAX_ELEMENTS
 from gpureduce.api._reduce_host import Bytes, ReduceHost
-from gpureduce.inputs._side_inputs import count_groups
 from gpureduce.ops._binop import BinOp
 
-# The number of groups, the task that finds it, or None if there are no labels.
-Groups = int | TaskRef | None
+NumPyArray = np.ndarray[Any, Any]
+
+# So few labels take no time to sort on the host.
+_FEW_LABELS = 1 << 14
 
 
-def add_group_count(graph: Graph, source: Source, groups: int | None) -> Groups:
-    """Unless the number of groups is given, finding it takes a pass over the labels."""
-    if groups is not None or "by" not in source.arrays:
-        return groups
-    labels = graph.read(Source({"source": source.arrays["by"]}, {}))
-    counts = [graph.add(count_groups, chunks) for _, chunks in labels]
-    return graph.merged(counts, lambda parts, _: graph.add(max, parts))
+def arranged_for(op: BinOp, source: Source, grouping: Grouping) -> Source:
+    """In chunks that the operator can merge."""
+    axes = grouping.axes
+    # With keys, indices past 32 bits must be consecutive within a chunk.
+    has_long_indices = op._definition.traits.reads_index and axes.line_length > MAX_ELEMENTS
+    if grouping.groups and has_long_indices and not all(axes.is_reduced):
+        raise ArgumentError("with groups, the reduced axes can have at most 2³² elements")
+    in_order = not op.commutative or (grouping.groups and has_long_indices)
+    return source.in_order(axes) if in_order else source
 
 
 def add_reduction(
-    graph: Graph, source: Source, op: BinOp, axes: Axes, keepdims: bool, groups: Groups
-) -> TaskRef:
-    # The kernel for labels takes a chunk's indices to be consecutive, which matters to argmax.
-    if not op.commutative or (groups is not None and op._definition.traits.reads_index):
-        source = source.in_order(axes)
-    job = graph.shared(_Job(source.reader, op, axes, keepdims))
-    lines = defaultdict(list)
-    for place, chunks in graph.read(source, after=groups):
-        lines[axes.kept(place.numbers)].append((place.box, chunks))
-    results = [
-        graph.merged(
-            [graph.add(_fold, job, box, chunks, groups, len(line) == 1) for box, chunks in line],
-            lambda states, is_root: graph.add(_merge, job, states, is_root),
+    graph: Graph, source: Source, grouping: Grouping, op: BinOp, survey: Survey | TaskRef
+) -> list[TaskRef]:
+    key, *others = source.reader.keys or [None]
+    has_few_labels = (
+        isinstance(key, Operand)
+        and not others
+        and math.prod(map(max, source.cut[key.number].chunks)) <= _FEW_LABELS
+    )
+    job = graph.shared(_Job(source.reader, grouping, op, has_few_labels))
+
+    def merge(box: Box, parts: list[TaskRef], is_root: bool) -> TaskRef:
+        return (
+            graph.add(_finish, job, survey, box, parts)
+            if is_root
+            else graph.add(_merge, job, parts)
         )
-        for line in lines.values()
+
+    return [
+        graph.merged(
+            [graph.add(_fold, job, survey, each) for each in blocks], functools.partial(merge, box)
+        )
+        if len(blocks) > 1
+        else graph.add(_reduce, job, survey, blocks[0])
+        for box, blocks in graph.read(source, grouping.axes, after=survey)
     ]
-    boxes = tuple(axes.kept(line[0][0]) for line in lines.values())
-    return graph.add(_assemble, job, boxes, results, groups)
 
 
 # What follows runs on the workers.
@@ -58,34 +72,66 @@ def add_reduction(
 @attrs.frozen
 class _Job:
     reader: Reader
+    grouping: Grouping
     op: BinOp
-    axes: Axes
-    keepdims: bool
-
-    def merger(self) -> ReduceHost:
-        return ReduceHost(op=self.op, **self.reader.empty_arguments())
+    # Whether a chunk leaves states only for the labels that it has, such as a few of twelve months.
+    has_few_labels: bool
 
 
-def _fold(job: _Job, box: Box, chunks: list[Any], groups: int | None, finishes: bool) -> Bytes:
-    steps, arguments = job.axes.index_steps, job.reader.arguments(box, chunks)
-    if groups is not None:
-        with ReduceHost(op=job.op, groups=groups, **arguments) as reducer:
-            return reducer.fold_groups(box_start(box, steps), finishes=finishes)
-    with ReduceHost(op=job.op, axis=job.axes.reduced(range(len(box))), **arguments) as reducer:
-        return reducer.fold(Indexing(box_start(box, steps), steps), finishes=finishes)
+class _States(NamedTuple):
+    states: Bytes
+    # The rising labels of the last axis of states. An empty state follows. None stands for all.
+    labels: NumPyArray | None = None
+
+    def of_labels(self, wanted: NumPyArray) -> Bytes:
+        assert self.labels is not None
+        places = self.labels.searchsorted(wanted)
+        places[np.append(self.labels, -1)[places] != wanted] = len(self.labels)
+        return self.states.take(places, -2)
 
 
-def _merge(job: _Job, states: list[Bytes], finishes: bool) -> Bytes:
-    with job.merger() as reducer:
-        return reducer.merge(states, finishes=finishes)
+def _folded(job: _Job, survey: Survey, block: Block, finishes: bool, **labels: Any) -> Bytes:
+    axes = job.grouping.axes
+    indexing = Indexing(box_start(block.box, axes.index_steps), axes.index_steps)
+    properties = job.grouping.properties | labels
+    with job.reader.open(ReduceHost, block, survey, op=job.op, **properties) as work:
+        return (work.fold_groups if survey.groups else work.fold)(indexing, finishes=finishes)
 
 
-def _assemble(job: _Job, boxes: tuple[Box, ...], results: list[Bytes], groups: int | None) -> Any:
-    axes = job.axes
-    with job.merger() as reducer:
-        if groups is not None:
-            return reducer.decode(results[0], (groups,))
-        whole = np.empty((*axes.kept(axes.shape), results[0].shape[-1]), np.uint8)
-        for box, part in zip(boxes, results, strict=True):
-            whole[box] = part
-        return reducer.decode(whole, axes.result_shape(job.keepdims))
+def _fold(job: _Job, survey: Survey, block: Block) -> _States:
+    if not job.has_few_labels:
+        return _States(_folded(job, survey, block, finishes=False))
+    (given,) = job.reader.arguments(block, survey)["by"]
+    labels = np.ma.filled(given.astype(np.int64), -1)
+    is_valid = (labels >= 0) & (labels < survey.groups[0])
+    present = np.unique(labels[is_valid])
+    places = np.where(is_valid, present.searchsorted(labels), -1)
+    return _States(_folded(job, survey, block, False, by=places, groups=len(present) + 1), present)
+
+
+def _merged(work: ReduceHost, parts: list[_States], finishes: bool) -> _States:
+    if parts[0].labels is None:
+        return _States(work.merge([part.states for part in parts], finishes=finishes))
+    labels = np.unique(np.concatenate([part.labels for part in parts]))
+    states = [part.of_labels(np.append(labels, -2)) for part in parts]
+    return _States(work.merge(states, finishes=finishes), labels)
+
+
+def _merge(job: _Job, parts: list[_States]) -> _States:
+    with job.reader.open_empty(ReduceHost, op=job.op) as work:
+        return _merged(work, parts, finishes=False)
+
+
+def _finish(job: _Job, survey: Survey, box: Box, parts: list[_States]) -> Any:
+    with job.reader.open_empty(ReduceHost, op=job.op) as work:
+        merged = _merged(work, parts, finishes=True)
+        results = (
+            merged.of_labels(np.arange(*survey.groups)) if job.has_few_labels else merged.states
+        )
+        return work.decode(results, job.grouping.result_shape(box, survey))
+
+
+def _reduce(job: _Job, survey: Survey, block: Block) -> Any:
+    results = _folded(job, survey, block, finishes=True)
+    with job.reader.open_empty(ReduceHost, op=job.op) as work:
+        return work.decode(results, job.grouping.result_shape(block.box, survey))

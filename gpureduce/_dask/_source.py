@@ -1,139 +1,233 @@
-"""A Dask array with its mask, weights and labels, checked and cut into the same chunks."""
+"""Dask arrays with their masks, weights and keys, checked and cut into the same chunks."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import operator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import attrs
 import dask.array
 import numpy as np
 
-from gpureduce._axes import Axes
-from gpureduce._boxes import Box, box_shape, run_shape
+from gpureduce._axes import Axes, axis_numbers
+from gpureduce._boxes import Box, Shape, run_shape
+from gpureduce._dask._reader import Operand, Reader
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.api._properties import check_skip
+from gpureduce.api._by import Keying
+from gpureduce.api._reading import check_broadcasts, check_position, common_shape
+from gpureduce.api._side_inputs import check_is_no_name
 from gpureduce.inputs._foreign import dask_array_in
-from gpureduce.inputs._host import (
-    HostArray,
-    check_chunk,
-    host_array,
-    is_host_array,
-    native_dtype,
-)
+from gpureduce.inputs._host import HostArray, host_array, is_host_array
 from gpureduce.inputs._side_inputs import check_dtype
-from gpureduce.ops._elements import DType
-from gpureduce.ops._expressions import expression_of
+from gpureduce.inputs._skip import skip_of
+from gpureduce.inputs._sources import Zipped, members_of, position
+from gpureduce.ops._expressions import Expression, expression_of
+
+# The lengths of the chunks along each axis, as Dask gives them.
+Chunks = tuple[tuple[Any, ...], ...]
 
 
-class Place(NamedTuple):
-    """A chunk's number along each axis, and the elements that it covers."""
+class _Collector:
+    """Numbers the arrays, and lines their named dimensions up with the first that has any."""
 
-    numbers: tuple[int, ...]
-    box: Box
+    def __init__(self) -> None:
+        self.arrays: list[HostArray] = []
+        self.labelled: HostArray | None = None
 
+    def member(self, given: Any) -> Any:
+        if given is position:
+            return given
+        operand = self.operand(given, "a member of the zip" if self.arrays else "the source")
+        if self.arrays[-1].labels:
+            self.labelled = self.labelled or self.arrays[-1]
+        return operand
 
-@attrs.frozen
-class Reader:
-    """What a worker needs to turn chunks into a reducer's arguments."""
-
-    # The type of the source, then of each side input, by the name of its property.
-    dtypes: dict[str, DType]
-    choices: dict[str, Any]
-
-    def arguments(self, box: Box, chunks: Sequence[Any]) -> dict[str, Any]:
-        arrays = dict(zip(self.dtypes, map(np.asanyarray, chunks), strict=True))
-        for name, chunk in arrays.items():
-            check_chunk(chunk, box_shape(box), self.dtypes[name])
-        return self.choices | arrays
-
-    def empty_arguments(self) -> dict[str, Any]:
-        """With no elements and no labels, for a reducer that only merges or decodes."""
-        arrays = {name: np.empty(0, dtype) for name, dtype in self.dtypes.items() if name != "by"}
-        return self.choices | arrays
+    def operand(self, given: Any, name: str) -> Operand:
+        if not is_host_array(given):
+            raise ArgumentTypeError(
+                f"{name} must be a Dask array or a host array, not {type(given).__name__}"
+            )
+        array = host_array(given, name)
+        check_dtype(name, array.dtype)
+        self.arrays.append(array.aligned_with(self.labelled, name) if self.labelled else array)
+        return Operand(len(self.arrays) - 1, array.dtype, self.arrays[-1].shape)
 
 
 @attrs.frozen(eq=False)
 class Source:
-    # The source, then each side input, by the name of its property.
-    arrays: dict[str, Any]
-    choices: dict[str, Any]
+    # By the number of their operands. Those that no operand stands for are not read.
+    arrays: Mapping[int, HostArray]
+    reader: Reader
+    # How the common shape is cut.
+    chunks: Chunks
+    # The name of each axis, or None.
+    names: tuple[Any, ...] = ()
 
     @classmethod
-    def of(
-        cls, given: Any, instead: str, skip: Any, where: Any, transform: Any, **side_inputs: Any
-    ) -> Source:
+    def of(cls, given: Any, instead: str, by: Any, **properties: Any) -> Source:
         """`instead` names what to call for an array that is not Dask's, for the error message."""
-        if dask_array_in(given) is None:
+        if all(dask_array_in(each) is None for each in members_of(given)):
+            found = "a zip without one" if isinstance(given, Zipped) else type(given).__name__
             raise ArgumentTypeError(
-                f"array must be a Dask array, not {type(given).__name__}; {instead} takes other "
-                "arrays"
+                f"array must be a Dask array or a zip with one, not {found}; {instead} takes "
+                "other arrays"
             )
-        source = host_array(given)
-        if is_host_array(where) and not np.isscalar(where):
-            side_inputs["where"], where = where, None
-        arrays = {
-            name: _side_input(name, each, source)
-            for name, each in side_inputs.items()
-            if each is not None
-        }
-        # Python functions are captured here, since a worker cannot read their source.
-        choices = {
-            "skip": None if skip is None else check_skip(skip, "skip").meaning,
-            "where": None if where is None else expression_of(where, "where"),
-            "transform": None if transform is None else expression_of(transform, "transform"),
-        }
-        return cls({"source": source.data, **arrays}, choices)
+        collector = _Collector()
+        members = tuple(
+            map(collector.member, given.members if isinstance(given, Zipped) else [given])
+        )
+        shape = common_shape([each.shape for each in collector.arrays])
+        if position in members:
+            check_position(shape)
+
+        def beside(value: Any, name: str) -> Operand:
+            operand = collector.operand(value, name)
+            check_broadcasts(name, operand.shape, shape)
+            return operand
+
+        def meaning(name: str, value: Any) -> Any:
+            if name == "skip":
+                return skip_of(value, name)
+            is_array = is_host_array(value) and not np.isscalar(value)
+            if name == "transform" or (name == "where" and not is_array):
+                # Python functions are captured here, since a worker cannot read their source.
+                return expression_of(value, name)
+            return beside(value, name)
+
+        meanings = {name: meaning(name, v) for name, v in properties.items() if v is not None}
+        keys: tuple[Any, ...] = ()
+        if by is not None:
+            check_is_no_name("by", by)
+            keys = keying.keys if (keying := Keying.of(by, None, beside)) else (beside(by, "by"),)
+        functions = [*meanings.values(), *Keying(keys).values]
+        if len(members) > 1 and not any(isinstance(each, Expression) for each in functions):
+            raise ArgumentError(
+                "a zip needs a transform that makes a number of its members, as in "
+                "lambda a, b: a - b"
+            )
+        labels = collector.labelled.labels if collector.labelled else ()
+        names = (None,) * (len(shape) - len(labels)) + tuple(label.name for label in labels)
+        arrays = dict(enumerate(collector.arrays))
+        return cls(arrays, Reader(members, meanings, keys), _common_chunks(arrays, shape), names)
 
     @property
-    def array(self) -> Any:
-        return self.arrays["source"]
+    def shape(self) -> Shape:
+        return tuple(map(sum, self.chunks))
+
+    def axis_numbers(self, axis: Any) -> int | tuple[int, ...]:
+        """`axis` may give an xarray's dimensions by name."""
+
+        def number(each: Any) -> Any:
+            if not isinstance(each, str):
+                return each
+            if each not in self.names:
+                named = tuple(name for name in self.names if name is not None)
+                raise ArgumentError(f"axis names {each!r}, but the array's dimensions are {named}")
+            return self.names.index(each)
+
+        is_several = isinstance(axis, tuple | list)
+        return axis_numbers(list(map(number, axis)) if is_several else number(axis), "axis")
+
+    def reading(self, reader: Reader) -> Source:
+        """With another reader of some of the same operands."""
+        values = *reader.members, *reader.properties.values(), *Keying(reader.keys).values
+        arrays = {v.number: self.arrays[v.number] for v in values if isinstance(v, Operand)}
+        return attrs.evolve(self, arrays=arrays, reader=reader)
+
+    def alone(self, operand: Operand, *, heeds_masks: bool) -> Source:
+        """One array in its own shape. It may lack the elements that the members have masked."""
+        array, chunks = self.arrays[operand.number], self._chunks_of(operand.shape)
+        arrays, properties = {operand.number: array}, {}
+        members = [each.number for each in self.reader.members if each is not position]
+        masked = [self.cut[k] for k in members if heeds_masks and self.arrays[k].is_masked]
+        if masked:
+            masks = (each.map_blocks(np.ma.getmaskarray, meta=np.empty(0, bool)) for each in masked)
+            is_read = ~functools.reduce(operator.or_, masks)
+            # An element that is broadcast counts if any of its copies does.
+            lengths = ((1,) * is_read.ndim + operand.shape)[len(operand.shape) :]
+            is_read = is_read.any(tuple(k for k, n in enumerate(lengths) if n == 1), keepdims=True)
+            is_read = is_read[(0,) * max(is_read.ndim - len(operand.shape), 0)]
+            arrays[-1] = host_array(is_read)
+            properties["mask"] = Operand(-1, arrays[-1].dtype, arrays[-1].shape)
+        return Source(arrays, Reader((operand,), properties), chunks)
+
+    # Cutting
 
     @property
-    def reader(self) -> Reader:
-        dtypes = {name: native_dtype(array.dtype) for name, array in self.arrays.items()}
-        return Reader(dtypes, self.choices)
+    def largest_chunk(self) -> Shape:
+        return tuple(map(max, self.chunks))
 
-    def without(self, name: str) -> Source:
-        return attrs.evolve(self, arrays={k: v for k, v in self.arrays.items() if k != name})
+    def has_whole_lines(self, axes: Axes) -> bool:
+        return all(len(own) == 1 for own in axes.reduced(self.chunks))
 
     def in_order(self, axes: Axes) -> Source:
         """Rechunked, unless each chunk's part of a line follows the last in row-major order."""
-        array = self.array
-        shape, extents = axes.reduced(array.shape), axes.reduced(tuple(map(max, array.chunks)))
-        consecutive = run_shape(shape, math.prod(extents))
-        if consecutive == extents or not array.size:
+        extents = axes.reduced(self.largest_chunk)
+        consecutive = run_shape(axes.reduced(self.shape), math.prod(extents))
+        if consecutive == extents or 0 in self.shape:
             return self
-        chunks = dict(zip(axes.reduced(range(array.ndim)), consecutive, strict=True))
-        return attrs.evolve(self, arrays={k: v.rechunk(chunks) for k, v in self.arrays.items()})
+        reduced = [
+            _split((n,), e) for n, e in zip(axes.reduced(self.shape), consecutive, strict=True)
+        ]
+        return attrs.evolve(self, chunks=axes.joined(axes.kept(self.chunks), reduced))
 
-    def places(self) -> list[Place]:
-        """In row-major order."""
+    def with_whole_lines(self, axes: Axes) -> Source:
+        """Rechunked, so that no line spans chunks, and no chunk is larger than before."""
+        whole = [(length,) for length in axes.reduced(self.shape)]
+        joined = attrs.evolve(self, chunks=axes.joined(axes.kept(self.chunks), whole))
+        return joined.with_few_lines(
+            axes, math.prod(self.largest_chunk) // max(axes.line_length, 1)
+        )
+
+    def with_few_lines(self, axes: Axes, most: int) -> Source:
+        """With chunks split so that each has a part of at most so many lines."""
+        extents = run_shape(axes.kept(self.largest_chunk), most)
+        kept = list(map(_split, axes.kept(self.chunks), extents))
+        return attrs.evolve(self, chunks=axes.joined(kept, axes.reduced(self.chunks)))
+
+    def _chunks_of(self, shape: Shape) -> Chunks:
+        along = zip(shape, self.chunks[len(self.chunks) - len(shape) :], strict=True)
+        return tuple(own if sum(own) == length else (1,) for length, own in along)
+
+    @functools.cached_property
+    def cut(self) -> dict[int, Any]:
+        """Each array as a Dask array in these chunks. An axis that broadcasts has one."""
+        return {k: _in_chunks(each, self._chunks_of(each.shape)) for k, each in self.arrays.items()}
+
+    def places(self) -> Iterator[tuple[tuple[int, ...], Box]]:
+        """Each chunk's number along each axis, and the elements it covers, in row-major order."""
         cuts = [
             enumerate(itertools.starmap(slice, itertools.pairwise([0, *itertools.accumulate(own)])))
-            for own in self.array.chunks
+            for own in self.chunks
         ]
-        return [
-            Place(tuple(number for number, _ in each), tuple(part for _, part in each))
-            for each in itertools.product(*cuts)
-        ]
+        for each in itertools.product(*cuts):
+            yield tuple(number for number, _ in each), tuple(part for _, part in each)
 
 
-def _side_input(name: str, given: Any, source: HostArray) -> Any:
-    if not is_host_array(given):
-        raise ArgumentTypeError(
-            f"{name} must be a Dask array or a host array, not {type(given).__name__}"
-        )
-    array, chunks = host_array(given).aligned_with(source, name), source.data.chunks
-    if array.shape != source.shape:
-        raise ArgumentError(
-            f"{name} must have the source's shape, {source.shape}, not {array.shape}"
-        )
-    check_dtype(name, array.dtype)
+def _common_chunks(arrays: Mapping[int, HostArray], shape: Shape) -> Chunks:
+    """Along each axis, those of the first Dask array that has the whole of it."""
+    lazy = [each.data for each in arrays.values() if dask_array_in(each.data) is not None]
+
+    def along(axis: int) -> Any:
+        whole = (a for a in lazy if a.ndim >= -axis and a.shape[axis] == shape[axis] != 1)
+        return next((each.chunks[axis] for each in whole), (shape[axis],))
+
+    return tuple(map(along, range(-len(shape), 0)))
+
+
+def _split(lengths: tuple[int, ...], most: int) -> tuple[int, ...]:
+    return tuple(min(n - start, most) for n in lengths for start in range(0, max(n, 1), most))
+
+
+def _in_chunks(array: HostArray, chunks: Chunks) -> Any:
     if dask_array_in(array.data) is None:
         return dask.array.from_array(array.data, chunks, name=False)  # type: ignore[no-untyped-call]
+    if array.data.chunks == chunks:
+        return array.data
     # Dask leaves an array with no elements as it is cut.
     if not array.size:
         return dask.array.empty(array.shape, dtype=array.dtype, chunks=chunks)

@@ -9,7 +9,7 @@ import attrs
 
 from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.inputs._input import Signature
-from gpureduce.ops._elements import widened
+from gpureduce.ops._elements import DType, widened
 
 
 @attrs.frozen
@@ -30,6 +30,11 @@ def _short(bits: int, signed: bool, floats: ShaderParts | None = None) -> Coding
     return Coding(bits, code | (floats or ShaderParts()), needs_witness=floats is not None)
 
 
+def integer_coding(dtype: DType) -> Coding:
+    """For a bool, or an integer of 8 or 16 bits."""
+    return _short(8 * dtype.itemsize, dtype.kind == "i")
+
+
 @functools.lru_cache(maxsize=256)
 def coding_of(signature: Signature) -> Coding:
     dtype = signature.element
@@ -43,4 +48,4 @@ def coding_of(signature: Signature) -> Coding:
         return _short(16, False, flags("CODE_HALF"))
     if dtype.name == "bfloat16":
         return _short(16, True, flags("CODE_BFLOAT"))
-    return _short(8 * dtype.itemsize, dtype.kind == "i")
+    return integer_coding(dtype)

@@ -188,7 +188,7 @@ class PrivatisedHistogram:
         self._recording, self._input = recording, input
         device, policy = recording.device, recording.policy_for(input.signature.code, binner)
         self.channels = input.numbers * (1 if groups is None else groups)
-        is_grouped = groups is not None
+        self.cells, is_grouped = cells.count, groups is not None
         wanted = cells.count * (self.channels if is_grouped else input.signature.channels)
         slots, is_cached = _slots_for(device, cells, wanted)
         if cells.is_constant and not (is_cached or is_grouped):

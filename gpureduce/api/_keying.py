@@ -7,7 +7,6 @@ from typing import Any
 
 import attrs
 
-from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms.histogram._key import bin_key
 from gpureduce.api._bins import opened_range
@@ -45,9 +44,9 @@ class KeyOpener:
             self._key(key, read, f"key_{number}")
             for number, (key, read) in enumerate(zip(keys, reads, strict=True))
         ]
-        if len(keys) > 1 and any(len(each.shape) > 1 for each in opened):
-            raise ArgumentError("in a tuple of keys, each function must give one integer")
-        shape = self._shape(keys, [length for each in opened for length in each.shape])
+        lengths = key_lengths(keys, [each.shape for each in opened], self.work._meaning("groups"))
+        counted = (self._counted(keys[k]) if n is None else n for k, n in enumerate(lengths))
+        shape = check_group_count(tuple(counted))
         label = flat_label(self.input, [each.place for each in opened], shape)
         masks = (test for read in reads for test in read[1:])
         return attrs.evolve(self.input.beside(label, *masks), key_shape=shape)
@@ -69,40 +68,48 @@ class KeyOpener:
         if isinstance(key, Among):
             return among_key(numbers, key.wanted)
 
+        # The captures keep `as_input`, so `self` in it would make a cycle that holds the source.
+        tests = (*self.absences, *read[1:])
+
         def as_input() -> SelectedInput:
-            tests = (*self.absences, *read[1:])
             if not read:
                 return select(input.device, input.members, Choices(transform=function), tests)
             return select(input.device, [array], Choices(), tests)
 
         return bin_key(numbers, key.bins, opened_range(key.range), as_input, self.captures)
 
-    def _shape(self, keys: Sequence[Any], known: list[int | None]) -> Shape:
-        given = self.work._meaning("groups")
-        counts = [None] * len(known) if given is None else given
-        counts = [counts] if isinstance(counts, int) else counts
-        if len(counts) != len(known):
-            raise ArgumentError(
-                f"by gives {len(known)} key{'s' * (len(known) > 1)} for each element, so groups "
-                f"must be {f'a tuple of {len(known)}' if len(known) > 1 else 'one number'}, "
-                f"not {given}"
-            )
-        shape = []
-        for axis, (count, own) in enumerate(zip(counts, known, strict=True)):
-            if None not in (count, own) and count != own:
-                raise ArgumentError(
-                    f"groups={given} contradicts {keys[axis]!r}, which has {own}; give None for it"
-                )
-            count = own if count is None else count
-            shape.append(self._counted(keys[axis % len(keys)]) if count is None else count)
-        return check_group_count(tuple(shape))
-
     def _counted(self, labels: Any) -> int:
-        if isinstance(labels, Expression):
-            raise ArgumentError("a function given as by needs groups=, the number of results")
         if isinstance(labels, HostCopy):
             return count_groups(labels.array.chunks())
         labels = self.work._resolved(labels).source
         if kind_of(labels) is not HOST_ARRAYS:
             raise ArgumentError("labels on the GPU need groups=, the number of results")
         return count_groups(host_array(labels).chunks())
+
+
+def key_lengths(
+    keys: Sequence[Any], shapes: Sequence[tuple[int | None, ...]], given: Any
+) -> list[int | None]:
+    """The groups along each axis, from the keys' own shapes and `groups`. None is for labels."""
+    if len(keys) > 1 and any(len(shape) > 1 for shape in shapes):
+        raise ArgumentError("in a tuple of keys, each function must give one integer")
+    known = [length for shape in shapes for length in shape]
+    counts = [None] * len(known) if given is None else given
+    counts = [counts] if isinstance(counts, int) else counts
+    if len(counts) != len(known):
+        raise ArgumentError(
+            f"by gives {len(known)} key{'s' * (len(known) > 1)} for each element, so groups "
+            f"must be {f'a tuple of {len(known)}' if len(known) > 1 else 'one number'}, "
+            f"not {given}"
+        )
+    shape = []
+    for axis, (count, own) in enumerate(zip(counts, known, strict=True)):
+        if None not in (count, own) and count != own:
+            raise ArgumentError(
+                f"groups={given} contradicts {keys[axis]!r}, which has {own}; give None for it"
+            )
+        count = own if count is None else count
+        if count is None and isinstance(keys[axis % len(keys)], Expression):
+            raise ArgumentError("a function given as by needs groups=, the number of results")
+        shape.append(count)
+    return shape

@@ -72,7 +72,7 @@ class OpenSources:
         self._labelled: HostArray | None = None
         self.first = self._member(self._described[0], None)
         others = [self._member(each, self.first.shape) for each in self._described[1:]]
-        self.shape = _common_shape([self.first, *others])
+        self.shape = common_shape([each.shape for each in (self.first, *others)])
         self._inputs = [
             self._fitted("the members of a zip", each) for each in (self.first, *others)
         ]
@@ -203,11 +203,7 @@ class OpenSources:
 
     def _fitted(self, what: str, input: Input) -> Input:
         first, shape = self.first, self.shape
-        if input.samples != first.samples or not _broadcasts(input.shape, shape):
-            raise ArgumentError(
-                f"{what} must have the source's shape, {shape}, or one that broadcasts to it, not "
-                f"{input.shape}{for_shape(input.shape, shape)}"
-            )
+        check_broadcasts(what, input.shape, shape, fits=input.samples == first.samples)
         if (input.is_ragged or first.is_ragged) and list(input.parts()) != list(first.parts()):
             raise ArgumentError(
                 f"{what} must be a list of textures of the same sizes as the source's"
@@ -216,16 +212,13 @@ class OpenSources:
 
     def _position(self) -> tuple[Position, ...]:
         shape = self.shape
-        if not 1 <= len(shape) <= _MOST_POSITION_AXES or max(shape) > MOST_POSITIONS:
-            raise ArgumentError(
-                f"gr.position needs 1 to {_MOST_POSITION_AXES} axes of at most 2³¹, not the shape "
-                f"{shape}"
-            )
+        check_position(shape)
         if self.first.samples > 1:
             raise ArgumentError(
                 "gr.position cannot tell a texel's samples apart; resolve the texture first"
             )
-        return tuple(Position.along(shape, axis) for axis in range(len(shape)))
+        starts = enumerate(self._work._origin or (0,) * len(shape))
+        return tuple(attrs.evolve(Position.along(shape, k), origin=start) for k, start in starts)
 
     def _side_inputs(self, name: str, given: Any) -> list[SideInput]:
         """The side input for a property, and if it is masked, a test that leaves that out too."""
@@ -374,8 +367,23 @@ def _broadcasts(shape: Shape, target: Shape) -> bool:
     return len(shape) <= len(target) and all(own in (1, other) for own, other in pairs)
 
 
-def _common_shape(members: list[Input]) -> Shape:
-    shapes = [member.shape for member in members]
+def check_broadcasts(what: str, shape: Shape, target: Shape, *, fits: bool = True) -> None:
+    if not (fits and _broadcasts(shape, target)):
+        raise ArgumentError(
+            f"{what} must have the source's shape, {target}, or one that broadcasts to it, not "
+            f"{shape}{for_shape(shape, target)}"
+        )
+
+
+def check_position(shape: Shape) -> None:
+    if not 1 <= len(shape) <= _MOST_POSITION_AXES or max(shape) > MOST_POSITIONS:
+        raise ArgumentError(
+            f"gr.position needs 1 to {_MOST_POSITION_AXES} axes of at most 2³¹, not the shape "
+            f"{shape}"
+        )
+
+
+def common_shape(shapes: list[Shape]) -> Shape:
     try:
         return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
     except ValueError:

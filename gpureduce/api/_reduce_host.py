@@ -15,19 +15,22 @@ import attrs
 import numpy as np
 
 from gpureduce._axes import Axes
-from gpureduce._boxes import Shape, box_shape
+from gpureduce._boxes import Shape, box_end, box_shape, whole_box
 from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Cell, reactive
-from gpureduce.algorithms._fold import Fold, Request
+from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Indexing, Lines
+from gpureduce.algorithms._privatised import MAX_ELEMENTS
 from gpureduce.algorithms.reduce._keys import reduce_by_key
 from gpureduce.algorithms.reduce._lines import LineFolder
 from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.api._reducer import Reducer
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs import _host
+from gpureduce.inputs._computed import Position
 from gpureduce.inputs._kinds import HOST_ARRAYS
 from gpureduce.inputs._selection import SelectedInput
+from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.outputs._slots import Slots
 from gpureduce.runtime._captures import Captures
@@ -133,21 +136,25 @@ class ReduceHost(Reducer):
         folder, captures = self._folder(Indexing(indexing.first, (*indexing.steps, 0)))
         return self._folded(folder, captures, finishes)[..., 0, :]
 
-    def fold_groups(self, origin: int, *, finishes: bool) -> Bytes:
-        """A result or a state for each label. Indices count from `origin`."""
-        folder, captures = self._folder()
-        input, fold = self._input(captures), folder.fold
-        assert input.key_shape is not None
-        groups = math.prod(input.key_shape)
-        if not groups:
-            return np.empty((0, _slot_bytes(fold, finishes)), np.uint8)
-        return self._computed(
-            fold,
-            groups,
-            finishes,
-            captures,
-            lambda recording, into: reduce_by_key(recording, input, fold, groups, into, origin),
-        )
+    def fold_groups(self, indexing: Indexing, *, finishes: bool) -> Bytes:
+        """A result or a state for each group of `by`. Indices past 32 bits must be consecutive."""
+        captures = Captures()
+        input, groups = self._settled(lambda: self._grouped(self._input(captures)))
+        signature, origin = input.signature, indexing.first
+        op = self._operator(input, captures)
+        fold = fold_of(self.device, op, signature.element, signature.channels)
+        if not groups.count:
+            return np.empty((*groups.shape, _slot_bytes(fold, finishes)), np.uint8)
+        last = origin + box_end(whole_box(input.shape), indexing.steps)
+        if fold.traits.reads_index and last < MAX_ELEMENTS:
+            index = SideInput("index", (Position.of(input.shape, indexing.steps, origin),), "{0}")
+            input, origin = input.beside(index, without=("index",)), 0
+
+        def record(recording: Recording, into: Slots) -> None:
+            reduce_by_key(recording, input, fold, groups.count, into, origin)
+
+        folded = self._computed(fold, groups.count, finishes, captures, record)
+        return folded.reshape(*groups.shape, -1)
 
     def _folded(self, folder: LineFolder, captures: Captures, finishes: bool) -> Bytes:
         fold, axes = folder.fold, folder.lines.axes

@@ -29,8 +29,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._sources import Zipped, members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._elements import widened
-from gpureduce.ops._variants import bounded, weighted
+from gpureduce.ops._variants import bounded, weighted_for
 from gpureduce.outputs._array import paired_numbers
 from gpureduce.outputs._kept import Kept
 from gpureduce.outputs._texture import Canvas, check_out
@@ -118,8 +117,7 @@ class Reducer(Sourced):
         element, weights = input.signature.element, input.weights
         if weights is None:
             return bounded(op) if input.signature.is_bounded else op
-        is_integer = widened(element).kind != "f" and element.itemsize < 8
-        return weighted(op, is_integer and (element.itemsize == 4 or weights.kind in "biu"))
+        return weighted_for(op, element, weights)
 
     def _grouped(self, input: SelectedInput) -> tuple[SelectedInput, Groups]:
         given: dict[str, Any] = {

@@ -35,15 +35,19 @@ def _checked(value: Any, work: Sourced, field: attrs.Attribute[Any]) -> Any:
         return None
     if name == "where" and (callable(value) or isinstance(value, str) or not _is_source(value)):
         return expression(value, name)
-    if isinstance(value, str) and value.isidentifier() and value != "x":
-        raise ArgumentTypeError(
-            f"{name} takes an array, not the name of one; write {name}=table[{value!r}]"
-        )
+    check_is_no_name(name, value)
     accept = functools.partial(_accepted, work)
     if name == "by" and (keying := Keying.of(value, members_of(work.source)[0], accept)):
         return Interpreted(value, keying)
     source = accept(value, name)
     return Interpreted(value, source) if isinstance(source, HostCopy) else source
+
+
+def check_is_no_name(name: str, value: Any) -> None:
+    if isinstance(value, str) and value.isidentifier() and value != "x":
+        raise ArgumentTypeError(
+            f"{name} takes an array, not the name of one; write {name}=table[{value!r}]"
+        )
 
 
 def _accepted(work: Sourced, value: Any, name: str) -> Any:

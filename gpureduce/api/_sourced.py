@@ -77,6 +77,8 @@ class Sourced(Work):
         self._volatile: dict[str, tuple[Any, ...]] = {}
         # For each source function: the function, the source that it last gave, and its facts.
         self._called: Cell[tuple[tuple[Any, Any, Mapping[str, Any]], ...]] = Cell((), "source")
+        # For a chunk of a larger array: the `gr.position` of its first element.
+        self._origin: tuple[int, ...] = ()
         # Nothing tells when a host array's contents change, so this changes at each use.
         self._occasion: Cell[object] = Cell(None, "source")
 

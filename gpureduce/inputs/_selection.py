@@ -39,6 +39,10 @@ fn end() -> u32 {{
     return {end};
 }}
 """
+WGSL_READS_NO_ZIP = (
+    "a WGSL expression has only the number x, so it cannot read a zip or vectors; give a Python "
+    "function with an argument for each member, or the text of one"
+)
 _WITHOUT = {"weight": "1.0", "label": "0u", "index": "0u", "end": "~0u", "slice": "0u"}
 _KEEPS = {"nan": "!gpureduce::float::is_nan_{}", "nonfinite": "gpureduce::float::is_finite_{}"}
 # How many storage buffers a kernel binds besides its inputs. An input with wide loads takes two.
@@ -384,8 +388,5 @@ def _applied(
     if isinstance(function, PythonExpression):
         return function.apply_to(package, types, device, tuples=package != "predicate")
     if len(types) > 1 or isinstance(types[0], Vector):
-        raise ArgumentError(
-            "a WGSL expression has only the number x, so it cannot read a zip or vectors; give a "
-            "Python function with an argument for each member, or the text of one"
-        )
+        raise ArgumentError(WGSL_READS_NO_ZIP)
     return function.apply(package, types[0], 1, value_code(widened(types[0]), device), device)

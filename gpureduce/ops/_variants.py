@@ -10,6 +10,7 @@ import attrs
 from gpureduce._errors import ArgumentError
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn, Definition
+from gpureduce.ops._elements import DType, widened
 from gpureduce.ops._fuse import Fused
 
 _WEIGHABLE = ("sum", "mean", "variance", "deviation", "stats")
@@ -47,6 +48,11 @@ def weighted(op: BinOp, has_exact_products: bool = False) -> BinOp:
             "within stats and fuse. For another operator, multiply in the transform of a gr.zip"
         )
     return variant
+
+
+def weighted_for(op: BinOp, element: DType, weights: DType) -> BinOp:
+    is_integer = widened(element).kind != "f" and element.itemsize < 8
+    return weighted(op, is_integer and (element.itemsize == 4 or weights.kind in "biu"))
 
 
 @functools.lru_cache(maxsize=256)

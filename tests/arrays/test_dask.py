@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import linecache
 import os
 import pickle
 import subprocess
@@ -25,6 +26,7 @@ from tests.arrays.support import (
 )
 from tests.distribution.support import assert_quantiles
 from tests.support import LONG, assert_reduced, awkward_float64, random_values
+from tests.test_docs import EXAMPLE, ROOT
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -36,6 +38,8 @@ from gpureduce.dask import histogram, quantiles, reduce  # noqa: E402
 @contextlib.contextmanager
 def new_cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    # The scheduler serves HTTP even with no dashboard, and would take a fixed port for it.
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=2, processes=True, **options) as started,
         distributed.Client(started, set_as_default=False) as client,
@@ -57,7 +61,7 @@ def test_every_built_in_on_two_processes(cluster, rng):
     left_out = {"fuse", "stats"} if LONG else {"fuse", "stats", "var", "std"}
     for names in ["stats"], sorted(set(ops.__all__) - left_out):
         op = ops.fuse(**{name: getattr(ops, name) for name in names})
-        assert_reduced("fused", cluster.compute(reduce(chunked, op)).result(), array)
+        assert_reduced("fused", reduce(chunked, op).compute(scheduler=cluster), array)
 
     def compiled():
         from gpureduce.gpu._pipelines import shared_cache
@@ -88,7 +92,7 @@ def test_users_operators_and_functions_reach_the_workers(cluster, rng, tmp_path)
     lazy = reduce(chunked, op, skip="nan", where=lambda x: x >= least, transform="x / 2u")
     chosen = array[array >= 2**31] // 2
     want = np.bitwise_xor.reduce(chosen), (chosen >> shift).sum() + 1
-    assert cluster.compute(lazy).result() == want
+    assert lazy.compute(scheduler=cluster) == want
 
 
 @pytest.mark.parametrize("op", [WEIGHTED, DIGITS], ids=["commutative", "ordered"])
@@ -154,15 +158,27 @@ def test_bad_arguments_are_refused_at_the_call():
         (ones.astype("c8"), ops.sum, {}, "complex64"),
         (ones, sum, {}, "must be an operator"),
         (ones, ops.sum, {"axis": 1}, "out of range"),
-        (ones, ops.sum, {"skip": "zero"}, "skip must be one of"),
+        (ones, ops.sum, {"skip": "zero"}, "skip must be"),
         (ones, ops.sum, {"where": 3}, "where must be"),
         (ones, ops.sum, {"where": ones}, "an array of bools"),
-        (ones, ops.sum, {"mask": ones[1:]}, r"mask must have the source's shape, \(6,\), not \(5"),
+        (ones, ops.sum, {"mask": ones[1:]}, r"mask must have the source's shape, \(6,\), or"),
         (ones, ops.sum, {"mask": ones[ones > 0]}, "compute_chunk_sizes"),
         (ones, ops.sum, {"weights": on_gpu}, "weights must be a Dask array or a host array"),
         (ones, ops.max, {"weights": ones}, "weigh nothing"),
         (ones, ops.sum, {"by": ones}, "by must hold integers"),
-        (ones, ops.sum, {"by": ones > 0, "axis": 0}, "one grouping at a time"),
+        (ones, ops.sum, {"by": ones > 0, "keepdims": True}, "keepdims is for axis alone"),
+        (ones, ops.sum, {"by": "lambda x: int(x)"}, "needs groups="),
+        (ones, ops.sum, {"by": gr.bins(ones, 3), "groups": 4}, "contradicts"),
+        (ones, ops.sum, {"by": gr.bins(ones, 3, on_gpu)}, "no worker can read"),
+        (ones, ops.sum, {"by": list("abcabc")}, "number the labels with"),
+        (ones, ops.sum, {"axis": "time"}, "axis names 'time'"),
+        (ones, ops.sum, {"segments": 2}, "takes no 'segments'; it groups by axis and by"),
+        (ones, ops.sum, {"device": None}, "each worker uses its own"),
+        (ones, ops.var, {"ddof": 1}, r"ops.var\(ddof=1\)"),
+        (gr.zip(ones, ones), ops.sum, {}, "a zip needs a transform"),
+        (gr.zip(ones, ones), ops.sum, {"transform": "x"}, "cannot read a zip"),
+        (gr.zip(ones, ones[1:]), ops.sum, {}, "shapes that broadcast together"),
+        (gr.zip(ones, on_gpu), ops.sum, {}, "must be a Dask array or a host array"),
         (ones, ops.sum, {"by": ones > 0, "groups": -1}, "groups must be"),
         (ones, ops.sum, {"groups": 2}, "by, which is not set"),
         (ones, ops.sum, {"where": lambda x: x > on_gpu[0]}, "no worker can read"),
@@ -175,6 +191,7 @@ def test_bad_arguments_are_refused_at_the_call():
         (lambda: histogram(ones, 4, (1, 0)), "reversed"),
         (lambda: histogram(ones, [0, 1], (0, 1)), "range can have no effect"),
         (lambda: histogram(ones, 4, on_gpu), "no worker can read"),
+        (lambda: quantiles(ones, 0.5, weights=ones), "gr.Quantiles takes weights"),
         (lambda: quantiles(ones, 50), "divide a percentile"),
         (lambda: quantiles(ones, 0.5, method="best"), "method must be one of"),
     ]:
@@ -203,6 +220,43 @@ def test_a_changed_param_never_gives_the_earlier_answer(cluster):
     assert "gr.Param has changed" in str(refusal.getrepr(style="short"))
 
 
+def test_a_named_tuple_follows_a_param_in_a_range(cluster):
+    high = gr.Param(10.0)
+    lazy = histogram(da.arange(10, dtype="f4", chunks=5), 2, (0, high))
+    kept = []
+    for high.value, want in (10.0, [5, 5]), (20.0, [10, 0]), (4.0, [2, 3]):
+        kept.append(cluster.compute(lazy.counts))
+        assert lazy.compute(scheduler=cluster).counts.tolist() == kept[-1].result().tolist() == want
+        assert lazy.counts.blocks[0][1:].compute(scheduler=cluster) == want[1]
+        assert pickle.loads(pickle.dumps(lazy)).compute().edges[-1] == high.value
+
+
+def test_the_recipes_on_two_processes(cluster):
+    pytest.importorskip("xarray")
+    made = {}
+    with dask.config.set(scheduler=cluster):
+        for number, example in enumerate(EXAMPLE.findall((ROOT / "docs/dask.md").read_text())):
+            name = f"<recipe {number}>"
+            linecache.cache[name] = (len(example), None, example.splitlines(True), name)
+            exec(compile(example, name, "exec"), made)
+        climate = made["climate"].compute()
+    assert made["means"].chunks == ((10, 10), (30,), (12,))
+    want = made["days"].compute().astype("f8").groupby("time.month").mean()
+    np.testing.assert_allclose(climate.transpose(*want.dims), want, 1e-6)
+    assert (made["july"] == climate[..., 6]).all()
+    edges = np.linspace(-3, 3, 271, dtype="f4"), np.linspace(-4, 4, 481, dtype="f4")
+    want = np.histogram2d(*made["points"].compute().T[::-1], edges)[0]
+    assert_same(made["density"], want.astype("i8"))
+
+
+def test_several_passes_over_a_peer_to_peer_rechunk(cluster, rng):
+    values = random_values(rng, "f4", (40, 30))
+    with cluster.as_current():
+        chunked = da.from_array(values, chunks=(10, 30)).rechunk((40, 6), method="p2p") + 1
+    got = quantiles(chunked, 0.25, method="lower").compute(scheduler=cluster)
+    assert got == np.quantile(values + 1, 0.25, method="lower")
+
+
 def test_a_lazy_result_keeps_its_persisted_chunks(cluster):
     lazy = quantiles(cluster.persist(da.arange(9, dtype="f4", chunks=4)), 0.5)
     gc.collect()
@@ -221,7 +275,7 @@ def test_side_inputs_in_other_chunks_on_two_processes(cluster, rng):
         weights=da.from_array(weights, chunks=11),
         by=da.from_array(labels, chunks=(4, 40)),
     )
-    got = cluster.compute(lazy).result()
+    got = lazy.compute(scheduler=cluster)
     chosen = [(labels == label) & (mask != 0) for label in range(5)]
     means = [np.average(values[each], weights=weights[each]) for each in chosen]
     np.testing.assert_allclose(got.mean, means, atol=1e-4)
@@ -248,7 +302,7 @@ def test_histograms_and_quantiles_on_two_processes(cluster, rng):
     q = [[0.999, 0], [0.25, 1]]
     for chunked in persisted, persisted[::-1].rechunk((9, 70)):
         lazy = histogram(chunked, 50), quantiles(chunked, q)
-        counted, found = cluster.gather(cluster.compute(lazy))
+        counted, found = dask.compute(*lazy, scheduler=cluster)
         for got, want in zip(counted, np.histogram(values * 2, 50), strict=True):
             assert_same(got, want)
         assert_same(found, np.quantile(values.astype("f8") * 2, q).astype("f4"))
@@ -352,7 +406,14 @@ def test_no_worker_holds_more_than_a_few_chunks():
         assert quantiles(array, 0.5).compute(scheduler=cluster) == (array.size - 1) / 2
         assert (histogram(array, CHUNKS).compute(scheduler=cluster).counts == CHUNK).all()
         assert max(cluster.run(most_held).values()) <= CHUNKS // 3
-    for lazy in histogram(array, CHUNKS), reduce(array, ops.count, by=array > 5):
+    rows = array.reshape(2, -1)
+    for lazy in (
+        histogram(array, CHUNKS),
+        reduce(array, ops.count, by=array > 5),
+        reduce(array, ops.count, by=gr.bins(array, 5)),
+        histogram(rows, 4, axis=1),
+        quantiles(rows, 0.5, axis=1),
+    ):
         lazy.compute(scheduler="sync")
         assert most_held() <= 2
 

@@ -20,9 +20,13 @@ for chunked in x.rechunk(17), x.rechunk(17).T, (x + 1)[::-1] * 2, (x + 1).persis
     assert gd.quantiles(chunked, 0.5).compute() == np.median(array)
     np.testing.assert_equal(gd.histogram(chunked, 7).compute().counts, np.histogram(array, 7)[0])
     labels = da.from_array(array > 99, chunks=11)
-    # With labels, an argmax needs the array in other chunks.
     places = gd.reduce(chunked, gr.ops.argmax, mask=array < 999, by=labels).compute()
     assert places.tolist() == [np.where(array <= most, array, -1).argmax() for most in (99, 998)]
+    assert gd.reduce(chunked, gr.ops.minmax, 1).max[3:5].sum().compute() == array[3:5].max(1).sum()
+least = gr.Param(0.0)
+lazy = gd.reduce(x, gr.ops.count, where="lambda x: x >= 7", by=gr.bins(x, 2, (least, 1200)))
+for least.value in 0.0, 1000.0:
+    assert lazy.compute().sum() == 1200 - max(least.value, 7)
 """
 
 

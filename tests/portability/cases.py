@@ -8,7 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.algorithms.quantiles._digits import count_digits
+from gpureduce.algorithms.quantiles._digits import SharedSelection
+from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
 from gpureduce.api._reducer import Reducer
 from gpureduce.cli import _cases
 from gpureduce.cli._cases import (
@@ -81,11 +82,24 @@ def doubled_column():
     return column.numpy()
 
 
-class TopDigits(Reducer):
-    """The first pass of a Dask array's quantiles."""
-
+class Step(Reducer):
     def _compute(self, recording, input, groups, captures):
-        return count_digits(recording, input, np.zeros(1, np.uint64), 0, 8)
+        return self._step(recording, input, groups)
+
+
+def shared_median():
+    """As the workers of a cluster find it."""
+
+    def run(step):
+        work = Step(FLOATS)
+        work._step = step
+        return work.reduce_sync()
+
+    selection = SharedSelection(Fractions((), (0.5,), (0,)), METHODS["linear"], FLOATS.dtype, 16)
+    known = None
+    for _ in range(selection.passes):
+        known = selection.choose(known, run(functools.partial(selection.count, known)))
+    return run(lambda recording, *_: selection.finish(known, (), recording))
 
 
 def pixel_counts(values):
@@ -277,9 +291,7 @@ CASES = _cases.CASES | {
     "histogram of channels": Case(
         lambda: colours(gr.Histogram, 4096, (0, 1)).reduce_sync().counts[0], COLOUR_BINS
     ),
-    "top digits": Case(
-        lambda: TopDigits(FLOATS).reduce_sync()[:128].sum(), np.signbit(FLOATS).sum()
-    ),
+    "shared selection": Case(shared_median, np.median(DOUBLES), 1e-6),
     "median of bytes": Case(lambda: gr.Quantiles(BYTES, 0.5), np.median(BYTES)),
     "many quantiles": Case(
         lambda: gr.Quantiles(FLOATS, np.arange(512) / 512, method="lower"),

@@ -69,6 +69,15 @@ def _code(value: DType, sums: Sums | None, shares_bins: bool, weighs_values: boo
     return manner | sums.code if sums else manner
 
 
+def histogram_layout(
+    value: DType, bins: int | tuple[float, ...], range: Range, is_weighted: bool, sums: bool
+) -> Layout:
+    """For one channel of one group."""
+    known = bins_on_host(bins, range, value)
+    record = _record_dtype(value, bin_count(bins), is_weighted, sums)
+    return Layout(record, (), _decoder(known.shown if known else None))
+
+
 def histogram(
     recording: Recording,
     input: SelectedInput,
@@ -81,11 +90,9 @@ def histogram(
     value, weights = widened(input.signature.element), input.weights
     count = bin_count(bins)
     shape = (*groups.shape, *input.channel_shape)
-    record = _record_dtype(value, count, weights is not None, sums)
-    known = bins_on_host(bins, range, value)
-    result = recording.output(
-        Layout(record, shape, _decoder(known.shown if known else None)), FEWER_CELLS
-    )
+    layout = histogram_layout(value, bins, range, weights is not None, sums).shaped(shape)
+    record, known = layout.dtype, bins_on_host(bins, range, value)
+    result = recording.output(layout, FEWER_CELLS)
     if not groups.count:
         return result
     source = input if groups.is_whole else with_keys(recording, input, groups)

@@ -1,50 +1,204 @@
-"""One pass of a radix selection whose counts go to the host. See `kernels/digits/binner.wesl`."""
+"""A radix selection over many inputs, such as the chunks of a Dask array.
+
+Each input makes the passes of `RadixSelection`, but their counts come to the host. It adds them up
+in 64 bits, and chooses the digits. See `kernels/quantiles/targets.wesl` for the terms.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
-from gpureduce.algorithms._privatised import Cells, PrivatisedHistogram
-from gpureduce.gpu._code import ShaderParts, mounted
+from gpureduce._boxes import Shape
+from gpureduce.algorithms._codes import Coding, integer_coding
+from gpureduce.algorithms._keys import with_keys
+from gpureduce.algorithms._privatised import FEWER_CELLS
+from gpureduce.algorithms.quantiles._quantiles import quantile_output
+from gpureduce.algorithms.quantiles._radix import RadixSelection
+from gpureduce.algorithms.quantiles._ranks import Fractions, Method
+from gpureduce.gpu._code import ShaderParts
+from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._elements import DType
+from gpureduce.ops._elements import DType, value_code, widened
+from gpureduce.runtime._proxies import Constant
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import Layout
 
-KEY_BITS = 64
-Keys = np.ndarray[Any, np.dtype[np.uint64]]
-
-_BINNER = mounted("binner", "digits/binner.wesl")
+NumPyArray = np.ndarray[Any, Any]
 
 
-def count_digits(
-    recording: Recording, input: SelectedInput, prefixes: Keys, prefix_bits: int, digit_bits: int
-) -> Result:
-    """`prefixes` has a rising row for each channel, or one row for all."""
-    rows = prefixes.shape[-1]
-    cells = (rows << digit_bits) + 1
-    table = PrivatisedHistogram(recording, input, Cells(cells), _BINNER, None)
-    job = {
-        "prefix_mask": divmod((1 << KEY_BITS) - (1 << KEY_BITS - prefix_bits), 1 << 32)[::-1],
-        "prefixes": rows,
-        "shift": KEY_BITS - prefix_bits - digit_bits,
-        "digit_bits": digit_bits,
-    }
-    known = table.constant(np.broadcast_to(prefixes, (table.channels, rows)))
-    result = recording.output(Layout(np.dtype(np.uint32), (*input.channel_shape, cells)))
-    table.read({"digits_job": job, "key_prefixes": known})
-    table.then(
-        "digits/finish.wesl", ShaderParts(), {"digit_counts": result.buffer}, table.grid(cells)
-    )
-    return result
+class DigitCounts(NamedTuple):
+    """The cells of a table that are not zero, in rising order. A small input has few."""
+
+    # A row for each channel of each group.
+    shape: Shape
+    cells: NumPyArray
+    counts: NumPyArray
+
+    @classmethod
+    def of(cls, table: NumPyArray) -> DigitCounts:
+        cells = np.flatnonzero(table)
+        return cls(table.shape, cells, table.flat[cells].astype(np.int64))
+
+    @classmethod
+    def total(cls, parts: Sequence[DigitCounts]) -> DigitCounts:
+        cells, places = np.unique(np.concatenate([p.cells for p in parts]), return_inverse=True)
+        counts = np.zeros(len(cells), np.int64)
+        np.add.at(counts, places, np.concatenate([part.counts for part in parts]))
+        return cls(parts[0].shape, cells, counts)
+
+    def before(self, cells: NumPyArray) -> NumPyArray:
+        """How many elements all earlier cells hold."""
+        return np.append(0, self.counts.cumsum())[self.cells.searchsorted(cells)]
 
 
-def elements_of(keys: Keys, dtype: DType) -> np.ndarray[Any, Any]:
-    """The inverse of the shader's `key_of`."""
-    bits = (keys >> KEY_BITS - 8 * dtype.itemsize).astype(f"u{dtype.itemsize}")
-    sign = bits.dtype.type(1 << 8 * dtype.itemsize - 1)
-    if dtype.kind == "f":
-        return np.where(bits & sign, bits ^ sign, ~bits).view(dtype)
-    return (bits ^ sign if dtype.kind == "i" else bits).view(dtype)
+class Targets(NamedTuple):
+    """Its arrays have a row for each channel of each group, and a column for each target."""
+
+    passes_done: int
+    # The target's prefix, its rank among the elements with that prefix, and how many those are.
+    prefixes: NumPyArray
+    ranks: NumPyArray
+    sharers: NumPyArray
+    # A column for each distinct q instead. See kernels/quantiles/finish_given.wesl.
+    weights: NumPyArray
+
+    def packed(self, coding: Coding) -> Constant:
+        """As an array of targets.wesl's `Target`, of which only the prefixes are read."""
+        prefix = "u8" if coding.bits > 32 else "u4"
+        targets = np.zeros(self.prefixes.shape, [("prefix", prefix), ("others", "u4", 2)])
+        targets["prefix"] = self.prefixes
+        return Constant(targets.tobytes())
+
+    def buckets(self) -> NumPyArray:
+        """For each target, the number of the first target that has the same prefix."""
+        order = self.prefixes.argsort(1, stable=True)
+        rising, places = np.take_along_axis(self.prefixes, order, 1), np.arange(order.shape[1])
+        is_new = (rising != np.roll(rising, 1, 1)) | (places == 0)
+        firsts = np.take_along_axis(order, np.maximum.accumulate(places * is_new, 1), 1)
+        return np.take_along_axis(firsts, order.argsort(1), 1)
+
+
+class ChangedInputs(Exception):
+    """A pass has counted other elements than the pass before it."""
+
+
+@attrs.frozen
+class SharedSelection:
+    q: Fractions
+    method: Method
+    # The type of the elements, as they are stored or as a transform gives them.
+    element: DType
+    digit_bits: int
+
+    @property
+    def _coding(self) -> Coding:
+        """A short float's code would need a witness, so it takes that of a float32."""
+        is_short = self.element.kind in "biu" and self.element.itemsize < 4
+        return integer_coding(self.element) if is_short else Coding(8 * self._value.itemsize)
+
+    @property
+    def _value(self) -> DType:
+        return widened(self.element)
+
+    @property
+    def _bits(self) -> int:
+        return min(self.digit_bits, self._coding.bits)
+
+    @property
+    def passes(self) -> int:
+        return self._coding.bits // self._bits
+
+    def count(
+        self, known: Targets | None, recording: Recording, input: SelectedInput, groups: Groups
+    ) -> Result:
+        """One input's part of the next pass. The host gets `DigitCounts`."""
+        keys = None if groups.is_whole else groups.count
+        selection = RadixSelection(
+            recording,
+            input if keys is None else with_keys(recording, input, groups),
+            keys,
+            len(self.q.distinct),
+            1 + self.method.blends,
+            fixed=(self._coding, self._bits),
+        )
+        done = known.passes_done if known else 0
+        table = selection.table_of(done)
+        layout = Layout(np.dtype(np.uint32), (table.channels, table.cells), DigitCounts.of)
+        result, resources = recording.output(layout, FEWER_CELLS), selection.resources(done)
+        if known:
+            resources["known_targets"] = known.packed(self._coding)
+        if table.channels:
+            table.read(resources)
+            counts = {"cell_counts": result.buffer}
+            table.then("privatised/counts.wesl", ShaderParts(), counts, table.grid(table.cells))
+        return result
+
+    def choose(self, known: Targets | None, total: DigitCounts) -> Targets:
+        """Gives each target one more digit."""
+        channels, cells = total.shape
+        rows, digits = np.arange(channels)[:, None] * cells, 1 << self._bits
+        if known is None:
+            ends = rows + np.array([0, digits, digits + 1])
+            known = self._first_targets(np.diff(total.before(ends)))
+        # A channel with a NaN or with no elements has no targets to find.
+        valid = ~np.isnan(known.weights[:, 0])
+        starts = (rows + digits * known.buckets())[valid]
+        before = total.before(starts)
+        if (total.before(starts + digits) - before != known.sharers[valid]).any():
+            raise ChangedInputs
+        ends, wanted = total.counts.cumsum(), before + known.ranks[valid]
+        found = ends.searchsorted(wanted, "right")
+        prefixes, ranks, sharers = known.prefixes.copy(), known.ranks.copy(), known.sharers.copy()
+        shift = self._coding.bits - self._bits * (known.passes_done + 1)
+        prefixes[valid] |= (total.cells[found] - starts).astype(np.uint64) << shift
+        sharers[valid] = total.counts[found]
+        ranks[valid] = wanted - (ends[found] - total.counts[found])
+        return Targets(known.passes_done + 1, prefixes, ranks, sharers, known.weights)
+
+    def _first_targets(self, counts: NumPyArray) -> Targets:
+        """`counts` has a column for the numbers of each channel, and one for its NaNs."""
+        numbers, nans = np.split(counts, 2, axis=1)
+        ranks, weights = _ranks(self.method, self.q, numbers)
+        weights = np.where((numbers > 0) & (nans == 0), weights, np.nan)
+        prefixes = np.zeros(ranks.shape, np.uint64)
+        return Targets(0, prefixes, ranks, np.broadcast_to(numbers, ranks.shape), weights)
+
+    def finish(self, known: Targets, shape: Shape, recording: Recording) -> Result:
+        """The quantiles, once all passes are over. `shape` is that of the groups and channels."""
+        q, coding = self.q, self._coding
+        result, code, resources = quantile_output(recording, self._value, shape, q, self.method)
+        job = dict.fromkeys(["prefix_mask", "digit_mask"], (0, 0, 0, 0)) | {
+            "shift": 0,
+            "side_targets": len(q.distinct),
+            "channel_targets": known.prefixes.shape[1],
+        }
+        resources |= {
+            "radix_job": job,
+            "known_targets": known.packed(coding),
+            "upper_weights": Constant(known.weights.tobytes()),
+        }
+        code |= coding.code | value_code(self._value, recording.device)
+        items = len(known.weights) * len(q.places)
+        recording.for_each(items, "quantiles/finish_given.wesl", code, resources)
+        return result
+
+
+def _ranks(method: Method, q: Fractions, counts: NumPyArray) -> tuple[NumPyArray, NumPyArray]:
+    """As `ranks_of` in kernels/quantiles/ranks.wesl, in 64 bits. Lower neighbours come first."""
+    fractions, added = method.table(q).T
+    first = int(method.alpha is not None)
+    last = np.maximum(counts, 1) - 1
+    rest, floor = np.modf((last + first) * fractions + added)
+    rounds_up = {
+        "up": rest > 0,
+        "averaged": rest > 0,
+        "nearest": (rest > 0.5) | ((rest == 0.5) & (floor % 2 == 1)),
+    }.get(method.rule, False)
+    weights: Any = {"midpoint": (rest > 0) / 2, "averaged": (rest == 0) / 2}.get(method.rule, rest)
+    chosen = floor.astype(np.int64) + rounds_up - first
+    sides = [chosen, chosen + 1] if method.blends else [chosen]
+    return np.concatenate(sides, axis=1).clip(0, last), weights

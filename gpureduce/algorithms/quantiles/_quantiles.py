@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._keys import with_keys
 from gpureduce.algorithms._privatised import FEWER_CELLS
@@ -25,7 +26,7 @@ from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.groups._kinds import Groups
 from gpureduce.groups._overlapping import InRegions, InWindows
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._elements import WGSL_NAMES, value_code, widened
+from gpureduce.ops._elements import WGSL_NAMES, DType, value_code, widened
 from gpureduce.runtime._proxies import Constant
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import layout_of
@@ -36,12 +37,10 @@ from gpureduce.wesl import Scalar
 _ELEMENTS_FOR_EACH_Q = 2048
 
 
-def quantiles(
-    recording: Recording, input: SelectedInput, groups: Groups, q: Fractions, method: Method
-) -> Result:
-    value, shape = widened(input.signature.element), (*groups.shape, *input.channel_shape)
-    if input.has("weight") and method != METHODS["inverted_cdf"]:
-        raise ArgumentError('quantiles with weights need method="inverted_cdf", as in NumPy')
+def quantile_output(
+    recording: Recording, value: DType, shape: Shape, q: Fractions, method: Method
+) -> tuple[Result, ShaderParts, dict[str, Any]]:
+    """Room for the quantiles of groups and channels of this shape, and what kernels need for it."""
     dtype = np.dtype(f"f{value.itemsize}") if method.blends else value
     result = recording.output(
         layout_of(Scalar(WGSL_NAMES[dtype])).shaped((*q.shape, *shape)), FEWER_CELLS
@@ -61,6 +60,16 @@ def quantiles(
         "quantiles_result": result.buffer,
         "exact_readout": result.for_host and result.for_host.buffer,
     }
+    return result, code, resources
+
+
+def quantiles(
+    recording: Recording, input: SelectedInput, groups: Groups, q: Fractions, method: Method
+) -> Result:
+    value, shape = widened(input.signature.element), (*groups.shape, *input.channel_shape)
+    if input.has("weight") and method != METHODS["inverted_cdf"]:
+        raise ArgumentError('quantiles with weights need method="inverted_cdf", as in NumPy')
+    result, code, resources = quantile_output(recording, value, shape, q, method)
     wanted = Wanted(weights=input.has("weight"), keeps_bits=False)
     if not wanted.weights and select_in_rows(
         recording, input, groups, len(q.distinct), code, resources

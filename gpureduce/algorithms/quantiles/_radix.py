@@ -81,9 +81,11 @@ class RadixSelection:
         sides: int = 1,
         *,
         is_top: bool = False,
+        fixed: tuple[Coding, int] | None = None,
     ) -> None:
+        """`fixed` has the coding and the bits of each digit, where several inputs must agree."""
         self._recording, self._input, self._groups, self._is_top = recording, input, groups, is_top
-        self._coding = coding = coding_of(input.signature)
+        self._coding = coding = fixed[0] if fixed else coding_of(input.signature)
         self._side_targets, self._targets = side_targets, side_targets * sides
         # Whether the table has only one channel.
         self._is_alone = groups is None and input.numbers == 1
@@ -94,6 +96,7 @@ class RadixSelection:
         widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS
         first = widest if coding.bits > 2 * _NARROW_BITS else _NARROW_BITS
         later = max((widest if is_top else first) - (self._targets - 1).bit_length(), _NARROW_BITS)
+        first, later = (fixed[1], fixed[1]) if fixed else (first, later)
         self._first_bits, self._later_bits = first, later
         words = range((coding.bits + 31) // 32)
         # With `is_top`, word 0 of a code is the index, and the value comes after it.
@@ -112,6 +115,10 @@ class RadixSelection:
     def code(self) -> ShaderParts:
         """The code for a kernel that reads the targets after the last pass."""
         return self._coding.code | self._row(is_first=True)
+
+    def table_of(self, done: int) -> PrivatisedHistogram:
+        """What counts the next digit once `done` passes are over."""
+        return self._histogram(is_first=False) if done else self.table
 
     def _row(self, *, is_first: bool) -> ShaderParts:
         return _row_code(self._first_bits if is_first else self._later_bits, is_first, self._is_top)
@@ -164,7 +171,7 @@ class RadixSelection:
             notes = self.table.scratch("the note of each thread", 4 * self.table.threads)
             given = {**given, "thread_notes": notes}
         self._recording.rereads |= self.passes > 1 or self._is_top
-        later = self._histogram(is_first=False) if self.passes > 1 else self.table
+        later = self.table_of(self.passes - 1)
         for done in range(self.passes):
             table, rows = (later, self._targets) if done else (self.table, 1)
             own = {**given, **self.resources(done)}

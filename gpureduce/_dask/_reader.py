@@ -1,0 +1,110 @@
+"""What a worker needs to turn chunks into the arguments of a work."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import attrs
+import numpy as np
+
+from gpureduce._boxes import Box, Shape, box_shape
+from gpureduce.api._asarray import asarray
+from gpureduce.api._by import Among, Bins
+from gpureduce.api._reducer import Reducer
+from gpureduce.inputs._host import check_chunk
+from gpureduce.inputs._sources import Zipped, position
+from gpureduce.ops._elements import DType
+from gpureduce.runtime._array import Array
+
+W = TypeVar("W", bound=Reducer)
+
+
+@attrs.frozen
+class Operand:
+    """Stands for the chunk of one of a source's arrays. That array's shape may broadcast."""
+
+    number: int
+    dtype: DType
+    shape: Shape
+
+    def shape_in(self, box: Box) -> Shape:
+        lengths = box_shape(box)[len(box) - len(self.shape) :]
+        return tuple(1 if own == 1 else n for own, n in zip(self.shape, lengths, strict=True))
+
+
+class Survey(NamedTuple):
+    """What is known of the keys once any pass over them is done."""
+
+    # The number of groups along each of their axes.
+    groups: Shape = ()
+    # For each key, the `(min, max)` of its values if it is a `gr.bins` with no range. Else None.
+    ranges: tuple[Any, ...] = ()
+
+
+class Block(NamedTuple):
+    """The elements of one task, and its chunk of each array."""
+
+    box: Box
+    chunks: Mapping[int, Any]
+
+
+@attrs.frozen
+class Reader:
+    # Each is an `Operand` or `gr.position`. More than one are a zip.
+    members: tuple[Any, ...]
+    # By the name of its property: an `Operand`, a captured function, or the meaning of `skip`.
+    properties: dict[str, Any]
+    # As in `Keying`, with operands for its sources.
+    keys: tuple[Any, ...] = ()
+
+    @property
+    def first(self) -> Operand:
+        return next(each for each in self.members if isinstance(each, Operand))
+
+    def arguments(self, block: Block, survey: Survey) -> dict[str, Any]:
+        def given(value: Any) -> Any:
+            if not isinstance(value, Operand):
+                return value
+            chunk = np.asanyarray(block.chunks[value.number])
+            check_chunk(chunk, value.shape_in(block.box), value.dtype)
+            return chunk
+
+        def key_of(key: Any, ends: Any) -> Any:
+            if not isinstance(key, Bins | Among):
+                return given(key)
+            found: dict[str, Any] = {} if ends is None else {"range": range_on_gpu(ends)}
+            return attrs.evolve(key, values=given(key.values), **found)
+
+        arguments = {name: given(value) for name, value in self.properties.items()}
+        if self.keys:
+            arguments["by"] = tuple(map(key_of, self.keys, survey.ranges))
+            arguments["groups"] = survey.groups
+        return arguments | {"source": _source(list(map(given, self.members)))}
+
+    def open(self, kind: type[W], block: Block, survey: Survey, **others: Any) -> W:
+        work = kind(**self.arguments(block, survey) | others)
+        work._origin = tuple(part.start for part in block.box)
+        return work
+
+    def open_empty(self, kind: type[W], **others: Any) -> W:
+        """A work with the same types but no elements or groups, which merges or finishes."""
+        transform, weights = self.properties.get("transform"), self.properties.get("weights")
+        members = self.members if transform else (self.first,)
+        shape = (0,) * max(len(each.shape) for each in self.members if each is not position)
+        empty = [each if each is position else np.empty(shape or 0, each.dtype) for each in members]
+        weights = weights and np.empty(shape or 0, weights.dtype)
+        return kind(
+            **{"source": _source(empty), "transform": transform, "weights": weights} | others
+        )
+
+
+def _source(members: list[Any]) -> Any:
+    return Zipped(tuple(members)) if len(members) > 1 else members[0]
+
+
+def range_on_gpu(found: Any) -> Array:
+    """From a range on the GPU come the very edges that a work would find by itself."""
+    ends = np.empty(found.min.shape, [("min", found.min.dtype), ("max", found.max.dtype)])
+    ends["min"], ends["max"] = found
+    return asarray(ends)

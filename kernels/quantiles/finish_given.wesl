@@ -1,0 +1,26 @@
+// As finish.wesl, for a selection whose digits the host chose. Its ranks may pass 32 bits, so the host
+// gives the weights as well.
+
+import gpureduce::grid::workgroup_number;
+import gpureduce::quantiles::code::element_of;
+import gpureduce::quantiles::result::{fraction_places, result_job, write_quantile};
+import gpureduce::quantiles::targets::{known_target, radix_job};
+import gpureduce::wide::Wide;
+
+// A float64 for each distinct q of each channel. It is NaN if nothing was selected, or a NaN was.
+var<storage, read> upper_weights: array<Wide>;
+
+@compute @workgroup_size(constants::THREADS)
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    let item = workgroup_number(id) * constants::THREADS + thread_index;
+    if item >= length::value() {
+        return;
+    }
+    let channel = item / result_job.quantiles;
+    let nth = item % result_job.quantiles;
+    let nth_target = fraction_places[nth];
+    let low = element_of(known_target(channel, nth_target));
+    let high = element_of(known_target(channel, radix_job.channel_targets - radix_job.side_targets + nth_target));
+    let weight = upper_weights[channel * radix_job.side_targets + nth_target];
+    write_quantile(nth, channel, low, high, weight, !gpureduce::float::is_nan_words(weight));
+}
