@@ -98,8 +98,8 @@ def _measured(job: Callable[[Any], Any], warm_up: Any, days: Any) -> tuple[Array
     with _worker() as client:
         job(warm_up).compute()
         (pid,) = client.run(os.getpid).values()
-        process, sizes = importlib.import_module("psutil").Process(pid), []
-        is_done = threading.Event()
+        process, is_done = importlib.import_module("psutil").Process(pid), threading.Event()
+        sizes: list[int] = []
 
         def watch() -> None:
             while not sizes or not is_done.wait(0.005):

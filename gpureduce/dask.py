@@ -1,7 +1,7 @@
 """Reductions of Dask arrays. Each worker uses its own device, and the client needs none.
 
-A source is a Dask array, an xarray that wraps one, or a `gr.zip` with such a member. A result is a
-lazy Dask array, or a named tuple of them.
+A source is a Dask array, an xarray that wraps one, or `gr.vectors` or a `gr.zip` of such. A result
+is a lazy Dask array, or a named tuple of them.
 """
 
 from __future__ import annotations
@@ -16,6 +16,7 @@ import numpy as np
 
 from gpureduce._advice import advising
 from gpureduce._checks import boolean, one_of
+from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
 from gpureduce.algorithms.histogram._histogram import histogram_layout
 from gpureduce.algorithms.quantiles._ranks import METHODS
@@ -40,6 +41,7 @@ from gpureduce._dask._types import Values, instance_of, values_of  # noqa: E402
 
 __all__ = ["histogram", "quantiles", "reduce"]
 
+_MOST_CHANNELS = 4
 # By their numbers, or by the names of an xarray's dimensions.
 _Axis = int | str | Sequence[int | str] | None
 _Groups = int | Sequence[int | None] | None
@@ -145,7 +147,13 @@ def quantiles(
 
 
 def _values(source: Source) -> Values:
-    return values_of(source, source.reader.properties.get("transform"))
+    values = values_of(source, source.reader.properties.get("transform"))
+    if (length := math.prod(values.channel_shape)) > _MOST_CHANNELS:
+        raise ArgumentError(
+            f"for Dask, an element may give up to four numbers, not {length}; make a call for each "
+            "four, and compute them together with dask.compute"
+        )
+    return values
 
 
 def _example(layout: Layout, values: Values) -> Any:

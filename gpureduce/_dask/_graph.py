@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -74,10 +75,12 @@ class Graph:
         self.tasks |= tasks
 
         grid, lines = tuple(map(len, source.chunks)), defaultdict(list)
-        numbers = {
-            k: np.broadcast_to(np.arange(len(keys[k])).reshape(array.numblocks), grid)
-            for k, array in arrays.items()
-        }
+        numbers = {}
+        for each in source.reader.operands:
+            blocks = arrays[each.number].numblocks[: len(each.shape)]
+            numbers[each.number] = np.broadcast_to(
+                np.arange(math.prod(blocks)).reshape(blocks), grid
+            )
         for place, box in source.places():
             lines[axes.kept(place)].append((box, [keys[k][numbers[k][place]] for k in arrays]))
         renamed: dict[Any, Any] = {}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import attrs
@@ -10,7 +10,7 @@ import numpy as np
 
 from gpureduce._boxes import Box, Shape, box_shape
 from gpureduce.api._asarray import asarray
-from gpureduce.api._by import Among, Bins
+from gpureduce.api._by import Among, Bins, Keying
 from gpureduce.api._reducer import Reducer
 from gpureduce.inputs._host import check_chunk
 from gpureduce.inputs._sources import Zipped, position
@@ -27,10 +27,13 @@ class Operand:
     number: int
     dtype: DType
     shape: Shape
+    # For `gr.vectors`, the array's last axis, which `shape` lacks.
+    row: Shape = ()
 
     def shape_in(self, box: Box) -> Shape:
         lengths = box_shape(box)[len(box) - len(self.shape) :]
-        return tuple(1 if own == 1 else n for own, n in zip(self.shape, lengths, strict=True))
+        pairs = zip(self.shape, lengths, strict=True)
+        return (*(1 if own == 1 else length for own, length in pairs), *self.row)
 
 
 class Survey(NamedTuple):
@@ -62,6 +65,11 @@ class Reader:
     def first(self) -> Operand:
         return next(each for each in self.members if isinstance(each, Operand))
 
+    @property
+    def operands(self) -> list[Operand]:
+        values = *self.members, *self.properties.values(), *Keying(self.keys).values
+        return [each for each in values if isinstance(each, Operand)]
+
     def arguments(self, block: Block, survey: Survey) -> dict[str, Any]:
         def given(value: Any) -> Any:
             if not isinstance(value, Operand):
@@ -80,7 +88,7 @@ class Reader:
         if self.keys:
             arguments["by"] = tuple(map(key_of, self.keys, survey.ranges))
             arguments["groups"] = survey.groups
-        return arguments | {"source": _source(list(map(given, self.members)))}
+        return arguments | {"source": _source(self.members, given)}
 
     def open(self, kind: type[W], block: Block, survey: Survey, **others: Any) -> W:
         work = kind(**self.arguments(block, survey) | others)
@@ -90,17 +98,20 @@ class Reader:
     def open_empty(self, kind: type[W], **others: Any) -> W:
         """A work with the same types but no elements or groups, which merges or finishes."""
         transform, weights = self.properties.get("transform"), self.properties.get("weights")
-        members = self.members if transform else (self.first,)
-        shape = (0,) * max(len(each.shape) for each in self.members if each is not position)
-        empty = [each if each is position else np.empty(shape or 0, each.dtype) for each in members]
-        weights = weights and np.empty(shape or 0, weights.dtype)
-        return kind(
-            **{"source": _source(empty), "transform": transform, "weights": weights} | others
-        )
+        shape = (0,) * max(1, *(len(each.shape) for each in self.operands))
+
+        def empty(each: Any) -> Any:
+            return np.empty(shape + each.row, each.dtype) if isinstance(each, Operand) else each
+
+        source = _source(self.members if transform else (self.first,), empty)
+        return kind(source=source, transform=transform, weights=empty(weights), **others)
 
 
-def _source(members: list[Any]) -> Any:
-    return Zipped(tuple(members)) if len(members) > 1 else members[0]
+def _source(members: tuple[Any, ...], given: Callable[[Any], Any]) -> Any:
+    are_vectors = tuple(each is not position and bool(each.row) for each in members)
+    if are_vectors == (False,):
+        return given(members[0])
+    return Zipped(tuple(map(given, members)), are_vectors)
 
 
 def range_on_gpu(found: Any) -> Array:

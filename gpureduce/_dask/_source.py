@@ -18,13 +18,14 @@ from gpureduce._boxes import Box, Shape, run_shape
 from gpureduce._dask._reader import Operand, Reader
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.api._by import Keying
-from gpureduce.api._reading import check_broadcasts, check_position, common_shape
+from gpureduce.api._reading import check_broadcasts, check_is_read, check_position, common_shape
 from gpureduce.api._side_inputs import check_is_no_name
 from gpureduce.inputs._foreign import dask_array_in
 from gpureduce.inputs._host import HostArray, host_array, is_host_array
 from gpureduce.inputs._side_inputs import check_dtype
 from gpureduce.inputs._skip import skip_of
 from gpureduce.inputs._sources import Zipped, members_of, position
+from gpureduce.inputs._vectors import check_vector_length
 from gpureduce.ops._expressions import Expression, expression_of
 
 # The lengths of the chunks along each axis, as Dask gives them.
@@ -38,28 +39,35 @@ class _Collector:
         self.arrays: list[HostArray] = []
         self.labelled: HostArray | None = None
 
-    def member(self, given: Any) -> Any:
+    def member(self, given: Any, is_vectors: bool) -> Any:
         if given is position:
             return given
-        operand = self.operand(given, "a member of the zip" if self.arrays else "the source")
-        if self.arrays[-1].labels:
-            self.labelled = self.labelled or self.arrays[-1]
+        name = "a member of the zip" if self.arrays else "the source"
+        operand, array = self.operand(given, name, is_vectors), self.arrays[-1]
+        if array.labels and not self.labelled:
+            self.labelled = attrs.evolve(array, labels=array.labels[: len(operand.shape)])
         return operand
 
-    def operand(self, given: Any, name: str) -> Operand:
+    def operand(self, given: Any, name: str, is_vectors: bool = False) -> Operand:
         if not is_host_array(given):
             raise ArgumentTypeError(
                 f"{name} must be a Dask array or a host array, not {type(given).__name__}"
             )
         array = host_array(given, name)
         check_dtype(name, array.dtype)
-        self.arrays.append(array.aligned_with(self.labelled, name) if self.labelled else array)
-        return Operand(len(self.arrays) - 1, array.dtype, self.arrays[-1].shape)
+        if is_vectors:
+            check_vector_length(array.shape[-1] if array.shape else 0, array.shape)
+        if self.labelled:
+            labels = self.labelled.labels + array.labels[-1:] * is_vectors
+            array = array.aligned_with(attrs.evolve(self.labelled, labels=labels), name)
+        self.arrays.append(array)
+        rank = len(array.shape) - is_vectors
+        return Operand(len(self.arrays) - 1, array.dtype, array.shape[:rank], array.shape[rank:])
 
 
 @attrs.frozen(eq=False)
 class Source:
-    # By the number of their operands. Those that no operand stands for are not read.
+    # By the number of their operands.
     arrays: Mapping[int, HostArray]
     reader: Reader
     # How the common shape is cut.
@@ -77,10 +85,9 @@ class Source:
                 "other arrays"
             )
         collector = _Collector()
-        members = tuple(
-            map(collector.member, given.members if isinstance(given, Zipped) else [given])
-        )
-        shape = common_shape([each.shape for each in collector.arrays])
+        zipped = given if isinstance(given, Zipped) else Zipped((given,), (False,))
+        members = tuple(map(collector.member, zipped.members, zipped.are_vectors))
+        shape = common_shape([each.shape for each in members if each is not position])
         if position in members:
             check_position(shape)
 
@@ -104,15 +111,11 @@ class Source:
             check_is_no_name("by", by)
             keys = keying.keys if (keying := Keying.of(by, None, beside)) else (beside(by, "by"),)
         functions = [*meanings.values(), *Keying(keys).values]
-        if len(members) > 1 and not any(isinstance(each, Expression) for each in functions):
-            raise ArgumentError(
-                "a zip needs a transform that makes a number of its members, as in "
-                "lambda a, b: a - b"
-            )
+        check_is_read(members, any(isinstance(each, Expression) for each in functions))
         labels = collector.labelled.labels if collector.labelled else ()
         names = (None,) * (len(shape) - len(labels)) + tuple(label.name for label in labels)
-        arrays = dict(enumerate(collector.arrays))
-        return cls(arrays, Reader(members, meanings, keys), _common_chunks(arrays, shape), names)
+        arrays, reader = dict(enumerate(collector.arrays)), Reader(members, meanings, keys)
+        return cls(arrays, reader, _common_chunks(arrays, reader.operands, shape), names)
 
     @property
     def shape(self) -> Shape:
@@ -134,19 +137,15 @@ class Source:
 
     def reading(self, reader: Reader) -> Source:
         """With another reader of some of the same operands."""
-        values = *reader.members, *reader.properties.values(), *Keying(reader.keys).values
-        arrays = {v.number: self.arrays[v.number] for v in values if isinstance(v, Operand)}
-        return attrs.evolve(self, arrays=arrays, reader=reader)
+        return attrs.evolve(self, reader=reader)
 
     def alone(self, operand: Operand, *, heeds_masks: bool) -> Source:
         """One array in its own shape. It may lack the elements that the members have masked."""
         array, chunks = self.arrays[operand.number], self._chunks_of(operand.shape)
         arrays, properties = {operand.number: array}, {}
-        members = [each.number for each in self.reader.members if each is not position]
-        masked = [self.cut[k] for k in members if heeds_masks and self.arrays[k].is_masked]
-        if masked:
-            masks = (each.map_blocks(np.ma.getmaskarray, meta=np.empty(0, bool)) for each in masked)
-            is_read = ~functools.reduce(operator.or_, masks)
+        members = (each for each in self.reader.members if each is not position)
+        if masked := [m for m in members if heeds_masks and self.arrays[m.number].is_masked]:
+            is_read = ~functools.reduce(operator.or_, map(self._mask_of, masked))
             # An element that is broadcast counts if any of its copies does.
             lengths = ((1,) * is_read.ndim + operand.shape)[len(operand.shape) :]
             is_read = is_read.any(tuple(k for k, n in enumerate(lengths) if n == 1), keepdims=True)
@@ -154,6 +153,10 @@ class Source:
             arrays[-1] = host_array(is_read)
             properties["mask"] = Operand(-1, arrays[-1].dtype, arrays[-1].shape)
         return Source(arrays, Reader((operand,), properties), chunks)
+
+    def _mask_of(self, member: Operand) -> Any:
+        mask = self.cut[member.number].map_blocks(np.ma.getmaskarray, meta=np.empty(0, bool))
+        return mask.any(-1) if member.row else mask
 
     # Cutting
 
@@ -196,7 +199,12 @@ class Source:
     @functools.cached_property
     def cut(self) -> dict[int, Any]:
         """Each array as a Dask array in these chunks. An axis that broadcasts has one."""
-        return {k: _in_chunks(each, self._chunks_of(each.shape)) for k, each in self.arrays.items()}
+        return {
+            each.number: _in_chunks(
+                self.arrays[each.number], self._chunks_of(each.shape) + (each.row,) * len(each.row)
+            )
+            for each in self.reader.operands
+        }
 
     def places(self) -> Iterator[tuple[tuple[int, ...], Box]]:
         """Each chunk's number along each axis, and the elements it covers, in row-major order."""
@@ -208,13 +216,19 @@ class Source:
             yield tuple(number for number, _ in each), tuple(part for _, part in each)
 
 
-def _common_chunks(arrays: Mapping[int, HostArray], shape: Shape) -> Chunks:
+def _common_chunks(
+    arrays: Mapping[int, HostArray], operands: list[Operand], shape: Shape
+) -> Chunks:
     """Along each axis, those of the first Dask array that has the whole of it."""
-    lazy = [each.data for each in arrays.values() if dask_array_in(each.data) is not None]
+    lazy = [
+        data.chunks[: len(each.shape)]
+        for each in operands
+        if (data := dask_array_in(arrays[each.number].data)) is not None
+    ]
 
     def along(axis: int) -> Any:
-        whole = (a for a in lazy if a.ndim >= -axis and a.shape[axis] == shape[axis] != 1)
-        return next((each.chunks[axis] for each in whole), (shape[axis],))
+        own = (chunks[axis] for chunks in lazy if len(chunks) >= -axis)
+        return next((each for each in own if sum(each) == shape[axis] != 1), (shape[axis],))
 
     return tuple(map(along, range(-len(shape), 0)))
 

@@ -14,7 +14,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.gpu._device import default_device
 from gpureduce.inputs._selection import WGSL_READS_NO_ZIP
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._element_function import Indices
+from gpureduce.ops._element_function import Argument, Indices, Vector
 from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.ops._expressions import Expression, PythonExpression, WgslExpression
 from gpureduce.ops._instance import Instance, instantiate
@@ -34,16 +34,21 @@ class Values(NamedTuple):
 def values_of(source: Source, function: Expression | None) -> Values:
     reader = source.reader
     if function is None:
-        return Values(reader.first.dtype, ())
+        return Values(reader.first.dtype, reader.first.row)
     if isinstance(function, PythonExpression):
-        place = Indices(len(source.shape))
-        arguments = [each.dtype if isinstance(each, Operand) else place for each in reader.members]
+        arguments = [_argument(each, len(source.shape)) for each in reader.members]
         translated = function.translated(arguments, frozenset(), tuples=True)
         return Values(translated.result, (translated.length,) if translated.length else ())
-    if len(reader.members) > 1:
+    if len(reader.members) > 1 or reader.first.row:
         raise ArgumentError(WGSL_READS_NO_ZIP)
     # Only a driver knows WGSL's typing rules, so a task that reads no chunk asks one.
     return Values(delayed(_type_of)(function, reader.first.dtype).compute(), ())
+
+
+def _argument(member: Any, rank: int) -> Argument:
+    if not isinstance(member, Operand):
+        return Indices(rank)
+    return Vector(member.dtype, member.row[0], is_texel=False) if member.row else member.dtype
 
 
 def _type_of(function: WgslExpression, element: DType) -> DType:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections.abc import Sized
 from typing import Any
 
 import attrs
@@ -159,11 +160,7 @@ class OpenSources:
             work._typed("transform", self._captures),
             work._meaning("dtype") if is_converted else None,
         )
-        if len(members) > 1 and not (choices.where or choices.transform or [] in key_reads):
-            raise ArgumentError(
-                "a zip needs a transform that makes a number of its members, as in "
-                "lambda a, b: a - b"
-            )
+        check_is_read(members, bool(choices.where or choices.transform or [] in key_reads))
         input = self._selected(members, choices, (*side_inputs, *absences), filled)
         if not keys:
             return input
@@ -372,6 +369,13 @@ def check_broadcasts(what: str, shape: Shape, target: Shape, *, fits: bool = Tru
         raise ArgumentError(
             f"{what} must have the source's shape, {target}, or one that broadcasts to it, not "
             f"{shape}{for_shape(shape, target)}"
+        )
+
+
+def check_is_read(members: Sized, has_function: bool) -> None:
+    if len(members) > 1 and not has_function:
+        raise ArgumentError(
+            "a zip needs a transform that makes a number of its members, as in lambda a, b: a - b"
         )
 
 

@@ -16,7 +16,6 @@ import numpy as np
 
 from gpureduce._axes import Axes
 from gpureduce._boxes import Shape, box_end, box_shape, whole_box
-from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Cell, reactive
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Indexing, Lines
@@ -68,15 +67,9 @@ class ReduceHost(Reducer):
     ) -> Result:
         return reduce(recording, input, self._operator(input, captures), groups, _REQUEST)
 
-    def _folder(
-        self, indexing: Indexing | None = None, *, takes_slices: bool = False
-    ) -> tuple[LineFolder, Captures]:
+    def _folder(self, indexing: Indexing | None = None) -> tuple[LineFolder, Captures]:
         captures = Captures()
         input = self._settled(lambda: self._input(captures))
-        if not takes_slices and input.slices():
-            raise ArgumentError(
-                f"for Dask, a transform may give up to four numbers, not {input.numbers}"
-            )
         op = self._operator(input, captures)
         self._grouped(input)  # Refuses properties that contradict each other.
         if input.signature.is_image:
@@ -118,7 +111,7 @@ class ReduceHost(Reducer):
         others = self.tile_size, self.by, self.segments, self.regions, self.window, self.out
         if any(each is not None for each in others):
             return super().reduce_sync()
-        folder, captures = self._folder(takes_slices=True)
+        folder, captures = self._folder()
         input = folder.lines.input
         if isinstance(input, SelectedInput) and input.slices():
             return super().reduce_sync()

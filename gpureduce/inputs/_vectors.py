@@ -54,11 +54,8 @@ class Vectors(Input):
         """From an input's channels or components if it has several, else from its last axis."""
         if isinstance(input, ArrayInput | HostInput):
             length = input.numbers if input.numbers > 1 or not input.shape else input.shape[-1]
-            if not 1 <= length <= MOST_NUMBERS or not (input.shape or input.numbers > 1):
-                raise ArgumentError(
-                    f"vectors needs a last axis of 1 to {MOST_NUMBERS} numbers, not the shape "
-                    f"{(*input.shape, *input.channel_shape)}; reshape it, or set components"
-                )
+            shape = *input.shape, *input.channel_shape
+            check_vector_length(length if input.shape or input.numbers > 1 else 0, shape)
             input = input.with_rows_as_channels()
         signature = _signature(input.signature)
         return cls(signature, input.shape, input, samples=input.samples)
@@ -94,6 +91,14 @@ class Vectors(Input):
     def place(self, chunk: Chunk) -> Placement:
         placed = self.channels.place(chunk)
         return placed._replace(resources=placed.named("numbers"), comes_across=False)
+
+
+def check_vector_length(length: int, shape: Shape) -> None:
+    if not 1 <= length <= MOST_NUMBERS:
+        raise ArgumentError(
+            f"vectors needs a last axis of 1 to {MOST_NUMBERS} numbers, not the shape {shape}; "
+            "reshape it, or set components"
+        )
 
 
 def stored(input: Input) -> Input:

@@ -178,6 +178,8 @@ def test_bad_arguments_are_refused_at_the_call():
         (gr.zip(ones, ones), ops.sum, {}, "a zip needs a transform"),
         (gr.zip(ones, ones), ops.sum, {"transform": "x"}, "cannot read a zip"),
         (gr.zip(ones, ones[1:]), ops.sum, {}, "shapes that broadcast together"),
+        (gr.vectors(ones), ops.sum, {}, "up to four numbers, not 6"),
+        (gr.vectors(ones[0]), ops.sum, {}, "vectors needs a last axis"),
         (gr.zip(ones, on_gpu), ops.sum, {}, "must be a Dask array or a host array"),
         (ones, ops.sum, {"by": ones > 0, "groups": -1}, "groups must be"),
         (ones, ops.sum, {"groups": 2}, "by, which is not set"),

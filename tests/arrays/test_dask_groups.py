@@ -127,6 +127,18 @@ def test_a_zip_broadcasts_and_knows_its_positions(rng):
     assert_computes(lazy, ((a * b + c * rows - columns) * mask).sum(2).filled(0))
 
 
+def test_vectors(rng):
+    points = np.ma.masked_greater(rng.integers(0, 99, (40, 3), "i4"), 95)
+    chunked = gr.vectors(da.from_array(points, (15, 2)))
+    assert_computes(reduce(chunked, ops.max), gr.reduce(gr.vectors(points), ops.max))
+    given = {"by": gr.bins(np.arange(40), 3), "transform": lambda p: p[0] * p[1] - p[2]}
+    assert_computes(
+        reduce(chunked, ops.sum, **given), gr.reduce(gr.vectors(points), ops.sum, **given)
+    )
+    got = quantiles(chunked, 0.5).compute()
+    assert_same(got, np.median(points.data[~points.mask.any(1)], 0))
+
+
 def test_function_keys(rng):
     values = random_values(rng, "u4", (9, 11))
     given = {"by": lambda v, at: (v % 3, at[1] // 4), "groups": (3, 3)}

@@ -90,7 +90,7 @@ class RadixSelection:
         # Whether the table has only one channel.
         self._is_alone = groups is None and input.numbers == 1
         has_few_targets = self._is_alone and coding.bits == 32 and self._targets <= _FEW_TARGETS
-        self._takes_notes = is_top or has_few_targets
+        self._takes_notes = is_top or (has_few_targets and not fixed)
         # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
         room = recording.device.limits["max-compute-workgroup-storage-size"] // 8
         widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS
