@@ -120,10 +120,10 @@ def run(bench: Bench) -> None:
         print("needs the dask extra")
         return
     da, gd = map(importlib.import_module, ("dask.array", "gpureduce.dask"))
-    side, fewest = (16, 2) if bench.quick else (512, 24)
+    side, fewest = (16, 2) if bench.quick else (256 if bench.on_cpu else 512, 24)
 
     def array(chunks: int) -> Any:
-        """30 MiB for each month."""
+        """A chunk for each month."""
         shape, rng = (_DAYS * chunks, side, side), da.random.default_rng(0)
         return rng.random(shape, np.float32, chunks=(_DAYS, side, side))
 
