@@ -49,16 +49,18 @@ class Graph:
         return Task(None, self._send(value))
 
     def merged(
-        self, parts: list[TaskRef], merge: Callable[[list[TaskRef], bool], TaskRef]
+        self, parts: list[TaskRef], merge: Callable[[list[TaskRef], bool], TaskRef], width: int
     ) -> TaskRef:
         """Merges the parts in a tree, in order. `merge` is also told whether it makes the root."""
         while len(parts) > 1:
-            is_root, starts = len(parts) <= MERGE_WIDTH, range(0, len(parts), MERGE_WIDTH)
-            parts = [merge(parts[start : start + MERGE_WIDTH], is_root) for start in starts]
+            is_root, starts = len(parts) <= width, range(0, len(parts), width)
+            parts = [merge(parts[start : start + width], is_root) for start in starts]
         return parts[0]
 
-    def total(self, add: Callable[[list[Any]], Any], parts: list[TaskRef]) -> TaskRef:
-        return self.merged(parts, lambda some, _: self.add(add, some))
+    def total(
+        self, add: Callable[[list[Any]], Any], parts: list[TaskRef], width: int = MERGE_WIDTH
+    ) -> TaskRef:
+        return self.merged(parts, lambda some, _: self.add(add, some), width)
 
     def read(self, source: Source, axes: Axes, after: Any = None) -> list[Line]:
         """The blocks of each chunk of the result, in row-major order.

@@ -62,7 +62,10 @@ class Grouping:
     def fitted(self, source: Source, result_bytes: int) -> Source:
         """In chunks whose results take little memory, given the bytes of each group's."""
         line_bytes = result_bytes * self.fewest_groups
-        return source.with_few_lines(self.axes, _host.CHUNK_BYTES // line_bytes)
+        source = source.with_few_lines(self.axes, _host.CHUNK_BYTES // line_bytes)
+        chunk_bytes = line_bytes * max(math.prod(self.axes.kept(source.largest_chunk)), 1)
+        width = min(max(_host.CHUNK_BYTES // chunk_bytes, 2), source.merge_width)
+        return attrs.evolve(source, merge_width=width)
 
     def result_chunks(self, source: Source) -> Chunks:
         pairs = zip(source.chunks, self.axes.is_reduced, strict=True)

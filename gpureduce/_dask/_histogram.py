@@ -33,10 +33,11 @@ def add_histogram(
     job = graph.shared((reader, settings | grouping.properties))
     lines = graph.read(source, grouping.axes, after=found or survey)
     ranges: list[Any] = found or [None] * len(lines)
-    return [
-        graph.total(_add, [graph.add(_count, job, survey, ends, block) for block in line.blocks])
+    counts = (
+        [graph.add(_count, job, survey, ends, block) for block in line.blocks]
         for line, ends in zip(lines, ranges, strict=True)
-    ]
+    )
+    return [graph.total(_add, parts, source.merge_width) for parts in counts]
 
 
 # What follows runs on the workers.

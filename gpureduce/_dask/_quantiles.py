@@ -77,7 +77,7 @@ def add_quantiles(
         lines = graph.read(source, axes, after=known) if done else lines
         for number, line in enumerate(lines):
             counts = [graph.add(_count, shared, survey, known[number], b) for b in line.blocks]
-            total = graph.total(DigitCounts.total, counts)
+            total = graph.total(DigitCounts.total, counts, source.merge_width)
             known[number] = graph.add(_choose, shared, known[number], total)
     pairs = zip(lines, known, strict=True)
     return [graph.add(_finish, shared, survey, line.box, targets) for line, targets in pairs]

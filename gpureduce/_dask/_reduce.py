@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
-from dask.task_spec import TaskRef
+from dask.task_spec import Task, TaskRef
 
 from gpureduce._boxes import Box, box_start
 from gpureduce._dask._graph import Graph
@@ -56,14 +56,13 @@ def add_reduction(
             else graph.add(_merge, job, parts)
         )
 
-    return [
-        graph.merged(
-            [graph.add(_fold, job, survey, each) for each in blocks], functools.partial(merge, box)
-        )
-        if len(blocks) > 1
-        else graph.add(_reduce, job, survey, blocks[0])
-        for box, blocks in graph.read(source, grouping.axes, after=survey)
-    ]
+    def add_line(box: Box, blocks: list[Task]) -> TaskRef:
+        if len(blocks) == 1:
+            return graph.add(_reduce, job, survey, blocks[0])
+        states = [graph.add(_fold, job, survey, block) for block in blocks]
+        return graph.merged(states, functools.partial(merge, box), source.merge_width)
+
+    return [add_line(*line) for line in graph.read(source, grouping.axes, after=survey)]
 
 
 # What follows runs on the workers.
@@ -83,10 +82,11 @@ class _States(NamedTuple):
     # The rising labels of the last axis of states. An empty state follows. None stands for all.
     labels: NumPyArray | None = None
 
-    def of_labels(self, wanted: NumPyArray) -> Bytes:
-        assert self.labels is not None
-        places = self.labels.searchsorted(wanted)
-        places[np.append(self.labels, -1)[places] != wanted] = len(self.labels)
+    def of_all(self, groups: int) -> Bytes:
+        if self.labels is None:
+            return self.states
+        places = np.full(groups, len(self.labels))
+        places[self.labels] = np.arange(len(self.labels))
         return self.states.take(places, -2)
 
 
@@ -112,9 +112,19 @@ def _fold(job: _Job, survey: Survey, block: Block) -> _States:
 def _merged(work: ReduceHost, parts: list[_States], finishes: bool) -> _States:
     if parts[0].labels is None:
         return _States(work.merge([part.states for part in parts], finishes=finishes))
-    labels = np.unique(np.concatenate([part.labels for part in parts]))
-    states = [part.of_labels(np.append(labels, -2)) for part in parts]
-    return _States(work.merge(states, finishes=finishes), labels)
+    labels, counts = np.unique(np.concatenate([part.labels for part in parts]), return_counts=True)
+    # A label's k-th state goes into the k-th layer, so parts with different labels share a layer.
+    empty = parts[0].states[..., -1:, :]
+    layers = [empty.repeat(len(labels) + 1, -2) for _ in range(counts.max(initial=1))]
+    depths = np.zeros(len(labels), int)
+    for states, own in parts:
+        places = labels.searchsorted(own)  # type: ignore[arg-type]
+        for depth in np.unique(depths[places]):
+            (chosen,) = np.nonzero(depths[places] == depth)
+            layers[depth][..., places[chosen], :] = states[..., chosen, :]
+        depths[places] += 1
+    is_merged = len(layers) == 1 and not finishes
+    return _States(layers[0] if is_merged else work.merge(layers, finishes=finishes), labels)
 
 
 def _merge(job: _Job, parts: list[_States]) -> _States:
@@ -124,10 +134,7 @@ def _merge(job: _Job, parts: list[_States]) -> _States:
 
 def _finish(job: _Job, survey: Survey, box: Box, parts: list[_States]) -> Any:
     with job.reader.open_empty(ReduceHost, op=job.op) as work:
-        merged = _merged(work, parts, finishes=True)
-        results = (
-            merged.of_labels(np.arange(*survey.groups)) if job.has_few_labels else merged.states
-        )
+        results = _merged(work, parts, finishes=True).of_all(math.prod(survey.groups))
         return work.decode(results, job.grouping.result_shape(box, survey))
 
 

@@ -19,6 +19,7 @@ from gpureduce._dask._reader import Operand, Reader
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.api._by import Keying
 from gpureduce.api._reading import check_broadcasts, check_is_read, check_position, common_shape
+from gpureduce.api._reduce_host import MERGE_WIDTH
 from gpureduce.api._side_inputs import check_is_no_name
 from gpureduce.inputs._foreign import dask_array_in
 from gpureduce.inputs._host import HostArray, host_array, is_host_array
@@ -74,6 +75,8 @@ class Source:
     chunks: Chunks
     # The name of each axis, or None.
     names: tuple[Any, ...] = ()
+    # How many chunks' results are merged at once. Nearly so many wait at each level of the tree.
+    merge_width: int = MERGE_WIDTH
 
     @classmethod
     def of(cls, given: Any, instead: str, by: Any, **properties: Any) -> Source:

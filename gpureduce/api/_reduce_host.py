@@ -167,15 +167,13 @@ class ReduceHost(Reducer):
         folder, captures = self._folder()
         *shape, state_bytes = states[0].shape
         slot_bytes = _slot_bytes(folder.fold, finishes)
-        rows = np.stack(states).reshape(len(states), math.prod(shape), state_bytes)
-        merged = np.empty((rows.shape[1], slot_bytes), np.uint8)
+        rows = [each.reshape(math.prod(shape), state_bytes) for each in states]
+        merged = np.empty((math.prod(shape), slot_bytes), np.uint8)
         most = _most_results(max(slot_bytes, state_bytes))
         for start in range(0, len(merged), most):
-            part = rows[:, start : start + most]
-            count = part.shape[1]
-            record = functools.partial(
-                folder.merge.record, Constant(part.tobytes()), len(states), count
-            )
+            count = min(len(merged) - start, most)
+            data = b"".join(np.ascontiguousarray(row[start : start + count]).data for row in rows)
+            record = functools.partial(folder.merge.record, Constant(data), len(states), count)
             merged[start : start + count] = self._computed(
                 folder.fold, count, finishes, captures, record
             )
