@@ -174,3 +174,11 @@ def test_over_frames(rng):
 def test_weights_are_refused(op):
     with pytest.raises(gr.ReduceError, match="fsum takes no weights; multiply in a transform"):
         gr.reduce(np.ones(3), op, weights=np.ones(3))
+
+
+def test_windows_and_regions(rng):
+    values = scattered(rng, "f4", 300)
+    got = gr.reduce(values, ops.fsum, window=40, trailing=True)
+    assert_same_bits(got, [exact_sum(values[max(k - 39, 0) : k + 1]) for k in range(300)])
+    got = gr.reduce(values, ops.fsum, regions=[(0, 200), (150, 99)])
+    assert_same_bits(got, [exact_sum(values[:200]), exact_sum(values[150:249])])

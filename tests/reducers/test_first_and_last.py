@@ -62,3 +62,13 @@ def test_over_frames(op, want):
         work.source = gr.asarray(frame)
         got = work.reduce_sync()
     assert_array_equal(got, want)
+
+
+def test_in_windows_and_the_last_runs(rng):
+    image = random_values(rng, "f4", (6, 9))
+    got = gr.reduce(image, BOTH, window=(2, 3), trailing=True)
+    assert_array_equal(got, [np.pad(image, ((1, 0), (2, 0)), "edge")[:6, :9], image])
+    work = gr.Accumulate(gr.asarray(image[0]), BOTH, window=3)
+    for number, row in enumerate(image):
+        work.source = gr.asarray(row)
+        assert_array_equal(work.reduce_sync(), [image[max(number - 2, 0)], row])
