@@ -60,7 +60,7 @@ class ReducePass(CopyPass):  # type: ignore[misc]
         self.USES_DEPTH = one_of("color", "depth")(source, "source") == "depth"
         self._reads_back = boolean(read_back, "read_back")
         self._target = _Target()
-        if callable(op):
+        if callable(op) and not isinstance(op, BinOp):
             self._reducer = op(self._target, **properties)
         else:
             self._reducer = ReduceTexture(self._target, op, **properties)
