@@ -91,7 +91,7 @@ def _operators(bench: Bench) -> None:
     for work, op, expected, properties, limit in variants:
         us = timed(op, expected, 1e-6 * total, **properties)
         bench.report(f"{work}, 4K", us, **own_sum.limit(limit))
-    bench.report("last, 4K", timed(ops.last, data[-1, -1]), **own_sum.limit(1.2))
+    bench.report("last, 4K", timed(ops.last, data.flat[-1]), **own_sum.limit(1.2))
     bench.report("fsum, 4K", timed(ops.fsum, math.fsum(exact.flat)), **own_sum.limit(2))
     _exact_sums(bench, own_sum)
     _colours(bench, own_sum)
