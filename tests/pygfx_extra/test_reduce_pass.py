@@ -160,8 +160,7 @@ def test_without_waiting_an_error_comes_later_and_the_pass_still_ends(renderer, 
     assert renderer.snapshot().any()
 
 
-def test_an_operator_that_takes_ddof_is_not_taken_for_a_function():
-    renderer = gfx.WgpuRenderer(gfx.Texture(dim=2, size=(8, 8, 1), format="4xu1"))
-    renderer.effect_passes = [spread := ReducePass(ops.var, "depth")]
-    renderer.render(gfx.Scene(), gfx.OrthographicCamera())
-    assert spread.reducer.read_sync() == 0
+def test_an_operator_that_takes_ddof_is_not_taken_for_a_function(renderer, cube, camera):
+    renderer.effect_passes = [spread := ReducePass(ops.std, "depth")]
+    renderer.render(cube, camera)
+    assert spread.flush() == pytest.approx(depth_of(renderer).std(), 1e-4)
