@@ -7,7 +7,7 @@ import pytest
 from wgpu.backends.wgpu_native import GPUAdapter
 
 import gpureduce as gr
-from gpureduce.gpu._device import is_opengl, request_adapter
+from tests.support import is_opengl, new_device
 
 
 @pytest.fixture(scope="session")
@@ -19,7 +19,7 @@ def device():
 @pytest.fixture(scope="session")
 def plain_device():
     """A device with no optional features."""
-    return request_adapter().request_device_sync()
+    return new_device()
 
 
 @pytest.fixture(scope="session", autouse=True)

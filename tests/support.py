@@ -7,7 +7,6 @@ import os
 import shutil
 import subprocess
 import sys
-import threading
 import warnings
 from pathlib import Path
 from unittest import mock
@@ -16,11 +15,15 @@ import numpy as np
 import pytest
 import wgpu
 
-from gpureduce.gpu import _pipelines
-from gpureduce.gpu._device import backend_of, default_device, is_opengl
-from gpureduce.policy import _table
+import gpureduce as gr
 
 LONG = os.environ.get("GPUREDUCE_LONG_TESTS") == "1"
+
+QUANTILE_METHODS = [
+    *("linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf", "averaged_inverted_cdf"),
+    *("closest_observation", "interpolated_inverted_cdf", "hazen", "weibull"),
+    *("median_unbiased", "normal_unbiased"),
+]
 
 _FORMAT_SUFFIXES = {"f": "float", "u": "uint", "i": "sint"}
 
@@ -74,6 +77,19 @@ def run(device, *parts):
     device.queue.submit([encoder.finish()])
 
 
+def new_device(**options):
+    """A device on the library's adapter. It has no optional features unless it asks for them."""
+    return gr.default_device().adapter.request_device_sync(**options)
+
+
+def backend_of(device):
+    return device.adapter.info["backend_type"]
+
+
+def is_opengl(device):
+    return backend_of(device).startswith("OpenGL")
+
+
 def need_features(device, *features):
     if missing := set(features) - set(device.features):
         pytest.skip(f"the adapter lacks {sorted(missing)}")
@@ -110,16 +126,6 @@ def too_long_for_swiftshader(device):
         pytest.skip("too long a shader for SwiftShader's compiler")
 
 
-def as_adapter(profile):
-    """Within it, new reducers take the paths of another kind of adapter, such as "DISCRETE"."""
-    chosen = getattr(_table, profile) if isinstance(profile, str) else profile
-    if backend_of(default_device()) == "D3D12":
-        if chosen.waits:
-            pytest.skip("DirectX 12: workgroups cannot wait for each other")
-        chosen = _table.DIRECTX  # The others take its compiler too long.
-    return mock.patch.object(_table, "policy_of", lambda device: chosen)
-
-
 @contextlib.contextmanager
 def counting(device):
     """Counts what the device creates, by kind: "buffer", "bind_group", "compute_pipeline"..."""
@@ -143,20 +149,36 @@ def counting(device):
         yield counts
 
 
-def before_each_compile(action):
-    compile = _pipelines._compile
-    return mock.patch.object(_pipelines, "_compile", lambda *a: (action(), compile(*a))[1])
+def dispatches_of(work):
+    """The (pipeline, bind group, grid) of each dispatch that a work records."""
+    compute_pass, found = work.device.create_command_encoder().begin_compute_pass(), []
+    methods = {"set_pipeline": mock.Mock(), "set_bind_group": mock.Mock()}
+
+    def dispatch(*grid):
+        found.append((*(method.call_args.args[-1] for method in methods.values()), grid))
+
+    dispatching = dict.fromkeys(["dispatch_workgroups", "dispatch_workgroups_indirect"], dispatch)
+    with mock.patch.multiple(compute_pass, **methods, **dispatching):
+        work.dispatches(compute_pass)
+    return found
 
 
-@contextlib.contextmanager
-def slow_compiler():
-    """No compile ends before the block does."""
-    go_on = threading.Event()
-    with before_each_compile(lambda: go_on.wait(60)):
-        try:
-            yield
-        finally:
-            go_on.set()
+def record(compute_pass, dispatches):
+    """Records some of `dispatches_of` a work."""
+    for pipeline, bind_group, grid in dispatches:
+        compute_pass.set_pipeline(pipeline)
+        compute_pass.set_bind_group(0, bind_group)
+        compute_pass.dispatch_workgroups(*grid)
+
+
+def shaders_of(source, op, device, **properties):
+    """The result of a reduction, and the WGSL of all its shaders."""
+    with mock.patch.object(
+        device, "create_shader_module", wraps=device.create_shader_module
+    ) as spy:
+        result = gr.reduce(source, op, pipeline_cache=gr.PipelineCache(), **properties)
+    assert spy.called
+    return result, "".join(call.kwargs["code"] for call in spy.call_args_list)
 
 
 def random_values(rng, dtype, shape):

@@ -2,12 +2,10 @@
 
 import itertools
 import math
-from unittest import mock
 
 import numpy as np
 
 import gpureduce as gr
-from gpureduce.inputs import _host
 from tests.support import assert_reduced
 
 WEIGHTED = gr.BinOp.from_wesl("""
@@ -66,11 +64,3 @@ def assert_each_line(name, got, array, axis):
 
 def every_choice_of_axes(rank):
     return [axes for n in range(rank + 1) for axes in itertools.combinations(range(rank), n)]
-
-
-def chunks_of(size):
-    return mock.patch.object(_host, "CHUNK_BYTES", size)
-
-
-def bindings_of(device, size):
-    return mock.patch.dict(device.limits, {"max-storage-buffer-binding-size": size})

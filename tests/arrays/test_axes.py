@@ -10,11 +10,11 @@ from tests.arrays.support import (
     WEIGHTED,
     assert_each_line,
     assert_same,
-    bindings_of,
     every_choice_of_axes,
     expected,
 )
-from tests.support import LONG, as_adapter, counting, make_buffer, random_values, read_result, run
+from tests.back_doors import as_adapter, bindings_of
+from tests.support import LONG, counting, make_buffer, random_values, read_result, run
 
 BOTH = pytest.mark.parametrize("op", [WEIGHTED, DIGITS], ids=["commutative", "ordered"])
 

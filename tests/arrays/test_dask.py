@@ -12,20 +12,14 @@ import weakref
 
 import numpy as np
 import pytest
+import wgpu
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.algorithms.quantiles._ranks import METHODS
-from tests.arrays.support import (
-    DIGITS,
-    WEIGHTED,
-    assert_each_line,
-    assert_same,
-    chunks_of,
-    expected,
-)
+from tests.arrays.support import DIGITS, WEIGHTED, assert_each_line, assert_same, expected
+from tests.back_doors import chunks_of
 from tests.distribution.support import assert_quantiles
-from tests.support import LONG, assert_reduced, awkward_float64, random_values
+from tests.support import LONG, QUANTILE_METHODS, assert_reduced, awkward_float64, random_values
 from tests.test_docs import EXAMPLE, ROOT
 
 dask = pytest.importorskip("dask")
@@ -64,9 +58,7 @@ def test_every_built_in_on_two_processes(cluster, rng):
         assert_reduced("fused", reduce(chunked, op).compute(scheduler=cluster), array)
 
     def compiled():
-        from gpureduce.gpu._pipelines import shared_cache
-
-        return os.getpid(), shared_cache(gr.default_device()).misses
+        return os.getpid(), wgpu.diagnostics.object_counts.get_dict()["ComputePipeline"]["count"]
 
     workers = dict(cluster.run(compiled).values())
     assert len(workers.keys() - {os.getpid()}) == 2
@@ -134,14 +126,14 @@ def test_nothing_runs_until_it_is_computed():
 
 def test_the_client_needs_no_device():
     script = """
-import pickle, sys, dask.array as da, gpureduce.dask, gpureduce as gr
+import pickle, sys, dask.array as da, gpureduce.dask, gpureduce as gr, wgpu
 ones = da.ones(9, chunks=2, dtype="f4")
 lazy = (
     gpureduce.dask.reduce(ones, gr.ops.sum, skip="nan"),
     gpureduce.dask.histogram(ones, 1),
     gpureduce.dask.quantiles(ones, 0.5),
 )
-assert gr.gpu._device._default is None
+assert wgpu.diagnostics.object_counts.get_dict()["Device"]["count"] == 0
 pickle.dump(lazy, sys.stdout.buffer)
 """
     built = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True)
@@ -330,7 +322,7 @@ def test_a_histogram_is_that_of_the_class(rng, dtype, settings):
         assert_same(own, other)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", QUANTILE_METHODS)
 def test_every_method_is_numpy_s(rng, method):
     values, q = random_values(rng, "i4", 40), np.arange(81) / 80
     got = quantiles(da.from_array(values, chunks=25), q, method=method).compute()

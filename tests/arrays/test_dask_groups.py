@@ -11,7 +11,8 @@ import gpureduce as gr
 from gpureduce import ops
 from gpureduce.algorithms.quantiles._digits import DigitCounts, SharedSelection
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
-from tests.arrays.support import DIGITS, WEIGHTED, assert_same, chunks_of
+from tests.arrays.support import DIGITS, WEIGHTED, assert_same
+from tests.back_doors import chunks_of
 from tests.groups.oracle import for_each, groups_of
 from tests.reducers.test_exact_sums import scattered
 from tests.support import LONG, exact_sum, random_values

@@ -7,14 +7,8 @@ import gpureduce as gr
 from gpureduce import ops
 from gpureduce.algorithms._lines import Indexing
 from gpureduce.api._reduce_host import MERGE_WIDTH, ReduceHost
-from tests.arrays.support import (
-    DIGITS,
-    WEIGHTED,
-    assert_same,
-    chunks_of,
-    every_choice_of_axes,
-    expected,
-)
+from tests.arrays.support import DIGITS, WEIGHTED, assert_same, every_choice_of_axes, expected
+from tests.back_doors import chunks_of
 from tests.support import LONG, assert_reduced, random_values
 
 

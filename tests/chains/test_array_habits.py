@@ -9,8 +9,9 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.ir import global_id
-from tests.arrays.support import DIGITS, assert_same, bindings_of, expected
-from tests.support import LONG, counting, make_buffer, random_values
+from tests.arrays.support import DIGITS, assert_same, expected
+from tests.back_doors import bindings_of
+from tests.support import LONG, counting, dispatches_of, make_buffer, random_values
 
 VALUES = np.float32([3, 0, 4])
 
@@ -149,7 +150,7 @@ def test_a_transposed_view_takes_one_binding_if_it_fits_and_several_if_not(devic
         with bindings_of(device, size):
             work = gr.ReduceBuffer(array.T, DIGITS)
             assert work.reduce_sync() == expected(DIGITS, values.T)
-            assert (len(work._use().dispatches) <= 2) == fits
+            assert (len(dispatches_of(work)) <= 2) == fits
             assert_same(gr.reduce(array.T, DIGITS, 1), expected(DIGITS, values.T, 1))
 
 

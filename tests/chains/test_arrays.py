@@ -6,7 +6,8 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.ir import global_id
-from tests.arrays.support import DIGITS, assert_same, bindings_of, expected
+from tests.arrays.support import DIGITS, assert_same, expected
+from tests.back_doors import bindings_of
 from tests.support import make_buffer, need_features, random_values
 
 POINT = np.dtype(

@@ -6,9 +6,8 @@ from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import bindings_of, chunks_of
+from tests.back_doors import as_adapter, bindings_of, chunks_of
 from tests.support import (
-    as_adapter,
     awkward_float64,
     make_buffer,
     make_layers,

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import bindings_of, chunks_of
+from tests.back_doors import bindings_of, chunks_of
 from tests.support import awkward_float64, make_texture, random_values
 
 

@@ -16,7 +16,8 @@ from rich.text import Text
 from safetensors.numpy import save_file
 
 from gpureduce.cli import _stats, main
-from tests.support import as_adapter, need_features, random_values
+from tests.back_doors import as_adapter, as_default_device
+from tests.support import need_features, random_values
 from tests.tensors.support import write_gguf
 
 
@@ -127,10 +128,10 @@ def test_the_ends_of_a_type_s_range_are_drawn(command, device, values):
     assert stairs.call_args.args[1].sum() == len(values)
 
 
-def test_float64_needs_no_feature_however_large(command, plain_device, monkeypatch):
-    monkeypatch.setattr("gpureduce.gpu._device._default", plain_device)
+def test_float64_needs_no_feature_however_large(command, plain_device):
     np.save("a.npy", np.array([3, 3, 3, -3]) * 1e300)
-    (row,) = command("stats", "--json", "a.npy").json
+    with as_default_device(plain_device):
+        (row,) = command("stats", "--json", "a.npy").json
     assert [row["mean"] / 1e300, row["std"] / 1e300] == pytest.approx([1.5, 6.75**0.5], 1e-14)
 
 

@@ -5,9 +5,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from matplotlib.axes import Axes
 from PIL import Image
-
-from gpureduce.cli import _stats
 
 
 @pytest.fixture
@@ -66,11 +65,11 @@ def test_the_checksum_leaves_the_picture_well_formed(command, photo):
 
 
 def test_a_file_that_appears_during_the_work_is_kept(command, photo, monkeypatch):
-    def draw_while_a_photo_is_saved(*arguments, draw=_stats.draw_histograms):
+    def draw_while_a_photo_is_saved(*arguments, draw=Axes.stairs, **named):
         Path("out.png").write_bytes(photo)
-        return draw(*arguments)
+        return draw(*arguments, **named)
 
-    monkeypatch.setattr(_stats, "draw_histograms", draw_while_a_photo_is_saved)
+    monkeypatch.setattr(Axes, "stairs", draw_while_a_photo_is_saved)
     assert command("stats", "b.png", "--histogram", "out.png").status == 1
     assert Path("out.png").read_bytes() == photo
 

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.testing import assert_array_equal
 
 import gpureduce as gr
-from tests.support import as_adapter, make_layers
+from tests.back_doors import as_adapter
+from tests.support import dispatches_of, make_layers
 
 
 def test_noise_ties_nans_and_rows_with_nothing_selected(device, rng):
@@ -17,5 +18,5 @@ def test_noise_ties_nans_and_rows_with_nothing_selected(device, rng):
     for source in make_layers(device, volume[..., None]), gr.asarray(volume):
         with as_adapter("INTEGRATED"):
             work = gr.Quantiles(source, [0.9, 0.5, 0.9], axis=2, where=lambda v: v != -9)
-            assert len(work._recorded[0].dispatches) == 1
+            assert len(dispatches_of(work)) == 1
             assert_array_equal(work.reduce_sync(), want)

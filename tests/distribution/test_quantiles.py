@@ -6,7 +6,14 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from tests.distribution.support import any_bits, assert_quantiles
-from tests.support import make_buffer, make_texture, need_features, random_values
+from tests.support import (
+    QUANTILE_METHODS,
+    dispatches_of,
+    make_buffer,
+    make_texture,
+    need_features,
+    random_values,
+)
 
 METHODS = "linear", "lower", "higher", "inverted_cdf"
 MANY = [0.5, 0.0, 1.0, 0.01, 0.99, 0.5, 1 / 3, 0.1, 0.7, 0.29, 1e-300, 1 - 1e-16]
@@ -86,7 +93,7 @@ def test_nothing_selected_gives_nan_or_zero(device):
 
 
 def reads_of_source(quantiles):
-    return (len(quantiles._use().dispatches) - 1) // 2
+    return (len(dispatches_of(quantiles)) - 1) // 2
 
 
 @pytest.mark.parametrize("dtype", ["u1", "i1", "i2", "f2", "i4", "u4", "f8", "i8"])
@@ -165,20 +172,13 @@ def test_each_channel_has_its_own_nan_and_its_own_ranks(device, rng):
     np.testing.assert_array_equal(got, want.astype(np.float32), strict=True)
 
 
-ALL_METHODS = [
-    *("linear", "lower", "higher", "nearest", "midpoint", "inverted_cdf", "averaged_inverted_cdf"),
-    *("closest_observation", "interpolated_inverted_cdf", "hazen", "weibull"),
-    *("median_unbiased", "normal_unbiased"),
-]
-
-
 @pytest.mark.parametrize("dtype", ["f4", "i4"])
 def test_every_method_of_numpy(rng, dtype):
     q = np.concatenate([np.linspace(0, 1, 41), rng.random(5)])
     work = gr.Quantiles(np.ones(1, dtype), q)
     for count in 1, 2, 5, 20, 21, 1000:
         work.source = random_values(rng, dtype, count)
-        for work.method in ALL_METHODS:
+        for work.method in QUANTILE_METHODS:
             assert_quantiles(work.reduce_sync(), work.source, q, work.method)
 
 

@@ -14,11 +14,9 @@ import wgpu
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.inputs import _host
-from gpureduce.runtime import _engine
+from tests.back_doors import as_adapter, chunks_of, resident_up_to
 from tests.distribution.support import assert_counted, assert_quantiles
 from tests.support import (
-    as_adapter,
     counting,
     make_buffer,
     make_texture,
@@ -85,18 +83,17 @@ def test_where_and_transform_follow_a_param(device, rng):
 
 
 @pytest.mark.parametrize("resident_bytes", [1 << 20, 5000])
-def test_arrays_of_any_layout_in_several_chunks(device, rng, monkeypatch, resident_bytes):
-    monkeypatch.setattr(_engine, "RESIDENT_BYTES", resident_bytes)
-    monkeypatch.setattr(_host, "CHUNK_BYTES", 4000)
+def test_arrays_of_any_layout_in_several_chunks(rng, resident_bytes):
     values = random_values(rng, np.float32, (60, 70, 1))
-    check_both(values.astype(">f4").T[:, ::-2], values[:, ::-2])
     masked = np.ma.masked_greater(values, 30)
-    check_both(masked, masked)
+    with resident_up_to(resident_bytes), chunks_of(4000):
+        check_both(values.astype(">f4").T[:, ::-2], values[:, ::-2])
+        check_both(masked, masked)
 
 
+@resident_up_to(5000)
+@chunks_of(4000)
 def test_a_large_array_takes_turns_in_one_buffer_and_survives_a_failure(device, rng, monkeypatch):
-    monkeypatch.setattr(_engine, "RESIDENT_BYTES", 5000)
-    monkeypatch.setattr(_host, "CHUNK_BYTES", 4000)
     values = rng.random(10_000, np.float32)
     histogram, upload = gr.Histogram(values, range=(0, 1)), device.queue.write_buffer
     result, targets = histogram.result, []

@@ -5,22 +5,9 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import (
-    DIGITS,
-    WEIGHTED,
-    assert_same,
-    bindings_of,
-    chunks_of,
-    every_choice_of_axes,
-    expected,
-)
-from tests.support import (
-    as_adapter,
-    make_layers,
-    make_texture,
-    random_values,
-    too_long_for_swiftshader,
-)
+from tests.arrays.support import DIGITS, WEIGHTED, assert_same, every_choice_of_axes, expected
+from tests.back_doors import as_adapter, bindings_of, chunks_of
+from tests.support import make_layers, make_texture, random_values, too_long_for_swiftshader
 
 
 def volume_as(kind, device, volume):

@@ -9,9 +9,9 @@ from scipy import ndimage
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import DIGITS, assert_same, bindings_of, chunks_of
+from tests.arrays.support import DIGITS, assert_same
+from tests.back_doors import as_adapter, bindings_of, chunks_of
 from tests.support import (
-    as_adapter,
     assert_reduced,
     make_layers,
     make_texture,

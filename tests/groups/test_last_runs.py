@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import DIGITS, bindings_of, chunks_of
+from tests.arrays.support import DIGITS
+from tests.back_doors import bindings_of, chunks_of
 from tests.support import counting, make_texture, random_values, read_result, run, write_texture
 
 

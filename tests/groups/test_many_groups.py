@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import DIGITS, bindings_of, chunks_of
+from tests.arrays.support import DIGITS
+from tests.back_doors import bindings_of, chunks_of, planned_dispatches
 from tests.groups.oracle import for_each, groups_of
 from tests.support import make_layers, make_texture
 
@@ -18,7 +19,7 @@ def test_the_dispatches_grow_only_with_the_digits_of_a_label(rng, op):
     # All these labels have three digits of 8 bits.
     for groups in 70_000, 500_000, 2_000_000:
         work = gr.ReduceBuffer(values, op, by=labels, groups=groups)
-        counts.add(len(work._recorded[0].dispatches))
+        counts.add(len(planned_dispatches(work)))
     assert len(counts) == 1
 
 

@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import DIGITS, bindings_of, chunks_of, expected
+from tests.arrays.support import DIGITS, expected
+from tests.back_doors import as_adapter, bindings_of, chunks_of
 from tests.groups.oracle import for_each, groups_of, padded, region_slices
 from tests.support import (
-    as_adapter,
     counting,
     make_layers,
     make_texture,

@@ -7,10 +7,10 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import DIGITS, assert_same, bindings_of, chunks_of, expected
+from tests.arrays.support import DIGITS, assert_same, expected
+from tests.back_doors import as_adapter, bindings_of, chunks_of
 from tests.distribution.support import assert_counted, assert_quantiles
 from tests.support import (
-    as_adapter,
     assert_reduced,
     make_buffer,
     make_layers,

@@ -5,12 +5,12 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._device import is_opengl
-from tests.arrays.support import DIGITS, WEIGHTED, assert_same, bindings_of, chunks_of
+from tests.arrays.support import DIGITS, WEIGHTED, assert_same
+from tests.back_doors import as_adapter, bindings_of, chunks_of
 from tests.groups.test_labels_and_segments import digits_of
 from tests.support import (
-    as_adapter,
     counting,
+    is_opengl,
     make_layers,
     make_texture,
     not_on_opengl,

@@ -7,16 +7,10 @@ from scipy import ndimage
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import DIGITS, bindings_of
+from tests.arrays.support import DIGITS
+from tests.back_doors import as_adapter, bindings_of
 from tests.groups.oracle import for_each, groups_of, only
-from tests.support import (
-    as_adapter,
-    counting,
-    make_layers,
-    make_texture,
-    not_on_opengl,
-    random_values,
-)
+from tests.support import counting, make_layers, make_texture, not_on_opengl, random_values
 
 
 def digits_in_windows(values, window, axis=None, trailing=False):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from gpureduce import BinOp, Param, ops
-from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.testing import OperatorLawError, check_op
 from gpureduce.wesl import WeslError
 from tests.support import need_features
@@ -112,7 +111,7 @@ def test_a_compile_error_points_into_the_operators_file(tmp_path):
 
 
 def test_bad_arguments_are_named():
-    with pytest.raises(ArgumentTypeError, match="takes a BinOp"):
+    with pytest.raises(TypeError, match="takes a BinOp"):
         check_op(sum, np.float32)
-    with pytest.raises(ArgumentError, match="not complex64"):
+    with pytest.raises(ValueError, match="not complex64"):
         check_op(ops.sum, np.complex64)

@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.gpu._device import is_opengl
+from gpureduce import ReduceError
 from gpureduce.testing import run_compute
 from gpureduce.wesl import WeslError
-from tests.support import need_features, not_on_opengl
+from tests.support import is_opengl, need_features, not_on_opengl
 from tests.wesl.support import write_files
 
 MAIN = "@compute @workgroup_size(1) fn main()"
@@ -219,23 +218,24 @@ def test_a_shader_that_cannot_run_says_why(source, complaint):
 @pytest.mark.parametrize(
     ("arguments", "error", "complaint"),
     [
-        ({"module_name": "a.wgsl"}, ArgumentError, "not both"),
-        ({"src": None}, ArgumentError, "either"),
+        ({"module_name": "a.wgsl"}, ValueError, "not both"),
+        ({"src": None}, ValueError, "either"),
         ({"src": None, "module_name": "gone.wgsl"}, WeslError, "no module gone.wgsl"),
-        ({"inputs": {}}, ArgumentError, "no length"),
-        ({"inputs": {"data": []}}, ArgumentError, "at least one"),
-        ({"inputs": {"dta": [1, 2]}}, ArgumentError, "did you mean `data`"),
-        ({"inputs": {"data": [1, 2, 3]}}, ArgumentError, r"shape \(3,\)"),
-        ({"inputs": {"data": [1, -2]}}, ArgumentError, "-2, which does not fit uint32"),
-        ({"inputs": {"data": [1, 2.5]}}, ArgumentError, "2.5, which does not fit uint32"),
-        ({"inputs": {"data": "12"}}, ArgumentError, "real numbers"),
-        ({"inputs": [1, 2]}, ArgumentTypeError, "names to arrays"),
-        ({"dispatch_workgroups": 1.5}, ArgumentTypeError, "an integer or three"),
-        ({"dispatch_workgroups": (1, 1, 1, 1)}, ArgumentError, "up to three"),
-        ({"dispatch_workgroups": 2**20}, ArgumentError, "from 0 to"),
+        ({"inputs": {}}, ValueError, "no length"),
+        ({"inputs": {"data": []}}, ValueError, "at least one"),
+        ({"inputs": {"dta": [1, 2]}}, ValueError, "did you mean `data`"),
+        ({"inputs": {"data": [1, 2, 3]}}, ValueError, r"shape \(3,\)"),
+        ({"inputs": {"data": [1, -2]}}, ValueError, "-2, which does not fit uint32"),
+        ({"inputs": {"data": [1, 2.5]}}, ValueError, "2.5, which does not fit uint32"),
+        ({"inputs": {"data": "12"}}, ValueError, "real numbers"),
+        ({"inputs": [1, 2]}, TypeError, "names to arrays"),
+        ({"dispatch_workgroups": 1.5}, TypeError, "an integer or three"),
+        ({"dispatch_workgroups": (1, 1, 1, 1)}, ValueError, "up to three"),
+        ({"dispatch_workgroups": 2**20}, ValueError, "from 0 to"),
     ],
 )
 def test_bad_arguments_are_named(arguments, error, complaint):
     valid = {"src": f"{OUT} data: array<vec2u>; {MAIN} {{}}", "inputs": {"data": [1, 2]}}
-    with pytest.raises(error, match=complaint):
+    with pytest.raises(error, match=complaint) as caught:
         run_compute(**valid | arguments)
+    assert isinstance(caught.value, ReduceError)

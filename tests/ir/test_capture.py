@@ -14,8 +14,7 @@ import types
 import numpy as np
 import pytest
 
-from gpureduce import ir
-from gpureduce._errors import ReduceError
+from gpureduce import ReduceError, ir
 from gpureduce.ir._capture import capture
 from gpureduce.ir._front_end._source import is_python_text
 

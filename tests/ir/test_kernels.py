@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from numpy.typing import NDArray
 
-from gpureduce import ir
-from gpureduce._errors import ReduceError
+from gpureduce import ReduceError, ir
 from gpureduce.ir import Register, Scalar
 from tests.ir.support import device, run_on_device
 

@@ -6,8 +6,8 @@ import numpy as np
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._device import request_adapter
 from tests.plan.support import add, floats, output_of
+from tests.support import dispatches_of, new_device, record
 
 READS_UNIFORM = """
 @group(0) @binding(0) var<uniform> x: f32;
@@ -19,7 +19,7 @@ READS_TEXTURE = """
 """
 
 device = gr.default_device()
-other_device = request_adapter().request_device_sync()
+other_device = new_device()
 
 
 class Clears:
@@ -34,12 +34,10 @@ class Binds:
     """Records with bare wgpu calls, so the plan cannot see what it binds."""
 
     def __init__(self, buffer):
-        ((self.pipeline, self.group, _),) = add.bind(buffer, 1)._use().dispatches
+        self.recorded = dispatches_of(add.bind(buffer, 1))
 
     def dispatches(self, compute_pass):
-        compute_pass.set_pipeline(self.pipeline)
-        compute_pass.set_bind_group(0, self.group)
-        compute_pass.dispatch_workgroups(1)
+        record(compute_pass, self.recorded)
 
 
 def spare():

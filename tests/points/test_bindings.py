@@ -1,7 +1,6 @@
 """Every class runs within WebGPU's default limits, however many arrays it reads."""
 
 import types
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,16 +8,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._device import request_adapter
-from gpureduce.inputs import _host
-from gpureduce.runtime import _fitting
-from tests.support import make_texture
+from tests.back_doors import bindings_of, chunks_of
+from tests.support import dispatches_of, make_texture, new_device
 
 
 @pytest.fixture(scope="module")
 def narrow_device():
     limits = {"max-storage-buffers-per-shader-stage": 8, "max-uniform-buffers-per-shader-stage": 12}
-    return request_adapter().request_device_sync(required_limits=limits)
+    return new_device(required_limits=limits)
 
 
 @pytest.fixture(scope="module")
@@ -103,15 +100,15 @@ def test_columns_of_one_buffer_share_a_binding_with_no_copy(narrow_device, rng):
     values = rng.integers(0, 99, (500, 8), "i4")
     work = gr.Map(gr.zip(*gr.asarray(values, device=narrow_device).T), eight)
     assert_array_equal(work.reduce_sync(), eight(*values.T))
-    assert len(work._recorded[0].dispatches) == 1
+    assert len(dispatches_of(work)) == 1
 
 
-def test_chunks_of_host_arrays_and_arrays_too_large_to_share(narrow_device, rng, monkeypatch):
-    monkeypatch.setattr(_host, "CHUNK_BYTES", 800)
+@chunks_of(800)
+def test_chunks_of_host_arrays_and_arrays_too_large_to_share(narrow_device, rng):
     values = rng.integers(0, 99, (8, 500), "i4")
     work = gr.Map(gr.zip(*values), eight, device=narrow_device)
     assert_array_equal(work.reduce_sync(), eight(*values))
-    limit = mock.patch.object(_fitting, "binding_limit", lambda device: 1000)
+    limit = bindings_of(narrow_device, 1000)
     with limit, pytest.raises(gr.ReduceError, match=r"allows 8.*too large.*Drop 2 of"):
         work.run()
 

@@ -1,7 +1,6 @@
 """Captured arrays, Params that hold arrays, and products of vectors and matrices."""
 
 import pickle
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -9,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ir, ops
-from gpureduce.runtime import _array
+from tests.back_doors import bindings_of
 from tests.support import counting, random_values
 
 
@@ -43,11 +42,11 @@ def test_a_wide_index_gives_the_nearest_end(plain_device, dtype):
     )
 
 
-def test_a_table_that_takes_several_bindings(rng):
+def test_a_table_that_takes_several_bindings(device, rng):
     values = rng.integers(0, 2**40, 200)
     records = gr.asarray(np.concatenate([np.uint32([0]), values.view("u4")]))
     table = gr.Array(records.buffer, np.dtype([("pad", "u4"), ("long", "i8", 200)]), ())["long"]
-    with mock.patch.object(_array, "binding_limit", lambda device: 600):
+    with bindings_of(device, 600):
         assert_array_equal(mapped(np.arange(200, dtype="i4"), lambda k: table[k]), values)
 
 

@@ -6,9 +6,8 @@ from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.algorithms import _values
-from gpureduce.inputs import _host
-from tests.support import as_adapter, counting, make_layers, make_texture, random_values
+from tests.back_doors import as_adapter, chunks_of, planned_dispatches, written_chunks_of
+from tests.support import counting, make_layers, make_texture, random_values
 
 
 def texels_of(work):
@@ -63,9 +62,9 @@ def test_conversions_components_and_what_is_left_out(rng):
     assert gr.Map(np.float32(3), np.sqrt).reduce_sync() == pytest.approx(3**0.5)
 
 
-def test_a_source_of_many_chunks(rng, monkeypatch):
-    monkeypatch.setattr(_host, "CHUNK_BYTES", 3000)
-    monkeypatch.setattr(_values, "MOST_CHUNK_BYTES", 2000)
+@chunks_of(3000)
+@written_chunks_of(2000)
+def test_a_source_of_many_chunks(rng):
     values, out = rng.random((37, 101), "f4"), gr.asarray(np.zeros((101, 37, 2), "f4"))
     for source in values, gr.asarray(values):
         assert_array_equal(gr.Map(source).reduce_sync(), values)
@@ -81,7 +80,7 @@ def test_into_a_texture_in_one_dispatch(device, rng, policy):
         for source in make_texture(device, image), gr.asarray(image):
             work = gr.Map(source, lambda v: curve[v], out="r32float")
             assert_array_equal(work.reduce_sync(), curve.numpy()[image])
-            assert len(work._recorded[0].dispatches) == 1
+            assert len(planned_dispatches(work)) == 1
             assert_array_equal(texels_of(work)[..., 0], curve.numpy()[image])
 
 

@@ -6,13 +6,13 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.inputs import _host
+from tests.back_doors import chunks_of
 from tests.support import make_buffer, make_texture, random_values
 
 
 @pytest.mark.parametrize(("dtype", "length"), [("i4", 3), ("u1", 1), ("i2", 32), ("f8", 5)])
-def test_rows_of_any_type_and_length(plain_device, rng, monkeypatch, dtype, length):
-    monkeypatch.setattr(_host, "CHUNK_BYTES", 1000)
+@chunks_of(1000)
+def test_rows_of_any_type_and_length(plain_device, rng, dtype, length):
     values = random_values(rng, dtype, (7, 33, length + 2))[..., 1:-1]
     padded = gr.asarray(np.pad(values, [(0, 0), (0, 0), (1, 1)]), device=plain_device)
     for source in padded[..., 1:-1], values, np.asfortranarray(values):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from gpureduce.gpu._device import backend_of
 from tests.portability.cases import CASES
+from tests.support import backend_of
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -12,8 +12,8 @@ import pytest
 from gpureduce.gpu import _device, _pipelines
 from gpureduce.gpu._code import LIBRARY
 from gpureduce.policy import _table
+from tests.back_doors import as_adapter
 from tests.portability.cases import CASES
-from tests.support import as_adapter
 
 POLICIES = [name for name, value in vars(_table).items() if isinstance(value, _table.Policy)]
 # WebGPU's defaults, of the limits that shape a shader.

@@ -5,8 +5,8 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
+from tests.back_doors import slow_compiler
 from tests.pygfx_extra.support import depth_of
-from tests.support import slow_compiler
 
 gfx = pytest.importorskip("pygfx")
 ReducePass = pytest.importorskip("gpureduce.pygfx").ReducePass

@@ -5,9 +5,9 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._device import request_adapter
 from gpureduce.ir import global_id
-from tests.support import make_texture
+from tests.back_doors import as_default_device
+from tests.support import make_texture, new_device
 
 ONES = np.ones(10_000, np.float32)
 TRIPS = gr.Param(0)
@@ -16,7 +16,8 @@ TRIPS = gr.Param(0)
 @pytest.fixture(scope="module")
 def own_device():
     """An error may come from any readback of the device, so other tests stay clear of this one."""
-    return request_adapter().request_device_sync()
+    with as_default_device(device := new_device()):
+        yield device
 
 
 def repeated(x):
@@ -46,12 +47,12 @@ WESL_REPEATED = """
 
 def in_kernel(ones):
     values = ones.numpy()
-    repeat(values, device=ones._device)
+    repeat(values)
     return values[2:].mean()
 
 
 def in_plan(ones):
-    values, plan = gr.asarray(ones.numpy(), device=ones._device), gr.Plan(device=ones._device)
+    values, plan = gr.asarray(ones.numpy()), gr.Plan()
     plan.kernel(repeat, values)
     if error := plan.execute_sync().error:
         raise error
@@ -59,7 +60,7 @@ def in_plan(ones):
 
 
 def in_texture(ones):
-    texture = make_texture(ones._device, ones.numpy().reshape(-1, 4))
+    texture = make_texture(gr.default_device(), ones.numpy().reshape(-1, 4))
     return gr.reduce(texture, ops.mean, source_component=lambda texel: repeated(texel.r))
 
 

@@ -11,9 +11,7 @@ import pytest
 import gpureduce as gr
 from examples.log_sum_exp import log_sum_exp
 from gpureduce import ops
-from gpureduce.ir._capture import capture
-from gpureduce.ops._element_function import element_function
-from gpureduce.ops._python import PythonOperator
+from tests.support import shaders_of
 
 RANDOM = np.random.default_rng(0)
 FLOATS = RANDOM.normal(size=5003).astype(np.float32)
@@ -185,23 +183,21 @@ def test_python_operators_pickle_and_fuse():
     np.testing.assert_allclose(result, (np.logaddexp.reduce(FLOATS), FLOATS.max()), rtol=1e-5)
 
 
-def test_a_python_sum_is_no_more_code_than_one_written_by_hand():
-    text = PythonOperator(lambda a, b: a + b, 0).snippet(FLOAT32).text
-    assert " ".join(text.split()) == (
-        "alias Acc = f32; fn identity() -> f32 { return 0.0f; } "
-        "fn lift(arg0: f32, arg1: u32) -> f32 { return arg0; } "
-        "fn combine(arg0: f32, arg1: f32) -> f32 { let r2 = arg0 + arg1; return r2; }"
-    )
+def test_a_python_sum_is_no_more_code_than_one_written_by_hand(device):
+    _, text = shaders_of(FLOATS, gr.BinOp(lambda a, b: a + b, 0), device)
+    for body in "return 0.0f;", "return arg0;", "let r2 = arg0 + arg1; return r2;":
+        assert f"-> f32 {{ {body} }}" in " ".join(text.split())
 
 
-def test_equal_ir_gives_identical_text():
+def test_equal_ir_gives_identical_text(device):
     def square(value):
         result = value**2
         return result
 
-    assert element_function(capture(square), (FLOAT32,)) == element_function(
-        capture("lambda x: x * x"), (FLOAT32,)
+    named, text = (
+        shaders_of(FLOATS, ops.max, device, transform=each) for each in (square, "lambda x: x * x")
     )
+    assert named == text
 
 
 def test_unsupported_syntax_is_refused_when_the_function_is_given():

@@ -6,8 +6,7 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._device import request_adapter
-from tests.support import assert_reduced, make_buffer, random_values
+from tests.support import assert_reduced, make_buffer, new_device, random_values
 
 WHERE = ops.fuse(sum=ops.sum, argmin=ops.argmin)
 
@@ -77,7 +76,7 @@ def test_empty_and_tiny_buffers(plain_device, size):
 @pytest.mark.parametrize(("components", "offset"), [(1, 0), (1, 3), (3, 1), (5, 0)])
 def test_buffers_larger_than_one_binding(rng, components, offset):
     limits = {"max-storage-buffer-binding-size": 1 << 16}
-    device = request_adapter().request_device_sync(required_limits=limits)
+    device = new_device(required_limits=limits)
     values = random_values(rng, "float32", offset + 30_000 * components + 7 * components)
     got = gr.reduce(make_buffer(device, values), WHERE, components=components, source_offset=offset)
     for number, column in enumerate(values[offset:].reshape(-1, components).T):

@@ -7,7 +7,8 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.support import as_adapter, make_buffer, make_layers, make_texture, random_values
+from tests.back_doors import as_adapter
+from tests.support import make_buffer, make_layers, make_texture, random_values
 
 SPAN = """
 import gpureduce::element::{Value, lowest, highest};

@@ -5,7 +5,8 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.support import as_adapter, counting, make_layers, make_texture
+from tests.back_doors import as_adapter
+from tests.support import counting, make_layers, make_texture
 
 
 def walk(rng, width, height, steps):

@@ -9,16 +9,9 @@ from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import bindings_of, chunks_of
+from tests.back_doors import as_adapter, bindings_of, chunks_of
 from tests.groups.oracle import for_each, groups_of
-from tests.support import (
-    LONG,
-    as_adapter,
-    exact_sum,
-    make_texture,
-    random_values,
-    too_long_for_swiftshader,
-)
+from tests.support import LONG, exact_sum, make_texture, random_values, too_long_for_swiftshader
 
 
 def scattered(rng, dtype, shape, spread=None):

@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.arrays.support import chunks_of
+from tests.back_doors import chunks_of
 from tests.groups.oracle import for_each, groups_of, only
 from tests.groups.test_matrix import GROUPINGS, SHAPE
 from tests.support import LONG, make_texture, random_values

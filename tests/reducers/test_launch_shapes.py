@@ -1,24 +1,22 @@
 """Any launch shape, on each of the paths that adapters take."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._device import most_threads
-from gpureduce.gpu._dispatch import bind, record_pass
+from tests.back_doors import as_adapter, run_tiles
 from tests.support import (
     LONG,
-    as_adapter,
     assert_reduced,
+    dispatches_of,
     make_buffer,
     make_layers,
     make_texture,
     need_features,
     random_values,
     read_result,
+    shaders_of,
     too_long_for_swiftshader,
 )
 
@@ -26,10 +24,7 @@ SMALLEST_COLLECTOR = {"force_workgroup_length": 64, "block_length": 128}
 
 
 def dispatch_count(reducer):
-    compute_pass = reducer.device.create_command_encoder().begin_compute_pass()
-    with mock.patch.object(compute_pass, "dispatch_workgroups") as dispatch:
-        reducer.dispatches(compute_pass)
-    return dispatch.call_count
+    return len(dispatches_of(reducer))
 
 
 @pytest.mark.parametrize(
@@ -50,7 +45,8 @@ def test_texture_shapes(either_device, rng, workgroup, block):
 @pytest.mark.parametrize("threads", [1, 2, 40, 96, "most"])
 @pytest.mark.subgroups
 def test_buffer_workgroups(either_device, rng, threads):
-    threads = most_threads(either_device) if threads == "most" else threads
+    if threads == "most":
+        threads = either_device.limits["max-compute-invocations-per-workgroup"]
     reducer = gr.ReduceBuffer(
         lambda: buffer, ops.sum, force_workgroup_length=threads, block_length=1
     )
@@ -64,17 +60,15 @@ def test_buffer_workgroups(either_device, rng, threads):
 def test_subgroups_are_used_only_where_the_device_has_them(device, plain_device):
     need_features(device, "subgroup")
     for each in device, plain_device:
-        cache = gr.PipelineCache()
         buffer = make_buffer(each, np.ones(999, "float32"))
-        assert gr.reduce(buffer, ops.sum, force_workgroup_length=64, pipeline_cache=cache) == 999
-        shuffles = any("subgroupShuffleDown" in text for _, text, *_ in cache._pipelines)
-        assert shuffles == (each is device)
+        total, text = shaders_of(buffer, ops.sum, each, force_workgroup_length=64)
+        assert (total, "subgroupShuffleDown" in text) == (999, each is device)
 
 
 def test_bools_are_never_shuffled(device):
-    cache, buffer = gr.PipelineCache(), make_buffer(device, np.ones(999, "float32"))
-    assert gr.reduce(buffer, ops.all, force_workgroup_length=64, pipeline_cache=cache) is np.True_
-    assert not any("subgroup" in text for _, text, *_ in cache._pipelines)
+    buffer = make_buffer(device, np.ones(999, "float32"))
+    result, text = shaders_of(buffer, ops.all, device, force_workgroup_length=64)
+    assert result is np.True_ and "subgroup" not in text
 
 
 def test_forcing_few_workgroups_splits_the_dispatches(device):
@@ -127,17 +121,6 @@ def test_tiles_too_small_for_a_collector_are_merged_by_a_second_dispatch(device)
     with as_adapter("DISCRETE"):
         reducer = gr.ReduceTexture(texture, ops.sum, force_workgroup_size=(8, 8), block_size=(8, 2))
         assert (reducer.reduce_sync(), dispatch_count(reducer)) == (10_000, 2)
-
-
-def run_tiles(reducer, tiles):
-    """Runs some tiles of a buffer, each in a dispatch. Tile 0 stays on as the collector."""
-    reducer._use()
-    (((pipeline, resources, _), _),), device = reducer._engine._dispatches, reducer.device
-    encoder = device.create_command_encoder()
-    for tile in tiles:
-        job = resources["fold_job"] | {"first_tile": (tile, 0, 0), "finishes": tile == 0}
-        record_pass(encoder, [bind(device, pipeline, resources | {"fold_job": job}, (1, 1, 1))])
-    device.queue.submit([encoder.finish()])
 
 
 # A sum's collector watches two slots at once, and a variance's one.

@@ -18,6 +18,7 @@ from tests.support import (
     random_values,
     read_result,
     run,
+    shaders_of,
 )
 
 NAMES = [name for name in ops.__all__ if name != "fuse"]
@@ -134,9 +135,8 @@ def test_subnormals_survive_in_every_float_format(device, rng, dtype, channels):
 def test_float32_texels_that_are_compared_are_not_gathered(device, format):
     """Only a GPU's gather flushes subnormals, so on a CPU driver no result would tell."""
     texture = device.create_texture(size=(4, 4, 1), format=format, usage="TEXTURE_BINDING")
-    cache = gr.PipelineCache()
-    assert gr.reduce(texture, ops.max, pipeline_cache=cache) == 0
-    assert not any("textureGather(" in text for _, text, *_ in cache._pipelines)
+    greatest, text = shaders_of(texture, ops.max, device)
+    assert greatest == 0 and "textureGather(" not in text
 
 
 def test_finding_an_expression_s_type_logs_nothing(device):

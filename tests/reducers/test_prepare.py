@@ -10,7 +10,8 @@ import trio
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.support import before_each_compile, counting, make_buffer, not_on_opengl
+from tests.back_doors import before_each_compile
+from tests.support import counting, make_buffer, not_on_opengl
 
 VALUES = np.arange(64, dtype="float32")
 WAYS = {

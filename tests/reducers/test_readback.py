@@ -11,7 +11,8 @@ import trio
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._readback import Staging, _watcher
+from gpureduce.gpu._readback import _watcher
+from tests.back_doors import gpu_is_behind
 from tests.support import counting, make_buffer, run
 
 
@@ -19,10 +20,6 @@ from tests.support import counting, make_buffer, run
 def counter(device):
     """Its result is its `count`."""
     return gr.ReduceBuffer(make_buffer(device, np.ones(1 << 18, "float32")), ops.sum, count=1)
-
-
-def gpu_is_behind():
-    return mock.patch.object(Staging, "is_ready", return_value=False)
 
 
 def test_concurrent_awaits_each_get_their_own_answer_under_asyncio(counter):

@@ -13,10 +13,17 @@ from wgpu.backends.wgpu_native._helpers import generate_report
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.gpu import _upload
-from gpureduce.gpu._device import request_adapter
-from gpureduce.inputs import _host
 from gpureduce.runtime import _engine, _submission
-from tests.support import counting, make_buffer, make_texture, read_result, run, write_texture
+from tests.back_doors import chunks_of
+from tests.support import (
+    counting,
+    make_buffer,
+    make_texture,
+    new_device,
+    read_result,
+    run,
+    write_texture,
+)
 
 VALUES = np.arange(600, dtype="float32").reshape(20, 30)
 
@@ -218,10 +225,10 @@ def test_small_arrays_of_any_shape_and_type_share_a_buffer_between_threads(rng):
 @pytest.mark.parametrize("chunk_bytes", [1 << 19, 1 << 25])
 def test_large_arrays_go_through_a_few_kept_buffers(rng, chunk_bytes):
     # A device of its own, since it would keep these small pieces.
-    plain_device = request_adapter().request_device_sync()
+    plain_device = new_device()
     array = rng.integers(0, 1000, 400_001, np.int32)
     with (
-        mock.patch.object(_host, "CHUNK_BYTES", chunk_bytes),
+        chunks_of(chunk_bytes),
         mock.patch.object(_upload, "_PIECE_BYTES", 100_000),
         mock.patch.object(_engine, "LEAST_STAGED_BYTES", 50_000),
         mock.patch.object(_submission, "LEAST_STAGED_BYTES", 50_000),

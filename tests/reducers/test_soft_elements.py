@@ -10,15 +10,14 @@ from numpy.testing import assert_allclose
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce._errors import DeviceError
-from gpureduce.gpu._device import request_adapter
 from gpureduce.testing import check_op
+from tests.back_doors import as_adapter
 from tests.distribution.support import assert_counted, assert_quantiles
 from tests.support import (
-    as_adapter,
     assert_reduced,
     awkward_float64,
     need_features,
+    new_device,
     random_values,
     too_long_for_swiftshader,
 )
@@ -34,7 +33,7 @@ def _fused(names):
 def integer_device(device):
     """With 64-bit integers but no float64, like an Apple GPU."""
     need_features(device, "shader-int64")
-    return request_adapter().request_device_sync(required_features=["shader-int64"])
+    return new_device(required_features=["shader-int64"])
 
 
 def _awkward(dtype):
@@ -251,6 +250,6 @@ WESL_SUM = """
     ],
 )
 def test_wgsl_that_needs_the_type_is_refused_with_a_remedy(plain_device, dtype, arguments):
-    with pytest.raises(DeviceError, match="Write it as a Python function") as caught:
+    with pytest.raises(RuntimeError, match="Write it as a Python function") as caught:
         gr.reduce(np.ones(3, dtype), **arguments, device=plain_device)
     assert ("Apple GPUs lack float64" in str(caught.value)) == (dtype == "float64")

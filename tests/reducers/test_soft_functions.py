@@ -9,17 +9,22 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gpureduce as gr
 from examples.log_sum_exp import log_sum_exp
 from gpureduce import ops
-from gpureduce.gpu._device import request_adapter
 from gpureduce.ir import global_id
 from gpureduce.testing import check_op
-from tests.support import make_texture, need_features, random_values, too_long_for_swiftshader
+from tests.support import (
+    make_texture,
+    need_features,
+    new_device,
+    random_values,
+    too_long_for_swiftshader,
+)
 
 
 @pytest.fixture(scope="module", params=[(), ("shader-int64",), ("shader-f64",)], ids=str)
 def lacking(request, device):
     """With none of the 64-bit features, like pygfx's device, or with only one, like a Mac."""
     need_features(device, *request.param)
-    return request_adapter().request_device_sync(required_features=list(request.param))
+    return new_device(required_features=list(request.param))
 
 
 def test_where_compares_every_digit(lacking):

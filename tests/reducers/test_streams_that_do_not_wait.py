@@ -13,7 +13,8 @@ import gpureduce as gr
 from gpureduce import ops
 from gpureduce.gpu import _code
 from gpureduce.ir._front_end import _translate
-from tests.support import before_each_compile, make_texture, slow_compiler
+from tests.back_doors import before_each_compile, slow_compiler
+from tests.support import make_texture
 
 VALUES = np.arange(64, dtype="f4").reshape(8, 8)
 

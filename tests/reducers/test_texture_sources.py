@@ -6,9 +6,9 @@ import wgpu
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._device import is_opengl
 from tests.support import (
     assert_reduced,
+    is_opengl,
     make_layers,
     make_texture,
     need_features,
@@ -32,7 +32,7 @@ def check_where(got, values):
 
 
 def refused_on_opengl(texture, **properties):
-    if not is_opengl(texture._device):
+    if not is_opengl(gr.default_device()):
         return False
     with pytest.raises(gr.ReduceError, match="OpenGL"):
         gr.reduce(texture, WHERE, **properties)

@@ -19,8 +19,7 @@ from wgpu.backends.wgpu_native._ffi import ffi, lib
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.gpu._device import request_adapter
-from tests.support import make_buffer, make_texture
+from tests.support import make_buffer, make_texture, new_device
 
 ONES = np.ones((6, 10), "float32")
 MISHAPS = {}
@@ -97,7 +96,7 @@ def mapped_source(device):
 def resource_of_another_device(device):
     sources = [
         make_buffer(device, ONES),
-        make_buffer(request_adapter().request_device_sync(), ONES),
+        make_buffer(new_device(), ONES),
     ]
     reducer = gr.ReduceBuffer(lambda: sources[0], ops.sum)
     reducer.reduce_sync()
@@ -259,7 +258,7 @@ def another_thread_destroys_each_source_that_it_replaces(device):
 
 @mishap
 def device_destroyed(device):
-    doomed = request_adapter().request_device_sync()
+    doomed = new_device()
     reducer = gr.ReduceBuffer(make_buffer(doomed, ONES), ops.sum)
     arrived, on_its_way = reducer.stream(), reducer.stream()
     arrived.tick()

@@ -8,8 +8,8 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
+from tests.back_doors import as_adapter
 from tests.support import (
-    as_adapter,
     make_buffer,
     make_texture,
     read_result,

@@ -8,7 +8,8 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.support import LONG, as_adapter, assert_reduced, make_buffer, make_texture, random_values
+from tests.back_doors import as_adapter
+from tests.support import LONG, assert_reduced, make_buffer, make_texture, random_values
 
 SEEDS = range(30 if LONG else 1)
 STEPS = 60

@@ -9,8 +9,9 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from tests.arrays.support import lines_of
+from tests.back_doors import as_adapter
 from tests.groups.test_textures_out import texels
-from tests.support import LONG, as_adapter, assert_reduced, make_layers, random_values
+from tests.support import LONG, assert_reduced, make_layers, random_values
 
 SEEDS = range(12 if LONG else 1)
 STEPS = 50 if LONG else 30

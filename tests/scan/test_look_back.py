@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 
 from gpureduce import BinOp, ops
-from gpureduce.algorithms.scan import _tiles
-from gpureduce.gpu._dispatch import record
+from tests.back_doors import as_adapter, patience
 from tests.scan.support import AFFINE, assert_float_sums, assert_same, composed, scan_of
-from tests.support import LONG, as_adapter, random_values, read_result
+from tests.support import LONG, dispatches_of, random_values, read_result, record
 
 # Small tiles, so that a short source has a tree of three levels.
 SMALL_TILES = {"force_workgroup_length": 40, "block_length": 4}
@@ -16,13 +15,14 @@ PYTHON_SUM = BinOp(combine=lambda a, b: a + b, identity=0.0)
 
 
 @pytest.fixture(autouse=True)
-def little_patience(monkeypatch):
-    monkeypatch.setattr(_tiles, "_PATIENCE", 2)
+def little_patience():
+    with patience(2):
+        yield
 
 
 def run_in_order(scan, order):
     """Runs each workgroup alone, so that one which waits for another waits in vain."""
-    dispatches = scan._use().dispatches
+    dispatches = dispatches_of(scan)
     assert sorted(order) == list(range(len(dispatches)))
     encoder = scan.device.create_command_encoder()
     compute_pass = encoder.begin_compute_pass()
@@ -38,7 +38,7 @@ def test_workgroups_that_never_see_the_others_run_get_the_same_bits(device, rng,
     with as_adapter("DISCRETE"):
         scan = scan_of(device, np.zeros(TILE * tiles, np.float32), op, **SMALL_TILES)
         scan.force_max_workgroups = 1
-        in_turn = range(len(scan._use().dispatches))
+        in_turn = range(len(dispatches_of(scan)))
         for order in in_turn[::-1], rng.permutation(in_turn):
             # New values, so that totals left from the last run would show.
             values = random_values(rng, np.float32, TILE * tiles)
@@ -52,7 +52,7 @@ def test_late_tiles_are_taken_up_in_source_order(device, rng):
     values = random_values(rng, np.uint32, 4096 * 35 - 1)
     with as_adapter("DISCRETE"):
         scan = scan_of(device, values, AFFINE, force_max_workgroups=1)
-        got = run_in_order(scan, range(len(scan._use().dispatches))[::-1])
+        got = run_in_order(scan, range(len(dispatches_of(scan)))[::-1])
     assert_same(np.array([got["a"], got["b"]]), composed(values))
 
 

@@ -5,10 +5,10 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
+from tests.back_doors import as_adapter
 from tests.scan.support import AFFINE, assert_float_sums, assert_same, composed, scan_of
 from tests.support import (
     LONG,
-    as_adapter,
     counting,
     make_buffer,
     need_features,

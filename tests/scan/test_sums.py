@@ -5,7 +5,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpureduce as gr
-from tests.support import as_adapter, too_long_for_swiftshader
+from tests.back_doors import as_adapter
+from tests.support import too_long_for_swiftshader
 
 
 @pytest.mark.parametrize(

@@ -9,15 +9,13 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import gpureduce as gr
-from gpureduce.algorithms.sort import _radix
-from gpureduce.policy._table import CPU, LaunchShape
-from tests.arrays.support import bindings_of, chunks_of
-from tests.support import as_adapter, awkward_float64, make_texture, random_values
+from tests.back_doors import LaunchShape, as_adapter, bindings_of, chunks_of, patience, policy
+from tests.support import awkward_float64, make_texture, random_values
 
 # A discrete GPU's path, with tiles of 2,048 keys and warps that a CPU's subgroups hold.
-ONE_PASS = attrs.evolve(
-    CPU,
-    shapes=CPU.shapes | {"sort": {math.inf: LaunchShape((256, 1), (8, 1), 2)}},
+ONE_PASS = policy(
+    "CPU",
+    {"sort": {math.inf: LaunchShape((256, 1), (8, 1), 2)}},
     is_cpu=False,
     waits=True,
     warp=4,
@@ -56,7 +54,7 @@ def awkward_floats(rng, length, dtype="f4"):
 @pytest.mark.parametrize(
     "policy",
     [
-        pytest.param(CPU, marks=pytest.mark.directx),
+        pytest.param("CPU", marks=pytest.mark.directx),
         pytest.param(ONE_PASS, marks=pytest.mark.subgroups),
         WITHOUT_BALLOTS,
     ],
@@ -73,10 +71,9 @@ def test_lengths_around_the_tiles(rng, policy, indices):
             check(work, values)
 
 
-def test_workgroups_that_never_wait_count_the_late_tiles_themselves(rng, monkeypatch):
-    monkeypatch.setattr(_radix, "_PATIENCE", 0)
+def test_workgroups_that_never_wait_count_the_late_tiles_themselves(rng):
     values = awkward_floats(rng, 100_000)
-    with as_adapter(ONE_PASS):
+    with as_adapter(ONE_PASS), patience(0):
         check(gr.Sort(gr.asarray(values), indices=True), values)
 
 
@@ -150,7 +147,7 @@ def test_a_missing_index_is_minus_one_in_a_texture(device):
         assert_array_equal(texels[:, :2] if texels.ndim == 2 else texels, want)
 
 
-@pytest.mark.parametrize("policy", [CPU, ONE_PASS], ids=range(2))
+@pytest.mark.parametrize("policy", ["CPU", ONE_PASS], ids=range(2))
 def test_a_count_on_the_gpu_that_shrinks(rng, policy):
     values, least = rng.random(50_000, "f4"), gr.Param(0.0)
     count = gr.asarray(np.zeros(1, "u4"))

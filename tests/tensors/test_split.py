@@ -8,8 +8,8 @@ import pytest
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.inputs import _host
 from gpureduce.tensors import Split, Tensor, _tensor, split_dim
+from tests.back_doors import chunks_of
 from tests.support import assert_reduced, random_values
 from tests.tensors.support import Watched
 
@@ -158,7 +158,7 @@ def test_a_part_streams_through_the_reducers(rng):
     values = random_values(rng, "f4", (60, 90))
     _, part = split_dim(Tensor("t", data := Watched(values)), 1, Split({}, 40), Split({}))
     values = values[:, 40:]
-    with mock.patch.object(_host, "CHUNK_BYTES", 4000):
+    with chunks_of(4000):
         assert_reduced("stats", gr.reduce(part, ops.stats, skip="nonfinite"), values)
         counts, edges = gr.Histogram(part, skip="nonfinite").reduce_sync()
         median = gr.Quantiles(part, [0.5], skip="nonfinite").reduce_sync()

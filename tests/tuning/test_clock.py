@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gpureduce as gr
-from gpureduce.gpu._device import request_adapter, request_device
+from gpureduce.gpu._device import request_device
 from gpureduce.gpu._timing import Stopwatch, uses_timestamps
 from tests.support import make_buffer, need_features
 
@@ -13,7 +13,7 @@ HOUR = 3600 * 10**9
 
 @pytest.mark.parametrize("ticks", [(0, 0), (HOUR, 0), (0, HOUR), (2 * HOUR, HOUR)])
 def test_the_host_s_clock_takes_over_from_broken_timestamps(monkeypatch, ticks):
-    device = request_device(request_adapter())
+    device = request_device(gr.default_device().adapter)
     need_features(device, "timestamp-query")
     reducer = gr.ReduceBuffer(make_buffer(device, np.ones(999, "float32")), gr.ops.sum)
     watch = Stopwatch(device)

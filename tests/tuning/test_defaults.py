@@ -7,8 +7,8 @@ from gpureduce import ops
 from gpureduce.gpu._formats import texel_bytes
 from gpureduce.policy._table import DISCRETE
 from gpureduce.tuning._trial import tiling_of
+from tests.back_doors import as_adapter, planned_dispatches
 from tests.support import (
-    as_adapter,
     assert_reduced,
     counting,
     make_buffer,
@@ -35,5 +35,5 @@ def test_blocks_grow_with_the_source_and_compile_nothing(device, rng):
         with counting(device) as made:
             assert_reduced("var", reducer.reduce_sync(), values)
         assert made["compute_pipeline"] == 0
-        (dispatch,) = reducer._recorded[0].dispatches
+        (dispatch,) = planned_dispatches(reducer)
         assert dispatch.resources["fold_job"]["iterations"] == 2 * small.iterations

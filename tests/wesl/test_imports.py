@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce import ReduceError
 from gpureduce.wesl import WeslError, link
 from gpureduce.wesl._outline import outline
 from gpureduce.wesl._parser import parse_text
@@ -198,24 +198,25 @@ def test_constants_come_from_python_values(value, declaration):
 @pytest.mark.parametrize(
     ("arguments", "error", "complaint"),
     [
-        ({"constants": {"N": float("nan")}}, ArgumentError, "bitcast"),
-        ({"constants": {"N": 2**64}}, ArgumentError, "64-bit"),
-        ({"constants": {"N": [1]}}, ArgumentTypeError, "not list"),
+        ({"constants": {"N": float("nan")}}, ValueError, "bitcast"),
+        ({"constants": {"N": 2**64}}, ValueError, "64-bit"),
+        ({"constants": {"N": [1]}}, TypeError, "not list"),
         ({"constants": {"N": "1 +"}}, WeslError, "<constants>:1"),
-        ({"constants": ["N"]}, ArgumentTypeError, "mapping"),
-        ({"conditions": {"x": "false"}}, ArgumentTypeError, "True or False"),
-        ({"conditions": {"x": np.ones(2)}}, ArgumentTypeError, "True or False"),
-        ({"conditions": ["x"]}, ArgumentTypeError, "True or False"),
+        ({"constants": ["N"]}, TypeError, "mapping"),
+        ({"conditions": {"x": "false"}}, TypeError, "True or False"),
+        ({"conditions": {"x": np.ones(2)}}, TypeError, "True or False"),
+        ({"conditions": ["x"]}, TypeError, "True or False"),
         ({"sources": "fn main() {}"}, WeslError, "not a folder"),
-        ({"sources": None}, ArgumentTypeError, "mapping"),
-        ({"sources": {"main.wesl": b""}}, ArgumentTypeError, "must be str"),
+        ({"sources": None}, TypeError, "mapping"),
+        ({"sources": {"main.wesl": b""}}, TypeError, "must be str"),
         ({"root": "mian.wesl"}, WeslError, "did you mean `main.wesl`"),
     ],
 )
 def test_bad_arguments_are_named(arguments, error, complaint):
     defaults = {"sources": modules("const a = constants::N;"), "root": "main.wesl"}
-    with pytest.raises(error, match=complaint):
+    with pytest.raises(error, match=complaint) as caught:
         link(**defaults | arguments)
+    assert isinstance(caught.value, ReduceError)
 
 
 def test_an_outline_lists_what_remains_of_a_module_without_resolving():
