@@ -50,7 +50,7 @@ def read_with_gdal(path: Path, series: Any, mapped: NumPyArray | None, note: Not
                 has_mask = True
                 np.equal(dataset.read_masks(), 0, out=empty)
             nodata = nodata if dataset.nodata is None else dataset.nodata
-        # GDAL's mask ignores this value beside a stored mask, and past the page that gives it.
+        # GDAL's mask omits the no-data value if a mask is stored too, and on later pages.
         if nodata is not None:
             with np.errstate(over="ignore"):
                 empty |= values == nodata
@@ -79,5 +79,5 @@ def _open(path: Path, page: Any) -> Any:
 
 
 def _nodata_text(page: Any) -> str:
-    """A page that lacks the tag has its value from a side file."""
+    """The GDAL_NODATA tag. Without the tag, a no-data value of 0 came from a side file."""
     return str(page.aspage().tags.valueof("GDAL_NODATA", "0"))

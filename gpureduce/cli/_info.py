@@ -1,4 +1,4 @@
-"""`gpureduce info`."""
+"""`gpureduce info`, which lists the adapters and the path that a reduction takes on each."""
 
 from __future__ import annotations
 

@@ -23,14 +23,14 @@ def is_image(path: Path) -> bool:
 
 
 def files_in(folder: Path, note: Note) -> list[Path]:
-    """Those of a known kind. A checkpoint's index stands for its shards."""
+    """The folder's images and tensor files. A checkpoint's index stands for its shards."""
     entries = sorted(
         (path for path in folder.iterdir() if not path.name.startswith(".")),
         key=lambda path: numbers_by_value(path.name),
     )
     indexes, shards = [path for path in entries if path.match(INDEX_PATTERN)], set[Path]()
     for index in indexes:
-        # A bad index gets its line when it is opened.
+        # A bad index is reported later, when it is opened.
         with contextlib.suppress(ArgumentError, OSError):
             listed = set(shards_by_tensor(index).values())
             shards |= listed if all(shard.exists() for shard in listed) else set()

@@ -20,14 +20,14 @@ _FLOAT64_BITS = 53
 
 @attrs.frozen
 class Measured:
-    """Of the finite values. With none, the statistics are None."""
+    """The statistics of the finite values of a channel or tensor. With no such values, all None."""
 
     name: str
     shape: tuple[int, ...]
     dtype: str
     count: int
     nonfinite: int
-    # The pixels that the file marks as having no value, or None if it marks none that way.
+    # The pixels that the file marks as having no value, or None if the file has no such marks.
     nodata: int | None
     statistics: dict[str, Any]
     quantiles: dict[float, Any]
@@ -77,7 +77,7 @@ def measure(
 
 
 def _bins(low: np.generic, high: np.generic) -> tuple[int, tuple[float, float] | None]:
-    """Each bin of integers holds equally many of them, or the picture would show false spikes."""
+    """The number of bins and their range. Integers get whole widths, to avoid false spikes."""
     if not isinstance(low, np.integer) or not isinstance(high, np.integer):
         return _MOST_BINS, None
     # Edges are float64, which beyond 2**53 holds only the multiples of a power of two.

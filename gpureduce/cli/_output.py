@@ -65,7 +65,7 @@ def print_table(
 
 
 def _name_width(widths: Sequence[int], room: int) -> int:
-    """The widest that needs no more tables than the narrowest does."""
+    """The widest first column that needs no more tables than the narrowest would."""
     beside_widest = max(1, room - _GAP - max(widths[1:], default=0))
     widest = min(widths[0], beside_widest)
     choices = range(widest, min(widest, _NARROWEST_NAMES) - 1, -1)

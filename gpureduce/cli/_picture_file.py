@@ -1,7 +1,7 @@
 """Saves the picture of `--histogram`, and keeps it from replacing somebody's own file.
 
 The shell turns `--histogram *.png` into a request to write over the first photo. So each picture
-ends with a checksum of itself, and only a file that still has it is replaced unasked.
+ends with its own checksum, and only a file with a valid checksum is replaced without --overwrite.
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ class PictureFile:
         return self.path.suffix.lower()
 
     def check(self, inputs: Sequence[Path]) -> None:
-        """Before the work, which may take minutes."""
+        """Refuses a bad name before the statistics are computed, which may take minutes."""
         if self.suffix not in _FORMATS:
             raise self._refusal(f"--histogram writes one of {', '.join(_FORMATS)}")
         if not self.path.parent.is_dir():

@@ -1,4 +1,4 @@
-"""`gpureduce stats`."""
+"""`gpureduce stats`, which goes through files and prints their statistics."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ _FAILURES = (ReduceError, OSError, ModuleNotFoundError, MemoryError)
 def show_stats(
     paths: Sequence[Path], quantiles: Sequence[float], picture: PictureFile | None, *, as_json: bool
 ) -> int:
-    """Does all that it can, and returns 1 if anything failed."""
+    """Goes on after a file that fails. Returns the exit status: 1 if any file failed."""
     run, console = _Run(quantiles, picture, new_console(stderr=True)), new_console()
     if picture:
         require_extra("cli", "--histogram", "matplotlib")

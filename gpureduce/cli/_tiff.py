@@ -32,7 +32,7 @@ _ALPHA_SAMPLES = (1, 2)
 # tifffile's flags for the files of microscopes, and of scanners of whole slides.
 _MICROSCOPES = {"imagej", "ome", "lsm", "stk", "micromanager"}
 _SLIDE_SCANNERS = {"svs", "philips", "ndpi", "scn", "bif", "qpi"}
-# Releases of tifffile disagree on which of these two is an error. Missing planes are noted here.
+# Releases of tifffile log these at different levels. Missing planes get a note, damage an error.
 _MISSING_PLANES = re.compile(r"OME series (failed to read|contains index out|is missing|expected)")
 _DAMAGED_HEADER = re.compile(r"(OME series|<TiffTag.fromfile>) raised")
 
@@ -67,7 +67,7 @@ def read_tiff(path: Path, note: Note) -> list[Image]:
 
 
 class _LoneFile(io.BufferedReader):
-    """Passes for data in memory, so that tifffile does not add the other files of an OME set."""
+    """Looks like data in memory, so that tifffile does not add the other files of an OME set."""
 
     def fileno(self) -> int:
         raise io.UnsupportedOperation("fileno")
@@ -139,7 +139,7 @@ def _mapped(path: Path, series: Any) -> NumPyArray | None:
 
 
 def _check_lengths(planes: Iterable[Any]) -> None:
-    """The JPEG codec makes up the rest of a tile that is cut short."""
+    """Refuses a file that is cut short, where the JPEG codec would make up the rest of a tile."""
     for plane in planes:
         ends = map(sum, zip(plane.dataoffsets, plane.databytecounts, strict=True))
         if plane.keyframe.compression != 1 and max(ends) > plane.parent.filehandle.size:

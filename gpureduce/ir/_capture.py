@@ -57,7 +57,8 @@ def capture(
     """Read a function, or its text, and the current values of what it captures.
 
     A library function such as `max` or `np.log2` is taken as a function of `arity` arguments.
-    Arrays on the GPU are left for the work that owns the function to bind, if it `has_owner`.
+    With `has_owner`, a captured GPU array stays as it is, and the reducer or kernel that runs the
+    function binds it later. Otherwise the array becomes a `Table` now, for the interpreter.
     """
     if isinstance(function, Captured):
         return function
@@ -75,7 +76,7 @@ def capture(
 
 
 def capture_value(value: object) -> Value:
-    """A snapshot of a number or tuple. Raises a Refusal for what has none."""
+    """A snapshot of a number or tuple. Raises a Refusal if the value cannot be captured."""
     return _Snapshot().value(value)
 
 
@@ -108,12 +109,16 @@ def _definition(key: _Code) -> Definition:
 
 @frozen(eq=False)
 class _TextFunction:
+    """A function that was given as text. `scope` has the names that it may use."""
+
     node: FunctionNode
     source: Source
     scope: Mapping[str, Any]
 
 
 class _Snapshot:
+    """Turns Python objects into the translator's values, following the functions they call."""
+
     def __init__(self, bindings: dict[Any, int] | None = None) -> None:
         self.bindings = bindings
         self.done: dict[object, Captured] = {}
@@ -196,6 +201,7 @@ class _Snapshot:
         )
 
 
+# A function's code, the names that it can see, and its parameters' defaults.
 _Parts = tuple[Definition, Mapping[str, Any], Mapping[str, Any]]
 
 
@@ -232,11 +238,11 @@ def _text_parts(function: _TextFunction) -> _Parts:
     return definition, function.scope, defaults
 
 
-def _is_of_contents(owner: Capturable, step: ast.Attribute | ast.Subscript) -> bool:
-    """Whether a step takes a part of an array or a result. A field wins over a property."""
+def _selects_data(owner: Capturable, step: ast.Attribute | ast.Subscript) -> bool:
+    """Whether `owner.name` or `owner[k]` means part of its data. A field hides a property."""
     if isinstance(step, ast.Subscript) or step.attr not in dir(owner):
         return True
-    # Asking for the fields calls a source that is a function, which `work.output` never does.
+    # Listing the fields calls the work's source if that is a function, and `work.output` must not.
     return step.attr != "output" and step.attr in (owner._captured().dtype.names or ())
 
 
@@ -250,7 +256,7 @@ def _resolve(reference: Reference, scope: Mapping[str, Any]) -> object:
         if isinstance(value, Param) and value.shape:
             value = Table.of_param(value)
         try:
-            if isinstance(value, Capturable) and _is_of_contents(value, step):
+            if isinstance(value, Capturable) and _selects_data(value, step):
                 key = step.attr if isinstance(step, ast.Attribute) else ast.literal_eval(step.slice)
                 value = value._captured()[key]
             elif isinstance(step, ast.Attribute):

@@ -47,7 +47,10 @@ class VerificationError(ArgumentError):
 
 
 class NeedsConstant(Exception):
-    """A function uses a stand-in where only the number itself will do. It has the definition."""
+    """A captured number was replaced by a Param, but is used where only a constant will do.
+
+    The argument is the function's `Definition`. The catcher translates again with the constant.
+    """
 
 
 class Refusal(Exception):

@@ -1,8 +1,8 @@
-"""Spares a function its translation when only a captured number has changed, as in a sweep.
+"""Avoids translating a function again when only a captured number has changed, as in a sweep.
 
-A *stand-in* is a Param in the place of that number. It means the same as the constant only where it
-meets a float in a comparison or in + - * /. Anywhere else the translator refuses it, and the
-function is translated for each value: see _back_ends/_wgsl_constants.py.
+A *stand-in* is a Param that replaces the changed number. A Param behaves like the constant only
+when it meets a float in a comparison or in + - * /. For any other use the translator raises
+`NeedsConstant`, and from then on the function is translated for each value.
 """
 
 from __future__ import annotations
@@ -18,8 +18,11 @@ from gpureduce.ir._param import LARGEST_FLOAT32, ParamWord, StandIn, Word, float
 
 @define
 class _Seen:
+    """What one function has captured so far."""
+
+    # Each captured value in the first call, or None if it was no plain number.
     first: tuple[float | None, ...] | None = None
-    # The numbers of the references that have had another value since.
+    # The indices in `first` that have had another value since.
     changed: set[int] = field(factory=set)
     needs_constants: bool = False
 
@@ -37,7 +40,7 @@ def _plain_number(value: Value) -> float | None:
 
 
 def with_stand_ins(function: Captured, words: dict[Word, int]) -> Captured:
-    """Adds the words of each stand-in to `words`."""
+    """The function with a stand-in for each changed number. Their bits are added to `words`."""
     seen, numbers = _seen(function.definition), tuple(map(_plain_number, function.outside))
     seen.first = seen.first or numbers
     seen.changed.update(k for k, number in enumerate(numbers) if number != seen.first[k])

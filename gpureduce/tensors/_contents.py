@@ -60,7 +60,7 @@ class Whole:
 
 
 def contents_of(array: Any) -> Contents:
-    """Arrays such as h5py's and zarr's stay where they are."""
+    """Wraps an array without reading it. Arrays such as h5py's and zarr's are read box by box."""
     if isinstance(array, BoxReader):
         return array
     shape, dtype = tuple(getattr(array, "shape", ())), getattr(array, "dtype", None)
@@ -75,7 +75,7 @@ def contents_of(array: Any) -> Contents:
 
 
 def read_box(opened: NumPyArray | BoxReader, box: Box) -> NumPyArray:
-    """A NumPy array of no axes stays an array, which slicing would not leave it."""
+    """Like `opened[box]`, but a NumPy array of no axes stays an array and not a scalar."""
     return opened[box] if box or isinstance(opened, BoxReader) else opened
 
 
@@ -120,15 +120,15 @@ class Transformed:
 
     @property
     def shape(self) -> Shape:
-        return self._form[0]
+        return self._shape_and_dtype[0]
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._form[1]
+        return self._shape_and_dtype[1]
 
     @functools.cached_property
-    def _form(self) -> tuple[Shape, np.dtype[Any]]:
-        """Found by trying the function on zeros, which take no memory until they are written."""
+    def _shape_and_dtype(self) -> tuple[Shape, np.dtype[Any]]:
+        """Found by trying `fn` on zeros, which take no memory until they are written."""
         try:
             with np.errstate(all="ignore"):
                 after = self._apply(np.zeros(self.before.shape, self.before.dtype))
@@ -139,7 +139,7 @@ class Transformed:
 
     def open(self) -> NumPyArray:
         after = self._apply(copy_of(self.before))
-        form = vars(self).setdefault("_form", (after.shape, after.dtype))
+        form = vars(self).setdefault("_shape_and_dtype", (after.shape, after.dtype))
         if form != (after.shape, after.dtype):
             raise ArgumentError(
                 f"fn gave {after.dtype}{list(after.shape)} for the data but {form[1]}"

@@ -25,7 +25,7 @@ def open_npy(path: Path) -> dict[str, Contents]:
 
 def open_npz(path: Path) -> dict[str, Contents]:
     """Members may be compressed, so each is loaded whole when it is read."""
-    # It stays open as long as a tensor needs it, and so outlasts a change of folder or a rename.
+    # The archive stays open while a tensor needs it, so a rename or a chdir does no harm.
     archive = zipfile.ZipFile(path)
 
     def load(member: str, dtype: np.dtype[Any]) -> NumPyArray:

@@ -32,7 +32,7 @@ def open_safetensors(path: Path) -> dict[str, Contents]:
 
     file: Any = safetensors.safe_open(path, framework="numpy")
     found: dict[str, Contents] = {}
-    # The library has checked that the tensors lie end to end, up to the end of the file.
+    # safetensors has checked that the tensors lie end to end, up to the end of the file.
     offset = path.stat().st_size
     for name in reversed(file.offset_keys()):
         part = file.get_slice(name)
@@ -53,7 +53,7 @@ def _bits(code: str) -> int:
 
 
 def _widened(mapped: NumPyArray) -> BoxReader:
-    """The library cannot give float8 to NumPy. float32 holds every such value exactly."""
+    """safetensors cannot give float8 to NumPy. float32 holds every such value exactly."""
     dtype = np.dtype(np.float32)
     return BoxReader(
         mapped.shape, dtype, lambda box: np.asarray(mapped[box], dtype), mapped.dtype.name

@@ -43,7 +43,7 @@ def open_index(index: Path, open_file: OpenFile) -> dict[str, Tensor]:
 
 
 def open_folder(folder: Path, open_file: OpenFile) -> dict[str, Tensor]:
-    """By its index, or else from all of its shards."""
+    """The tensors that the folder's index lists, or with no index those of all its shards."""
     files = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     if indexes := [path for path in files if path.match(INDEX_PATTERN)]:
         if len(indexes) > 1:
@@ -66,7 +66,7 @@ def open_folder(folder: Path, open_file: OpenFile) -> dict[str, Tensor]:
 
 
 def _others_by_number(shard: Path) -> list[Path]:
-    """A name such as model-00002-of-00003.gguf tells which files there must be."""
+    """All the shards that a name such as model-00002-of-00003.gguf implies."""
     if not (name := _NUMBERED.fullmatch(shard.name)):
         return []
     prefix, number, suffix, count = name.groups()

@@ -43,6 +43,8 @@ class OperatorLawError(ReduceError, AssertionError):
 
 
 class _Law(NamedTuple):
+    """The two `sides`, which index `_SIDES`, must agree. `runs` names the operands they use."""
+
     name: str
     sides: tuple[int, int]
     runs: str

@@ -40,7 +40,7 @@ class Resource:
 
 
 def variables_to_bind(program: Program, main: Linked) -> dict[str, Symbol]:
-    """Those with a test attribute, and those with a binding of their own that `main` uses."""
+    """The variables with a test attribute, and the variables with a binding that `main` uses."""
     used, pending = {main}, [main]
     while pending:
         fresh = set(pending.pop().targets.values()) - used

@@ -215,7 +215,7 @@ class Evaluator:
     def _call(
         self, module: Module, callee: Expression, values: list[Any], *, whole: bool = False
     ) -> Any:
-        """Call a built-in or a constructor. With `whole`, convert one finished value to a type."""
+        """Call a built-in or a constructor. With `whole`, convert the one value to that type."""
         symbol = self.resolver.resolve(module, callee.words, callee.start)
         name = callee.words[-1]
         if symbol and symbol.item.kind == "alias" and symbol.item.type:

@@ -17,7 +17,11 @@ _STAGES = ("compute", "vertex", "fragment", "mesh", "task")
 
 @attrs.define(eq=False)
 class Linked:
-    """A declaration or assertion that is in the output."""
+    """A declaration or assertion that is in the output.
+
+    `targets` has what each path in it refers to, and `users` the reverse. `local_names` has the new
+    names of its locals that had to be renamed.
+    """
 
     symbol: Symbol
     body: Body
@@ -106,7 +110,7 @@ class Reach:
             if symbol is None:
                 self._free_names.setdefault(path[0], (module, spans[0][0]))
             else:
-                # The first user's word for it, so that `import a as b` gives `b`.
+                # Named as where it is first used, so that `import a as b` gives `b`.
                 target = self.linked.get(symbol) or self._add(symbol, path[-1])
                 user.targets[path] = target
                 target.users.append((user, path))
@@ -121,7 +125,7 @@ class Reach:
                 return name not in taken
             return not any(user.body.hides(name, path) for user, path in linked.users)
 
-        # All that can keep their names do, before a numbered name might take one of them.
+        # First keep every name that can stay, so that no numbered name takes its place.
         clashing = []
         for linked in named:
             if linked in fixed or is_free(linked.name, linked):

@@ -106,7 +106,7 @@ class Program:
         return place.error(summary + detail, *notes)
 
     def _users_declaration_in(self, label: Label) -> Symbol | None:
-        """What the library's code at this label uses of the user's, and so may be misdeclared."""
+        """A user's declaration that the library's code uses at this label: the likely mistake."""
         symbol, place = self._origin(label.start)
         end = self._origin(label.end)[1].offset
         linked = self._reach.linked.get(symbol)
@@ -158,7 +158,7 @@ def _overridden(edits: list[Edit], rewrites: list[Edit]) -> list[Edit]:
 
 
 def _directives(reach: Reach) -> Iterator[Symbol]:
-    """Those of every used module, less repeats. The root's come first, so its diagnostics win."""
+    """The used modules' directives, once each. The root's come first, so its diagnostics win."""
     seen: set[tuple[str, str]] = set()
     for module in reach.modules:
         for item in module.variant.directives:

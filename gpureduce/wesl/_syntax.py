@@ -32,7 +32,7 @@ class Expression:
     operands: tuple["Expression", ...]
 
 
-# A kind, a start, an end and a path. A "word" is an address space or an access mode.
+# A mark's kind, start, end and path. The kind "word" is for an address space or an access mode.
 Mark: TypeAlias = tuple[Literal["use", "word", "declare", "open", "close"], int, int, NamePath]
 
 

@@ -28,6 +28,7 @@ class Edit(NamedTuple):
 class Body:
     """The names in what remains of an item."""
 
+    # They remove each `@if` attribute, and the text under a false condition.
     cuts: list[Edit]
     # Where each path to a top-level declaration is used.
     uses: dict[NamePath, list[Span]]

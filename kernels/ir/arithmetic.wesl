@@ -2,8 +2,8 @@
 //
 // `OPERATION_TYPE` implements one operation for one type. The back end copies the functions that
 // a kernel reaches, and derives a missing `_f64` function from the `_f32` one by changing that
-// suffix and the type's name throughout. Those for 64-bit integers are derived likewise. NaN is
-// always found through bits, since drivers assume that floats are ordered and fold other tests away.
+// suffix and the type's name throughout. Functions for 64-bit integers are derived likewise. NaN
+// is always found through bits, since drivers assume that floats are ordered and drop other tests.
 
 // ---- Special values
 
@@ -95,7 +95,7 @@ fn extended_i64(x: i32) -> i64 {
     return i64(u64(bitcast<u32>(x) ^ 0x80000000u)) - 0x80000000li;
 }
 
-// These two pass a 64-bit integer to a soft float64, and back.
+// A native 64-bit integer as two words, and back, for conversions with a soft float64.
 fn words_of_u64(x: u64) -> vec2u {
     return vec2(u32(x & 0xfffffffflu), u32(x >> 32u));
 }

@@ -9,7 +9,7 @@ fn head_f64(x: f64) -> f64 {
     return f64(bitcast<f32>(bitcast<u32>(f32(x)) & 0xfffffffeu));
 }
 
-// It changes no value here, but keeps a compiler from regrouping the sums on either side of it.
+// Changes no value that occurs here, but keeps a compiler from regrouping the sums around the call.
 fn fenced_f64(x: f64) -> f64 {
     return min(x, 1e300);
 }

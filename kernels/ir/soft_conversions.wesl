@@ -1,4 +1,5 @@
-// The IR's conversions to and from floats, where one of the two types is soft. Each takes and gives bits.
+// The IR's conversions to and from floats, where the device lacks one of the two types.
+// Each function takes and gives the bits of a number.
 
 import gpureduce::soft::number::{Format, Soft, decode, encode, from_signed, normalised, top_fraction_bits, top_of, with_top};
 import gpureduce::soft::words::{negated, shift_right};

@@ -124,7 +124,8 @@ fn ceil_f64(x: F64) -> F64 {
     return opposite(floor_f64(opposite(x)));
 }
 
-// For a magnitude of 1 or more. The last bit of the exponent of 1 is set, and stands in for the implicit bit.
+// Whether the integer part is odd, for a magnitude of 1 or more. From 1 to 2 the units' bit is the
+// implicit one, and the exponent's last bit, which is set there, gives the same answer.
 fn has_odd_units(x: F64) -> bool {
     let unit = wide::add(fraction_mask(x), wide::from_u32(1u));
     return !wide::is_zero(x.words & unit) & (magnitude(x).y >> 20u <= 1023u + 52u);
@@ -244,7 +245,7 @@ fn logaddexp_f64(a: F64, b: F64) -> F64 {
 }
 
 fn power_f64(base: F64, exponent: F64) -> F64 {
-    // So great a logarithm takes any power of zero or infinity out of range.
+    // A huge logarithm stands for that of zero or infinity, so that any power leaves the range.
     let extreme = Soft(is_zero(base), 2000, wide::from_u32(1u));
     let logarithm = number::choose(binary_logarithm(unpacked(base), false), extreme, is_zero(base) | isinf_f64(base));
     let size = nearest(power_of_two(product(logarithm, unpacked(exponent)), false));

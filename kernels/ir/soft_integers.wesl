@@ -33,7 +33,8 @@ fn shift_right_i64(a: Wide, count: u32) -> Wide {
 
 struct Division { quotient: Wide, remainder: Wide }
 
-// Finds 17 more bits. A float32 guesses them, erring low by far more than any driver's rounding.
+// Finds 17 more bits of the quotient. The float32 estimate is too low on purpose, by far more than
+// any driver's rounding, so the remainder cannot go below zero.
 fn divide_further(so_far: Division, divisor: Wide, reciprocal: f32) -> Division {
     let rough = roughly(so_far.remainder) * reciprocal;
     let high = u32(rough * 0x1p-32f);

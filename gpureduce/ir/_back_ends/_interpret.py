@@ -43,7 +43,7 @@ def interpret(
         raise ArgumentError(f"{kernel.name} returns a value, so it runs on one thread only")
     with np.errstate(all="ignore"):
         for builtins in _threads(grid, workgroup_size_for(grid, workgroup_size)):
-            results = _Frame(kernel, scalars, buffers, builtins).run()
+            results = _Call(kernel, scalars, buffers, builtins).run()
     return _assemble(kernel.return_type, iter(results)) if kernel.return_type else None
 
 
@@ -86,7 +86,7 @@ def _numbers_of(param: Param, type: Scalar) -> np.ndarray[Any, Any]:
     return np.ravel(param._doubles() if type is Scalar.F64 else param.value)
 
 
-class _Frame:
+class _Call:
     """One call of a kernel on one thread."""
 
     def __init__(
@@ -131,7 +131,7 @@ class _Frame:
             case ir.BufferStore(name, _, value):
                 self.buffers[name][self.index(instruction)] = registers[value.number]
             case ir.Invoke(results, callee, arguments):
-                values = _Frame(callee, self.read(arguments), self.buffers, self.builtins).run()
+                values = _Call(callee, self.read(arguments), self.buffers, self.builtins).run()
                 registers.update(zip((each.number for each in results), values, strict=True))
             case _:
                 registers[instruction.result.number] = self.evaluate(instruction)

@@ -98,7 +98,7 @@ def _param_word(number: int | str) -> str:
 def to_shader(
     kernel: ir.Kernel, features: Collection[str], workgroup_size: Triple, function: Hashable = None
 ) -> Shader:
-    """With the `function` that the kernel came from, constants that change become Params."""
+    """`function` is a key for the kernel's Python code. With it, changed constants get uniforms."""
     verify(kernel)
     names = {buffer.name: f"buffer{number}_data" for number, buffer in enumerate(kernel.buffers)}
     module = Module(_param_word, _soft_types(kernel, features), names)
@@ -134,7 +134,7 @@ def to_shader(
 
 
 def _soft_types(kernel: ir.Kernel, features: Collection[str]) -> frozenset[Scalar]:
-    """With "shader-f64" alone, the device's doubles serve a kernel that has no long integers."""
+    """The types to emulate. An f64 needs "shader-int64" only in a kernel with 64-bit integers."""
     instructions = (each for caller in ir.with_callees(kernel) for each in ir.walk(caller.body))
     types = {each.result.type for each in instructions if hasattr(each, "result")}
     if "shader-f64" in features and not types & {Scalar.I64, Scalar.U64}:

@@ -1,8 +1,8 @@
-"""Moves a constant into a uniform once it has been seen to change, to compile no more for it.
+"""Moves a constant into a uniform once it has changed, so that further values compile nothing.
 
-The function is translated anew for each value, so its types and its arithmetic are those of the
-constant. If a number changes more than a constant of the IR, such as a type or an exponent, the
-text around the constants differs, and so does the shader.
+Code is first written with a placeholder for each constant. If the same text comes again with
+another value for a placeholder, that constant is read from a uniform from then on. A new value
+that also changes a type or an unrolled power gives another text, and so another shader.
 """
 
 import functools
@@ -25,7 +25,10 @@ def _earlier(functions: Hashable, text: str) -> dict[int, str | None]:
 def filled_in(
     text: str, literals: Sequence[str], functions: Hashable, from_uniform: Callable[[int], str]
 ) -> str:
-    """`functions` names the code that the text came from. With None, all constants stay."""
+    """The text with each placeholder replaced. `functions` is a key for the Python code behind it.
+
+    With no key, every constant is written as a literal.
+    """
     earlier = {} if functions is None else _earlier(functions, text)
 
     def filling(found: re.Match[str]) -> str:

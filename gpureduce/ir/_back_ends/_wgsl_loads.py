@@ -56,14 +56,14 @@ def low_bits(word: str, target: DType) -> str:
 
 
 def loaded_from(array: StoredNumbers, stretch: int, byte: str) -> str:
-    """The held number at a byte of the buffer, which lies in one of the array's stretches."""
+    """The number at a byte of the buffer, through the array's binding of the index `stretch`."""
     start = array.start + stretch * array.stretch
     words = f"captured_arrays::{captured_name(array.bindings[stretch])}"
     return loaded(array.dtype, words, f"{byte} - {start}u" if start else byte)
 
 
 def loader(name: str, array: StoredNumbers) -> str:
-    """A function that gives the held number at any byte of the array."""
+    """A function that gives the number at any byte of the array."""
     *earlier, last = (
         f"return {loaded_from(array, k, 'byte')};" for k in range(len(array.bindings))
     )

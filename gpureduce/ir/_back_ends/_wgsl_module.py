@@ -48,6 +48,7 @@ class Module:
         self._declarations.append(text)
 
     def word(self, source: Word) -> str:
+        """WGSL that reads a word from the uniform, where it gets a place if it has none."""
         return self.param_word(self.params.setdefault(source, len(self.params)))
 
     def of_words(self, type: Scalar, words: Sequence[str]) -> str:
@@ -64,7 +65,7 @@ class Module:
         return f"{type}(from_words_u64(vec2({pair})))"
 
     def param(self, param: Param, type: Scalar, index: int | str) -> str:
-        """One number of a Param. For an index in WGSL, all its numbers go into the uniform."""
+        """One number of a Param. If `index` is WGSL, the whole Param goes into the uniform."""
         width = 2 if type is Scalar.F64 else 1
         first = param._size * (width - 1)
         if isinstance(index, str):
@@ -77,6 +78,7 @@ class Module:
         return self.of_words(type, words)
 
     def stored(self, array: ir.StoredNumbers, byte: str) -> str:
+        """WGSL that loads the number at a byte of a captured buffer."""
         if len(array.bindings) == 1 and array.dtype.itemsize == 4:
             return loaded_from(array, 0, byte)
         if array not in self._loaders:
@@ -101,7 +103,7 @@ class Module:
         self.declare("\n".join(_Function(self, kernel).lines(name)))
 
     def settle_constants(self, functions: Hashable) -> None:
-        """Ends the code that has constants. That may add to `params`. See `filled_in`."""
+        """Writes each constant so far as a literal, or adds it to `params` if it has changed."""
         literals = [
             (soft if type in self.soft_types else operations).literal(value, type)
             for value, type in self._constants

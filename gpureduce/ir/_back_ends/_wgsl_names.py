@@ -4,7 +4,7 @@ import re
 
 from gpureduce.ir._back_ends._wgsl_operations import helpers
 
-# A suffix that keeps a name clear of WGSL's own. Results drop it.
+# A suffix for names that WGSL reserves. It is removed again from the fields of a result.
 ESCAPE = "_w_"
 
 _RESERVED_TEXT = """

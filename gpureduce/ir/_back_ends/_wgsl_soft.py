@@ -18,7 +18,7 @@ STRUCTS = {
 }
 HELD = "vec2u"
 
-_OWN = "gpureduce::ir::soft_integers"
+_INTEGERS = "gpureduce::ir::soft_integers"
 _CONVERSIONS = "gpureduce::ir::soft_conversions"
 _FORMATS = {
     Scalar.F32: "gpureduce::soft::number::SINGLE",
@@ -29,27 +29,27 @@ _IS_LESS = {Scalar.I64: "gpureduce::wide::is_less_signed", Scalar.U64: "gpureduc
 # A row for one type comes before the row for both.
 _INTEGER_TEMPLATES = {
     "add": "gpureduce::wide::add({0}, {1})",
-    "subtract": _OWN + "::difference({0}, {1})",
+    "subtract": _INTEGERS + "::difference({0}, {1})",
     "multiply": "gpureduce::wide::multiply({0}, {1})",
     "negate": "gpureduce::soft::words::negated({0})",
     "abs_u64": "{0}",
-    "abs_i64": _OWN + "::abs_i64({0})",
-    "divide_u64": _OWN + "::unsigned_division({0}, {1}).quotient",
-    "divide_i64": _OWN + "::signed_division({0}, {1}).quotient",
+    "abs_i64": _INTEGERS + "::abs_i64({0})",
+    "divide_u64": _INTEGERS + "::unsigned_division({0}, {1}).quotient",
+    "divide_i64": _INTEGERS + "::signed_division({0}, {1}).quotient",
     **dict.fromkeys(
-        ("remainder_u64", "fmod_u64"), _OWN + "::unsigned_division({0}, {1}).remainder"
+        ("remainder_u64", "fmod_u64"), _INTEGERS + "::unsigned_division({0}, {1}).remainder"
     ),
-    "remainder_i64": _OWN + "::signed_division({0}, {1}).remainder",
-    "fmod_i64": _OWN + "::fmod_i64({0}, {1})",
-    "power_u64": _OWN + "::power_u64({0}, {1})",
-    "power_i64": _OWN + "::power_i64({0}, {1})",
+    "remainder_i64": _INTEGERS + "::signed_division({0}, {1}).remainder",
+    "fmod_i64": _INTEGERS + "::fmod_i64({0}, {1})",
+    "power_u64": _INTEGERS + "::power_u64({0}, {1})",
+    "power_i64": _INTEGERS + "::power_i64({0}, {1})",
     "and": "{0} & {1}",
     "or": "{0} | {1}",
     "xor": "{0} ^ {1}",
     "bit_not": "~{0}",
-    "shift_left": _OWN + "::shifted_left({0}, {1})",
+    "shift_left": _INTEGERS + "::shifted_left({0}, {1})",
     "shift_right_u64": "gpureduce::soft::words::shift_right({0}, {1})",
-    "shift_right_i64": _OWN + "::shift_right_i64({0}, {1})",
+    "shift_right_i64": _INTEGERS + "::shift_right_i64({0}, {1})",
     "equal": "all({0} == {1})",
     "not_equal": "any({0} != {1})",
     "less": "{is_less}({0}, {1})",
@@ -60,7 +60,7 @@ _INTEGER_TEMPLATES = {
     **dict.fromkeys(("maximum", "fmax"), "select({0}, {1}, {is_less}({0}, {1}))"),
 }
 
-# A number of a type that the device has as two words, and back. An i32 extends its sign.
+# From each native type to two words, and back. An i32 extends its sign.
 _TO_WORDS = {
     Scalar.BOOL: "vec2(u32({0}), 0u)",
     Scalar.U32: "vec2({0}, 0u)",

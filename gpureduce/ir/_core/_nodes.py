@@ -120,13 +120,13 @@ class ReadParam:
 
 @frozen
 class StoredNumbers:
-    """The numbers of one type in a buffer that a function captured. Caches may keep this.
+    """Where the numbers of a captured array lie. It holds no GPU object, so caches may keep it.
 
-    The buffer is cut into stretches, each with a binding of its own.
+    A buffer may be too large for one binding, so each `stretch` bytes of it have their own.
     """
 
     dtype: np.dtype[Any]
-    # The numbers of the bindings that the array lies in, and the byte at which the first starts.
+    # The bindings that the array lies in, and the byte at which the first binding starts.
     bindings: tuple[int, ...]
     start: int
     stretch: int
@@ -135,7 +135,7 @@ class StoredNumbers:
 
     @property
     def type(self) -> Scalar:
-        """Small numbers arrive widened."""
+        """The type that a load gives. Numbers of 8 or 16 bits are widened to 32."""
         kinds = {"b": Scalar.BOOL, "u": Scalar.U32, "i": Scalar.I32}
         is_long = self.dtype.itemsize == 8
         return Scalar(self.dtype.name) if is_long else kinds.get(self.dtype.kind, Scalar.F32)
@@ -143,7 +143,7 @@ class StoredNumbers:
 
 @frozen
 class ArrayLoad:
-    """Reads a captured array. The index is in range. It counts a Param's numbers, or bytes."""
+    """Reads a captured array at an index that is in range: of a Param's number, else of a byte."""
 
     result: Register
     array: Param | StoredNumbers

@@ -94,7 +94,7 @@ def span_of(value: Value) -> Span | None:
 
 
 def computed(builder: Builder, operation: str, *operands: Value) -> Value:
-    """An operation that needs no more than the kind in which its operands meet."""
+    """An operation with no special cases: exact for integers, else in the operands' common kind."""
     exact = builder.exact(operation, *operands)
     return exact or builder.apply(operation, builder.common_kind(*operands), *operands)
 
@@ -177,7 +177,10 @@ def _is_hashing(builder: Builder, name: str, a: Value, b: Value) -> bool:
 
 
 def _gives_way_to_uint32(value: Value) -> bool:
-    """Unsigned small integers do, as in NumPy, and so does whatever only its bounds made long."""
+    """Whether an integer that meets an np.uint32 becomes one.
+
+    Small unsigned integers do, as in NumPy. So do integers that have 64 bits only to stay exact.
+    """
     span = span_of(value)
     if span is None or span.preferred is Kind.U64:
         return False
@@ -193,7 +196,7 @@ def _shift(builder: Builder, operation: str, value: Value, count: Value, common:
 
 
 def _shift_count(builder: Builder, count: Value) -> Value:
-    """A count that fits a u32. One of 64 bits is capped, so that it cannot wrap to a small one."""
+    """The count as a u32. A 64-bit count is capped first, so that it cannot wrap around."""
     number = constant(count)
     if number is not None:
         return Literal(int(number) if 0 <= number < 64 else 64)
@@ -213,7 +216,7 @@ def _is_huge(is_power: bool, a: float, b: float) -> bool:
 
 
 def _result_is_unsigned(builder: Builder, name: str, kind: Kind, a: Value, b: Value) -> bool:
-    """For signed meeting the unsigned `kind`: a mask such as `x & ~0xff`, or a large constant."""
+    """Whether signed with unsigned gives the unsigned `kind`: for a mask, or a large constant."""
     limit = 2 ** (8 * kind.scalar.dtype.itemsize)
     if any((constant(each) or 0) >= limit for each in (a, b)):
         return False
@@ -304,7 +307,7 @@ def rounded(builder: Builder, half: Kind, value: Value) -> Value:
 
 
 def _is_python_number(value: Value) -> bool:
-    """As in NumPy, it takes the type of what it is compared with, so that 0.1 equals its half."""
+    """As in NumPy, such a number is rounded for a comparison, so that 0.1 == float16(0.1)."""
     if isinstance(value, Literal):
         return value.kind is None and not value.is_numpy_float
     return isinstance(value, Number) and value.kind.is_python_float
@@ -323,7 +326,7 @@ def _compare_integer_with_constant(builder: Builder, name: str, a: Value, number
 
 
 def _compare_integer_with_float(builder: Builder, name: str, whole: Value, real: Value) -> Value:
-    """Where the integer rounds to the float, the part that was rounded off decides."""
+    """Exact, as in Python. If the integer rounds to that very float, they compare as integers."""
     own, kind = builder.kind(whole), builder.common_kind(whole, real)
     span = span_of(whole) or WHOLE_KINDS.get(own)
     digits = np.finfo(kind.scalar.dtype).nmant + 1

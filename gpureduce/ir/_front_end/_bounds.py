@@ -7,7 +7,7 @@ from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._kinds import Kind
 from gpureduce.ir._front_end._spans import Span, hull
 
-# The low bits of their results depend only on the low bits of their operands.
+# Operations whose result's low bits depend only on their operands' low bits.
 WRAPPING = frozenset(
     {"add", "subtract", "multiply", "negate", "and", "or", "xor", "bit_not", "shift_left"}
 )
@@ -84,7 +84,7 @@ _BOUNDS: dict[str, Callable[..., Bounds]] = {
 def exact_result(
     operation: str, spans: Sequence[Span], is_square: bool
 ) -> tuple[Kind, Span] | None:
-    """The kind to compute in and the result's bounds, unless a uint64 meets a negative."""
+    """The kind to compute in, and the result's bounds. None if a uint64 meets a negative number."""
     low, high = _BOUNDS[operation](*spans)
     result = hull(spans).between(max(low, 0) if is_square else low, high)
     if not result.fits and result.low < 0 and result.preferred is Kind.U64:

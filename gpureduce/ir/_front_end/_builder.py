@@ -47,7 +47,7 @@ Names = dict[str, Value]
 
 @define
 class OpenIf:
-    """Blocks stay open until the end, since joining paths appends stores to them."""
+    """An `If` whose blocks can still grow, since merging variables later appends stores to them."""
 
     condition: ir.Register
     then: Draft = field(factory=list)
@@ -56,6 +56,8 @@ class OpenIf:
 
 @define
 class OpenLoop:
+    """A `Loop` whose blocks can still grow."""
+
     head: Draft = field(factory=list)
     condition: ir.Register | None = None
     body: Draft = field(factory=list)
@@ -67,7 +69,7 @@ Draft = list[ir.Instruction | OpenIf | OpenLoop]
 
 @define
 class Edge:
-    """The end of a block, from which control goes on with these variables."""
+    """An edge of the control flow: the block that it leaves, and the variables' values there."""
 
     block: Draft
     names: Names
@@ -83,6 +85,7 @@ class Slot:
 
 
 def close(draft: Draft, depth: int = 0) -> ir.Block:
+    """The finished block, as immutable nodes."""
     if depth > MAX_NESTING:
         raise Refusal(f"This function nests over {MAX_NESTING} branches and loops. Split it up")
     block: list[ir.Instruction] = []
@@ -137,7 +140,7 @@ class Builder:
         return Number(result, kind)
 
     def exact(self, operation: str, *operands: Value) -> Number | None:
-        """An operation on integers in a kind that holds its result, if they call for that."""
+        """An integer operation in a type that holds its result. None if NumPy's rules apply."""
         shapes = [scalar_shape(each, self.defaults) for each in operands]
         if operation.startswith("shift") and not are_exact(shapes[:1]):
             return None
@@ -156,7 +159,7 @@ class Builder:
         return Number(register, span.kind, span if span.kind.is_long or are_exact(shapes) else None)
 
     def counts_in_64_bits(self, *values: Value) -> bool:
-        """Whether these are constants and counts, in a function whose integers have 64 bits."""
+        """Whether all values are constants or counters, in a function with 64-bit integers."""
         are_counts = all((numeric(each).kind or Kind.BOOL) <= Kind.COUNT for each in values)
         return are_counts and self.defaults.int_kind.is_long
 
@@ -226,7 +229,7 @@ class Builder:
         return kind
 
     def common_shape(self, values: Sequence[Value]) -> ValueShape:
-        first, *others = sorted(values, key=sets_no_type)
+        first, *others = sorted(values, key=has_no_halves)
         return functools.reduce(self.shape_with, others, shape_of(first, self.defaults))
 
     def shape_with(self, shape: ValueShape, value: Value) -> ValueShape:
@@ -258,7 +261,7 @@ class Builder:
         return slot.held
 
     def merge(self, edges: Sequence[Edge], before: Names, slots: Mapping[str, Slot]) -> Names:
-        """The variables after `edges` meet here. Those of `before` are still in scope."""
+        """The variables where `edges` meet. The registers of `before` are still in scope there."""
         merged: Names = {}
         for name in edges[0].names:
             values = [edge.names[name] for edge in edges if name in edge.names]
@@ -309,8 +312,8 @@ class Builder:
         return assemble(shape, registers)
 
 
-def sets_no_type(value: Value) -> bool:
-    """False for the values that constants adapt to, which must be looked at first."""
+def has_no_halves(value: Value) -> bool:
+    """A key that sorts half floats first, so that the constants after them can take their type."""
     numbers = (each for each in scalars_in(value) if isinstance(each, Number))
     return not any(each.kind.is_half for each in numbers)
 

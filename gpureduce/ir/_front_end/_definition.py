@@ -46,7 +46,7 @@ class Reference:
 
 @frozen
 class Definition:
-    """A checked function. `outside` numbers the expressions that are in `references`."""
+    """A function whose syntax is supported. `outside` maps a node to its index in `references`."""
 
     parameters: tuple[str, ...]
     positional: int
@@ -110,7 +110,7 @@ def _reference(node: ast.expr, local_names: set[str]) -> Reference | None:
     return None
 
 
-def _objection(node: ast.expr | ast.stmt) -> str | None:
+def _why_unsupported(node: ast.expr | ast.stmt) -> str | None:
     match node:
         case ast.For(orelse=[_, *_]) | ast.While(orelse=[_, *_]):
             return "`else` after a loop is not supported in GPU functions. Set a flag instead"
@@ -140,8 +140,8 @@ class _Scan:
             if depth > MAX_DEPTH:
                 reason = f"This is nested over {MAX_DEPTH} levels deep. Split it up"
                 raise self.source.error(node, reason)
-            if objection := _objection(node):
-                raise self.source.error(node, objection)
+            if reason := _why_unsupported(node):
+                raise self.source.error(node, reason)
         if isinstance(getattr(node, "ctx", None), ast.Load):
             assert isinstance(node, ast.expr)
             if reference := _reference(node, local_names):

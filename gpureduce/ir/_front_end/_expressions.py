@@ -40,7 +40,7 @@ OPERATORS: dict[type, str] = {
     **{ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"},
 }
 TEXEL_FIELDS = ("r", "g", "b", "a")
-_OF_ARRAYS = ("T", "shape", "value")
+_ARRAY_ATTRIBUTES = ("T", "shape", "value")
 
 _signature = functools.cache(inspect.signature)
 
@@ -62,7 +62,7 @@ def bind(
 
 
 class Expressions(abc.ABC):
-    """`names` holds the current value of each Python variable."""
+    """The translator's layer for expressions. `names` has each Python variable's current value."""
 
     def __init__(self, function: Captured, builder: Builder) -> None:
         self.function, self.builder = function, builder
@@ -74,7 +74,7 @@ class Expressions(abc.ABC):
         """Translate another function for these arguments, and call it."""
 
     @abc.abstractmethod
-    def spend(self) -> None:
+    def count_step(self) -> None:
         """Count one unit of work towards the limit on a translation's size."""
 
     def evaluate(self, node: ast.expr) -> Value:
@@ -87,7 +87,7 @@ class Expressions(abc.ABC):
     def refer(self, node: ast.expr) -> Value:
         """Like `evaluate`, but a captured array stays a `Table`, of which nothing is loaded yet."""
         try:
-            self.spend()
+            self.count_step()
             number = self.function.definition.outside.get(node)
             if number is not None:
                 if isinstance(captured := self.function.outside[number], StandIn):
@@ -98,7 +98,10 @@ class Expressions(abc.ABC):
             raise self.source.error(node, refusal) from None
 
     def _operands(self, *nodes: ast.expr) -> list[Value]:
-        """Of a comparison or of + - * /. One may be a stand-in, if the other is a float."""
+        """Evaluates both sides of <, >, + - * or /.
+
+        Beside a float, and only there, a captured constant may have been replaced by a Param.
+        """
         outside, numbers = self.function.outside, map(self.function.definition.outside.get, nodes)
         captured = [None if number is None else outside[number] for number in numbers]
         values = [
@@ -153,7 +156,7 @@ class Expressions(abc.ABC):
                 branches = (functools.partial(self.evaluate, each) for each in (then, otherwise))
                 return builder.choose(self.test(test), *branches)
             case ast.Tuple(items) | ast.List(items):
-                return Group(tuple(self._spread(items)))
+                return Group(tuple(self._unstarred(items)))
             case ast.GeneratorExp(item, generators) | ast.ListComp(item, generators):
                 outer, self.names = self.names, dict(self.names)
                 group = Group(tuple(self._unroll(item, generators)))
@@ -204,7 +207,7 @@ class Expressions(abc.ABC):
             return found if isinstance(op, ast.In) else logical_not(builder, found)
         return compare(builder, OPERATORS[type(op)], left, right)
 
-    def _spread(self, nodes: list[ast.expr]) -> Iterator[Value]:
+    def _unstarred(self, nodes: list[ast.expr]) -> Iterator[Value]:
         for node in nodes:
             if isinstance(node, ast.Starred):
                 yield from items_of(self.refer(node.value))
@@ -212,11 +215,12 @@ class Expressions(abc.ABC):
                 yield self.refer(node)
 
     def _unroll(self, item: ast.expr, generators: list[ast.comprehension]) -> Iterator[Value]:
+        """The items of a comprehension, whose loops all run while translating."""
         if not generators:
             yield self.evaluate(item)
             return
         for value in items_of(self.refer(generators[0].iter)):
-            self.spend()
+            self.count_step()
             self.assign(generators[0].target, value)
             kept = [constant(self.test(each)) for each in generators[0].ifs]
             if None in kept:
@@ -265,7 +269,7 @@ class Expressions(abc.ABC):
         function = self.evaluate(
             callee.value if isinstance(callee, ast.Attribute) and is_replace else callee
         )
-        arguments = list(self._spread(node.args))
+        arguments = list(self._unstarred(node.args))
         keywords = {str(each.arg): self.refer(each.value) for each in node.keywords}
         if not isinstance(function, Captured) and function != LibraryFunction("len"):
             arguments = [tables.loaded(builder, each) for each in arguments]
@@ -311,7 +315,7 @@ class Expressions(abc.ABC):
             index = builder.select(compare(builder, "lt", index, Literal(0)), from_end, index)
         found, *_ = items = tuple(tables.loaded(builder, item) for item in items)
         for position, item in enumerate(items[1:], 1):
-            self.spend()
+            self.count_step()
             found = builder.select(compare(builder, "ge", index, Literal(position)), item, found)
         return found
 
@@ -358,7 +362,9 @@ class Expressions(abc.ABC):
 
 
 def _field(builder: Builder, owner: Value, name: str) -> Value:
-    if isinstance(owner, Table) and (name in tables.field_names(owner) or name not in _OF_ARRAYS):
+    if isinstance(owner, Table) and (
+        name in tables.field_names(owner) or name not in _ARRAY_ATTRIBUTES
+    ):
         return tables.field_of(owner, name)
     if isinstance(owner, Number | Table) and name == "value":
         return owner  # A Param that was passed on as an argument.

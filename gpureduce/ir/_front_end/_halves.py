@@ -1,7 +1,7 @@
 """Half floats, which are held as float32.
 
-A half float stays one for as long as nothing rounds it, since that decides how Python numbers
-compare with it.
+NumPy rounds a Python number to a half float before it compares the two. So the translator keeps
+a half float's kind through every operation that needs no rounding.
 """
 
 from collections.abc import Sequence

@@ -11,7 +11,7 @@ from gpureduce.ir._core._types import Scalar
 
 
 class Kind(enum.IntEnum):
-    """Where two kinds meet, the later one wins, but for the cases in `wider`."""
+    """In order of promotion: two kinds give the later kind, with the exceptions in `wider`."""
 
     BOOL = 0
     # An i32 that cannot be negative, such as the literal 1 or a loop counter. It gives way to u32,
@@ -84,7 +84,7 @@ _HELD_AS = {
 
 
 def wider(a: Kind, b: Kind) -> Kind:
-    """The kind that holds values of both."""
+    """The kind that holds values of both kinds."""
     earlier, later = sorted((a, b))
     if later.is_half and earlier not in (Kind.BOOL, later):
         return Kind.F32

@@ -32,7 +32,7 @@ from gpureduce.ir._front_end._values import (
     numeric,
 )
 
-# A translation takes the builder, then the arguments of the Python function.
+# Emits a call. It takes the builder, `b`, then the arguments of the Python function.
 Translation = Callable[..., Value]
 LIBRARY: dict[str, Translation] = {}
 _NAMES: dict[int, str] = {}
@@ -48,19 +48,19 @@ def library_name(function: object) -> str | None:
     return _NAMES.get(id(function))
 
 
-def _offers(names: str) -> Callable[[Translation], Translation]:
+def _translates(names: str) -> Callable[[Translation], Translation]:
     def register(translation: Translation) -> Translation:
         for name in names.split():
             module, _, attribute = name.rpartition(".")
             is_elementwise = module == "np" and attribute not in _NUMPY_ON_TUPLES
-            LIBRARY[name] = _of_numbers(name, translation) if is_elementwise else translation
+            LIBRARY[name] = _refusing_tuples(name, translation) if is_elementwise else translation
             _NAMES[id(getattr(_MODULES[module], attribute))] = name
         return translation
 
     return register
 
 
-def _of_numbers(name: str, translation: Translation) -> Translation:
+def _refusing_tuples(name: str, translation: Translation) -> Translation:
     @functools.wraps(translation)
     def checked(b: Builder, *values: Value, **named: Value) -> Value:
         _refuse_tuples(name, *values, *named.values())
@@ -76,11 +76,11 @@ def _refuse_tuples(name: str, *values: Value) -> None:
 
 
 def _unary(names: str, function: Translation, *fixed: Any) -> None:
-    _offers(names)(lambda b, x: function(b, *fixed, x))
+    _translates(names)(lambda b, x: function(b, *fixed, x))
 
 
 def _binary(names: str, function: Translation, *fixed: Any) -> None:
-    _offers(names)(lambda b, x, y: function(b, *fixed, x, y))
+    _translates(names)(lambda b, x, y: function(b, *fixed, x, y))
 
 
 def items_of(value: Value) -> tuple[Value, ...]:
@@ -150,45 +150,45 @@ _unary("math.fabs np.fabs", maths, "abs")
 _binary("np.hypot", maths, "hypot")
 _binary("np.logaddexp", maths, "logaddexp")
 _binary("math.fmod", maths, "fmod")
-_offers("math.pow np.float_power")(lambda b, x, y: binary(b, "pow", _float(b, x), y))
-_offers("np.square")(lambda b, x: binary(b, "mul", x, x))
-_offers("np.reciprocal")(lambda b, x: binary(b, "truediv", _ONE, x))
-_offers("math.degrees np.degrees np.rad2deg")(
+_translates("math.pow np.float_power")(lambda b, x, y: binary(b, "pow", _float(b, x), y))
+_translates("np.square")(lambda b, x: binary(b, "mul", x, x))
+_translates("np.reciprocal")(lambda b, x: binary(b, "truediv", _ONE, x))
+_translates("math.degrees np.degrees np.rad2deg")(
     lambda b, x: binary(b, "mul", x, Literal(180 / math.pi))
 )
-_offers("math.radians np.radians np.deg2rad")(
+_translates("math.radians np.radians np.deg2rad")(
     lambda b, x: binary(b, "mul", x, Literal(math.pi / 180))
 )
-_offers("np.fmod")(lambda b, x, y: computed(b, "fmod", x, y))
-_offers("divmod np.divmod")(
+_translates("np.fmod")(lambda b, x, y: computed(b, "fmod", x, y))
+_translates("divmod np.divmod")(
     lambda b, x, y: Group((binary(b, "floordiv", x, y), binary(b, "mod", x, y)))
 )
 
 
-@_offers("np.where")
+@_translates("np.where")
 def _where(b: Builder, condition: Value, x: Value, y: Value) -> Value:
     _refuse_tuples("The condition of np.where", condition)
     return b.select(truth(b, condition), x, y)
 
 
-@_offers("math.log")
+@_translates("math.log")
 def _log(b: Builder, x: Value, base: Value | None = None) -> Value:
     if base is None:
         return maths(b, "log", x)
     return binary(b, "truediv", maths(b, "log2", x), maths(b, "log2", base))
 
 
-@_offers("math.hypot")
+@_translates("math.hypot")
 def _hypot(b: Builder, x: Value, y: Value, *others: Value) -> Value:
     return functools.reduce(functools.partial(maths, b, "hypot"), (y, *others), x)
 
 
-@_offers("abs np.abs operator.abs")
+@_translates("abs np.abs operator.abs")
 def _abs(b: Builder, x: Value) -> Value:
     return fold(abs, x) or computed(b, "abs", x)
 
 
-@_offers("np.sign")
+@_translates("np.sign")
 def _sign(b: Builder, x: Value) -> Value:
     is_signed = b.kind(x).is_float or b.kind(x) in (Kind.I32, Kind.I64)
     otherwise = x if not is_signed else b.select(compare(b, "lt", x, _ZERO), Literal(-1), x)
@@ -198,7 +198,7 @@ def _sign(b: Builder, x: Value) -> Value:
 # Conversions and rounding
 
 
-@_offers("float")
+@_translates("float")
 def _float(b: Builder, x: Value) -> Value:
     if isinstance(x, Literal) and isinstance(x.value, str):
         try:
@@ -208,7 +208,7 @@ def _float(b: Builder, x: Value) -> Value:
     return fold(float, x) or b.convert(x, b.common_kind(x, least=Kind.F32))
 
 
-@_offers("int math.trunc")
+@_translates("int math.trunc")
 def _int(b: Builder, x: Value) -> Value:
     x = numeric(x)
     if isinstance(x, Literal):
@@ -258,11 +258,11 @@ def _rounded(b: Builder, name: str, x: Value) -> Value:
 
 for _name in ("floor", "ceil", "trunc", "rint"):
     _unary(f"np.{_name}", _rounded, _name)
-_offers("math.floor")(lambda b, x: _int(b, _rounded(b, "floor", x)))
-_offers("math.ceil")(lambda b, x: _int(b, _rounded(b, "ceil", x)))
+_translates("math.floor")(lambda b, x: _int(b, _rounded(b, "floor", x)))
+_translates("math.ceil")(lambda b, x: _int(b, _rounded(b, "ceil", x)))
 
 
-@_offers("np.round np.around")
+@_translates("np.round np.around")
 def _round_to(b: Builder, x: Value, decimals: Value = _ZERO) -> Value:
     digits = constant(decimals)
     if not isinstance(digits, int) or abs(digits) > 30:
@@ -274,7 +274,7 @@ def _round_to(b: Builder, x: Value, decimals: Value = _ZERO) -> Value:
     return binary(b, back, maths(b, "rint", binary(b, there, x, scale)), scale)
 
 
-@_offers("round")
+@_translates("round")
 def _round(b: Builder, x: Value, ndigits: Value | None = None) -> Value:
     return _int(b, _round_to(b, x)) if ndigits is None else _round_to(b, x, ndigits)
 
@@ -309,11 +309,11 @@ def _extreme_of(b: Builder, name: str, *values: Value) -> Value:
 
 for _name in ("minimum", "maximum", "fmin", "fmax"):
     _binary(f"np.{_name}", _extreme, _name)
-_offers("min")(lambda b, *values: _extreme_of(b, "minimum", *values))
-_offers("max")(lambda b, *values: _extreme_of(b, "maximum", *values))
+_translates("min")(lambda b, *values: _extreme_of(b, "minimum", *values))
+_translates("max")(lambda b, *values: _extreme_of(b, "maximum", *values))
 
 
-@_offers("np.clip")
+@_translates("np.clip")
 def _clip(b: Builder, a: Value, a_min: Value, a_max: Value) -> Value:
     for name, bound in (("maximum", a_min), ("minimum", a_max)):
         a = a if bound == Literal(None) else _extreme(b, name, a, bound)
@@ -323,7 +323,7 @@ def _clip(b: Builder, a: Value, a_min: Value, a_max: Value) -> Value:
 # Sequences
 
 
-@_offers("range")
+@_translates("range")
 def _range(b: Builder, first: Value, second: Value | None = None, step: Value = _ONE) -> Value:
     start, stop = (_ZERO, first) if second is None else (first, second)
     kind = b.common_kind(start, stop, step)
@@ -337,7 +337,7 @@ def _range(b: Builder, first: Value, second: Value | None = None, step: Value = 
     return Range(start, stop, step)
 
 
-@_offers("len")
+@_translates("len")
 def _len(b: Builder, sequence: Value) -> Value:
     if isinstance(sequence, ir.BufferParameter):
         return b.convert(b.emit(ir.BufferLength, Kind.U32, sequence.name), Kind.COUNT)
@@ -360,15 +360,15 @@ def _over_all_axes(b: Builder, name: str, values: Value) -> Value:
     return LIBRARY[name](b, Group(_numbers_in(Group(items_of(values)))))
 
 
-_offers("sum")(lambda b, values, start=_ZERO: _accumulate(b, binary, "add", start, values))
+_translates("sum")(lambda b, values, start=_ZERO: _accumulate(b, binary, "add", start, values))
 _unary("math.prod", _accumulate, binary, "mul", _ONE)
 _unary("any", _accumulate, _logical, "or_", Literal(False))
 _unary("all", _accumulate, _logical, "and_", Literal(True))
 for _name in ("sum", "math.prod", "any", "all", "min", "max"):
     _unary(f"np.{_name.removeprefix('math.')}", _over_all_axes, _name)
-_offers("tuple list")(lambda b, values: Group(items_of(values)))
-_offers("zip")(lambda b, *parts, strict=None: _zip([items_of(each) for each in parts], strict))
-_offers("enumerate")(
+_translates("tuple list")(lambda b, values: Group(items_of(values)))
+_translates("zip")(lambda b, *parts, strict=None: _zip([items_of(each) for each in parts], strict))
+_translates("enumerate")(
     lambda b, values: Group(tuple(Group((Literal(n), v)) for n, v in enumerate(items_of(values))))
 )
 
@@ -376,10 +376,10 @@ _offers("enumerate")(
 _binary("np.matmul operator.matmul", vectors.matmul)
 _binary("np.dot", vectors.dot)
 _binary("np.cross", vectors.cross)
-_offers("np.transpose")(lambda b, values: vectors.transposed(values))
+_translates("np.transpose")(lambda b, values: vectors.transposed(values))
 
 
-@_offers("np.linalg.norm")
+@_translates("np.linalg.norm")
 def _norm(b: Builder, x: Value) -> Value:
     numbers = [_float(b, each) for each in _numbers_in(x)] or [_ZERO]
     return maths(b, "sqrt", vectors.sum_of_products(b, numbers, numbers))
@@ -391,7 +391,7 @@ def _zip(parts: list[tuple[Value, ...]], strict: Value | None) -> Value:
     return Group(tuple(map(Group, zip(*parts, strict=False))))
 
 
-@_offers("reversed")
+@_translates("reversed")
 def _reversed(b: Builder, values: Value) -> Value:
     if not (isinstance(values, Range) and values.step == _ONE):
         return Group(items_of(values)[::-1])

@@ -37,7 +37,7 @@ class Counter:
 
 
 def shape_between(builder: Builder, *ends: Value) -> Kind | Span:
-    """The shape of a Python integer that lies between the ends of a range."""
+    """The type of a Python integer that lies between the ends of a range."""
     shape = builder.common_shape(ends)
     if isinstance(shape, Span) and not builder.counts_in_64_bits(*ends):
         return evolve(shape, type_bits=0 if shape.adapts else -1)
@@ -56,7 +56,7 @@ def counter_shape(builder: Builder, counter: Counter) -> Kind | Span:
 
 
 def _short_of_stop(builder: Builder, count: Value) -> Value:
-    """The count reaches the stop, but the loop's variable does not."""
+    """The count with a high bound of one less: in the loop's body it is below the stop."""
     if not (span := span_of(count)):
         return count
     span = span.between(span.low, max(span.high - 1, span.low))
@@ -64,7 +64,7 @@ def _short_of_stop(builder: Builder, count: Value) -> Value:
 
 
 def range_counter(builder: Builder, bounds: Range) -> Counter:
-    """Other steps than 1 count their trips beforehand, so that the last cannot wrap around."""
+    """With a step other than 1, iterations are counted first, as the last step could overflow."""
     start, stop, step = bounds.start, bounds.stop, bounds.step
     if constant(step) == 1:
         return Counter(start, stop, functools.partial(_short_of_stop, builder))

@@ -23,7 +23,7 @@ _MAX_TEXT_LENGTH = 100_000
 _WAY_OUT = 'Pass its text as a string instead, such as "lambda x: x * x".'
 _STATEMENT_START = re.compile(r"(?!(?:else|elif|except|finally)\b)[\w@]")
 
-# How a call is compiled depends on the imports compiled with it, so these say nothing of the text.
+# These opcodes depend on the rest of the file, so they are left out when code is compared.
 _INCIDENTAL = frozenset({"PUSH_NULL", "EXTENDED_ARG", "NOP"})
 
 
@@ -120,7 +120,7 @@ def _lines_of(function: FunctionType) -> list[str]:
 def _statement_around(code: CodeType, lines: list[str]) -> tuple[list[str], int]:
     """The top-level statement that holds the code, and how many lines come before it.
 
-    It spares parsing a long file. It is a guess, which text in the margin of a string misleads.
+    This avoids parsing a long file. It is only a guess: an unindented line in a string misleads it.
     """
     last = max(line or code.co_firstlineno for _, _, line in code.co_lines())
     above = reversed(range(min(code.co_firstlineno, len(lines))))

@@ -1,4 +1,8 @@
-"""Integers that are exact, as Python's are. Their bounds pick a type that holds them."""
+"""Interval arithmetic, which makes integers exact as Python's are: bounds pick a type that fits.
+
+Constants, elements of 8 or 16 bits and `int(x)` are exact, and so is arithmetic among them. An
+int32 or a uint32 element wraps as it does in NumPy.
+"""
 
 from __future__ import annotations
 
@@ -24,22 +28,22 @@ _CANDIDATES = {
     Kind.I32: (Kind.I32, Kind.U32, Kind.I64, Kind.U64),
     Kind.U64: (Kind.U64, Kind.I64),
 }
-# Bounds that grow in a loop move on to the next of these, so that they soon come to rest.
+# A bound that grows in a loop jumps to the next of these values, so that it soon settles.
 _LOWS = (0, -(2**15), -(2**31), -(2**63))
 _HIGHS = (2**8 - 1, 2**16 - 1, 2**31 - 1, 2**32 - 1, 2**63 - 1, 2**64 - 1)
 
 
 @frozen
 class Span:
-    """The bounds of a constant, a small element, `int()` of an integer, or what they give."""
+    """The least and the greatest value of an exact integer."""
 
     low: int
     high: int
-    # The kind that it has if that holds it. COUNT is for what derives from no element.
+    # Its kind, as long as the bounds fit. COUNT if it is computed from no element.
     preferred: Kind = Kind.COUNT
-    # The bits that `~` flips in the type that NumPy would give it, or 0 if it adapts to any type.
+    # The bits that `~` flips in NumPy's type for it: 255 for uint8, −1 for all, 0 for a constant.
     type_bits: int = 0
-    # Whether arithmetic with an int32 or a uint32 is exact too, and not NumPy's.
+    # Whether arithmetic with an int32 or a uint32 is exact too, as it is after `int(x)`.
     outranks_32_bits: bool = False
 
     @property
@@ -69,7 +73,7 @@ class Span:
         return evolve(self, low=low, high=high)
 
     def wrapped(self) -> Span:
-        """The bounds of what `kind` holds of it."""
+        """The bounds after wrapping to `kind`, where not even 64 bits hold the value."""
         return self if self.fits else self.between(*_LIMITS[self.kind])
 
     def loosened(self) -> Span:
@@ -87,7 +91,7 @@ class Span:
 
 
 def _type_bits(first: Span, second: Span) -> int:
-    """As NumPy promotes types. If only one of the two adapts, that is the second."""
+    """The `type_bits` of NumPy's promoted type. If only one operand adapts, pass it second."""
     fewest, most = sorted((first.type_bits, second.type_bits))
     if first.adapts or fewest < 0:
         return fewest
@@ -102,7 +106,7 @@ def span_of_type(bits: int, is_signed: bool) -> Span:
     return Span(0, 2**bits - 1, preferred, 2**bits - 1 if bits < 32 else -1)
 
 
-# All that a number of a kind of 32 bits can be.
+# The full range of each 32-bit kind.
 WHOLE_KINDS = {
     Kind.BOOL: Span(0, 1, type_bits=1),
     Kind.COUNT: Span(*_LIMITS[Kind.COUNT]),
@@ -125,7 +129,10 @@ def are_exact(numbers: Sequence[Kind | Span]) -> bool:
 
 
 def exact_spans(numbers: Sequence[Kind | Span], subtracts: bool = False) -> list[Span]:
-    """The bounds of each, if they are exact or 32 bits could lose a sign. Otherwise nothing."""
+    """Each operand's bounds, if the operation must be exact. Empty if it wraps as in NumPy.
+
+    It is also exact where a uint32 meets a negative number or a subtraction, to keep the sign.
+    """
     if any(isinstance(each, Kind) and each not in WHOLE_KINDS for each in numbers):
         return []
     spans = [each if isinstance(each, Span) else WHOLE_KINDS[each] for each in numbers]

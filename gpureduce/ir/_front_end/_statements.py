@@ -45,7 +45,7 @@ class Exit:
 
 @define
 class _LoopDraft:
-    """A loop and its edges. `finished` has the one where its condition fails, if it can."""
+    """A loop and its edges. `finished` has the edge for a false condition, unless none can be."""
 
     node: ast.stmt
     loop: OpenLoop = field(factory=OpenLoop)
@@ -55,12 +55,14 @@ class _LoopDraft:
 
 
 class Statements(Expressions):
+    """The translator's layer for statements."""
+
     def __init__(self, function: Captured, builder: Builder) -> None:
         super().__init__(function, builder)
         self.exits: list[Exit] = []
         self._assigned = functools.cache(lambda statement: assigned_names([statement]))
         self._loops: list[_LoopDraft] = []
-        # The shapes of each loop's variables so far. None where no shape fits.
+        # The types so far of the variables that each loop carries. None where no type fits.
         self._carried: dict[ast.stmt, dict[str, ValueShape | None]] = {}
 
     def run(self, statements: list[ast.stmt]) -> bool:
@@ -74,7 +76,7 @@ class Statements(Expressions):
         return True
 
     def _statement(self, node: ast.stmt) -> bool:
-        self.spend()
+        self.count_step()
         match node:
             case ast.Assign(targets, value):
                 result = self.refer(value)
@@ -104,7 +106,7 @@ class Statements(Expressions):
         return True
 
     def _edge(self, statement: ast.stmt) -> Edge:
-        """It leads to the end or the top of a statement, where what that assigns may be merged."""
+        """An edge from here to the statement's end or top, where its variables will be merged."""
         for name in self._assigned(statement):
             if name in self.names:
                 self.names[name] = loaded_if_small(self.builder, self.names[name])
@@ -164,7 +166,7 @@ class Statements(Expressions):
         if edges:
             self.names = builder.merge(edges, before, slots)
         if has_iterations and (iteration_ends := draft.continues + draft.breaks):
-            # The body runs at least once, so what every trip assigns has a value afterwards.
+            # The body runs at least once, so what every iteration assigns has a value afterwards.
             fresh = [
                 Edge(e.block, {n: v for n, v in e.names.items() if n not in before})
                 for e in iteration_ends
@@ -238,7 +240,7 @@ class Statements(Expressions):
     def _widen(
         self, shapes: dict[str, ValueShape | None], names: list[str], edges: list[Edge]
     ) -> bool:
-        """Make each shape hold its variable on all `edges`. Returns whether any changed."""
+        """Make each type hold its variable on all `edges`. Returns whether any changed."""
         old = dict(shapes)
         for name in names:
             for edge in edges:

@@ -1,7 +1,8 @@
 """Indexes captured arrays. An index out of range gives the nearest end, as for a tuple.
 
-Lengths and strides reach the shader in uniforms, unless the function takes the array apart. Of a
-result that is partly filled, only that part is seen: an index is clamped to it, and all else is 0.
+Lengths and strides reach the shader in uniforms, unless the function unpacks the array into a
+tuple. A result such as a `Select`'s is only partly filled. An index is then clamped to the filled
+rows, and a number outside them reads as 0.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ from gpureduce.ir._front_end._values import (
 from gpureduce.ir._param import FixedWord, Param
 
 _ZERO, _ONE = Literal(0), Literal(1)
-# A variable that paths disagree about must hold numbers. It can hold a table up to this size.
+# Merging a variable after a branch or a loop needs numbers, so tables up to this size are loaded.
 _MOST_IN_A_VARIABLE = 64
 
 
@@ -38,18 +39,18 @@ def _u32(builder: Builder, operation: str, *operands: Value) -> Number:
     return builder.apply(operation, Kind.U32, *operands)
 
 
-def _measure(builder: Builder, table: Table, name: object, number: int) -> Value:
-    """A Param's shape is for life, so its measures are constants."""
+def _layout_number(builder: Builder, table: Table, name: object, number: int) -> Value:
+    """A length, a stride or an offset, from a uniform. A Param's never change, so are constants."""
     if isinstance(table.numbers, Param):
         return Literal(number)
     return builder.emit(ir.ReadParam, Kind.U32, FixedWord((table.name, name), number))
 
 
-def _place(builder: Builder, table: Table) -> Value:
-    """Where its first number is."""
+def _offset(builder: Builder, table: Table) -> Value:
+    """Where the table's first number is."""
     place: Value = Literal(table.start)
     if isinstance(table.numbers, ir.StoredNumbers):
-        origin = _measure(builder, table, "origin", table.origin)
+        origin = _layout_number(builder, table, "origin", table.origin)
         place = _u32(builder, "add", origin, place) if table.start else origin
     return _u32(builder, "add", place, table.shift) if table.shift else place
 
@@ -61,16 +62,17 @@ def _filled_end(builder: Builder, table: Table) -> Value:
 
 
 def _spans_rows(table: Table, axis: TableAxis) -> bool:
+    """Whether the axis crosses the rows of a partly filled result, so that its length varies."""
     row = table.filling.row_bytes if table.filling else None
     return row is not None and (axis.stride >= row or axis.stride * axis.length > row)
 
 
 def _length(builder: Builder, table: Table, axis: int) -> Value:
     length, stride = table.axes[axis]
-    room = _measure(builder, table, ("length", len(table.axes) - axis), length)
+    room = _layout_number(builder, table, ("length", len(table.axes) - axis), length)
     if not _spans_rows(table, table.axes[axis]):
         return room
-    place = _place(builder, table)
+    place = _offset(builder, table)
     end = _u32(builder, "maximum", _filled_end(builder, table), place)
     rounded_up = _u32(builder, "add", _u32(builder, "subtract", end, place), Literal(stride - 1))
     return _u32(builder, "minimum", _u32(builder, "divide", rounded_up, Literal(stride)), room)
@@ -114,13 +116,13 @@ def taken(builder: Builder, table: Table, axis: int, index: Value) -> Table:
     is_known = isinstance(table.numbers, Param) or (is_last and (number or 0) >= 0)
     if number is not None and is_known and not _spans_rows(table, table.axes[axis]):
         return evolve(rest, start=table.start + int(number) % length * stride)
-    step = _measure(builder, table, ("stride", len(table.axes) - axis), stride)
+    step = _layout_number(builder, table, ("stride", len(table.axes) - axis), stride)
     place = _clamped(builder, index, _length(builder, table, axis))
     return _shifted(builder, rest, _u32(builder, "multiply", place, step))
 
 
 def sliced(table: Table, axis: int, bounds: slice) -> Table | None:
-    """None for a negative step."""
+    """The part within a slice of one axis, or None if the step is negative."""
     _check_has_axis(table, axis)
     length, stride = table.axes[axis]
     span = range(length)[bounds]
@@ -146,7 +148,7 @@ def field_names(table: Table) -> tuple[str, ...]:
 
 
 def rows_of(table: Table) -> tuple[Table, ...]:
-    """A record's rows are its fields."""
+    """The parts along the first axis, or the fields of a record."""
     if not table.axes and (names := field_names(table)):
         return tuple(field_of(table, name) for name in names)
     if not table.axes:
@@ -171,11 +173,11 @@ def fetched(builder: Builder, value: Value) -> Value:
 
 
 def _within_count(builder: Builder, table: Table) -> Table:
-    """An array that was captured at a constant index of a result, with that index clamped."""
+    """If the table is one row of a partly filled result, the nearest filled row instead."""
     if not table.filling or any(_spans_rows(table, axis) for axis in table.axes):
         return table
     row = Literal(table.filling.row_bytes)
-    own = _u32(builder, "divide", _place(builder, table), row)
+    own = _u32(builder, "divide", _offset(builder, table), row)
     clamped = _clamped(builder, own, _number(builder, table.filling.count))
     # The difference wraps below zero, and so does the sum that it is added to.
     back = _u32(builder, "subtract", clamped, own)
@@ -183,7 +185,7 @@ def _within_count(builder: Builder, table: Table) -> Table:
 
 
 def _number(builder: Builder, table: Table) -> Value:
-    numbers, place = table.numbers, _place(builder, table)
+    numbers, place = table.numbers, _offset(builder, table)
     if isinstance(numbers, Param):
         kind = builder.param_kind(numbers)
     else:
@@ -207,7 +209,7 @@ def _check_readable(dtype: np.dtype[Any], byte: int) -> None:
 
 
 def loaded(builder: Builder, value: Value) -> Value:
-    """With numbers and tuples in the place of its tables."""
+    """The value with each table loaded, as a number or a tuple."""
     if isinstance(value, Group):
         items = tuple(loaded(builder, item) for item in value.items)
         is_same = all(a is b for a, b in zip(items, value.items, strict=True))

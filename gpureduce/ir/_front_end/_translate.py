@@ -10,7 +10,7 @@ from gpureduce._slow_steps import before_slow_step
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._core._types import leaves
 from gpureduce.ir._errors import Refusal
-from gpureduce.ir._front_end._builder import Builder, Names, close, sets_no_type
+from gpureduce.ir._front_end._builder import Builder, Names, close, has_no_halves
 from gpureduce.ir._front_end._expressions import bind
 from gpureduce.ir._front_end._kinds import Defaults
 from gpureduce.ir._front_end._statements import Exit, Statements
@@ -40,7 +40,7 @@ Argument = ValueShape | ir.BufferParameter
 
 @frozen
 class Translated:
-    """`shape` is that of the result. `constant` is the result of a function that does no work."""
+    """A kernel and the static type of its result. `constant` is set if it only returns that."""
 
     kernel: ir.Kernel
     shape: ValueShape | None
@@ -87,10 +87,10 @@ class _Program:
         self.callees: dict[object, Translated] = {}
 
 
-def _pattern(value: Value) -> object:
+def _specialisation(value: Value) -> object:
     """What a callee is specialised for: the types of numbers, and all else as it is."""
     if isinstance(value, Group):
-        return tuple(map(_pattern, value.items)), value.fields
+        return tuple(map(_specialisation, value.items)), value.fields
     if isinstance(value, Range):
         raise Refusal("A range cannot be passed to a function. Pass its bounds")
     if isinstance(value, Table):
@@ -104,7 +104,7 @@ class _Translator(Statements):
         self.program, self.is_callee = program, is_callee
         self.parameters: list[ir.Variable | ir.BufferParameter] = []
 
-    def spend(self) -> None:
+    def count_step(self) -> None:
         self.program.steps += 1
         if self.program.steps + self.builder.register_count > MAX_STEPS:
             raise Refusal(f"This function takes over {MAX_STEPS} steps to translate. Simplify it")
@@ -136,7 +136,7 @@ class _Translator(Statements):
         defaults = {name: fetched(builder, value) for name, value in function.defaults}
         values = bind(definition.parameters, definition.positional, defaults, arguments, keywords)
         scalars = [scalar for value in values for scalar in scalars_in(value)]
-        key = function, tuple(map(_pattern, values))
+        key = function, tuple(map(_specialisation, values))
         if key not in self.program.callees:
             callee = _Translator(function, self.program, is_callee=True)
             for buffer in dict.fromkeys(s for s in scalars if isinstance(s, ir.BufferParameter)):
@@ -168,7 +168,7 @@ class _Translator(Statements):
             self.exits.append(Exit(builder.block, NONE, definition.node))
 
         first = self.exits[0].value if self.exits else None
-        idle = isinstance(first, Literal) and all(
+        is_constant = isinstance(first, Literal) and all(
             isinstance(each, ir.Load) for each in builder.block
         )
         shape = self._emit_returns(returns)
@@ -184,14 +184,16 @@ class _Translator(Statements):
         kernel = ir.Kernel(
             definition.name, return_type, parameters, tuple(builder.locals), body, builtins
         )
-        return Translated(kernel, shape, first if idle and isinstance(first, Literal) else None)
+        return Translated(
+            kernel, shape, first if is_constant and isinstance(first, Literal) else None
+        )
 
     def _emit_returns(self, shape: ValueShape | None) -> ValueShape | None:
         builder = self.builder
         has_value = shape is not None or any(each.value != NONE for each in self.exits)
         try:
             # Constants come last, so that they can take on the type of the other values.
-            in_turn = sorted(self.exits, key=lambda each: sets_no_type(each.value))
+            in_turn = sorted(self.exits, key=lambda each: has_no_halves(each.value))
             for exit in in_turn if has_value else []:
                 if exit.value == NONE:
                     raise Refusal("This can return without a value. Return one on every path")

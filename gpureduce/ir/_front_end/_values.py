@@ -1,6 +1,8 @@
 """What a Python expression stands for while a function is translated.
 
-Only a Number exists at run time. Tuples, tables, functions and constants are resolved away.
+Only a `Number` exists at run time. Tuples, tables, functions and constants are resolved away.
+A *static type* is all that the translator knows of a value's type: a `Kind`, an `Interval` for an
+integer with known bounds, or a `StaticTuple` of those.
 """
 
 from __future__ import annotations
@@ -33,16 +35,18 @@ class Literal:
 
     value: bool | int | float | str | None = field(eq=repr)
     kind: Kind | None = None
-    # Unlike a Python float, it is not rounded when it is compared with a half float.
+    # NumPy rounds a Python float to compare it with a half float, but does not round its own.
     is_numpy_float: bool = False
 
 
 @frozen
 class Number:
+    """A scalar that is computed at run time. An exact integer has its bounds in `span`."""
+
     register: ir.Register
     kind: Kind
     span: Span | None = None
-    # For `int(x)` of a float, that float. It stands in wherever the integer's ends would limit it.
+    # For `int(x)` of a float, x. The integer saturates, so a conversion to a float reads x instead.
     truncated: Number | None = None
 
 
@@ -68,9 +72,9 @@ class TableAxis(NamedTuple):
 
 @frozen
 class Filling:
-    """How much is filled of a result such as a `Select`'s."""
+    """The filled part of a result whose length is on the GPU, such as a `Select`'s."""
 
-    # One uint32, which counts rows from the start of the buffer.
+    # One uint32: how many rows are filled, from the start of the buffer.
     count: Table
     row_bytes: int
 
@@ -79,20 +83,21 @@ class Filling:
 class Table:
     """A captured array, or a part of one. Only what a function indexes of it is loaded.
 
-    Its first number is at `origin + start + shift`. These and the strides count as the index of an
-    `ArrayLoad` does.
+    The first number is at the offset `origin + start + shift`. Offsets and strides count bytes in a
+    buffer, and numbers in a Param.
     """
 
     numbers: Param | ir.StoredNumbers
     axes: tuple[TableAxis, ...]
     # Tells apart the captured arrays of one work.
     name: int = 0
-    # It reaches the shader in a uniform, so that moving the array compiles nothing.
+    # The array's own offset. It goes into a uniform, so that moving the array compiles nothing.
     origin: int = 0
+    # What constant indices and computed indices add.
     start: int = 0
     shift: Number | None = None
     filling: Filling | None = None
-    # An array of one element, as it was captured, also stands for that element.
+    # A whole captured array of one element may be used as that element.
     may_be_scalar: bool = False
 
     @classmethod
@@ -225,7 +230,7 @@ def to_half(number: float, kind: Kind) -> float:
 
 
 def fits_half(value: Value, kind: Kind) -> bool:
-    """Whether a half float of this kind holds it exactly."""
+    """Whether a half float of this kind holds the value exactly."""
     number = constant(value)
     if number is None:
         return isinstance(value, Number) and value.kind is kind
@@ -256,7 +261,7 @@ def scalar_shape(value: Value, defaults: Defaults) -> Kind | Span:
 
 
 def shape_of(value: Value, defaults: Defaults, beside: ValueShape | None = None) -> ValueShape:
-    """A constant becomes the half float of the shape that it stands `beside`, if it fits."""
+    """If the type `beside` is a half float that holds a constant, the constant takes that type."""
     if isinstance(value, Group) and value.items:
         others = dict(enumerate(beside.items)) if isinstance(beside, GroupShape) else {}
         items = (shape_of(item, defaults, others.get(n)) for n, item in enumerate(value.items))
@@ -274,14 +279,14 @@ def _join_scalars(a: Kind | Span, b: Kind | Span) -> Kind | Span:
     adapting = [each for each in (a, b) if isinstance(each, Span) and each.adapts]
     if kind is Kind.U64 and any(each.low < 0 for each in adapting):
         return Kind.I64
-    # A hash that takes in signed numbers keeps its 32 bits.
+    # An np.uint32 that meets an int32 stays 32 bits wide, as hash functions need.
     is_hash = Kind.MODULAR in (a, b) and not adapting and not kind.is_long
     spans = [] if is_hash else exact_spans((a, b))
     return hull(spans).wrapped() if spans else kind
 
 
 def join(a: ValueShape, b: ValueShape) -> ValueShape:
-    """The narrowest shape that holds both. A plain tuple takes the names of a named one."""
+    """The narrowest type that holds both. A plain tuple takes the names of a named one."""
     if not isinstance(a, GroupShape) and not isinstance(b, GroupShape):
         return _join_scalars(a, b)
     if (
@@ -295,18 +300,18 @@ def join(a: ValueShape, b: ValueShape) -> ValueShape:
 
 
 def join_for_good(old: ValueShape, new: ValueShape) -> ValueShape:
-    """Like `join`, for a value that is fed back. Bounds that grew could grow without end."""
+    """Like `join`, for a loop's variable or an accumulator. Bounds grow in jumps, to settle."""
     both = join(old, new)
     if isinstance(old, GroupShape) and isinstance(both, GroupShape):
         return evolve(both, items=tuple(map(join_for_good, old.items, both.items)))
     if not isinstance(both, Span) or both == old:
         return both
-    # What only counts keeps to 32 bits, like the built-ins of a thread.
+    # A counter that no element feeds stays 32 bits wide, like `global_id`.
     return both.kind if both.adapts and not both.kind.is_long else both.loosened()
 
 
 def without_python_floats(shape: ValueShape) -> ValueShape:
-    """A Param that has met no other float leaves a function as the float32 that it is."""
+    """For a function's result. A Param that has met no other float is returned as float32."""
     if isinstance(shape, GroupShape):
         return evolve(shape, items=tuple(map(without_python_floats, shape.items)))
     return Kind.F32 if isinstance(shape, Kind) and shape.is_python_float else shape
@@ -331,6 +336,7 @@ def scalars_in(value: Value) -> list[Value]:
 
 
 def assemble(shape: ValueShape, registers: Iterator[ir.Register]) -> Value:
+    """A value of this type, which takes one register for each of its scalars."""
     if isinstance(shape, Kind):
         return Number(next(registers), shape)
     if isinstance(shape, Span):
