@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 import wgpu
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 import gpureduce as gr
@@ -75,10 +76,23 @@ COLOURS = _random.random((200, 300, 4)).astype(np.float16)
 WITH_NAN = np.where(np.arange(FLOATS.size) == 200_000, np.float32("nan"), FLOATS)
 LABELS = _random.integers(0, 20, IMAGE.shape, np.int32)
 OFFSETS = np.array([0, 1, 70, 100_000, FLOATS.size])
+PATCH = IMAGE[:70, :90].copy()
+BOX, IN_BOX = np.array([(5, 7, 301, 201)], np.int32), IMAGE[7:208, 5:306]
 
 
 def for_each_label(compute: Callable[[Any], Any]) -> list[Any]:
     return [compute(IMAGE[label == LABELS]) for label in range(20)]
+
+
+def in_windows(values: NDArray[Any], size: int, compute: Callable[..., Any]) -> Any:
+    """`compute` of each window that lies wholly within the array."""
+    windows = sliding_window_view(values, (size,) * values.ndim)
+    return compute(windows, tuple(range(-values.ndim, 0)))
+
+
+def median_filter(size: int, **properties: Any) -> Any:
+    medians = gr.Quantiles(PATCH, 0.5, window=size, trailing=True, **properties).reduce_sync()
+    return medians[size - 1 :, size - 1 :]
 
 
 def _tile_maxima() -> Any:
@@ -173,6 +187,17 @@ CASES = {
     "sort": Case(lambda: gr.Sort(WITH_NAN, indices=True), np.argsort(WITH_NAN, kind="stable")),
     "sort of rows": Case(lambda: gr.Sort(IMAGE, axis=1), np.sort(IMAGE, 1)),
     "unique": Case(lambda: gr.Unique(BYTES), np.unique(BYTES, return_counts=True)),
+    "moving mean": Case(
+        lambda: gr.reduce(texture(PATCH, "r32float"), ops.mean, window=9, trailing=True)[8:, 8:],
+        in_windows(PATCH, 9, np.mean),
+        ROUNDING,
+    ),
+    "median filter": Case(lambda: median_filter(3), in_windows(PATCH, 3, np.median)),
+    "regions": Case(
+        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.max, regions=gr.asarray(BOX)),
+        IN_BOX.max(),
+    ),
+    "map": Case(lambda: gr.Map(gr.asarray(FLOATS), lambda x: x > 0), FLOATS > 0),
     "Python filter": Case(
         lambda: gr.reduce(FLOATS, ops.count, where=lambda x: x > 2), (FLOATS > 2).sum()
     ),

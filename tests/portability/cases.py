@@ -4,7 +4,6 @@ import functools
 import math
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 import gpureduce as gr
 from gpureduce import ops
@@ -13,17 +12,22 @@ from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
 from gpureduce.api._reducer import Reducer
 from gpureduce.cli import _cases
 from gpureduce.cli._cases import (
+    BOX,
     BYTES,
     COLOURS,
     FLOATS,
     IMAGE,
+    IN_BOX,
     INTEGERS,
     LABELS,
     OFFSETS,
+    PATCH,
     ROUNDING,
     Case,
     buffer,
     for_each_label,
+    in_windows,
+    median_filter,
     stats_of,
     texture,
 )
@@ -34,8 +38,6 @@ DOUBLES, LONGS = FLOATS.astype(np.float64), INTEGERS.astype(np.int64)
 SIGNS = np.sign(FLOATS)
 VOLUME = IMAGE.reshape(10, 100, 300, 1)
 BLOCKS = IMAGE.reshape(10, 50, 200, 3)
-PATCH = IMAGE[:70, :90].copy()
-BOX, IN_BOX = np.array([(5, 7, 301, 201)], np.int32), IMAGE[7:208, 5:306]
 TILES = IMAGE.reshape(5, 100, 6, 100).swapaxes(1, 2).reshape(5, 6, -1)
 BY_LABEL = np.argsort(LABELS, None, "stable")
 # So many that a dispatch over the distinct ones is indirect under every policy.
@@ -122,18 +124,6 @@ def volume():
     return make_layers(gr.default_device(), VOLUME, dimension="3d")
 
 
-def in_windows(values, size, compute):
-    """For the places whose trailing window is whole."""
-    return compute(
-        sliding_window_view(values, (size,) * values.ndim), tuple(range(-values.ndim, 0))
-    )
-
-
-def filtered(size, **given):
-    medians = gr.Quantiles(PATCH, 0.5, window=size, trailing=True, **given).reduce_sync()
-    return medians[size - 1 :, size - 1 :]
-
-
 def last_runs():
     work = gr.Accumulate(buffer(FLOATS[:999]), ops.sum, window=20)
     return [work.reduce_sync() for _ in range(40)][-1]
@@ -151,26 +141,16 @@ def label_sums_in_order():
 
 
 CASES = _cases.CASES | {
-    "moving mean": Case(
-        lambda: gr.reduce(texture(PATCH, "r32float"), ops.mean, window=9, trailing=True)[8:, 8:],
-        in_windows(PATCH, 9, np.mean),
-        ROUNDING,
-    ),
     "long window": Case(
         lambda: gr.reduce(FLOATS[:9000], ops.max, window=5000, trailing=True)[4999:],
         in_windows(FLOATS[:9000], 5000, np.max),
     ),
-    "median filter": Case(lambda: filtered(3), in_windows(PATCH, 3, np.median)),
-    "large median filter": Case(lambda: filtered(9), in_windows(PATCH, 9, np.median)),
+    "large median filter": Case(lambda: median_filter(9), in_windows(PATCH, 9, np.median)),
     "weighted median filter": Case(
-        lambda: filtered(3, weights=np.ones_like(PATCH), method="inverted_cdf"),
+        lambda: median_filter(3, weights=np.ones_like(PATCH), method="inverted_cdf"),
         in_windows(PATCH, 3, np.median),
     ),
     "last runs": Case(last_runs, 20 * FLOATS[:999], ROUNDING),
-    "regions on the GPU": Case(
-        lambda: gr.reduce(texture(IMAGE, "r32float"), ops.max, regions=gr.asarray(BOX)),
-        IN_BOX.max(),
-    ),
     "best of regions": Case(
         lambda: gr.TopK(IMAGE, 3, regions=BOX).reduce_sync().values, -np.sort(-IN_BOX, None)[:3]
     ),
@@ -389,7 +369,6 @@ CASES = _cases.CASES | {
         IMAGE.reshape(-1, 6).max(0),
     ),
     "map through tables": Case(looked_up, FLOATS[BYTES] * (1 + BYTES % 2)),
-    "map to bytes": Case(lambda: gr.Map(gr.asarray(FLOATS), lambda x: x > 0), FLOATS > 0),
     "out into a column": Case(bytes_in_a_column, BYTES.max(1)),
     "Python transform of float64": Case(
         lambda: gr.reduce(DOUBLES, ops.max, transform=lambda x: x * x - 1), (DOUBLES**2 - 1).max()
