@@ -165,7 +165,7 @@ def test_each_failure_gets_one_line_and_the_rest_is_done(command):
         "missing.png": "No such file",
         "cut.npy": "truncated",
         "notes.txt": "unknown kind of file",
-        "some.npz": "waves: an array's dtype",
+        "some.npz": "waves: the source holds complex128",
     }
     outcome = command("stats", "--json", *causes, "good.npy")
     assert outcome.status == 1
