@@ -138,8 +138,8 @@ class _Scan:
     def visit(self, node: ast.AST, local_names: set[str], depth: int) -> None:
         if isinstance(node, ast.expr | ast.stmt):
             if depth > MAX_DEPTH:
-                reason = f"This is nested over {MAX_DEPTH} levels deep. Split it up"
-                raise self.source.error(node, reason)
+                too_deep = f"This is nested over {MAX_DEPTH} levels deep. Split it up"
+                raise self.source.error(node, too_deep)
             if reason := _why_unsupported(node):
                 raise self.source.error(node, reason)
         if isinstance(getattr(node, "ctx", None), ast.Load):
