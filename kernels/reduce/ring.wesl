@@ -13,7 +13,6 @@ import gpureduce::fold::lift::lift_nth;
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::outputs::slots::write_results;
 import gpureduce::reduce::rows::{cell_of, ring_job};
-import gpureduce::walks::quad::Quad;
 
 const RADIX_BITS = 4u;
 const RADIX = 1u << RADIX_BITS;
@@ -30,27 +29,51 @@ fn starts_block(run: u32, level: u32) -> bool {
     return (run & ((1u << (RADIX_BITS * level)) - 1u)) == 0u;
 }
 
+// A thread takes its four slots together, so that their loads overlap.
+alias Four = array<State, 4>;
+
+var<private> slots: vec4u;
+var<private> inside: vec4<bool>;
+
+fn read_row(row: u32) -> Four {
+    return Four(
+        ring_words::read(cell_of(slots.x, row)), ring_words::read(cell_of(slots.y, row)),
+        ring_words::read(cell_of(slots.z, row)), ring_words::read(cell_of(slots.w, row)),
+    );
+}
+
+fn write_row(row: u32, states: Four) {
+    if inside.x { ring_words::write(cell_of(slots.x, row), states[0]); }
+    if inside.y { ring_words::write(cell_of(slots.y, row), states[1]); }
+    if inside.z { ring_words::write(cell_of(slots.z, row), states[2]); }
+    if inside.w { ring_words::write(cell_of(slots.w, row), states[3]); }
+}
+
+fn combined(a: Four, b: Four) -> Four {
+    return Four(combine_states(a[0], b[0]), combine_states(a[1], b[1]), combine_states(a[2], b[2]), combine_states(a[3], b[3]));
+}
+
 // Rewrites the rows of the blocks within each block that starts with this run, from the top level down.
-fn open_blocks(slot: u32, run: u32) {
+fn open_blocks(run: u32) {
+    let empty = Four(empty_state(), empty_state(), empty_state(), empty_state());
     for (var above = ring_job.levels; above > 0u; above--) {
         if starts_block(run, above) {
             let level = above - 1u;
             let first = run >> (RADIX_BITS * level);
-            var outside = empty_state();
+            var outside = empty;
             if above < ring_job.levels {
-                outside = ring_words::read(cell_of(slot, row_of(above, first / RADIX)));
+                outside = read_row(row_of(above, first / RADIX));
                 if first / RADIX % RADIX != 0u {
-                    outside = combine_states(outside, ring_words::read(cell_of(slot, above)));
+                    outside = combined(outside, read_row(above));
                 }
             }
-            var later = empty_state();
+            var later = empty;
             for (var row = min(row_of(level, first + RADIX), row_of(above, 0u)); row > row_of(level, first); row--) {
-                let cell = cell_of(slot, row - 1u);
-                let total = ring_words::read(cell);
-                ring_words::write(cell, combine_states(later, outside));
+                let total = read_row(row - 1u);
+                write_row(row - 1u, combined(later, outside));
                 // The first period has none before it.
                 if runs >= ring_job.window {
-                    later = combine_states(total, later);
+                    later = combined(total, later);
                 }
             }
         }
@@ -58,34 +81,15 @@ fn open_blocks(slot: u32, run: u32) {
 }
 
 // Notes the total of each block that ends with this run.
-fn close_blocks(slot: u32, run: u32) {
-    var total = ring_words::read(cell_of(slot, 0u));
+fn close_blocks(run: u32, prefix: Four) {
+    var total = prefix;
     for (var level = 1u; level < ring_job.levels && (starts_block(run + 1u, level) || run + 1u == ring_job.window); level++) {
         let block = run >> (RADIX_BITS * level);
-        ring_words::write(cell_of(slot, row_of(level, block)), total);
+        write_row(row_of(level, block), total);
         if block % RADIX != 0u {
-            total = combine_states(ring_words::read(cell_of(slot, level)), total);
+            total = combined(read_row(level), total);
         }
-        ring_words::write(cell_of(slot, level), total);
-    }
-}
-
-struct Kept { outside: State, prefix: State }
-
-fn kept_at(slot: u32, run: u32) -> Kept {
-    return Kept(ring_words::read(cell_of(slot, row_of(0u, run))), ring_words::read(cell_of(slot, 0u)));
-}
-
-fn accumulate(quad: Quad, k: u32, slot: u32, run: u32, kept: Kept) {
-    if quad.inside[k] {
-        let lifted = lift_nth(quad, k);
-        var prefix = lifted;
-        if run % RADIX != 0u {
-            prefix = combine_states(kept.prefix, lifted);
-        }
-        ring_words::write(cell_of(slot, row_of(0u, run)), lifted);
-        ring_words::write(cell_of(slot, 0u), prefix);
-        write_results(ring_job.first_result + slot, combine_states(kept.outside, prefix));
+        write_row(level, total);
     }
 }
 
@@ -96,29 +100,27 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     walk::enter(tile);
     gpureduce::position::index_high = 0u;
     var quad = walk::read_quad(tile, thread_index, false);
-    let slots = ring_job.origin + quad.index * ring_job.lines + line;
-    quad.inside &= slots - ring_job.first_slot < vec4(ring_job.slots);
+    slots = ring_job.origin + quad.index * ring_job.lines + line;
+    inside = quad.inside & (slots - ring_job.first_slot < vec4(ring_job.slots));
     quad.index = vec4(runs);
-    let inside = quad.inside;
     let run = runs % ring_job.window;
     if run % RADIX == 0u {
-        for (var k = 0u; k < 4u; k++) {
-            if inside[k] {
-                open_blocks(slots[k], run);
-            }
-        }
+        open_blocks(run);
     }
-    // A load would wait for any store before it, so all come first.
-    let kept = array(kept_at(slots.x, run), kept_at(slots.y, run), kept_at(slots.z, run), kept_at(slots.w, run));
-    accumulate(quad, 0u, slots.x, run, kept[0]);
-    accumulate(quad, 1u, slots.y, run, kept[1]);
-    accumulate(quad, 2u, slots.z, run, kept[2]);
-    accumulate(quad, 3u, slots.w, run, kept[3]);
-    if run % RADIX == RADIX - 1u || run + 1u == ring_job.window {
-        for (var k = 0u; k < 4u; k++) {
-            if inside[k] {
-                close_blocks(slots[k], run);
-            }
-        }
+    // A load would wait for any store before it, so both come first.
+    let outside = read_row(row_of(0u, run));
+    let earlier = read_row(0u);
+    let lifted = Four(lift_nth(quad, 0u), lift_nth(quad, 1u), lift_nth(quad, 2u), lift_nth(quad, 3u));
+    var prefix = lifted;
+    if run % RADIX != 0u {
+        prefix = combined(earlier, lifted);
     }
+    write_row(row_of(0u, run), lifted);
+    write_row(0u, prefix);
+    let totals = combined(outside, prefix);
+    if inside.x { write_results(ring_job.first_result + slots.x, totals[0]); }
+    if inside.y { write_results(ring_job.first_result + slots.y, totals[1]); }
+    if inside.z { write_results(ring_job.first_result + slots.z, totals[2]); }
+    if inside.w { write_results(ring_job.first_result + slots.w, totals[3]); }
+    close_blocks(run, prefix);
 }
