@@ -1,44 +1,41 @@
-// The mean of floats in a window from which nothing is left out. Its count follows from where the
-// window lies, so states need not carry it, and take half the memory.
+// The mean of floats in a window from which nothing is left out. The count follows from where the
+// window lies, so a state is the total alone, and moves as fast as that of a sum.
+//
+// A total can overflow although the mean cannot. windows/overflow.wesl then has it summed again, shrunk.
 
-import gpureduce::element::{Real, Value};
+import gpureduce::element::{Real, Value, real_is_finite};
 import gpureduce::ops::mean;
 import gpureduce::{real, wide};
 
 // Set before each call of `finish`.
 var<private> window_count: u32 = 0u;
+// Whether elements and totals are divided by 2^SHRINK.
+var<private> is_shrunk: bool = false;
 
-struct Acc {
-    total: Real,
-    @if(!BOUNDED) large_total: Real,
-}
-
-fn without_count(a: mean::Acc) -> Acc {
-    @if(BOUNDED) return Acc(a.total);
-    @else return Acc(a.total, a.large_total);
-}
-
-fn with_count(a: Acc) -> mean::Acc {
-    @if(BOUNDED) return mean::Acc(wide::from_u32(window_count), a.total);
-    @else return mean::Acc(wide::from_u32(window_count), a.total, a.large_total);
-}
+alias Acc = Real;
 
 fn identity() -> Acc {
     return Acc();
 }
 
+// Beside a total that overflowed, an element too small to shrink counts for nothing.
+fn shrunk(x: Real) -> Real {
+    let smaller = real::choose(Real(), real::with_exponent_added(x, -mean::SHRINK), real::biased_exponent(x) > mean::SHRINK);
+    return real::choose(x, smaller, real_is_finite(x));
+}
+
 fn lift(x: Value, index: u32) -> Acc {
-    return without_count(mean::lift(x, index));
+    return x;
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
-    return without_count(mean::combine(with_count(a), with_count(b)));
+    return real::add(a, b);
 }
 
-// It runs for every element, so it skips the work for large ones where it can.
-fn finish(a: Acc) -> Real {
-    @if(!BOUNDED) if real::biased_exponent(a.large_total) != 0 {
-        return mean::finish(with_count(a));
+fn finish(total: Acc) -> Real {
+    let quotient = real::divide(total, wide::unsigned_to_real(wide::from_u32(window_count)));
+    if is_shrunk {
+        return mean::unshrunk(quotient);
     }
-    return real::divide(a.total, wide::unsigned_to_real(wide::from_u32(window_count)));
+    return quotient;
 }

@@ -10,11 +10,10 @@
 
 import gpureduce::windows::blocks::slide;
 import gpureduce::windows::job::{enter, slide_job};
+import gpureduce::windows::overflow;
 import gpureduce::windows::transfer::{load_tile, store_tile};
 
-@compute @workgroup_size(constants::THREADS)
-fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
-    enter(thread_index, slide_job.first_tile + id);
+fn slide_tile() {
     load_tile();
     // Along x first, so that elements are combined in source order.
     for (var axis = 0u; axis < 2u; axis++) {
@@ -24,4 +23,19 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
         }
     }
     store_tile();
+}
+
+@compute @workgroup_size(constants::THREADS)
+fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
+    enter(thread_index, slide_job.first_tile + id);
+    @if(KNOWN_COUNT && !BOUNDED) {
+        overflow::begin(thread_index);
+        for (var round = 0u; round < 2u; round++) {
+            slide_tile();
+            if !overflow::goes_again(thread_index) {
+                break;
+            }
+        }
+    }
+    @else slide_tile();
 }

@@ -4,11 +4,13 @@
 // The package `block` has a namesake of each function here that takes `nth`, which calls it BLOCK times.
 
 import gpureduce::inputs::coordinates::Coordinates;
+import gpureduce::ops::window_mean;
 import gpureduce::walks::quad::CHANNELS;
 import gpureduce::windows::job::{
     BLOCK, THREADS, column_and_row, is_long, long_position, own_piece, own_tile, period_and_cell,
     short_position, slide_job, slot_of, thread, tile,
 };
+import gpureduce::windows::overflow;
 
 var<storage, read> input_states: array<u32>;
 var<storage, read> middle_states: array<u32>;
@@ -75,6 +77,30 @@ fn lift(nth: u32) {
     tile[place_of(nth)] = state;
 }
 
+// In the second round of overflow.wesl, shrinks what the tile has loaded.
+@if(KNOWN_COUNT)
+fn shrink_tile() {
+    for (var nth = 0u; nth < slide_job.block; nth++) {
+        let total = tile[place_of(nth)];
+        tile[place_of(nth)] = window_mean::shrunk(total);
+        @if(STATES) if !gpureduce::element::real_is_finite(total) {
+            let at = column_and_row(place_of(nth));
+            let position = select(short_position(at), long_position(at, first_cell), is_long());
+            let slot = slot_of(position - slide_job.lead, slide_job.input_steps);
+            tile[place_of(nth)] = accumulator_words::read_input(slot + slide_job.input_slots / 2u);
+        }
+    }
+}
+
+fn middle_at(slot: u32) -> op::Acc {
+    var middle = accumulator_words::read_middle(slot);
+    @if(KNOWN_COUNT) if window_mean::is_shrunk {
+        let stored = accumulator_words::read_middle(slot + slide_job.middle_slots / 2u);
+        middle = gpureduce::real::choose(stored, window_mean::shrunk(middle), gpureduce::element::real_is_finite(middle));
+    }
+    return middle;
+}
+
 // Every thread must call this.
 fn load_tile() {
     @if(!STATES) source::enter(own_tile.w / CHANNELS);
@@ -86,36 +112,50 @@ fn load_tile() {
     }
     block::load();
     block::lift();
+    @if(KNOWN_COUNT) if window_mean::is_shrunk {
+        shrink_tile();
+    }
     workgroupBarrier();
     if is_long() && slide_job.makes_totals == 0u {
         let piece = own_piece();
         // A piece past the last period has no middle, and no output either.
         let slot = slot_of(piece.cell, slide_job.middle_steps);
         if piece.exists && slot < slide_job.middle_slots {
-            tile[piece.last] = accumulator_words::read_middle(slot);
+            tile[piece.last] = middle_at(slot);
         }
         workgroupBarrier();
     }
 }
 
+fn write_state(slot: u32, state: op::Acc) {
+    @if(KNOWN_COUNT) accumulator_words::write(slot + select(0u, slide_job.output_slots / 2u, window_mean::is_shrunk), state);
+    @else accumulator_words::write(slot, state);
+}
+
+fn is_stored(nth: u32, state: op::Acc) -> bool {
+    @if(KNOWN_COUNT && !BOUNDED) return overflow::stores(nth, state);
+    @else return true;
+}
+
 fn store(nth: u32) {
     let position = positions[nth];
-    if all((column_and_row(place_of(nth)) < slide_job.tile_outputs) & (position < slide_job.outputs)) {
-        var state = tile[place_of(nth)];
+    let state = tile[place_of(nth)];
+    let has_output = all((column_and_row(place_of(nth)) < slide_job.tile_outputs) & (position < slide_job.outputs));
+    if has_output && is_stored(nth, state) {
         let slot = slide_job.first_output + slot_of(position, slide_job.output_steps);
-        // With KNOWN_COUNT, each pass takes the mean of the last one's means.
         @if(KNOWN_COUNT) {
             let start = vec2i(position - slide_job.lead);
             let lengths = min(start + vec2i(slide_job.window), vec2i(slide_job.inputs)) - max(start, vec2i());
-            gpureduce::ops::window_mean::window_count = u32(lengths.x * lengths.y);
-            if slide_job.finishes == 0u && slide_job.has_whole_windows != 0u {
-                state = op::lift(op::finish(state), 0u);
-            }
+            window_mean::window_count = u32(lengths.x * lengths.y);
         }
         if slide_job.finishes != 0u {
             gpureduce::outputs::slots::write_result(slot, state);
         } else {
-            accumulator_words::write(slot, state);
+            write_state(slot, state);
+            // The next pass takes the mean of this one's means.
+            @if(KNOWN_COUNT) if slide_job.has_whole_windows != 0u {
+                accumulator_words::write(slot, op::finish(state));
+            }
         }
     }
 }
@@ -125,8 +165,8 @@ fn store_tile() {
         block::store();
     } else {
         let piece = own_piece();
-        if piece.exists && all(piece.cell < slide_job.outputs) {
-            accumulator_words::write(slot_of(piece.cell, slide_job.output_steps), tile[piece.first]);
+        if piece.exists && all(piece.cell < slide_job.outputs) && is_stored(0u, tile[piece.first]) {
+            write_state(slot_of(piece.cell, slide_job.output_steps), tile[piece.first]);
         }
     }
 }

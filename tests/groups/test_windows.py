@@ -122,6 +122,20 @@ def test_an_element_that_has_left_leaves_no_trace(size):
     assert not gr.reduce(signal, ops.var, **given)[is_constant].any()
 
 
+@pytest.mark.parametrize(
+    ("shape", "size"), [((30_000,), 6), ((30_000,), 5000), ((400, 300), 101), ((2500, 5), (999, 3))]
+)
+def test_means_that_overflow_leave_tiny_neighbours_whole(rng, shape, size):
+    values = (1 + rng.random(shape, "f4")) * np.float32(1e-36)
+    middle = len(values) // 2
+    values[middle : middle + 4] = 3e38
+    is_huge = values > 1
+    sums = sums_in_windows(np.where(is_huge, 0, values), size)
+    sums += sums_in_windows(is_huge * 1.0, size) * float(values.max())
+    want = sums / sums_in_windows(np.ones(shape), size)
+    assert_allclose(gr.reduce(values, ops.mean, window=size), want, 1e-6)
+
+
 def test_a_mean_of_huge_elements_on_several_axes_does_not_overflow():
     assert_allclose(
         gr.reduce(np.full((9, 70, 80), 3e38, "f4"), ops.mean, window=(3, 50, 60)), 3e38, 1e-6

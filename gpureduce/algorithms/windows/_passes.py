@@ -60,6 +60,12 @@ def _block_package(block: int, unrolls: bool) -> ShaderParts:
     return generated("block", "\n".join(lines))
 
 
+def stored_copies(fold: Fold) -> int:
+    """A mean that may overflow has room for a shrunk copy. See kernels/windows/overflow.wesl."""
+    conditions = fold.code.conditions
+    return 2 if "KNOWN_COUNT" in conditions and "BOUNDED" not in conditions else 1
+
+
 class _Shape(NamedTuple):
     threads: int
     block: int
@@ -71,8 +77,8 @@ def _shape(device: wgpu.GPUDevice, policy: Policy, fold: Fold) -> _Shape:
     """The policy's shape for a fold of one channel, cut to fit the workgroup memory."""
     shape = fold.suited(policy.shape("windows", fold.state_words))
     block, memory = shape.block[0], device.limits["max-compute-workgroup-storage-size"]
-    # Each of the two arrays is rounded up to 16 bytes.
-    fit = (memory - 32) // ((block + 2) * fold.state_bytes)
+    # Each of the four variables is rounded up to 16 bytes.
+    fit = (memory - 64) // ((block + 2) * fold.state_bytes)
     if fit < 2:
         raise ArgumentError(
             f"a window needs {2 * (block + 2)} accumulators of {fold.state_bytes:,} bytes in the "
@@ -120,8 +126,9 @@ class Slider:
     def states(self, extents: Size, layers: int) -> Port:
         """Room for states, row-major, one number after the other."""
         (width, height), count = extents, math.prod(extents) * layers
-        buffer = self._one.states(self._recording, count * self._numbers, "use a smaller window")
-        return Port({"states": buffer}, (1, width, width * height, count), count * self._numbers)
+        slots = count * self._numbers * stored_copies(self._fold)
+        buffer = self._one.states(self._recording, slots, "use a smaller window")
+        return Port({"states": buffer}, (1, width, width * height, count), slots)
 
     def record(self, sweep: Pass, source: Port, target: Port, *, is_whole: bool = True) -> None:
         """Unless it `is_whole`, the pass finds the middles of another's windows."""

@@ -26,7 +26,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import fold_of
 from gpureduce.algorithms._map import materialised
 from gpureduce.algorithms._tiling import whole_chunk
-from gpureduce.algorithms.windows._passes import Port, Slider
+from gpureduce.algorithms.windows._passes import Port, Slider, stored_copies
 from gpureduce.algorithms.windows._tiles import Pass
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.groups._lowering import index_along
@@ -59,7 +59,7 @@ def reduce_windows(
     fold = fold_of(device, op, input.signature.element, input.signature.channels)
     result = fold.output(recording, shape)
     slider, into = Slider(recording, input.signature, fold, input.numbers), fold.slots(result)
-    slot_bytes = max(into.slot_bytes, fold.stored_bytes, _WIDEST_NUMBER)
+    slot_bytes = max(into.slot_bytes, fold.stored_bytes * stored_copies(fold), _WIDEST_NUMBER)
     # A binding may start a few slots early.
     room = (
         min(binding_limit(device), _MOST_SLAB_BYTES) // slot_bytes - binding_alignment(device) // 4
