@@ -4,13 +4,16 @@ BIN := .venv/bin
 # Without it, looking for a Vulkan driver prints errors about Wayland.
 export XDG_RUNTIME_DIR ?= $(CURDIR)/.venv
 
-.PHONY: demo test versions portability lint driver
+.PHONY: demo test docs versions portability lint driver
 
 demo: driver .venv/demo-installed
 	$(BIN)/python examples/tone_mapping.py out
 
 test: driver .venv/dev-installed
 	$(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+
+docs: .venv/docs-installed
+	$(BIN)/python -m mkdocs build
 
 versions: driver .venv/dev-installed
 	bash scripts/check-versions.sh newest .venv -n auto --dist worksteal

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import linecache
 import os
 import pickle
 import subprocess
@@ -20,7 +19,7 @@ from tests.arrays.support import DIGITS, WEIGHTED, assert_each_line, assert_same
 from tests.back_doors import chunks_of
 from tests.distribution.support import assert_quantiles
 from tests.support import LONG, QUANTILE_METHODS, assert_reduced, awkward_float64, random_values
-from tests.test_docs import EXAMPLE, ROOT
+from tests.test_docs import ROOT, run_examples
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -229,10 +228,7 @@ def test_the_recipes_on_two_processes(cluster):
     pytest.importorskip("xarray")
     made = {}
     with dask.config.set(scheduler=cluster):
-        for number, example in enumerate(EXAMPLE.findall((ROOT / "docs/dask.md").read_text())):
-            name = f"<recipe {number}>"
-            linecache.cache[name] = (len(example), None, example.splitlines(True), name)
-            exec(compile(example, name, "exec"), made)
+        run_examples(ROOT / "docs" / "dask.md", made)
         climate = made["climate"].compute()
     assert made["means"].chunks == ((10, 10), (30,), (12,))
     want = made["days"].compute().astype("f8").groupby("time.month").mean()

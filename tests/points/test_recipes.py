@@ -1,27 +1,75 @@
-"""Holds the works that docs/points.md makes against NumPy and SciPy."""
+"""Holds the works that docs/recipes.md makes against NumPy and SciPy."""
 
-import linecache
 import types
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import ndimage
 from scipy.stats import binned_statistic_dd
 
 import gpureduce as gr
-from tests.test_docs import EXAMPLE, ROOT
+from tests.test_docs import ROOT, run_examples
 
 
 @pytest.fixture(scope="module")
 def page():
-    name, names = "<points.md>", {}
-    code = "\n".join(EXAMPLE.findall((ROOT / "docs" / "points.md").read_text(encoding="utf-8")))
-    linecache.cache[name] = (len(code), None, code.splitlines(True), name)
-    exec(compile(code, name, "exec"), names)
+    """The page's variables, with its sources copied to the host."""
+    run_examples(ROOT / "docs" / "recipes.md", names := {})
     host = {key: names[key].numpy().astype(np.float64) for key in ("points", "spheres", "tiles")}
-    host["frame"] = gr.Map(names["frame"]).reduce_sync()
+    for key in "frame", "levels", "reference", "volume":
+        host[key] = gr.Map(names[key]).reduce_sync()
     host["sky"] = gr.Map(names["sky"], source_component="rgb").reduce_sync().astype(np.float64)
     return types.SimpleNamespace(**names | host)
+
+
+def test_auto_contrast(page):
+    page.limits.flush()
+    assert_allclose(page.limits.latest, np.quantile(page.frame, [0.01, 0.99]), 1e-6)
+
+
+def test_local_contrast(page):
+    def scaled(near):
+        return (near[near.size // 2] - np.nanmean(near)) / (np.nanstd(near) + 1e-3)
+
+    want = ndimage.generic_filter(page.frame, scaled, 15, mode="constant", cval=np.nan)
+    assert_allclose(page.contrast.reduce_sync(), want, atol=1e-4)
+
+
+def test_peaks(page):
+    is_peak = (page.frame == ndimage.maximum_filter(page.frame, 9)) & (page.frame > 0.9)
+    assert_array_equal(page.peaks.reduce_sync(), np.flatnonzero(is_peak))
+
+
+def test_image_error(page):
+    squares, found = (page.frame - page.reference) ** 2, page.error.reduce_sync()
+    assert np.isclose(found.mse, squares.mean()) and found.worst == squares.argmax()
+
+
+def test_traces_and_bounding_boxes(page):
+    assert_allclose(page.traces, [ndimage.mean(page.frame, page.cells, [0, 1])], 1e-6)
+    rectangles = page.frame[10:30, 12:32], page.frame[15:30, 25:55]
+    assert_allclose(page.probes.reduce_sync(), [each.mean() for each in rectangles], 1e-6)
+    assert_array_equal(page.boxes.reduce_sync(), [[[5, 5], [20, 40]], [[9, 11], [29, 43]]])
+
+
+def test_a_projection(page):
+    page.projection.run()
+    assert_array_equal(gr.Map(page.projection.texture).reduce_sync(), page.volume[2:5].max(0))
+
+
+def test_exposure(page):
+    want = np.average(np.log2(page.frame + 1e-4), weights=page.metering)
+    assert np.isclose(page.exposure.reduce_sync(), want)
+
+
+def test_a_depth_pyramid(page):
+    assert_array_equal(page.pyramid.reduce_sync()[0], page.frame.reshape(24, 2, 32, 2).max((1, 3)))
+    assert page.pyramid.texture.mip_level_count == 6
+
+
+def test_depth_sorting(page):
+    assert_array_equal(page.order.reduce_sync(), np.argsort(page.points[:, 2], kind="stable"))
 
 
 def test_a_density_image_and_the_mean_in_each_pixel(page):
@@ -37,7 +85,7 @@ def test_a_joint_histogram(page):
 
 
 def test_a_waveform(page):
-    columns = [np.bincount(column, minlength=256) for column in page.frame.T]
+    columns = [np.bincount(column, minlength=256) for column in page.levels.T]
     assert_array_equal(page.waveform.reduce_sync().T, columns)
 
 
@@ -53,6 +101,7 @@ def test_frustum_culling(page, rng):
         is_inside = (centres @ planes[:, :3].T + planes[:, 3] > -radii).all(1)
         assert is_inside.any()
         assert_array_equal(page.visible.reduce_sync(), np.flatnonzero(is_inside))
+        assert gr.Array(page.draw, np.uint32).numpy().tolist() == [36, is_inside.sum(), 0, 0]
         page.planes.value = planes + rng.uniform(0, 0.3, (6, 4))
 
 
@@ -86,8 +135,8 @@ def equalised(image):
 
 
 def test_equalisation(page):
-    assert_allclose(page.equalised.reduce_sync(), equalised(page.frame), 1e-6)
-    tiles = [[equalised(t) for t in np.hsplit(rows, 4)] for rows in np.vsplit(page.frame, 3)]
+    assert_allclose(page.equalised.reduce_sync(), equalised(page.levels), 1e-6)
+    tiles = [[equalised(t) for t in np.hsplit(rows, 4)] for rows in np.vsplit(page.levels, 3)]
     assert_allclose(page.tiled.reduce_sync(), np.block(tiles), 1e-6)
 
 
@@ -98,5 +147,6 @@ def test_the_cdfs_of_an_environment_map(page):
 
 
 def test_an_envelope(page):
-    parts = page.points[:, 2].reshape(100, -1)
-    assert_array_equal(page.line.numpy()[:, 1].reshape(100, 2).T, [parts.min(1), parts.max(1)])
+    page.envelope.run()
+    parts = page.signal.numpy()[20_000:60_000].reshape(800, -1)
+    assert_array_equal(page.line.numpy()[:, 1].reshape(800, 2).T, [parts.min(1), parts.max(1)])
