@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.stats import binned_statistic_dd
 
 import gpureduce as gr
-from tests.test_docs import ROOT, run_examples
+from tests.test_docs import EXAMPLE, ROOT, run_examples
 
 
 @pytest.fixture(scope="module")
@@ -21,6 +21,11 @@ def page():
         host[key] = gr.Map(names[key]).reduce_sync()
     host["sky"] = gr.Map(names["sky"], source_component="rgb").reduce_sync().astype(np.float64)
     return types.SimpleNamespace(**names | host)
+
+
+def test_no_recipe_has_more_than_five_lines():
+    _start, *recipes = EXAMPLE.findall((ROOT / "docs" / "recipes.md").read_text(encoding="utf-8"))
+    assert [each for each in recipes if sum(map(bool, each.splitlines())) > 5] == []
 
 
 def test_auto_contrast(page):
@@ -51,6 +56,11 @@ def test_traces_and_bounding_boxes(page):
     rectangles = page.frame[10:30, 12:32], page.frame[15:30, 25:55]
     assert_allclose(page.probes.reduce_sync(), [each.mean() for each in rectangles], 1e-6)
     assert_array_equal(page.boxes.reduce_sync(), [[[5, 5], [20, 40]], [[9, 11], [29, 43]]])
+
+
+def test_a_moving_average_over_frames(page):
+    page.denoised.source = page.reference
+    assert_allclose(page.denoised.reduce_sync(), (page.frame + page.reference) / 2, 1e-6)
 
 
 def test_a_projection(page):
@@ -118,7 +128,9 @@ def test_a_covariance(page):
 
 
 def test_spherical_harmonics(page):
-    terms = [page.harmonics(page.sky[at], at) for at in np.ndindex(16, 32)]
+    terms = [
+        page.harmonics(page.sky[at], *(np.add(at, 0.5) * np.pi / 16)) for at in np.ndindex(16, 32)
+    ]
     # WGSL promises sines only to 2⁻¹¹.
     assert_allclose(page.lighting.reduce_sync(), np.sum(terms, 0), atol=0.1)
 
