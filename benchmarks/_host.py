@@ -29,7 +29,7 @@ class _Bare:
 
     def commands(self, encoder: Any) -> None:
         compute_pass = encoder.begin_compute_pass()
-        for pipeline, bind_group, grid in self.dispatches:
+        for pipeline, bind_group, grid, _ in self.dispatches:
             compute_pass.set_pipeline(pipeline)
             compute_pass.set_bind_group(0, bind_group)
             compute_pass.dispatch_workgroups(*grid)

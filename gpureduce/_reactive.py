@@ -126,7 +126,7 @@ class Cell(Generic[T]):
                 _calm_since = _clock if self._is_read and not self.is_restless else _calm_since
 
     def set_quietly(self, value: T) -> None:
-        """For the one derived value that reads the cell, while it computes. Nothing goes stale."""
+        """Leaves the clock alone. It is for a cell whose old value no derived value relies on."""
         self.key, self._value = None, value
 
     def make_key(self, objects: list[Any] | None = None) -> Hashable:

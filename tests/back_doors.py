@@ -16,6 +16,7 @@ from gpureduce.algorithms.scan import _tiles
 from gpureduce.algorithms.sort import _radix
 from gpureduce.gpu import _device, _dispatch, _pipelines, _readback
 from gpureduce.inputs import _host
+from gpureduce.plan import _batch
 from gpureduce.policy import _table
 from gpureduce.runtime import _engine
 from tests.support import backend_of
@@ -76,6 +77,15 @@ def patience(polls):
         mock.patch.object(_radix, "_PATIENCE", polls),
     ):
         yield
+
+
+def plan_batches_of(commands):
+    """Within it, a plan submits after so many commands."""
+    return mock.patch.object(_batch, "LONGEST_BATCH", commands)
+
+
+def spy_on_plan_submits():
+    return mock.patch.object(_batch.Batch, "submit", autospec=True, side_effect=_batch.Batch.submit)
 
 
 def gpu_is_behind():

@@ -194,7 +194,8 @@ class Sourced(Work):
             path.append(upstream)
         device = upstream.device if upstream else default_device()
         for work in path:
-            work._device = device
+            # Nothing has used another device, so nothing goes out of date.
+            work._cells["_device"].set_quietly(device)
 
     def _call(self, function: Any, name: str) -> tuple[Any, Any, Mapping[str, Any]]:
         if self in _calling.works:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 import struct
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -37,13 +38,14 @@ class Binding:
     parts: tuple[str, ...] = ()
 
 
-@attrs.frozen
-class Sharing:
-    """Which variables share a binding. See _sharing.py."""
+class PipelineOptions(NamedTuple):
+    """What a pipeline depends on besides the text of its shader."""
 
-    # The names of each group of arrays.
-    arrays: tuple[tuple[str, ...], ...] = ()
-    merges_uniforms: bool = False
+    entry_point: str = "main"
+    # The names in each group of arrays that share one binding. See _sharing.py.
+    shared_arrays: tuple[tuple[str, ...], ...] = ()
+    # The names of the uniforms that each dispatch gives a dynamic offset for.
+    dynamic_uniforms: tuple[str, ...] = ()
 
 
 def bound_variables(program: Program) -> list[Symbol]:
@@ -60,55 +62,67 @@ def name_of(variable: Symbol) -> str:
     return variable.item.name if package.scope is None else f"{package.name}.{variable.item.name}"
 
 
+def attribute_numbers(program: Program, symbol: Symbol, attribute: str) -> list[int]:
+    """The arguments of an attribute such as `@binding`. Empty if the declaration lacks it."""
+    found = symbol.item.attribute(attribute)
+    arguments = found.arguments if found else ()
+    return [int(program.reflection()._value(symbol.module, each)) for each in arguments]
+
+
 def numbered_bindings(
-    program: Program, most_uniforms: float = math.inf, sharing: Sharing | None = None
+    program: Program, options: PipelineOptions, most_uniforms: float, merges_uniforms: bool
 ) -> tuple[Program, tuple[Binding, ...]]:
-    """Numbers count in the order of the linked text, where a root's own variables come first.
+    """Gives each variable that has no `@binding` a number, in the order of the linked text.
 
     The uniforms past `most_uniforms` are bound as read-only storage, which has the same layout.
+    A variable that has a `@binding` is left as it is, and its uniform is given as bytes.
     """
     bindings: list[Binding] = []
     edits: Edits = {}
-    variables, added = _shared(program, sharing or Sharing(), edits)
-    for number, variable in enumerate(variables):
-        item, layout = variable.item, layout_of(program, variable)
-        own = edits.setdefault(variable, [])
-        if not item.attribute("binding"):
-            own.append(Edit(item.start, item.start, f"@group(0) @binding({number}) "))
+    variables, added = _share(program, options.shared_arrays, merges_uniforms, edits)
+    declared = {each: n for each in variables for n in attribute_numbers(program, each, "binding")}
+    free_numbers = itertools.count(max(declared.values(), default=-1) + 1)
+    for variable in variables:
+        item, name, layout = variable.item, name_of(variable), layout_of(program, variable)
         kind = layout["buffer"]["type"] if "buffer" in layout else next(iter(layout))
-        pack = None
-        if kind == "uniform":
-            pack = _packer_of(program, variable)
-            if len(added) + sum(each.kind == "uniform" for each in bindings) >= most_uniforms:
+        if name in options.dynamic_uniforms:
+            layout["buffer"]["has_dynamic_offset"] = True
+        pack: Any = bytes if kind == "uniform" else None
+        if (number := declared.get(variable)) is None:
+            number, own = next(free_numbers), edits.setdefault(variable, [])
+            own.append(Edit(item.start, item.start, f"@group(0) @binding({number}) "))
+            pack = pack and _packer_of(program, variable)
+            if pack and len(added) + sum(b.kind == "uniform" for b in bindings) >= most_uniforms:
                 start = variable.module.variant.text.rindex("uniform", item.start, item.name_start)
                 own.append(Edit(start, start + len("uniform"), "storage"))
                 layout = {"buffer": {"type": "read-only-storage"}}
-        kind = kind.removeprefix("storage_")
-        bindings.append(Binding(name_of(variable), number, kind, layout, pack))
-    for declaration, binding in added:
-        end, numbered = variables[0].item.end, f"@group(0) @binding({len(bindings)}) var<"
-        edits[variables[0]].append(Edit(end, end, "\n" + declaration.replace("var<", numbered)))
-        bindings.append(attrs.evolve(binding, number=len(bindings)))
+        bindings.append(Binding(name, number, kind.removeprefix("storage_"), layout, pack))
+    for (declaration, binding), number in zip(added, free_numbers, strict=False):
+        end, numbered = variables[0].item.end, f"@group(0) @binding({number}) var<"
+        text = "\n" + declaration.replace("var<", numbered)
+        edits.setdefault(variables[0], []).append(Edit(end, end, text))
+        bindings.append(attrs.evolve(binding, number=number))
     return program.rewritten(edits), tuple(bindings)
 
 
-def _shared(
-    program: Program, sharing: Sharing, edits: Edits
+def _share(
+    program: Program, arrays: tuple[tuple[str, ...], ...], merges_uniforms: bool, edits: Edits
 ) -> tuple[list[Symbol], list[tuple[str, Binding]]]:
-    """The variables that keep a binding, and the uniforms to add, each after its declaration."""
+    """Gives the variables that keep a binding, and each new uniform with its declaration."""
     variables, added = bound_variables(program), []
     layout = {"buffer": {"type": "uniform"}}
-    if sharing.arrays:
+    if arrays:
         named = {name_of(variable): variable for variable in variables}
-        groups = [[named[name] for name in group] for group in sharing.arrays]
+        groups = [[named[name] for name in group] for group in arrays]
         variables = [each for each in variables if not any(each in group[1:] for group in groups)]
         starts = Binding(STARTS, 0, "uniform", layout, bytes)  # type: ignore[arg-type]
         added.append((share_storage(program, groups, edits), starts))
     # Params change more often than the others, so they keep a binding that can be rewritten.
     merged = [
         each
-        for each in variables * sharing.merges_uniforms
-        if each.item.words == ("uniform",)
+        for each in variables
+        if merges_uniforms
+        and each.item.words == ("uniform",)
         and not each.item.attribute("binding")
         and name_of(each) != "param_words"
     ]

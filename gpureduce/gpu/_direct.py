@@ -41,6 +41,8 @@ class BoundDispatch(NamedTuple):
     bind_group: wgpu.GPUBindGroup
     # For an indirect dispatch, the bytes that hold the grid.
     grid: Grid | Slice
+    # The dynamic offsets of its uniforms, in the order of their bindings.
+    offsets: Sequence[int] = ()
 
 
 @functools.lru_cache(maxsize=256)
@@ -70,26 +72,14 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Sequence[BoundD
 
 
 def _record(handle: Any, dispatches: Iterable[BoundDispatch], current: Any = None) -> None:
-    for pipeline, bind_group, grid in dispatches:
+    for pipeline, bind_group, grid, offsets in dispatches:
         if pipeline is not current:
             _set_pipeline(handle, (current := pipeline)._internal)
-        _set_bind_group(handle, 0, bind_group._internal, 0, _NULL)
+        _set_bind_group(handle, 0, bind_group._internal, len(offsets), offsets or _NULL)
         if type(grid) is Slice:
             _dispatch_indirect(handle, grid.buffer._internal, grid.offset)
         else:
             _dispatch(handle, *grid)
-
-
-def dispatch_at(
-    compute_pass: wgpu.GPUComputePassEncoder,
-    bind_group: wgpu.GPUBindGroup,
-    offsets: list[int],
-    grid: Grid,
-) -> None:
-    """Sets group 0 with dynamic offsets, and dispatches."""
-    handle = compute_pass._internal
-    _set_bind_group(handle, 0, bind_group._internal, len(offsets), offsets)
-    _dispatch(handle, *grid)
 
 
 def encode(
@@ -122,9 +112,16 @@ def encode(
         lib.wgpuCommandEncoderRelease(encoder)
 
 
-def submit(device: wgpu.GPUDevice, commands: Any) -> None:
-    """Takes what `encode` gave. Its resources must just have passed a `Guard`."""
-    checked.wgpuQueueSubmit(device._queue._internal, 1, (commands,))
+def finish(encoder: wgpu.GPUCommandEncoder) -> Any:
+    """The command buffer of one of wgpu's own encoders, in the form that `encode` gives."""
+    commands = encoder.finish()
+    # The destructor holds wgpu's object, which releases the handle when it is dropped.
+    return ffi.gc(commands._internal, lambda _: commands)
+
+
+def submit(device: wgpu.GPUDevice, commands: Sequence[Any]) -> None:
+    """Only `Guard.submit` may call this, since a destroyed resource would abort the process."""
+    checked.wgpuQueueSubmit(device._queue._internal, len(commands), commands)
 
 
 # Objects

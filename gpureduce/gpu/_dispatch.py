@@ -23,9 +23,9 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Sequence[BoundD
     if _direct.is_plain(compute_pass):
         _direct.record(compute_pass, dispatches)
         return
-    for pipeline, bind_group, grid in dispatches:
+    for pipeline, bind_group, grid, offsets in dispatches:
         compute_pass.set_pipeline(pipeline)
-        compute_pass.set_bind_group(0, bind_group)
+        compute_pass.set_bind_group(0, bind_group, *([offsets] if offsets else []))
         if type(grid) is Slice:
             compute_pass.dispatch_workgroups_indirect(grid.buffer, grid.offset)
         else:
@@ -57,7 +57,8 @@ def bind(
         if binding.parts:
             uniforms.append(binding)
             continue
-        given = _OWN[binding.kind](device) if binding.kind in _OWN else resources[binding.name]
+        is_default = binding.kind in _DEFAULTS and binding.name not in resources
+        given = _DEFAULTS[binding.kind](device) if is_default else resources[binding.name]
         if binding.pack is not None and type(given) is not Slice:
             uniforms.append(binding)
         else:
@@ -78,8 +79,8 @@ def _sampler(device: wgpu.GPUDevice) -> wgpu.GPUSampler:
     return device.create_sampler()
 
 
-# The kinds of binding that the device fills.
-_OWN: dict[str, Callable[[wgpu.GPUDevice], Any]] = {
+# The kinds of binding that a dispatch need not give a resource for.
+_DEFAULTS: dict[str, Callable[[wgpu.GPUDevice], Any]] = {
     "sampler": functools.partial(kept_on, make=_sampler),
     "alarm": alarm_buffer,
 }

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias
 
 import wgpu
 
 from gpureduce._errors import ArgumentError
-from gpureduce.gpu import _native
+from gpureduce.gpu import _direct, _native
 from gpureduce.gpu._device import check_running, kept_on
+from gpureduce.gpu._uniforms import Writes
 
 Resource: TypeAlias = wgpu.GPUBuffer | wgpu.GPUTexture
 
@@ -54,13 +55,11 @@ def _probe(device: wgpu.GPUDevice, resource: Resource) -> None:
 
 
 class Guard:
-    """Checks that textures and buffers can still be used.
-
-    Under `submit_lock`, the answer holds until the lock is released.
-    """
+    """Checks that textures and buffers can still be used, and submits commands that use them."""
 
     def __init__(self, device: wgpu.GPUDevice, resources: Iterable[Resource]) -> None:
-        self._device, self._resources = device, tuple(resources)
+        self._device, self.resources = device, tuple(resources)
+        # The count of `_native.destructions` when the last check passed.
         self._passed_at: int | None = None
 
     def check(self) -> None:
@@ -69,7 +68,7 @@ class Guard:
         if self._passed_at == destructions:
             return
         can_be_mapped = False
-        for resource in self._resources:
+        for resource in self.resources:
             if isinstance(resource, wgpu.GPUBuffer):
                 if resource.map_state != "unmapped":
                     raise ArgumentError(f"{describe(resource)} is mapped; call its unmap() first")
@@ -78,6 +77,25 @@ class Guard:
             if not was_alive or _native.is_released(resource):
                 self._check_alive(resource)
         self._passed_at = None if can_be_mapped else destructions
+
+    def submit(
+        self,
+        encode: Callable[[], Sequence[Any]],
+        writes: Writes = (),
+        then: Callable[[], None] | None = None,
+    ) -> None:
+        """The one way in which works, plans, uploads and readbacks reach the queue.
+
+        It checks the resources, writes the uniforms, submits the command buffers that `encode`
+        gives, and calls `then`. Meanwhile no other thread can destroy anything, or submit.
+        """
+        with _native.submit_lock:
+            self.check()
+            for uniforms, data in writes:
+                uniforms.write(data)
+            _direct.submit(self._device, encode())
+            if then is not None:
+                then()
 
     def __enter__(self) -> None:
         """Use `with` around code that makes objects which refer to the resources."""

@@ -80,7 +80,7 @@ def alarm_buffer(device: wgpu.GPUDevice) -> wgpu.GPUBuffer:
     return alarms[0].buffer
 
 
-def watched(
+def with_loop_alarm(
     device: wgpu.GPUDevice, program: Program, entry_point: str, number: int
 ) -> Program | None:
     """The program with the alarm's buffer as binding `number`, or None if it needs no alarm."""

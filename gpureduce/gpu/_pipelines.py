@@ -6,17 +6,16 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any, Protocol
 
 import attrs
 import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, DeviceError
-from gpureduce.gpu._bindings import Binding, Sharing, binding_names, numbered_bindings
+from gpureduce.gpu._bindings import Binding, PipelineOptions, binding_names, numbered_bindings
 from gpureduce.gpu._device import cached_on_device, is_cpu, kept_on
 from gpureduce.gpu._features import require_features
-from gpureduce.gpu._loop_limit import ALARM, watched
+from gpureduce.gpu._loop_limit import ALARM, with_loop_alarm
 from gpureduce.wesl._program import Program
 
 _BINDING_LIMITS = {
@@ -30,12 +29,6 @@ class Pipeline:
     handle: wgpu.GPUComputePipeline
     layout: wgpu.GPUBindGroupLayout
     bindings: tuple[Binding, ...]
-
-
-class Interface(Protocol):
-    """For a shader that does not follow the library's conventions. It must be hashable."""
-
-    def compile(self, device: wgpu.GPUDevice, program: Program) -> Pipeline: ...
 
 
 class PipelineCache:
@@ -63,13 +56,13 @@ class PipelineCache:
         with self._lock:
             self._pipelines.clear()
 
-    def _has(self, device: wgpu.GPUDevice, program: Program, interface: Interface | None) -> bool:
-        return _key(device, program, interface) in self._pipelines
+    def _has(self, device: wgpu.GPUDevice, program: Program, options: PipelineOptions) -> bool:
+        return _key(device, program, options) in self._pipelines
 
     def _pipeline(
-        self, device: wgpu.GPUDevice, program: Program, interface: Interface | None = None
+        self, device: wgpu.GPUDevice, program: Program, options: PipelineOptions
     ) -> Pipeline:
-        key = _key(device, program, interface)
+        key = _key(device, program, options)
         with self._lock:
             if key in self._pipelines:
                 self.hits += 1
@@ -77,7 +70,7 @@ class PipelineCache:
                 return self._pipelines[key]
             self.misses += 1
         # Outside the lock, so that a slow compile holds up no other thread.
-        pipeline = interface.compile(device, program) if interface else _compile(device, program)
+        pipeline = _compile(device, program, options)
         with self._lock:
             self._pipelines[key] = pipeline
             while len(self._pipelines) > self.max_size:
@@ -85,11 +78,9 @@ class PipelineCache:
         return pipeline
 
 
-def _key(
-    device: wgpu.GPUDevice, program: Program, interface: Interface | None = None
-) -> tuple[object, ...]:
+def _key(device: wgpu.GPUDevice, program: Program, options: PipelineOptions) -> tuple[object, ...]:
     # Shaders of one text may differ in the packages that their variables come from.
-    return device, program.text, interface, binding_names(program)
+    return device, program.text, options, binding_names(program)
 
 
 def _new_cache(device: wgpu.GPUDevice) -> PipelineCache:
@@ -117,46 +108,23 @@ def shader_module(device: wgpu.GPUDevice, program: Program) -> wgpu.GPUShaderMod
     raise explained
 
 
-def create_pipeline(
-    device: wgpu.GPUDevice, program: Program, entries: list[dict[str, Any]], entry_point: str
-) -> tuple[wgpu.GPUComputePipeline, wgpu.GPUBindGroupLayout]:
-    """`entries` are those of the layout of group 0."""
-    module = shader_module(device, program)
-    try:
-        layout = device.create_bind_group_layout(entries=entries)
-        handle = device.create_compute_pipeline(
-            layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
-            compute={"module": module, "entry_point": entry_point},
-        )
-    except wgpu.GPUError as error:
-        raise DeviceError(f"the device cannot run this shader: {error}") from None
-    return handle, layout
-
-
-@attrs.frozen
-class SharedArrays:
-    """The `Interface` of a kernel in which each group of arrays shares one binding."""
-
-    groups: tuple[tuple[str, ...], ...]
-
-    def compile(self, device: wgpu.GPUDevice, program: Program) -> Pipeline:
-        return _compile(device, program, self.groups)
-
-
-def _bound(
-    device: wgpu.GPUDevice, program: Program, sharing: Sharing
+def _numbered(
+    device: wgpu.GPUDevice, program: Program, options: PipelineOptions, *, merges_uniforms: bool
 ) -> tuple[Program, tuple[Binding, ...]]:
+    """The program as this device gets it, and all that the program binds."""
     # An old lavapipe writes out of bounds, and crashes, if a fourth uniform decides a branch.
     is_fragile = is_cpu(device) and device.adapter.info["description"][:7] in ("Mesa 22", "Mesa 23")
-    numbered, bindings = numbered_bindings(program, 3 if is_fragile else math.inf, sharing)
-    if with_alarm := watched(device, numbered, "main", len(bindings)):
-        alarm = Binding(ALARM, len(bindings), "alarm", {"buffer": {"type": "storage"}})
+    most_uniforms = 3 if is_fragile else math.inf
+    numbered, bindings = numbered_bindings(program, options, most_uniforms, merges_uniforms)
+    free = max((each.number + 1 for each in bindings), default=0)
+    if with_alarm := with_loop_alarm(device, numbered, options.entry_point, free):
+        alarm = Binding(ALARM, free, "alarm", {"buffer": {"type": "storage"}})
         return with_alarm, (*bindings, alarm)
     return numbered, bindings
 
 
 def _excess(device: wgpu.GPUDevice, bindings: Sequence[Binding], kind: str) -> int:
-    """How many more buffers of a kind they are than the device allows."""
+    """By how many buffers of a kind the bindings exceed the device's limit."""
     types = (each.layout["buffer"]["type"] for each in bindings if "buffer" in each.layout)
     return int(sum(kind in type for type in types) - device.limits[_BINDING_LIMITS[kind]])
 
@@ -164,20 +132,28 @@ def _excess(device: wgpu.GPUDevice, bindings: Sequence[Binding], kind: str) -> i
 @cached_on_device
 def excess_storage(device: wgpu.GPUDevice, program: Program) -> int:
     """How many storage bindings a kernel must save by sharing."""
-    return _excess(device, _bound(device, program, Sharing(merges_uniforms=True))[1], "storage")
+    _, bindings = _numbered(device, program, PipelineOptions(), merges_uniforms=True)
+    return _excess(device, bindings, "storage")
 
 
-def _compile(
-    device: wgpu.GPUDevice, program: Program, arrays: tuple[tuple[str, ...], ...] = ()
-) -> Pipeline:
-    numbered, bindings = _bound(device, program, Sharing(arrays))
+def _compile(device: wgpu.GPUDevice, program: Program, options: PipelineOptions) -> Pipeline:
+    numbered, bindings = _numbered(device, program, options, merges_uniforms=False)
     if any(_excess(device, bindings, kind) > 0 for kind in _BINDING_LIMITS):
-        numbered, bindings = _bound(device, program, Sharing(arrays, merges_uniforms=True))
+        numbered, bindings = _numbered(device, program, options, merges_uniforms=True)
     if (excess := _excess(device, bindings, "storage")) > 0:
         raise too_many_buffers(device, excess)
+    module = shader_module(device, numbered)
     # An automatic layout would refuse to gather from r32float, so it is read off the declarations.
     entries = [{"binding": b.number, "visibility": "COMPUTE", **b.layout} for b in bindings]
-    return Pipeline(*create_pipeline(device, numbered, entries, "main"), bindings)
+    try:
+        layout = device.create_bind_group_layout(entries=entries)
+        handle = device.create_compute_pipeline(
+            layout=device.create_pipeline_layout(bind_group_layouts=[layout]),
+            compute={"module": module, "entry_point": options.entry_point},
+        )
+    except wgpu.GPUError as error:
+        raise DeviceError(f"the device cannot run this shader: {error}") from None
+    return Pipeline(handle, layout, bindings)
 
 
 def too_many_buffers(device: wgpu.GPUDevice, excess: int, reason: str = "") -> ArgumentError:

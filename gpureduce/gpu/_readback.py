@@ -82,16 +82,13 @@ class Staging(HostBuffer):
     def submit(self, encoder: wgpu.GPUCommandEncoder, source: wgpu.GPUBuffer) -> None:
         """Ends the encoder with a copy from `source`, submits it and requests the bytes."""
         encoder.copy_buffer_to_buffer(source, 0, self.buffer, 0, self.size)
-        self._device.queue.submit([encoder.finish()])
-        self.request()
+        Guard(self._device, [source]).submit(lambda: [_direct.finish(encoder)], then=self.request)
 
     def copy_from(self, source: wgpu.GPUBuffer, offset: int = 0) -> None:
         """Submits a copy, and requests the bytes."""
         device, copy = self._device, (source, offset, self.buffer, 0, self.size)
-        with _native.submit_lock:
-            Guard(device, [source]).check()
-            _direct.submit(device, _direct.encode(device, (), copy))
-            self.request()
+        guard = Guard(device, [source])
+        guard.submit(lambda: [_direct.encode(device, (), copy)], then=self.request)
 
     async def wait_async(self) -> None:
         loop = running_loop()

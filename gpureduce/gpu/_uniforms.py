@@ -10,12 +10,16 @@ import wgpu
 
 from gpureduce.gpu import _direct
 from gpureduce.gpu._bindings import Binding
-from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._direct import Slice
 
 _PAGE_BYTES = 64 << 10
 # STORAGE, because `numbered_bindings` may bind a uniform as read-only storage.
 _USAGE = wgpu.BufferUsage.UNIFORM | wgpu.BufferUsage.STORAGE | wgpu.BufferUsage.COPY_DST
+
+
+def uniform_alignment(device: wgpu.GPUDevice) -> int:
+    limits = device.limits
+    return int(max(limits[f"min-{k}-buffer-offset-alignment"] for k in ("uniform", "storage")))
 
 
 def packed_uniforms(
@@ -41,9 +45,7 @@ class UniformPages:
     """
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
-        self.alignment: int = max(
-            device.limits[f"min-{kind}-buffer-offset-alignment"] for kind in ("uniform", "storage")
-        )
+        self.alignment = uniform_alignment(device)
         self._device = device
         self._lock = threading.Lock()
         self._page: wgpu.GPUBuffer | None = None
@@ -67,23 +69,23 @@ class UniformPages:
 
 
 class LiveUniforms:
-    """Some that are rewritten, and so need no new bind group. Only the library may submit them."""
+    """A buffer that is rewritten before each submit, so that new values need no new bind group.
 
-    def __init__(
-        self, device: wgpu.GPUDevice, bindings: Sequence[Binding], given: Mapping[str, Any]
-    ) -> None:
-        self._bindings, self._alignment = bindings, kept_on(device, UniformPages).alignment
-        data, spans = packed_uniforms(bindings, given, self._alignment)
-        self.buffer = _direct.create_buffer(device, len(data), _USAGE, "live uniforms")
-        self.slices = {binding.name: Slice(self.buffer, *span) for binding, *span in spans}
-        self._holds: bytes | None = None
+    An encoder of the user's could be submitted after a later write, so it must never bind one.
+    """
 
-    def packed(self, given: Mapping[str, Any]) -> bytes:
-        return packed_uniforms(self._bindings, given, self._alignment)[0]
+    def __init__(self, device: wgpu.GPUDevice, size: int) -> None:
+        self.buffer = _direct.create_buffer(device, size, _USAGE, "live uniforms")
+        self.alignment = uniform_alignment(device)
+        self._contents: bytes | None = None
 
     def write(self, data: bytes) -> None:
-        """Hold `submit_lock` from here to the submit that reads it."""
-        if data != self._holds:
-            self._holds = None
+        if data != self._contents:
+            # A Ctrl-C during the write leaves the contents unknown.
+            self._contents = None
             _direct.write_buffer(self.buffer, 0, data)
-            self._holds = data
+            self._contents = data
+
+
+# What `Guard.submit` writes first.
+Writes = Sequence[tuple[LiveUniforms, bytes]]

@@ -12,7 +12,8 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce.gpu import _direct, _native
-from gpureduce.gpu._device import check_running, kept_on
+from gpureduce.gpu._device import kept_on
+from gpureduce.gpu._guards import Guard
 from gpureduce.gpu._readback import HostBuffer
 
 # Below this, starting threads costs more than they gain.
@@ -52,12 +53,12 @@ class _Piece(HostBuffer):
         self.fill(data, 0, share, memory)
         for other in others:
             other.result()
-        with _native.submit_lock:
-            check_running(self._device)
+
+        def encode() -> list[Any]:
             self._map.unmap()
-            copy = self.buffer, 0, target, offset, len(data)
-            _direct.submit(self._device, _direct.encode(self._device, (), copy))
-            self.request()
+            return [_direct.encode(self._device, (), (self.buffer, 0, target, offset, len(data)))]
+
+        Guard(self._device, ()).submit(encode, then=self.request)
 
 
 class _Uploader:

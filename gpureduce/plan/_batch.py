@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import wgpu
 
-from gpureduce.gpu import _direct, _native
-from gpureduce.gpu._device import check_running
-from gpureduce.gpu._dispatch import Grid
+from gpureduce.gpu import _direct
+from gpureduce.gpu._device import check_running, kept_on
+from gpureduce.gpu._dispatch import BoundDispatch, record
 from gpureduce.gpu._guards import Guard, check_device
-from gpureduce.plan._uniforms import UniformPages
+from gpureduce.gpu._readback import Staging
+from gpureduce.gpu._uniforms import LiveUniforms, uniform_alignment
 
+# Bounds the memory that unsubmitted commands take, and the time for which one submit holds the GPU.
+LONGEST_BATCH = 8192
+# A batch is full once its uniforms take half of this, which leaves room for any one step.
+_UNIFORM_BYTES = 2 << 20
 _ENCODER_COPIES = (
     "clear_buffer",
     "copy_buffer_to_buffer",
@@ -32,21 +37,35 @@ def guard_of(device: wgpu.GPUDevice, given: Iterable[Any]) -> Guard:
     return Guard(device, resources)
 
 
+def _new_uniforms(device: wgpu.GPUDevice) -> LiveUniforms:
+    return LiveUniforms(device, _UNIFORM_BYTES)
+
+
+def plan_uniforms(device: wgpu.GPUDevice) -> LiveUniforms:
+    """Holds the uniforms that change from one run of a step to the next, a batch at a time."""
+    return kept_on(device, _new_uniforms)
+
+
 class Batch:
     """Streams commands into one encoder, and dispatches into one pass, until `submit`."""
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self.device = device
-        self.uniforms = UniformPages(device)
         # How many commands have been recorded.
         self.length = 0
-        # Whether some came from an object whose resources are not all known.
+        # Whether some commands came from an object of the user's, whose bind groups are hidden.
         self.has_unknown_resources = False
         self._guards: set[Guard] = set()
-        self._finished: list[wgpu.GPUCommandBuffer] = []
+        self._uniforms, self._alignment = bytearray(), uniform_alignment(device)
+        self._finished: list[Any] = []
         self._encoder: wgpu.GPUCommandEncoder | None = None
         self._pass: wgpu.GPUComputePassEncoder | None = None
-        self._pipeline: wgpu.GPUComputePipeline | None = None
+        # These are recorded together, which is faster, before any other command.
+        self._dispatches: list[BoundDispatch] = []
+
+    @property
+    def is_full(self) -> bool:
+        return self.length >= LONGEST_BATCH or 2 * len(self._uniforms) >= _UNIFORM_BYTES
 
     def uses(self, guard: Guard) -> None:
         """Checks now, to fail at the step concerned, and again just before the submit."""
@@ -54,39 +73,39 @@ class Batch:
             guard.check()
             self._guards.add(guard)
 
+    def place(self, uniform: bytes) -> int:
+        """Gives the offset in `plan_uniforms` at which this batch finds these bytes."""
+        offset = len(self._uniforms)
+        self._uniforms += uniform + bytes(-len(uniform) % self._alignment)
+        return offset
+
+    def dispatch(self, dispatches: Sequence[BoundDispatch]) -> None:
+        self._dispatches += dispatches
+        self.length += len(dispatches)
+
     def encoder(self) -> wgpu.GPUCommandEncoder:
         """For one command outside any pass."""
         self._end_pass()
         self.length += 1
+        return self._open_encoder()
+
+    def compute_pass(self) -> wgpu.GPUComputePassEncoder:
+        """For dispatches that the caller records."""
+        self.length += 1
+        if self._pass is None:
+            self._pass = self._open_encoder().begin_compute_pass(label="plan")
+        dispatches, self._dispatches = self._dispatches, []
+        record(self._pass, dispatches)
+        return self._pass
+
+    def _open_encoder(self) -> wgpu.GPUCommandEncoder:
         if self._encoder is None:
             check_running(self.device)
             self._encoder = self.device.create_command_encoder(label="plan")
         return self._encoder
 
-    def compute_pass(self) -> wgpu.GPUComputePassEncoder:
-        """For dispatches that set their own pipeline."""
-        self._pipeline = None
-        self.length += 1
-        if self._pass is None:
-            self._pass = self.encoder().begin_compute_pass(label="plan")
-        return self._pass
-
-    def dispatch(
-        self,
-        pipeline: wgpu.GPUComputePipeline,
-        bind_group: wgpu.GPUBindGroup,
-        offsets: list[int],
-        grid: Grid,
-    ) -> None:
-        if pipeline is self._pipeline:
-            self.length += 1
-        else:
-            self.compute_pass().set_pipeline(pipeline)
-            self._pipeline = pipeline
-        _direct.dispatch_at(self._pass, bind_group, offsets, grid)
-
     def watched_encoder(self) -> wgpu.GPUCommandEncoder:
-        """For another's code. The resources of the copies that it records are guarded too."""
+        """For the user's code. The resources of the copies that it records are guarded too."""
         encoder = self.encoder()
         if _ENCODER_COPIES[0] not in vars(encoder):
             vars(encoder).update({n: self._watched(getattr(encoder, n)) for n in _ENCODER_COPIES})
@@ -103,28 +122,27 @@ class Batch:
         return call
 
     def _end_pass(self) -> None:
-        compute_pass, self._pass, self._pipeline = self._pass, None, None
-        if compute_pass is not None:
+        if self._pass is not None or self._dispatches:
+            compute_pass, self._pass = self.compute_pass(), None
             compute_pass.end()
 
     def validate(self) -> None:
         """Raises if what was recorded is invalid: wgpu tells only when an encoder is finished."""
-        encoder, self._encoder = self._encoder, None
-        if encoder is not None:
+        try:
             self._end_pass()
+        finally:
+            encoder, self._encoder, self._pass = self._encoder, None, None
+        if encoder is not None:
             for name in _ENCODER_COPIES:
                 vars(encoder).pop(name, None)
-            self._finished.append(encoder.finish())
+            self._finished.append(_direct.finish(encoder))
 
-    def submit(self) -> None:
+    def submit(self, staging: Staging | None = None) -> None:
+        """With `staging`, which the batch has copied to, it also starts the readback."""
         self.validate()
-        finished, guards = self._finished, self._guards
-        self._finished, self._guards, self.length = [], set(), 0
-        self.has_unknown_resources = False
-        if finished:
-            check_running(self.device)
-            self.uniforms.close()
-            with _native.submit_lock:
-                for guard in guards:
-                    guard.check()
-                self.device.queue.submit(finished)
+        finished, data = self._finished, bytes(self._uniforms)
+        guard = Guard(self.device, {each for guard in self._guards for each in guard.resources})
+        self._finished, self._guards, self._uniforms = [], set(), bytearray()
+        self.length, self.has_unknown_resources = 0, False
+        writes = [(plan_uniforms(self.device), data)] if data else []
+        guard.submit(lambda: finished, writes, staging.request if staging else None)

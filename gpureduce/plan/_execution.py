@@ -23,9 +23,6 @@ from gpureduce.plan._values import Tic, Variable
 
 Event = str | Staging
 
-# Bounds the memory that unsubmitted commands take, and the time for which one submit holds the GPU.
-LONGEST_BATCH = 8192
-
 
 class Segment(NamedTuple):
     """What one `toc` measured. Numbers start at 1."""
@@ -98,7 +95,7 @@ class Execution:
         for step in steps:
             if (events := step.perform(self)) is not None:
                 yield from events
-            if batch.length >= LONGEST_BATCH:
+            if batch.is_full:
                 yield from self._submit_full_batch()
 
     def _finish(self) -> Iterator[Event]:
@@ -134,9 +131,8 @@ class Execution:
                 each.buffer, each.offset, staging.buffer, position, each.size
             )
             position += each.size
-        self.batch.submit()
+        self.batch.submit(staging)
         self._is_busy = True
-        staging.request()
         return staging
 
     def _receive(self, staging: Staging) -> Generator[Event, None, bytearray]:

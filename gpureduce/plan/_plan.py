@@ -26,26 +26,18 @@ from gpureduce.gpu._readback import Staging
 from gpureduce.ir._capture import capture
 from gpureduce.ir._grid import Size
 from gpureduce.plan._batch import guard_of
+from gpureduce.plan._copies import CopyBuffer, copy_between, copy_step, write_step
 from gpureduce.plan._execution import Event, Execution, PlanResult, Step
 from gpureduce.plan._host_steps import NO_TIC, Display, Emit, Loop, ReadTimer, StartTimer, Until
-from gpureduce.plan._kernel_step import kernel_steps
-from gpureduce.plan._python_call import python_call
+from gpureduce.plan._kernel_step import kernel_steps, record_python_kernel
 from gpureduce.plan._readouts import ArrayElement, Contents, Element
 from gpureduce.plan._text import displayed, formatted
 from gpureduce.plan._values import LoopVariable, Tic, Timer, Value, sample_of, variables_in
 from gpureduce.plan._wgsl_call import WgslKernel
-from gpureduce.plan._work_steps import (
-    CopyBuffer,
-    Following,
-    RunParts,
-    check_same_device,
-    copy_between,
-    copy_step,
-    write_step,
-)
+from gpureduce.plan._work_steps import Following, RunParts, check_same_device
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import arrays_in
-from gpureduce.runtime._node import Node
+from gpureduce.runtime._node import Node, chain_of
 from gpureduce.runtime._sequence import Sequence
 from gpureduce.runtime._work import Work
 
@@ -93,10 +85,9 @@ class Plan:
             if isinstance(part, BoundKernel):
                 check_same_device(part, self.device)
         self._add(RunParts(flat, self.device, guard_of(self.device, resources)))
-        for part in flat:
-            ran = part._chain() if isinstance(part, Node) else ()
-            self._in_reach.update(ran)
-            self._ran[-1].update(ran)
+        ran = chain_of(part for part in flat if isinstance(part, Node))
+        self._in_reach.update(ran)
+        self._ran[-1].update(ran)
 
     def kernel(
         self,
@@ -120,7 +111,7 @@ class Plan:
         captured: tuple[Array, ...] = ()
         if isinstance(kernel, str):
             shader = WgslKernel(self.device, kernel, entry_point)
-            call = partial(shader.call, shader.workgroups(threads, workgroups))
+            record = partial(shader.record, shader.workgroups(threads, workgroups))
             args = tuple(_with_outputs(shader.in_order(args, named)))
         elif not isinstance(kernel, PythonKernel):
             raise ArgumentTypeError(f"kernel takes a @gr.kernel function or WGSL, not {kernel!r}")
@@ -137,15 +128,15 @@ class Plan:
             args = tuple(
                 array if isinstance(each, np.ndarray) else each for each, array in uploaded
             )
-            call, captured = partial(python_call, sample), arrays_in(sample.function)
-        build = partial(kernel_steps, self.device, self._cache, call, args, copy_back)
+            record, captured = partial(record_python_kernel, sample), arrays_in(sample.function)
+        build = partial(kernel_steps, self.device, self._cache, record, args, copy_back)
         self._add_following([*captured, *(each for each in args if isinstance(each, Array))], build)
 
     def _add_following(self, arrays: list[Array], build: Callable[[], list[Step]]) -> None:
         """Steps that read or write arrays, after the works that fill those."""
         following = Following(self.device, arrays, build)
         is_fixed = not any(array._work for array in arrays)
-        self._add(*self._missing_runs(arrays), *(following._steps if is_fixed else [following]))
+        self._add(*self._missing_runs(arrays), *(following.steps if is_fixed else [following]))
 
     def copy(
         self,
@@ -156,7 +147,10 @@ class Plan:
         source_offset: int | Value = 0,
         target_offset: int | Value = 0,
     ) -> None:
-        """Copies between two buffers, in bytes, or a whole texture or array into another."""
+        """Copies between two buffers, in bytes, or a whole texture or array into another.
+
+        The copy of a `Select`, or of another result with a count, has zeros past that count.
+        """
         self._check_reach([size, source_offset, target_offset])
         offsets = source_offset, target_offset
         source, target = _with_outputs((source, target))
@@ -223,18 +217,10 @@ class Plan:
         ending = None
         if test is not None:
             # A work that the body does not run could never change the verdict.
-            build = partial(
-                kernel_steps,
-                self.device,
-                self._cache,
-                partial(python_call, test),
-                [*test.arguments.values()],
-                None,
-            )
-            steps = (
-                *self._missing_runs(test.arrays, ran),
-                Following(self.device, test.arrays, build),
-            )
+            record, args = partial(record_python_kernel, test), [*test.arguments.values()]
+            build = partial(kernel_steps, self.device, self._cache, record, args)
+            following = Following(self.device, test.arrays, build)
+            steps = (*self._missing_runs(test.arrays, ran), following)
             ending = Until(steps, test.arguments["verdict"], every)
         if body:
             self._add(Loop(trips, variable, body, ending))

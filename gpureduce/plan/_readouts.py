@@ -19,7 +19,7 @@ from gpureduce.plan._batch import guard_of
 from gpureduce.plan._execution import Event, Execution
 from gpureduce.plan._text import MOST_SHOWN, PREVIEW_LENGTH, Preview, fitted_shape
 from gpureduce.plan._values import Value, sample_of, value_of
-from gpureduce.plan._work_steps import run_of
+from gpureduce.plan._work_steps import checked_for
 from gpureduce.runtime._array import Array, counted_rows, filled_part
 from gpureduce.runtime._work import Work
 
@@ -118,7 +118,7 @@ def _array_request(array: Array, execution: Execution) -> _Request:
 
 def _request_for(value: Any, execution: Execution) -> _Request | None:
     if isinstance(value, Work):
-        readout = run_of(value, execution.batch).bound.readout
+        readout = checked_for(execution.batch, value, value._use()).bound.readout
         assert readout is not None
         return _Request(Slice(readout[0], 0, readout[0].size), readout[1].decode)
     if isinstance(value, Array):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 from collections.abc import Mapping, Sequence
@@ -13,15 +14,16 @@ import wgpu
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.algorithms._staging import stage
-from gpureduce.gpu._bindings import layout_of
+from gpureduce.gpu._bindings import PipelineOptions, attribute_numbers, layout_of, name_of
 from gpureduce.gpu._code import ShaderParts, link_kernel
-from gpureduce.gpu._dispatch import Grid, Slice
+from gpureduce.gpu._dispatch import Grid, Slice, storage_buffer
 from gpureduce.gpu._guards import Guard, check_device, check_usage, describe
 from gpureduce.gpu._words import scalars_of
 from gpureduce.ir._grid import Size, as_triple
-from gpureduce.plan._kernel_step import Argument, Call, allocator, buffer_argument
-from gpureduce.plan._uniforms import Uniform
+from gpureduce.plan._kernel_step import KernelRecording
+from gpureduce.plan._uniforms import VaryingUniform, uniform_of
 from gpureduce.runtime._array import Array
+from gpureduce.runtime._recording import Dispatch, Kernel, Recording
 from gpureduce.runtime._view import View
 from gpureduce.wesl import Struct, Type
 from gpureduce.wesl._resolver import Symbol
@@ -33,8 +35,9 @@ class WgslKernel:
 
     def __init__(self, device: wgpu.GPUDevice, text: str, entry_point: str | None) -> None:
         self._device = device
-        self._program = link_kernel(SourceText(text, "<kernel>"), ShaderParts())
-        self._reflection = self._program.reflection()
+        root = SourceText(text, "<kernel>")
+        self._program = link_kernel(root, ShaderParts())
+        self._numbers = functools.partial(attribute_numbers, self._program)
         symbols = [linked.symbol for linked in self._program.declarations]
         entries = {s.item.name: s for s in symbols if s.item.attribute("compute")}
         name = entry_point or (next(iter(entries)) if len(entries) == 1 else "main")
@@ -43,17 +46,15 @@ class WgslKernel:
                 f"the shader has no @compute function `{name}`; "
                 f"entry_point must be one of those that it has: {list(entries)}"
             )
-        self._entry = entries[name]
+        self._entry, self._kernel = (
+            entries[name],
+            Kernel(root, ShaderParts(), PipelineOptions(name)),
+        )
         bound = [symbol for symbol in symbols if symbol.item.attribute("binding")]
         for symbol in bound:
             if self._numbers(symbol, "group") != [0]:
                 raise symbol.place.error("a plan's kernel binds everything in `@group(0)`")
         self._variables = sorted(bound, key=lambda symbol: self._numbers(symbol, "binding"))
-
-    def _numbers(self, symbol: Symbol, attribute: str) -> list[int]:
-        found = symbol.item.attribute(attribute)
-        arguments = found.arguments if found else ()
-        return [int(self._reflection._value(symbol.module, each)) for each in arguments]
 
     def in_order(self, args: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         """One argument for each binding."""
@@ -80,7 +81,7 @@ class WgslKernel:
             raise ArgumentError(f"{grid} workgroups are too many: the limit is {most} on each axis")
         return grid
 
-    def call(self, workgroups: Grid, args: Sequence[Any]) -> Call:
+    def record(self, workgroups: Grid, args: Sequence[Any]) -> KernelRecording:
         given = dict(zip(self._variables, args, strict=True))
         views = {
             variable: _view_of(variable.item.name, each, variable.item.words[0].upper())
@@ -89,19 +90,26 @@ class WgslKernel:
             if variable.item.words
         }
         writes = ["read_write" in variable.item.words for variable in views]
-        staged = stage(self._device, list(views.values()), writes, (), allocator(self._device))
-        given |= dict(zip(views, staged.slices, strict=True))
-        arguments = tuple(self._argument(*each) for each in given.items())
-        written = tuple(view.buffer for view in itertools.compress(views.values(), writes))
-        return Call(self._program, self._entry.item.name, arguments, workgroups, staged, written)
+        slices, before, after = stage(self._device, list(views.values()), writes, (), self._spare)
+        given |= dict(zip(views, slices, strict=True))
+        resources = {name_of(each): self._resource(each, given[each]) for each in given}
+        recording = Recording(self._device)
+        if 0 not in workgroups:
+            recording.dispatches += [*before, Dispatch(self._kernel, resources, workgroups), *after]
+        written = [view.buffer for view in itertools.compress(views.values(), writes)]
+        return KernelRecording(recording, written)
 
-    def _argument(self, symbol: Symbol, given: Any) -> Argument:
-        item, (number,) = symbol.item, self._numbers(symbol, "binding")
-        layout = layout_of(self._program, symbol)
+    def _spare(self, number: int, size: int) -> wgpu.GPUBuffer:
+        """For the copy of a view that cannot be bound as it is."""
+        return storage_buffer(self._device, size, "a copy", wgpu.BufferUsage.UNIFORM)
+
+    def _resource(self, symbol: Symbol, given: Any) -> Any:
+        """What a variable is bound to, for the argument that was given for it."""
+        item, layout = symbol.item, layout_of(self._program, symbol)
+        if isinstance(given, Slice):
+            return given
         if "buffer" in layout:
-            if not isinstance(given, Slice):
-                given = _uniform(item.name, self._reflection.declared_type(symbol), given)
-            return buffer_argument(number, given, layout["buffer"]["type"])
+            return _uniform(item.name, self._program.reflection().declared_type(symbol), given)
         kinds = wgpu.GPUSampler if "sampler" in layout else wgpu.GPUTexture | wgpu.GPUTextureView
         if not layout or not isinstance(given, kinds):
             kind = item.type.words[-1] if item.type else ""
@@ -112,7 +120,7 @@ class WgslKernel:
             check_device(given, self._device)
             Guard(self._device, [given]).check()
             given = given.create_view(dimension=next(iter(layout.values()))["view_dimension"])
-        return Argument(number, layout, given)
+        return given
 
 
 def _view_of(name: str, given: Any, usage: str) -> View:
@@ -129,7 +137,7 @@ def _view_of(name: str, given: Any, usage: str) -> View:
     return view
 
 
-def _uniform(name: str, type: Type, given: Any) -> Uniform:
+def _uniform(name: str, type: Type, given: Any) -> VaryingUniform | bytes:
     """From a number, from a tuple of all its numbers, or from a mapping of a struct's members."""
     if isinstance(given, Mapping) and isinstance(type, Struct):
         members = [member.name for member in type.members]
@@ -143,4 +151,4 @@ def _uniform(name: str, type: Type, given: Any) -> Uniform:
     if len(numbers) != len(scalars):
         raise ArgumentError(f"`{name}` holds {len(scalars)} numbers, but got {len(numbers)}")
     fields = [(at, scalar.dtype, n) for (_, scalar, at), n in zip(scalars, numbers, strict=True)]
-    return Uniform(f"`{name}`", type.size, fields)
+    return uniform_of(f"`{name}`", type.size, fields)

@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from gpureduce._reactive import now
 from gpureduce._slow_steps import WouldStall
 from gpureduce.runtime._compiling import on_a_thread
-from gpureduce.runtime._node import Node, compile_nodes
+from gpureduce.runtime._node import Node, chain_of, compile_nodes
 from gpureduce.runtime._submission import Submission
 
 
@@ -30,7 +30,7 @@ class BackgroundCompiler:
         try:
             submission = self._work._use(submits=submits, waits=False)
         except WouldStall:
-            chain, started = self._work._chain(), now()
+            chain, started = chain_of([self._work]), now()
             self._job = on_a_thread(lambda: compile_nodes(chain)), started
             return None
         self._last_failure = ""
@@ -41,7 +41,7 @@ class BackgroundCompiler:
         if job := self._job:
             has_failed, self._job = job[0].exception() is not None, None
             if has_failed and not getattr(self._work, "_destroyed", False):
-                compile_nodes(self._work._chain())
+                compile_nodes(chain_of([self._work]))
 
     def _raise_if_lasting(self, error: BaseException | None, started: int) -> None:
         """The thread may have looked between two changes, such as a new source and its new mask.

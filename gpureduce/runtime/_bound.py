@@ -8,7 +8,7 @@ import wgpu
 
 from gpureduce.gpu._dispatch import BoundDispatch
 from gpureduce.gpu._guards import Resource
-from gpureduce.gpu._uniforms import LiveUniforms
+from gpureduce.gpu._uniforms import Writes
 from gpureduce.runtime._proxies import Upload
 from gpureduce.runtime._results import Layout
 
@@ -39,4 +39,4 @@ class BoundRecording(NamedTuple):
     ahead: Ahead
     # Uniforms to rewrite before each submit. A bound recording that has any is only for our own
     # submits.
-    writes: tuple[tuple[LiveUniforms, bytes], ...] = ()
+    writes: Writes = ()

@@ -32,7 +32,7 @@ def pipelines_of(
     device: wgpu.GPUDevice, wanted: Sequence[tuple[Kernel, PipelineCache]]
 ) -> list[Pipeline]:
     """Linking is Python, and stays on this thread. The driver's compiler runs on several."""
-    jobs = [(cache, linked(kernel), kernel.shared) for kernel, cache in wanted]
+    jobs = [(cache, linked(kernel), kernel.options) for kernel, cache in wanted]
     new = {
         (cache, program.text, shared): number
         for number, (cache, program, shared) in enumerate(jobs)

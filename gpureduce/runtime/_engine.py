@@ -10,10 +10,11 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce.gpu._bindings import Binding
 from gpureduce.gpu._dispatch import BoundDispatch, Slice, bind
 from gpureduce.gpu._guards import Guard, Resource
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache
-from gpureduce.gpu._uniforms import LiveUniforms
+from gpureduce.gpu._uniforms import LiveUniforms, Writes, packed_uniforms, uniform_alignment
 from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
 from gpureduce.runtime._bound import Ahead, BoundRecording, Uploads
 from gpureduce.runtime._compiling import pipelines_of
@@ -24,9 +25,7 @@ from gpureduce.runtime._recording import Kernel, Recording
 # A larger host array is uploaded again for each read, unless the caller is the one to submit.
 RESIDENT_BYTES = 128 << 20
 
-# After so many submits in a row that changed only late uniforms, those are rewritten in place.
-_SUBMITS_UNTIL_LIVE = 3
-_OF_THE_USER = wgpu.GPUBuffer, TextureView
+_OF_THE_USER = wgpu.GPUBuffer, wgpu.GPUTextureView, TextureView
 
 
 @attrs.define(eq=False)
@@ -56,9 +55,8 @@ class Engine:
         # Pipelines compiled ahead for the next bound recording, held in case their cache drops
         # them.
         self._prepared: dict[Kernel, Pipeline] = {}
-        self._late_submits = 0
-        # Those of the latest bound recording, if it has writes.
-        self._live: dict[Kernel, LiveUniforms] = {}
+        # While late uniforms are rewritten in place: each kernel's buffer, and the bindings in it.
+        self._live: dict[Kernel, tuple[LiveUniforms, list[Binding]]] = {}
         self.forget()
 
     def forget(self) -> None:
@@ -119,7 +117,7 @@ class Engine:
     def _built(
         self, snapshot: Snapshot, device: wgpu.GPUDevice, cache: PipelineCache, submits: bool
     ) -> tuple[BoundRecording, set[str]]:
-        resources, before, self._late_submits = _resources_of(snapshot), self._dispatches, 0
+        resources, before = _resources_of(snapshot), self._dispatches
         with Guard(device, resources):
             rebuilt = {"pipelines"} if self._compile(snapshot.recording, device, cache) else set()
             bound = self._bind(snapshot, device, resources, submits)
@@ -162,26 +160,22 @@ class Engine:
     ) -> BoundRecording:
         late = snapshot.captured
         if submits and earlier.writes:
-            writes = [(live, live.packed(late[kernel])) for kernel, live in self._live.items()]
-            return BoundRecording(*earlier[:-1], tuple(writes))
-        self._late_submits = self._late_submits + 1 if submits else 0
-        live = {}
+            return BoundRecording(*earlier[:-1], self._writes(late))
+        live, places = {}, {}
         # A late uniform that is merged with others has no binding of its own to rewrite.
-        if self._late_submits >= _SUBMITS_UNTIL_LIVE and not self._merges(late):
-            for kernel, given in late.items():
-                bindings = [
-                    b for b in self._pipelines[kernel].bindings if b.pack and b.name in given
-                ]
-                if bindings:
-                    live[kernel] = LiveUniforms(device, bindings, given)
+        for kernel, given in late.items() if submits and not self._merges(late) else ():
+            if bindings := [b for b in self._pipelines[kernel].bindings if b.name in given]:
+                data, spans = packed_uniforms(bindings, given, uniform_alignment(device))
+                uniforms = LiveUniforms(device, len(data))
+                live[kernel] = uniforms, bindings
+                places[kernel] = {b.name: Slice(uniforms.buffer, *span) for b, *span in spans}
         dispatches = []
         with Guard(device, earlier.resources):
             for (kernel, _, _), before in zip(
                 snapshot.recording.dispatches, self._dispatches, strict=True
             ):
                 (pipeline, named, grid), _ = before
-                named = {**named, **late[kernel], **(live[kernel].slices if kernel in live else {})}
-                wanted = pipeline, named, grid
+                wanted = pipeline, {**named, **late[kernel], **places.get(kernel, {})}, grid
                 dispatches.append(
                     before if wanted == before[0] else (wanted, bind(device, *wanted))
                 )
@@ -189,8 +183,14 @@ class Engine:
         return earlier._replace(
             dispatches=tuple([dispatch for _, dispatch in dispatches]),
             ahead=Ahead(),
-            writes=tuple([(each, each.packed(late[kernel])) for kernel, each in live.items()]),
+            writes=self._writes(late),
         )
+
+    def _writes(self, late: Mapping[Kernel, Mapping[str, Any]]) -> Writes:
+        return [
+            (uniforms, packed_uniforms(bindings, late[kernel], uniforms.alignment)[0])
+            for kernel, (uniforms, bindings) in self._live.items()
+        ]
 
     def _merges(self, late: Mapping[Kernel, Mapping[str, Any]]) -> bool:
         bindings = ((b, given) for k, given in late.items() for b in self._pipelines[k].bindings)
@@ -248,6 +248,12 @@ class Engine:
             self.history, self._common = self.history.emptied(), common
         self._objects, self._dispatches = {} if shared else objects, dispatches
         return bound
+
+
+def bind_once(recording: Recording, cache: PipelineCache) -> tuple[BoundDispatch, ...]:
+    """Compiles and binds a recording that never changes, and has no result."""
+    snapshot = Snapshot(recording, None, {kernel: {} for kernel in _kernels_of(recording)})
+    return Engine().bound(snapshot, recording.device, cache, False, None)[0].dispatches
 
 
 def compile_together(

@@ -17,7 +17,7 @@ import wgpu
 from gpureduce.gpu._bindings import bound_variables, name_of
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._dispatch import Slice
-from gpureduce.gpu._pipelines import SharedArrays, excess_storage, too_many_buffers
+from gpureduce.gpu._pipelines import excess_storage, too_many_buffers
 from gpureduce.gpu._sharing import STARTS, can_share
 from gpureduce.runtime._compiling import linked
 from gpureduce.runtime._proxies import Constant, Persistent
@@ -43,7 +43,7 @@ def fit(recording: Recording, captured: Mapping[str, Slice]) -> None:
     for kernel, own, grid in recording.dispatches:
         dispatch = Dispatch(kernel, {**captured, **own} if captured else own, grid)
         # Linking is needed only if it may be over the limit, with the alarm for loops.
-        if len(dispatch.resources) >= most and not kernel.shared:
+        if len(dispatch.resources) >= most and not kernel.options.shared_arrays:
             is_tight = True
             if (excess := excess_storage(device, linked(kernel))) > 0:
                 dispatches += _sharing(device, dispatch, excess)
@@ -113,6 +113,8 @@ def _sharing(device: wgpu.GPUDevice, dispatch: Dispatch, excess: int) -> list[Di
             resources[name] = span if span.buffer else None
             words.append((start - span.offset) // 4)
     resources[STARTS] = np.array(words + [0] * (-len(words) % 4), _U32).tobytes()
-    shared = SharedArrays(tuple(tuple(name for name, _ in members) for members, _ in groups))
-    kernel = dispatch.kernel._replace(shared=shared)
+    shared = tuple(tuple(name for name, _ in members) for members, _ in groups)
+    kernel = dispatch.kernel._replace(
+        options=dispatch.kernel.options._replace(shared_arrays=shared)
+    )
     return [*copies.dispatches, Dispatch(kernel, resources, dispatch.grid)]

@@ -34,6 +34,10 @@ T = TypeVar("T")
 
 _TRIES_WITHOUT_THE_LOCK = 3
 
+# For the engines of some works, the clock at which each was brought up to date.
+Clocks = Mapping[Engine, int]
+_NO_CLOCKS: Clocks = {}
+
 
 class Rebuild(NamedTuple):
     """What one use of a reducer had to rebuild, and the properties that had changed."""
@@ -134,7 +138,7 @@ class Node(Reactive):
         for work in after - before:
             work._has_readers = True
             # Searching for each new link would make a long chain slow to build.
-            if self._has_readers and self in work._chain():
+            if self._has_readers and self in chain_of([work]):
                 raise ArgumentError(
                     f"this {name} would make a cycle: {self!r} would read its own result"
                 )
@@ -152,25 +156,9 @@ class Node(Reactive):
     def _upstream(self) -> Iterator[Node]:
         return (each._work for arrays in self._links.values() for each in arrays if each._work)
 
-    def _chain(self, visit: Callable[[Node], object] = id) -> dict[Node, None]:
-        """Each node after those that it reads. `visit` sees each before its links are followed."""
-        visit(self)
-        if not self._links:
-            return {self: None}
-        chain: dict[Node, None] = {}
-        path = [(self, self._upstream())]
-        while path:
-            node = next(path[-1][1], None)
-            if node is None:
-                chain[path.pop()[0]] = None
-            elif node not in chain:
-                visit(node)
-                path.append((node, node._upstream()))
-        return chain
-
     def _settled(self, read: Callable[[], T]) -> T:
         """Reads derived values as the next use would find them."""
-        self._chain(lambda node: node._refresh())
+        chain_of([self], lambda node: node._refresh())
         return read()
 
     def _typed(self, name: str, captures: Captures) -> Any:
@@ -214,49 +202,63 @@ class Node(Reactive):
         self._changes.causes |= causes
         self._changes.has_new_result |= name == "result_buffer"
 
-    def _use(self, *, submits: bool = False, waits: bool = True) -> Submission:
-        """Brings the chain up to date. `submits` promises that the run is not recorded.
+    def _use(
+        self, *, submits: bool = False, waits: bool = True, updated_at: Clocks = _NO_CLOCKS
+    ) -> Submission:
+        """Brings the chain up to date, and gives its submission.
 
+        `submits` promises that the submission is never recorded into an encoder of the user's.
         Unless it `waits`, it raises `WouldStall` rather than translate, link or compile.
+        It leaves out the works upstream whose clock in `updated_at` is the present one.
         """
-        last = self._last_use
-        if last is not None and last[0] == now() and (submits or not last[1].writes):
-            return last[1]
+        clock, last = self._last_use or (None, None)
+        if (
+            last is not None
+            and clock == now()
+            and (submits or not last.writes)
+            and (not last.omitted or all(updated_at.get(each) == clock for each in last.omitted))
+        ):
+            return last
+        # For each node, whether its sources can change without a property being set.
+        volatile: dict[Node, bool] = {}
         if self._links:
-            unseen: list[bool] = []
-            self._chain(lambda node: unseen.append(node._refresh()))
+            chain_of([self], lambda node: volatile.update({node: node._refresh()}), updated_at)
         else:
-            unseen = [self._refresh()]
+            volatile[self] = self._refresh()
         if waits:
-            submission, rebuilds = self._new_submission(submits, True in unseen)
+            submission, rebuilds = self._new_submission(submits, volatile, updated_at)
         else:
             # The user's source functions above, and subscribers below, may compile as they please.
             with without_stalling:
-                submission, rebuilds = self._new_submission(submits, True in unseen)
+                submission, rebuilds = self._new_submission(submits, volatile, updated_at)
         for node, rebuild in rebuilds.items():
             if rebuild.what:
                 node._report(rebuild)
         return submission or self._use(submits=submits, waits=waits)
 
     def _new_submission(
-        self, submits: bool, is_volatile: bool
+        self, submits: bool, volatile: Mapping[Node, bool], updated_at: Clocks
     ) -> tuple[Submission | None, dict[Node, Rebuild]]:
         """The run, or None if another thread came between, and what each node has rebuilt."""
         is_told = self._is_observed() or bool(self._links)
         with graph_lock:
             started = now()
-            chain = {node: node._find(is_told) for node in self._chain()}
+            nodes = chain_of([self], updated_at=updated_at) if self._links else [self]
+            chain = {node: node._find(is_told) for node in nodes}
+            upstream = (each for node in chain for each in node._upstream()) if updated_at else ()
+            omitted = [each._engine for each in upstream if each not in chain]
         if len(chain) > 1:
             new = [(node, found.snapshot) for node, found in chain.items() if found.snapshot]
             works = [(node._engine, each.recording, node.pipeline_cache) for node, each in new]
             compile_together(self.device, works)
-        stages, accumulations = [], {}
+        stages, accumulations, is_volatile = [], {}, False
         rebuilds: dict[Node, Rebuild] = {}
         for node, found in chain.items():
             bound, what = node._bound_for(found, submits)
             if bound is None:
                 return None, rebuilds
             stages.append((node._engine, bound))
+            is_volatile = is_volatile or volatile.get(node, True)
             if (states := node._accumulated()) is not None:
                 accumulations[node._engine] = states
             if is_told:
@@ -267,7 +269,8 @@ class Node(Reactive):
         submission = (
             last[1].followed_by(label, stages) if last else Submission(self.device, label, stages)
         )
-        submission.accumulations = accumulations
+        submission.accumulations, submission.omitted = accumulations, omitted
+        submission.clock = started
         self._last_use = None if is_volatile else (started, submission)
         return submission, rebuilds
 
@@ -363,10 +366,31 @@ class Node(Reactive):
         self._checked_use(compute_pass, wgpu.GPUComputePassEncoder).record(compute_pass)
 
 
+def chain_of(
+    nodes: Iterable[Node], visit: Callable[[Node], object] = id, updated_at: Clocks = _NO_CLOCKS
+) -> dict[Node, None]:
+    """The nodes and all that they read, each after those that it reads.
+
+    `visit` sees each node before its links are followed. For `updated_at`, see `Node._use`.
+    """
+    chain: dict[Node, None] = {}
+    # A list and not recursion, since a chain may be longer than Python's stack is deep.
+    path: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(nodes))]
+    while path:
+        reader, unvisited = path[-1]
+        if (node := next(unvisited, None)) is None:
+            del path[-1]
+            if reader is not None:
+                chain[reader] = None
+        elif node not in chain and (reader is None or updated_at.get(node._engine) != now()):
+            visit(node)
+            path.append((node, node._upstream()))
+    return chain
+
+
 def compiler_of(nodes: Iterable[Node]) -> Callable[[], None]:
     """Calls source functions on this thread. Gives the rest of preparing, for any thread."""
-    chain = {each: None for node in nodes for each in node._chain(lambda n: n._refresh())}
-    return functools.partial(compile_nodes, chain)
+    return functools.partial(compile_nodes, chain_of(nodes, lambda node: node._refresh()))
 
 
 def compile_nodes(nodes: Iterable[Node]) -> None:

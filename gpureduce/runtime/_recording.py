@@ -17,10 +17,10 @@ import wgpu
 
 from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError
+from gpureduce.gpu._bindings import PipelineOptions
 from gpureduce.gpu._code import ShaderParts, constants
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
-from gpureduce.gpu._pipelines import SharedArrays
 from gpureduce.policy import _table
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, Scratch
@@ -37,11 +37,11 @@ _U32 = np.dtype(np.uint32)
 
 
 class Kernel(NamedTuple):
-    """`root` has the entry point `main`. A string names a file of the library."""
+    """`root` is the module with the entry point. A string names a file of the library."""
 
     root: str | SourceText
     code: ShaderParts
-    shared: SharedArrays | None = None
+    options: PipelineOptions = PipelineOptions()
 
 
 class Dispatch(NamedTuple):
@@ -181,6 +181,15 @@ class Recording:
         words = source.size * source.dtype.itemsize // 4
         copied = length.times(words // length.most) if length else words
         self.for_each(copied, "recording/copy.wesl", ShaderParts(), resources)
+
+    def copy_filled(self, source: View, destination: View, filled_bytes: Length) -> None:
+        """Copies between two runs of words, with zeros in the place of the bytes past a length."""
+        (lead_in, words_in), (lead_out, words_out) = map(self.bound, (source, destination))
+        job = {"first_in": lead_in // 4, "first_out": lead_out // 4, "words": source.size}
+        resources = {"job": job, "words_in": words_in, "words_out": words_out}
+        kernel = Kernel("recording/copy_filled.wesl", ITEM_CODE | filled_bytes.code())
+        resources |= filled_bytes.resources(self.device)
+        self.dispatch(kernel, resources, self.grid(source.size))
 
     def bound(self, view: View) -> tuple[int, Slice]:
         """A binding that reaches a view, and how many bytes before the view it starts."""

@@ -10,12 +10,10 @@ import wgpu
 
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce._reactive import now
-from gpureduce.gpu import _native
-from gpureduce.runtime._bound import BoundRecording
 from gpureduce.runtime._compiling import off_the_loop
-from gpureduce.runtime._engine import Engine
 from gpureduce.runtime._node import Node, check_recorder, compiler_of
-from gpureduce.runtime._submission import Accumulations, Submission
+from gpureduce.runtime._recorded import Recorded
+from gpureduce.runtime._submission import Submission
 
 
 def fits_in_a_pass(part: Any) -> bool:
@@ -28,59 +26,6 @@ def check_recordable(part: Any) -> None:
             f"{part!r} has neither commands(encoder) nor dispatches(compute_pass), "
             "so it cannot be recorded"
         )
-
-
-class Recorded:
-    """What has been recorded so far, to tell which works upstream of a part still have to be."""
-
-    def __init__(self) -> None:
-        self.stages: list[tuple[Engine, BoundRecording]] = []
-        self._recordings: dict[Engine, BoundRecording] = {}
-        # Works recorded since the last write, not as parts but only because a part reads them.
-        self._unasked: set[Engine] = set()
-        self._asked: set[Engine] = set()
-        self._before_a_write: set[Engine] = set()
-        self._folded: Accumulations = {}
-
-    def note_write(self) -> None:
-        """Call it after a part that may have written to any source, such as a kernel."""
-        self._unasked.clear()
-        self._before_a_write = set(self._recordings)
-
-    def add(self, part: Any, compute_pass: wgpu.GPUComputePassEncoder) -> None:
-        if isinstance(part, Node):
-            submission = part._checked_use(compute_pass, wgpu.GPUComputePassEncoder)
-            self._folded = _native.notes_on_encoder(compute_pass)
-            submission.record(compute_pass, stages := self.missing(part, submission))
-            self.stages += stages
-        else:
-            part.dispatches(compute_pass)
-            self.note_write()
-
-    def missing(self, part: Node, submission: Submission) -> list[tuple[Engine, BoundRecording]]:
-        """The stages of a part's run that must be recorded. They count as recorded from now on."""
-        own = part._engine
-        # A part that comes again runs again, with all that only it had brought in.
-        again = (
-            {e for e, _ in submission.stages if e not in self._asked}
-            if own in self._asked
-            else set()
-        )
-        if own not in self._unasked:
-            again.add(own)
-        again |= {node._engine for node in part._reruns()} & self._before_a_write
-        stages = [
-            (e, f) for e, f in submission.stages if e in again or self._recordings.get(e) is not f
-        ]
-        folded = submission.folded_already(self._folded)
-        stages = [stage for stage in stages if stage[0] not in folded]
-        self._recordings.update(stages)
-        self._before_a_write -= {engine for engine, _ in stages}
-        self._unasked = (self._unasked | {engine for engine, _ in stages}) - {own}
-        self._asked.add(own)
-        if submission.bound.result is None:  # A kernel.
-            self.note_write()
-        return stages
 
 
 class Sequence:

@@ -23,14 +23,14 @@ _BATCH = 4
 
 # The engine of each `Accumulate`, and the states that it folds into.
 Accumulations = dict[Engine, object]
+# One work's part in a submission.
+Stage = tuple[Engine, BoundRecording]
 
 
 class Submission:
     """The frame of each work, after those of the works that it reads."""
 
-    def __init__(
-        self, device: wgpu.GPUDevice, label: str, stages: list[tuple[Engine, BoundRecording]]
-    ):
+    def __init__(self, device: wgpu.GPUDevice, label: str, stages: list[Stage]):
         self.device, self.label, self.stages = device, label, stages
         self.bound = bound = stages[-1][1]
         resources: Iterable[Any] = bound.resources
@@ -45,18 +45,21 @@ class Submission:
             self._takes_turns, self._ahead = any(bound.turns for bound in recordings), Ahead()
         self.guard = Guard(device, resources)
         self.accumulations: Accumulations = {}
+        # The clock at which the stages were found.
+        self.clock = -1
+        # Works that the stages read, but that were left out because they are recorded already.
+        self.omitted: list[Engine] = []
 
-    def followed_by(self, label: str, stages: list[tuple[Engine, BoundRecording]]) -> Submission:
-        """The run of these stages, with what it can keep of this one."""
+    def followed_by(self, label: str, stages: list[Stage]) -> Submission:
+        """The submission of the same work's next stages, with what can be kept of this one."""
         if self.bound is stages[-1][1] and (self.label, len(self.stages)) == (label, len(stages)):
             pairs = zip(self.stages, stages, strict=True)
             if all(own[1] is other[1] for own, other in pairs):
                 return self
         submission = Submission(self.device, label, stages)
-        if submission.writes and (submission.dispatches, submission.bound.ahead) == (
-            self.dispatches,
-            self.bound.ahead,
-        ):
+        # If only the bytes of live uniforms differ, the command buffers encoded ahead still hold.
+        has_same_commands = submission.dispatches == self.dispatches
+        if submission.writes and has_same_commands and submission.bound.ahead is self.bound.ahead:
             submission._ahead, submission.guard = self._ahead, self.guard
         return submission
 
@@ -73,7 +76,7 @@ class Submission:
     def record(
         self,
         compute_pass: wgpu.GPUComputePassEncoder,
-        stages: Sequence[tuple[Engine, BoundRecording]] | None = None,
+        stages: Sequence[Stage] | None = None,
     ) -> None:
         """Records the given stages, or else all that the pass's encoder needs."""
         dispatches: Sequence[BoundDispatch] = self.dispatches
@@ -119,13 +122,11 @@ class Submission:
     def _submit(
         self, dispatches: Sequence[BoundDispatch], staging: Staging | None, commands: Any = None
     ) -> None:
-        with _native.submit_lock:
-            self.guard.check()
-            for uniform, data in self.writes:
-                uniform.write(data)
-            _direct.submit(self.device, commands or self._encode(dispatches, staging))
-            if staging is not None:
-                staging.request()
+        self.guard.submit(
+            lambda: [commands or self._encode(dispatches, staging)],
+            self.writes,
+            staging.request if staging else None,
+        )
 
     def encode_ahead(self, staging: Staging, *, waits: bool) -> None:
         """After a submit, encodes the next ones: a run that came twice will likely come again.

@@ -61,8 +61,44 @@ def test_four_times_the_length_takes_four_times_the_calls(link):
     assert long < 4.4 * short
 
 
+def record_in_a_sequence(device, works):
+    sequence, encoder = gr.Sequence(*works), device.create_command_encoder()
+    sequence.commands(encoder)
+    sequence.prepare_sync()
+    device.queue.submit([encoder.finish()])
+
+
+def run_in_a_plan(device, works):
+    plan = gr.Plan(device)
+    plan.run(*works)
+    assert plan.execute_sync().error is None
+
+
+@pytest.mark.parametrize("run", [record_in_a_sequence, run_in_a_plan])
+@pytest.mark.parametrize("order", [list, reversed])
+@pytest.mark.parametrize("head", [gr.asarray, lambda values: as_function(gr.asarray(values))])
+def test_all_works_of_a_chain_together_take_calls_in_proportion(device, run, order, head):
+    def life(length):
+        works = [gr.ReduceBuffer(head(np.float32([1])), ops.max, keepdims=True)]
+        for _ in range(length):
+            works.append(LINKS["source"](works[-1], None))
+        for value in 2, 3:
+            works[0].source = head(np.float32([value]))
+            run(device, list(order(works)))
+            assert works[-1].read_sync() == value
+        # Alone, the last work runs its whole chain again.
+        works[-2].output.write(9)
+        assert works[-1].reduce_sync() == 3
+
+    life(2)
+    short, long = (calls_of(lambda n=n: life(n)) for n in (30, 120))
+    assert long < 4.4 * short
+
+
 def test_four_times_the_length_holds_four_times_the_memory():
     def bytes_held(length):
+        # This empties Python's lists of free tuples, whose reuse tracemalloc would not see.
+        gc.collect()
         tracemalloc.start()
         try:
             chain = life_of_a_chain("source", length)

@@ -9,6 +9,7 @@ import gpureduce as gr
 from gpureduce import ops
 from gpureduce.gpu._readback import Staging
 from gpureduce.ir import global_id
+from tests.back_doors import spy_on_plan_submits
 from tests.plan.support import add, calls_of, contents, floats, output_of
 from tests.support import make_buffer
 
@@ -45,7 +46,7 @@ def test_text_that_needs_nothing_of_the_gpu_causes_no_submit(device):
     with plan.loop(3) as i:
         plan.kernel(add, data, i)
         plan.emit("%d", i)
-    with calls_of(device.queue, "submit") as submits:
+    with spy_on_plan_submits() as submits:
         assert output_of(plan) == "0\n1\n2\n"
     assert submits.call_count == 1 and contents(device, data) == [3]
 

@@ -67,6 +67,13 @@ OTHER_OPERATORS = {
 }
 
 
+def copied_by_a_plan():
+    plan, copy = gr.Plan(), gr.asarray(np.ones_like(FLOATS))
+    plan.copy(gr.Select(buffer(FLOATS), where=lambda x: x > 0), copy)
+    assert plan.execute_sync().error is None
+    return copy.numpy()
+
+
 def other_operators():
     return ops.fuse(**{name: getattr(ops, name) for name in OTHER_OPERATORS})
 
@@ -367,6 +374,9 @@ CASES = _cases.CASES | {
     "long vectors": Case(
         lambda: gr.reduce(gr.vectors(IMAGE.reshape(-1, 6)), ops.max, skip="nan"),
         IMAGE.reshape(-1, 6).max(0),
+    ),
+    "a plan's copy of a selection": Case(
+        copied_by_a_plan, np.pad(FLOATS[FLOATS > 0], (0, np.sum(FLOATS <= 0)))
     ),
     "map through tables": Case(looked_up, FLOATS[BYTES] * (1 + BYTES % 2)),
     "out into a column": Case(bytes_in_a_column, BYTES.max(1)),
