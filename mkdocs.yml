@@ -29,6 +29,7 @@ plugins:
           paths: [.]
           options:
             docstring_style: google
+            extensions: [scripts/griffe_classes.py]
             filters: ["!^_"]
             members_order: [__all__, source]
             merge_init_into_class: true
