@@ -77,7 +77,7 @@ fn from_key(key: Key) -> Value {
 }
 
 // Like `to_key`, but equal elements have equal keys: both zeros give 0.
-fn to_level(x: Value) -> Key {
+fn to_canonical_key(x: Value) -> Key {
     @if(VALUE_INTEGER) return as_key(x);
     @elif(VALUE_SOFT) return wide::add(to_key(x), wide::from_u32(x.words.y >> 31u));
     @else return to_key(x) - sign_mask(as_key(x));

@@ -2,10 +2,10 @@
 // A source of few bits has short codes, and so takes few passes.
 
 import gpureduce::element::{Value, choose, is_nan};
-import gpureduce::order::{Key, Unsigned, from_key, from_unsigned, is_same, to_key, to_level, to_unsigned};
+import gpureduce::order::{Key, Unsigned, from_key, from_unsigned, is_same, to_key, to_canonical_key, to_unsigned};
 
 // Added to a signed short code, so that the least one is zero.
-@if(CODE_SHORT) const BIAS: u32 = constants::CODE_BIAS;
+@if(KEY_SHORT) const BIAS: u32 = constants::KEY_BIAS;
 
 // A word of the greatest code, and the bits to flip in each word to sort from the greatest down.
 struct SortOrder { greatest: u32, flips: u32 }
@@ -20,25 +20,25 @@ fn half_code(x: f32) -> u32 {
     return select(0x8000u + half, 0x7fffu - half, bitcast<i32>(x) < 0);
 }
 
-fn value_code(x: Value) -> Unsigned {
-    @if(CODE_HALF) return half_code(x);
-    @elif(CODE_BFLOAT) return bitcast<u32>(to_key(x) >> 16u) + BIAS;
-    @elif(CODE_STEPS) return bitcast<u32>(i32(round(x * f32(constants::CODE_STEP_COUNT)))) + BIAS;
-    @elif(CODE_SHORT) return bitcast<u32>(x) + BIAS;
+fn radix_key(x: Value) -> Unsigned {
+    @if(KEY_HALF) return half_code(x);
+    @elif(KEY_BFLOAT) return bitcast<u32>(to_key(x) >> 16u) + BIAS;
+    @elif(KEY_STEPS) return bitcast<u32>(i32(round(x * f32(constants::KEY_STEP_COUNT)))) + BIAS;
+    @elif(KEY_SHORT) return bitcast<u32>(x) + BIAS;
     @else return to_unsigned(to_key(x));
 }
 
 fn value_of(code: Unsigned) -> Value {
-    @if(CODE_SHORT) return bitcast<Value>(code - BIAS);
+    @if(KEY_SHORT) return bitcast<Value>(code - BIAS);
     @else return from_key(from_unsigned(code));
 }
 
 // The order of NumPy's sort: both zeros are equal, and a NaN of either sign is the greatest.
 // No float gets the very last code, which is left for elements that are not there.
-fn sort_code(x: Value) -> Unsigned {
-    @if(VALUE_INTEGER) return value_code(x) ^ Unsigned(sort_order.flips);
+fn sort_key(x: Value) -> Unsigned {
+    @if(VALUE_INTEGER) return radix_key(x) ^ Unsigned(sort_order.flips);
     @else {
-        let signless = choose(x, Value(), is_same(to_level(x), Key()));
-        return select(value_code(signless), Unsigned(sort_order.greatest - 1u), is_nan(x)) ^ Unsigned(sort_order.flips);
+        let signless = choose(x, Value(), is_same(to_canonical_key(x), Key()));
+        return select(radix_key(signless), Unsigned(sort_order.greatest - 1u), is_nan(x)) ^ Unsigned(sort_order.flips);
     }
 }

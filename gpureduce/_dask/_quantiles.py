@@ -20,8 +20,8 @@ from gpureduce._errors import ArgumentError
 from gpureduce._reactive import reactive
 from gpureduce.algorithms.quantiles._digits import (
     ChangedInputs,
+    ChunkedRankFinder,
     DigitCounts,
-    SharedSelection,
     Targets,
 )
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
@@ -42,7 +42,7 @@ class QuantileJob:
     reader: Reader
     grouping: Grouping
     method: str
-    selection: SharedSelection
+    selection: ChunkedRankFinder
     channel_shape: Shape
 
     @classmethod
@@ -61,7 +61,7 @@ class QuantileJob:
         if None in grouping.groups:  # Labels that are not counted yet may be many.
             targets = max(targets, _MOST_TARGETS[8])
         bits = next(bits for bits, most in _MOST_TARGETS.items() if targets <= most)
-        selection = SharedSelection(q, rule, values.dtype, bits)
+        selection = ChunkedRankFinder(q, rule, values.dtype, bits)
         return cls(source.reader, grouping, method, selection, values.channel_shape), source
 
 
@@ -88,7 +88,7 @@ def add_quantiles(
 
 @reactive
 class _Step(Reducer):
-    """Runs a part of a `SharedSelection`."""
+    """Runs a part of a `ChunkedRankFinder`."""
 
     record: Callable[[Recording, SelectedInput, Groups], Result] = attrs.field(kw_only=True)
 

@@ -7,7 +7,7 @@ import attrs
 from gpureduce._checks import integer
 from gpureduce._errors import ArgumentError
 from gpureduce._reactive import Cell, reactive
-from gpureduce.algorithms._map import materialised
+from gpureduce.algorithms._columns import materialised
 from gpureduce.algorithms.reduce._accumulate import accumulate
 from gpureduce.api._properties import BufferProperties, TextureProperties, prop
 from gpureduce.api._reducer import Reducer

@@ -20,7 +20,7 @@ from gpureduce._reactive import Cell, reactive
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Indexing, Lines
 from gpureduce.algorithms._privatised import MAX_ELEMENTS
-from gpureduce.algorithms.reduce._keys import reduce_by_key
+from gpureduce.algorithms.reduce._by_key import reduce_by_key
 from gpureduce.algorithms.reduce._lines import LineFolder
 from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.api._reducer import Reducer

@@ -27,7 +27,7 @@ def array_code(package: str, given: DType, stored: DType) -> ShaderParts:
     if stored.itemsize < 8:
         number = f"bitcast<u32>({number})"
         if stored.name in ("float16", "bfloat16"):
-            number = f"gpureduce::scan::narrow::to_{stored.name}({number})"
+            number = f"gpureduce::convert::to_{stored.name}({number})"
         number = f"vec2({number}, 0u)"
     size = stored.itemsize
     scope = flags(STORED_8=size == 1, STORED_16=size == 2, STORED_64=size == 8)

@@ -1,7 +1,7 @@
 // The index of the first greatest element, or of the first NaN. −1 if nothing is selected.
 
 import gpureduce::element::{Value, is_nan};
-import gpureduce::order::{Key, first_key, is_before, is_same, last_key, later, to_level};
+import gpureduce::order::{Key, first_key, is_before, is_same, last_key, later, to_canonical_key};
 import gpureduce::position::wide_index;
 import gpureduce::wide;
 
@@ -17,7 +17,7 @@ fn candidate(x: Value, score: Key, index: u32) -> Acc {
 }
 
 fn lift(x: Value, index: u32) -> Acc {
-    return candidate(x, to_level(x), index);
+    return candidate(x, to_canonical_key(x), index);
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {

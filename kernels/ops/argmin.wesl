@@ -2,8 +2,8 @@
 
 import gpureduce::element::Value;
 import gpureduce::ops::argmax::{Acc, candidate, combine, finish, identity};
-import gpureduce::order::to_level;
+import gpureduce::order::to_canonical_key;
 
 fn lift(x: Value, index: u32) -> Acc {
-    return candidate(x, ~to_level(x), index);
+    return candidate(x, ~to_canonical_key(x), index);
 }

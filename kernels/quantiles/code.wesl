@@ -2,7 +2,7 @@
 
 import gpureduce::element::Value;
 import gpureduce::quantiles::targets::{Code, Target};
-import gpureduce::radix::{sort_code, value_code, value_of};
+import gpureduce::radix::{sort_key, radix_key, value_of};
 
 // With TOP: k.
 struct TopJob { wanted: u32 }
@@ -11,8 +11,8 @@ var<uniform> top_job: TopJob;
 
 // With TOP the order is that of a stable sort, so the index breaks ties.
 fn code_of(x: Value, index: u32) -> Code {
-    @if(TOP) return Code(index, sort_code(x));
-    @else return value_code(x);
+    @if(TOP) return Code(index, sort_key(x));
+    @else return radix_key(x);
 }
 
 // The element that a target stands for, after the last pass. A float's short code does not say how the

@@ -8,7 +8,7 @@ import gpureduce::fold::state::State;
 import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::quantiles::ranks::{Ranks, ranks_of};
 import gpureduce::quantiles::result::{fraction_places, result_job, write_quantile};
-import gpureduce::radix::{value_code, value_of};
+import gpureduce::radix::{radix_key, value_of};
 import gpureduce::scan::workgroup::{Scanned, THREADS, scan_workgroup};
 
 // Each thread has four bins.
@@ -49,7 +49,7 @@ fn fetch(flat: vec4u) -> array<source::Element, 4> {
 fn count_element(range: Range, x: source::Element, inside: bool) {
     if inside && selection::is_selected(x) {
         let value = selection::value(x, 0u);
-        let code = value_code(value);
+        let code = radix_key(value);
         if code - range.low <= range.span {
             atomicAdd(&bins[(code - range.low) >> shift_of(range)], 1u);
         }

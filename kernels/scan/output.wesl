@@ -8,7 +8,7 @@
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::scan::job::scan_job;
-import gpureduce::scan::narrow::{to_bfloat16, to_float16};
+import gpureduce::convert::{to_bfloat16, to_float16};
 import gpureduce::scan::quad::Prefixes;
 import gpureduce::scan::span::{Span, within};
 

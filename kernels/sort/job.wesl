@@ -1,7 +1,7 @@
 // One pass of a stable radix sort, from the least significant digit up. Each workgroup has a *tile*.
 // The package `length` has the number of keys.
 
-import gpureduce::radix::sort_code;
+import gpureduce::radix::sort_key;
 import gpureduce::soft::value::from_bits;
 import gpureduce::wide::Wide;
 
@@ -42,7 +42,7 @@ fn load_words(at: vec4u) -> vec4u {
 }
 
 fn digit_of(keys: Keys, k: u32, pass_number: u32) -> u32 {
-    let code = sort_code(from_bits(Wide(keys.low[k], keys.high[k])));
+    let code = sort_key(from_bits(Wide(keys.low[k], keys.high[k])));
     @if(VALUE_64) return gpureduce::soft::words::shift_right(code, pass_number * DIGIT_BITS).x % DIGITS;
     @else return (code >> (pass_number * DIGIT_BITS)) % DIGITS;
 }

@@ -5,9 +5,9 @@
 // element sorts again, by *class* and place: negative, zero, positive, NaN. That finds the zeros and NaNs.
 
 import gpureduce::grid::workgroup_number;
-import gpureduce::radix::{sort_code, sort_order, value_of};
+import gpureduce::radix::{sort_key, sort_order, value_of};
 import gpureduce::element::is_nan;
-import gpureduce::order::{Key, Unsigned, is_before, is_same, to_key, to_level};
+import gpureduce::order::{Key, Unsigned, is_before, is_same, to_key, to_canonical_key};
 import gpureduce::sort::network::{Entries, HELD, entries_at, set_entries, sort_runs, swizzled};
 import gpureduce::sort::sorted::{Bits, groups_job, to_bits, to_value};
 
@@ -42,9 +42,9 @@ fn elements_of(first_line: u32, nth: u32, thread_index: u32) -> Elements {
 
 fn load_one(four: ptr<function, Entries>, elements: Elements, k: u32) {
     let x = to_value(staged_values[elements.positions[k]]);
-    var code = sort_code(x);
+    var code = sort_key(x);
     @if(KEEPS_BITS) {
-        let is_zero = is_same(to_level(x), Key());
+        let is_zero = is_same(to_canonical_key(x), Key());
         let is_negative = is_before(to_key(x), Key());
         if is_nan(x) | (is_zero & is_negative) {
             atomicStore(&has_lost_bits, 1u);

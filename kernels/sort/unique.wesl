@@ -4,7 +4,7 @@
 // writes its value and its length.
 
 import gpureduce::grid::workgroup_number;
-import gpureduce::radix::sort_code;
+import gpureduce::radix::sort_key;
 import gpureduce::sort::sorted::{sorted_values, to_value};
 
 var<storage, read> run_starts: array<u32>;
@@ -17,7 +17,7 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
         return;
     }
     @if(MARKS) {
-        let differences = vec2(sort_code(to_value(sorted_values[nth])) ^ sort_code(to_value(sorted_values[max(nth, 1u) - 1u])));
+        let differences = vec2(sort_key(to_value(sorted_values[nth])) ^ sort_key(to_value(sorted_values[max(nth, 1u) - 1u])));
         unique_words[nth] = u32(nth == 0u || any(differences != vec2u()));
     }
     @else {

@@ -2,7 +2,7 @@
 // The selection's index is the element's place there.
 
 import gpureduce::order::Unsigned;
-import gpureduce::radix::sort_code;
+import gpureduce::radix::sort_key;
 import gpureduce::soft::double;
 import gpureduce::walks::quad::{CHANNELS, Quad};
 import gpureduce::windows::padded::{Share, entries, shares};
@@ -15,7 +15,7 @@ fn stage_channel(x: source::Element, line: u32, channel: u32) {
     var entry = Unsigned();
     var share = Share();
     if selection::is_selected(x) {
-        entry = ~sort_code(selection::value(x, channel));
+        entry = ~sort_key(selection::value(x, channel));
         @if(WEIGHTED) gpureduce::weight::weight = selection::weight(x);
         @if(WEIGHTED) share = gpureduce::weight::as_double();
         // Shares of a whole cannot be negative.

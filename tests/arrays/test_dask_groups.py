@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.algorithms.quantiles._digits import DigitCounts, SharedSelection
+from gpureduce.algorithms.quantiles._digits import ChunkedRankFinder, DigitCounts
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
 from tests.arrays.support import DIGITS, WEIGHTED, assert_same
 from tests.back_doors import chunks_of
@@ -237,7 +237,7 @@ def test_quantiles_by_labels_that_are_not_counted_yet(rng):
 
 
 def test_a_shared_selection_counts_past_32_bits():
-    selection = SharedSelection(Fractions((), (0.5,), (0,)), METHODS["linear"], np.dtype("u1"), 8)
+    selection = ChunkedRankFinder(Fractions((), (0.5,), (0,)), METHODS["linear"], np.dtype("u1"), 8)
     part = DigitCounts((1, 257), np.array([3, 200]), np.array([2**32 - 1] * 2))
     known = selection.choose(None, DigitCounts.total([part] * 3))
     assert (known.prefixes.tolist(), known.weights.tolist()) == ([[3, 200]], [[0.5]])

@@ -7,7 +7,7 @@ import numpy as np
 
 import gpureduce as gr
 from gpureduce import ops
-from gpureduce.algorithms.quantiles._digits import SharedSelection
+from gpureduce.algorithms.quantiles._digits import ChunkedRankFinder
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
 from gpureduce.api._reducer import Reducer
 from gpureduce.cli import _cases
@@ -104,7 +104,7 @@ def shared_median():
         work._step = step
         return work.reduce_sync()
 
-    selection = SharedSelection(Fractions((), (0.5,), (0,)), METHODS["linear"], FLOATS.dtype, 16)
+    selection = ChunkedRankFinder(Fractions((), (0.5,), (0,)), METHODS["linear"], FLOATS.dtype, 16)
     known = None
     for _ in range(selection.passes):
         known = selection.choose(known, run(functools.partial(selection.count, known)))

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpureduce.algorithms._keys import with_keys
 from gpureduce.algorithms._privatised import FEWER_CELLS, Cells, PrivatisedHistogram, Sums
+from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms.histogram._bins import NumPyArray, edge_dtype
 from gpureduce.algorithms.histogram._records import (
     Range,

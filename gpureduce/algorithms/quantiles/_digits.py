@@ -1,6 +1,6 @@
 """A radix selection over many inputs, such as the chunks of a Dask array.
 
-Each input makes the passes of `RadixSelection`, but their counts come to the host. It adds them up
+Each input makes the passes of `RankFinder`, but their counts come to the host. It adds them up
 in 64 bits, and chooses the digits. See `kernels/quantiles/targets.wesl` for the terms.
 """
 
@@ -13,11 +13,11 @@ import attrs
 import numpy as np
 
 from gpureduce._boxes import Shape
-from gpureduce.algorithms._codes import Coding, integer_coding
-from gpureduce.algorithms._keys import with_keys
 from gpureduce.algorithms._privatised import FEWER_CELLS
+from gpureduce.algorithms._radix_keys import KeyEncoding, integer_encoding
+from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms.quantiles._quantiles import quantile_output
-from gpureduce.algorithms.quantiles._radix import RadixSelection
+from gpureduce.algorithms.quantiles._radix import RankFinder
 from gpureduce.algorithms.quantiles._ranks import Fractions, Method
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.groups._kinds import Groups
@@ -66,9 +66,9 @@ class Targets(NamedTuple):
     # A column for each distinct q instead. See kernels/quantiles/finish_given.wesl.
     weights: NumPyArray
 
-    def packed(self, coding: Coding) -> Constant:
+    def packed(self, encoding: KeyEncoding) -> Constant:
         """As an array of targets.wesl's `Target`, of which only the prefixes are read."""
-        prefix = "u8" if coding.bits > 32 else "u4"
+        prefix = "u8" if encoding.bits > 32 else "u4"
         targets = np.zeros(self.prefixes.shape, [("prefix", prefix), ("others", "u4", 2)])
         targets["prefix"] = self.prefixes
         return Constant(targets.tobytes())
@@ -87,7 +87,7 @@ class ChangedInputs(Exception):
 
 
 @attrs.frozen
-class SharedSelection:
+class ChunkedRankFinder:
     q: Fractions
     method: Method
     # The type of the elements, as they are stored or as a transform gives them.
@@ -95,10 +95,10 @@ class SharedSelection:
     digit_bits: int
 
     @property
-    def _coding(self) -> Coding:
+    def _encoding(self) -> KeyEncoding:
         """A short float's code would need a witness, so it takes that of a float32."""
         is_short = self.element.kind in "biu" and self.element.itemsize < 4
-        return integer_coding(self.element) if is_short else Coding(8 * self._value.itemsize)
+        return integer_encoding(self.element) if is_short else KeyEncoding(8 * self._value.itemsize)
 
     @property
     def _value(self) -> DType:
@@ -106,31 +106,31 @@ class SharedSelection:
 
     @property
     def _bits(self) -> int:
-        return min(self.digit_bits, self._coding.bits)
+        return min(self.digit_bits, self._encoding.bits)
 
     @property
     def passes(self) -> int:
-        return self._coding.bits // self._bits
+        return self._encoding.bits // self._bits
 
     def count(
         self, known: Targets | None, recording: Recording, input: SelectedInput, groups: Groups
     ) -> Result:
         """One input's part of the next pass. The host gets `DigitCounts`."""
         keys = None if groups.is_whole else groups.count
-        selection = RadixSelection(
+        selection = RankFinder(
             recording,
             input if keys is None else with_keys(recording, input, groups),
             keys,
             len(self.q.distinct),
             1 + self.method.blends,
-            fixed=(self._coding, self._bits),
+            fixed=(self._encoding, self._bits),
         )
         done = known.passes_done if known else 0
         table = selection.table_of(done)
         layout = Layout(np.dtype(np.uint32), (table.channels, table.cells), DigitCounts.of)
         result, resources = recording.output(layout, FEWER_CELLS), selection.resources(done)
         if known:
-            resources["known_targets"] = known.packed(self._coding)
+            resources["known_targets"] = known.packed(self._encoding)
         if table.channels:
             table.read(resources)
             counts = {"cell_counts": result.buffer}
@@ -153,7 +153,7 @@ class SharedSelection:
         ends, wanted = total.counts.cumsum(), before + known.ranks[valid]
         found = ends.searchsorted(wanted, "right")
         prefixes, ranks, sharers = known.prefixes.copy(), known.ranks.copy(), known.sharers.copy()
-        shift = self._coding.bits - self._bits * (known.passes_done + 1)
+        shift = self._encoding.bits - self._bits * (known.passes_done + 1)
         prefixes[valid] |= (total.cells[found] - starts).astype(np.uint64) << shift
         sharers[valid] = total.counts[found]
         ranks[valid] = wanted - (ends[found] - total.counts[found])
@@ -169,7 +169,7 @@ class SharedSelection:
 
     def finish(self, known: Targets, shape: Shape, recording: Recording) -> Result:
         """The quantiles, once all passes are over. `shape` is that of the groups and channels."""
-        q, coding = self.q, self._coding
+        q, encoding = self.q, self._encoding
         result, code, resources = quantile_output(recording, self._value, shape, q, self.method)
         job = dict.fromkeys(["prefix_mask", "digit_mask"], (0, 0, 0, 0)) | {
             "shift": 0,
@@ -178,10 +178,10 @@ class SharedSelection:
         }
         resources |= {
             "radix_job": job,
-            "known_targets": known.packed(coding),
+            "known_targets": known.packed(encoding),
             "upper_weights": Constant(known.weights.tobytes()),
         }
-        code |= coding.code | value_code(self._value, recording.device)
+        code |= encoding.code | value_code(self._value, recording.device)
         items = len(known.weights) * len(q.places)
         recording.for_each(items, "quantiles/finish_given.wesl", code, resources)
         return result

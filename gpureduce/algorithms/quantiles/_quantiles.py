@@ -10,10 +10,10 @@ import numpy as np
 
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._keys import with_keys
 from gpureduce.algorithms._privatised import FEWER_CELLS
+from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms._tiling import count_of
-from gpureduce.algorithms.quantiles._radix import RadixSelection
+from gpureduce.algorithms.quantiles._radix import RankFinder
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions, Method
 from gpureduce.algorithms.quantiles._rows import select_in_rows
 from gpureduce.algorithms.regions._weighted import weighted_quantiles
@@ -84,7 +84,7 @@ def quantiles(
     elif groups.count:
         keyed = input if groups.is_whole else with_keys(recording, input, groups)
         keys = None if groups.is_whole else groups.count
-        selection = RadixSelection(recording, keyed, keys, len(q.distinct), 1 + method.blends)
+        selection = RankFinder(recording, keyed, keys, len(q.distinct), 1 + method.blends)
         selection.record(resources, code)
         resources |= selection.resources(selection.passes)
         grid = selection.table.grid(len(q.places))

@@ -11,8 +11,8 @@ import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from gpureduce.algorithms._codes import Coding, coding_of
 from gpureduce.algorithms._privatised import Cells, PrivatisedHistogram
+from gpureduce.algorithms._radix_keys import KeyEncoding, encoding_of
 from gpureduce.algorithms._tiling import count_of
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, thresholds
 from gpureduce.inputs._input import Input
@@ -61,12 +61,12 @@ def _row_code(bits: int, is_first: bool, is_top: bool) -> ShaderParts:
 
 
 @functools.lru_cache(maxsize=256)
-def _binner(coding: Coding, row: ShaderParts, manner: ShaderParts) -> ShaderParts:
+def _binner(encoding: KeyEncoding, row: ShaderParts, manner: ShaderParts) -> ShaderParts:
     sizes = constants(HINT_BITS=_HINT_BITS)
-    return mounted("binner", "quantiles/binner.wesl") | coding.code | row | manner | sizes
+    return mounted("binner", "quantiles/binner.wesl") | encoding.code | row | manner | sizes
 
 
-class RadixSelection:
+class RankFinder:
     """Finds `sides` times `side_targets` targets for each channel of each group.
 
     With `is_top`, the one target is the k-th best element, and a last pass collects the finalists.
@@ -81,26 +81,26 @@ class RadixSelection:
         sides: int = 1,
         *,
         is_top: bool = False,
-        fixed: tuple[Coding, int] | None = None,
+        fixed: tuple[KeyEncoding, int] | None = None,
     ) -> None:
-        """`fixed` has the coding and the bits of each digit, where several inputs must agree."""
+        """`fixed` has the encoding and the bits of each digit, where several inputs must agree."""
         self._recording, self._input, self._groups, self._is_top = recording, input, groups, is_top
-        self._coding = coding = fixed[0] if fixed else coding_of(input.signature)
+        self._encoding = encoding = fixed[0] if fixed else encoding_of(input.signature)
         self._side_targets, self._targets = side_targets, side_targets * sides
         # Whether the table has only one channel.
         self._is_alone = groups is None and input.numbers == 1
-        has_few_targets = self._is_alone and coding.bits == 32 and self._targets <= _FEW_TARGETS
+        has_few_targets = self._is_alone and encoding.bits == 32 and self._targets <= _FEW_TARGETS
         self._takes_notes = is_top or (has_few_targets and not fixed)
         # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
         room = recording.device.limits["max-compute-workgroup-storage-size"] // 8
         widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS
-        first = widest if coding.bits > 2 * _NARROW_BITS else _NARROW_BITS
+        first = widest if encoding.bits > 2 * _NARROW_BITS else _NARROW_BITS
         later = max((widest if is_top else first) - (self._targets - 1).bit_length(), _NARROW_BITS)
         first, later = (fixed[1], fixed[1]) if fixed else (first, later)
         self._first_bits, self._later_bits = first, later
-        words = range((coding.bits + 31) // 32)
+        words = range((encoding.bits + 31) // 32)
         # With `is_top`, word 0 of a code is the index, and the value comes after it.
-        spans = [(word + is_top, min(coding.bits, 32), 0) for word in reversed(words)]
+        spans = [(word + is_top, min(encoding.bits, 32), 0) for word in reversed(words)]
         if is_top:
             index_bits = max(count_of(input) - 1, 0).bit_length()
             spans.append((0, index_bits, MOST_SHARERS.bit_length() - 1))
@@ -114,7 +114,7 @@ class RadixSelection:
     @property
     def code(self) -> ShaderParts:
         """The code for a kernel that reads the targets after the last pass."""
-        return self._coding.code | self._row(is_first=True)
+        return self._encoding.code | self._row(is_first=True)
 
     def table_of(self, done: int) -> PrivatisedHistogram:
         """What counts the next digit once `done` passes are over."""
@@ -124,7 +124,7 @@ class RadixSelection:
         return _row_code(self._first_bits if is_first else self._later_bits, is_first, self._is_top)
 
     def _histogram(self, *, is_first: bool, collects: bool = False) -> PrivatisedHistogram:
-        is_witnessed = self._coding.needs_witness and not self._is_top
+        is_witnessed = self._encoding.needs_witness and not self._is_top
         # Later passes look up the bucket of each prefix: in registers if targets are few, else in a
         # table of hints. With groups they search the targets themselves.
         looks_up = not is_first and self._groups is None
@@ -143,7 +143,7 @@ class RadixSelection:
         )
         is_eight = is_few and self._targets > _FEW_TARGETS
         manner = flags(FEW_TARGETS=is_few, EIGHT_TARGETS=is_eight, COLLECTS=collects)
-        binner = _binner(self._coding, self._row(is_first=is_first), manner)
+        binner = _binner(self._encoding, self._row(is_first=is_first), manner)
         root = "quantiles/passes.wesl" if self._takes_notes else "privatised/tiles.wesl"
         return PrivatisedHistogram(self._recording, self._input, cells, binner, self._groups, root)
 

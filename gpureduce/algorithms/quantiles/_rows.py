@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpureduce.algorithms._codes import coding_of
+from gpureduce.algorithms._radix_keys import encoding_of
 from gpureduce.algorithms._tiling import Tiling, tiles_of
 from gpureduce.algorithms.scan._launch import tree_states
 from gpureduce.gpu._code import ShaderParts, constants, mounted
@@ -35,7 +35,7 @@ def select_in_rows(
     are_rows = (
         [*is_reduced] == sorted(is_reduced) and length in _LENGTHS and groups.count in _COUNTS
     )
-    if not (are_rows and input.numbers == 1 and coding_of(signature).bits == 32):
+    if not (are_rows and input.numbers == 1 and encoding_of(signature).bits == 32):
         return False
     tiling = Tiling(_THREADS, (2, 2), 1, 1, signature.is_image)
     chunk, *others = tiles_of(input, tiling)

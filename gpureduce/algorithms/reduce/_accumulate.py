@@ -10,8 +10,8 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._columns import element_tiling
 from gpureduce.algorithms._fold import Fold, fold_of
-from gpureduce.algorithms._map import element_tiling
 from gpureduce.algorithms._tiling import ChunkKernels, Tiling, tiles_of
 from gpureduce.algorithms.reduce._ring import Ring
 from gpureduce.gpu._code import ShaderParts, flags, generated

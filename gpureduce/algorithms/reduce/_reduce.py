@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from gpureduce.algorithms._fold import Request, fold_of
-from gpureduce.algorithms._keys import FEWER_GROUPS, with_keys
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms.reduce._keys import reduce_by_key
+from gpureduce.algorithms._ranges_to_keys import FEWER_GROUPS, with_keys
+from gpureduce.algorithms.reduce._by_key import reduce_by_key
 from gpureduce.algorithms.reduce._lines import LineFolder, reduce_row_by_row
 from gpureduce.algorithms.reduce._segments import reduce_segments
 from gpureduce.algorithms.reduce._tiles import reduce_whole

@@ -20,8 +20,8 @@ from gpureduce._boxes import (
     runs,
 )
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._columns import element_tiling
 from gpureduce.algorithms._fold import Fold
-from gpureduce.algorithms._map import element_tiling
 from gpureduce.algorithms._tiling import tiles_of
 from gpureduce.gpu._code import flags
 from gpureduce.gpu._device import binding_alignment, binding_limit

@@ -13,8 +13,8 @@ import wgpu
 from gpureduce._boxes import INDEX_RANGE, ceil_div, floor_power_of_two
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request
-from gpureduce.algorithms._keys import FEWER_GROUPS
 from gpureduce.algorithms._offsets import offset_reader, write_offsets
+from gpureduce.algorithms._ranges_to_keys import FEWER_GROUPS
 from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles
 from gpureduce.algorithms.reduce._assignment import Assignment, lanes_job
 from gpureduce.algorithms.reduce._launch import fitting_workgroup

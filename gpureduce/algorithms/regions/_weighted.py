@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 
 from gpureduce import ops
-from gpureduce.algorithms._codes import coding_of
+from gpureduce.algorithms._columns import write_column
 from gpureduce.algorithms._fold import Request, fold_of
-from gpureduce.algorithms._map import write_column
+from gpureduce.algorithms._radix_keys import encoding_of
 from gpureduce.algorithms.regions._numbers import RegionNumber
 from gpureduce.algorithms.regions._ranks import PAST_ALL, ranks_of
 from gpureduce.algorithms.regions._reduce import RegionFolder
@@ -39,7 +39,7 @@ def weighted_quantiles(
     # What is left out has the value 0 here, and no weight.
     values, weights = (write_column(recording, input, item) for item in ("values", "shares"))
     length = Length(values.size)
-    values, order = radix_sort(recording, values, coding_of(input.signature), length, [None])
+    values, order = radix_sort(recording, values, encoding_of(input.signature), length, [None])
     ranks = ranks_of(recording, order, length, shape)
     count, bits = resources["result_job"]["quantiles"], max(values.size - 1, 1).bit_length()
     trials = recording.array(DTYPES["u32"], (regions.count, count), "the ranks", FEWER_REGIONS)

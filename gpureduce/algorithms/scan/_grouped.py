@@ -10,14 +10,14 @@ import attrs
 from gpureduce import ops
 from gpureduce._axes import Axes
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._columns import materialised, write_column
 from gpureduce.algorithms._fold import Fold, Request, fold_of
-from gpureduce.algorithms._keys import with_keys
-from gpureduce.algorithms._map import materialised, write_column
+from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms._tiling import count_of
 from gpureduce.algorithms.scan._initial import encode_initial
 from gpureduce.algorithms.scan._output import Output
 from gpureduce.algorithms.scan._scan import Scan, record_scan
-from gpureduce.algorithms.sort._radix import check_sortable, key_coding, radix_sort
+from gpureduce.algorithms.sort._radix import check_sortable, group_encoding, radix_sort
 from gpureduce.groups._kinds import Groups, InSegments, Keys
 from gpureduce.groups._lowering import index_along
 from gpureduce.inputs._array import ArrayInput
@@ -118,7 +118,7 @@ def _in_groups(
         input = materialised(recording, input, groups.count)
     if isinstance(groups, Keys):
         keys = write_column(recording, input, "labels", groups.count)
-        _, order = radix_sort(recording, keys, key_coding(groups.count), Length(count), [None])
+        _, order = radix_sort(recording, keys, group_encoding(groups.count), Length(count), [None])
     axis = groups.axis if isinstance(groups, InSegments) else None
     return Scan(input, fold, Axes.of(input.shape, axis), groups=groups.count, order=order, **fields)
 

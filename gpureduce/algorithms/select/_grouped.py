@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import attrs
 
-from gpureduce.algorithms._keys import with_keys
+from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms.select._select import compact
-from gpureduce.algorithms.sort._radix import group_offsets, key_coding, radix_sort
+from gpureduce.algorithms.sort._radix import group_encoding, group_offsets, radix_sort
 from gpureduce.groups._kinds import Along, Groups, InSegments
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.runtime._recording import Recording, Result
@@ -24,7 +24,7 @@ def select_in_groups(
     )
     recording.rereads = True
     if not _follow_each_other(groups):
-        keys, items = radix_sort(recording, keys, key_coding(groups.count), length, [items])
+        keys, items = radix_sort(recording, keys, group_encoding(groups.count), length, [items])
     layout = attrs.evolve(selected.layout, offsets=groups.count + 1)
     result = recording.output(layout, "select from a part of the source")
     recording.copy(items, result.view, length)

@@ -12,8 +12,8 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._columns import write_column
 from gpureduce.algorithms._fold import Fold, Request, fold_of
-from gpureduce.algorithms._map import write_column
 from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, in_rows, is_in_rows, tiles_of
 from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
 from gpureduce.algorithms.scan._tiles import TileScan, scan_job

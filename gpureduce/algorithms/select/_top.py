@@ -11,10 +11,10 @@ import functools
 import attrs
 import wgpu
 
-from gpureduce.algorithms._codes import Coding, coding_of
 from gpureduce.algorithms._privatised import Cells, PrivatisedHistogram
+from gpureduce.algorithms._radix_keys import KeyEncoding, encoding_of
 from gpureduce.algorithms._tiling import threads_of
-from gpureduce.algorithms.quantiles._radix import MOST_SHARERS, RadixSelection
+from gpureduce.algorithms.quantiles._radix import MOST_SHARERS, RankFinder
 from gpureduce.algorithms.regions._top import best_of_regions
 from gpureduce.algorithms.select._layouts import best_layout
 from gpureduce.algorithms.sort._groups import sorted_groups
@@ -42,21 +42,25 @@ _CODE_BYTES = _FINALIST_BYTES = 16
 
 
 @functools.lru_cache(maxsize=256)
-def _contender(coding: Coding, is_first: bool) -> ShaderParts:
-    code = coding.code | flags("TOP", FIRST_PASS=is_first) | constants(MOST_WANTED=_MOST_IN_ROUNDS)
+def _contender(encoding: KeyEncoding, is_first: bool) -> ShaderParts:
+    code = (
+        encoding.code | flags("TOP", FIRST_PASS=is_first) | constants(MOST_WANTED=_MOST_IN_ROUNDS)
+    )
     return mounted("binner", "select/contender.wesl") | code
 
 
 def _round(recording: Recording, input: Input, is_first: bool) -> PrivatisedHistogram:
     """The rounds borrow a histogram's way of reading tiles, but have no table."""
-    binner = _contender(coding_of(input.signature), is_first)
+    binner = _contender(encoding_of(input.signature), is_first)
     return PrivatisedHistogram(recording, input, Cells(0), binner, None, "select/rounds.wesl")
 
 
 @cached_on_device
-def _rank_kernel(device: wgpu.GPUDevice, policy: Policy, coding: Coding, value: DType) -> Kernel:
+def _rank_kernel(
+    device: wgpu.GPUDevice, policy: Policy, encoding: KeyEncoding, value: DType
+) -> Kernel:
     threads = threads_of(device, policy.shape("elements"))
-    code = coding.code | value_code(value, device) | flags("TOP") | constants(THREADS=threads)
+    code = encoding.code | value_code(value, device) | flags("TOP") | constants(THREADS=threads)
     return Kernel("select/rank.wesl", code)
 
 
@@ -99,22 +103,22 @@ def top_k(
 
 
 def _select_best(recording: Recording, input: Input, k: int, largest: bool, result: Result) -> None:
-    signature, coding = input.signature, coding_of(input.signature)
+    signature, encoding = input.signature, encoding_of(input.signature)
     rounds = [_round(recording, input, is_first) for is_first in (True, False)]
     is_small = k <= _MOST_IN_ROUNDS and rounds[0].tiles <= _MOST_RIVALS
     # The most finalists there can be. In rounds, the n-th best tile gives up k + 1 - n at most.
     most = k * (k + 1) // 2 if is_small else k - 1 + MOST_SHARERS
     finalists = rounds[0].scratch("the finalists", (most + 1) * _FINALIST_BYTES)
-    shared = {"top_job": {"wanted": k}, "finalists": finalists, **coding.order(largest)}
+    shared = {"top_job": {"wanted": k}, "finalists": finalists, **encoding.order(largest)}
     recording.rereads = True
     if is_small:
         bests = rounds[0].scratch("the best of each tile", _CODE_BYTES * rounds[0].tiles)
         for table in rounds:
             table.read({**shared, "tile_bests": bests})
     else:
-        RadixSelection(recording, input, is_top=True).record(shared)
+        RankFinder(recording, input, is_top=True).record(shared)
     # Unless many elements are equal, the finalists are hardly more than k.
     workgroups = min(most, k + _SPARE_WORKGROUPS)
     own = {"best_words": result.buffer, "rank_job": {"workgroups": workgroups}}
-    kernel = _rank_kernel(recording.device, recording.policy, coding, widened(signature.element))
+    kernel = _rank_kernel(recording.device, recording.policy, encoding, widened(signature.element))
     recording.dispatch(kernel, shared | own, (workgroups, 1, 1))

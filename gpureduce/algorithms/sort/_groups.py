@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpureduce.algorithms._codes import coding_of
-from gpureduce.algorithms._keys import with_keys
-from gpureduce.algorithms._map import write_column
+from gpureduce.algorithms._columns import write_column
+from gpureduce.algorithms._radix_keys import encoding_of
+from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms._tiling import count_of
 from gpureduce.algorithms.sort._lines import longest_line, sort_lines
-from gpureduce.algorithms.sort._radix import check_sortable, group_offsets, key_coding, radix_sort
+from gpureduce.algorithms.sort._radix import (
+    check_sortable,
+    group_encoding,
+    group_offsets,
+    radix_sort,
+)
 from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs._selection import SelectedInput
@@ -55,12 +60,12 @@ def sort_by_key(
             if is_flat
             else write_column(recording, keyed, "shares" if wanted.weights else "indices")
         ]
-    coding = coding_of(input.signature)
+    encoding = encoding_of(input.signature)
     values, *others, keys = radix_sort(
-        recording, values, coding, length, [*extra, keys], descending=wanted.descending
+        recording, values, encoding, length, [*extra, keys], descending=wanted.descending
     )
     carried = [*others, values] if wanted.values else others
-    keys, *carried = radix_sort(recording, keys, key_coding(count), length, carried)
+    keys, *carried = radix_sort(recording, keys, group_encoding(count), length, carried)
     return SortedGroups(
         0,
         count,

@@ -13,9 +13,9 @@ import attrs
 import wgpu
 
 from gpureduce._boxes import box_shape, floor_power_of_two
-from gpureduce.algorithms._codes import Coding
+from gpureduce.algorithms._columns import as_stored
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms._map import as_stored
+from gpureduce.algorithms._radix_keys import KeyEncoding
 from gpureduce.algorithms.reduce._assignment import LineShape, assign_threads
 from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
 from gpureduce.gpu._code import constants, flags
@@ -58,7 +58,7 @@ def sort_lines(
     length_bits = max(length - 1, 0).bit_length()
     line_bits = held.bit_length() - 1 - length_bits
     job = {"short_lines": {"length": length, "length_bits": length_bits, "line_bits": line_bits}}
-    job |= Coding(8 * value.itemsize).order(wanted.descending)
+    job |= KeyEncoding(8 * value.itemsize).order(wanted.descending)
     for piece, staged in _staged_lines(recording, input, groups):
         size = (piece.count * length,)
         piece = attrs.evolve(

@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._codes import Coding
+from gpureduce.algorithms._radix_keys import KeyEncoding
 from gpureduce.algorithms.scan._launch import tree_states
 from gpureduce.algorithms.scan._scan import running_total
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, thresholds
@@ -80,15 +80,15 @@ def check_sortable(device: wgpu.GPUDevice, count: int, item_bytes: int) -> None:
         )
 
 
-def key_coding(groups: int) -> Coding:
+def group_encoding(groups: int) -> KeyEncoding:
     """For keys from 0 to `groups`, both included."""
-    return Coding(max(groups.bit_length(), 1))
+    return KeyEncoding(max(groups.bit_length(), 1))
 
 
 def radix_sort(
     recording: Recording,
     keys: View,
-    coding: Coding,
+    encoding: KeyEncoding,
     length: Length,
     payloads: Sequence[View | None] = (),
     *,
@@ -104,12 +104,12 @@ def radix_sort(
     check_sortable(device, room, 4 * max(words))
     code, tile, digit_bits = _shape(device, recording.policy, keys.dtype, sum(words))
     passes, digits, tiles = (
-        ceil_div(coding.bits, digit_bits),
+        ceil_div(encoding.bits, digit_bits),
         1 << digit_bits,
         ceil_div(room, tile) or 1,
     )
     waits, (_, first, second) = recording.policy.waits, [*words, 0, 0][:3]
-    code |= coding.code | length.code()
+    code |= encoding.code | length.code()
     # Counting reads no payload, and without SINGLE_PASS nothing depends on the number of passes.
     code |= constants(PASSES=passes if waits else 1)
     moving = constants(FIRST_WORDS=first, SECOND_WORDS=second)
@@ -118,7 +118,7 @@ def radix_sort(
     tiles_each = min(ceil_div(tiles, _COUNTING_WORKGROUPS), _MOST_TILES_EACH) if waits else 1
     tiles_each = 1 if length.count else tiles_each
     job = {"tiles": tiles, "tiles_each": tiles_each, "patience": _PATIENCE}
-    shared = length.resources(device) | coding.order(descending)
+    shared = length.resources(device) | encoding.order(descending)
     grid = recording.grid(length, tile)
     state: Any = None
     for number in range(passes):

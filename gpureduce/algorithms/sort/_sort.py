@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import attrs
 
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._codes import coding_of
-from gpureduce.algorithms._map import write_column
+from gpureduce.algorithms._columns import write_column
+from gpureduce.algorithms._radix_keys import encoding_of
 from gpureduce.algorithms._tiling import count_of
 from gpureduce.algorithms.select._layouts import chosen_layout
 from gpureduce.algorithms.select._select import compact
@@ -47,9 +47,9 @@ def sort_all(
         recording.rereads |= wanted.indices
     else:
         values = write_column(recording, input, "values")
-    payloads, coding = [indices] * wanted.indices, coding_of(input.signature)
+    payloads, encoding = [indices] * wanted.indices, encoding_of(input.signature)
     return radix_sort(
-        recording, values, coding, length, payloads, descending=wanted.descending
+        recording, values, encoding, length, payloads, descending=wanted.descending
     ), length
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from gpureduce.algorithms._codes import Coding
+from gpureduce.algorithms._radix_keys import KeyEncoding
 from gpureduce.algorithms.select._layouts import unique_layout
 from gpureduce.algorithms.select._select import compact
 from gpureduce.algorithms.sort._sort import check_one_number, sort_all
@@ -22,7 +22,10 @@ def unique(recording: Recording, input: SelectedInput) -> Result:
     device = recording.device
     (values,), length = sort_all(recording, input, Wanted())
     result = recording.output(unique_layout(input.signature.element).shaped(values.shape), _REMEDY)
-    code, order = value_code(values.dtype, device), Coding(8 * values.dtype.itemsize).order(False)
+    code, order = (
+        value_code(values.dtype, device),
+        KeyEncoding(8 * values.dtype.itemsize).order(False),
+    )
     is_first = recording.array(DTYPES["u32"], values.shape, "the runs of values", _REMEDY)
     resources = {"sorted_values": values.buffer, "unique_words": is_first.buffer, **order}
     recording.for_each(length, "sort/unique.wesl", code | flags("MARKS"), resources)

@@ -9,8 +9,8 @@ import numpy as np
 
 from gpureduce._boxes import Shape, ceil_power_of_two, floor_power_of_two, row_major_steps
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._codes import Coding, coding_of
-from gpureduce.algorithms._map import element_tiling
+from gpureduce.algorithms._columns import element_tiling
+from gpureduce.algorithms._radix_keys import KeyEncoding, encoding_of
 from gpureduce.algorithms._tiling import tiles_of, whole_chunk
 from gpureduce.algorithms.windows._network import network_code
 from gpureduce.gpu._code import ShaderParts, flags
@@ -54,13 +54,13 @@ def window_quantiles(
     results, count = resources["result_job"]["channels"], resources["result_job"]["quantiles"]
     if not results:
         return
-    value, coding = widened(input.signature.element), coding_of(input.signature)
+    value, encoding = widened(input.signature.element), encoding_of(input.signature)
     # An element must follow from its code.
-    coding = Coding(8 * value.itemsize) if coding.needs_witness else coding
-    is_weighted, has_presence = input.has("weight"), value.kind != "f" and coding.bits >= 32
-    manner = coding.code | flags(WEIGHTED=is_weighted, PRESENCE=has_presence)
+    encoding = KeyEncoding(8 * value.itemsize) if encoding.needs_witness else encoding
+    is_weighted, has_presence = input.has("weight"), value.kind != "f" and encoding.bits >= 32
+    manner = encoding.code | flags(WEIGHTED=is_weighted, PRESENCE=has_presence)
     padded = tuple(n + k - 1 for n, k in zip(input.shape, windows.sizes, strict=True))
-    resources = resources | _stage(recording, input, windows, padded, manner, coding)
+    resources = resources | _stage(recording, input, windows, padded, manner, encoding)
 
     steps = row_major_steps((*padded, input.numbers))
     corners = Position.of((*input.shape, input.numbers), steps)
@@ -94,7 +94,7 @@ def window_quantiles(
         window = {"size": size, "offsets": offsets.tolist()}
         run(kernel, results, rank_table=table, small_window=window)
         return
-    job, listed = {"window_size": size, "code_bits": coding.bits}, Constant(offsets.tobytes())
+    job, listed = {"window_size": size, "code_bits": encoding.bits}, Constant(offsets.tobytes())
     items, at_once = results * count, _MOST_AT_ONCE // size
     for first in range(0, items, at_once):
         placed = job | {"first_item": first}
@@ -114,7 +114,7 @@ def _stage(
     windows: InWindows,
     padded: Shape,
     manner: ShaderParts,
-    coding: Coding,
+    encoding: KeyEncoding,
 ) -> dict[str, Any]:
     """Fills the padded arrays, and gives them by their names."""
     device, places = recording.device, math.prod(padded) * input.numbers
@@ -136,6 +136,6 @@ def _stage(
     for chunk in tiles_of(input, tiling):
         for first, grid in split_grid(device, chunk.grid):
             job = {"stage_job": {"first_tile": first, "lines": input.planes}}
-            given = chunk.resources | arrays | job | coding.order(descending=False)
+            given = chunk.resources | arrays | job | encoding.order(descending=False)
             recording.dispatch(kernels.for_chunk(chunk), given, grid)
     return arrays

@@ -23,8 +23,8 @@ from gpureduce._boxes import (
     whole_box,
 )
 from gpureduce._errors import ArgumentError
+from gpureduce.algorithms._columns import materialised
 from gpureduce.algorithms._fold import fold_of
-from gpureduce.algorithms._map import materialised
 from gpureduce.algorithms._tiling import whole_chunk
 from gpureduce.algorithms.windows._passes import Port, Slider, stored_copies
 from gpureduce.algorithms.windows._tiles import Pass

@@ -13,39 +13,39 @@ from gpureduce.ops._elements import DType, widened
 
 
 @attrs.frozen
-class Coding:
+class KeyEncoding:
     bits: int
     code: ShaderParts = attrs.Factory(ShaderParts)
     # Whether an element must be kept, since its code does not give its bits.
     needs_witness: bool = False
 
     def order(self, descending: bool) -> dict[str, Any]:
-        """The uniform that `sort_code` reads."""
+        """The uniform that `sort_key` reads."""
         greatest = (1 << min(self.bits, 32)) - 1
         return {"sort_order": {"greatest": greatest, "flips": greatest if descending else 0}}
 
 
-def _short(bits: int, signed: bool, floats: ShaderParts | None = None) -> Coding:
-    code = flags("CODE_SHORT") | constants(CODE_BIAS=signed << (bits - 1))
-    return Coding(bits, code | (floats or ShaderParts()), needs_witness=floats is not None)
+def _short(bits: int, signed: bool, floats: ShaderParts | None = None) -> KeyEncoding:
+    code = flags("KEY_SHORT") | constants(KEY_BIAS=signed << (bits - 1))
+    return KeyEncoding(bits, code | (floats or ShaderParts()), needs_witness=floats is not None)
 
 
-def integer_coding(dtype: DType) -> Coding:
+def integer_encoding(dtype: DType) -> KeyEncoding:
     """For a bool, or an integer of 8 or 16 bits."""
     return _short(8 * dtype.itemsize, dtype.kind == "i")
 
 
 @functools.lru_cache(maxsize=256)
-def coding_of(signature: Signature) -> Coding:
+def encoding_of(signature: Signature) -> KeyEncoding:
     dtype = signature.element
     if signature.steps:
         steps, signed = signature.steps
-        floats = flags("CODE_STEPS") | constants(CODE_STEP_COUNT=steps)
+        floats = flags("KEY_STEPS") | constants(KEY_STEP_COUNT=steps)
         return _short(steps.bit_length() + signed, signed, floats)
     if dtype.itemsize > 2 or not signature.is_stored:
-        return Coding(8 * widened(dtype).itemsize)
+        return KeyEncoding(8 * widened(dtype).itemsize)
     if dtype.name == "float16":
-        return _short(16, False, flags("CODE_HALF"))
+        return _short(16, False, flags("KEY_HALF"))
     if dtype.name == "bfloat16":
-        return _short(16, True, flags("CODE_BFLOAT"))
-    return integer_coding(dtype)
+        return _short(16, True, flags("KEY_BFLOAT"))
+    return integer_encoding(dtype)

@@ -7,7 +7,7 @@ import gpureduce::fold::lift::{index_of, keys_of};
 import gpureduce::soft::double;
 import gpureduce::walks::quad::{CHANNELS, Quad};
 
-struct MapJob {
+struct ColumnJob {
     first_tile: vec3u,
     lines: u32,
     // What to add to the number of an item to get its place in the binding.
@@ -18,18 +18,18 @@ struct MapJob {
     first_number: u32,
 }
 
-var<uniform> map_job: MapJob;
-var<storage, read_write> mapped: array<u32>;
+var<uniform> column_job: ColumnJob;
+var<storage, read_write> column_words: array<u32>;
 
 fn write_channel(quad: Quad, k: u32, group: u32, line: u32, channel: u32) {
     let x = quad.channels[channel % source::CHANNELS][k];
-    let number = map_job.first_number + line * CHANNELS + channel;
-    let at = map_job.origin + quad.index[k] * map_job.numbers + number;
+    let number = column_job.first_number + line * CHANNELS + channel;
+    let at = column_job.origin + quad.index[k] * column_job.numbers + number;
     @if(KEYS) {
-        let is_kept = group < map_job.groups && selection::is_selected(x);
-        mapped[at] = select(map_job.groups * map_job.numbers, group * map_job.numbers + number, is_kept);
+        let is_kept = group < column_job.groups && selection::is_selected(x);
+        column_words[at] = select(column_job.groups * column_job.numbers, group * column_job.numbers + number, is_kept);
     }
-    @elif(INDICES) mapped[at] = index_of(x, quad.index[k]);
+    @elif(INDICES) column_words[at] = index_of(x, quad.index[k]);
     @else {
         var bits = vec2u();
         if selection::is_selected(x) {
@@ -38,14 +38,14 @@ fn write_channel(quad: Quad, k: u32, group: u32, line: u32, channel: u32) {
         }
         // Shares of a whole cannot be negative.
         @if(SHARES) bits = select(bits, double::NAN, double::is_less(double::F64(bits), double::F64()));
-        mapped[2u * at] = bits.x;
-        mapped[2u * at + 1u] = bits.y;
+        column_words[2u * at] = bits.x;
+        column_words[2u * at + 1u] = bits.y;
     }
 }
 
 fn write_element(quad: Quad, k: u32, group: u32, line: u32) {
     if quad.inside[k] {
-        @if(LABELS) mapped[map_job.origin + quad.index[k]] = group;
+        @if(LABELS) column_words[column_job.origin + quad.index[k]] = group;
         @else {
             write_channel(quad, k, group, line, 0u);
             @if(CHANNELS_2) write_channel(quad, k, group, line, 1u);
@@ -57,11 +57,11 @@ fn write_element(quad: Quad, k: u32, group: u32, line: u32) {
 
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
-    let tile = map_job.first_tile + workgroup;
-    let line = select(0u, tile.y, map_job.lines > 1u);
+    let tile = column_job.first_tile + workgroup;
+    let line = select(0u, tile.y, column_job.lines > 1u);
     walk::enter(tile);
     let quad = walk::read_quad(tile, thread_index, false);
-    let groups = keys_of(quad, map_job.groups);
+    let groups = keys_of(quad, column_job.groups);
     write_element(quad, 0u, groups.x, line);
     write_element(quad, 1u, groups.y, line);
     write_element(quad, 2u, groups.z, line);

@@ -16,7 +16,7 @@ from gpureduce.algorithms.reduce._segments import (
     with_carry,
 )
 from gpureduce.algorithms.scan._scan import running_total
-from gpureduce.algorithms.sort._radix import group_offsets, key_coding, most_sorted, radix_sort
+from gpureduce.algorithms.sort._radix import group_encoding, group_offsets, most_sorted, radix_sort
 from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import DTYPES
@@ -59,7 +59,7 @@ def reduce_by_key(
         assert chunk.chunk is not None
         walk = mounted("walk", "walks/rows.wesl") if is_image else QUADS.walk(chunk.is_nested)
         keys, runs, length = _runs(recording, labels, chunk, walk, groups)
-        keys, runs = radix_sort(recording, keys, key_coding(groups - 1), length, [runs])
+        keys, runs = radix_sort(recording, keys, group_encoding(groups - 1), length, [runs])
         offsets = plain_offsets(device, group_offsets(recording, keys, length, groups))
         resources = {**_placed(elements, chunk), "sorted_runs": runs.buffer}
         folder = SegmentFolder(

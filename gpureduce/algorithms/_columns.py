@@ -1,6 +1,6 @@
 """Writes an input's elements out as plain arrays, for algorithms that need them so.
 
-See map.wesl.
+See columns.wesl.
 """
 
 from __future__ import annotations
@@ -63,7 +63,7 @@ def write_column(recording: Recording, input: SelectedInput, item: Item, groups:
     most = (min(binding_limit(device), MOST_CHUNK_BYTES) - alignment) // size
     for first_number, part in (item != "labels" and input.slices()) or [(0, input)]:
         code = part.signature.code | _ITEM_CODES[item] | flags("INTERLEAVED")
-        kernels = tiling.kernels("map.wesl", code)
+        kernels = tiling.kernels("columns.wesl", code)
         job = {"lines": lines, "groups": groups, "numbers": items, "first_number": first_number}
         for chunk in tiles_of(part, tiling, most) if column.size else []:
             start = chunk.first * size // alignment * alignment
@@ -73,7 +73,7 @@ def write_column(recording: Recording, input: SelectedInput, item: Item, groups:
             for first, grid in split_grid(
                 device, (across, down if input.signature.is_image else lines, deep)
             ):
-                own = {"mapped": bound, "map_job": {**placed, "first_tile": first}}
+                own = {"column_words": bound, "column_job": {**placed, "first_tile": first}}
                 recording.dispatch(kernels.for_chunk(chunk), chunk.resources | own, grid)
     return column
 
