@@ -100,12 +100,21 @@ class Fold:
         return packed_words(package, state, "gpureduce::fold::state::State", **functions)
 
     @functools.cached_property
+    def totals_code(self) -> ShaderParts:
+        """The package `total_words`, which reads and writes the buffer of reduce/totals.wesl."""
+        return self.words(
+            "total_words",
+            readers=(("read", "gpureduce::reduce::totals::read_word"),),
+            writers=(("write", "gpureduce::reduce::totals::write_word"),),
+        )
+
+    @functools.cached_property
     def code(self) -> ShaderParts:
         """The operator, and the packages that move its states and results."""
         state_words = self.words(
             "state_words",
             readers=(
-                ("read_partial", "walk::read_word"),
+                ("read_partial", "gpureduce::fold::earlier_states::read_word"),
                 ("read_kept", "gpureduce::outputs::slots::read_kept_word"),
                 ("receive", "gpureduce::fold::tile_states::receive_word"),
             ),

@@ -23,7 +23,7 @@ from gpureduce._boxes import (
     without_carries,
 )
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._tiling import check_in_rows
+from gpureduce.algorithms._tiling import check_in_rows, xyz
 from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.groups._kinds import Along, InBoxes
 from gpureduce.inputs._input import Chunk, Input
@@ -157,7 +157,7 @@ class ImageLines(Lines):
             check_in_rows(self.input)
         texels, *others = self._boxes(chunk.box)
         steps = self.indexing.steps
-        size, box, counts = (_xyz(each) for each in (box_shape(texels), *others))
+        size, box, counts = (xyz(each[:-1], 1) for each in (box_shape(texels), *others))
         largest = [max(b, s - (n - 1) * b) for s, b, n in zip(size, box, counts, strict=True)]
         # Square quads suit textures. Otherwise a quad runs along the innermost axis that is long.
         is_square = min(largest[:2]) > 1 and not in_order
@@ -174,7 +174,7 @@ class ImageLines(Lines):
             "quad_x": [k % quad[0] for k in range(4)],
             "quad_y": [k // quad[0] % quad[1] for k in range(4)],
             "quad_z": [k // (quad[0] * quad[1]) for k in range(4)],
-            "index_steps": [step % INDEX_RANGE for step in _xyz(steps, 0)],
+            "index_steps": [step % INDEX_RANGE for step in xyz(steps[:-1], 0)],
         }
         resources = {"boxes": boxes, **self.input.place(Chunk(texels)).named("source")}
         gathers = is_square and self.input.signature.gathers[only_arithmetic]
@@ -228,8 +228,3 @@ class Boxes(ImageLines):
             slice(s.start * b, n if s.stop == last else s.stop * b) for s, b, last, n in along
         )
         return texels, tuple(map(min, self._size, self.input.extents)), box_shape(box)
-
-
-def _xyz(per_extent: Shape, missing: int = 1) -> Shape:
-    """Reorders numbers for an image's extents, (z, y, x, plane), as a shader takes them."""
-    return (missing, *per_extent)[-4:-1][::-1]

@@ -15,13 +15,16 @@ from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
 
 
-def offset_reader(offsets: SideInput) -> tuple[ShaderParts, dict[str, Any]]:
-    """The input `offsets` and the package `offset`, which converts one, with their resources."""
-    input, paths = zipped(offsets.inputs)
-    value = offsets.expression.format(*paths)
-    code = renamed(input.signature.code, "source", "offsets")
-    code |= generated("offset", f"fn of_element(x: offsets::Element) -> u32 {{ return {value}; }}")
-    return code, input.place(whole_chunk(input)).named("offsets")
+def side_reader(name: str, type: str, numbers: SideInput) -> tuple[ShaderParts, dict[str, Any]]:
+    """Code and resources for a kernel that reads a small array beside its source.
+
+    The array is the input package `name`. `{name}_number::of_element` converts to the WGSL `type`.
+    """
+    input, paths = zipped(numbers.inputs)
+    number = numbers.expression.format(*paths)
+    text = f"fn of_element(x: {name}::Element) -> {type} {{ return {number}; }}"
+    code = renamed(input.signature.code, "source", name) | generated(f"{name}_number", text)
+    return code, input.place(whole_chunk(input)).named(name)
 
 
 def write_offsets(recording: Recording, segments: InSegments, rows: int) -> View:
@@ -30,7 +33,7 @@ def write_offsets(recording: Recording, segments: InSegments, rows: int) -> View
     given = segments.offsets
     resources: dict[str, Any] = {}
     if isinstance(given, SideInput):
-        length, (code, resources) = Length(rows), offset_reader(given)
+        length, (code, resources) = Length(rows), side_reader("offsets", "u32", given)
     else:
         assert isinstance(given, Length)
         length, code = given, flags("EVEN")

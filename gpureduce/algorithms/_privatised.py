@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import attrs
 import numpy as np
@@ -32,7 +32,7 @@ from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Input, Signature
 from gpureduce.ops._elements import DType, value_code, widened
 from gpureduce.policy._table import Policy
-from gpureduce.runtime._proxies import Constant, Persistent, Scratch
+from gpureduce.runtime._proxies import Persistent, Scratch
 from gpureduce.runtime._recording import Kernel, Recording, check_bindable, split_grid
 
 # Counts are 32-bit.
@@ -57,8 +57,8 @@ class Cells:
 
     count: int
     words: int = 1
-    # "CELL_SUMS", "CELL_WITNESS" or "CELL_MAXIMA", if there are more words than the count.
-    extra: str | None = None
+    # The condition of privatised/job.wesl that says what a cell holds, if not only a count.
+    extra: Literal["CELL_SUMS", "CELL_WITNESS", "CELL_MAXIMA"] | None = None
     # Workgroup memory that the binner needs beside each slot, unless slots are a cache.
     side_bytes: int = 0
     # Workgroup memory that the binner needs however many slots there are.
@@ -78,13 +78,13 @@ class Sums(NamedTuple):
     # Whether no term is infinite or NaN.
     are_finite: bool
 
-    def cells(self, count: int, side_bytes: int = 0) -> Cells:
+    def cells(self, count: int) -> Cells:
         words = 2
         if self.term.kind == "f":
             # Room for any exponent, 2³² terms and a sign.
             limits = np.finfo(self.term)
             words = ceil_div(limits.maxexp - limits.minexp + limits.nmant + 33, 32)
-        return Cells(count, (1 if self.are_finite else 3) + words, "CELL_SUMS", side_bytes)
+        return Cells(count, (1 if self.are_finite else 3) + words, "CELL_SUMS")
 
     @property
     def code(self) -> ShaderParts:
@@ -93,6 +93,15 @@ class Sums(NamedTuple):
             WIDE_SUMS=self.term.itemsize == 8,
             FINITE=self.are_finite,
         )
+
+
+class _SlotLayout(NamedTuple):
+    """How a workgroup holds its private copy of the cells."""
+
+    slots: int
+    is_cached: bool
+    is_grouped: bool
+    has_planes: bool
 
 
 @attrs.frozen(eq=False)
@@ -123,14 +132,11 @@ def _stage(
     signature: Signature,
     cells: Cells,
     binner: ShaderParts,
-    lines: int,
-    slots: int,
-    is_cached: bool,
-    is_grouped: bool,
+    layout: _SlotLayout,
     root: str,
 ) -> _Stage:
-    has_sums = cells.extra == "CELL_SUMS"
-    spreads = not (policy.is_cpu or is_cached or has_sums) and lines == 1 and cells.may_spread
+    (slots, is_cached, is_grouped, has_planes), has_sums = layout, cells.extra == "CELL_SUMS"
+    spreads = not (policy.is_cpu or is_cached or has_sums or has_planes) and cells.may_spread
     table_code = constants(CELL_WORDS=cells.words, SLOTS=slots)
     table_code |= flags(CACHED=is_cached, GROUPED=is_grouped, SPREAD=spreads)
     if cells.extra:
@@ -164,11 +170,6 @@ def _stage(
     )
 
 
-@cached_on_device
-def _item_kernel(device: wgpu.GPUDevice, stage: _Stage, root: str, code: ShaderParts) -> Kernel:
-    return Kernel(root, code | stage.table_code)
-
-
 class PrivatisedHistogram:
     """A table for an input, and the dispatches that fill it and drain it.
 
@@ -193,19 +194,13 @@ class PrivatisedHistogram:
         slots, is_cached = _slots_for(device, cells, wanted)
         if cells.is_constant and not (is_cached or is_grouped):
             slots = wanted
-        self._stage = stage = _stage(
-            device,
-            policy,
-            input.signature,
-            cells,
-            binner,
-            input.planes,
-            slots,
-            is_cached,
-            is_grouped,
-            root,
-        )
-        count = check_countable(count_of(input))
+        layout = _SlotLayout(slots, is_cached, is_grouped, input.planes > 1)
+        self._stage = stage = _stage(device, policy, input.signature, cells, binner, layout, root)
+        if (count := count_of(input)) > MAX_ELEMENTS:
+            raise ArgumentError(
+                f"the source has {count:,} elements, but histograms, quantiles and TopK count at "
+                f"most {MAX_ELEMENTS:,}; take a part of it"
+            )
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
         regions, sharing = labelling_regions(input), Sharing(self._tiling.capacity // 4)
         self._shares = list(shares_of(recording, input, regions, sharing)) if regions else []
@@ -227,12 +222,9 @@ class PrivatisedHistogram:
             "first_number": 0,
             "tile_steps": (0, 0, 0),
         }
-        self._table_bytes = 4 * stage.copies * copy_words
-
-    @property
-    def _table(self) -> Persistent:
-        """It needs no clearing, since the kernel that drains it leaves zeros."""
-        return Persistent("the tallies", self.checked_size("the tallies", self._table_bytes))
+        size = check_bindable(device, 4 * stage.copies * copy_words, "the counts", FEWER_CELLS)
+        # The table needs no clearing, since the kernel that drains it leaves zeros.
+        self._table = Persistent("the counts", size)
 
     def read(self, resources: Mapping[str, Any]) -> None:
         """One read of the whole input. `resources` are the binner's."""
@@ -250,8 +242,7 @@ class PrivatisedHistogram:
 
     def then(self, root: str, code: ShaderParts, resources: Mapping[str, Any], grid: Grid) -> None:
         """Runs a kernel that works on what was counted."""
-        kernel = _item_kernel(self._recording.device, self._stage, root, code)
-        self._dispatch(kernel, resources, grid)
+        self._dispatch(Kernel(root, code | self._stage.table_code), resources, grid)
 
     def _dispatch(
         self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid, **job: Any
@@ -264,21 +255,5 @@ class PrivatisedHistogram:
         """The grid for `then` that has a thread for each of `items` things in each channel."""
         return ceil_div(items * self.channels, _ITEM_THREADS), 1, 1
 
-    def checked_size(self, what: str, size: int) -> int:
-        return check_bindable(self._recording.device, size, what, FEWER_CELLS)
-
     def scratch(self, what: str, size: int) -> Scratch:
         return self._recording.scratch(size, what, FEWER_CELLS)
-
-    def constant(self, row: np.ndarray[Any, Any], repeats: int = 1) -> Constant:
-        self.checked_size("the parameters", row.nbytes * repeats)
-        return Constant(row.tobytes() * repeats)
-
-
-def check_countable(count: int) -> int:
-    if count > MAX_ELEMENTS:
-        raise ArgumentError(
-            f"the source has {count:,} elements, but histograms, quantiles and TopK count at most "
-            f"{MAX_ELEMENTS:,}; take a part of it"
-        )
-    return count

@@ -16,6 +16,7 @@ import wgpu
 from gpureduce._axes import Axes
 from gpureduce._boxes import (
     INDEX_RANGE,
+    Shape,
     box_end,
     box_shape,
     box_start,
@@ -120,11 +121,12 @@ class Tiles(NamedTuple):
 
     resources: dict[str, Any]
     grid: Grid
-    is_nested: bool = False
-    # Its first element's index, and how many there are from that to its last.
-    first: int = 0
-    length: int = 0
-    chunk: Chunk | None = None
+    # Whether the chunk's x stands for several axes.
+    is_nested: bool
+    # The index of the chunk's first element, and how many elements lie from there to its last.
+    first: int
+    length: int
+    chunk: Chunk
 
 
 class ChunkKernels(NamedTuple):
@@ -146,32 +148,40 @@ def count_of(input: Input) -> int:
     return sum(math.prod(box_shape(box[:-1])) for box in input.parts())
 
 
+def xyz(per_axis: Shape, missing: int) -> Shape:
+    """Reorders a number for each axis of an image as shaders take them. A flat one's z is `missing`."""
+    return (missing, *per_axis)[-3:][::-1]
+
+
 def whole_chunk(input: Input) -> Chunk:
     """All of an array as one chunk. One binding must be able to reach it."""
     return Chunk(whole_box(input.extents), Axes.of(input.shape, None).with_kept_axis(input.planes))
 
 
-def tiles_of(input: Input, tiling: Tiling, most: int = INDEX_RANGE, origin: int = 0) -> list[Tiles]:
-    """Cuts an input into chunks, in source order.
+def tiles_of(
+    input: Input,
+    tiling: Tiling,
+    most: int = INDEX_RANGE,
+    *,
+    from_quad: bool = False,
+    origin: int = 0,
+) -> list[Tiles]:
+    """Cuts an input into chunks of at most `most` consecutive elements, in source order.
 
-    A chunk lies within `most` consecutive elements. `origin` is the index of an array's first
-    element.
+    For an array, `origin` is the index of its first element, and `from_quad` goes to `tiles_along`.
     """
     most = max(min(most, input.most // input.planes), 1)
     if tiling.is_image:
         return list(_image_tiles(input, tiling, most))
-    return list(run_tiles(input, tiling, most, origin=origin))
-
-
-def run_tiles(
-    input: Input, tiling: Tiling, most: int, *, from_quad: bool = False, origin: int = 0
-) -> Iterator[Tiles]:
-    """As `tiles_of`, for an array. See `tiles_along` for `from_quad`."""
-    axes, steps = whole_chunk(input).axes, row_major_steps(input.shape)
+    axes, steps, chunks = whole_chunk(input).axes, row_major_steps(input.shape), []
     for run in runs(input.shape, most):
         for box in without_carries(run, steps, origin):
-            chunk = Chunk((*box, slice(0, input.planes)), axes)
-            yield tiles_along(input, chunk, origin + box_start(box, steps), tiling, from_quad)
+            chunk, first = (
+                Chunk((*box, slice(0, input.planes)), axes),
+                origin + box_start(box, steps),
+            )
+            chunks.append(tiles_along(input, chunk, first, tiling, from_quad))
+    return chunks
 
 
 def tiles_along(input: Input, chunk: Chunk, first: int, tiling: Tiling, from_quad: bool) -> Tiles:

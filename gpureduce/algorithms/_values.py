@@ -18,7 +18,6 @@ from gpureduce.algorithms._tiling import (
     Tiles,
     Tiling,
     count_of,
-    run_tiles,
     threads_of,
     tiles_of,
 )
@@ -103,7 +102,7 @@ def write_values(
     for first_number, part in slices or [(0, input)]:
         policy = recording.policy_for(part.signature.code)
         tiling, single, wide = _stage(device, policy, part.signature, code)
-        for chunk in _chunks(part, tiling, most):
+        for chunk in tiles_of(part, tiling, most, from_quad=True) if count_of(part) else []:
             own, kernels, wide_tiles = chunk.resources | resources, single, 0
             if flat:
                 if may_be_wide and _suits_fours(device, flat.dtype, numbers, chunk, tiling):
@@ -116,15 +115,6 @@ def write_values(
             for first, grid in split_grid(device, chunk.grid):
                 own = own | {"values_job": {**placed, "first_tile": first}}
                 recording.dispatch(kernels.for_chunk(chunk), own, grid)
-
-
-def _chunks(input: SelectedInput, tiling: Tiling, most: int) -> list[Tiles]:
-    if not count_of(input):
-        return []
-    if tiling.is_image:
-        return tiles_of(input, tiling, most)
-    most = max(min(most, input.most // input.planes), 1)
-    return list(run_tiles(input, tiling, most, from_quad=True))
 
 
 def _suits_fours(
@@ -152,7 +142,6 @@ def _flat_bindings(
 
 
 def _strided_bindings(device: wgpu.GPUDevice, out: View, rank: int, chunk: Tiles) -> dict[str, Any]:
-    assert chunk.chunk is not None
     box, strides = chunk.chunk.box[:-1], out.strides[:rank]
     element = attrs.evolve(out, shape=out.shape[rank:], strides=out.strides[rank:])
     start, last = (out.offset + end(box, strides) for end in (box_start, box_end))

@@ -31,6 +31,11 @@ class Groups:
         return math.prod(self.shape)
 
     @property
+    def key_count(self) -> int | None:
+        """How many keys it takes to tell the groups apart, or None if they are the whole source."""
+        return None if self.is_whole else self.count
+
+    @property
     def is_whole(self) -> bool:
         """Whether all elements are in one group."""
         return False

@@ -94,14 +94,15 @@ def lower(input: SelectedInput, grouping: Grouping) -> tuple[SelectedInput, Grou
         )
     if keepdims and chosen:
         raise ArgumentError(f"keepdims is for axis alone, and has no meaning for {chosen[0]}")
+    for name in "window", "regions", "segments", "axis":
+        if getattr(grouping, name) is not None:
+            _check_has_axes(input, name)
     if window is not None:
         return input, windows_of(input, window, axis, trailing)
     if trailing:
         raise ArgumentError("trailing places a window, which is not set; set both, or neither")
     if regions is not None:
         return input, regions_of(input, regions)
-    if axis is not None or segments is not None:
-        check_has_axes(input)
     if tile_size is not None:
         input = as_image(input, "tile_size")
         *outer, width = (1, *tile_size[::-1])[-len(input.shape) :]
@@ -114,11 +115,11 @@ def lower(input: SelectedInput, grouping: Grouping) -> tuple[SelectedInput, Grou
     return input, Along.of(input.shape, axis, keepdims)
 
 
-def check_has_axes(input: SelectedInput) -> None:
+def _check_has_axes(input: SelectedInput, name: str) -> None:
     if input.is_ragged:
-        raise ArgumentError("the textures of a list must have one size, to have axes")
+        raise ArgumentError(f"for {name}, the textures of a list must have one size")
     if input.samples > 1:
-        raise ArgumentError("axis cannot apply to a multisampled texture; resolve it first")
+        raise ArgumentError(f"{name} cannot apply to a multisampled texture; resolve it first")
 
 
 def as_image(input: SelectedInput, what: str) -> SelectedInput:
@@ -198,9 +199,12 @@ def _offsets_on_gpu(device: wgpu.GPUDevice, array: Array) -> SideInput:
     if len(view.shape) != 1 or not view.size:
         raise ArgumentError(f"segments needs one axis of offsets, not the shape {view.shape}")
     input = ArrayInput.of(view, device)
-    offsets = side_input("segments", input)
-    if not (bound := input.filled()):
-        return offsets
-    # Past the count of a `Select`, the offset 0 makes each segment empty.
-    inputs = *offsets.inputs, *before(device, view.shape, *bound).inputs
-    return SideInput("offset", inputs, f"select(0u, {offsets.expression}, {{1}} < {{2}})")
+    return zero_past_count(side_input("segments", input), input, "0u")
+
+
+def zero_past_count(numbers: SideInput, array: ArrayInput, zero: str) -> SideInput:
+    """If `array` is the result of a `Select`, this makes each range past its count empty."""
+    if not (bound := array.filled()):
+        return numbers
+    is_filled = before(array.device, array.shape, *bound)
+    return SideInput.joined("offset", f"select({zero}, {{0}}, {{1}})", numbers, is_filled)

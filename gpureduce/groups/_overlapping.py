@@ -84,17 +84,9 @@ def _check_boxes(shape: Shape, dtype: np.dtype[Any]) -> None:
         raise ArgumentTypeError(f"regions must hold integers, not {dtype}; round them")
 
 
-def _check_has_neighbours(input: SelectedInput, name: str) -> None:
-    if input.is_ragged:
-        raise ArgumentError(f"for {name}, the textures of a list must have one size")
-    if input.samples > 1:
-        raise ArgumentError(f"{name} cannot apply to a multisampled texture; resolve it first")
-
-
 def windows_of(
     input: SelectedInput, window: int | Shape, axis: int | Shape | None, trailing: bool
 ) -> InWindows:
-    _check_has_neighbours(input, "window")
     shape, axes = input.shape, Axes.of(input.shape, axis)
     chosen = range(len(shape)) if axis is None else (axis,) if isinstance(axis, int) else axis
     given = (window,) * len(chosen) if isinstance(window, int) else window
@@ -112,7 +104,6 @@ def windows_of(
 
 
 def regions_of(input: SelectedInput, given: np.ndarray[Any, Any] | Array) -> InRegions:
-    _check_has_neighbours(input, "regions")
     boxes: np.ndarray[Any, Any] | ArrayInput
     if isinstance(given, Array):
         view = given._view()

@@ -23,8 +23,8 @@ from gpureduce.ir._front_end._values import (
     kinds_in,
     type_of,
 )
+from gpureduce.ir._param import Word
 from gpureduce.ops._elements import DType, widened
-from gpureduce.ops._snippet import Snippet
 
 # In a vector, and in a function's tuple.
 MOST_NUMBERS = 32
@@ -67,6 +67,14 @@ class Vector:
 Argument = DType | Texel | Indices | Vector
 # What a function's caller takes: one number, also a tuple, or whether it is true.
 Wanted = Literal["number", "numbers", "truth"]
+
+
+@attrs.frozen
+class Snippet:
+    """The text of a WESL module. It reads `params[k]` as the word `FIRST_PARAM + k` of params.wesl."""
+
+    text: str
+    params: tuple[Word, ...]
 
 
 @attrs.frozen

@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import Module, ShaderParts, generated, link_kernel
-from gpureduce.gpu._device import kept_on
+from gpureduce.gpu._device import cached_on_device
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._capture import capture
@@ -35,7 +35,6 @@ from gpureduce.ops._remedies import remedy
 from gpureduce.wesl import WeslError
 from gpureduce.wesl._sources import SourceText
 
-_REMEMBERED_EXPRESSIONS = 256
 # A comment that starts like an operand: "x // 256" would quietly mean "x".
 _FLOOR_DIVISION = re.compile(r"//\s*(?:[-(.\d]|x\b|texel\b|\w+\()")
 
@@ -84,7 +83,8 @@ class PythonExpression:
         """`apply` gets one parameter for each argument. With `tuples`, it may give a tuple."""
         function = self.translated(arguments, soft_types(device.features), tuples=tuples)
         code = generated(package, function.snippet.text, function.snippet.params)
-        code |= demands_of(device, code, _caller(package))
+        caller = SourceText(f"fn check() {{ _ = {package}::apply(); }}", "<generated>")
+        code |= demands_of(device, code, caller)
         return Applied(code, function.result, function.length, function.narrowest)
 
     def translated(
@@ -112,56 +112,47 @@ class WgslExpression:
         """`context` has the conditions for the library modules that the expression may name."""
         if is_soft(x, device):
             raise lacking_type(f"{self.role}={self.text!r}", x)
-        known, x = kept_on(device, _known_expressions), widened(x)
-        key = self, package, x, lanes, context
-        if (applied := known.get(key)) is None:
-            if len(known) >= _REMEMBERED_EXPRESSIONS:
-                known.clear()
-            applied = known[key] = self._typed(package, x, lanes, context, device)
-        return applied
+        return _typed(device, self, package, widened(x), lanes, context)
 
-    def _typed(
-        self, package: str, x: DType, lanes: int, context: ShaderParts, device: wgpu.GPUDevice
-    ) -> Applied:
-        """Only the driver knows WGSL's typing rules, so it is offered each result type in turn."""
-        own = WGSL_NAMES[x]
-        usual = ["bool"] if self.role == "where" else [own, "f32", "i32", "u32", "bool"]
-        wide = {"f64": "shader-f64", "i64": "shader-int64", "u64": "shader-int64"}
-        if self.role != "where":
-            usual += [name for name, feature in wide.items() if feature in device.features]
-        argument = own if lanes == 1 else f"vec{lanes}<{own}>"
-        alias = "" if lanes == 1 else "let texel = x; "
-        caller = SourceText(
-            f"fn check(x: {argument}) {{ _ = {package}::apply(x); }}", "<generated>"
-        )
-        errors = []
-        for result in dict.fromkeys(usual):
-            # wgpu would log a `return` of the wrong type, but not a `let`.
-            body = f"{alias}let y: {result} = {self.text}\n; return y;"
-            text = f"fn apply(x: {argument}) -> {result} {{ {body} }}"
-            code = ShaderParts(modules=(Module(package, SourceText(text, f"<{self.role}>")),))
-            try:
-                shader_module(device, link_kernel(caller, context | code))
-            except WeslError as error:
-                errors.append(error)
-            else:
-                return Applied(code, DTYPES[result])
-        wanted = "a bool" if self.role == "where" else "one number"
-        raise ArgumentError(
-            f"{self.role}={self.text!r} must be a WGSL expression that gives {wanted} "
-            f"from `x: {argument}`. {remedy(self.text, x)}\n{errors[0]}"
-        )
+
+@cached_on_device
+def _typed(
+    device: wgpu.GPUDevice,
+    expression: WgslExpression,
+    package: str,
+    x: DType,
+    lanes: int,
+    context: ShaderParts,
+) -> Applied:
+    """Only the driver knows WGSL's typing rules, so it is offered each result type in turn."""
+    own = WGSL_NAMES[x]
+    usual = ["bool"] if expression.role == "where" else [own, "f32", "i32", "u32", "bool"]
+    wide = {"f64": "shader-f64", "i64": "shader-int64", "u64": "shader-int64"}
+    if expression.role != "where":
+        usual += [name for name, feature in wide.items() if feature in device.features]
+    argument = own if lanes == 1 else f"vec{lanes}<{own}>"
+    alias = "" if lanes == 1 else "let texel = x; "
+    caller = SourceText(f"fn check(x: {argument}) {{ _ = {package}::apply(x); }}", "<generated>")
+    errors = []
+    for result in dict.fromkeys(usual):
+        # wgpu would log a `return` of the wrong type, but not a `let`.
+        body = f"{alias}let y: {result} = {expression.text}\n; return y;"
+        text = f"fn apply(x: {argument}) -> {result} {{ {body} }}"
+        code = ShaderParts(modules=(Module(package, SourceText(text, f"<{expression.role}>")),))
+        try:
+            shader_module(device, link_kernel(caller, context | code))
+        except WeslError as error:
+            errors.append(error)
+        else:
+            return Applied(code, DTYPES[result])
+    wanted = "a bool" if expression.role == "where" else "one number"
+    raise ArgumentError(
+        f"{expression.role}={expression.text!r} must be a WGSL expression that gives {wanted} "
+        f"from `x: {argument}`. {remedy(expression.text, x)}\n{errors[0]}"
+    )
 
 
 Expression = PythonExpression | WgslExpression
-
-
-def _caller(package: str) -> SourceText:
-    return SourceText(f"fn check() {{ _ = {package}::apply(); }}", "<generated>")
-
-
-def _known_expressions(device: wgpu.GPUDevice) -> dict[object, Applied]:
-    return {}
 
 
 def _wgsl_expression(text: str, role: str) -> WgslExpression:

@@ -34,8 +34,7 @@ from gpureduce.ir._front_end._values import (
     without_python_floats,
 )
 from gpureduce.ir._param import Param
-from gpureduce.ops._element_function import element_shape, param_word, result_shape
-from gpureduce.ops._snippet import Snippet
+from gpureduce.ops._element_function import Snippet, element_shape, param_word, result_shape
 
 
 def _capture_combine(function: PythonFunction | Captured) -> Captured:

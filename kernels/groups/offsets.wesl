@@ -30,6 +30,6 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     }
     @else {
         offsets::enter(0u);
-        plain_offsets[nth] = min(offset::of_element(offsets::fetch(along_line(vec4(nth)), false)[0][0]), rows::value());
+        plain_offsets[nth] = min(offsets_number::of_element(offsets::fetch(along_line(vec4(nth)), false)[0][0]), rows::value());
     }
 }

@@ -8,8 +8,7 @@ import gpureduce::soft::number::{DOUBLE, add, decode, encode, from_count, multip
 import gpureduce::wide;
 import gpureduce::wide::Wide;
 
-// What to do when a quantile falls between two elements.
-const DOWN = 0u;
+// What to do when a quantile falls between two elements. The rule 0 takes the lower element.
 const UP = 1u;
 const NEAREST = 2u;
 const LINEAR = 3u;

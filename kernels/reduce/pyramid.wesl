@@ -62,7 +62,7 @@ fn child_state(child: vec2u, end: vec2u, level: u32) -> State {
     if level > 0u {
         state = shared_states[shared_place(at, level - 1u)];
     } else {
-        @if(MERGING) state = base_words::read(at.y * pyramid_job.base.x + at.x);
+        @if(MERGING) state = total_words::read(at.y * pyramid_job.base.x + at.x);
     }
     if any(child >= end) {
         state = empty_state();

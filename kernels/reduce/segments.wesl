@@ -38,7 +38,7 @@ var<uniform> segments_job: SegmentsJob;
 fn offsets_around(segment: u32) -> vec2u {
     offsets::enter(0u);
     let given = offsets::fetch(along_line(min(segment + vec4(0u, 1u, 1u, 1u), vec4(segments_job.segments))), false)[0];
-    return vec2(offset::of_element(given[0]), offset::of_element(given[1]));
+    return vec2(offsets_number::of_element(given[0]), offsets_number::of_element(given[1]));
 }
 
 // A segment's start and end in the chunk. They are clamped to it, whatever the offsets hold.

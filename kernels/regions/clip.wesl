@@ -1,5 +1,5 @@
 // Clips boxes that are on the GPU, and counts their quads. See table.wesl.
-// The package `box_number` makes an int64 of each number that the input `boxes` gives.
+// The package `boxes_number` makes an int64 of each number that the input `boxes` gives.
 
 import gpureduce::grid::workgroup_number;
 import gpureduce::inputs::coordinates::along_line;
@@ -48,8 +48,8 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     let half = job.columns / 2u;
     boxes::enter(0u);
     let given = boxes::fetch(along_line(nth * job.columns + vec4(0u, half, half - 1u, job.columns - 1u)), false)[0];
-    let first = ends_within(box_number::of_element(given[0]), box_number::of_element(given[1]), job.axes[0].w);
-    let second = ends_within(box_number::of_element(given[2]), box_number::of_element(given[3]), job.axes[1].w);
+    let first = ends_within(boxes_number::of_element(given[0]), boxes_number::of_element(given[1]), job.axes[0].w);
+    let second = ends_within(boxes_number::of_element(given[2]), boxes_number::of_element(given[3]), job.axes[1].w);
     let chunk_stop = job.chunk_start + job.chunk_size;
     let is_cut = job.axes[0].xyz + job.axes[1].xyz != vec3u();
     let start = clamp(first.x * job.axes[0].xyz + second.x * job.axes[1].xyz, job.chunk_start, chunk_stop);

@@ -2,6 +2,7 @@
 // Threads are seated as in reduce/share.wesl, with a line for each share, or with MERGING for each region.
 
 import gpureduce::fold::cascade;
+import gpureduce::fold::earlier_states::read_state;
 import gpureduce::fold::state::{State, empty_state};
 import gpureduce::outputs::slots::put;
 import gpureduce::reduce::lanes::{WORKGROUP, fold_lanes, own_lane_of};
@@ -18,7 +19,7 @@ fn fold_lane(region: u32, plane: u32, lane: u32) -> State {
     let each = (own.shares - 1u) / lines_job.lanes + 1u;
     var states = cascade::empty_cascade();
     for (var nth = lane * each; nth < min(lane * each + each, own.shares); nth++) {
-        states = cascade::append(states, walk::read_state((own.first_share + nth) * fold_job.planes + plane, true));
+        states = cascade::append(states, read_state((own.first_share + nth) * fold_job.planes + plane, true));
     }
     return cascade::total(states);
 }

@@ -50,10 +50,6 @@ fn write_word(position: u32, word: u32, bits: u32) {
     scan_words[scan_job.origin + position * output_words::COUNT + word] = bits;
 }
 
-fn write_state_word(position: u32, word: u32, bits: u32) {
-    scan_words[scan_job.origin + position * state_words::COUNT + word] = bits;
-}
-
 fn write_output(position: u32, accumulator: op::Acc) {
     @if(NARROW_OUTPUT) {
         // The rest of the word may be another workgroup's.
@@ -73,7 +69,7 @@ fn write_element(element: u32, line: u32, state: State) {
     @if(LINES) let position = outputs::fetch(gpureduce::inputs::coordinates::along_line(vec4(element)), false)[0][0];
     @elif(GATHERED) let position = walk::gathered[element] * constants::OUTPUTS + line;
     @else let position = element * constants::OUTPUTS + line;
-    @if(TO_STATES) scanned_words::write(position, state);
+    @if(TO_STATES) output_words::write(position, state);
     @else {
         write_output(position, state[0]);
         @if(CHANNELS_2) write_output(position + 1u, state[1]);

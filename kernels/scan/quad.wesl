@@ -9,7 +9,7 @@ alias Prefixes = array<State, 4>;
 
 // With SEGMENTED, even an element that is left out tells where its segment starts.
 fn lift_in_segment(quad: Quad, k: u32) -> State {
-    @if(FROM_STATES) var state = gpureduce::scan::states::earlier_state(quad.channels[0][k], quad.inside[k]);
+    @if(FROM_STATES) var state = gpureduce::fold::earlier_states::read_state(quad.channels[0][k], quad.inside[k]);
     @else var state = lift_nth(quad, k);
     @if(SEGMENTED && !FROM_STATES) {
         let key = keys_of(quad, gpureduce::scan::job::scan_job.groups)[k];

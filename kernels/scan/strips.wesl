@@ -6,7 +6,7 @@
 //
 // With QUAD_EACH, four threads scan the same block and write a quad each. Their stores then adjoin.
 
-import gpureduce::fold::state::{State, combine_states, empty_state};
+import gpureduce::fold::state::{combine_states, empty_state};
 import gpureduce::grid::workgroup_number;
 import gpureduce::scan::initial::starting_from_initial;
 import gpureduce::scan::output::write_after;

@@ -2,26 +2,12 @@
 // States are folded as they are, so this walk has no input, and a quad of its own.
 
 import gpureduce::reduce::share::{lines_job, is_inside, places_of};
-import gpureduce::fold::state::{State, combine_four, empty_state};
-
-var<storage, read> earlier_states: array<u32>;
+import gpureduce::fold::earlier_states::read_state;
+import gpureduce::fold::state::{State, combine_four};
 
 alias Quad = array<State, 4>;
 
 fn enter(share: vec3u) {}
-
-fn read_word(slot: u32, word: u32) -> u32 {
-    return earlier_states[slot * state_words::COUNT + word];
-}
-
-fn read_state(slot: u32, inside: bool) -> State {
-    // Read before the test, so that a thread's loads need not wait for each other.
-    let state = state_words::read_partial(select(0u, slot, inside));
-    if !inside {
-        return empty_state();
-    }
-    return state;
-}
 
 fn read_quad(share: vec3u, quad: u32, whole: bool) -> Quad {
     let places = places_of(share, quad);

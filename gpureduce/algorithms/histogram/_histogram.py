@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
 from gpureduce.algorithms._privatised import FEWER_CELLS, Cells, PrivatisedHistogram, Sums
@@ -25,8 +26,8 @@ from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import weight_type
 from gpureduce.ops._elements import DTYPES, DType, widened
-from gpureduce.runtime._proxies import Proxy
-from gpureduce.runtime._recording import Recording, Result
+from gpureduce.runtime._proxies import Constant, Proxy
+from gpureduce.runtime._recording import Recording, Result, check_bindable
 from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
 
@@ -63,12 +64,6 @@ def _decoder(edges: tuple[float, ...] | None) -> Decoder:
     return with_own_edges if edges else _decoded
 
 
-@functools.lru_cache(maxsize=64)
-def _code(value: DType, sums: Sums | None, shares_bins: bool, weighs_values: bool) -> ShaderParts:
-    manner = ruler_code(value) | flags(SHARED_BINS=shares_bins, WEIGHTED_VALUES=weighs_values)
-    return manner | sums.code if sums else manner
-
-
 def histogram_layout(
     value: DType, bins: int | tuple[float, ...], range: Range, is_weighted: bool, sums: bool
 ) -> Layout:
@@ -95,8 +90,7 @@ def histogram(
     result = recording.output(layout, FEWER_CELLS)
     if not groups.count:
         return result
-    source = input if groups.is_whole else with_keys(recording, input, groups)
-    keys = None if groups.is_whole else groups.count
+    source, keys = with_keys(recording, input, groups), groups.key_count
 
     # One read of the source can count, and add up one kind of term. Weighted counts are sums of
     # weights, so with `sums` as well they take a read of their own.
@@ -107,26 +101,24 @@ def histogram(
         terms = {"counts": Sums(weight_type(weights), are_finite=False)}
         terms |= {"sums": Sums(DTYPES["f64"], are_finite=False)} if sums else {}
     shares_bins = known is not None and keys is not None
-    threshold_bytes = value.itemsize if keys is None else 0
+    side_bytes = value.itemsize if keys is None else 0
     reads = []
     for field, added in terms.items():
-        cells = (
-            added.cells(count, threshold_bytes)
-            if added
-            else Cells(count, side_bytes=threshold_bytes)
+        cells = attrs.evolve(added.cells(count) if added else Cells(count), side_bytes=side_bytes)
+        code = ruler_code(value) | (added.code if added else ShaderParts())
+        code |= flags(
+            SHARED_BINS=shares_bins, WEIGHTED_VALUES=weights is not None and field == "sums"
         )
-        code = _code(value, added, shares_bins, weights is not None and field == "sums")
-        reads.append(
-            (field, code, PrivatisedHistogram(recording, source, cells, _BINNER | code, keys))
-        )
-    table = reads[0][2]
+        table = PrivatisedHistogram(recording, source, cells, _BINNER | code, keys)
+        reads.append((field, code, table))
     grid = table.grid(count + 1)
 
     recording.rereads |= len(reads) > 1
     records: Proxy
     if known:
         repeats = 1 if shares_bins else table.channels
-        records = table.constant(np.frombuffer(known.record, np.uint8), repeats)
+        check_bindable(recording.device, len(known.record) * repeats, "the bins", FEWER_CELLS)
+        records = Constant(known.record * repeats)
     else:
         assert not isinstance(range, tuple)
         if isinstance(range, View):

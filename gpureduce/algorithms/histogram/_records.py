@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import struct
 
 import attrs
@@ -98,7 +97,6 @@ def ruler_scope(value: DType) -> ShaderParts:
     )
 
 
-@functools.cache
 def ruler_code(value: DType) -> ShaderParts:
     return mounted("ruler", "histogram/ruler.wesl", ruler_scope(value))
 

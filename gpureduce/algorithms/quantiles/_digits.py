@@ -19,7 +19,7 @@ from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms.quantiles._quantiles import quantile_output
 from gpureduce.algorithms.quantiles._radix import RankFinder
 from gpureduce.algorithms.quantiles._ranks import Fractions, Method
-from gpureduce.gpu._code import ShaderParts
+from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import DType, value_code, widened
@@ -63,7 +63,7 @@ class Targets(NamedTuple):
     prefixes: NumPyArray
     ranks: NumPyArray
     sharers: NumPyArray
-    # A column for each distinct q instead. See kernels/quantiles/finish_given.wesl.
+    # A column for each distinct q instead. See kernels/quantiles/finish.wesl.
     weights: NumPyArray
 
     def packed(self, encoding: KeyEncoding) -> Constant:
@@ -116,14 +116,10 @@ class ChunkedRankFinder:
         self, known: Targets | None, recording: Recording, input: SelectedInput, groups: Groups
     ) -> Result:
         """One input's part of the next pass. The host gets `DigitCounts`."""
-        keys = None if groups.is_whole else groups.count
+        keyed, sides = with_keys(recording, input, groups), 1 + self.method.blends
+        fixed = self._encoding, self._bits
         selection = RankFinder(
-            recording,
-            input if keys is None else with_keys(recording, input, groups),
-            keys,
-            len(self.q.distinct),
-            1 + self.method.blends,
-            fixed=(self._encoding, self._bits),
+            recording, keyed, groups.key_count, len(self.q.distinct), sides, fixed=fixed
         )
         done = known.passes_done if known else 0
         table = selection.table_of(done)
@@ -183,7 +179,7 @@ class ChunkedRankFinder:
         }
         code |= encoding.code | value_code(self._value, recording.device)
         items = len(known.weights) * len(q.places)
-        recording.for_each(items, "quantiles/finish_given.wesl", code, resources)
+        recording.for_each(items, "quantiles/finish.wesl", code | flags("HOST_CHOSE"), resources)
         return result
 
 

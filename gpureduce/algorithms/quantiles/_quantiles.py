@@ -82,13 +82,12 @@ def quantiles(
     elif wanted.weights or has_short_lines(input, groups, wanted) or _are_small(input, groups, q):
         _pick(recording, input, groups, wanted, len(q.places), code, resources)
     elif groups.count:
-        keyed = input if groups.is_whole else with_keys(recording, input, groups)
-        keys = None if groups.is_whole else groups.count
+        keyed, keys = with_keys(recording, input, groups), groups.key_count
         selection = RankFinder(recording, keyed, keys, len(q.distinct), 1 + method.blends)
         selection.record(resources, code)
         resources |= selection.resources(selection.passes)
-        grid = selection.table.grid(len(q.places))
-        selection.table.then("quantiles/finish.wesl", selection.code | code, resources, grid)
+        code |= selection.code | value_code(value, recording.device)
+        recording.for_each(math.prod(result.layout.shape), "quantiles/finish.wesl", code, resources)
     return result
 
 
@@ -108,13 +107,11 @@ def _pick(
     code: ShaderParts,
     resources: dict[str, Any],
 ) -> None:
-    code |= value_code(widened(input.signature.element), recording.device) | flags(
-        WEIGHTED=wanted.weights
-    )
+    code |= value_code(widened(input.signature.element), recording.device)
+    code |= flags(WEIGHTED=wanted.weights)
     for piece in sorted_groups(recording, input, groups, wanted):
         given = resources | piece.resources
         if piece.weights and piece.keys:
-            given["running_weights"] = running_sums(
-                recording, piece.weights, piece.keys, piece.count
-            ).buffer
+            sums = running_sums(recording, piece.weights, piece.keys, piece.count)
+            given["running_weights"] = sums.buffer
         recording.for_each(piece.count * count, "quantiles/pick.wesl", code | piece.code, given)

@@ -7,7 +7,6 @@ quicker: on an H100, sampling 4K takes 13 µs, the read 21 to 26 and selecting a
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -52,18 +51,6 @@ def _mask(digits: list[_Digit]) -> list[int]:
     for word, shift, bits in digits:
         words[word] |= (1 << bits) - 1 << shift
     return words
-
-
-@functools.lru_cache(maxsize=256)
-def _row_code(bits: int, is_first: bool, is_top: bool) -> ShaderParts:
-    code = constants(DIGITS=1 << bits) | thresholds("DIGITS", 1 << bits, (2048, 4096))
-    return code | flags(FIRST_PASS=is_first, TOP=is_top)
-
-
-@functools.lru_cache(maxsize=256)
-def _binner(encoding: KeyEncoding, row: ShaderParts, manner: ShaderParts) -> ShaderParts:
-    sizes = constants(HINT_BITS=_HINT_BITS)
-    return mounted("binner", "quantiles/binner.wesl") | encoding.code | row | manner | sizes
 
 
 class RankFinder:
@@ -114,14 +101,16 @@ class RankFinder:
     @property
     def code(self) -> ShaderParts:
         """The code for a kernel that reads the targets after the last pass."""
-        return self._encoding.code | self._row(is_first=True)
+        return self._encoding.code | flags(CELL_WITNESS=self._encoding.needs_witness)
 
     def table_of(self, done: int) -> PrivatisedHistogram:
         """What counts the next digit once `done` passes are over."""
         return self._histogram(is_first=False) if done else self.table
 
     def _row(self, *, is_first: bool) -> ShaderParts:
-        return _row_code(self._first_bits if is_first else self._later_bits, is_first, self._is_top)
+        digits = 1 << (self._first_bits if is_first else self._later_bits)
+        code = constants(DIGITS=digits) | thresholds("DIGITS", digits, (2048, 4096))
+        return code | flags(FIRST_PASS=is_first, TOP=self._is_top)
 
     def _histogram(self, *, is_first: bool, collects: bool = False) -> PrivatisedHistogram:
         is_witnessed = self._encoding.needs_witness and not self._is_top
@@ -142,8 +131,9 @@ class RankFinder:
             widest=max(1 << self._first_bits, self._targets << self._later_bits),
         )
         is_eight = is_few and self._targets > _FEW_TARGETS
-        manner = flags(FEW_TARGETS=is_few, EIGHT_TARGETS=is_eight, COLLECTS=collects)
-        binner = _binner(self._encoding, self._row(is_first=is_first), manner)
+        binner = mounted("binner", "quantiles/binner.wesl") | self._encoding.code
+        binner |= self._row(is_first=is_first) | constants(HINT_BITS=_HINT_BITS)
+        binner |= flags(FEW_TARGETS=is_few, EIGHT_TARGETS=is_eight, COLLECTS=collects)
         root = "quantiles/passes.wesl" if self._takes_notes else "privatised/tiles.wesl"
         return PrivatisedHistogram(self._recording, self._input, cells, binner, self._groups, root)
 
@@ -177,12 +167,8 @@ class RankFinder:
             own = {**given, **self.resources(done)}
             row = self._row(is_first=done == 0)
             table.read(own)
-            table.then(
-                "quantiles/choose.wesl",
-                row | code if code and not done else row,
-                own,
-                (rows, table.channels, 1),
-            )
+            choosing = row | code if code and not done else row
+            table.then("quantiles/choose.wesl", choosing, own, (rows, table.channels, 1))
         if self._is_top:
             collection = self._histogram(is_first=False, collects=True)
             collection.read({**given, **self.resources(self.passes)})

@@ -41,7 +41,7 @@ def select_in_rows(
     chunk, *others = tiles_of(input, tiling)
     if others:
         return False
-    code |= signature.code | tiling.walk(chunk.is_nested) | mounted("op", "sort/counts.wesl")
+    code |= signature.code | tiling.walk(chunk.is_nested) | mounted("op", "scan/count.wesl")
     code |= constants(TREE_STATES=tree_states(_THREADS), BIN_BITS=(4 * _THREADS).bit_length() - 1)
     size = input.shape[:-3:-1] if signature.is_image else (chunk.length, 1)
     job = {"size": size, "row_length": length, "has_layers": chunk.grid[2] > 1}

@@ -35,7 +35,6 @@ class LineShape:
 
 
 class Assignment(NamedTuple):
-    lines: int
     batch: int
     # How many tiles each line is cut into.
     tiles: int
@@ -60,7 +59,9 @@ def lanes_job(lines: int, threads: int, lanes: int) -> dict[str, Any]:
     """A `Job` that only seats the threads, for a kernel that finds its own places."""
     places = ("iterations", "line_length", "tile_step", "lane_step", "quad_step", "element_step")
     lanes_given = {"lines": lines, "lines_per_workgroup": threads // lanes, "lanes": lanes}
-    return {**lanes_given, "lanes_adjoin": True, **dict.fromkeys(places, 0)}
+    return (
+        lanes_given | {"lanes_adjoin": True, "first_workgroup": (0, 0)} | dict.fromkeys(places, 0)
+    )
 
 
 def assign_threads(
@@ -117,6 +118,4 @@ def assign_threads(
     job = lanes_job(lines, line_shape.threads, lanes) | steps | {"tile_step": lanes * block}
     job |= {"lanes_adjoin": side_by_side == 1, "iterations": iterations, "line_length": length}
     tiles = max(ceil_div(length, lanes * block), 1)
-    return Assignment(
-        lines, batch, tiles, (ceil_div(lines, line_shape.threads // lanes), tiles, 1), job
-    )
+    return Assignment(batch, tiles, (ceil_div(lines, line_shape.threads // lanes), tiles, 1), job)

@@ -6,7 +6,7 @@ import attrs
 
 from gpureduce._boxes import ceil_div
 from gpureduce.algorithms._fold import Fold
-from gpureduce.algorithms._tiling import Tiles, check_in_rows, in_rows, run_tiles, tiles_of
+from gpureduce.algorithms._tiling import Tiles, check_in_rows, in_rows, tiles_of
 from gpureduce.algorithms.reduce._atomic import reduce_atomically
 from gpureduce.algorithms.reduce._segments import (
     QUADS,
@@ -44,19 +44,16 @@ def reduce_by_key(
     if not is_placed and reduce_atomically(recording, input, fold, groups, into):
         return
     device, is_image = recording.device, input.signature.is_image
-    most = max(min(_MOST_CHUNK_ELEMENTS, most_sorted(device, 16), input.most // input.planes), 1)
-    if is_image:
-        if fold.in_order:
-            check_in_rows(input)
-        image_tiles = tiles_of(input, attrs.evolve(QUADS, is_image=True), most)
-        chunks = [in_rows(each, QUADS) for each in image_tiles]
-    else:
-        chunks = list(run_tiles(input, QUADS, most, from_quad=True, origin=origin))
+    most = min(_MOST_CHUNK_ELEMENTS, most_sorted(device, 16))
+    if is_image and fold.in_order:
+        check_in_rows(input)
+    tiling = attrs.evolve(QUADS, is_image=is_image)
+    chunks = tiles_of(input, tiling, most, from_quad=True, origin=origin)
+    chunks = [in_rows(each, QUADS) for each in chunks] if is_image else chunks
     into = with_carry(recording, fold, into, groups * input.planes, len(chunks))
     # Each kernel binds only what it reads.
     labels, elements = input.beside(without=("test", "weight")), input.beside(without=("label",))
     for chunk in chunks:
-        assert chunk.chunk is not None
         walk = mounted("walk", "walks/rows.wesl") if is_image else QUADS.walk(chunk.is_nested)
         keys, runs, length = _runs(recording, labels, chunk, walk, groups)
         keys, runs = radix_sort(recording, keys, group_encoding(groups - 1), length, [runs])
@@ -73,7 +70,6 @@ def reduce_by_key(
 
 def _placed(input: SelectedInput, chunk: Tiles) -> dict[str, object]:
     """The chunk's resources, with those of this input in place of the ones that it was cut for."""
-    assert chunk.chunk is not None
     walk = {name: given for name, given in chunk.resources.items() if "." not in name}
     return walk | input.place(chunk.chunk).named("source")
 

@@ -22,7 +22,7 @@ from gpureduce.algorithms.reduce._assignment import Assignment, LineShape, assig
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
 from gpureduce.gpu._device import binding_limit, cached_on_device
-from gpureduce.inputs._input import Input, Signature
+from gpureduce.inputs._input import Input
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
 from gpureduce.policy import _table
@@ -90,11 +90,7 @@ class Merge:
 
 @cached_on_device
 def merge_of(
-    device: wgpu.GPUDevice,
-    policy: Policy,
-    fold: Fold,
-    request: Request,
-    job: str = "lines",
+    device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, job: str = "lines"
 ) -> Merge:
     line_shape = _line_shape(device, policy, fold, attrs.evolve(request, block=None), job)
     batch = line_shape.batch if fold.state_words <= _SMALL_STATE_WORDS else 1
@@ -106,21 +102,6 @@ def merge_of(
     code = flags("MERGING", TREE_LOOPS=policy.tree_loops)
     code |= mounted("walk", "walks/states.wesl")
     return Merge(fold, request, line_shape, _kernel(code, fold, line_shape, line_shape.batch))
-
-
-@cached_on_device
-def _line_kernel(
-    device: wgpu.GPUDevice,
-    signature: Signature,
-    walk: ShaderParts,
-    fold: Fold,
-    line_shape: LineShape,
-    batch: int,
-) -> Kernel:
-    across = fold.channels != signature.channels
-    manner = flags(ACROSS=across, UNMASKED_TILES=signature.job == "buffer" and not across)
-    manner |= flags(UNMASKED_BATCHES=line_shape.unmasks and batch > 1)
-    return _kernel(signature.code | walk | manner, fold, line_shape, batch)
 
 
 class _Read(NamedTuple):
@@ -202,9 +183,17 @@ class LineFolder:
             walk.in_quads,
             row_quads=walk.row_quads,
         )
-        kernel = _line_kernel(
-            device, self.lines.input.signature, walk.code, fold, line_shape, assignment.batch
+        signature = self.lines.input.signature
+        code = (
+            signature.code
+            | walk.code
+            | flags(
+                ACROSS=width > 1,
+                UNMASKED_TILES=signature.job == "buffer" and width == 1,
+                UNMASKED_BATCHES=line_shape.unmasks and assignment.batch > 1,
+            )
         )
+        kernel = _kernel(code, fold, line_shape, assignment.batch)
         return _Read(kernel, assignment, walk.resources, width)
 
 
@@ -214,10 +203,8 @@ def reduce_row_by_row(recording: Recording, input: Input, op: BinOp) -> Result:
     rows = ImageLines(input, axes, Indexing(0, row_major_steps(input.extents)))
     folder = LineFolder(recording.device, rows, op, Request())
     fold = folder.fold
-    states, result = (
-        fold.states(recording, axes.results),
-        fold.output(recording, input.channel_shape),
-    )
+    states = fold.states(recording, axes.results)
+    result = fold.output(recording, input.channel_shape)
     folder.record(recording, fold.slots(states=states))
     merge = merge_of(recording.device, recording.policy, fold, Request(), "row totals")
     merge.record(states, axes.results, 1, recording, fold.slots(result))

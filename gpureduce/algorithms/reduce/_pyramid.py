@@ -83,8 +83,7 @@ def _kernel(
     width, height = (min(side, 16 * tile) for side in shape.workgroup)
     code = fold.code | texels | constants(TILE=tile, WIDTH=width, HEIGHT=height)
     if signature is None:
-        reader = "read", "gpureduce::reduce::totals::read_word"
-        code |= fold.words("base_words", readers=(reader,)) | flags("MERGING")
+        code |= fold.totals_code | flags("MERGING")
     else:
         is_unrolled = shape.batch == 4 and 2 * width <= 8 * tile
         code |= signature.code

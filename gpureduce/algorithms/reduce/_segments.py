@@ -13,9 +13,9 @@ import wgpu
 from gpureduce._boxes import INDEX_RANGE, ceil_div, floor_power_of_two
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request
-from gpureduce.algorithms._offsets import offset_reader, write_offsets
+from gpureduce.algorithms._offsets import side_reader, write_offsets
 from gpureduce.algorithms._ranges_to_keys import FEWER_GROUPS
-from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles
+from gpureduce.algorithms._tiling import Tiles, Tiling, tiles_of
 from gpureduce.algorithms.reduce._assignment import Assignment, lanes_job
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.gpu._code import ShaderParts, constants, flags
@@ -58,8 +58,7 @@ def reduce_segments(
         )
     if on_host is None and isinstance(offsets, Length):
         offsets = plain_offsets(device, write_offsets(recording, groups, input.shape[0]))
-    most = max(min(input.most // input.planes, _MOST_CHUNK_ELEMENTS), 1)
-    chunks = list(run_tiles(input, QUADS, most, from_quad=True))
+    chunks = tiles_of(input, QUADS, _MOST_CHUNK_ELEMENTS, from_quad=True)
     into = with_carry(recording, fold, into, count * input.planes, len(chunks))
     for chunk in chunks:
         if isinstance(offsets, SideInput):
@@ -178,23 +177,16 @@ class SegmentFolder:
             lanes_given, each = lanes_job(slots, threads, own_lanes), threads // own_lanes
             if makes_totals and length.count:
                 grid = recording.grid(length.times(lines), loads[level + 1] * each)
-                recording.dispatch(
-                    kernel, {**given, "lines_job": {**lanes_given, "first_workgroup": (0, 0)}}, grid
-                )
+                recording.dispatch(kernel, {**given, "lines_job": lanes_given}, grid)
             else:
-                assignment = Assignment(slots, 1, 1, (ceil_div(slots, each), 1, 1), lanes_given)
+                assignment = Assignment(1, 1, (ceil_div(slots, each), 1, 1), lanes_given)
                 assignment.record(recording, kernel, given, self.request.max_workgroups)
 
     def _kernel(
         self, offsets: SideInput, threads: int, into: Slots
     ) -> tuple[Kernel, dict[str, Any]]:
-        code, resources = offset_reader(offsets)
-        code |= self.reader | self.fold.code | constants(WORKGROUP=threads)
-        code |= self.fold.words(
-            "total_words",
-            readers=(("read", "gpureduce::reduce::totals::read_word"),),
-            writers=(("write", "gpureduce::reduce::totals::write_word"),),
-        )
+        code, resources = side_reader("offsets", "u32", offsets)
+        code |= self.reader | self.fold.code | self.fold.totals_code | constants(WORKGROUP=threads)
         has_states = into.states.buffer is not None
         code |= flags(RUNS=self.has_runs, CARRIES=has_states, ONLY_RESULTS=not has_states)
         return Kernel("reduce/segments.wesl", code), resources | self.resources

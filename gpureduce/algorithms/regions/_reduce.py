@@ -11,7 +11,7 @@ from gpureduce.algorithms.reduce._assignment import lanes_job
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.algorithms.reduce._segments import with_carry
 from gpureduce.algorithms.regions._shares import FEWER_REGIONS, Sharing, grid_of, shares_of
-from gpureduce.gpu._code import constants, flags, mounted
+from gpureduce.gpu._code import constants, flags
 from gpureduce.gpu._loop_limit import limits_loops
 from gpureduce.groups._overlapping import InRegions
 from gpureduce.inputs._input import Input
@@ -37,9 +37,8 @@ class RegionFolder:
         if fold.in_order and signature.is_image:
             check_in_rows(input)
         shape = fold.suited(policy.shape("boxes", fold.state_words))
-        self._threads = math.prod(
-            fitting_workgroup(recording.device, shape.workgroup, fold, request)[0]
-        )
+        workgroup, _ = fitting_workgroup(recording.device, shape.workgroup, fold, request)
+        self._threads = math.prod(workgroup)
         wanted = max(floor_power_of_two(_ALL_LANES // regions.count), _FEWEST_LANES)
         self._lanes = lanes = min(wanted, self._threads)
         most = _MOST_SHARES
@@ -66,22 +65,18 @@ class RegionFolder:
         count, slots = self._regions.count, self._regions.count * planes
         into = with_carry(recording, fold, into, slots, len(self._chunks))
         carries = into.states.buffer is not None
-        code = self._code | mounted("walk", "walks/states.wesl")
         manner = flags("MERGING", CARRIES=carries, ONLY_RESULTS=not carries)
-        merging = Kernel("regions/fold.wesl", code | manner)
+        merging = Kernel("regions/fold.wesl", self._code | manner)
         for shares in self._chunks:
             states = fold.states(recording, shares.most * planes, FEWER_REGIONS)
             resources = shares.resources | {"fold_job": {"planes": planes}}
             own = fold.slots(states=states).bound(recording.device, shares.most * planes)
-            own |= self._seating(shares.most)
+            own["lines_job"] = lanes_job(shares.most, self._threads, self._lanes)
             recording.dispatch(shares.walking(self._kernel), resources | own, shares.grid)
-            own = into.bound(recording.device, slots) | self._seating(count)
+            own = into.bound(recording.device, slots)
+            own["lines_job"] = lanes_job(count, self._threads, self._lanes)
             own["regions"] = shares.resources["regions"]
             own |= {"fold_job": {"planes": planes}, "earlier_states": states}
             grid = grid_of(ceil_div(count, self._threads // self._lanes), planes)
             recording.dispatch(merging, own, grid)
             into = into._replace(continued=slots)
-
-    def _seating(self, lines: int) -> dict[str, object]:
-        job = lanes_job(lines, self._threads, self._lanes)
-        return {"lines_job": job | {"first_workgroup": (0, 0)}}

@@ -14,16 +14,17 @@ import numpy as np
 
 from gpureduce import ops
 from gpureduce._boxes import Shape, box_shape, box_start, ceil_div, row_major_steps, runs_within
-from gpureduce.algorithms._tiling import whole_chunk
+from gpureduce.algorithms._offsets import side_reader
+from gpureduce.algorithms._tiling import whole_chunk, xyz
 from gpureduce.algorithms.scan._scan import running_total
-from gpureduce.gpu._code import ShaderParts, flags, generated, mounted, renamed
+from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.gpu._conversions import converted
 from gpureduce.gpu._dispatch import Grid, Slice
+from gpureduce.groups._lowering import zero_past_count
 from gpureduce.groups._overlapping import InRegions
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._input import Chunk, Input
-from gpureduce.inputs._side_inputs import before
-from gpureduce.inputs._zip import zipped
+from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.ops._elements import DTYPES
 from gpureduce.runtime._proxies import Constant, Persistent, Scratch
 from gpureduce.runtime._recording import Kernel, Recording, check_bindable
@@ -91,7 +92,7 @@ def shares_of(
     quad = (4, 1, 1) if is_run or sharing.in_order else (2, 2, 1)
     job = {
         "count": regions.count,
-        "index_steps": (1, 0, 0) if is_run else _xyz(steps, 0),
+        "index_steps": (1, 0, 0) if is_run else xyz(steps, 0),
         "quad_shifts": [side.bit_length() - 1 for side in quad[:2]],
         "quad_x": [k % quad[0] for k in range(4)],
         "quad_y": [k // quad[0] for k in range(4)],
@@ -103,8 +104,8 @@ def shares_of(
             if is_run:
                 clipping = _Clipping((first, 0, 0), (math.prod(size), 1, 1), axes, quad)
             else:
-                start = _xyz(tuple(each.start for each in box), 0)
-                clipping = _Clipping(start, _xyz(size, 1), axes, quad)
+                start = xyz(tuple(each.start for each in box), 0)
+                clipping = _Clipping(start, xyz(size, 1), axes, quad)
             placed = input.place(chunk)
             own: dict[str, Any] = {"regions_job": job | {"first_index": first}}
             if isinstance(regions.boxes, np.ndarray):
@@ -119,10 +120,6 @@ def shares_of(
                 )
             code = _WALK | flags(NESTED=placed.is_nested, FLAT=is_run or len(shape) == 2)
             yield Shares(code, own | placed.named("source"), grid, count)
-
-
-def _xyz(per_axis: Shape, missing: int) -> Shape:
-    return (missing, *per_axis)[-3:][::-1]
 
 
 def _on_host(
@@ -155,11 +152,13 @@ def _on_gpu(
 ) -> tuple[Slice, int]:
     """Fills the table of regions. Gives the grid, and the most shares that they can have."""
     count, columns = boxes.shape
-    code, resources = _box_reader(boxes)
+    as_int64 = converted("{0}", boxes.signature.element, DTYPES["i64"], clamps=True)
+    numbers = zero_past_count(SideInput("offset", (boxes,), as_int64), boxes, "vec2u()")
+    code, resources = side_reader("boxes", "vec2u", numbers)
     quads = recording.array(DTYPES["u32"], (count + 1,), "the regions", FEWER_REGIONS)
     job = {"chunk_start": clipping.start, "chunk_size": clipping.size, "axes": clipping.axes}
     resources |= table | {"clip_job": job | {"columns": columns}, "region_quads": quads.buffer}
-    recording.for_each(count + 1, "regions/clip.wesl", code | flags("PLANS"), resources)
+    recording.for_each(count + 1, "regions/clip.wesl", code | flags("NESTED", "PLANS"), resources)
     grid = Slice(Persistent("a grid", 12, len(recording.dispatches)), 0, 12)
     sizes = {"least_shift": sharing.quads.bit_length() - 1, "most_bits": sharing.most_bits}
     resources = table | {
@@ -170,17 +169,3 @@ def _on_gpu(
     recording.for_each(count, "regions/share.wesl", flags("PLANS"), resources)
     most_quads = count * math.prod(map(ceil_div, clipping.size, clipping.quad))
     return grid, count + min(most_quads >> sizes["least_shift"], 1 << sharing.most_bits)
-
-
-def _box_reader(boxes: ArrayInput) -> tuple[ShaderParts, dict[str, Any]]:
-    """The input `boxes` and the package `box_number`, with their resources."""
-    number = converted("{0}", boxes.signature.element, DTYPES["i64"], clamps=True)
-    inputs: tuple[Input, ...] = (boxes,)
-    if bound := boxes.filled():
-        # Past the count of a `Select`, a box is empty.
-        inputs += before(boxes.device, boxes.shape, *bound).inputs
-        number = f"select(vec2u(), {number}, {{1}} < {{2}})"
-    input, paths = zipped(inputs)
-    text = f"fn of_element(x: boxes::Element) -> vec2u {{ return {number.format(*paths)}; }}"
-    code = renamed(input.signature.code, "source", "boxes") | generated("box_number", text)
-    return code | flags("NESTED"), input.place(whole_chunk(input)).named("boxes")

@@ -43,10 +43,8 @@ def weighted_quantiles(
     ranks = ranks_of(recording, order, length, shape)
     count, bits = resources["result_job"]["quantiles"], max(values.size - 1, 1).bit_length()
     trials = recording.array(DTYPES["u32"], (regions.count, count), "the ranks", FEWER_REGIONS)
-    adding, greatest = (
-        fold_of(device, ops.sum, weights.dtype, 1),
-        fold_of(device, ops.max, ranks.dtype, 1),
-    )
+    adding = fold_of(device, ops.sum, weights.dtype, 1)
+    greatest = fold_of(device, ops.max, ranks.dtype, 1)
     code |= value_code(values.dtype, device)
     for number in range(input.numbers):
         own = [each.reshaped(shape).take((..., number)) for each in (ranks, weights)]

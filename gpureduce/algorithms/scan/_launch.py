@@ -75,7 +75,7 @@ def choose_scan_launch(
         mounted("tile", "scan/striped.wesl" if striped else "scan/blocked.wesl")
         | constants(TREE_STATES=tree_states(threads), QUAD_STATES=quad_states if striped else 0)
         | constants(SUBTREES=_SUBTREES)
-        | flags(CAPPED=is_capped, SINGLE_PASS=policy.waits, TREE_LOOPS=policy.tree_loops)
+        | flags(CAPPED=is_capped, TREE_LOOPS=policy.tree_loops)
     )
     tiling = tiling if striped else Tiling.of(threads, tile, 1, in_order=True)
     return ScanLaunch(tiling, code, policy.waits)

@@ -20,7 +20,7 @@ from gpureduce.wesl import Scalar, Type
 
 # Keeps positions well within u32.
 _MOST_CHUNK_BYTES = 1 << 30
-_TYPE = "gpureduce::scan::output::Output"
+_TYPE, _WRITE_WORD = "gpureduce::scan::output::Output", "gpureduce::scan::output::write_word"
 
 
 @attrs.frozen
@@ -68,10 +68,8 @@ class Output:
             NARROW_BFLOAT=narrow is not None and narrow.name == "bfloat16",
         )
         if self.type is None:
-            return code
-        code |= laid_out_words(
-            "output_words", self.type, _TYPE, "gpureduce::scan::output::write_word"
-        )
+            return code | self.fold.words("output_words", writers=(("write", _WRITE_WORD),))
+        code |= laid_out_words("output_words", self.type, _TYPE, _WRITE_WORD)
         return code | packed_words("pair_words", self.type, _TYPE) if is_wide else code
 
     def most(self, device: wgpu.GPUDevice) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -22,11 +21,11 @@ from gpureduce._boxes import (
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms._tiling import Tiles, Tiling, run_tiles, tiles_along, whole_chunk
+from gpureduce.algorithms._tiling import Tiles, Tiling, tiles_along, tiles_of, whole_chunk
 from gpureduce.algorithms.scan._initial import Initial, initial_code
 from gpureduce.algorithms.scan._launch import choose_scan_launch
 from gpureduce.algorithms.scan._output import Output
-from gpureduce.algorithms.scan._tiles import IDLE_JOB, TileScan, scan_job
+from gpureduce.algorithms.scan._tiles import IDLE_JOB, TileScan
 from gpureduce.gpu._code import ShaderParts, flags, renamed
 from gpureduce.gpu._device import binding_limit
 from gpureduce.inputs._computed import Position
@@ -36,7 +35,7 @@ from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn
 from gpureduce.ops._elements import widened
 from gpureduce.runtime._proxies import Constant
-from gpureduce.runtime._recording import Kernel, Recording, Result
+from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._view import View
 
 WRAPPING_SUM = BinOp._of(BuiltIn("wrapping_sum"), True, "sum")
@@ -78,60 +77,29 @@ class Scan:
         return cls(slots, fold, Axes.of(shape, axis), states=states, **fields)
 
     def code(self, device: wgpu.GPUDevice) -> ShaderParts:
-        manner = self.states is not None, self.groups is not None, self.order is not None
-        return self.input.signature.code | _code(device, self.fold, *manner)
+        fold = self.fold
+        code = self.input.signature.code | fold.code | fold.totals_code
+        code |= initial_code(device, fold.instance.accumulator, widened(fold.element))
+        is_segmented = self.groups is not None
+        return code | flags(FROM_STATES=self.states, SEGMENTED=is_segmented, GATHERED=self.order)
 
     @property
     def resources(self) -> dict[str, Any]:
+        job = {"exclusive": self.exclusive, "initial_kind": self.initial.kind}
         return {
             "scan_initial": Constant(self.initial.words) if self.initial.words else None,
-            "scanned_states": self.states,
+            "earlier_states": self.states,
             "gathered": self.order and self.order.buffer,
+            "scan_job": job | {"groups": self.groups or 0},
         }
-
-    @property
-    def job(self) -> dict[str, Any]:
-        return {
-            "exclusive": self.exclusive,
-            "initial_kind": self.initial.kind,
-            "groups": self.groups or 0,
-        }
-
-
-@functools.lru_cache(maxsize=256)
-def _state_code(fold: Fold) -> ShaderParts:
-    """The packages that move states between the stages of a scan."""
-    totals = "gpureduce::reduce::totals::"
-    return fold.words(
-        "scanned_words",
-        readers=(("read", "gpureduce::scan::states::read_word"),),
-        writers=(("write", "gpureduce::scan::output::write_state_word"),),
-    ) | fold.words(
-        "total_words",
-        readers=(("read", f"{totals}read_word"),),
-        writers=(("write", f"{totals}write_word"),),
-    )
-
-
-def _code(
-    device: wgpu.GPUDevice, fold: Fold, from_states: bool, is_segmented: bool, is_gathered: bool
-) -> ShaderParts:
-    code = (
-        fold.code
-        | _state_code(fold)
-        | initial_code(device, fold.instance.accumulator, widened(fold.element))
-    )
-    return code | flags(FROM_STATES=from_states, SEGMENTED=is_segmented, GATHERED=is_gathered)
 
 
 def running_total(
     recording: Recording, array: View, op: BinOp = WRAPPING_SUM, *, exclusive: bool = True
 ) -> View:
     """The scan of an array of uint32, for other algorithms."""
-    input, fold = (
-        SelectedInput.of(recording.device, array),
-        fold_of(recording.device, op, array.dtype, 1),
-    )
+    input = SelectedInput.of(recording.device, array)
+    fold = fold_of(recording.device, op, array.dtype, 1)
     scan = Scan(input, fold, Axes.of(array.shape, None), exclusive)
     return record_scan(recording, scan, Output(fold, 1, fold.instance.result)).view
 
@@ -157,30 +125,22 @@ def record_scan(recording: Recording, scan: Scan, output: Output) -> Result:
     return result
 
 
-def _kernels(code: ShaderParts) -> tuple[Kernel, Kernel]:
-    return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
-
-
 def _scan_flat(recording: Recording, scan: Scan, output: Output, result: Result, most: int) -> None:
     device, is_wide = recording.device, output.can_be_wide and scan.order is None
-    launch = choose_scan_launch(
-        device, recording.policy_for(scan.code(device)), scan.fold, scan.request, None
-    )
+    code = scan.code(device)
+    launch = choose_scan_launch(device, recording.policy_for(code), scan.fold, scan.request, None)
     chunks = []
-    for tiles in run_tiles(scan.input, launch.tiling, most, from_quad=True):
+    for tiles in tiles_of(scan.input, launch.tiling, most, from_quad=True):
         bound = output.bound(
             device, result.buffer, tiles.first, tiles.length, tiles.length, is_wide
         )
         chunks.append(tiles._replace(resources=tiles.resources | bound))
-    code = scan.code(device) | launch.code | output.code(is_wide)
+    code |= output.code(is_wide) | launch.tiling.walk(any(each.is_nested for each in chunks))
     ends_early = scan.ends_early and "COUNTED" in code.conditions and len(chunks) == 1
-    code |= launch.tiling.walk(any(each.is_nested for each in chunks)) | flags(
-        ENDS_EARLY=ends_early
-    )
     tile_scan = TileScan(
-        recording, scan.fold, launch, _kernels(code), ends_early, scan.request.max_workgroups
+        recording, scan.fold, launch, code, ends_early, scan.request.max_workgroups
     )
-    tile_scan.record(chunks, {**scan.resources, "scan_job": scan_job(launch) | scan.job})
+    tile_scan.record(chunks, scan.resources)
 
 
 def _line_tiles(
@@ -215,11 +175,9 @@ def _scan_lines(
 ) -> None:
     """Each line gets workgroups of its own."""
     device, input, axes, fold = recording.device, scan.input, scan.axes, scan.fold
-    longest = ceil_power_of_two(max(axes.line_length, 2))
-    launch = choose_scan_launch(
-        device, recording.policy_for(scan.code(device)), fold, scan.request, longest
-    )
-    code = scan.code(device) | launch.code | output.code(_has_wide_rows(scan, output)) | _LINES
+    code, longest = scan.code(device), ceil_power_of_two(max(axes.line_length, 2))
+    launch = choose_scan_launch(device, recording.policy_for(code), fold, scan.request, longest)
+    code |= output.code(_has_wide_rows(scan, output)) | _LINES
     lines = Lines(input, axes.with_kept_axis(input.planes), most=most * input.planes)
     # Each tile of each line takes two slots of the tile states, and a chunk may end a tile early.
     chunk_length = min(max(most // lines.most_results, 1), launch.tiling.tile[0])
@@ -230,9 +188,11 @@ def _scan_lines(
             _line_tiles(device, scan, output, result, each, launch.tiling)
             for each in lines.chunks(results)
         ]
-        kernels = _kernels(code | launch.tiling.walk(any(each.is_nested for each in chunks)))
-        tile_scan = TileScan(recording, fold, launch, kernels, False, scan.request.max_workgroups)
-        tile_scan.record(chunks, {**scan.resources, "scan_job": scan_job(launch) | scan.job})
+        walk = launch.tiling.walk(any(each.is_nested for each in chunks))
+        tile_scan = TileScan(
+            recording, fold, launch, code | walk, False, scan.request.max_workgroups
+        )
+        tile_scan.record(chunks, scan.resources)
 
 
 def _scan_strips(recording: Recording, scan: Scan, output: Output, result: Result) -> bool:
@@ -262,7 +222,10 @@ def _scan_strips(recording: Recording, scan: Scan, output: Output, result: Resul
     resources = {
         **scan.resources,
         **tiles.resources,
-        "scan_job": IDLE_JOB | scan.job | tiles.resources["scan_job"] | {"tile_quads": 4},
+        "scan_job": IDLE_JOB
+        | scan.resources["scan_job"]
+        | tiles.resources["scan_job"]
+        | {"tile_quads": 4},
         "strips_job": {"lines": lines, "blocks": blocks, "side_by_side": side_by_side},
         "totals": None,
     }

@@ -10,6 +10,7 @@ import attrs
 from gpureduce.algorithms._fold import Fold
 from gpureduce.algorithms._tiling import Tiles
 from gpureduce.algorithms.scan._launch import ScanLaunch
+from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.runtime._proxies import Scratch
 from gpureduce.runtime._recording import Kernel, Recording, split_grid
 
@@ -24,23 +25,13 @@ _IDLE_FIELDS = (
 IDLE_JOB: dict[str, Any] = dict.fromkeys(_IDLE_FIELDS, 0) | {"first_tile": (0, 0, 0), "patience": 0}
 
 
-def scan_job(launch: ScanLaunch) -> dict[str, Any]:
-    """The fields of kernels/scan/job.wesl, as far as the launch decides them."""
-    tiling = launch.tiling
-    return IDLE_JOB | {
-        "iterations": tiling.iterations,
-        "tile_quads": tiling.tile[0] // 4,
-        "patience": _PATIENCE,
-    }
-
-
 @attrs.frozen(eq=False)
 class TileScan:
     recording: Recording
     fold: Fold
     launch: ScanLaunch
-    # The kernel that writes the outputs, and the one that may have to run ahead of it.
-    kernels: tuple[Kernel, Kernel]
+    # The input, the walk, the operator and the output.
+    code: ShaderParts
     # Whether tiles past a length on the GPU do nothing.
     ends_early: bool = False
     max_workgroups: int | None = None
@@ -55,16 +46,25 @@ class TileScan:
 
         A chunk is written once for each set of resources that `outputs_of` gives.
         """
-        recording, (write, post_totals) = self.recording, self.kernels
+        recording, launch = self.recording, self.launch
+        code = launch.code | self.code
+        code |= flags(SINGLE_PASS=launch.single_pass, ENDS_EARLY=self.ends_early)
+        write, post_totals = Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
         lines = chunks[0].grid[1]
         tiles = sum(chunk.grid[0] * chunk.grid[2] for chunk in chunks)
         levels = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1
         slots = 2 * tiles * lines
-        job = {**shared["scan_job"], "slots": slots, "tiles": tiles, "levels": levels}
+        job = (
+            IDLE_JOB
+            | shared.get("scan_job", {})
+            | {"slots": slots, "tiles": tiles, "levels": levels}
+        )
+        job |= {"iterations": launch.tiling.iterations, "tile_quads": launch.tiling.tile[0] // 4}
+        job["patience"] = _PATIENCE
         tile_states: Any = self.fold.tile_states(recording.device, slots, lines)
-        if self.ends_early or not self.launch.single_pass:
+        if self.ends_early or not launch.single_pass:
             tile_states = Scratch(tile_states.size)
-        if self.ends_early and self.launch.single_pass:
+        if self.ends_early and launch.single_pass:
             # Tiles that did nothing have not kept their tags in step.
             recording.clear(tile_states)
 
@@ -80,10 +80,10 @@ class TileScan:
                         recording.dispatch(kernel, given | own, grid)
                 first_slot += chunk.grid[0]
 
-        if not self.launch.single_pass:
+        if not launch.single_pass:
             recording.rereads = True
             recording.spares.append(post_totals)
-        if not self.launch.single_pass and tiles > 1:
+        if not launch.single_pass and tiles > 1:
             sweep(post_totals, chunks)
             for level in range(1, levels):
                 if nodes := (tiles - 1) >> (_DIGIT_BITS * level):

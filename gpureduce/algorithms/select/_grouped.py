@@ -17,11 +17,8 @@ def select_in_groups(
 ) -> Result:
     keyed = with_keys(recording, input, groups, has_index=indices)
     selected = compact(recording, keyed, "indices" if indices else "values", groups.count)
-    keys, items, length = (
-        compact(recording, keyed, "keys", groups.count).view,
-        selected.view,
-        selected.length,
-    )
+    keys = compact(recording, keyed, "keys", groups.count).view
+    items, length = selected.view, selected.length
     recording.rereads = True
     if not _follow_each_other(groups):
         keys, items = radix_sort(recording, keys, group_encoding(groups.count), length, [items])

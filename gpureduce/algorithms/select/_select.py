@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -16,7 +15,7 @@ from gpureduce.algorithms._columns import write_column
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, in_rows, is_in_rows, tiles_of
 from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
-from gpureduce.algorithms.scan._tiles import TileScan, scan_job
+from gpureduce.algorithms.scan._tiles import TileScan
 from gpureduce.algorithms.select._layouts import chosen_layout
 from gpureduce.gpu._code import constants, flags, library_module, mounted
 from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
@@ -28,11 +27,11 @@ from gpureduce.inputs._texture import TextureInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import WeslText
 from gpureduce.policy._table import Policy
-from gpureduce.runtime._recording import Kernel, Recording, Result
+from gpureduce.runtime._recording import Recording, Result
 
 Item = Literal["values", "indices", "keys"]
 
-_COUNT = BinOp._of(WeslText(library_module("select/count.wesl")), True, "count")
+_COUNT = BinOp._of(WeslText(library_module("scan/count.wesl")), True, "count")
 # As in select/items.wesl.
 _NO_WORD = 0xFFFFFFFF
 
@@ -60,17 +59,6 @@ def _launch(
     return fold, attrs.evolve(launch, code=code)
 
 
-@functools.lru_cache(maxsize=256)
-def _kernels(
-    launch: ScanLaunch, is_image: bool, is_nested: bool, single_pass: bool, ends_early: bool
-) -> tuple[Kernel, Kernel]:
-    code = launch.code | launch.tiling.walk(is_nested) | flags(ENDS_EARLY=ends_early)
-    code |= mounted("walk", "walks/rows.wesl" if is_image else "walks/runs.wesl")
-    if not single_pass:
-        code = attrs.evolve(code, conditions=code.conditions - {"SINGLE_PASS"})
-    return Kernel("scan/tiles.wesl", code), Kernel("scan/totals.wesl", code)
-
-
 def compact(
     recording: Recording, input: SelectedInput, item: Item, groups: int | None = None
 ) -> Result:
@@ -89,33 +77,26 @@ def compact(
         chosen_layout(signature.element, item != "values", (capacity, *input.channel_shape))
     )
     item_words = result.layout.dtype.itemsize * math.prod(result.layout.shape[1:]) // 4
-    fold, launch = _launch(
-        device,
-        recording.policy_for(signature.code),
-        signature,
-        item_words,
-        item,
-        groups is not None,
-    )
+    policy = recording.policy_for(signature.code)
+    fold, launch = _launch(device, policy, signature, item_words, item, groups is not None)
     is_side_by_side = signature.is_image and not is_in_rows(input)
     chunks = _chunks(input, launch.tiling, is_side_by_side)
     parts = list(_parts(device, result, item_words, groups or 0))
     # A single pass must run each tile once, and after all that come before it.
     single_pass = launch.single_pass and len(parts) == 1 and not is_side_by_side
-    is_nested = any(chunk.is_nested for chunk in chunks)
     ends_early = "COUNTED" in signature.code.conditions and len(chunks) == 1
-    kernels = _kernels(launch, signature.is_image, is_nested, single_pass, ends_early)
+    walk = launch.tiling.walk(any(chunk.is_nested for chunk in chunks))
+    if signature.is_image:
+        walk |= mounted("walk", "walks/rows.wesl")
     scan = TileScan(
-        recording, fold, attrs.evolve(launch, single_pass=single_pass), kernels, ends_early
+        recording, fold, attrs.evolve(launch, single_pass=single_pass), walk, ends_early
     )
 
     def parts_reached(chunk: Tiles) -> list[dict[str, Any]]:
         """Only the GPU knows where a chunk's items go, so each part in reach reads the chunk."""
         return [part for part in parts if part["items_job"]["first"] <= chunk.first + chunk.length]
 
-    scan.record(
-        chunks, {"scan_job": scan_job(launch), "items_job": parts[0]["items_job"]}, parts_reached
-    )
+    scan.record(chunks, {"items_job": parts[0]["items_job"]}, parts_reached)
     return result
 
 
@@ -134,26 +115,15 @@ def _parts(
     device: wgpu.GPUDevice, result: Result, item_words: int, groups: int
 ) -> Iterator[dict[str, Any]]:
     """The resources for each part of the result that one binding reaches."""
-    item_bytes, alignment, capacity = (
-        4 * item_words,
-        binding_alignment(device),
-        result.layout.shape[0],
-    )
+    item_bytes, capacity = 4 * item_words, result.layout.shape[0]
+    alignment = binding_alignment(device)
     most = (binding_limit(device) - 4) // (item_bytes * alignment) * alignment
     for first in range(0, max(capacity, 1), most):
         length, is_last = min(capacity - first, most), first + most >= capacity
         count_word = length * item_words if is_last else _NO_WORD
-        yield {
-            "item_words": Slice(
-                result.buffer, first * item_bytes, length * item_bytes + 4 * is_last
-            ),
-            "items_job": {
-                "first": first,
-                "length": length,
-                "count_word": count_word,
-                "groups": groups,
-            },
-        }
+        words = Slice(result.buffer, first * item_bytes, length * item_bytes + 4 * is_last)
+        job = {"first": first, "length": length, "count_word": count_word, "groups": groups}
+        yield {"item_words": words, "items_job": job}
 
 
 def _chunks(input: SelectedInput, tiling: Tiling, is_side_by_side: bool) -> list[Tiles]:

@@ -6,13 +6,12 @@ take 28 µs on an H100, a radix selection 70, and the sort over 400.
 
 from __future__ import annotations
 
-import functools
+from collections.abc import Iterable
 
 import attrs
-import wgpu
 
 from gpureduce.algorithms._privatised import Cells, PrivatisedHistogram
-from gpureduce.algorithms._radix_keys import KeyEncoding, encoding_of
+from gpureduce.algorithms._radix_keys import encoding_of
 from gpureduce.algorithms._tiling import threads_of
 from gpureduce.algorithms.quantiles._radix import MOST_SHARERS, RankFinder
 from gpureduce.algorithms.regions._top import best_of_regions
@@ -20,14 +19,12 @@ from gpureduce.algorithms.select._layouts import best_layout
 from gpureduce.algorithms.sort._groups import sorted_groups
 from gpureduce.algorithms.sort._sort import check_one_number, sort_all, take_first
 from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
-from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
-from gpureduce.gpu._device import cached_on_device
+from gpureduce.gpu._code import constants, flags, mounted
 from gpureduce.groups._kinds import Groups
 from gpureduce.groups._overlapping import InRegions
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._elements import DType, value_code, widened
-from gpureduce.policy._table import Policy
+from gpureduce.ops._elements import value_code, widened
 from gpureduce.runtime._recording import Kernel, Recording, Result
 
 # The time to rank finalists grows with their square.
@@ -41,27 +38,11 @@ _SPARE_WORKGROUPS = 256
 _CODE_BYTES = _FINALIST_BYTES = 16
 
 
-@functools.lru_cache(maxsize=256)
-def _contender(encoding: KeyEncoding, is_first: bool) -> ShaderParts:
-    code = (
-        encoding.code | flags("TOP", FIRST_PASS=is_first) | constants(MOST_WANTED=_MOST_IN_ROUNDS)
-    )
-    return mounted("binner", "select/contender.wesl") | code
-
-
 def _round(recording: Recording, input: Input, is_first: bool) -> PrivatisedHistogram:
     """The rounds borrow a histogram's way of reading tiles, but have no table."""
-    binner = _contender(encoding_of(input.signature), is_first)
+    binner = mounted("binner", "select/contender.wesl") | encoding_of(input.signature).code
+    binner |= flags("TOP", FIRST_PASS=is_first) | constants(MOST_WANTED=_MOST_IN_ROUNDS)
     return PrivatisedHistogram(recording, input, Cells(0), binner, None, "select/rounds.wesl")
-
-
-@cached_on_device
-def _rank_kernel(
-    device: wgpu.GPUDevice, policy: Policy, encoding: KeyEncoding, value: DType
-) -> Kernel:
-    threads = threads_of(device, policy.shape("elements"))
-    code = encoding.code | value_code(value, device) | flags("TOP") | constants(THREADS=threads)
-    return Kernel("select/rank.wesl", code)
 
 
 def top_k(
@@ -69,36 +50,26 @@ def top_k(
 ) -> Result:
     """With no `groups`, the result is counted. With them, a group that has fewer is filled up."""
     check_one_number(input, "TopK")
-    value, layout = (
-        widened(input.signature.element),
-        best_layout(input.signature.element).shaped((k,)),
-    )
-    wanted = Wanted(indices=True, descending=largest)
+    element, wanted = input.signature.element, Wanted(indices=True, descending=largest)
+    layout = best_layout(element).shaped((k,))
     if groups is not None:
         layout = attrs.evolve(layout, shape=(*groups.shape, k), is_counted=False)
     result = recording.output(layout, "ask for a smaller k, or fewer groups")
+    pieces: Iterable[SortedGroups]
     if isinstance(groups, InRegions):
-        take_first(
-            recording, best_of_regions(recording, input, groups, wanted, k), value, k, 1, result
-        )
+        pieces = best_of_regions(recording, input, groups, wanted, k)
     elif groups is not None:
-        take_first(recording, sorted_groups(recording, input, groups, wanted), value, k, 1, result)
+        pieces = sorted_groups(recording, input, groups, wanted)
     elif k <= _MOST_SELECTED:
         _select_best(recording, input, k, largest, result)
+        return result
     else:
         (values, indices), length = sort_all(recording, input, wanted)
-        found = attrs.evolve(length, most=min(length.most, k))
         count = recording.array("u4", (1,), "the count", "")
         for words in count, result.tail():
-            recording.fill(words, found)
-        take_first(
-            recording,
-            [SortedGroups(0, 1, count, values, indices, steps=(0, 1))],
-            value,
-            k,
-            1,
-            result,
-        )
+            recording.fill(words, attrs.evolve(length, most=min(length.most, k)))
+        pieces = [SortedGroups(0, 1, count, values, indices, steps=(0, 1))]
+    take_first(recording, pieces, widened(element), k, 1, result)
     return result
 
 
@@ -120,5 +91,7 @@ def _select_best(recording: Recording, input: Input, k: int, largest: bool, resu
     # Unless many elements are equal, the finalists are hardly more than k.
     workgroups = min(most, k + _SPARE_WORKGROUPS)
     own = {"best_words": result.buffer, "rank_job": {"workgroups": workgroups}}
-    kernel = _rank_kernel(recording.device, recording.policy, encoding, widened(signature.element))
+    threads = threads_of(recording.device, recording.policy.shape("elements"))
+    code = encoding.code | value_code(widened(signature.element), recording.device)
+    kernel = Kernel("select/rank.wesl", code | flags("TOP") | constants(THREADS=threads))
     recording.dispatch(kernel, shared | own, (workgroups, 1, 1))

@@ -21,6 +21,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import widened
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording
+from gpureduce.runtime._view import View
 
 
 def has_short_lines(input: SelectedInput, groups: Groups, wanted: Wanted) -> bool:
@@ -52,14 +53,12 @@ def sort_by_key(
     keyed = with_keys(recording, input, groups, has_index=wanted.indices)
     values = write_column(recording, keyed, "values")
     keys = write_column(recording, keyed, "keys", groups.count)
-    extra = []
-    if wanted.weights or wanted.indices:
-        is_flat = wanted.indices and not keyed.has("index")
-        extra = [
-            None
-            if is_flat
-            else write_column(recording, keyed, "shares" if wanted.weights else "indices")
-        ]
+    extra: list[View | None] = []
+    if wanted.weights:
+        extra = [write_column(recording, keyed, "shares")]
+    elif wanted.indices:
+        # For None, the sort makes the flat indices itself.
+        extra = [write_column(recording, keyed, "indices") if keyed.has("index") else None]
     encoding = encoding_of(input.signature)
     values, *others, keys = radix_sort(
         recording, values, encoding, length, [*extra, keys], descending=wanted.descending

@@ -92,11 +92,8 @@ def _staged_lines(
     if stored and not input.is_filtered and order in (sorted(order), sorted(order)[::-1]):
         yield piece_of(0, groups.count, order[0]), {"staged_values": stored.buffer}
         return
-    lines, value, shape = (
-        Lines.of(input, groups),
-        widened(signature.element),
-        recording.policy.shape("lines"),
-    )
+    lines, value = Lines.of(input, groups), widened(signature.element)
+    shape = recording.policy.shape("lines")
     line_shape = LineShape(
         threads=math.prod(shape.workgroup),
         batch=1,
@@ -109,9 +106,8 @@ def _staged_lines(
         signature.code | flags(FILTERED=input.is_filtered) | constants(WORKGROUP=line_shape.threads)
     )
     room = min(_STAGED_BYTES, binding_limit(recording.device))
-    for first, results in lines.result_runs(
-        max(room // (length * value.itemsize * signature.channels), 1)
-    ):
+    most_lines = max(room // (length * value.itemsize * signature.channels), 1)
+    for first, results in lines.result_runs(most_lines):
         count = math.prod(box_shape(results)) * signature.channels
         walks = [lines.walk(chunk) for chunk in lines.chunks(results)]
         # Laid out as the source is, so that neighbouring threads write neighbouring words.

@@ -61,7 +61,7 @@ def _shape(device: wgpu.GPUDevice, policy: Policy, key: DType, words: int) -> _S
     code = constants(THREADS=threads, BATCH=batch, WARP=warp, DIGIT_BITS=digit_bits)
     code |= constants(TREE_STATES=tree_states(threads)) | thresholds("BATCH", batch, (2, 3, 4))
     code |= thresholds("THREADS_OVER", threads - 1, (4, 16, 64, 256))
-    code |= mounted("op", "sort/counts.wesl") | channel_code(2) | value_code(key, device)
+    code |= mounted("op", "scan/count.wesl") | channel_code(2) | value_code(key, device)
     has_ballots = "subgroup" in device.features and not policy.is_cpu
     code |= flags(SINGLE_PASS=policy.waits, SUBGROUPS=has_ballots, TREE_LOOPS=policy.tree_loops)
     return _Shape(code, 4 * batch * threads, digit_bits)
@@ -75,8 +75,7 @@ def check_sortable(device: wgpu.GPUDevice, count: int, item_bytes: int) -> None:
     if count > (most := most_sorted(device, item_bytes)):
         raise ArgumentError(
             f"this needs a sort of {count:,} elements, but the device sorts at most {most:,}, "
-            "which "
-            f"is what one binding holds; {_SORT_LESS}"
+            f"which is what one binding holds; {_SORT_LESS}"
         )
 
 
@@ -103,11 +102,8 @@ def radix_sort(
     words = [each.dtype.itemsize * math.prod(each.shape[1:]) // 4 for each in columns]
     check_sortable(device, room, 4 * max(words))
     code, tile, digit_bits = _shape(device, recording.policy, keys.dtype, sum(words))
-    passes, digits, tiles = (
-        ceil_div(encoding.bits, digit_bits),
-        1 << digit_bits,
-        ceil_div(room, tile) or 1,
-    )
+    passes, digits = ceil_div(encoding.bits, digit_bits), 1 << digit_bits
+    tiles = ceil_div(room, tile) or 1
     waits, (_, first, second) = recording.policy.waits, [*words, 0, 0][:3]
     code |= encoding.code | length.code()
     # Counting reads no payload, and without SINGLE_PASS nothing depends on the number of passes.

@@ -29,8 +29,7 @@ def check_one_number(input: SelectedInput, name: str) -> None:
     if input.numbers > 1:
         raise ArgumentError(
             f"{name} orders one number for each element, not {input.numbers}; choose a channel or "
-            "a "
-            "component, or make one number of them with transform"
+            "a component, or make one number of them with transform"
         )
 
 
@@ -48,9 +47,10 @@ def sort_all(
     else:
         values = write_column(recording, input, "values")
     payloads, encoding = [indices] * wanted.indices, encoding_of(input.signature)
-    return radix_sort(
+    columns = radix_sort(
         recording, values, encoding, length, payloads, descending=wanted.descending
-    ), length
+    )
+    return columns, length
 
 
 def take_first(
