@@ -9,7 +9,7 @@ import gpureduce::walks::quad::{CHANNELS, Quad};
 
 struct ColumnJob {
     first_tile: vec3u,
-    lines: u32,
+    planes: u32,
     // What to add to the number of an item to get its place in the binding.
     origin: u32,
     groups: u32,
@@ -21,9 +21,9 @@ struct ColumnJob {
 var<uniform> column_job: ColumnJob;
 var<storage, read_write> column_words: array<u32>;
 
-fn write_channel(quad: Quad, k: u32, group: u32, line: u32, channel: u32) {
+fn write_channel(quad: Quad, k: u32, group: u32, plane: u32, channel: u32) {
     let x = quad.channels[channel % source::CHANNELS][k];
-    let number = column_job.first_number + line * CHANNELS + channel;
+    let number = column_job.first_number + plane * CHANNELS + channel;
     let at = column_job.origin + quad.index[k] * column_job.numbers + number;
     @if(KEYS) {
         let is_kept = group < column_job.groups && selection::is_selected(x);
@@ -37,20 +37,20 @@ fn write_channel(quad: Quad, k: u32, group: u32, line: u32, channel: u32) {
             bits = gpureduce::weight::as_double().words;
         }
         // Shares of a whole cannot be negative.
-        @if(SHARES) bits = select(bits, double::NAN, double::is_less(double::F64(bits), double::F64()));
+        @if(NONNEGATIVE) bits = select(bits, double::NAN, double::is_less(double::F64(bits), double::F64()));
         column_words[2u * at] = bits.x;
         column_words[2u * at + 1u] = bits.y;
     }
 }
 
-fn write_element(quad: Quad, k: u32, group: u32, line: u32) {
+fn write_element(quad: Quad, k: u32, group: u32, plane: u32) {
     if quad.inside[k] {
         @if(LABELS) column_words[column_job.origin + quad.index[k]] = group;
         @else {
-            write_channel(quad, k, group, line, 0u);
-            @if(CHANNELS_2) write_channel(quad, k, group, line, 1u);
-            @if(CHANNELS_3) write_channel(quad, k, group, line, 2u);
-            @if(CHANNELS_4) write_channel(quad, k, group, line, 3u);
+            write_channel(quad, k, group, plane, 0u);
+            @if(CHANNELS_2) write_channel(quad, k, group, plane, 1u);
+            @if(CHANNELS_3) write_channel(quad, k, group, plane, 2u);
+            @if(CHANNELS_4) write_channel(quad, k, group, plane, 3u);
         }
     }
 }
@@ -58,12 +58,12 @@ fn write_element(quad: Quad, k: u32, group: u32, line: u32) {
 @compute @workgroup_size(constants::THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = column_job.first_tile + workgroup;
-    let line = select(0u, tile.y, column_job.lines > 1u);
+    let plane = select(0u, tile.y, column_job.planes > 1u);
     walk::enter(tile);
     let quad = walk::read_quad(tile, thread_index, false);
     let groups = keys_of(quad, column_job.groups);
-    write_element(quad, 0u, groups.x, line);
-    write_element(quad, 1u, groups.y, line);
-    write_element(quad, 2u, groups.z, line);
-    write_element(quad, 3u, groups.w, line);
+    write_element(quad, 0u, groups.x, plane);
+    write_element(quad, 1u, groups.y, plane);
+    write_element(quad, 2u, groups.z, plane);
+    write_element(quad, 3u, groups.w, plane);
 }

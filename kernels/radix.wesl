@@ -1,19 +1,19 @@
-// The *codes* that radix sorts and selections cut into digits: order.wesl's keys, unsigned.
-// A source of few bits has short codes, and so takes few passes.
+// The *keys* that radix sorts and selections cut into digits: order.wesl's keys, unsigned.
+// A source of few bits has short keys, and so takes few passes.
 
 import gpureduce::element::{Value, choose, is_nan};
 import gpureduce::order::{Key, Unsigned, from_key, from_unsigned, is_same, to_key, to_canonical_key, to_unsigned};
 
-// Added to a signed short code, so that the least one is zero.
+// Added to a signed short key, so that the least one is zero.
 @if(KEY_SHORT) const BIAS: u32 = constants::KEY_BIAS;
 
-// A word of the greatest code, and the bits to flip in each word to sort from the greatest down.
+// A word of the greatest key, and the bits to flip in each word to sort from the greatest down.
 struct SortOrder { greatest: u32, flips: u32 }
 
 var<uniform> sort_order: SortOrder;
 
-// The code of a float16. It is computed in integers, since `pack2x16float` may flush subnormals.
-fn half_code(x: f32) -> u32 {
+// The key of a float16. It is computed in integers, since `pack2x16float` may flush subnormals.
+fn half_key(x: f32) -> u32 {
     let magnitude = bitcast<u32>(x) & 0x7fffffffu;
     let normal = min((magnitude >> 13u) - (112u << 10u), 0x7c00u);
     let half = select(normal, u32(abs(x) * 0x1p24f), magnitude < (113u << 23u));
@@ -21,20 +21,20 @@ fn half_code(x: f32) -> u32 {
 }
 
 fn radix_key(x: Value) -> Unsigned {
-    @if(KEY_HALF) return half_code(x);
+    @if(KEY_HALF) return half_key(x);
     @elif(KEY_BFLOAT) return bitcast<u32>(to_key(x) >> 16u) + BIAS;
     @elif(KEY_STEPS) return bitcast<u32>(i32(round(x * f32(constants::KEY_STEP_COUNT)))) + BIAS;
     @elif(KEY_SHORT) return bitcast<u32>(x) + BIAS;
     @else return to_unsigned(to_key(x));
 }
 
-fn value_of(code: Unsigned) -> Value {
-    @if(KEY_SHORT) return bitcast<Value>(code - BIAS);
-    @else return from_key(from_unsigned(code));
+fn value_of(key: Unsigned) -> Value {
+    @if(KEY_SHORT) return bitcast<Value>(key - BIAS);
+    @else return from_key(from_unsigned(key));
 }
 
 // The order of NumPy's sort: both zeros are equal, and a NaN of either sign is the greatest.
-// No float gets the very last code, which is left for elements that are not there.
+// No float gets the very last key, which is left for elements that are not there.
 fn sort_key(x: Value) -> Unsigned {
     @if(VALUE_INTEGER) return radix_key(x) ^ Unsigned(sort_order.flips);
     @else {

@@ -12,7 +12,7 @@ import gpureduce::wide::Wide;
 
 struct ValuesJob {
     first_tile: vec3u,
-    lines: u32,
+    planes: u32,
     // Where x, y and z start within the bits of an index, and how many bits each has.
     texel_shifts: vec3u,
     // Which of an element's numbers is the first channel.
@@ -34,9 +34,9 @@ fn value_bits(quad: Quad, k: u32, channel: u32) -> Wide {
     return bits;
 }
 
-fn write_channel(quad: Quad, k: u32, line: u32, channel: u32) {
+fn write_channel(quad: Quad, k: u32, plane: u32, channel: u32) {
     let bits = value_bits(quad, k, channel);
-    let number = values_job.first_number + line * CHANNELS + channel;
+    let number = values_job.first_number + plane * CHANNELS + channel;
     @if(TO_FLAT) flat::store(quad.index[k], number, bits);
     @if(TO_ARRAY) strided::store(index_of(quad.channels[0][k], 0u), number, bits);
     @if(TO_TEXELS && VALUE_64) {
@@ -46,12 +46,12 @@ fn write_channel(quad: Quad, k: u32, line: u32, channel: u32) {
     @elif(TO_TEXELS) texel_words[channel] = bits.x;
 }
 
-fn write_element(quad: Quad, k: u32, line: u32) {
+fn write_element(quad: Quad, k: u32, plane: u32) {
     if quad.inside[k] {
-        write_channel(quad, k, line, 0u);
-        @if(CHANNELS_2) write_channel(quad, k, line, 1u);
-        @if(CHANNELS_3) write_channel(quad, k, line, 2u);
-        @if(CHANNELS_4) write_channel(quad, k, line, 3u);
+        write_channel(quad, k, plane, 0u);
+        @if(CHANNELS_2) write_channel(quad, k, plane, 1u);
+        @if(CHANNELS_3) write_channel(quad, k, plane, 2u);
+        @if(CHANNELS_4) write_channel(quad, k, plane, 3u);
         @if(TO_TEXELS) {
             let place = vec3(index_of(quad.channels[0][k], 0u)) >> values_job.texel_shifts;
             texels::store(0u, place & values_job.texel_masks, 0u);
@@ -59,11 +59,11 @@ fn write_element(quad: Quad, k: u32, line: u32) {
     }
 }
 
-fn write_quad(quad: Quad, line: u32) {
-    write_element(quad, 0u, line);
-    write_element(quad, 1u, line);
-    write_element(quad, 2u, line);
-    write_element(quad, 3u, line);
+fn write_quad(quad: Quad, plane: u32) {
+    write_element(quad, 0u, plane);
+    write_element(quad, 1u, plane);
+    write_element(quad, 2u, plane);
+    write_element(quad, 3u, plane);
 }
 
 // A quad's numbers count through the channels of each element in turn.
@@ -88,7 +88,7 @@ fn write_whole_quad(quad: Quad, place: u32) {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = values_job.first_tile + workgroup;
-    let line = select(0u, tile.y, values_job.lines > 1u);
+    let plane = select(0u, tile.y, values_job.planes > 1u);
     walk::enter(tile);
     @if(FOURS) if tile.x < values_job.wide_tiles {
         let batch = read_batch(tile, thread_index, 0u, 1u, true);
@@ -100,14 +100,14 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     } else {
         // Only the end of a chunk comes here, so a loop serves, and is less to compile.
         for (var quad = thread_index; quad < constants::BATCH * THREADS; quad += THREADS) {
-            write_quad(walk::read_quad(tile, quad, false), line);
+            write_quad(walk::read_quad(tile, quad, false), plane);
         }
     }
     @else {
         let batch = read_batch(tile, thread_index, 0u, 1u, false);
-        write_quad(batch[0], line);
-        @if(BATCH_2) write_quad(batch[1], line);
-        @if(BATCH_4) write_quad(batch[2], line);
-        @if(BATCH_4) write_quad(batch[3], line);
+        write_quad(batch[0], plane);
+        @if(BATCH_2) write_quad(batch[1], plane);
+        @if(BATCH_4) write_quad(batch[2], plane);
+        @if(BATCH_4) write_quad(batch[3], plane);
     }
 }

@@ -24,12 +24,12 @@ from gpureduce.runtime._proxies import Scratch
 from gpureduce.runtime._recording import Recording, split_grid
 from gpureduce.runtime._view import View
 
-Item = Literal["values", "indices", "weights", "shares", "keys", "labels"]
+Item = Literal["values", "indices", "weights", "nonnegative weights", "keys", "labels"]
 
 _ITEM_CODES: dict[Item, ShaderParts] = {
     "indices": flags("INDICES"),
     "weights": ShaderParts(),
-    "shares": flags("SHARES"),
+    "nonnegative weights": flags("NONNEGATIVE"),
     "keys": flags("KEYS"),
     "labels": flags("LABELS"),
 }
@@ -49,8 +49,8 @@ def write_column(recording: Recording, input: SelectedInput, item: Item, groups:
     """
     if item == "values" and (stored := as_stored(input)):
         return stored
-    device, lines = recording.device, 1 if item == "labels" else input.planes
-    dtype = DTYPES["f64" if item in ("weights", "shares") else "u32"]
+    device, planes = recording.device, 1 if item == "labels" else input.planes
+    dtype = DTYPES["f64" if item in ("weights", "nonnegative weights") else "u32"]
     dtype = widened(input.signature.element) if item == "values" else dtype
     items = 1 if item == "labels" else input.numbers
     size, alignment = items * dtype.itemsize, binding_alignment(device)
@@ -64,14 +64,14 @@ def write_column(recording: Recording, input: SelectedInput, item: Item, groups:
     for first_number, part in (item != "labels" and input.slices()) or [(0, input)]:
         code = part.signature.code | _ITEM_CODES[item] | flags("INTERLEAVED")
         kernels = tiling.kernels("columns.wesl", code)
-        job = {"lines": lines, "groups": groups, "numbers": items, "first_number": first_number}
+        job = {"planes": planes, "groups": groups, "numbers": items, "first_number": first_number}
         for chunk in tiles_of(part, tiling, most) if column.size else []:
             start = chunk.first * size // alignment * alignment
             bound = Slice(column.buffer, start, (chunk.first + chunk.length) * size - start)
             placed = {**job, "origin": -start // dtype.itemsize % (1 << 32)}
             across, down, deep = chunk.grid
             for first, grid in split_grid(
-                device, (across, down if input.signature.is_image else lines, deep)
+                device, (across, down if input.signature.is_image else planes, deep)
             ):
                 own = {"column_words": bound, "column_job": {**placed, "first_tile": first}}
                 recording.dispatch(kernels.for_chunk(chunk), chunk.resources | own, grid)

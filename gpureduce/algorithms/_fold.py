@@ -126,7 +126,7 @@ class Fold:
         )
         write_word = "gpureduce::outputs::slots::write_result_word"
         results = laid_out_words("result_words", self.instance.result, "op::Finished", write_word)
-        manner = channel_code(self.channels) | flags(
+        conditions = channel_code(self.channels) | flags(
             ONLY_ARITHMETIC=self.only_arithmetic,
             BULKY=self.instance.is_bulky,
             LIFTS_FOURS=self.instance.lifts_fours,
@@ -136,8 +136,8 @@ class Fold:
             results |= laid_out_words("host_words", host_result, "op::ForHost", write_word)
             results |= flags("HOST_RESULTS")
         if self.traits.batch_folder and widened(self.element) == DTYPES["f32"]:
-            manner |= mounted("batches", self.traits.batch_folder) | flags("OWN_BATCHES")
-        return self.instance.code | manner | state_words | results
+            conditions |= mounted("batches", self.traits.batch_folder) | flags("OWN_BATCHES")
+        return self.instance.code | conditions | state_words | results
 
     def suited(self, shape: LaunchShape) -> LaunchShape:
         """A bulky operator gets few copies of its code, since each is slow to compile."""

@@ -48,7 +48,7 @@ class Indexing(NamedTuple):
     steps: Shape
 
 
-class Walk(NamedTuple):
+class LineChunk(NamedTuple):
     """A chunk, as the kernels that share lines out among threads read it."""
 
     code: ShaderParts
@@ -122,7 +122,9 @@ class Lines:
                     for piece in without_carries(run, axes.reduced(steps), first):
                         yield Chunk(axes.joined(results, piece), axes)
 
-    def walk(self, chunk: Chunk, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
+    def walk(
+        self, chunk: Chunk, in_order: bool = False, only_arithmetic: bool = False
+    ) -> LineChunk:
         placed, shape = self.input.place(chunk), box_shape(chunk.box)
         first, steps = self.indexing
         length = math.prod(self.axes.reduced(shape))
@@ -134,7 +136,7 @@ class Lines:
             "walk.strides": indices.uniform(low),
             **placed.named("source"),
         }
-        return Walk(
+        return LineChunk(
             _ARRAY_WALKS[placed.is_nested or len(indices.x) > 1],
             resources,
             math.prod(self.axes.kept(shape)),
@@ -152,7 +154,9 @@ class ImageLines(Lines):
         sizes = tuple(length if gone else 1 for length, gone in pairs)
         return box, sizes, tuple(1 if gone else length for length, gone in pairs)
 
-    def walk(self, chunk: Chunk, in_order: bool = False, only_arithmetic: bool = False) -> Walk:
+    def walk(
+        self, chunk: Chunk, in_order: bool = False, only_arithmetic: bool = False
+    ) -> LineChunk:
         if in_order and all(self.axes.is_reduced[-3:-1]):
             check_in_rows(self.input)
         texels, *others = self._boxes(chunk.box)
@@ -190,7 +194,7 @@ class ImageLines(Lines):
             side_by_side = 1
         code = _IMAGE_WALKS[gathers, size[2] == 1]
         row_quads = quads[0] if is_square else 0
-        return Walk(code, resources, lines, length, side_by_side, True, row_quads=row_quads)
+        return LineChunk(code, resources, lines, length, side_by_side, True, row_quads=row_quads)
 
 
 class Boxes(ImageLines):

@@ -25,7 +25,7 @@ from gpureduce.algorithms._tiling import (
     tiles_of,
 )
 from gpureduce.algorithms.regions._numbers import labelling_regions
-from gpureduce.algorithms.regions._shares import Sharing, shares_of
+from gpureduce.algorithms.regions._tiles import RegionTiling, region_tiles
 from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.gpu._dispatch import Grid
@@ -42,7 +42,7 @@ _MOST_SLOT_BYTES = 32 << 10
 _CACHE_BYTES = 16 << 10
 # Atomics on neighbouring words queue up, so a small table keeps each cell's words together. A large
 # one has a plane for each word instead, since most words of a sum are zero in all cells.
-_MOST_CELLS_IN_ROWS = 1 << 15
+_MOST_CELL_MAJOR = 1 << 15
 # See privatised/job.wesl. Without copies, 256 bins of a 4K image took 43% longer on an H200.
 _SPREAD_COPIES = 8
 # The workgroup size of the kernels that have a thread for each bin or quantile.
@@ -202,21 +202,21 @@ class PrivatisedHistogram:
                 f"most {MAX_ELEMENTS:,}; take a part of it"
             )
         self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
-        regions, sharing = labelling_regions(input), Sharing(self._tiling.capacity // 4)
-        self._shares = list(shares_of(recording, input, regions, sharing)) if regions else []
+        regions, cut = labelling_regions(input), RegionTiling(self._tiling.capacity // 4)
+        self._region_tiles = list(region_tiles(recording, input, regions, cut)) if regions else []
         self._chunks = [] if regions else tiles_of(input, self._tiling)
         self.tiles = count_tiles(self._chunks)
         self.threads = self.tiles * self._tiling.threads
         copy_words = self.channels * cells.count * cells.words
-        has_planes = self.channels * cells.count > _MOST_CELLS_IN_ROWS
+        is_word_major = self.channels * cells.count > _MOST_CELL_MAJOR
         self._job: dict[str, Any] = {
             "groups": groups or 0,
             "channels": self.channels,
             "iterations": self._tiling.iterations,
-            "lines": input.planes,
+            "planes": input.planes,
             "channel_cells": cells.count,
-            "cell_step": 1 if has_planes else cells.words,
-            "word_step": self.channels * cells.count if has_planes else 1,
+            "cell_step": 1 if is_word_major else cells.words,
+            "word_step": self.channels * cells.count if is_word_major else 1,
             "copy_words": copy_words,
             "tiles": self.tiles,
             "first_number": 0,
@@ -228,10 +228,10 @@ class PrivatisedHistogram:
 
     def read(self, resources: Mapping[str, Any]) -> None:
         """One read of the whole input. `resources` are the binner's."""
-        for shares in self._shares:
-            kernel = shares.walking(self._stage.kernels.plain)
+        for tiled in self._region_tiles:
+            kernel = tiled.walking(self._stage.kernels.plain)
             own = {"table_words": self._table, "table_job": self._job | {"first_tile": (0, 0, 0)}}
-            self._recording.dispatch(kernel, {**shares.resources, **resources, **own}, shares.grid)
+            self._recording.dispatch(kernel, {**tiled.resources, **resources, **own}, tiled.grid)
         first = 0
         for chunk in self._chunks:
             kernel = self._stage.kernels.for_chunk(chunk)

@@ -55,17 +55,17 @@ class Tiling:
     patch: Size | None = None
 
     @classmethod
-    def of(cls, threads: int, tile: Size, max_batch: int, **manner: Any) -> Tiling:
+    def of(cls, threads: int, tile: Size, max_batch: int, **fields: Any) -> Tiling:
         width, height = tile
-        if not manner.get("is_image"):
+        if not fields.get("is_image"):
             # Wide loads need each tile to start on a quad.
             tile = (width * height + -width * height % 4, 1)
         quads = ceil_div(width * height, 4)
-        if manner.get("is_image") and not manner.get("in_order"):
+        if fields.get("is_image") and not fields.get("in_order"):
             quads = ceil_div(width, 2) * ceil_div(height, 2)
         per_thread = ceil_div(quads, threads)
         batch = min(max_batch, ceil_power_of_two(per_thread))
-        return cls(threads, tile, batch, ceil_div(per_thread, batch), **manner)
+        return cls(threads, tile, batch, ceil_div(per_thread, batch), **fields)
 
     @property
     def capacity(self) -> int:
@@ -116,7 +116,7 @@ def iteration_code(most_iterations: int) -> ShaderParts:
     return flags(ONE_ITERATION=most_iterations == 1, MANY_ITERATIONS=most_iterations > _SHORT_RUN)
 
 
-class Tiles(NamedTuple):
+class TiledChunk(NamedTuple):
     """A chunk, as the resources of a walk and its input, and its tiles. There is at least one."""
 
     resources: dict[str, Any]
@@ -135,11 +135,11 @@ class ChunkKernels(NamedTuple):
     plain: Kernel
     nested: Kernel
 
-    def for_chunk(self, chunk: Tiles) -> Kernel:
+    def for_chunk(self, chunk: TiledChunk) -> Kernel:
         return self.nested if chunk.is_nested else self.plain
 
 
-def count_tiles(chunks: list[Tiles]) -> int:
+def count_tiles(chunks: list[TiledChunk]) -> int:
     return sum(math.prod(chunk.grid) for chunk in chunks)
 
 
@@ -165,7 +165,7 @@ def tiles_of(
     *,
     from_quad: bool = False,
     origin: int = 0,
-) -> list[Tiles]:
+) -> list[TiledChunk]:
     """Cuts an input into chunks of at most `most` consecutive elements, in source order.
 
     For an array, `origin` is the index of its first element, and `from_quad` goes to `tiles_along`.
@@ -184,7 +184,9 @@ def tiles_of(
     return chunks
 
 
-def tiles_along(input: Input, chunk: Chunk, first: int, tiling: Tiling, from_quad: bool) -> Tiles:
+def tiles_along(
+    input: Input, chunk: Chunk, first: int, tiling: Tiling, from_quad: bool
+) -> TiledChunk:
     """The tiles of each line of an array's chunk, whose first element has the index `first`.
 
     With `from_quad`, that element starts a quad, even if that rules out wide loads.
@@ -203,12 +205,14 @@ def tiles_along(input: Input, chunk: Chunk, first: int, tiling: Tiling, from_qua
         "first_index": divmod(first, INDEX_RANGE)[::-1],
     }
     grid = max(ceil_div(lead + length, tile), 1), math.prod(chunk.axes.kept(shape)), 1
-    return Tiles(
+    return TiledChunk(
         {"run": walk, **placed.named("source")}, grid, placed.is_nested, first, length, chunk
     )
 
 
-def in_rows(chunk: Tiles, tiling: Tiling, rows: int | None = None, first_row: int = 0) -> Tiles:
+def in_rows(
+    chunk: TiledChunk, tiling: Tiling, rows: int | None = None, first_row: int = 0
+) -> TiledChunk:
     """Recuts an image's chunk for walks/rows.wesl. A run of tiles covers `rows` rows, or all."""
     image = chunk.resources["image"]
     width, height = image["size"]
@@ -247,7 +251,7 @@ def check_in_rows(input: Input) -> None:
         )
 
 
-def _image_tiles(input: Input, tiling: Tiling, most: int) -> Iterator[Tiles]:
+def _image_tiles(input: Input, tiling: Tiling, most: int) -> Iterator[TiledChunk]:
     tile, before = tiling.tile, 0
     # An odd side leaves part of some quads outside, and then the capacity exceeds the area.
     is_exact = tile[0] * tile[1] == tiling.capacity
@@ -270,6 +274,6 @@ def _image_tiles(input: Input, tiling: Tiling, most: int) -> Iterator[Tiles]:
             }
             grid = ceil_div(width, tile[0]) or 1, ceil_div(height, tile[1]) or 1, layers or 1
             resources = {"image": walk, **input.place(Chunk(box)).named("source")}
-            yield Tiles(
+            yield TiledChunk(
                 resources, grid, False, first, origin + box_end(box, steps) + 1 - first, Chunk(box)
             )

@@ -15,7 +15,7 @@ import wgpu
 from gpureduce._boxes import Shape, box_end, box_start, ceil_div
 from gpureduce.algorithms._tiling import (
     ChunkKernels,
-    Tiles,
+    TiledChunk,
     Tiling,
     count_of,
     threads_of,
@@ -50,8 +50,8 @@ def _stage(
     tile = 2 * patch[0] * min(batch, 2), 2 * patch[1] * ceil_div(batch, 2)
     tiling = Tiling.of(threads, tile, batch, is_image=signature.is_image, patch=patch)
     single, wide = (
-        tiling.kernels("values.wesl", signature.code | code | flags(manner))
-        for manner in ("INTERLEAVED", "FOURS")
+        tiling.kernels("values.wesl", signature.code | code | flags(conditions))
+        for conditions in ("INTERLEAVED", "FOURS")
     )
     return tiling, single, wide
 
@@ -75,7 +75,7 @@ def write_values(
     """`flat` is row-major, and has the input's type, perhaps widened. `out` may have any."""
     device, element, numbers = recording.device, input.signature.element, input.numbers
     code, most = ShaderParts(), 1 << 31
-    job = {"lines": input.planes, "texel_shifts": (0, 0, 0), "texel_masks": (0, 0, 0)}
+    job = {"planes": input.planes, "texel_shifts": (0, 0, 0), "texel_masks": (0, 0, 0)}
     resources: dict[str, Any] = {}
     if flat:
         code |= array_code("flat", flat.dtype, flat.dtype) | flags("TO_FLAT")
@@ -118,7 +118,7 @@ def write_values(
 
 
 def _suits_fours(
-    device: wgpu.GPUDevice, dtype: DType, numbers: int, chunk: Tiles, tiling: Tiling
+    device: wgpu.GPUDevice, dtype: DType, numbers: int, chunk: TiledChunk, tiling: Tiling
 ) -> bool:
     """A chunk shorter than a tile suits them too, so that its growing compiles nothing."""
     is_aligned = chunk.first * numbers * dtype.itemsize % binding_alignment(device) == 0
@@ -127,7 +127,7 @@ def _suits_fours(
 
 
 def _flat_bindings(
-    device: wgpu.GPUDevice, flat: View, numbers: int, chunk: Tiles, tiling: Tiling, tiles: int
+    device: wgpu.GPUDevice, flat: View, numbers: int, chunk: TiledChunk, tiling: Tiling, tiles: int
 ) -> tuple[int, dict[str, Any]]:
     """How many of the whole `tiles` get wide stores, and the bindings."""
     size, alignment = numbers * flat.dtype.itemsize, binding_alignment(device)
@@ -141,9 +141,11 @@ def _flat_bindings(
     return tiles, resources
 
 
-def _strided_bindings(device: wgpu.GPUDevice, out: View, rank: int, chunk: Tiles) -> dict[str, Any]:
-    box, strides = chunk.chunk.box[:-1], out.strides[:rank]
-    element = attrs.evolve(out, shape=out.shape[rank:], strides=out.strides[rank:])
+def _strided_bindings(
+    device: wgpu.GPUDevice, out: View, ndim: int, chunk: TiledChunk
+) -> dict[str, Any]:
+    box, strides = chunk.chunk.box[:-1], out.strides[:ndim]
+    element = attrs.evolve(out, shape=out.shape[ndim:], strides=out.strides[ndim:])
     start, last = (out.offset + end(box, strides) for end in (box_start, box_end))
     steps = position_unit(out.dtype), sum(element.strides)
     return array_resources(device, "strided", out, range(start, last + element.span), steps)

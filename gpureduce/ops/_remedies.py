@@ -7,7 +7,7 @@ import warnings
 from gpureduce.ops._elements import WGSL_NAMES, DType
 
 # A habit's pattern, the kinds of element for which it is a mistake, and what to write instead.
-_HABITS = (
+_MISTAKES = (
     (r"\*\*", "fiu", "WGSL has no **: write x * x, or pow({real}, 2.0)."),
     (r"\b(and|or|not)\b", "fiu", "WGSL writes and, or and not as &&, || and !."),
     (r"\bif\b.*\belse\b", "fiu", "WGSL writes `a if c else b` as select(b, a, c)."),
@@ -31,7 +31,7 @@ def remedy(text: str, x: DType) -> str:
     real = "x" if WGSL_NAMES[x] == "f32" else "f32(x)"
     advice = [
         instead.format(real=real)
-        for pattern, kinds, instead in _HABITS
+        for pattern, kinds, instead in _MISTAKES
         if x.kind in kinds and re.search(pattern, text)
     ]
     function = f"lambda x: {text.strip()}" if _is_python(text) else "lambda x: ..."

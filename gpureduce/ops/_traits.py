@@ -7,7 +7,9 @@ from typing import Literal
 
 import attrs
 
-Atomic = Literal["count", "sum", "exact sum", "mean", "extremes", "first best", "best rank"]
+Atomic = Literal[
+    "count", "sum", "exact sum", "sum and count", "extremes", "index of extreme", "first or last"
+]
 
 
 @attrs.frozen
@@ -50,17 +52,17 @@ _EXTREMES = attrs.evolve(_EXACT, atomic="extremes")
 BUILT_IN_TRAITS = {
     "sum": attrs.evolve(_ARITHMETIC, atomic="sum"),
     "fsum": attrs.evolve(_EXACT, atomic="exact sum", batch_folder="fold/exact_sum.wesl"),
-    "mean": attrs.evolve(_ARITHMETIC, atomic="mean"),
+    "mean": attrs.evolve(_ARITHMETIC, atomic="sum and count"),
     "count": attrs.evolve(_EXACT, only_arithmetic=True, atomic="count"),
     **dict.fromkeys(["absmax", "wrapping_sum"], _EXACT),
     **dict.fromkeys(["min", "max"], attrs.evolve(_EXTREMES, picks_element=True)),
     **dict.fromkeys(["minmax", "finite_range", "any", "all"], _EXTREMES),
     **dict.fromkeys(
-        ["argmin", "argmax"], attrs.evolve(_EXACT, reads_index=True, atomic="first best")
+        ["argmin", "argmax"], attrs.evolve(_EXACT, reads_index=True, atomic="index of extreme")
     ),
     **dict.fromkeys(
         ["first", "last"],
-        attrs.evolve(_EXACT, reads_index=True, picks_element=True, atomic="best rank"),
+        attrs.evolve(_EXACT, reads_index=True, picks_element=True, atomic="first or last"),
     ),
     **dict.fromkeys(["variance", "deviation", "norm", "window_mean"], _ARITHMETIC),
     **dict.fromkeys(["prod", "stats", "weighted_stats"], _ROUNDING),

@@ -77,7 +77,7 @@ fn await_slots(slot: u32, rescued_end: u32) -> State {
 }
 
 // Folds one thread's share of the slots, leaving out the states that are late.
-fn collect_share(thread_index: u32, rescued_end: u32) -> State {
+fn collect_own_slots(thread_index: u32, rescued_end: u32) -> State {
     @if(PAIRS) const stride = 2u * THREADS;
     @else const stride = THREADS;
     tile_states::tag = run_tag;
@@ -92,12 +92,12 @@ fn collect_share(thread_index: u32, rescued_end: u32) -> State {
     return cascade::total(states);
 }
 
-// Whether every state arrived. A barrier must come between `collect_share` and this.
+// Whether every state arrived. A barrier must come between `collect_own_slots` and this.
 fn is_complete() -> bool {
     return atomicLoad(&late_slot) == NONE;
 }
 
-// The first slot that `collect_share` gave up on, or NONE. Every thread must call this.
+// The first slot that `collect_own_slots` gave up on, or NONE. Every thread must call this.
 fn first_late_slot(thread_index: u32) -> u32 {
     let slot = workgroupUniformLoad(&late_slot);
     if thread_index == 0u {

@@ -99,7 +99,7 @@ fn fold_channel(b: Batch, channel: u32) -> op::Acc {
             w[4] = take(w[4], &so_far); w[5] = take(w[5], &so_far);
             w[6] = take(w[6], &so_far); w[7] = take(w[7], &so_far);
         }
-        let infinities = select(vec2u(), vec2(fsum::RISES, fsum::FALLS), (sizes == vec2(INFINITY)) | vec2(size > INFINITY));
+        let infinities = select(vec2u(), vec2(fsum::PLUS_INFINITY, fsum::MINUS_INFINITY), (sizes == vec2(INFINITY)) | vec2(size > INFINITY));
         sum = fsum::combine(sum, fsum::shifted(total_of(so_far), so_far.base, infinities.x | infinities.y));
     }
     return sum;

@@ -4,7 +4,7 @@ import gpureduce::fold::state::State;
 import gpureduce::fold::thread::fold_block;
 import gpureduce::fold::workgroup::{Thread, Workgroup, fold_workgroup};
 
-struct Job {
+struct FoldJob {
     // The tile of workgroup (0, 0, 0). It is not zero when the tiles take several dispatches.
     first_tile: vec3u,
     iterations: u32,
@@ -16,7 +16,7 @@ struct Job {
     slots: u32,
 }
 
-var<uniform> fold_job: Job;
+var<uniform> fold_job: FoldJob;
 
 fn slot_of(tile: vec3u) -> u32 {
     return fold_job.first_slot + tile.x + fold_job.tiles.x * (tile.y + fold_job.tiles.y * tile.z);
@@ -30,7 +30,7 @@ fn tile_in(slot: u32) -> vec3u {
     return vec3(nth - row * fold_job.tiles.x, row - layer * fold_job.tiles.y, layer);
 }
 
-fn fold_share_of(tile: vec3u, thread_index: u32) -> State {
+fn fold_own_block(tile: vec3u, thread_index: u32) -> State {
     walk::enter(tile);
     @if(COUNTED) if walk::is_past_end(tile) {
         return gpureduce::fold::state::empty_state();
@@ -40,5 +40,5 @@ fn fold_share_of(tile: vec3u, thread_index: u32) -> State {
 
 // Every thread must call this. Thread 0 holds the result.
 fn fold_tile(tile: vec3u, thread: Thread, workgroup: Workgroup) -> State {
-    return fold_workgroup(fold_share_of(tile, thread.index), thread, workgroup);
+    return fold_workgroup(fold_own_block(tile, thread.index), thread, workgroup);
 }

@@ -7,7 +7,7 @@ import gpureduce::inputs::coordinates::along_line;
 var<storage, read_write> plain_offsets: array<u32>;
 
 // a × b / divisor, whose product may pass 32 bits. `a` is less than the divisor, and that than 2³⁰.
-fn share_of(a: u32, b: u32, divisor: u32) -> u32 {
+fn multiply_divide(a: u32, b: u32, divisor: u32) -> u32 {
     var quotient = 0u;
     var remainder = 0u;
     for (var bit = 32u; bit > 0u; bit--) {
@@ -26,7 +26,7 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     }
     @if(EVEN) {
         let segments = length::value() - 1u;
-        plain_offsets[nth] = nth * (rows::value() / segments) + share_of(rows::value() % segments, nth, segments);
+        plain_offsets[nth] = nth * (rows::value() / segments) + multiply_divide(rows::value() % segments, nth, segments);
     }
     @else {
         offsets::enter(0u);

@@ -19,8 +19,8 @@ fn record_of(channel: u32) -> u32 {
     @else return record_start(first_channel + channel, table_job.channel_cells);
 }
 
-fn begin(thread_index: u32, line: u32) {
-    first_channel = line;
+fn begin(thread_index: u32, plane: u32) {
+    first_channel = plane;
     rulers[0] = read_ruler(record_of(0u));
     @if(CHANNELS_2) rulers[1] = read_ruler(record_of(1u));
     @if(CHANNELS_3) rulers[2] = read_ruler(record_of(2u));

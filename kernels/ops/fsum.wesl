@@ -20,8 +20,8 @@ import gpureduce::wide::Wide;
 // The lowest word is first. The very last word is no part of the integer, and has these two bits:
 // a term was +∞, or one was −∞. A NaN sets both.
 alias Acc = array<vec4u, ROWS>;
-const RISES = 1u;
-const FALLS = 2u;
+const PLUS_INFINITY = 1u;
+const MINUS_INFINITY = 2u;
 
 fn identity() -> Acc {
     return Acc();
@@ -56,7 +56,7 @@ fn lift(x: Value, index: u32) -> Acc {
     @if(VALUE_64 && VALUE_INTEGER) let term = rounded(exactly(x), DOUBLE);
     @else let term = exactly(x);
     let digits = select(term.digits, negated(term.digits), term.negative);
-    let infinities = select(select(RISES, FALLS, term.negative), RISES | FALLS, is_nan(x));
+    let infinities = select(select(PLUS_INFINITY, MINUS_INFINITY, term.negative), PLUS_INFINITY | MINUS_INFINITY, is_nan(x));
     return shifted(digits, u32(max(term.exponent - LEAST_EXPONENT, 0)), select(infinities, 0u, is_finite(x)));
 }
 
@@ -101,5 +101,5 @@ fn finish(a: Acc) -> F64 {
         magnitude = read_word(magnitude, add_word(select(word, ~word, negative), 0u, &carry), LEAST_EXPONENT + 32 * i32(k));
     }
     let infinities = a[ROWS - 1u].w;
-    return F64(encode_sum(float_sum(magnitude, negative, (infinities & RISES) != 0u, (infinities & FALLS) != 0u), DOUBLE));
+    return F64(encode_sum(float_sum(magnitude, negative, (infinities & PLUS_INFINITY) != 0u, (infinities & MINUS_INFINITY) != 0u), DOUBLE));
 }

@@ -7,8 +7,8 @@ import gpureduce::order::{Key, as_key, as_value};
 import gpureduce::position::wide_index;
 import gpureduce::wide;
 
-// The greatest rank wins. It is signed, since a scan's initial element has the index −1.
-struct Acc { rank: wide::Wide, bits: Key }
+// The greatest priority wins. It is signed, since a scan's initial element has the index −1.
+struct Acc { priority: wide::Wide, bits: Key }
 
 fn identity() -> Acc {
     @if(VALUE_INTEGER) let nothing = Value();
@@ -16,17 +16,17 @@ fn identity() -> Acc {
     return Acc(wide::Wide(0u, 0x80000000u), as_key(nothing));
 }
 
-fn ranked(x: Value, rank: wide::Wide) -> Acc {
-    return Acc(rank, as_key(x));
+fn with_priority(x: Value, priority: wide::Wide) -> Acc {
+    return Acc(priority, as_key(x));
 }
 
 fn lift(x: Value, index: u32) -> Acc {
-    return ranked(x, wide_index(index));
+    return with_priority(x, wide_index(index));
 }
 
 fn combine(a: Acc, b: Acc) -> Acc {
-    let b_wins = wide::is_less_signed(a.rank, b.rank);
-    return Acc(select(a.rank, b.rank, b_wins), select(a.bits, b.bits, b_wins));
+    let b_wins = wide::is_less_signed(a.priority, b.priority);
+    return Acc(select(a.priority, b.priority, b_wins), select(a.bits, b.bits, b_wins));
 }
 
 fn finish(a: Acc) -> Value {

@@ -15,9 +15,9 @@ struct TableJob {
     // The tile of workgroup (0, 0, 0). It is not zero when the work takes several dispatches.
     first_tile: vec3u,
     iterations: u32,
-    lines: u32,
+    planes: u32,
     groups: u32,
-    // How many channels the whole table has: for each group, each channel of each line.
+    // How many channels the whole table has: for each group, each channel of each plane.
     channels: u32,
     channel_cells: u32,
     // The words from one cell to the next, and from one word of a cell to the next.

@@ -22,8 +22,8 @@ import gpureduce::wide::Wide;
 @if(WIDE_SUMS) const TERMS = DOUBLE;
 @else const TERMS = SINGLE;
 
-const RISES = 1u;
-const FALLS = 2u;
+const PLUS_INFINITY = 1u;
+const MINUS_INFINITY = 2u;
 @if(FINITE) const FIRST_WORD = 1u;
 @else const FIRST_WORD = 3u;
 
@@ -47,8 +47,8 @@ fn add_float(place: Place, term: Soft, is_finite_term: bool) {
     @if(!FINITE) if !is_finite_term {
         // Of an infinity's digits, only the leading one is set.
         let is_nan = dot(countOneBits(term.digits), vec2(1u)) > 1u;
-        _ = add(place, RISES, u32(is_nan | !term.negative));
-        _ = add(place, FALLS, u32(is_nan | term.negative));
+        _ = add(place, PLUS_INFINITY, u32(is_nan | !term.negative));
+        _ = add(place, MINUS_INFINITY, u32(is_nan | term.negative));
         return;
     }
     let bit = u32(term.exponent - TERMS.least_exponent);
@@ -100,5 +100,5 @@ fn take_floats(channel: u32, cell: u32) -> FloatSum {
         sum = read_word(sum, magnitude, TERMS.least_exponent + 32 * i32(word - FIRST_WORD));
     }
     @if(FINITE) return float_sum(sum, negative, false, false);
-    @else return float_sum(sum, negative, take(channel, cell, RISES) != 0u, take(channel, cell, FALLS) != 0u);
+    @else return float_sum(sum, negative, take(channel, cell, PLUS_INFINITY) != 0u, take(channel, cell, MINUS_INFINITY) != 0u);
 }

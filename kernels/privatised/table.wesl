@@ -1,6 +1,6 @@
 // Adds to the table, through *slots* in workgroup memory.
 //
-// Each cell of a line has a slot of its own, unless CACHED. Then a slot goes to the first cell
+// Each cell of a plane has a slot of its own, unless CACHED. Then a slot goes to the first cell
 // that asks for it, and the others go straight to the table. Crowded cells tend to ask first.
 
 import gpureduce::walks::batch::THREADS;
@@ -15,7 +15,7 @@ var<storage, read_write> table_words: array<atomic<u32>>;
 var<workgroup> slot_words: array<atomic<u32>, SLOTS * WORDS>;
 var<workgroup> slot_owners: array<atomic<u32>, SLOTS>;
 
-// Where this workgroup's line starts in its copy of the table.
+// Where this workgroup's plane starts in its copy of the table.
 var<private> table_start: u32 = 0u;
 
 // Where a cell's first word is.
@@ -28,8 +28,8 @@ fn slots_in_use() -> u32 {
 }
 
 // Clears the slots. Every thread must call this, and a barrier must follow.
-fn open(thread_index: u32, line: u32, workgroup: u32) {
-    table_start = workgroup % COPIES * table_job.copy_words + start_of(line * table_job.channel_cells);
+fn open(thread_index: u32, plane: u32, workgroup: u32) {
+    table_start = workgroup % COPIES * table_job.copy_words + start_of(plane * table_job.channel_cells);
     for (var word = thread_index; word < slots_in_use() * WORDS; word += THREADS) {
         atomicStore(&slot_words[word], 0u);
         @if(CACHED) atomicStore(&slot_owners[word / WORDS], FREE);

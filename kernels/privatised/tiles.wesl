@@ -1,27 +1,27 @@
 // Counts the selected elements of each tile of a source. The package `binner` says where:
 //
-//   fn begin(thread_index: u32, line: u32)                  called by every thread, before a barrier
+//   fn begin(thread_index: u32, plane: u32)                  called by every thread, before a barrier
 //   fn is_usual() -> bool                           whether `add_to_cell` may leave out its rare cases
 //   fn add_to_cell(x: Value, channel: u32, usual: bool)   for every selected element
 //
-// A channel counts from the workgroup's line. With GROUPED it counts through the whole table.
-// With TOP, the binner also has a private variable `index`, which is set to each element's index.
+// A channel counts from the workgroup's plane. With GROUPED it counts through the whole table.
+// With TOP_K, the binner also has a private variable `index`, which is set to each element's index.
 
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
 import gpureduce::walks::quad::{CHANNELS, Four, Quad};
 import gpureduce::privatised::job::table_job;
 import gpureduce::privatised::table;
 
-var<private> own_line: u32 = 0u;
+var<private> own_plane: u32 = 0u;
 
 fn add_element(x: source::Element, index: u32, inside: bool, channel: u32, usual: bool) {
-    @if(TOP) binner::index = index;
+    @if(TOP_K) binner::index = index;
     if inside && selection::is_selected(x) {
         @if(WEIGHTED) gpureduce::weight::weight = selection::weight(x);
         @if(GROUPED) {
             let group = selection::label(x);
             if group < table_job.groups {
-                let in_table = (group * table_job.lines + own_line) * CHANNELS + channel;
+                let in_table = (group * table_job.planes + own_plane) * CHANNELS + channel;
                 binner::add_to_cell(selection::value(x, channel), in_table, usual);
             }
         }
@@ -71,12 +71,12 @@ fn iterations_in(tile: vec3u) -> u32 {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = table_job.first_tile + workgroup;
-    own_line = select(0u, tile.y, table_job.lines > 1u);
-    @if(GROUPED) let line = 0u;
-    @else let line = own_line;
+    own_plane = select(0u, tile.y, table_job.planes > 1u);
+    @if(GROUPED) let plane = 0u;
+    @else let plane = own_plane;
     walk::enter(tile);
-    table::open(thread_index, line, tile.x + tile.y);
-    binner::begin(thread_index, line);
+    table::open(thread_index, plane, tile.x + tile.y);
+    binner::begin(thread_index, plane);
     workgroupBarrier();
     let iterations = iterations_in(tile);
     if binner::is_usual() {

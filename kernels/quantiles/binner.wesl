@@ -1,18 +1,18 @@
 // Counts the next digit of each element that has a target's prefix. In the FIRST_PASS, that is all.
-// With COLLECTS it counts nothing, and makes a finalist of each element up to the target's prefix.
+// With COLLECTS it counts nothing, and makes a candidate of each element up to the target's prefix.
 
 import gpureduce::element::{Value, is_nan};
 import gpureduce::walks::quad::CHANNELS;
-import gpureduce::quantiles::code::code_of;
+import gpureduce::quantiles::keys::key_of;
 import gpureduce::quantiles::targets;
 import gpureduce::quantiles::targets::{
-    Code, NAN_CELL, NO_TARGET, cell_of, digit_of, is_before, is_same, known_target,
+    RadixKey, NAN_CELL, NO_TARGET, cell_of, digit_of, is_before, is_same, known_target,
     prefix_of, radix_job, top_word,
 };
 import gpureduce::quantiles::hints;
 import gpureduce::privatised::table;
 
-alias Four = array<Code, 4>;
+alias Four = array<RadixKey, 4>;
 
 // With FEW_TARGETS, the prefixes of each channel's four or fewer targets stay in registers.
 // With EIGHT_TARGETS too, there is one channel, which has four more.
@@ -33,16 +33,16 @@ fn four_prefixes(channel: u32, first: u32) -> Four {
     );
 }
 
-fn begin(thread_index: u32, line: u32) {
-    @if(!FIRST_PASS && !FEW_TARGETS && !GROUPED) hints::fill(thread_index, line);
-    @if(FEW_TARGETS) prefixes[0] = four_prefixes(line, 0u);
+fn begin(thread_index: u32, plane: u32) {
+    @if(!FIRST_PASS && !FEW_TARGETS && !GROUPED) hints::fill(thread_index, plane);
+    @if(FEW_TARGETS) prefixes[0] = four_prefixes(plane, 0u);
     @if(FEW_TARGETS && CHANNELS_2) prefixes[1] = four_prefixes(1u, 0u);
     @if(FEW_TARGETS && CHANNELS_3) prefixes[2] = four_prefixes(2u, 0u);
     @if(FEW_TARGETS && CHANNELS_4) prefixes[3] = four_prefixes(3u, 0u);
-    @if(EIGHT_TARGETS) more_prefixes = four_prefixes(line, 4u);
+    @if(EIGHT_TARGETS) more_prefixes = four_prefixes(plane, 4u);
 }
 
-fn matches(four: Four, prefix: Code) -> vec4<bool> {
+fn matches(four: Four, prefix: RadixKey) -> vec4<bool> {
     return vec4(is_same(four[0], prefix), is_same(four[1], prefix), is_same(four[2], prefix), is_same(four[3], prefix));
 }
 
@@ -52,16 +52,16 @@ fn first_match(same: vec4<bool>, first: u32, otherwise: u32) -> u32 {
 }
 
 // Most elements have no target's prefix, and it is quicker to rule that out than to find a bucket.
-fn may_have_bucket(channel: u32, prefix: Code) -> bool {
+fn may_have_bucket(channel: u32, prefix: RadixKey) -> bool {
     @if(EIGHT_TARGETS) return any(matches(prefixes[0], prefix) | matches(more_prefixes, prefix));
-    @elif(FEW_TARGETS && !TOP) return any(matches(prefixes[channel], prefix));
+    @elif(FEW_TARGETS && !TOP_K) return any(matches(prefixes[channel], prefix));
     @else return true;
 }
 
 // Call it only if `may_have_bucket`, since the last of a few targets is taken without a test.
-fn bucket_of(channel: u32, prefix: Code) -> u32 {
+fn bucket_of(channel: u32, prefix: RadixKey) -> u32 {
     @if(GROUPED) return targets::bucket_of(channel, prefix);
-    @elif(TOP) return select(NO_TARGET, 0u, is_same(prefixes[0][0], prefix));
+    @elif(TOP_K) return select(NO_TARGET, 0u, is_same(prefixes[0][0], prefix));
     @elif(EIGHT_TARGETS) {
         let later = first_match(matches(more_prefixes, prefix), 4u, 7u);
         return first_match(matches(prefixes[0], prefix), 0u, later);
@@ -82,20 +82,20 @@ fn count(x: Value, channel: u32, cell: u32) {
 }
 
 fn add_to_cell(x: Value, channel: u32, usual: bool) {
-    let code = code_of(x, index);
-    @if(COLLECTS) if !is_before(prefixes[0][0], prefix_of(code)) {
-        gpureduce::select::finalists::append(x, index);
+    let key = key_of(x, index);
+    @if(COLLECTS) if !is_before(prefixes[0][0], prefix_of(key)) {
+        gpureduce::select::candidates::append(x, index);
     }
-    @elif(FIRST_PASS && TOP) {
-        count(x, channel, digit_of(code));
-        best_word = min(best_word, top_word(code));
+    @elif(FIRST_PASS && TOP_K) {
+        count(x, channel, digit_of(key));
+        best_word = min(best_word, top_word(key));
     }
     // One NaN makes every quantile NaN, so it does not matter where later passes count it.
-    @elif(FIRST_PASS) count(x, channel, select(digit_of(code), NAN_CELL, is_nan(x)));
-    @else if may_have_bucket(channel, prefix_of(code)) {
-        let bucket = bucket_of(channel, prefix_of(code));
+    @elif(FIRST_PASS) count(x, channel, select(digit_of(key), NAN_CELL, is_nan(x)));
+    @else if may_have_bucket(channel, prefix_of(key)) {
+        let bucket = bucket_of(channel, prefix_of(key));
         if bucket != NO_TARGET {
-            count(x, channel, cell_of(bucket, digit_of(code)));
+            count(x, channel, cell_of(bucket, digit_of(key)));
         }
     }
 }

@@ -1,10 +1,10 @@
 // Ends a pass: chooses each target's next digit from its bucket's row of the table.
 // A workgroup's x is its target and y its channel. The first target of a bucket works for them all.
 
-import gpureduce::select::finalists::finalists;
-import gpureduce::quantiles::code::top_job;
+import gpureduce::select::candidates::candidates;
+import gpureduce::quantiles::keys::top_job;
 import gpureduce::quantiles::targets::{
-    ElementCounts, Code, DIGITS, Target, NAN_CELL, cell_of, followed_by, is_same, known_target, bucket_of,
+    ElementCounts, RadixKey, DIGITS, Target, NAN_CELL, cell_of, followed_by, is_same, known_target, bucket_of,
     radix_job,
 };
 import gpureduce::quantiles::ranks::ranks_of;
@@ -48,17 +48,17 @@ fn take_counts(channel: u32, bucket: u32, thread: u32, first: u32) -> vec4u {
     );
 }
 
-fn share_count(thread: u32, nth: u32, count: u32) {
+fn store_count(thread: u32, nth: u32, count: u32) {
     if nth < BLOCK {
         in_block[spaced(nth * THREADS + thread)] = count;
     }
 }
 
-fn share_counts(thread: u32, first: u32, four: vec4u) {
-    share_count(thread, first, four.x);
-    share_count(thread, first + 1u, four.y);
-    share_count(thread, first + 2u, four.z);
-    share_count(thread, first + 3u, four.w);
+fn store_counts(thread: u32, first: u32, four: vec4u) {
+    store_count(thread, first, four.x);
+    store_count(thread, first + 1u, four.y);
+    store_count(thread, first + 2u, four.z);
+    store_count(thread, first + 3u, four.w);
 }
 
 // Moves a bucket's row of the table into `in_block`. It has no loop, so that the loads overlap.
@@ -67,10 +67,10 @@ fn take_row(channel: u32, bucket: u32, thread: u32) {
     @if(DIGITS_2048) let b = take_counts(channel, bucket, thread, 4u);
     @if(DIGITS_4096) let c = take_counts(channel, bucket, thread, 8u);
     @if(DIGITS_4096) let d = take_counts(channel, bucket, thread, 12u);
-    share_counts(thread, 0u, a);
-    @if(DIGITS_2048) share_counts(thread, 4u, b);
-    @if(DIGITS_4096) share_counts(thread, 8u, c);
-    @if(DIGITS_4096) share_counts(thread, 12u, d);
+    store_counts(thread, 0u, a);
+    @if(DIGITS_2048) store_counts(thread, 4u, b);
+    @if(DIGITS_4096) store_counts(thread, 8u, c);
+    @if(DIGITS_4096) store_counts(thread, 12u, d);
 }
 
 // Puts `before` in the place of a count, and returns the sum of both.
@@ -145,7 +145,7 @@ fn digit_at(rank: u32) -> u32 {
 }
 
 fn first_rank(nth_target: u32, total: u32) -> u32 {
-    @if(TOP) return max(min(top_job.wanted, total), 1u) - 1u;
+    @if(TOP_K) return max(min(top_job.wanted, total), 1u) - 1u;
     @else {
         let ranks = ranks_of(nth_target % radix_job.side_targets, total);
         return select(ranks.high, ranks.low, nth_target < radix_job.side_targets);
@@ -158,7 +158,7 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
     let channel = table_job.first_tile.y + workgroup.y;
     // The row of a target that is not the first of its bucket is empty, so it does no harm to take it before that is
     // known. Then the loads need not wait for the answer.
-    @if(FIRST_PASS) let prefix = Code();
+    @if(FIRST_PASS) let prefix = RadixKey();
     @else let prefix = known_target(channel, bucket).prefix;
     take_row(channel, bucket, thread);
     @if(CELL_WITNESS) witnesses[thread] = take(channel, cell_of(bucket, thread), 1u);
@@ -166,8 +166,8 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
         return;
     }
     let total = accumulate(thread);
-    @if(FIRST_PASS && TOP) if thread == 0u {
-        atomicStore(&finalists.count, 0u);
+    @if(FIRST_PASS && TOP_K) if thread == 0u {
+        atomicStore(&candidates.count, 0u);
     }
     @elif(FIRST_PASS) if thread == THREADS - 1u {
         channel_counts[channel] = ElementCounts(total, take(channel, NAN_CELL, 0u));
@@ -184,7 +184,7 @@ fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) wor
             next.prefix = followed_by(prefix, digit);
             next.target_rank = known.target_rank - count_below(digit);
             @if(CELL_WITNESS) next.witness = witnesses[digit];
-            @if(TOP) next.sharers = count_with(digit, total);
+            @if(TOP_K) next.bucket_size = count_with(digit, total);
             next_targets[channel * radix_job.channel_targets + nth_target] = next;
         }
     }

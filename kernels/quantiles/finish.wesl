@@ -1,7 +1,7 @@
 // Ends a radix selection. Each thread writes the quantile for one q of one channel.
 
 import gpureduce::grid::workgroup_number;
-import gpureduce::quantiles::code::element_of;
+import gpureduce::quantiles::keys::element_of;
 import gpureduce::quantiles::ranks::ranks_of;
 import gpureduce::quantiles::result::{fraction_places, result_job, write_quantile};
 import gpureduce::quantiles::targets::{ElementCounts, known_target, radix_job};

@@ -3,7 +3,7 @@
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
 import gpureduce::quantiles::targets;
-import gpureduce::quantiles::targets::{Code, NO_TARGET, is_same, known_target, one_word, radix_job};
+import gpureduce::quantiles::targets::{RadixKey, NO_TARGET, is_same, known_target, one_word, radix_job};
 
 const HINT_BITS: u32 = constants::HINT_BITS;
 const HINTS = 1u << HINT_BITS;
@@ -15,18 +15,18 @@ var<workgroup> hints: array<atomic<u32>, HINTS>;
 var<private> first_channel: u32 = 0u;
 
 // One prefix has a different hint in each channel.
-fn hint_of(channel: u32, prefix: Code) -> u32 {
+fn hint_of(channel: u32, prefix: RadixKey) -> u32 {
     let hash = (one_word(prefix) * 0x9e3779b1u) >> (32u - HINT_BITS);
     return (hash + channel * (HINTS / 4u)) % HINTS;
 }
 
-fn prefix_of(nth_target: u32) -> Code {
+fn prefix_of(nth_target: u32) -> RadixKey {
     return known_target(first_channel, nth_target).prefix;
 }
 
 // Every thread must call this, and a barrier must follow.
-fn fill(thread_index: u32, line: u32) {
-    first_channel = line;
+fn fill(thread_index: u32, plane: u32) {
+    first_channel = plane;
     let each = radix_job.channel_targets;
     for (var hint = thread_index; hint < HINTS; hint += THREADS) {
         atomicStore(&hints[hint], NO_TARGET);
@@ -44,7 +44,7 @@ fn fill(thread_index: u32, line: u32) {
     }
 }
 
-fn bucket_of(channel: u32, prefix: Code) -> u32 {
+fn bucket_of(channel: u32, prefix: RadixKey) -> u32 {
     let hint = atomicLoad(&hints[hint_of(channel, prefix)]);
     if hint == NO_TARGET {
         return NO_TARGET;

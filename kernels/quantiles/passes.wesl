@@ -1,18 +1,18 @@
 // A pass of a radix selection in one channel. It is like privatised/tiles.wesl, but reads less: each
 // thread leaves a *note* on its elements, and reads them again only if a target may be among them.
 //
-// For quantiles, the note has a bit for each digit that the thread counted, modulo 32. With TOP, it is the
-// top word of the thread's best code. Once few elements share the k-th best's prefix, no thread counts
+// For quantiles, the note has a bit for each digit that the thread counted, modulo 32. With TOP_K, it is the
+// top word of the thread's best key. Once few elements share the k-th best's prefix, no thread counts
 // any more. Every later digit then comes out as the greatest, so the last pass collects them all.
 
-import gpureduce::quantiles::targets::{as_code, known_target, radix_job, top_word};
+import gpureduce::quantiles::targets::{as_key, known_target, radix_job, top_word};
 import gpureduce::privatised::job::{table_job, tile_number};
 import gpureduce::privatised::table;
 import gpureduce::privatised::tiles::{add_iteration, iterations_in};
 import gpureduce::walks::batch::THREADS;
 
-// The time to rank finalists grows with their square, so more than this are worth another pass.
-const FEW_SHARERS = 1024u;
+// The time to rank candidates grows with their square, so more than this are worth another pass.
+const SMALL_BUCKET = 1024u;
 
 var<storage, read_write> thread_notes: array<u32>;
 
@@ -24,8 +24,8 @@ fn bit_of(nth_target: u32) -> u32 {
 
 fn may_hold_any(thread: u32) -> bool {
     @if(FIRST_PASS) return true;
-    @elif(TOP) {
-        let known = top_word(as_code(radix_job.prefix_mask));
+    @elif(TOP_K) {
+        let known = top_word(as_key(radix_job.prefix_mask));
         return (thread_notes[thread] & known) <= top_word(known_target(0u, 0u).prefix);
     }
     @else return (thread_notes[thread] & (bit_of(0u) | bit_of(1u) | bit_of(2u) | bit_of(3u))) != 0u;
@@ -36,7 +36,7 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     let tile = table_job.first_tile + workgroup;
     let thread = tile_number(tile) * THREADS + thread_index;
     let reads = may_hold_any(thread);
-    @if(TOP && !FIRST_PASS && !COLLECTS) if known_target(0u, 0u).sharers <= FEW_SHARERS {
+    @if(TOP_K && !FIRST_PASS && !COLLECTS) if known_target(0u, 0u).bucket_size <= SMALL_BUCKET {
         return;
     }
     walk::enter(tile);
@@ -50,8 +50,8 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
             add_iteration(tile, thread_index, iteration);
         }
     }
-    @if(TOP && FIRST_PASS) thread_notes[thread] = binner::best_word;
-    @elif(!TOP) if radix_job.shift != 0u {
+    @if(TOP_K && FIRST_PASS) thread_notes[thread] = binner::best_word;
+    @elif(!TOP_K) if radix_job.shift != 0u {
         thread_notes[thread] = binner::digit_bits;
     }
     @if(!COLLECTS) {

@@ -1,7 +1,7 @@
 // A radix selection within one workgroup, whose x is a distinct q and whose y is a row.
 //
-// Each round reads the row, counts the codes of a *range* in bins, and narrows the range to the bin that
-// holds the wanted rank. The last round has a bin for each code.
+// Each round reads the row, counts the keys of a *range* in bins, and narrows the range to the bin that
+// holds the wanted rank. The last round has a bin for each key.
 
 import gpureduce::element::is_nan;
 import gpureduce::fold::state::State;
@@ -17,7 +17,7 @@ const ALL = 0xffffffffu;
 
 // `size` has the columns and rows of an image, or for an array its number of elements and 1.
 struct RowsJob { size: vec2u, row_length: u32, has_layers: u32 }
-// The codes from `low` to `low + span`. `rank` counts among them.
+// The keys from `low` to `low + span`. `rank` counts among them.
 struct Range { low: u32, span: u32, rank: u32 }
 
 var<uniform> rows_job: RowsJob;
@@ -25,12 +25,12 @@ var<uniform> rows_job: RowsJob;
 var<workgroup> bins: array<atomic<u32>, 4u * THREADS>;
 var<workgroup> ranks: Ranks;
 var<workgroup> narrowed: Range;
-// The code of the rank after the wanted one, which a blend needs too.
-var<workgroup> next_code: atomic<u32>;
+// The key of the rank after the wanted one, which a blend needs too.
+var<workgroup> next_key: atomic<u32>;
 // Set if nothing is selected, or a NaN is.
 var<workgroup> is_void: atomic<u32>;
 
-// The least of this thread's codes that lie past the range.
+// The least of this thread's keys that lie past the range.
 var<private> own_next: u32 = ALL;
 
 fn shift_of(range: Range) -> u32 {
@@ -49,11 +49,11 @@ fn fetch(flat: vec4u) -> array<source::Element, 4> {
 fn count_element(range: Range, x: source::Element, inside: bool) {
     if inside && selection::is_selected(x) {
         let value = selection::value(x, 0u);
-        let code = radix_key(value);
-        if code - range.low <= range.span {
-            atomicAdd(&bins[(code - range.low) >> shift_of(range)], 1u);
+        let key = radix_key(value);
+        if key - range.low <= range.span {
+            atomicAdd(&bins[(key - range.low) >> shift_of(range)], 1u);
         }
-        own_next = select(own_next, min(own_next, code), code > range.low + range.span);
+        own_next = select(own_next, min(own_next, key), key > range.low + range.span);
         if is_nan(value) {
             atomicStore(&is_void, 1u);
         }
@@ -88,7 +88,7 @@ fn count_row(range: Range, row: u32, thread_index: u32) -> vec4u {
     return vec4(atomicLoad(&bins[own]), atomicLoad(&bins[own + 1u]), atomicLoad(&bins[own + 2u]), atomicLoad(&bins[own + 3u]));
 }
 
-// Every thread must call this. If the row is empty, the range ends up as one code all the same.
+// Every thread must call this. If the row is empty, the range ends up as one key all the same.
 fn narrow(range: Range, counts: vec4u, scanned: Scanned, thread_index: u32) -> Range {
     let starts = scanned.before[0] + vec4(0u, counts.x, counts.x + counts.y, counts.x + counts.y + counts.z);
     let numbers = 4u * thread_index + vec4(0u, 1u, 2u, 3u);
@@ -102,7 +102,7 @@ fn narrow(range: Range, counts: vec4u, scanned: Scanned, thread_index: u32) -> R
     }
     if shift_of(range) == 0u {
         let holds_next = vec4u(range.rank + 1u - starts < counts);
-        atomicMin(&next_code, select(own_next, range.low + dot(holds_next, numbers), any(holds_next != vec4u())));
+        atomicMin(&next_key, select(own_next, range.low + dot(holds_next, numbers), any(holds_next != vec4u())));
     }
     return workgroupUniformLoad(&narrowed);
 }
@@ -111,7 +111,7 @@ fn narrow(range: Range, counts: vec4u, scanned: Scanned, thread_index: u32) -> R
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     source::enter(0u);
     atomicStore(&is_void, 0u);
-    atomicStore(&next_code, ALL);
+    atomicStore(&next_key, ALL);
     var range = Range(0u, ALL, 0u);
     while range.span != 0u {
         let counts = count_row(range, workgroup.y, thread_index);
@@ -127,7 +127,7 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
         }
         range = narrow(wanted, counts, scanned, thread_index);
     }
-    let high = select(atomicLoad(&next_code), range.low, ranks.low == ranks.high);
+    let high = select(atomicLoad(&next_key), range.low, ranks.low == ranks.high);
     for (var nth = thread_index; nth < result_job.quantiles; nth += THREADS) {
         if fraction_places[nth] == workgroup.x {
             write_quantile(nth, workgroup.y, value_of(range.low), value_of(high), ranks.weight, atomicLoad(&is_void) == 0u);

@@ -1,17 +1,17 @@
-// Radix selection. Each element has an unsigned *code* in the same order, which is cut into *digits*.
+// Radix selection. Each element has an unsigned *key* in the same order, which is cut into *digits*.
 //
 // A *target* is an element that is wanted by its *target rank*, its place in sorted order. Each pass
-// finds one more digit of its code, by counting the next digit of the elements that share its
+// finds one more digit of its key, by counting the next digit of the elements that share its
 // *prefix*, the digits found so far. The elements with one prefix are a *bucket*. A bucket has one row of
 // the table, and the number of the first target that lies in it.
 //
 // A channel has a target for each q, in rising order. To interpolate it has a second such *side*,
-// with the elements that follow those of the first. With TOP, the one target is the k-th best element.
+// with the elements that follow those of the first. With TOP_K, the one target is the k-th best element.
 
 // The least significant word is first. No digit lies in two words.
-@if(VALUE_64 && TOP) alias Code = vec3u;
-@elif(VALUE_64 || TOP) alias Code = vec2u;
-@else alias Code = u32;
+@if(VALUE_64 && TOP_K) alias RadixKey = vec3u;
+@elif(VALUE_64 || TOP_K) alias RadixKey = vec2u;
+@else alias RadixKey = u32;
 
 // How many values this pass's digit can have. A row of the table has a cell for each.
 const DIGITS: u32 = constants::DIGITS;
@@ -19,20 +19,20 @@ const NO_TARGET = 0xffffffffu;
 
 struct Target {
     // The digits that are not known yet are zeros.
-    prefix: Code,
+    prefix: RadixKey,
     // Counted among the elements with that prefix.
     target_rank: u32,
     // With CELL_WITNESS, the bits of one of those elements.
     witness: u32,
     // How many elements have that prefix.
-    @if(TOP) sharers: u32,
+    @if(TOP_K) bucket_size: u32,
 }
 
 // How many of a channel's selected elements are numbers, and how many NaN.
 struct ElementCounts { numbers: u32, nans: u32 }
 
 struct RadixJob {
-    // The bits of a code that are known, and those of this pass's digit.
+    // The bits of a key that are known, and those of this pass's digit.
     prefix_mask: vec4u,
     digit_mask: vec4u,
     // Where that digit is in its word.
@@ -45,50 +45,50 @@ var<uniform> radix_job: RadixJob;
 // The targets as the pass before left them.
 var<storage, read> known_targets: array<Target>;
 
-fn as_code(words: vec4u) -> Code {
-    @if(VALUE_64 && TOP) return words.xyz;
-    @elif(VALUE_64 || TOP) return words.xy;
+fn as_key(words: vec4u) -> RadixKey {
+    @if(VALUE_64 && TOP_K) return words.xyz;
+    @elif(VALUE_64 || TOP_K) return words.xy;
     @else return words.x;
 }
 
-fn as_words(code: Code) -> vec4u {
-    @if(VALUE_64 && TOP) return vec4(code, 0u);
-    @elif(VALUE_64 || TOP) return vec4(code, 0u, 0u);
-    @else return vec4(code, 0u, 0u, 0u);
+fn as_words(key: RadixKey) -> vec4u {
+    @if(VALUE_64 && TOP_K) return vec4(key, 0u);
+    @elif(VALUE_64 || TOP_K) return vec4(key, 0u, 0u);
+    @else return vec4(key, 0u, 0u, 0u);
 }
 
-fn is_before(first: Code, second: Code) -> bool {
+fn is_before(first: RadixKey, second: RadixKey) -> bool {
     let a = as_words(first);
     let b = as_words(second);
     return (a.z < b.z) | ((a.z == b.z) & ((a.y < b.y) | ((a.y == b.y) & (a.x < b.x))));
 }
 
-fn is_same(a: Code, b: Code) -> bool {
+fn is_same(a: RadixKey, b: RadixKey) -> bool {
     return all(as_words(a) == as_words(b));
 }
 
-// Mixes a code's words into one. If only one of them is not zero, it gives that one.
-fn one_word(code: Code) -> u32 {
-    let words = as_words(code);
+// Mixes a key's words into one. If only one of them is not zero, it gives that one.
+fn one_word(key: RadixKey) -> u32 {
+    let words = as_words(key);
     return words.x ^ words.y ^ words.z;
 }
 
-// With TOP, a code's first word is the index, and the others are the value.
-fn top_word(code: Code) -> u32 {
-    @if(VALUE_64) return code.z;
-    @else return code.y;
+// With TOP_K, a key's first word is the index, and the others are the value.
+fn top_word(key: RadixKey) -> u32 {
+    @if(VALUE_64) return key.z;
+    @else return key.y;
 }
 
-fn prefix_of(code: Code) -> Code {
-    return code & as_code(radix_job.prefix_mask);
+fn prefix_of(key: RadixKey) -> RadixKey {
+    return key & as_key(radix_job.prefix_mask);
 }
 
-fn digit_of(code: Code) -> u32 {
-    return one_word(code & as_code(radix_job.digit_mask)) >> radix_job.shift;
+fn digit_of(key: RadixKey) -> u32 {
+    return one_word(key & as_key(radix_job.digit_mask)) >> radix_job.shift;
 }
 
-fn followed_by(prefix: Code, digit: u32) -> Code {
-    return prefix | (Code(digit << radix_job.shift) & as_code(radix_job.digit_mask));
+fn followed_by(prefix: RadixKey, digit: u32) -> RadixKey {
+    return prefix | (RadixKey(digit << radix_job.shift) & as_key(radix_job.digit_mask));
 }
 
 fn known_target(channel: u32, nth_target: u32) -> Target {
@@ -102,7 +102,7 @@ fn cell_of(bucket: u32, digit: u32) -> u32 {
 // The first pass has one row, followed by a cell that counts NaN.
 const NAN_CELL = DIGITS;
 
-fn bucket_on_side(channel: u32, first: u32, prefix: Code) -> u32 {
+fn bucket_on_side(channel: u32, first: u32, prefix: RadixKey) -> u32 {
     var low = first;
     var high = first + radix_job.side_targets - 1u;
     while low < high {
@@ -117,7 +117,7 @@ fn bucket_on_side(channel: u32, first: u32, prefix: Code) -> u32 {
 }
 
 // Its result decides who reaches a barrier, so DirectX's compiler allows it only one `return`.
-fn bucket_of(channel: u32, prefix: Code) -> u32 {
+fn bucket_of(channel: u32, prefix: RadixKey) -> u32 {
     var bucket = bucket_on_side(channel, 0u, prefix);
     if bucket == NO_TARGET && radix_job.side_targets != radix_job.channel_targets {
         bucket = bucket_on_side(channel, radix_job.side_targets, prefix);

@@ -18,8 +18,8 @@ const LONG = 2048u;
 
 struct AccumulateJob {
     first_tile: vec3u,
-    lines: u32,
-    // What to add to an element's index, times the lines, to get its slot in the bindings.
+    planes: u32,
+    // What to add to an element's index, times the planes, to get its slot in the bindings.
     origin: u32,
 }
 
@@ -72,11 +72,11 @@ fn accumulate(quad: Quad, k: u32, slot: u32, latest: State) {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = accumulate_job.first_tile + workgroup;
-    let line = select(0u, tile.y, accumulate_job.lines > 1u);
+    let plane = select(0u, tile.y, accumulate_job.planes > 1u);
     walk::enter(tile);
     gpureduce::position::index_high = 0u;
     let quad = walk::read_quad(tile, thread_index, walk::is_whole(tile));
-    let slots = accumulate_job.origin + quad.index * accumulate_job.lines + line;
+    let slots = accumulate_job.origin + quad.index * accumulate_job.planes + plane;
     // A load would wait for any store before it, so all four come first.
     let latest = array(carried::latest(slots.x), carried::latest(slots.y), carried::latest(slots.z), carried::latest(slots.w));
     accumulate(quad, 0u, slots.x, latest[0]);

@@ -2,11 +2,11 @@
 //
 // With CELL_MAXIMA each word of the accumulator is a least or a greatest key. Flipping the bits of its
 // identity makes either the greatest unsigned number. With CELL_SUMS the operator is `sum`, or with
-// AVERAGES `mean`. Otherwise it is `count`.
+// SUM_AND_COUNT `mean`. Otherwise it is `count`.
 //
-// With FIRST_BEST it is `argmax` or `argmin`, which read the source twice: for the best score, and then
-// with FINDS_INDEX for the least index that has this score. With BEST_RANK too it is `first` or `last`,
-// whose score is the rank, and the second read finds the element.
+// With READS_TWICE it is `argmax` or `argmin`, which read the source twice: for the best score, and then
+// with SECOND_READ for the least index that has this score. With FIRST_OR_LAST too it is `first` or `last`,
+// whose score is the priority, and the second read finds the element.
 //
 // With EXACT_SUM it is `fsum`, whose elements exact_binner.wesl adds one by one.
 
@@ -17,7 +17,7 @@ import gpureduce::soft::number::SINGLE;
 import gpureduce::soft::value::exactly;
 import gpureduce::privatised::drain::take;
 import gpureduce::privatised::job::WORDS;
-import gpureduce::privatised::sums::{FALLS, FIRST_WORD, RISES, add_float, add_to_sum, add_wide, take_floats, take_sum};
+import gpureduce::privatised::sums::{MINUS_INFINITY, FIRST_WORD, PLUS_INFINITY, add_float, add_to_sum, add_wide, take_floats, take_sum};
 import gpureduce::privatised::table;
 import gpureduce::privatised::table::Place;
 
@@ -26,20 +26,20 @@ fn add_total(place: Place, total: gpureduce::ops::sum::Acc) {
     @else add_to_sum(place, total);
 }
 
-// The identity's is zero, and no element's rank gives that.
+// The identity's is zero, and no element's priority gives that.
 fn score_word(a: op::Acc) -> u32 {
-    @if(BEST_RANK) return a.rank.x + u32(a.rank.y == 0u);
+    @if(FIRST_OR_LAST) return a.priority.x + u32(a.priority.y == 0u);
     @else return bitcast<u32>(a.score ^ op::identity().score);
 }
 
 fn add_accumulator(channel: u32, a: op::Acc) {
-    @if(FINDS_INDEX) if score_word(a) != table::first_word(channel) {
+    @if(SECOND_READ) if score_word(a) != table::first_word(channel) {
         return;
     }
     let place = table::place_of(channel, 0u);
-    @if(FINDS_INDEX && BEST_RANK) table::raise(place, 1u, bitcast<u32>(a.bits));
-    @elif(FINDS_INDEX) table::raise(place, 1u, ~a.index.x);
-    @elif(FIRST_BEST) table::raise(place, 0u, score_word(a));
+    @if(SECOND_READ && FIRST_OR_LAST) table::raise(place, 1u, bitcast<u32>(a.bits));
+    @elif(SECOND_READ) table::raise(place, 1u, ~a.index.x);
+    @elif(READS_TWICE) table::raise(place, 0u, score_word(a));
     @elif(CELL_MAXIMA) {
         var words = accumulator_words::split(a);
         var flips = accumulator_words::split(op::identity());
@@ -48,7 +48,7 @@ fn add_accumulator(channel: u32, a: op::Acc) {
             table::raise(place, word, words[word] ^ flips[word]);
         }
     }
-    @elif(AVERAGES) {
+    @elif(SUM_AND_COUNT) {
         _ = table::add(place, 0u, a.selected.x);
         add_total(place, a.total);
         @if(!VALUE_INTEGER && !BOUNDED) if a.large_total != 0.0 {
@@ -62,7 +62,7 @@ fn add_accumulator(channel: u32, a: op::Acc) {
 }
 
 fn take_exact_sum(channel: u32) -> op::Acc {
-    let infinities = min(take(channel, 0u, RISES), 1u) * fsum::RISES + min(take(channel, 0u, FALLS), 1u) * fsum::FALLS;
+    let infinities = min(take(channel, 0u, PLUS_INFINITY), 1u) * fsum::PLUS_INFINITY + min(take(channel, 0u, MINUS_INFINITY), 1u) * fsum::MINUS_INFINITY;
     var a = fsum::shifted(vec2u(), 0u, infinities);
     for (var word = FIRST_WORD; word < WORDS; word++) {
         let digit = gpureduce::wide::from_i32(bitcast<i32>(take(channel, 0u, word)));
@@ -75,16 +75,16 @@ fn take_exact_sum(channel: u32) -> op::Acc {
 
 fn take_accumulator(channel: u32) -> op::Acc {
     @if(EXACT_SUM) return take_exact_sum(channel);
-    @elif(BEST_RANK) {
+    @elif(FIRST_OR_LAST) {
         let score = take(channel, 0u, 0u);
         var a = op::lift(bitcast<gpureduce::element::Value>(take(channel, 0u, 1u)), 0u);
-        a.rank.x = score - u32(a.rank.y == 0u);
+        a.priority.x = score - u32(a.priority.y == 0u);
         if score == 0u {
             a = op::identity();
         }
         return a;
     }
-    @elif(FIRST_BEST) {
+    @elif(READS_TWICE) {
         var a = op::identity();
         let index = ~take(channel, 0u, 1u);
         a.index = select(vec2(index, 0u), a.index, index == ~0u);
@@ -98,7 +98,7 @@ fn take_accumulator(channel: u32) -> op::Acc {
         }
         return accumulator_words::assemble(words);
     }
-    @elif(AVERAGES) {
+    @elif(SUM_AND_COUNT) {
         var a = op::Acc();
         a.selected.x = take(channel, 0u, 0u);
         @if(INTEGER_SUMS) a.total = take_sum(channel, 0u, SINGLE);

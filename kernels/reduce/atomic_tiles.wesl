@@ -12,9 +12,9 @@ import gpureduce::privatised::table;
 import gpureduce::walks::batch::{BATCH, THREADS};
 import gpureduce::walks::quad::{CHANNELS, Quad};
 
-fn add_state(group: u32, line: u32, state: State) {
+fn add_state(group: u32, plane: u32, state: State) {
     if group < table_job.groups {
-        let first = (group * table_job.lines + line) * CHANNELS;
+        let first = (group * table_job.planes + plane) * CHANNELS;
         add_accumulator(first, state[0]);
         @if(CHANNELS_2) add_accumulator(first + 1u, state[1]);
         @if(CHANNELS_3) add_accumulator(first + 2u, state[2]);
@@ -22,27 +22,27 @@ fn add_state(group: u32, line: u32, state: State) {
     }
 }
 
-fn add_quad(quad: Quad, line: u32) {
+fn add_quad(quad: Quad, plane: u32) {
     let groups = keys_of(quad, table_job.groups);
     var joined = quad;
     joined.inside = groups == groups.xxxx;
-    add_state(groups.x, line, fold_quad(joined));
+    add_state(groups.x, plane, fold_quad(joined));
     let others = select(groups, vec4(table_job.groups), joined.inside);
-    add_state(others.y, line, lift_nth(quad, 1u));
-    add_state(others.z, line, lift_nth(quad, 2u));
-    add_state(others.w, line, lift_nth(quad, 3u));
+    add_state(others.y, plane, lift_nth(quad, 1u));
+    add_state(others.z, plane, lift_nth(quad, 2u));
+    add_state(others.w, plane, lift_nth(quad, 3u));
 }
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let tile = table_job.first_tile + workgroup;
-    let line = select(0u, tile.y, table_job.lines > 1u);
+    let plane = select(0u, tile.y, table_job.planes > 1u);
     walk::enter(tile);
     table::open(thread_index, 0u, 0u);
     workgroupBarrier();
     let quads = iterations_in(tile) * BATCH * THREADS;
     for (var quad = thread_index; quad < quads; quad += THREADS) {
-        add_quad(walk::read_quad(tile, quad, walk::is_whole(tile)), line);
+        add_quad(walk::read_quad(tile, quad, walk::is_whole(tile)), plane);
     }
     workgroupBarrier();
     table::close(thread_index);

@@ -8,12 +8,12 @@
 // compile it, and a tile gives the same bits whoever folds it.
 
 import gpureduce::fold::collector::{
-    NONE, begin_collecting, collect_share, first_late_slot, is_complete, spare_of,
+    NONE, begin_collecting, collect_own_slots, first_late_slot, is_complete, spare_of,
 };
 import gpureduce::fold::tile_states::prepare;
 import gpureduce::outputs::slots::write_results;
 import gpureduce::fold::state::State;
-import gpureduce::fold::tile::{fold_job, fold_share_of, slot_of, tile_in};
+import gpureduce::fold::tile::{fold_job, fold_own_block, slot_of, tile_in};
 import gpureduce::fold::workgroup::{THREADS, Thread, Workgroup, fold_workgroup};
 
 @compute @workgroup_size(THREADS)
@@ -31,12 +31,12 @@ fn main(thread: Thread, workgroup: Workgroup) {
     loop {
         var own = State();
         if collecting {
-            own = collect_share(thread.index, rescued_end);
+            own = collect_own_slots(thread.index, rescued_end);
         } else {
             if thread.index == 0u {
                 prepare(slot);
             }
-            own = fold_share_of(tile, thread.index);
+            own = fold_own_block(tile, thread.index);
         }
         let total = fold_workgroup(own, thread, workgroup);
         if collecting {

@@ -4,7 +4,7 @@ import gpureduce::element::Value;
 import gpureduce::privatised::sums::add_to_sum;
 import gpureduce::privatised::table::place_of;
 
-fn begin(thread_index: u32, line: u32) {}
+fn begin(thread_index: u32, plane: u32) {}
 
 fn is_usual() -> bool {
     return true;

@@ -1,7 +1,7 @@
-// Seats a workgroup's threads on their lines, and folds the lanes of each. See share.wesl.
+// Seats a workgroup's threads on their lines, and folds the lanes of each. See assignment.wesl.
 
 import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
-import gpureduce::reduce::share::lines_job;
+import gpureduce::reduce::assignment::lines_job;
 
 const WORKGROUP: u32 = constants::WORKGROUP;
 
@@ -13,7 +13,7 @@ struct OwnLane {
     // The ranks from one lane of a line to the next.
     lane_pitch: u32,
     // False for the threads that are left over.
-    works: bool,
+    is_active: bool,
 }
 
 fn own_lane_of(thread_index: u32, workgroup: u32) -> OwnLane {
@@ -44,7 +44,7 @@ fn fold_lanes(own: State, thread_index: u32, own_lane: OwnLane) -> State {
             lane_states[thread_index] = state;
         }
         workgroupBarrier();
-        if stays && own_lane.works {
+        if stays && own_lane.is_active {
             @if(TREE_LOOPS) for (var nth = 1u; nth < 4u; nth++) {
                 state = combine_states(state, later_lane(thread_index, own_lane, nth * span));
             }

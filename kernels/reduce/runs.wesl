@@ -14,12 +14,12 @@ fn packed_run(start: u32, length: u32) -> u32 {
 }
 
 // The walk has a tile for each quad.
-fn fold_run(nth: u32, line: u32) -> State {
+fn fold_run(nth: u32, plane: u32) -> State {
     let start = sorted_runs[nth] / BLOCK;
     let last = start + sorted_runs[nth] % BLOCK;
     var state = empty_state();
     for (var number = start / 4u; number <= last / 4u; number++) {
-        let tile = vec3(number, line, 0u);
+        let tile = vec3(number, plane, 0u);
         var quad = walk::read_quad(tile, 0u, walk::is_whole(tile));
         let places = 4u * number + vec4(0u, 1u, 2u, 3u);
         quad.inside = (places >= vec4(start)) & (places <= vec4(last));

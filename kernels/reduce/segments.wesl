@@ -1,5 +1,5 @@
 // A result for each *segment*: the elements between two offsets. Threads are seated as in
-// reduce/share.wesl, with a line for each segment, or for each of its planes.
+// reduce/assignment.wesl, with a plane for each segment, or for each of its planes.
 //
 // No segment takes long, however long it is. Earlier dispatches of this kernel leave the *totals* of
 // all blocks of the source, at up to three levels of size. A segment then is a few elements at each
@@ -14,7 +14,7 @@ import gpureduce::grid::workgroup_number;
 import gpureduce::inputs::coordinates::along_line;
 import gpureduce::outputs::slots::put;
 import gpureduce::reduce::lanes::{WORKGROUP, fold_lanes, own_lane_of};
-import gpureduce::reduce::share::lines_job;
+import gpureduce::reduce::assignment::lines_job;
 
 struct SegmentsJob {
     // For each level, from 1: the elements of a block, and the slot of its first total.
@@ -25,7 +25,7 @@ struct SegmentsJob {
     length: u32,
     // An offset counts rows of this many elements.
     row_length: u32,
-    lines: u32,
+    planes: u32,
     segments: u32,
     // How many levels have their totals already.
     levels: u32,
@@ -55,10 +55,10 @@ fn ends_of(segment: u32) -> vec2u {
 }
 
 // What one load brings: a run, or the part of a quad that lies from `start` to `stop`.
-fn fold_elements(nth: u32, line: u32, start: u32, stop: u32) -> State {
-    @if(RUNS) return gpureduce::reduce::runs::fold_run(nth, line);
+fn fold_elements(nth: u32, plane: u32, start: u32, stop: u32) -> State {
+    @if(RUNS) return gpureduce::reduce::runs::fold_run(nth, plane);
     @else {
-        let tile = vec3(nth, line, 0u);
+        let tile = vec3(nth, plane, 0u);
         var quad = walk::read_quad(tile, 0u, walk::is_whole(tile));
         let at = 4u * nth + vec4(0u, 1u, 2u, 3u);
         quad.inside &= (at >= vec4(start)) & (at < vec4(stop));
@@ -67,7 +67,7 @@ fn fold_elements(nth: u32, line: u32, start: u32, stop: u32) -> State {
 }
 
 // Folds one lane's share of a segment. An operator whose order matters has one lane.
-fn fold_segment(segment: u32, line: u32, lane: u32) -> State {
+fn fold_segment(segment: u32, plane: u32, lane: u32) -> State {
     let ends = ends_of(segment);
     let levels = segments_job.levels;
     var states = cascade::empty_cascade();
@@ -87,9 +87,9 @@ fn fold_segment(segment: u32, line: u32, lane: u32) -> State {
         for (var nth = (start >> shift) + lane; ((nth << shift) < stop) & (start < stop); nth += lines_job.lanes) {
             var state = State();
             if level == 0u {
-                state = fold_elements(nth, line, start, stop);
+                state = fold_elements(nth, plane, start, stop);
             } else {
-                state = total_words::read(segments_job.first_totals[level] + nth * segments_job.lines + line);
+                state = total_words::read(segments_job.first_totals[level] + nth * segments_job.planes + plane);
             }
             states = cascade::append(states, state);
         }
@@ -101,14 +101,14 @@ fn fold_segment(segment: u32, line: u32, lane: u32) -> State {
 @compute @workgroup_size(WORKGROUP)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
     let own_lane = own_lane_of(thread_index, lines_job.first_workgroup.x + workgroup_number(id));
-    let line = own_lane.line % segments_job.lines;
-    walk::enter(vec3(0u, line, 0u));
+    let plane = own_lane.line % segments_job.planes;
+    walk::enter(vec3(0u, plane, 0u));
     var state = empty_state();
-    if own_lane.works {
-        state = fold_segment(own_lane.line / segments_job.lines, line, own_lane.lane);
+    if own_lane.is_active {
+        state = fold_segment(own_lane.line / segments_job.planes, plane, own_lane.lane);
     }
     state = fold_lanes(state, thread_index, own_lane);
-    if own_lane.works && own_lane.lane == 0u {
+    if own_lane.is_active && own_lane.lane == 0u {
         if segments_job.makes_totals != 0u {
             total_words::write(segments_job.first_totals[(segments_job.levels + 1u) % 4u] + own_lane.line, state);
         } else {

@@ -1,9 +1,9 @@
-// The regions, clipped to a chunk of the source. Each is cut into one or more *shares* of about one
+// The regions, clipped to a chunk of the source. Each is cut into one or more *tiles* of about one
 // size, which are numbered through all regions. So the work is in proportion to what the regions cover.
 
 import gpureduce::grid::ROW;
 
-struct Region { start: vec3u, first_share: u32, extent: vec3u, shares: u32 }
+struct Region { start: vec3u, first_tile: u32, extent: vec3u, tiles: u32 }
 
 struct RegionsJob {
     count: u32,
@@ -18,7 +18,7 @@ struct RegionsJob {
 }
 
 var<uniform> regions_job: RegionsJob;
-@if(PLANS) var<storage, read_write> regions: array<Region>;
+@if(WRITES_REGIONS) var<storage, read_write> regions: array<Region>;
 @else var<storage, read> regions: array<Region>;
 
 // How many quads a region has along each axis.

@@ -6,29 +6,29 @@ import gpureduce::fold::state::{State, combine_states};
 import gpureduce::scan::job::scan_job;
 import gpureduce::scan::output::{write_after, write_quad};
 import gpureduce::scan::quad::{Prefixes, scan_quad};
-import gpureduce::scan::span::{Span, share_run, span_of_run};
+import gpureduce::scan::span::{Span, store_run, span_of_run};
 import gpureduce::scan::workgroup::{Scanned, scan_workgroup};
 
-alias Held = Scanned;
+alias LoadedTile = Scanned;
 
 fn read_prefixes(tile: vec3u, quad: u32) -> Prefixes {
     return scan_quad(walk::read_quad(tile, quad, walk::is_whole(tile)));
 }
 
-fn take_up(tile: vec3u, thread_index: u32) -> Held {
+fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
     var block = cascade::empty_cascade();
     for (var quad = thread_index * scan_job.iterations; quad < (thread_index + 1u) * scan_job.iterations; quad++) {
         block = cascade::append(block, read_prefixes(tile, quad)[3]);
     }
     let own = cascade::total(block);
     let scanned = scan_workgroup(own, thread_index);
-    @if(CAPPED) share_run(thread_index, own, scanned);
+    @if(CAPPED) store_run(thread_index, own, scanned);
     return scanned;
 }
 
-fn write_tile(tile: vec3u, thread_index: u32, span: Span, held: Held) {
+fn write_tile(tile: vec3u, thread_index: u32, span: Span, loaded: LoadedTile) {
     @if(CAPPED) let own = span_of_run(span, thread_index);
-    @else let own = Span(combine_states(span.start, held.before), State(), State());
+    @else let own = Span(combine_states(span.start, loaded.before), State(), State());
     var block = cascade::empty_cascade();
     for (var quad = thread_index * scan_job.iterations; quad < (thread_index + 1u) * scan_job.iterations; quad++) {
         let prefixes = read_prefixes(tile, quad);

@@ -26,7 +26,7 @@ fn within(span: Span, part: State) -> State {
 }
 
 // A barrier must come between this and `span_of_run`.
-fn share_run(thread_index: u32, own: State, scanned: Scanned) {
+fn store_run(thread_index: u32, own: State, scanned: Scanned) {
     before_run[thread_index] = scanned.before;
     @if(CAPPED) {
         run_totals[thread_index] = own;

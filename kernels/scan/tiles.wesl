@@ -13,9 +13,9 @@ import gpureduce::scan::tree::{NONE, Node, gather, post, line, slot_of, span_of}
 import gpureduce::scan::workgroup::THREADS;
 
 fn scan_after_totals(place: vec3u, own: u32, thread_index: u32) {
-    let held = tile::take_up(place, thread_index);
+    let loaded = tile::load_tile(place, thread_index);
     let before = gather(Node(0u, own), thread_index).state;
-    tile::write_tile(place, thread_index, starting_from_initial(place.y, span_of(own, before, held.total)), held);
+    tile::write_tile(place, thread_index, starting_from_initial(place.y, span_of(own, before, loaded.total)), loaded);
 }
 
 fn scan_in_one_pass(place: vec3u, own: u32, thread_index: u32) {
@@ -24,12 +24,12 @@ fn scan_in_one_pass(place: vec3u, own: u32, thread_index: u32) {
     var current = own;
     loop {
         // Only tiles of this chunk can be late.
-        let held = tile::take_up(vec3(current - scan_job.first_slot, place.yz), thread_index);
-        post(Node(0u, current), held.total, thread_index);
+        let loaded = tile::load_tile(vec3(current - scan_job.first_slot, place.yz), thread_index);
+        post(Node(0u, current), loaded.total, thread_index);
         var before = State();
         let late_tile = look_back(current, own, thread_index, &before);
         if late_tile == NONE && current == own {
-            tile::write_tile(place, thread_index, starting_from_initial(place.y, span_of(own, before, held.total)), held);
+            tile::write_tile(place, thread_index, starting_from_initial(place.y, span_of(own, before, loaded.total)), loaded);
             break;
         }
         current = min(late_tile, own);

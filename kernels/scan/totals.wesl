@@ -14,7 +14,7 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
         @if(ENDS_EARLY) if may_return(place, thread_index) {
             return;
         }
-        post(node, tile::take_up(place, thread_index).total, thread_index);
+        post(node, tile::load_tile(place, thread_index).total, thread_index);
     } else {
         post(node, gather(node, thread_index).state, thread_index);
     }

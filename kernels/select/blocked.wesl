@@ -8,9 +8,9 @@ import gpureduce::scan::span::Span;
 import gpureduce::scan::workgroup::{Scanned, scan_workgroup};
 import gpureduce::walks::quad::Quad;
 
-alias Held = Scanned;
+alias LoadedTile = Scanned;
 
-fn take_up(tile: vec3u, thread_index: u32) -> Held {
+fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
     var count = State();
     for (var nth = thread_index * scan_job.iterations; nth < (thread_index + 1u) * scan_job.iterations; nth++) {
         count = combine_states(count, state_of(marks_of(walk::read_quad(tile, nth, walk::is_whole(tile)))));
@@ -27,9 +27,9 @@ fn put_item(place: u32, quad: Quad, k: u32, marks: u32) -> u32 {
     return place + mark;
 }
 
-fn write_tile(tile: vec3u, thread_index: u32, span: Span, held: Held) {
+fn write_tile(tile: vec3u, thread_index: u32, span: Span, loaded: LoadedTile) {
     let carry = span.start;
-    var place = carry[0] + held.before[0];
+    var place = carry[0] + loaded.before[0];
     for (var nth = thread_index * scan_job.iterations; nth < (thread_index + 1u) * scan_job.iterations; nth++) {
         let quad = walk::read_quad(tile, nth, walk::is_whole(tile));
         let marks = marks_of(quad);
@@ -38,5 +38,5 @@ fn write_tile(tile: vec3u, thread_index: u32, span: Span, held: Held) {
         place = put_item(place, quad, 2u, marks);
         place = put_item(place, quad, 3u, marks);
     }
-    write_count(tile, thread_index, carry[0] + held.total[0]);
+    write_count(tile, thread_index, carry[0] + loaded.total[0]);
 }

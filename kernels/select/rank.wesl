@@ -1,8 +1,8 @@
-// Writes the best k finalists in order. A workgroup finds one's place by counting the better ones.
+// Writes the best k candidates in order. A workgroup finds one's place by counting the better ones.
 
-import gpureduce::select::finalists::{Finalist, finalists};
-import gpureduce::quantiles::code::{code_of, top_job};
-import gpureduce::quantiles::targets::{Code, is_before};
+import gpureduce::select::candidates::{Candidate, candidates};
+import gpureduce::quantiles::keys::{key_of, top_job};
+import gpureduce::quantiles::targets::{RadixKey, is_before};
 import gpureduce::soft::value::from_bits;
 
 const THREADS: u32 = constants::THREADS;
@@ -13,18 +13,18 @@ var<uniform> rank_job: RankJob;
 // For each of the best: the value's one or two words, and the index. Then how many there are.
 var<storage, read_write> best_words: array<u32>;
 
-var<workgroup> finalist_count: u32;
+var<workgroup> candidate_count: u32;
 var<workgroup> better: atomic<u32>;
 
 @if(VALUE_64) const WORDS = 4u;
 @else const WORDS = 2u;
 
-fn code_at(place: u32) -> Code {
-    let entry = finalists.entries[place];
-    return code_of(from_bits(entry.bits), entry.index);
+fn key_at(place: u32) -> RadixKey {
+    let entry = candidates.entries[place];
+    return key_of(from_bits(entry.bits), entry.index);
 }
 
-fn write_best(place: u32, entry: Finalist) {
+fn write_best(place: u32, entry: Candidate) {
     if place >= top_job.wanted {
         return;
     }
@@ -36,20 +36,20 @@ fn write_best(place: u32, entry: Finalist) {
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     if thread_index == 0u {
-        finalist_count = atomicLoad(&finalists.count);
+        candidate_count = atomicLoad(&candidates.count);
         atomicStore(&better, 0u);
     }
-    let count = workgroupUniformLoad(&finalist_count);
+    let count = workgroupUniformLoad(&candidate_count);
     for (var own = workgroup.x; own < count; own += rank_job.workgroups) {
-        let code = code_at(own);
+        let key = key_at(own);
         var found = 0u;
         for (var place = thread_index; place < count; place += THREADS) {
-            found += u32(is_before(code_at(place), code));
+            found += u32(is_before(key_at(place), key));
         }
         atomicAdd(&better, found);
         workgroupBarrier();
         if thread_index == 0u {
-            write_best(atomicExchange(&better, 0u), finalists.entries[own]);
+            write_best(atomicExchange(&better, 0u), candidates.entries[own]);
         }
         workgroupBarrier();
     }

@@ -1,12 +1,12 @@
-// Finds the finalists for a small k, in fewer dispatches than a radix selection takes.
+// Finds the candidates for a small k, in fewer dispatches than a radix selection takes.
 //
 // The FIRST_PASS posts each tile's best. In the second, a tile gives up its elements best first, one
 // in each round, until k elements are known to be better. Only the k tiles with the best
 // elements can give up any, so the others are not read again.
 
-import gpureduce::select::finalists::{append, finalists};
-import gpureduce::quantiles::code::top_job;
-import gpureduce::quantiles::targets::{Code, as_code, as_words, is_before, is_same};
+import gpureduce::select::candidates::{append, candidates};
+import gpureduce::quantiles::keys::top_job;
+import gpureduce::quantiles::targets::{RadixKey, as_key, as_words, is_before, is_same};
 import gpureduce::privatised::job::{table_job, tile_number};
 import gpureduce::privatised::tiles::add_iteration;
 import gpureduce::walks::batch::THREADS;
@@ -15,9 +15,9 @@ import gpureduce::walks::batch::THREADS;
 // the first that it keeps.
 const ROUNDS: u32 = constants::MOST_WANTED + 2u;
 
-var<storage, read_write> tile_bests: array<Code>;
+var<storage, read_write> tile_bests: array<RadixKey>;
 
-// For each round: the three words of its best code, and how many other tiles have a better one.
+// For each round: the three words of its best key, and how many other tiles have a better one.
 var<workgroup> round_words: array<atomic<u32>, 3u * ROUNDS>;
 var<workgroup> round_rivals: array<atomic<u32>, ROUNDS>;
 
@@ -30,15 +30,15 @@ fn open(thread_index: u32) {
 }
 
 fn find_own_best(tile: vec3u, thread_index: u32) {
-    binner::best_code = binner::NONE;
+    binner::best_key = binner::NONE;
     for (var iteration = 0u; iteration < table_job.iterations; iteration++) {
         add_iteration(tile, thread_index, iteration);
     }
 }
 
-// The least of one word, among the threads whose code has been the least so far.
+// The least of one word, among the threads whose key has been the least so far.
 fn least_word(round: u32, word: u32, is_least: ptr<function, bool>) -> u32 {
-    let own = as_words(binner::best_code)[word];
+    let own = as_words(binner::best_key)[word];
     if *is_least {
         atomicMin(&round_words[3u * round + word], own);
     }
@@ -48,22 +48,22 @@ fn least_word(round: u32, word: u32, is_least: ptr<function, bool>) -> u32 {
     return least;
 }
 
-// The best of the threads' best codes. Every thread must call this.
-fn best_of_workgroup(round: u32) -> Code {
+// The best of the threads' best keys. Every thread must call this.
+fn best_of_workgroup(round: u32) -> RadixKey {
     var is_least = true;
     var words = vec4u();
     @if(VALUE_64) words.z = least_word(round, 2u, &is_least);
     words.y = least_word(round, 1u, &is_least);
     words.x = least_word(round, 0u, &is_least);
-    return as_code(words);
+    return as_key(words);
 }
 
-// Whether fewer than k elements are known to beat this code: the `taken` ones of this tile, and the
+// Whether fewer than k elements are known to beat this key: the `taken` ones of this tile, and the
 // bests of other tiles. Every thread must call this.
-fn may_be_wanted(code: Code, taken: u32, own_tile: u32, round: u32, thread_index: u32) -> bool {
-    var rivals = select(0u, top_job.wanted, is_same(code, binner::NONE));
+fn may_be_wanted(key: RadixKey, taken: u32, own_tile: u32, round: u32, thread_index: u32) -> bool {
+    var rivals = select(0u, top_job.wanted, is_same(key, binner::NONE));
     for (var tile = thread_index; tile < table_job.tiles; tile += THREADS) {
-        rivals += u32(is_before(tile_bests[tile], code) & (tile != own_tile));
+        rivals += u32(is_before(tile_bests[tile], key) & (tile != own_tile));
     }
     if rivals != 0u {
         atomicAdd(&round_rivals[round], rivals);
@@ -81,11 +81,11 @@ fn give_up_best(tile: vec3u, thread_index: u32) {
         }
         let best = best_of_workgroup(taken);
         goes_on = may_be_wanted(best, taken, number, taken + 1u, thread_index);
-        must_look = goes_on & is_same(best, binner::best_code);
+        must_look = goes_on & is_same(best, binner::best_key);
         if must_look {
             append(binner::best_value, best.x);
-            binner::least_code = best;
-            binner::least_code.x++;
+            binner::least_key = best;
+            binner::least_key.x++;
         }
     }
 }
@@ -100,7 +100,7 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
         let best = best_of_workgroup(0u);
         if thread_index == 0u {
             tile_bests[tile_number(tile)] = best;
-            atomicStore(&finalists.count, 0u);
+            atomicStore(&candidates.count, 0u);
         }
     }
     @else give_up_best(tile, thread_index);

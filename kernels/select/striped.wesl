@@ -18,7 +18,7 @@ import gpureduce::walks::quad::{CHANNELS, Quad};
 const STAGED_STRIPES: u32 = constants::STAGED_STRIPES;
 
 // The marks of each stripe take four bits.
-struct Held { total: State, marks: u32 }
+struct LoadedTile { total: State, marks: u32 }
 
 fn count_quad(stripe: u32, thread_index: u32, quad: Quad) -> u32 {
     let marks = marks_of(quad);
@@ -35,7 +35,7 @@ fn count_batch(batch: Batch, thread_index: u32) -> u32 {
     return marks;
 }
 
-fn take_up(tile: vec3u, thread_index: u32) -> Held {
+fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
     var marks = 0u;
     if walk::is_whole(tile) {
         marks = count_batch(read_batch(tile, thread_index, 0u, 1u, true), thread_index);
@@ -45,7 +45,7 @@ fn take_up(tile: vec3u, thread_index: u32) -> Held {
     workgroupBarrier();
     let scanned = scan_workgroup(fold_run(thread_index), thread_index);
     before_run[thread_index] = scanned.before;
-    return Held(scanned.total, marks);
+    return LoadedTile(scanned.total, marks);
 }
 
 // For four stripes, how many items of its run come before this thread's quad: a byte for each.
@@ -56,8 +56,8 @@ fn places_in_runs(first_stripe: u32, thread_index: u32) -> u32 {
 }
 
 // The items of the tile that come before a stripe.
-fn stripe_start(stripe: u32, held: Held) -> u32 {
-    return select(held.total[0], before_run[stripe % BATCH * THREADS / BATCH][0], stripe < BATCH);
+fn stripe_start(stripe: u32, loaded: LoadedTile) -> u32 {
+    return select(loaded.total[0], before_run[stripe % BATCH * THREADS / BATCH][0], stripe < BATCH);
 }
 
 // Once each thread knows its places, `in_run` is free to stage words in. More workgroup memory would
@@ -99,12 +99,12 @@ fn copy_staged(first: u32, count: u32, thread_index: u32) {
     }
 }
 
-fn write_stripe(stripe: u32, in_runs: u32, tile: vec3u, thread_index: u32, carry: u32, held: Held) {
+fn write_stripe(stripe: u32, in_runs: u32, tile: vec3u, thread_index: u32, carry: u32, loaded: LoadedTile) {
     let nth = stripe * THREADS + thread_index;
     let quad = walk::read_quad(tile, nth, walk::is_whole(tile));
-    let marks = held.marks >> (4u * stripe);
+    let marks = loaded.marks >> (4u * stripe);
     var place = before_run[nth / BATCH][0] + ((in_runs >> (stripe % 4u * 8u)) & 0xffu);
-    @if(STAGED) let start = stripe_start(stripe - stripe % STAGED_STRIPES, held);
+    @if(STAGED) let start = stripe_start(stripe - stripe % STAGED_STRIPES, loaded);
     @if(STAGED) place -= start;
     @else place += carry;
     @if(STAGED) if stripe % STAGED_STRIPES == 0u {
@@ -116,25 +116,25 @@ fn write_stripe(stripe: u32, in_runs: u32, tile: vec3u, thread_index: u32, carry
     _ = put_item(place, item_of(quad, 3u), marks & 8u);
     @if(STAGED) if (stripe + 1u) % STAGED_STRIPES == 0u {
         workgroupBarrier();
-        copy_staged(carry + start, stripe_start(stripe + 1u, held) - start, thread_index);
+        copy_staged(carry + start, stripe_start(stripe + 1u, loaded) - start, thread_index);
     }
 }
 
-fn write_tile(tile: vec3u, thread_index: u32, span: Span, held: Held) {
+fn write_tile(tile: vec3u, thread_index: u32, span: Span, loaded: LoadedTile) {
     let carry = span.start;
     let early = places_in_runs(0u, thread_index);
     @if(BATCH_8) let late = places_in_runs(4u, thread_index);
-    write_stripe(0u, early, tile, thread_index, carry[0], held);
-    @if(BATCH_2) write_stripe(1u, early, tile, thread_index, carry[0], held);
+    write_stripe(0u, early, tile, thread_index, carry[0], loaded);
+    @if(BATCH_2) write_stripe(1u, early, tile, thread_index, carry[0], loaded);
     @if(BATCH_4) {
-        write_stripe(2u, early, tile, thread_index, carry[0], held);
-        write_stripe(3u, early, tile, thread_index, carry[0], held);
+        write_stripe(2u, early, tile, thread_index, carry[0], loaded);
+        write_stripe(3u, early, tile, thread_index, carry[0], loaded);
     }
     @if(BATCH_8) {
-        write_stripe(4u, late, tile, thread_index, carry[0], held);
-        write_stripe(5u, late, tile, thread_index, carry[0], held);
-        write_stripe(6u, late, tile, thread_index, carry[0], held);
-        write_stripe(7u, late, tile, thread_index, carry[0], held);
+        write_stripe(4u, late, tile, thread_index, carry[0], loaded);
+        write_stripe(5u, late, tile, thread_index, carry[0], loaded);
+        write_stripe(6u, late, tile, thread_index, carry[0], loaded);
+        write_stripe(7u, late, tile, thread_index, carry[0], loaded);
     }
-    write_count(tile, thread_index, carry[0] + held.total[0]);
+    write_count(tile, thread_index, carry[0] + loaded.total[0]);
 }

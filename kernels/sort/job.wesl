@@ -23,7 +23,7 @@ struct SortJob {
     // How often a thread may look again for another tile's count, in all.
     patience: u32,
     // Whether the first payload is not stored yet, and is each key's index.
-    numbers_keys: u32,
+    makes_indices: u32,
 }
 
 var<uniform> sort_job: SortJob;
@@ -42,9 +42,9 @@ fn load_words(at: vec4u) -> vec4u {
 }
 
 fn digit_of(keys: Keys, k: u32, pass_number: u32) -> u32 {
-    let code = sort_key(from_bits(Wide(keys.low[k], keys.high[k])));
-    @if(VALUE_64) return gpureduce::soft::words::shift_right(code, pass_number * DIGIT_BITS).x % DIGITS;
-    @else return (code >> (pass_number * DIGIT_BITS)) % DIGITS;
+    let key = sort_key(from_bits(Wide(keys.low[k], keys.high[k])));
+    @if(VALUE_64) return gpureduce::soft::words::shift_right(key, pass_number * DIGIT_BITS).x % DIGITS;
+    @else return (key >> (pass_number * DIGIT_BITS)) % DIGITS;
 }
 
 fn digits_of(keys: Keys, pass_number: u32) -> vec4u {

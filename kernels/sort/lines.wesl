@@ -1,7 +1,7 @@
 // Sorts as many of the lines as fit in workgroup memory. Unless they are plain already, stage.wesl has copied them.
 // Lines are padded to a power of two. What pads them, or is left out, has all bits set and so comes last.
 //
-// A code tells neither a zero's sign nor a NaN's bits. With KEEPS_BITS, a workgroup that meets such an
+// A key tells neither a zero's sign nor a NaN's bits. With KEEPS_BITS, a workgroup that meets such an
 // element sorts again, by *class* and place: negative, zero, positive, NaN. That finds the zeros and NaNs.
 
 import gpureduce::grid::workgroup_number;
@@ -13,9 +13,9 @@ import gpureduce::sort::sorted::{Bits, groups_job, to_bits, to_value};
 
 const THREADS = HELD / 16u;
 
-struct LinesJob { length: u32, length_bits: u32, line_bits: u32 }
+struct SortLinesJob { length: u32, length_bits: u32, line_bits: u32 }
 
-var<uniform> short_lines: LinesJob;
+var<uniform> sort_lines_job: SortLinesJob;
 var<storage, read> staged_values: array<Bits>;
 var<storage, read> staged_flags: array<u32>;
 var<storage, read_write> values_out: array<Bits>;
@@ -32,17 +32,17 @@ struct Elements { lines: vec4u, places: vec4u, entries: vec4u, positions: vec4u,
 fn elements_of(first_line: u32, nth: u32, thread_index: u32) -> Elements {
     let numbers = (4u * nth + vec4(0u, 1u, 2u, 3u)) * THREADS + thread_index;
     let are_rows = groups_job.place_step == 1u;
-    let own = select(numbers & vec4((1u << short_lines.line_bits) - 1u), numbers >> vec4(short_lines.length_bits), are_rows);
-    let places = select(numbers >> vec4(short_lines.line_bits), numbers & vec4((1u << short_lines.length_bits) - 1u), are_rows);
+    let own = select(numbers & vec4((1u << sort_lines_job.line_bits) - 1u), numbers >> vec4(sort_lines_job.length_bits), are_rows);
+    let places = select(numbers >> vec4(sort_lines_job.line_bits), numbers & vec4((1u << sort_lines_job.length_bits) - 1u), are_rows);
     let lines = first_line + own;
-    let exist = (lines < vec4(groups_job.groups)) & (places < vec4(short_lines.length));
+    let exist = (lines < vec4(groups_job.groups)) & (places < vec4(sort_lines_job.length));
     let positions = select(vec4u(), lines * groups_job.group_step + places * groups_job.place_step, exist);
-    return Elements(lines, places, (own << vec4(short_lines.length_bits)) | places, positions, exist);
+    return Elements(lines, places, (own << vec4(sort_lines_job.length_bits)) | places, positions, exist);
 }
 
 fn load_one(four: ptr<function, Entries>, elements: Elements, k: u32) {
     let x = to_value(staged_values[elements.positions[k]]);
-    var code = sort_key(x);
+    var key = sort_key(x);
     @if(KEEPS_BITS) {
         let is_zero = is_same(to_canonical_key(x), Key());
         let is_negative = is_before(to_key(x), Key());
@@ -50,13 +50,13 @@ fn load_one(four: ptr<function, Entries>, elements: Elements, k: u32) {
             atomicStore(&has_lost_bits, 1u);
         }
         let kind = select(select(select(2u, 0u, is_negative), 1u, is_zero), 3u, is_nan(x)) ^ (sort_order.flips & 3u);
-        code = select(code, Unsigned(kind * HELD + elements.places[k]), is_by_class);
+        key = select(key, Unsigned(kind * HELD + elements.places[k]), is_by_class);
     }
     @if(FILTERED) let absent = select(~0u, 0u, elements.exist[k] & (staged_flags[elements.positions[k]] != 0u));
     @else let absent = select(~0u, 0u, elements.exist[k]);
-    @if(VALUE_64) (*four).high[k] = code.y | absent;
-    @if(VALUE_64) (*four).low[k] = code.x | absent;
-    @else (*four).low[k] = code | absent;
+    @if(VALUE_64) (*four).high[k] = key.y | absent;
+    @if(VALUE_64) (*four).low[k] = key.x | absent;
+    @else (*four).low[k] = key | absent;
     (*four).place[k] = elements.places[k] | absent;
 }
 
@@ -69,7 +69,7 @@ fn load_four(elements: Elements) -> Entries {
     return four;
 }
 
-// Without PLACES, the caller makes sure that no selected element has the last code.
+// Without PLACES, the caller makes sure that no selected element has the last key.
 fn are_selected(four: Entries) -> vec4<bool> {
     @if(PLACES) return four.place != ~vec4u();
     @elif(VALUE_64) return (four.low & four.high) != ~vec4u();
@@ -77,7 +77,7 @@ fn are_selected(four: Entries) -> vec4<bool> {
 }
 
 fn staged_at(line: u32, place: u32) -> Bits {
-    return staged_values[line * groups_job.group_step + min(place, short_lines.length - 1u) * groups_job.place_step];
+    return staged_values[line * groups_job.group_step + min(place, sort_lines_job.length - 1u) * groups_job.place_step];
 }
 
 fn element_of(four: Entries, line: u32, k: u32) -> Bits {
@@ -91,7 +91,7 @@ fn element_of(four: Entries, line: u32, k: u32) -> Bits {
 
 fn store_four(elements: Elements) {
     let four = entries_at(swizzled(elements.entries));
-    let is_last = elements.places + 1u == vec4(short_lines.length);
+    let is_last = elements.places + 1u == vec4(sort_lines_job.length);
     @if(FILTERED) let selected = are_selected(four);
     @else let selected = vec4(true);
     @if(FILTERED) let ends = is_last | !are_selected(entries_at(swizzled((elements.entries + 1u) % HELD)));
@@ -127,7 +127,7 @@ fn sort_lines(first_line: u32, thread_index: u32) {
         set_entries(swizzled(a.entries), loaded[0]);
         set_entries(swizzled(b.entries), loaded[1]);
     }
-    sort_runs(thread_index, short_lines.length_bits);
+    sort_runs(thread_index, sort_lines_job.length_bits);
     workgroupBarrier();
     for (var nth = 0u; nth < 4u; nth++) {
         store_four(elements_of(first_line, nth, thread_index));
@@ -136,7 +136,7 @@ fn sort_lines(first_line: u32, thread_index: u32) {
 
 @compute @workgroup_size(THREADS)
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
-    let first_line = workgroup_number(id) << short_lines.line_bits;
+    let first_line = workgroup_number(id) << sort_lines_job.line_bits;
     @if(KEEPS_BITS) {
         atomicStore(&has_lost_bits, 0u);
         workgroupBarrier();

@@ -1,11 +1,11 @@
 // A bitonic network over the entries in workgroup memory. A thread takes 16 at a time, whose numbers
 // differ in four neighbouring bits, and so makes up to four steps of the network in its registers.
 //
-// An entry is a code, followed with PLACES by the element's place in its line, which keeps the sort stable.
+// An entry is a key, followed with PLACES by the element's place in its line, which keeps the sort stable.
 
 const HELD: u32 = constants::HELD;
 
-// Four entries, by word. Only codes of 64 bits have a high word.
+// Four entries, by word. Only keys of 64 bits have a high word.
 struct Entries { high: vec4u, low: vec4u, place: vec4u }
 
 var<workgroup> high_words: array<u32, HELD>;

@@ -56,7 +56,7 @@ fn load_word(column: Column, index: u32) -> u32 {
 
 fn load_four(column: Column, nth: u32) -> vec4u {
     let at = tile_start + min(own_places(nth), vec4(tile_length - 1u));
-    if (nth >= BATCH) | ((column.number == 1u) & (sort_job.numbers_keys != 0u)) {
+    if (nth >= BATCH) | ((column.number == 1u) & (sort_job.makes_indices != 0u)) {
         return at;
     }
     return vec4(load_word(column, at.x), load_word(column, at.y), load_word(column, at.z), load_word(column, at.w));

@@ -1,7 +1,7 @@
 // Copies some lines for lines.wesl. With FILTERED it also notes which elements are selected.
 
 import gpureduce::reduce::lanes::{WORKGROUP, own_lane_of};
-import gpureduce::reduce::share::{lines_job, share_of};
+import gpureduce::reduce::assignment::{lines_job, block_of};
 import gpureduce::sort::sorted::{Bits, groups_job, to_bits};
 import gpureduce::walks::quad::{CHANNELS, Quad};
 
@@ -26,13 +26,13 @@ fn write_element(quad: Quad, k: u32, line: u32) {
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) id: vec3u) {
     let workgroup = lines_job.first_workgroup + id.xy;
     let own_lane = own_lane_of(thread_index, workgroup.x);
-    if !own_lane.works {
+    if !own_lane.is_active {
         return;
     }
-    let share = share_of(workgroup.y, own_lane.line, own_lane.lane);
-    walk::enter(share);
+    let block = block_of(workgroup.y, own_lane.line, own_lane.lane);
+    walk::enter(block);
     for (var iteration = 0u; iteration < lines_job.iterations; iteration++) {
-        let quad = walk::read_quad(share, iteration, false);
+        let quad = walk::read_quad(block, iteration, false);
         write_element(quad, 0u, own_lane.line);
         write_element(quad, 1u, own_lane.line);
         write_element(quad, 2u, own_lane.line);

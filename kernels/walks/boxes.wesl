@@ -1,8 +1,8 @@
-// Walks an image that is cut into boxes, each of which is a line of reduce/share.wesl.
+// Walks an image that is cut into boxes, each of which is a line of reduce/assignment.wesl.
 // Reducing along an axis is the case of boxes that span that axis, and are one texel thick otherwise.
 
 import gpureduce::inputs::coordinates::Coordinates;
-import gpureduce::reduce::share::places_of;
+import gpureduce::reduce::assignment::places_of;
 import gpureduce::walks::quad::Quad;
 
 struct Boxes {
@@ -34,19 +34,19 @@ fn unravelled(nth: u32, counts: vec3u) -> vec3u {
     return vec3(nth - row * counts.x, row - layer * counts.y, layer);
 }
 
-fn enter(share: vec3u) {
-    let own = unravelled(share.y, boxes.counts);
+fn enter(block: vec3u) {
+    let own = unravelled(block.y, boxes.counts);
     start = own * boxes.box_size;
     extent = select(boxes.box_size, boxes.size - start, own + 1u == boxes.counts);
     source::enter(0u);
 }
 
-fn is_whole(share: vec3u) -> bool {
+fn is_whole(block: vec3u) -> bool {
     return false;
 }
 
-fn read_quad(share: vec3u, quad: u32, whole: bool) -> Quad {
-    let corner = unravelled(places_of(share, quad).x / 4u, boxes.quads) * boxes.quad_size;
+fn read_quad(block: vec3u, quad: u32, whole: bool) -> Quad {
+    let corner = unravelled(places_of(block, quad).x / 4u, boxes.quads) * boxes.quad_size;
     let x = corner.x + boxes.quad_x;
     let y = corner.y + boxes.quad_y;
     let z = corner.z + boxes.quad_z;

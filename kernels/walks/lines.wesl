@@ -1,7 +1,7 @@
-// Walks the lines of an array. Its tiles are the shares of reduce/share.wesl.
+// Walks the lines of an array. Its tiles are the shares of reduce/assignment.wesl.
 
 import gpureduce::inputs::coordinates::along_line;
-import gpureduce::reduce::share::{is_inside, places_of};
+import gpureduce::reduce::assignment::{is_inside, places_of};
 import gpureduce::walks::quad::Quad;
 // An element's index is its position in an array that has strides of its own.
 import package::inputs::strides::{positions_of, strides};
@@ -14,18 +14,18 @@ struct Lines {
 
 var<uniform> lines: Lines;
 
-fn enter(share: vec3u) {
+fn enter(block: vec3u) {
     gpureduce::position::index_high = lines.index_high;
-    source::enter(share.y);
+    source::enter(block.y);
 }
 
 // In this walk, "whole" only picks the copy of the code that has wide loads. Both check the bounds.
-fn is_whole(share: vec3u) -> bool {
+fn is_whole(block: vec3u) -> bool {
     return lines.aligned_quads != 0u;
 }
 
-fn read_quad(share: vec3u, quad: u32, whole: bool) -> Quad {
-    let places = places_of(share, quad);
+fn read_quad(block: vec3u, quad: u32, whole: bool) -> Quad {
+    let places = places_of(block, quad);
     let coordinates = along_line(places);
     return Quad(source::fetch(coordinates, whole), positions_of(coordinates, strides.origin), is_inside(places));
 }

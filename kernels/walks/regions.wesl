@@ -1,12 +1,12 @@
-// Walks one share of a region. See regions/table.wesl. A tile is a share, and its y is the plane.
-// Shares differ in size, so a kernel asks `iterations` how long to go on.
+// Walks one number of a region. See regions/table.wesl. A tile is a number, and its y is the plane.
+// RegionTiles differ in size, so a kernel asks `iterations` how long to go on.
 
 import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::regions::table::{number_in_grid, quads_along, quads_in, regions, regions_job};
 import gpureduce::walks::batch::{BATCH, THREADS};
 import gpureduce::walks::quad::Quad;
 
-// The number of the share's region.
+// The number of the number's region.
 var<private> region: u32 = 0u;
 var<private> start: vec3u;
 var<private> extent: vec3u;
@@ -28,21 +28,21 @@ fn keep_run(nth: u32, runs: u32) {
 }
 
 fn enter(tile: vec3u) {
-    let share = number_in_grid(tile);
+    let number = number_in_grid(tile);
     region = 0u;
     for (var step = 1u << firstLeadingBit(regions_job.count); step > 0u; step /= 2u) {
         let later = min(region + step, regions_job.count - 1u);
-        region = select(region, later, regions[later].first_share <= share);
+        region = select(region, later, regions[later].first_tile <= number);
     }
     let own = regions[region];
     start = own.start;
     extent = own.extent;
     quads = quads_in(extent);
-    keep_run(share - own.first_share, own.shares);
+    keep_run(number - own.first_tile, own.tiles);
     source::enter(tile.y);
 }
 
-// For a kernel in which each thread walks by itself: keeps one lane's part of the share.
+// For a kernel in which each thread walks by itself: keeps one lane's part of the number.
 fn keep_lane(lane: u32, lanes: u32) {
     @if(IN_ORDER) keep_run(lane, lanes);
     @else {

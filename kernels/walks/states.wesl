@@ -1,17 +1,17 @@
 // Walks the states that earlier dispatches left, a row for each tile. A line is a column.
 // States are folded as they are, so this walk has no input, and a quad of its own.
 
-import gpureduce::reduce::share::{lines_job, is_inside, places_of};
+import gpureduce::reduce::assignment::{lines_job, is_inside, places_of};
 import gpureduce::fold::earlier_states::read_state;
 import gpureduce::fold::state::{State, combine_four};
 
 alias Quad = array<State, 4>;
 
-fn enter(share: vec3u) {}
+fn enter(block: vec3u) {}
 
-fn read_quad(share: vec3u, quad: u32, whole: bool) -> Quad {
-    let places = places_of(share, quad);
-    let slots = places * lines_job.lines + share.y;
+fn read_quad(block: vec3u, quad: u32, whole: bool) -> Quad {
+    let places = places_of(block, quad);
+    let slots = places * lines_job.lines + block.y;
     let inside = is_inside(places);
     return Quad(
         read_state(slots[0], inside[0]),

@@ -62,7 +62,7 @@ class Targets(NamedTuple):
     # The target's prefix, its rank among the elements with that prefix, and how many those are.
     prefixes: NumPyArray
     ranks: NumPyArray
-    sharers: NumPyArray
+    sizes: NumPyArray
     # A column for each distinct q instead. See kernels/quantiles/finish.wesl.
     weights: NumPyArray
 
@@ -118,13 +118,13 @@ class ChunkedRankFinder:
         """One input's part of the next pass. The host gets `DigitCounts`."""
         keyed, sides = with_keys(recording, input, groups), 1 + self.method.blends
         fixed = self._encoding, self._bits
-        selection = RankFinder(
+        finder = RankFinder(
             recording, keyed, groups.key_count, len(self.q.distinct), sides, fixed=fixed
         )
         done = known.passes_done if known else 0
-        table = selection.table_of(done)
+        table = finder.table_of(done)
         layout = Layout(np.dtype(np.uint32), (table.channels, table.cells), DigitCounts.of)
-        result, resources = recording.output(layout, FEWER_CELLS), selection.resources(done)
+        result, resources = recording.output(layout, FEWER_CELLS), finder.resources(done)
         if known:
             resources["known_targets"] = known.packed(self._encoding)
         if table.channels:
@@ -144,16 +144,16 @@ class ChunkedRankFinder:
         valid = ~np.isnan(known.weights[:, 0])
         starts = (rows + digits * known.buckets())[valid]
         before = total.before(starts)
-        if (total.before(starts + digits) - before != known.sharers[valid]).any():
+        if (total.before(starts + digits) - before != known.sizes[valid]).any():
             raise ChangedInputs
         ends, wanted = total.counts.cumsum(), before + known.ranks[valid]
         found = ends.searchsorted(wanted, "right")
-        prefixes, ranks, sharers = known.prefixes.copy(), known.ranks.copy(), known.sharers.copy()
+        prefixes, ranks, sizes = known.prefixes.copy(), known.ranks.copy(), known.sizes.copy()
         shift = self._encoding.bits - self._bits * (known.passes_done + 1)
         prefixes[valid] |= (total.cells[found] - starts).astype(np.uint64) << shift
-        sharers[valid] = total.counts[found]
+        sizes[valid] = total.counts[found]
         ranks[valid] = wanted - (ends[found] - total.counts[found])
-        return Targets(known.passes_done + 1, prefixes, ranks, sharers, known.weights)
+        return Targets(known.passes_done + 1, prefixes, ranks, sizes, known.weights)
 
     def _first_targets(self, counts: NumPyArray) -> Targets:
         """`counts` has a column for the numbers of each channel, and one for its NaNs."""

@@ -20,7 +20,7 @@ from gpureduce.algorithms.regions._weighted import weighted_quantiles
 from gpureduce.algorithms.scan._grouped import running_sums
 from gpureduce.algorithms.sort._groups import has_short_lines, sorted_groups
 from gpureduce.algorithms.sort._radix import most_sorted
-from gpureduce.algorithms.sort._sorted import Wanted
+from gpureduce.algorithms.sort._sorted import SortOptions
 from gpureduce.algorithms.windows._quantiles import window_quantiles
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.groups._kinds import Groups
@@ -70,23 +70,23 @@ def quantiles(
     if input.has("weight") and method != METHODS["inverted_cdf"]:
         raise ArgumentError('quantiles with weights need method="inverted_cdf", as in NumPy')
     result, code, resources = quantile_output(recording, value, shape, q, method)
-    wanted = Wanted(weights=input.has("weight"), keeps_bits=False)
-    if not wanted.weights and select_in_rows(
+    options = SortOptions(weights=input.has("weight"), keeps_bits=False)
+    if not options.weights and select_in_rows(
         recording, input, groups, len(q.distinct), code, resources
     ):
         return result
     if isinstance(groups, InWindows):
         window_quantiles(recording, input, groups, code, resources)
-    elif isinstance(groups, InRegions) and wanted.weights:
+    elif isinstance(groups, InRegions) and options.weights:
         weighted_quantiles(recording, input, groups, code, resources)
-    elif wanted.weights or has_short_lines(input, groups, wanted) or _are_small(input, groups, q):
-        _pick(recording, input, groups, wanted, len(q.places), code, resources)
+    elif options.weights or has_short_lines(input, groups, options) or _are_small(input, groups, q):
+        _pick(recording, input, groups, options, len(q.places), code, resources)
     elif groups.count:
         keyed, keys = with_keys(recording, input, groups), groups.key_count
-        selection = RankFinder(recording, keyed, keys, len(q.distinct), 1 + method.blends)
-        selection.record(resources, code)
-        resources |= selection.resources(selection.passes)
-        code |= selection.code | value_code(value, recording.device)
+        finder = RankFinder(recording, keyed, keys, len(q.distinct), 1 + method.blends)
+        finder.record(resources, code)
+        resources |= finder.resources(finder.passes)
+        code |= finder.code | value_code(value, recording.device)
         recording.for_each(math.prod(result.layout.shape), "quantiles/finish.wesl", code, resources)
     return result
 
@@ -102,14 +102,14 @@ def _pick(
     recording: Recording,
     input: SelectedInput,
     groups: Groups,
-    wanted: Wanted,
+    options: SortOptions,
     count: int,
     code: ShaderParts,
     resources: dict[str, Any],
 ) -> None:
     code |= value_code(widened(input.signature.element), recording.device)
-    code |= flags(WEIGHTED=wanted.weights)
-    for piece in sorted_groups(recording, input, groups, wanted):
+    code |= flags(WEIGHTED=options.weights)
+    for piece in sorted_groups(recording, input, groups, options):
         given = resources | piece.resources
         if piece.weights and piece.keys:
             sums = running_sums(recording, piece.weights, piece.keys, piece.count)

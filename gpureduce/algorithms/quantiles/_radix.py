@@ -19,11 +19,11 @@ from gpureduce.runtime._recording import Recording
 
 # TopK makes no pass for the low bits of an index, so in the end this many elements may share the
 # k-th best's prefix.
-MOST_SHARERS = 4096
+LARGEST_LAST_BUCKET = 4096
 _NARROW_BITS, _WIDE_BITS = 8, 12
 _FEW_TARGETS = 4
 _HINT_BITS = 11
-# Room for targets.wesl's `Target`, without TOP and with it, and for its `ElementCounts`.
+# Room for targets.wesl's `Target`, without TOP_K and with it, and for its `ElementCounts`.
 _TARGET_BYTES, _TOP_TARGET_BYTES, _COUNTS_BYTES = 16, 32, 8
 
 
@@ -56,7 +56,7 @@ def _mask(digits: list[_Digit]) -> list[int]:
 class RankFinder:
     """Finds `sides` times `side_targets` targets for each channel of each group.
 
-    With `is_top`, the one target is the k-th best element, and a last pass collects the finalists.
+    With `is_top_k`, the one target is the k-th best element, and a last pass collects the candidates.
     """
 
     def __init__(
@@ -67,34 +67,41 @@ class RankFinder:
         side_targets: int = 1,
         sides: int = 1,
         *,
-        is_top: bool = False,
+        is_top_k: bool = False,
         fixed: tuple[KeyEncoding, int] | None = None,
     ) -> None:
         """`fixed` has the encoding and the bits of each digit, where several inputs must agree."""
-        self._recording, self._input, self._groups, self._is_top = recording, input, groups, is_top
+        self._recording, self._input, self._groups, self._is_top_k = (
+            recording,
+            input,
+            groups,
+            is_top_k,
+        )
         self._encoding = encoding = fixed[0] if fixed else encoding_of(input.signature)
         self._side_targets, self._targets = side_targets, side_targets * sides
         # Whether the table has only one channel.
         self._is_alone = groups is None and input.numbers == 1
         has_few_targets = self._is_alone and encoding.bits == 32 and self._targets <= _FEW_TARGETS
-        self._takes_notes = is_top or (has_few_targets and not fixed)
+        self._takes_notes = is_top_k or (has_few_targets and not fixed)
         # Wide digits save passes. The rows of a pass take half of the workgroup memory at most.
         room = recording.device.limits["max-compute-workgroup-storage-size"] // 8
         widest = min(_WIDE_BITS, room.bit_length() - 1) if self._is_alone else _NARROW_BITS
         first = widest if encoding.bits > 2 * _NARROW_BITS else _NARROW_BITS
-        later = max((widest if is_top else first) - (self._targets - 1).bit_length(), _NARROW_BITS)
+        later = max(
+            (widest if is_top_k else first) - (self._targets - 1).bit_length(), _NARROW_BITS
+        )
         first, later = (fixed[1], fixed[1]) if fixed else (first, later)
         self._first_bits, self._later_bits = first, later
         words = range((encoding.bits + 31) // 32)
-        # With `is_top`, word 0 of a code is the index, and the value comes after it.
-        spans = [(word + is_top, min(encoding.bits, 32), 0) for word in reversed(words)]
-        if is_top:
+        # With `is_top_k`, word 0 of a code is the index, and the value comes after it.
+        spans = [(word + is_top_k, min(encoding.bits, 32), 0) for word in reversed(words)]
+        if is_top_k:
             index_bits = max(count_of(input) - 1, 0).bit_length()
-            spans.append((0, index_bits, MOST_SHARERS.bit_length() - 1))
+            spans.append((0, index_bits, LARGEST_LAST_BUCKET.bit_length() - 1))
         self._digits = list(_digits(spans, first, later))
         self.passes = len(self._digits)
         self.table = table = self._histogram(is_first=True)
-        size = (_TOP_TARGET_BYTES if is_top else _TARGET_BYTES) * self._targets * table.channels
+        size = (_TOP_TARGET_BYTES if is_top_k else _TARGET_BYTES) * self._targets * table.channels
         self._target_buffers = [table.scratch("the targets", size) for _ in range(2)]
         self._element_counts = table.scratch("the counts", _COUNTS_BYTES * table.channels)
 
@@ -110,10 +117,10 @@ class RankFinder:
     def _row(self, *, is_first: bool) -> ShaderParts:
         digits = 1 << (self._first_bits if is_first else self._later_bits)
         code = constants(DIGITS=digits) | thresholds("DIGITS", digits, (2048, 4096))
-        return code | flags(FIRST_PASS=is_first, TOP=self._is_top)
+        return code | flags(FIRST_PASS=is_first, TOP_K=self._is_top_k)
 
     def _histogram(self, *, is_first: bool, collects: bool = False) -> PrivatisedHistogram:
-        is_witnessed = self._encoding.needs_witness and not self._is_top
+        is_witnessed = self._encoding.needs_witness and not self._is_top_k
         # Later passes look up the bucket of each prefix: in registers if targets are few, else in a
         # table of hints. With groups they search the targets themselves.
         looks_up = not is_first and self._groups is None
@@ -155,12 +162,12 @@ class RankFinder:
         }
 
     def record(self, given: Mapping[str, Any], code: ShaderParts | None = None) -> None:
-        """`given` and `code` are for quantiles/ranks.wesl, or for the finalists of `is_top`."""
+        """`given` and `code` are for quantiles/ranks.wesl, or for the candidates of `is_top_k`."""
         if self._takes_notes:
             # Every pass cuts the same tiles, so a thread finds what it noted in an earlier one.
             notes = self.table.scratch("the note of each thread", 4 * self.table.threads)
             given = {**given, "thread_notes": notes}
-        self._recording.rereads |= self.passes > 1 or self._is_top
+        self._recording.rereads |= self.passes > 1 or self._is_top_k
         later = self.table_of(self.passes - 1)
         for done in range(self.passes):
             table, rows = (later, self._targets) if done else (self.table, 1)
@@ -169,6 +176,6 @@ class RankFinder:
             table.read(own)
             choosing = row | code if code and not done else row
             table.then("quantiles/choose.wesl", choosing, own, (rows, table.channels, 1))
-        if self._is_top:
+        if self._is_top_k:
             collection = self._histogram(is_first=False, collects=True)
             collection.read({**given, **self.resources(self.passes)})

@@ -50,9 +50,13 @@ def _stage(
         for names in (_PARTS, ("note_latest", *(f"set_{part}" for part in _PARTS)))
     )
     carried = fold.words("carried", readers=readers, writers=writers)
-    manner = flags(CASCADE=fold.traits.rounds, OPERATOR_CAPTURES=bool(fold.code.params))
+    conditions = flags(CASCADE=fold.traits.rounds, OPERATOR_CAPTURES=bool(fold.code.params))
     code = (
-        signature.code | fold.code | carried | manner | flags(RESULT_IS_STATE=_is_own_result(fold))
+        signature.code
+        | fold.code
+        | carried
+        | conditions
+        | flags(RESULT_IS_STATE=_is_own_result(fold))
     )
     return tiling, tiling.kernels("reduce/accumulate.wesl", code)
 
@@ -131,17 +135,17 @@ def _fold_run(
     runs: wgpu.GPUBuffer,
     result: Result,
 ) -> None:
-    device, lines = recording.device, input.planes
+    device, planes = recording.device, input.planes
     tiling, kernels = _stage(device, recording.policy, input.signature, fold)
     slot_bytes = fold.slots(result, buffers[0]).slot_bytes
-    room = min(binding_limit(device) // 2, _MOST_CHUNK_BYTES) // (slot_bytes * lines)
+    room = min(binding_limit(device) // 2, _MOST_CHUNK_BYTES) // (slot_bytes * planes)
     for chunk in tiles_of(input, tiling, room) if math.prod(input.extents) else []:
-        first, count = chunk.first * lines, chunk.length * lines
+        first, count = chunk.first * planes, chunk.length * planes
         resources = {**chunk.resources, "runs": runs}
         for part, buffer in zip(_PARTS, buffers, strict=False):
             bound = fold.slots(result, buffer).after(first).bound(device, count)
             resources |= {**bound, f"{part}_states": bound["fold_partials"]}
-        job = {"lines": lines, "origin": (bound["slots_job"]["first"] - first) % (1 << 32)}
+        job = {"planes": planes, "origin": (bound["slots_job"]["first"] - first) % (1 << 32)}
         for tile, grid in split_grid(device, chunk.grid):
             placed = {"accumulate_job": {**job, "first_tile": tile}}
             recording.dispatch(kernels.for_chunk(chunk), resources | placed, grid)

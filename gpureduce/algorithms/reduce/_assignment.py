@@ -1,4 +1,4 @@
-"""How the threads share out rows and columns. See `kernels/reduce/share.wesl` for the terms."""
+"""How the threads share out rows and columns. See `kernels/reduce/assignment.wesl` for the terms."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ _MOST_ROW_LANES = 3
 
 
 @attrs.frozen(cache_hash=True)
-class LineShape:
+class LineLaunch:
     """A policy's shape for lines, fitted to an operator and a request."""
 
     threads: int
@@ -68,7 +68,7 @@ def assign_threads(
     lines: int,
     length: int,
     side_by_side: int,
-    line_shape: LineShape,
+    launch: LineLaunch,
     in_order: bool,
     aligned_quads: bool = False,
     batch: int | None = None,
@@ -85,25 +85,25 @@ def assign_threads(
     """
     # Each size of batch is another shader, so only lines that would leave half of one idle differ.
     if not batch:
-        batch = 1 if min(length, line_shape.block) <= 2 * line_shape.batch else line_shape.batch
+        batch = 1 if min(length, launch.block) <= 2 * launch.batch else launch.batch
     if side_by_side > 1:
-        most_lanes = max(line_shape.threads // min(side_by_side, line_shape.strip), 1)
-        lanes = min(most_lanes, max(ceil_div(length, line_shape.block), 1))
-    elif 1 < row_quads <= _MOST_ROW_LANES and length <= line_shape.max_block * row_quads:
-        lanes = min(row_quads, line_shape.threads)
-        batch = math.gcd(line_shape.batch, length // 4 // row_quads)
+        most_lanes = max(launch.threads // min(side_by_side, launch.strip), 1)
+        lanes = min(most_lanes, max(ceil_div(length, launch.block), 1))
+    elif 1 < row_quads <= _MOST_ROW_LANES and length <= launch.max_block * row_quads:
+        lanes = min(row_quads, launch.threads)
+        batch = math.gcd(launch.batch, length // 4 // row_quads)
     else:
-        block = 4 * batch if length <= line_shape.short_row else line_shape.block
-        lanes = min(line_shape.threads, ceil_power_of_two(ceil_div(length, block)))
+        block = 4 * batch if length <= launch.short_row else launch.block
+        lanes = min(launch.threads, ceil_power_of_two(ceil_div(length, block)))
 
     all_iterations = max(ceil_div(length, lanes * 4 * batch), 1)
     fewest_iterations, most_iterations = (
-        ceil_div(n, 4 * batch) for n in (line_shape.block, line_shape.max_block)
+        ceil_div(n, 4 * batch) for n in (launch.block, launch.max_block)
     )
     if all_iterations <= most_iterations:
         tiles = 1  # With one tile there is nothing to merge.
     else:
-        wanted = ceil_div(line_shape.workgroups, ceil_div(lines, line_shape.threads // lanes))
+        wanted = ceil_div(launch.workgroups, ceil_div(lines, launch.threads // lanes))
         iterations = min(max(ceil_div(all_iterations, wanted), fewest_iterations), most_iterations)
         tiles = ceil_div(all_iterations, iterations)
     iterations = ceil_div(all_iterations, tiles)
@@ -115,7 +115,7 @@ def assign_threads(
     else:
         lane_step, quad_step, element_step = 1, 4 * lanes, lanes
     steps = {"lane_step": lane_step, "quad_step": quad_step, "element_step": element_step}
-    job = lanes_job(lines, line_shape.threads, lanes) | steps | {"tile_step": lanes * block}
+    job = lanes_job(lines, launch.threads, lanes) | steps | {"tile_step": lanes * block}
     job |= {"lanes_adjoin": side_by_side == 1, "iterations": iterations, "line_length": length}
     tiles = max(ceil_div(length, lanes * block), 1)
-    return Assignment(batch, tiles, (ceil_div(lines, line_shape.threads // lanes), tiles, 1), job)
+    return Assignment(batch, tiles, (ceil_div(lines, launch.threads // lanes), tiles, 1), job)

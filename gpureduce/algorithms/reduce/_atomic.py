@@ -17,7 +17,7 @@ from gpureduce.ops._elements import widened
 from gpureduce.outputs._slots import Slots
 from gpureduce.runtime._recording import Recording
 
-_READ_TWICE = "first best", "best rank"
+_READ_TWICE = "index of extreme", "first or last"
 
 
 def _cells(fold: Fold) -> tuple[Cells, ShaderParts] | None:
@@ -32,13 +32,13 @@ def _cells(fold: Fold) -> tuple[Cells, ShaderParts] | None:
     if atomic is None or value.itemsize == 8:
         return None
     if atomic in _READ_TWICE:
-        code = flags("FIRST_BEST", BEST_RANK=atomic == "best rank")
+        code = flags("READS_TWICE", FIRST_OR_LAST=atomic == "first or last")
         return Cells(1, 2, "CELL_MAXIMA", may_spread=False), code
     if atomic == "extremes":
         words = packed_words("accumulator_words", fold.instance.accumulator, "op::Acc")
         return Cells(1, fold.state_words // fold.channels, "CELL_MAXIMA", may_spread=False), words
     sums = Sums(value, are_finite=value.kind != "f")
-    return sums.cells(1), sums.code | flags(AVERAGES=atomic == "mean")
+    return sums.cells(1), sums.code | flags(SUM_AND_COUNT=atomic == "sum and count")
 
 
 def reduce_atomically(
@@ -59,7 +59,7 @@ def reduce_atomically(
     table = PrivatisedHistogram(recording, input, cells, code, groups, root)
     table.read({})
     if fold.traits.atomic in _READ_TWICE:
-        recording.rereads, second = True, code | flags("FINDS_INDEX")
+        recording.rereads, second = True, code | flags("SECOND_READ")
         PrivatisedHistogram(recording, input, cells, second, groups, root).read({})
     slots = into.bound(recording.device, groups * input.planes)
     table.then("reduce/atomic_results.wesl", code, slots, table.grid(1))

@@ -6,7 +6,7 @@ import attrs
 
 from gpureduce._boxes import ceil_div
 from gpureduce.algorithms._fold import Fold
-from gpureduce.algorithms._tiling import Tiles, check_in_rows, in_rows, tiles_of
+from gpureduce.algorithms._tiling import TiledChunk, check_in_rows, in_rows, tiles_of
 from gpureduce.algorithms.reduce._atomic import reduce_atomically
 from gpureduce.algorithms.reduce._segments import (
     QUADS,
@@ -68,14 +68,14 @@ def reduce_by_key(
         folder.record(Segments(offsets, 0, groups, continued, length.most), length, own)
 
 
-def _placed(input: SelectedInput, chunk: Tiles) -> dict[str, object]:
+def _placed(input: SelectedInput, chunk: TiledChunk) -> dict[str, object]:
     """The chunk's resources, with those of this input in place of the ones that it was cut for."""
     walk = {name: given for name, given in chunk.resources.items() if "." not in name}
     return walk | input.place(chunk.chunk).named("source")
 
 
 def _runs(
-    recording: Recording, input: SelectedInput, chunk: Tiles, walk: ShaderParts, groups: int
+    recording: Recording, input: SelectedInput, chunk: TiledChunk, walk: ShaderParts, groups: int
 ) -> tuple[View, View, Length]:
     """The key of each run, the runs, and their number."""
     u32, quads = DTYPES["u32"], chunk.grid[0]

@@ -26,7 +26,7 @@ _MOST_SHUFFLED_WORDS = 2
 
 
 @attrs.frozen(eq=False)
-class Launch:
+class TileLaunch:
     tiling: Tiling
     kernels: ChunkKernels
     # Whether the first tile's workgroup merges the others' states. See reduce/collect.wesl.
@@ -43,7 +43,7 @@ def choose_launch(
     fold: Fold,
     request: Request,
     samples: int | None = None,
-) -> Launch:
+) -> TileLaunch:
     """Give `samples`, the samples of a texel, if each tile has a result of its own.
 
     Such tiles never grow with the source, and their width is counted in whole texels.
@@ -84,7 +84,7 @@ def choose_launch(
     )
     root = "reduce/collect.wesl" if collects else "reduce/tiles.wesl"
     kernels = tiling.kernels(root, code)
-    return Launch(tiling, kernels, collects, shape.fewest_tiles, max_stretch)
+    return TileLaunch(tiling, kernels, collects, shape.fewest_tiles, max_stretch)
 
 
 def _shuffles(device: wgpu.GPUDevice, threads: int, fold: Fold) -> bool:

@@ -1,4 +1,4 @@
-"""Reductions with a result for each line. See `kernels/reduce/share.wesl` for the terms.
+"""Reductions with a result for each line. See `kernels/reduce/assignment.wesl` for the terms.
 
 Each chunk of a run of results leaves a row of states for each of its tiles, and those rows are
 merged. Merging is itself such a reduction, of the rows' columns.
@@ -16,9 +16,9 @@ import wgpu
 from gpureduce._axes import Axes
 from gpureduce._boxes import Box, box_shape, ceil_div, row_major_steps
 from gpureduce.algorithms._fold import Fold, Request, fold_of
-from gpureduce.algorithms._lines import ImageLines, Indexing, Lines, Walk
+from gpureduce.algorithms._lines import ImageLines, Indexing, LineChunk, Lines
 from gpureduce.algorithms._tiling import Tiling, iteration_code
-from gpureduce.algorithms.reduce._assignment import Assignment, LineShape, assign_threads
+from gpureduce.algorithms.reduce._assignment import Assignment, LineLaunch, assign_threads
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
 from gpureduce.gpu._device import binding_limit, cached_on_device
@@ -35,9 +35,9 @@ _MAX_WORKING_BYTES = 64 << 20
 
 
 @cached_on_device
-def _line_shape(
+def _line_launch(
     device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, job: str
-) -> LineShape:
+) -> LineLaunch:
     shape = fold.suited(policy.shape(job, fold.state_words))
     threads = math.prod(fitting_workgroup(device, shape.workgroup, fold, request)[0])
     # A quad of several channels has that many loads in flight already. Unmasked, a batch also saves
@@ -46,16 +46,14 @@ def _line_shape(
     batch = shape.batch if fold.channels == 1 or unmasks else 1
     block = math.prod(request.block or shape.block)
     if request.block or policy.is_cpu:
-        return LineShape(threads, batch, block, block, 0, shape.fewest_tiles)
+        return LineLaunch(threads, batch, block, block, 0, shape.fewest_tiles)
     longest = block * shape.max_stretch
-    return LineShape(threads, batch, block, longest, longest, shape.fewest_tiles, unmasks=unmasks)
+    return LineLaunch(threads, batch, block, longest, longest, shape.fewest_tiles, unmasks=unmasks)
 
 
-def _kernel(code: ShaderParts, fold: Fold, line_shape: LineShape, batch: int) -> Kernel:
-    one_thread = Tiling(
-        1, (line_shape.max_block, 1), batch, ceil_div(line_shape.max_block, 4 * batch)
-    )
-    code |= fold.code | constants(WORKGROUP=line_shape.threads)
+def _kernel(code: ShaderParts, fold: Fold, launch: LineLaunch, batch: int) -> Kernel:
+    one_thread = Tiling(1, (launch.max_block, 1), batch, ceil_div(launch.max_block, 4 * batch))
+    code |= fold.code | constants(WORKGROUP=launch.threads)
     return Kernel(
         "reduce/lines.wesl", code | one_thread.code | iteration_code(one_thread.iterations)
     )
@@ -65,18 +63,16 @@ def _kernel(code: ShaderParts, fold: Fold, line_shape: LineShape, batch: int) ->
 class Merge:
     fold: Fold
     request: Request
-    line_shape: LineShape
+    launch: LineLaunch
     kernel: Kernel
 
     def record(self, states: Any, rows: int, count: int, recording: Recording, into: Slots) -> None:
         """Folds each column of `rows` × `count` states."""
         # Narrow strips: there is little to read, so latency is what counts.
-        line_shape = attrs.evolve(
-            self.line_shape, strip=min(max(count // 64, 1), self.line_shape.strip)
-        )
+        launch = attrs.evolve(self.launch, strip=min(max(count // 64, 1), self.launch.strip))
         while True:
             assignment = assign_threads(
-                count, rows, count, line_shape, self.fold.in_order, batch=line_shape.batch
+                count, rows, count, launch, self.fold.in_order, batch=launch.batch
             )
             target, slots = into, assignment.tiles * count
             if assignment.tiles > 1:
@@ -92,16 +88,16 @@ class Merge:
 def merge_of(
     device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, job: str = "lines"
 ) -> Merge:
-    line_shape = _line_shape(device, policy, fold, attrs.evolve(request, block=None), job)
-    batch = line_shape.batch if fold.state_words <= _SMALL_STATE_WORDS else 1
-    line_shape = attrs.evolve(line_shape, batch=batch, block=min(line_shape.block, 16))
+    launch = _line_launch(device, policy, fold, attrs.evolve(request, block=None), job)
+    batch = launch.batch if fold.state_words <= _SMALL_STATE_WORDS else 1
+    launch = attrs.evolve(launch, batch=batch, block=min(launch.block, 16))
     if block := request.merge_block:
         # A thread takes at least a quad, so shorter blocks are spread over fewer threads.
-        threads = max(line_shape.threads * min(block, 4) // 4, 1)
-        line_shape = LineShape(threads, 1, max(block, 4), max(block, 4), 0, line_shape.workgroups)
+        threads = max(launch.threads * min(block, 4) // 4, 1)
+        launch = LineLaunch(threads, 1, max(block, 4), max(block, 4), 0, launch.workgroups)
     code = flags("MERGING", TREE_LOOPS=policy.tree_loops)
     code |= mounted("walk", "walks/states.wesl")
-    return Merge(fold, request, line_shape, _kernel(code, fold, line_shape, line_shape.batch))
+    return Merge(fold, request, launch, _kernel(code, fold, launch, launch.batch))
 
 
 class _Read(NamedTuple):
@@ -159,7 +155,7 @@ class LineFolder:
             for chunk in lines.chunks(results)
         ]
 
-    def _read(self, walk: Walk, first_slot: int) -> _Read:
+    def _read(self, walk: LineChunk, first_slot: int) -> _Read:
         device, fold, width = self._device, self.fold, 1
         if (
             walk.comes_across
@@ -172,13 +168,13 @@ class LineFolder:
             # One load brings four neighbouring lines, which are folded as if they were channels.
             width, fold = 4, fold_of(device, fold.op, fold.element, 4)
         job = "boxes" if self.lines.input.signature.is_image else "lines"
-        line_shape = _line_shape(device, self._policy, fold, self._request, job)
+        launch = _line_launch(device, self._policy, fold, self._request, job)
         lines, side_by_side = walk.lines // width, walk.side_by_side // width
         assignment = assign_threads(
             lines,
             walk.length,
             side_by_side,
-            line_shape,
+            launch,
             fold.in_order,
             walk.in_quads,
             row_quads=walk.row_quads,
@@ -190,10 +186,10 @@ class LineFolder:
             | flags(
                 ACROSS=width > 1,
                 UNMASKED_TILES=signature.job == "buffer" and width == 1,
-                UNMASKED_BATCHES=line_shape.unmasks and assignment.batch > 1,
+                UNMASKED_BATCHES=launch.unmasks and assignment.batch > 1,
             )
         )
-        kernel = _kernel(code, fold, line_shape, assignment.batch)
+        kernel = _kernel(code, fold, launch, assignment.batch)
         return _Read(kernel, assignment, walk.resources, width)
 
 

@@ -15,7 +15,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request
 from gpureduce.algorithms._offsets import side_reader, write_offsets
 from gpureduce.algorithms._ranges_to_keys import FEWER_GROUPS
-from gpureduce.algorithms._tiling import Tiles, Tiling, tiles_of
+from gpureduce.algorithms._tiling import TiledChunk, Tiling, tiles_of
 from gpureduce.algorithms.reduce._assignment import Assignment, lanes_job
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.gpu._code import ShaderParts, constants, flags
@@ -106,7 +106,7 @@ class Segments:
 
 
 def _segments_within(
-    device: wgpu.GPUDevice, offsets: np.ndarray[Any, Any], chunk: Tiles, is_last: bool
+    device: wgpu.GPUDevice, offsets: np.ndarray[Any, Any], chunk: TiledChunk, is_last: bool
 ) -> Segments:
     """Uploads the offsets that concern a chunk, counted in elements from its start."""
     start, end = chunk.first, chunk.first + chunk.length
@@ -129,14 +129,14 @@ class SegmentFolder:
     fold: Fold
     reader: ShaderParts
     resources: dict[str, Any]
-    lines: int
+    planes: int
     request: Request = attrs.Factory(Request)
     # Whether its elements are the runs of reduce/runs.wesl.
     has_runs: bool = False
 
     def record(self, segments: Segments, length: Length, into: Slots) -> None:
         """First the totals of the blocks that are worth having, then the segments themselves."""
-        recording, fold, lines = self.recording, self.fold, self.lines
+        recording, fold, planes = self.recording, self.fold, self.planes
         usual = recording.policy.shape("segments").workgroup
         threads = math.prod(fitting_workgroup(recording.device, usual, fold, self.request)[0])
 
@@ -150,21 +150,21 @@ class SegmentFolder:
         for block in _RUN_BLOCKS if self.has_runs else _BLOCKS:
             if length.most >= block and segments.longest // loads[-1] > lanes * _MOST_LANE_LOADS:
                 loads.append(block)
-        sizes = [length.most // block * lines for block in loads[1:]]
+        sizes = [length.most // block * planes for block in loads[1:]]
         job = {
             "block_sizes": (1, *loads[1:], 1, 1, 1)[:4],
             "first_totals": (0, *itertools.accumulate(sizes, initial=0), 0, 0)[:4],
             "start": segments.start,
             "length": length.most,
             "row_length": segments.row_length,
-            "lines": lines,
+            "planes": planes,
             "segments": segments.count,
         }
         kernel, resources = self._kernel(segments.offsets, threads, into)
-        into = into._replace(first=segments.first * lines, continued=segments.continued * lines)
-        resources |= into.bound(recording.device, segments.count * lines)
+        into = into._replace(first=segments.first * planes, continued=segments.continued * planes)
+        resources |= into.bound(recording.device, segments.count * planes)
         resources["totals"] = fold.states(recording, sum(sizes)) if sizes else None
-        for level, slots in enumerate([*sizes, segments.count * lines]):
+        for level, slots in enumerate([*sizes, segments.count * planes]):
             makes_totals = level < len(sizes)
             own_lanes = lanes
             if makes_totals:
@@ -176,7 +176,7 @@ class SegmentFolder:
             }
             lanes_given, each = lanes_job(slots, threads, own_lanes), threads // own_lanes
             if makes_totals and length.count:
-                grid = recording.grid(length.times(lines), loads[level + 1] * each)
+                grid = recording.grid(length.times(planes), loads[level + 1] * each)
                 recording.dispatch(kernel, {**given, "lines_job": lanes_given}, grid)
             else:
                 assignment = Assignment(1, 1, (ceil_div(slots, each), 1, 1), lanes_given)

@@ -13,14 +13,14 @@ from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import FEWER_TILES, Request, fold_of
 from gpureduce.algorithms._tiling import (
-    Tiles,
+    TiledChunk,
     Tiling,
     count_of,
     count_tiles,
     in_source_order,
     tiles_of,
 )
-from gpureduce.algorithms.reduce._launch import Launch, choose_launch
+from gpureduce.algorithms.reduce._launch import TileLaunch, choose_launch
 from gpureduce.algorithms.reduce._lines import merge_of
 from gpureduce.inputs._input import Input
 from gpureduce.ops._binop import BinOp
@@ -54,7 +54,9 @@ def reduce_whole(recording: Recording, input: Input, op: BinOp, request: Request
     return result
 
 
-def launch_for_tiles(device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request) -> Launch:
+def launch_for_tiles(
+    device: wgpu.GPUDevice, input: Input, op: BinOp, request: Request
+) -> TileLaunch:
     fold = fold_of(device, op, input.signature.element, input.signature.channels)
     return choose_launch(
         device, _table.policy_of(device), input.signature, fold, request, input.samples
@@ -80,9 +82,9 @@ def reduce_tiles(recording: Recording, input: Input, op: BinOp, request: Request
 
 def _fold_tiles(
     recording: Recording,
-    launch: Launch,
+    launch: TileLaunch,
     tiling: Tiling,
-    chunks: list[Tiles],
+    chunks: list[TiledChunk],
     request: Request,
     outputs: Mapping[str, Any],
 ) -> None:

@@ -10,7 +10,7 @@ from gpureduce.algorithms._tiling import Tiling, check_in_rows, count_of
 from gpureduce.algorithms.reduce._assignment import lanes_job
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.algorithms.reduce._segments import with_carry
-from gpureduce.algorithms.regions._shares import FEWER_REGIONS, Sharing, grid_of, shares_of
+from gpureduce.algorithms.regions._tiles import FEWER_REGIONS, RegionTiling, grid_of, region_tiles
 from gpureduce.gpu._code import constants, flags
 from gpureduce.gpu._loop_limit import limits_loops
 from gpureduce.groups._overlapping import InRegions
@@ -20,8 +20,8 @@ from gpureduce.runtime._recording import Kernel, Recording
 
 # Many regions are mostly small, so each gets fewer threads: about this many for all of them.
 _ALL_LANES, _FEWEST_LANES = 1 << 20, 8
-# Shares grow rather than be many more than this, since each has a state.
-_MOST_SHARES = 1 << 14
+# RegionTiles grow rather than be many more than this, since each has a state.
+_MOST_TILES = 1 << 14
 # They do not grow past this many quads for a thread where the driver limits loops.
 _MOST_LANE_QUADS = 4096
 
@@ -41,12 +41,14 @@ class RegionFolder:
         self._threads = math.prod(workgroup)
         wanted = max(floor_power_of_two(_ALL_LANES // regions.count), _FEWEST_LANES)
         self._lanes = lanes = min(wanted, self._threads)
-        most = _MOST_SHARES
+        most = _MOST_TILES
         if limits_loops(recording.device):
             most = max(most, regions.count * count_of(input) // (lanes * _MOST_LANE_QUADS))
         quads = ceil_div(lanes * math.prod(request.block or shape.block), 4)
-        sharing = Sharing(quads, min(most.bit_length(), 30), fold.in_order, self._threads // lanes)
-        self._chunks = list(shares_of(recording, input, regions, sharing))
+        tiling = RegionTiling(
+            quads, min(most.bit_length(), 30), fold.in_order, self._threads // lanes
+        )
+        self._chunks = list(region_tiles(recording, input, regions, tiling))
 
         self._code = (
             fold.code | constants(WORKGROUP=self._threads) | flags(TREE_LOOPS=policy.tree_loops)
@@ -65,18 +67,18 @@ class RegionFolder:
         count, slots = self._regions.count, self._regions.count * planes
         into = with_carry(recording, fold, into, slots, len(self._chunks))
         carries = into.states.buffer is not None
-        manner = flags("MERGING", CARRIES=carries, ONLY_RESULTS=not carries)
-        merging = Kernel("regions/fold.wesl", self._code | manner)
-        for shares in self._chunks:
-            states = fold.states(recording, shares.most * planes, FEWER_REGIONS)
-            resources = shares.resources | {"fold_job": {"planes": planes}}
-            own = fold.slots(states=states).bound(recording.device, shares.most * planes)
-            own["lines_job"] = lanes_job(shares.most, self._threads, self._lanes)
-            recording.dispatch(shares.walking(self._kernel), resources | own, shares.grid)
+        conditions = flags("MERGING", CARRIES=carries, ONLY_RESULTS=not carries)
+        merging = Kernel("regions/fold.wesl", self._code | conditions)
+        for tiled in self._chunks:
+            states = fold.states(recording, tiled.most * planes, FEWER_REGIONS)
+            resources = tiled.resources | {"region_fold_job": {"planes": planes}}
+            own = fold.slots(states=states).bound(recording.device, tiled.most * planes)
+            own["lines_job"] = lanes_job(tiled.most, self._threads, self._lanes)
+            recording.dispatch(tiled.walking(self._kernel), resources | own, tiled.grid)
             own = into.bound(recording.device, slots)
             own["lines_job"] = lanes_job(count, self._threads, self._lanes)
-            own["regions"] = shares.resources["regions"]
-            own |= {"fold_job": {"planes": planes}, "earlier_states": states}
+            own["regions"] = tiled.resources["regions"]
+            own |= {"region_fold_job": {"planes": planes}, "earlier_states": states}
             grid = grid_of(ceil_div(count, self._threads // self._lanes), planes)
             recording.dispatch(merging, own, grid)
             into = into._replace(continued=slots)

@@ -6,9 +6,9 @@ from gpureduce.algorithms._tiling import Tiling
 from gpureduce.algorithms.quantiles._quantiles import quantiles
 from gpureduce.algorithms.quantiles._ranks import Fractions, Method
 from gpureduce.algorithms.regions._ranks import PAST_ALL, ranks_of
-from gpureduce.algorithms.regions._shares import FEWER_REGIONS, Sharing, shares_of
+from gpureduce.algorithms.regions._tiles import FEWER_REGIONS, RegionTiling, region_tiles
 from gpureduce.algorithms.sort._sort import sort, sort_all
-from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
+from gpureduce.algorithms.sort._sorted import SortedGroups, SortOptions
 from gpureduce.groups._kinds import Along
 from gpureduce.groups._overlapping import InRegions
 from gpureduce.inputs._selection import SelectedInput
@@ -21,13 +21,13 @@ _THREAD_QUADS = 16
 
 
 def best_of_regions(
-    recording: Recording, input: SelectedInput, regions: InRegions, wanted: Wanted, k: int
+    recording: Recording, input: SelectedInput, regions: InRegions, options: SortOptions, k: int
 ) -> list[SortedGroups]:
     """The first k of each region's sort. It is one piece, if there is a region."""
     if not regions.count:
         return []
     device, u32, shape = recording.device, DTYPES["u32"], (regions.count, k)
-    (values, order), length = sort_all(recording, input, wanted)
+    (values, order), length = sort_all(recording, input, options)
     ranks = SelectedInput.of(device, ranks_of(recording, order, length, input.shape))
     # By this method the quantile 0 is the k-th element, or else the last.
     last = quantiles(recording, ranks, regions, Fractions((), (0.0,), (0,)), Method("down", k))
@@ -39,8 +39,10 @@ def best_of_regions(
     kernel = Kernel("regions/collect.wesl", ranks.signature.code | tiling.code)
     resources = {"collect_job": {"k": k}, "last_ranks": last.buffer}
     resources |= {"found_counts": counts.buffer, "found_ranks": found.buffer}
-    for shares in shares_of(recording, ranks, regions, Sharing(ITEM_THREADS * _THREAD_QUADS)):
-        recording.dispatch(shares.walking(kernel), shares.resources | resources, shares.grid)
+    for tiled in region_tiles(
+        recording, ranks, regions, RegionTiling(ITEM_THREADS * _THREAD_QUADS)
+    ):
+        recording.dispatch(tiled.walking(kernel), tiled.resources | resources, tiled.grid)
 
     rows = SelectedInput.of(device, found)
     in_order = sort(recording, rows, Along.of(shape, 1), descending=False, indices=False)

@@ -13,7 +13,7 @@ from gpureduce.algorithms._radix_keys import encoding_of
 from gpureduce.algorithms.regions._numbers import RegionNumber
 from gpureduce.algorithms.regions._ranks import PAST_ALL, ranks_of
 from gpureduce.algorithms.regions._reduce import RegionFolder
-from gpureduce.algorithms.regions._shares import FEWER_REGIONS
+from gpureduce.algorithms.regions._tiles import FEWER_REGIONS
 from gpureduce.algorithms.sort._radix import radix_sort
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.groups._overlapping import InRegions
@@ -37,7 +37,9 @@ def weighted_quantiles(
         return
     device, shape = recording.device, (*input.shape, input.numbers)
     # What is left out has the value 0 here, and no weight.
-    values, weights = (write_column(recording, input, item) for item in ("values", "shares"))
+    values, weights = (
+        write_column(recording, input, item) for item in ("values", "nonnegative weights")
+    )
     length = Length(values.size)
     values, order = radix_sort(recording, values, encoding_of(input.signature), length, [None])
     ranks = ranks_of(recording, order, length, shape)

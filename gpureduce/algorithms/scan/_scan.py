@@ -21,7 +21,7 @@ from gpureduce._boxes import (
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Lines
-from gpureduce.algorithms._tiling import Tiles, Tiling, tiles_along, tiles_of, whole_chunk
+from gpureduce.algorithms._tiling import TiledChunk, Tiling, tiles_along, tiles_of, whole_chunk
 from gpureduce.algorithms.scan._initial import Initial, initial_code
 from gpureduce.algorithms.scan._launch import choose_scan_launch
 from gpureduce.algorithms.scan._output import Output
@@ -150,7 +150,7 @@ def _line_tiles(
     result: Result,
     chunk: Chunk,
     tiling: Tiling,
-) -> Tiles:
+) -> TiledChunk:
     """The tiles of a chunk's lines, with the resources that say where their outputs go."""
     input, steps = scan.input, (*row_major_steps(scan.input.shape), 0)
     index = box_start(chunk.box[:-1], scan.axes.index_steps)

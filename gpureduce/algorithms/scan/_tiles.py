@@ -8,7 +8,7 @@ from typing import Any
 import attrs
 
 from gpureduce.algorithms._fold import Fold
-from gpureduce.algorithms._tiling import Tiles
+from gpureduce.algorithms._tiling import TiledChunk
 from gpureduce.algorithms.scan._launch import ScanLaunch
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.runtime._proxies import Scratch
@@ -38,9 +38,9 @@ class TileScan:
 
     def record(
         self,
-        chunks: list[Tiles],
+        chunks: list[TiledChunk],
         shared: Mapping[str, Any],
-        outputs_of: Callable[[Tiles], list[dict[str, Any]]] = lambda chunk: [{}],
+        outputs_of: Callable[[TiledChunk], list[dict[str, Any]]] = lambda chunk: [{}],
     ) -> None:
         """Scans some lines, given the chunks that follow each other along them.
 
@@ -65,10 +65,10 @@ class TileScan:
         if self.ends_early or not launch.single_pass:
             tile_states = Scratch(tile_states.size)
         if self.ends_early and launch.single_pass:
-            # Tiles that did nothing have not kept their tags in step.
+            # TiledChunk that did nothing have not kept their tags in step.
             recording.clear(tile_states)
 
-        def sweep(kernel: Kernel, over: list[Tiles], level: int = 0) -> None:
+        def sweep(kernel: Kernel, over: list[TiledChunk], level: int = 0) -> None:
             first_slot = 0
             for chunk in over:
                 placed = {**job, "level": level, "first_slot": first_slot}

@@ -13,7 +13,7 @@ import wgpu
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._columns import write_column
 from gpureduce.algorithms._fold import Fold, Request, fold_of
-from gpureduce.algorithms._tiling import Tiles, Tiling, count_of, in_rows, is_in_rows, tiles_of
+from gpureduce.algorithms._tiling import TiledChunk, Tiling, count_of, in_rows, is_in_rows, tiles_of
 from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
 from gpureduce.algorithms.scan._tiles import TileScan
 from gpureduce.algorithms.select._layouts import chosen_layout
@@ -92,7 +92,7 @@ def compact(
         recording, fold, attrs.evolve(launch, single_pass=single_pass), walk, ends_early
     )
 
-    def parts_reached(chunk: Tiles) -> list[dict[str, Any]]:
+    def parts_reached(chunk: TiledChunk) -> list[dict[str, Any]]:
         """Only the GPU knows where a chunk's items go, so each part in reach reads the chunk."""
         return [part for part in parts if part["items_job"]["first"] <= chunk.first + chunk.length]
 
@@ -126,7 +126,7 @@ def _parts(
         yield {"item_words": words, "items_job": job}
 
 
-def _chunks(input: SelectedInput, tiling: Tiling, is_side_by_side: bool) -> list[Tiles]:
+def _chunks(input: SelectedInput, tiling: Tiling, is_side_by_side: bool) -> list[TiledChunk]:
     is_image = input.signature.is_image
     chunks = tiles_of(input, attrs.evolve(tiling, is_image=is_image))
     if is_side_by_side:
@@ -134,7 +134,7 @@ def _chunks(input: SelectedInput, tiling: Tiling, is_side_by_side: bool) -> list
     return [in_rows(each, tiling) for each in chunks] if is_image else chunks
 
 
-def _row_by_row(chunks: list[Tiles], tiling: Tiling, width: int) -> Iterator[Tiles]:
+def _row_by_row(chunks: list[TiledChunk], tiling: Tiling, width: int) -> Iterator[TiledChunk]:
     """Textures that lie side by side take turns in each row, and so do their tiles in the scan."""
     across = {each.first % width: in_rows(each, tiling, 1).grid[0] for each in chunks}
     *starts, row_slots = itertools.accumulate(map(across.get, sorted(across)), initial=0)

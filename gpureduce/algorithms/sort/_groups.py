@@ -15,7 +15,7 @@ from gpureduce.algorithms.sort._radix import (
     group_offsets,
     radix_sort,
 )
-from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
+from gpureduce.algorithms.sort._sorted import SortedGroups, SortOptions
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import widened
@@ -24,53 +24,53 @@ from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
 
 
-def has_short_lines(input: SelectedInput, groups: Groups, wanted: Wanted) -> bool:
-    if not isinstance(groups, Along) or groups.is_whole or wanted.weights:
+def has_short_lines(input: SelectedInput, groups: Groups, options: SortOptions) -> bool:
+    if not isinstance(groups, Along) or groups.is_whole or options.weights:
         return False
-    return 0 < groups.axes.line_length <= longest_line(input.device, input, wanted)
+    return 0 < groups.axes.line_length <= longest_line(input.device, input, options)
 
 
 def sorted_groups(
-    recording: Recording, input: SelectedInput, groups: Groups, wanted: Wanted
+    recording: Recording, input: SelectedInput, groups: Groups, options: SortOptions
 ) -> Iterator[SortedGroups]:
     """All the groups, in one piece or several. Read each piece before you take the next."""
-    if isinstance(groups, Along) and has_short_lines(input, groups, wanted):
-        yield from sort_lines(recording, input, groups, wanted)
+    if isinstance(groups, Along) and has_short_lines(input, groups, options):
+        yield from sort_lines(recording, input, groups, options)
     elif groups.count:
-        yield sort_by_key(recording, input, groups, wanted)
+        yield sort_by_key(recording, input, groups, options)
 
 
 def sort_by_key(
-    recording: Recording, input: SelectedInput, groups: Groups, wanted: Wanted
+    recording: Recording, input: SelectedInput, groups: Groups, options: SortOptions
 ) -> SortedGroups:
     """Sorts all elements by value, and then by key.
 
     The second sort keeps the order of the first.
     """
     length, count = Length(count_of(input) * input.numbers), groups.count * input.numbers
-    item_bytes = 8 if wanted.weights else widened(input.signature.element).itemsize
+    item_bytes = 8 if options.weights else widened(input.signature.element).itemsize
     check_sortable(recording.device, max(length.most, count), item_bytes)
-    keyed = with_keys(recording, input, groups, has_index=wanted.indices)
+    keyed = with_keys(recording, input, groups, has_index=options.indices)
     values = write_column(recording, keyed, "values")
     keys = write_column(recording, keyed, "keys", groups.count)
     extra: list[View | None] = []
-    if wanted.weights:
-        extra = [write_column(recording, keyed, "shares")]
-    elif wanted.indices:
+    if options.weights:
+        extra = [write_column(recording, keyed, "nonnegative weights")]
+    elif options.indices:
         # For None, the sort makes the flat indices itself.
         extra = [write_column(recording, keyed, "indices") if keyed.has("index") else None]
     encoding = encoding_of(input.signature)
     values, *others, keys = radix_sort(
-        recording, values, encoding, length, [*extra, keys], descending=wanted.descending
+        recording, values, encoding, length, [*extra, keys], descending=options.descending
     )
-    carried = [*others, values] if wanted.values else others
+    carried = [*others, values] if options.values else others
     keys, *carried = radix_sort(recording, keys, group_encoding(count), length, carried)
     return SortedGroups(
         0,
         count,
         group_offsets(recording, keys, length, count),
-        carried[-1] if wanted.values else None,
-        carried[0] if wanted.indices else None,
-        carried[0] if wanted.weights else None,
+        carried[-1] if options.values else None,
+        carried[0] if options.indices else None,
+        carried[0] if options.weights else None,
         keys,
     )

@@ -16,8 +16,8 @@ from gpureduce._boxes import box_shape, floor_power_of_two
 from gpureduce.algorithms._columns import as_stored
 from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms._radix_keys import KeyEncoding
-from gpureduce.algorithms.reduce._assignment import LineShape, assign_threads
-from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
+from gpureduce.algorithms.reduce._assignment import LineLaunch, assign_threads
+from gpureduce.algorithms.sort._sorted import SortedGroups, SortOptions
 from gpureduce.gpu._code import constants, flags
 from gpureduce.gpu._device import binding_limit
 from gpureduce.groups._kinds import Along
@@ -31,40 +31,42 @@ _STAGED_BYTES = 32 << 20
 _WHAT = "the sorted lines", "sort fewer channels"
 
 
-def _needs_places(input: SelectedInput, wanted: Wanted) -> bool:
+def _needs_places(input: SelectedInput, options: SortOptions) -> bool:
     """Whether entries need more than a code: to give indices, or to tell absent integers apart."""
-    return wanted.indices or (input.is_filtered and widened(input.signature.element).kind != "f")
+    return options.indices or (input.is_filtered and widened(input.signature.element).kind != "f")
 
 
-def longest_line(device: wgpu.GPUDevice, input: SelectedInput, wanted: Wanted) -> int:
-    entry_bytes = widened(input.signature.element).itemsize + 4 * _needs_places(input, wanted)
-    room = device.limits["max-compute-workgroup-storage-size"] - 16 * _keeps_bits(input, wanted)
+def longest_line(device: wgpu.GPUDevice, input: SelectedInput, options: SortOptions) -> int:
+    entry_bytes = widened(input.signature.element).itemsize + 4 * _needs_places(input, options)
+    room = device.limits["max-compute-workgroup-storage-size"] - 16 * _keeps_bits(input, options)
     return min(floor_power_of_two(room // entry_bytes), _LONGEST)
 
 
-def _keeps_bits(input: SelectedInput, wanted: Wanted) -> bool:
-    return wanted.keeps_bits and not wanted.indices and widened(input.signature.element).kind == "f"
+def _keeps_bits(input: SelectedInput, options: SortOptions) -> bool:
+    return (
+        options.keeps_bits and not options.indices and widened(input.signature.element).kind == "f"
+    )
 
 
 def sort_lines(
-    recording: Recording, input: SelectedInput, groups: Along, wanted: Wanted
+    recording: Recording, input: SelectedInput, groups: Along, options: SortOptions
 ) -> Iterator[SortedGroups]:
     """Takes some lines at a time, so the source may have any size."""
     device, length = recording.device, groups.axes.line_length
-    value, held = widened(input.signature.element), longest_line(device, input, wanted)
+    value, held = widened(input.signature.element), longest_line(device, input, options)
     code = value_code(value, device) | constants(HELD=held)
-    code |= flags(FILTERED=input.is_filtered, VALUES=wanted.values, INDICES=wanted.indices)
-    code |= flags(PLACES=_needs_places(input, wanted), KEEPS_BITS=_keeps_bits(input, wanted))
+    code |= flags(FILTERED=input.is_filtered, VALUES=options.values, INDICES=options.indices)
+    code |= flags(PLACES=_needs_places(input, options), KEEPS_BITS=_keeps_bits(input, options))
     length_bits = max(length - 1, 0).bit_length()
     line_bits = held.bit_length() - 1 - length_bits
-    job = {"short_lines": {"length": length, "length_bits": length_bits, "line_bits": line_bits}}
-    job |= KeyEncoding(8 * value.itemsize).order(wanted.descending)
+    job = {"sort_lines_job": {"length": length, "length_bits": length_bits, "line_bits": line_bits}}
+    job |= KeyEncoding(8 * value.itemsize).order(options.descending)
     for piece, staged in _staged_lines(recording, input, groups):
         size = (piece.count * length,)
         piece = attrs.evolve(
             piece,
-            values=recording.array(value, size, *_WHAT) if wanted.values else None,
-            indices=recording.array(DTYPES["u32"], size, *_WHAT) if wanted.indices else None,
+            values=recording.array(value, size, *_WHAT) if options.values else None,
+            indices=recording.array(DTYPES["u32"], size, *_WHAT) if options.indices else None,
         )
         given = piece.resources
         resources = {
@@ -94,7 +96,7 @@ def _staged_lines(
         return
     lines, value = Lines.of(input, groups), widened(signature.element)
     shape = recording.policy.shape("lines")
-    line_shape = LineShape(
+    launch = LineLaunch(
         threads=math.prod(shape.workgroup),
         batch=1,
         block=shape.block[0] // 4,
@@ -102,9 +104,7 @@ def _staged_lines(
         short_row=0,
         workgroups=shape.fewest_tiles,
     )
-    code = (
-        signature.code | flags(FILTERED=input.is_filtered) | constants(WORKGROUP=line_shape.threads)
-    )
+    code = signature.code | flags(FILTERED=input.is_filtered) | constants(WORKGROUP=launch.threads)
     room = min(_STAGED_BYTES, binding_limit(recording.device))
     most_lines = max(room // (length * value.itemsize * signature.channels), 1)
     for first, results in lines.result_runs(most_lines):
@@ -121,7 +121,7 @@ def _staged_lines(
         }
         for walk in walks:
             assignment = assign_threads(
-                walk.lines, walk.length, walk.side_by_side, line_shape, False, walk.in_quads
+                walk.lines, walk.length, walk.side_by_side, launch, False, walk.in_quads
             )
             assignment.record(
                 recording, Kernel("sort/stage.wesl", code | walk.code), walk.resources | staged

@@ -35,14 +35,14 @@ _NAMES = "keys", "first", "second"
 _SORT_LESS = "sort a part of the source"
 
 
-class _Shape(NamedTuple):
+class _SortLaunch(NamedTuple):
     code: ShaderParts
     tile: int
     digit_bits: int
 
 
 @cached_on_device
-def _shape(device: wgpu.GPUDevice, policy: Policy, key: DType, words: int) -> _Shape:
+def _launch(device: wgpu.GPUDevice, policy: Policy, key: DType, words: int) -> _SortLaunch:
     """The policy's shape for an item of so many words, cut to fit the workgroup memory."""
     shape, warp = policy.shape("sort", words), policy.warp
     threads, batch, digit_bits = min(shape.workgroup[0], most_threads(device)), shape.batch, 8
@@ -64,7 +64,7 @@ def _shape(device: wgpu.GPUDevice, policy: Policy, key: DType, words: int) -> _S
     code |= mounted("op", "scan/count.wesl") | channel_code(2) | value_code(key, device)
     has_ballots = "subgroup" in device.features and not policy.is_cpu
     code |= flags(SINGLE_PASS=policy.waits, SUBGROUPS=has_ballots, TREE_LOOPS=policy.tree_loops)
-    return _Shape(code, 4 * batch * threads, digit_bits)
+    return _SortLaunch(code, 4 * batch * threads, digit_bits)
 
 
 def most_sorted(device: wgpu.GPUDevice, item_bytes: int) -> int:
@@ -101,7 +101,7 @@ def radix_sort(
     columns = [keys, *(each or View.of(None, _U32, (room,)) for each in payloads)]
     words = [each.dtype.itemsize * math.prod(each.shape[1:]) // 4 for each in columns]
     check_sortable(device, room, 4 * max(words))
-    code, tile, digit_bits = _shape(device, recording.policy, keys.dtype, sum(words))
+    code, tile, digit_bits = _launch(device, recording.policy, keys.dtype, sum(words))
     passes, digits = ceil_div(encoding.bits, digit_bits), 1 << digit_bits
     tiles = ceil_div(room, tile) or 1
     waits, (_, first, second) = recording.policy.waits, [*words, 0, 0][:3]
@@ -118,8 +118,11 @@ def radix_sort(
     grid = recording.grid(length, tile)
     state: Any = None
     for number in range(passes):
-        numbers_keys = len(columns) > 1 and columns[1].buffer is None
-        given = {"sort_job": {**job, "pass_number": number, "numbers_keys": numbers_keys}, **shared}
+        makes_indices = len(columns) > 1 and columns[1].buffer is None
+        given = {
+            "sort_job": {**job, "pass_number": number, "makes_indices": makes_indices},
+            **shared,
+        }
         given |= {f"{name}_in": each.buffer for name, each in zip(_NAMES, columns, strict=False)}
         if not waits:
             # Workgroups past a length on the GPU must still write their zeros.

@@ -15,7 +15,7 @@ from gpureduce.algorithms.select._layouts import chosen_layout
 from gpureduce.algorithms.select._select import compact
 from gpureduce.algorithms.sort._groups import sort_by_key, sorted_groups
 from gpureduce.algorithms.sort._radix import check_sortable, radix_sort
-from gpureduce.algorithms.sort._sorted import SortedGroups, Wanted
+from gpureduce.algorithms.sort._sorted import SortedGroups, SortOptions
 from gpureduce.gpu._code import flags
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs._selection import SelectedInput
@@ -34,21 +34,21 @@ def check_one_number(input: SelectedInput, name: str) -> None:
 
 
 def sort_all(
-    recording: Recording, input: SelectedInput, wanted: Wanted
+    recording: Recording, input: SelectedInput, options: SortOptions
 ) -> tuple[list[View], Length]:
-    """The selected values in order, their flat indices if those are wanted, and their number."""
+    """The selected values in order, their flat indices if those are options, and their number."""
     check_sortable(recording.device, count_of(input), widened(input.signature.element).itemsize)
     length, indices = Length(count_of(input)), None
     if input.is_filtered:
         selected = compact(recording, input, "values")
         values, length = selected.view.reshaped((-1,)), selected.length
-        indices = compact(recording, input, "indices").view if wanted.indices else None
-        recording.rereads |= wanted.indices
+        indices = compact(recording, input, "indices").view if options.indices else None
+        recording.rereads |= options.indices
     else:
         values = write_column(recording, input, "values")
-    payloads, encoding = [indices] * wanted.indices, encoding_of(input.signature)
+    payloads, encoding = [indices] * options.indices, encoding_of(input.signature)
     columns = radix_sort(
-        recording, values, encoding, length, payloads, descending=wanted.descending
+        recording, values, encoding, length, payloads, descending=options.descending
     )
     return columns, length
 
@@ -81,19 +81,19 @@ def sort(
 ) -> Result:
     """With no `groups` it is flat. `Along` one axis it keeps the input's shape."""
     check_one_number(input, "Sort")
-    wanted = Wanted(values=not indices, indices=indices, descending=descending)
+    options = SortOptions(values=not indices, indices=indices, descending=descending)
     layout = chosen_layout(input.signature.element, indices, (count_of(input),))
     if groups is None:
-        columns, length = sort_all(recording, input, wanted)
+        columns, length = sort_all(recording, input, options)
         result = Result(columns[-1].buffer, layout)
         recording.fill(result.tail(), length)
         return result
     remedy = "sort a part of the source"
     if isinstance(groups, Along):
         layout = attrs.evolve(layout, shape=input.shape, is_counted=False)
-        return _sort_along(recording, input, groups, wanted, recording.output(layout, remedy))
+        return _sort_along(recording, input, groups, options, recording.output(layout, remedy))
     result = recording.output(attrs.evolve(layout, offsets=groups.count + 1), remedy)
-    ordered = sort_by_key(recording, input, groups, wanted)
+    ordered = sort_by_key(recording, input, groups, options)
     items = ordered.indices if indices else ordered.values
     assert items is not None
     recording.copy(items, result.view)
@@ -102,12 +102,12 @@ def sort(
 
 
 def _sort_along(
-    recording: Recording, input: SelectedInput, groups: Along, wanted: Wanted, result: Result
+    recording: Recording, input: SelectedInput, groups: Along, options: SortOptions, result: Result
 ) -> Result:
     length, value = groups.axes.line_length, widened(input.signature.element)
     inner = math.prod(input.shape[groups.axes.is_reduced.index(True) + 1 :])
     steps = {1: (length, 1), groups.count: (1, inner)}.get(inner)
-    for piece in sorted_groups(recording, input, groups, wanted) if groups.count * length else ():
+    for piece in sorted_groups(recording, input, groups, options) if groups.count * length else ():
         items, is_all = piece.indices or piece.values, piece.count == groups.count
         if items and is_all and not input.is_filtered and (piece.steps or (length, 1)) == steps:
             return Result(items.buffer, result.layout)  # It is laid out as the result already.

@@ -10,7 +10,7 @@ from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.runtime._view import View
 
 
-class Wanted(NamedTuple):
+class SortOptions(NamedTuple):
     """What a sort must give of each element."""
 
     values: bool = True

@@ -6,7 +6,7 @@ from gpureduce.algorithms._radix_keys import KeyEncoding
 from gpureduce.algorithms.select._layouts import unique_layout
 from gpureduce.algorithms.select._select import compact
 from gpureduce.algorithms.sort._sort import check_one_number, sort_all
-from gpureduce.algorithms.sort._sorted import Wanted
+from gpureduce.algorithms.sort._sorted import SortOptions
 from gpureduce.gpu._code import flags
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._selection import SelectedInput
@@ -20,7 +20,7 @@ _REMEDY = "take a part of the source"
 def unique(recording: Recording, input: SelectedInput) -> Result:
     check_one_number(input, "Unique")
     device = recording.device
-    (values,), length = sort_all(recording, input, Wanted())
+    (values,), length = sort_all(recording, input, SortOptions())
     result = recording.output(unique_layout(input.signature.element).shaped(values.shape), _REMEDY)
     code, order = (
         value_code(values.dtype, device),

@@ -38,18 +38,18 @@ _WALK = mounted("walk", "walks/regions.wesl") | flags("REGIONS")
 
 
 @attrs.frozen
-class Sharing:
+class RegionTiling:
     """How a kernel wants regions cut."""
 
     # A share has up to this many quads, rounded down to a power of two.
     quads: int
-    # Shares grow, so that beside one for each region there are at most 2 to this power.
+    # RegionTiles grow, so that beside one for each region there are at most 2 to this power.
     most_bits: int = 30
     in_order: bool = False
-    workgroup_shares: int = 1
+    workgroup_tiles: int = 1
 
 
-class Shares(NamedTuple):
+class RegionTiles(NamedTuple):
     """A chunk's shares: what reads them, and a grid with a place for each."""
 
     code: ShaderParts
@@ -76,9 +76,9 @@ class _Clipping(NamedTuple):
     quad: Shape
 
 
-def shares_of(
-    recording: Recording, input: Input, regions: InRegions, sharing: Sharing
-) -> Iterator[Shares]:
+def region_tiles(
+    recording: Recording, input: Input, regions: InRegions, tiling: RegionTiling
+) -> Iterator[RegionTiles]:
     """For each chunk, in source order. There must be a region."""
     shape, steps = input.shape, row_major_steps(input.shape)
     check_bindable(recording.device, regions.count * _REGION_BYTES, "the regions", FEWER_REGIONS)
@@ -89,7 +89,7 @@ def shares_of(
     else:
         step = (steps[0], 0, 0) if is_run else (0, 1, 0) if len(shape) == 2 else (0, 0, 1)
         axes = [(*step, shape[0]), (0, 0, 0, 0)]
-    quad = (4, 1, 1) if is_run or sharing.in_order else (2, 2, 1)
+    quad = (4, 1, 1) if is_run or tiling.in_order else (2, 2, 1)
     job = {
         "count": regions.count,
         "index_steps": (1, 0, 0) if is_run else xyz(steps, 0),
@@ -109,21 +109,17 @@ def shares_of(
             placed = input.place(chunk)
             own: dict[str, Any] = {"regions_job": job | {"first_index": first}}
             if isinstance(regions.boxes, np.ndarray):
-                own["regions"], count = _on_host(regions.boxes, clipping, sharing)
-                grid: Grid | Slice = grid_of(
-                    ceil_div(count, sharing.workgroup_shares), input.planes
-                )
+                own["regions"], count = _on_host(regions.boxes, clipping, tiling)
+                grid: Grid | Slice = grid_of(ceil_div(count, tiling.workgroup_tiles), input.planes)
             else:
                 own["regions"] = Scratch(regions.count * _REGION_BYTES)
-                grid, count = _on_gpu(
-                    recording, regions.boxes, clipping, sharing, input.planes, own
-                )
+                grid, count = _on_gpu(recording, regions.boxes, clipping, tiling, input.planes, own)
             code = _WALK | flags(NESTED=placed.is_nested, FLAT=is_run or len(shape) == 2)
-            yield Shares(code, own | placed.named("source"), grid, count)
+            yield RegionTiles(code, own | placed.named("source"), grid, count)
 
 
 def _on_host(
-    boxes: np.ndarray[Any, Any], clipping: _Clipping, sharing: Sharing
+    boxes: np.ndarray[Any, Any], clipping: _Clipping, tiling: RegionTiling
 ) -> tuple[Constant, int]:
     """The table of regions, and how many shares they have."""
     wide = boxes.astype(f"{boxes.dtype.kind}8")
@@ -134,10 +130,8 @@ def _on_host(
     stop = np.where(steps.any(0), (starts + lengths).clip(0, axes[:, 3]) @ steps, high)
     extent = stop.clip(start, high) - start
     quads_before = np.cumsum(np.append(0, (-(-extent // clipping.quad)).prod(1)))
-    shift = int(quads_before[-1]).bit_length() - sharing.most_bits
-    firsts = (quads_before >> max(shift, sharing.quads.bit_length() - 1)) + np.arange(
-        len(boxes) + 1
-    )
+    shift = int(quads_before[-1]).bit_length() - tiling.most_bits
+    firsts = (quads_before >> max(shift, tiling.quads.bit_length() - 1)) + np.arange(len(boxes) + 1)
     table = np.column_stack([start - low, firsts[:-1], extent, np.diff(firsts)])
     return Constant(table.astype(np.uint32).tobytes()), int(firsts[-1])
 
@@ -146,7 +140,7 @@ def _on_gpu(
     recording: Recording,
     boxes: ArrayInput,
     clipping: _Clipping,
-    sharing: Sharing,
+    tiling: RegionTiling,
     planes: int,
     table: dict[str, Any],
 ) -> tuple[Slice, int]:
@@ -158,14 +152,16 @@ def _on_gpu(
     quads = recording.array(DTYPES["u32"], (count + 1,), "the regions", FEWER_REGIONS)
     job = {"chunk_start": clipping.start, "chunk_size": clipping.size, "axes": clipping.axes}
     resources |= table | {"clip_job": job | {"columns": columns}, "region_quads": quads.buffer}
-    recording.for_each(count + 1, "regions/clip.wesl", code | flags("NESTED", "PLANS"), resources)
+    recording.for_each(
+        count + 1, "regions/clip.wesl", code | flags("NESTED", "WRITES_REGIONS"), resources
+    )
     grid = Slice(Persistent("a grid", 12, len(recording.dispatches)), 0, 12)
-    sizes = {"least_shift": sharing.quads.bit_length() - 1, "most_bits": sharing.most_bits}
+    sizes = {"least_shift": tiling.quads.bit_length() - 1, "most_bits": tiling.most_bits}
     resources = table | {
-        "share_job": sizes | {"workgroup_shares": sharing.workgroup_shares, "planes": planes},
+        "cut_job": sizes | {"workgroup_tiles": tiling.workgroup_tiles, "planes": planes},
         "quads_before": running_total(recording, quads, ops.sum).buffer,
         "grid": grid,
     }
-    recording.for_each(count, "regions/share.wesl", flags("PLANS"), resources)
+    recording.for_each(count, "regions/cut.wesl", flags("WRITES_REGIONS"), resources)
     most_quads = count * math.prod(map(ceil_div, clipping.size, clipping.quad))
-    return grid, count + min(most_quads >> sizes["least_shift"], 1 << sharing.most_bits)
+    return grid, count + min(most_quads >> sizes["least_shift"], 1 << tiling.most_bits)

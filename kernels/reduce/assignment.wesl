@@ -4,10 +4,10 @@
 // cut into tiles, and a workgroup takes the same tile of several lines. The threads on one line
 // are its *lanes*.
 //
-// A thread's *share* is its first place, and its line. It is folded as if it were the tile of a
+// A thread's *block* is its first place, and its line. It is folded as if it were the tile of a
 // workgroup of one thread, which is why THREADS is 1.
 
-struct Job {
+struct LinesJob {
     // What to add to a workgroup's id. It is not zero when the work takes several dispatches.
     first_workgroup: vec2u,
     lines: u32,
@@ -24,14 +24,14 @@ struct Job {
     element_step: u32,
 }
 
-var<uniform> lines_job: Job;
+var<uniform> lines_job: LinesJob;
 
-fn share_of(tile: u32, line: u32, lane: u32) -> vec3u {
+fn block_of(tile: u32, line: u32, lane: u32) -> vec3u {
     return vec3(tile * lines_job.tile_step + lane * lines_job.lane_step, line, 0u);
 }
 
-fn places_of(share: vec3u, quad: u32) -> vec4u {
-    return share.x + quad * lines_job.quad_step + vec4u(0u, 1u, 2u, 3u) * lines_job.element_step;
+fn places_of(block: vec3u, quad: u32) -> vec4u {
+    return block.x + quad * lines_job.quad_step + vec4u(0u, 1u, 2u, 3u) * lines_job.element_step;
 }
 
 fn is_inside(places: vec4u) -> vec4<bool> {

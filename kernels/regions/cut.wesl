@@ -1,15 +1,15 @@
-// Cuts regions that were clipped on the GPU into shares, and writes the grid that has a place for each.
-// `_on_host` in algorithms/regions/_shares.py does the same for boxes on the host.
+// Cuts regions that were clipped on the GPU into tiles, and writes the grid that has a place for each.
+// `_on_host` in algorithms/regions/_tiles.py does the same for boxes on the host.
 
 import gpureduce::grid::{ROW, workgroup_number};
 import gpureduce::regions::table::regions;
 import gpureduce::soft::words::{leading_zeros, shift_right};
 import gpureduce::wide::Wide;
 
-// A share has up to 2^least_shift quads, or more if there would be over 2^most_bits such shares.
-struct ShareJob { least_shift: u32, most_bits: u32, workgroup_shares: u32, planes: u32 }
+// A share has up to 2^least_shift quads, or more if there would be over 2^most_bits such tiles.
+struct CutJob { least_shift: u32, most_bits: u32, workgroup_tiles: u32, planes: u32 }
 
-var<uniform> share_job: ShareJob;
+var<uniform> cut_job: CutJob;
 var<storage, read> quads_before: array<Wide>;
 var<storage, read_write> grid: array<u32, 3>;
 
@@ -21,13 +21,13 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
         return;
     }
     let total_bits = 64u - leading_zeros(quads_before[count]);
-    let shift = max(total_bits, share_job.most_bits + share_job.least_shift) - share_job.most_bits;
+    let shift = max(total_bits, cut_job.most_bits + cut_job.least_shift) - cut_job.most_bits;
     let first = shift_right(quads_before[nth], shift).x + nth;
     let next = shift_right(quads_before[nth + 1u], shift).x + nth + 1u;
-    regions[nth].first_share = first;
-    regions[nth].shares = next - first;
+    regions[nth].first_tile = first;
+    regions[nth].tiles = next - first;
     if nth + 1u == count {
-        let workgroups = (next - 1u) / share_job.workgroup_shares + 1u;
-        grid = array(min(workgroups, ROW), share_job.planes, (workgroups - 1u) / ROW + 1u);
+        let workgroups = (next - 1u) / cut_job.workgroup_tiles + 1u;
+        grid = array(min(workgroups, ROW), cut_job.planes, (workgroups - 1u) / ROW + 1u);
     }
 }
