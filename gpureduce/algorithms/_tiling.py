@@ -149,7 +149,7 @@ def count_of(input: Input) -> int:
 
 
 def xyz(per_axis: Shape, missing: int) -> Shape:
-    """Reorders a number for each axis of an image as shaders take them. A flat one's z is `missing`."""
+    """Reorders a number per axis of an image to (x, y, z). In two dimensions, z is `missing`."""
     return (missing, *per_axis)[-3:][::-1]
 
 

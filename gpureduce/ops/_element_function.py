@@ -71,7 +71,7 @@ Wanted = Literal["number", "numbers", "truth"]
 
 @attrs.frozen
 class Snippet:
-    """The text of a WESL module. It reads `params[k]` as the word `FIRST_PARAM + k` of params.wesl."""
+    """A WESL module that reads `params[k]` as the word `FIRST_PARAM + k` of params.wesl."""
 
     text: str
     params: tuple[Word, ...]

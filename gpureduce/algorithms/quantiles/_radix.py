@@ -56,7 +56,7 @@ def _mask(digits: list[_Digit]) -> list[int]:
 class RankFinder:
     """Finds `sides` times `side_targets` targets for each channel of each group.
 
-    With `is_top_k`, the one target is the k-th best element, and a last pass collects the candidates.
+    With `is_top_k`, the target is the k-th best element, and a last pass collects the candidates.
     """
 
     def __init__(

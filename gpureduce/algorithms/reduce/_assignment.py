@@ -1,4 +1,4 @@
-"""How the threads share out rows and columns. See `kernels/reduce/assignment.wesl` for the terms."""
+"""Assigns rows and columns to threads. `kernels/reduce/assignment.wesl` defines the terms."""
 
 from __future__ import annotations
 
