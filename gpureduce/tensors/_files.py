@@ -24,9 +24,26 @@ OPENERS: dict[str, Callable[[Path], dict[str, Contents]]] = {
 
 
 def open_tensors(path: str | os.PathLike[str]) -> dict[str, Tensor]:
-    """The tensors of a checkpoint by name. It reads only headers.
+    """Opens a checkpoint, and reads only its headers. Nothing is ever unpickled.
 
-    `path` is a .npy, .npz, .safetensors or .gguf file, or a sharded checkpoint's folder or index.
+    | `path` | How its tensors are read |
+    |---|---|
+    | `.npy` | Memory-mapped, and named after the file |
+    | `.npz` | A member is loaded whole each time it is read. |
+    | `.safetensors` | In slices. bfloat16 keeps its type, and float8 becomes float32. |
+    | `.gguf` | Memory-mapped. Quantised types become float32. |
+
+    A GGUF tensor's shape is in NumPy's order, which is the reverse of the file's own.
+
+    Args:
+        path: Such a file, or a sharded checkpoint's folder or `model.safetensors.index.json`. A
+            folder with no index gives all its `.safetensors` and `.gguf` files.
+
+    Returns:
+        The tensors by their names.
+
+    Raises:
+        ReduceError: The file is damaged, or of another kind.
     """
     path = Path(path)
     if path.is_dir():

@@ -32,10 +32,15 @@ def _size(size: int | None) -> int | None:
 
 @attrs.frozen(eq=False)
 class Split:
-    """One part of `split_dim`.
+    """Describes one part for `split_dim`.
 
-    `rename` maps substrings of the name to replacements. `size` is the part's length along the
-    axis, or None for an equal share of what is left. `fn` turns the part's array into another.
+    Args:
+        rename: Maps substrings of the tensor's name to their replacements. All are replaced in one
+            pass, so `{"a": "b", "b": "a"}` swaps. The longer of two matches wins.
+        size: The part's length along the axis. Splits with no size share what is left equally.
+        fn: Turns a copy of the whole part into another array, each time the part is read. The
+            function is first tried on zeros to learn the result's `shape` and `dtype`, so these
+            must not depend on the values.
     """
 
     rename: Mapping[str, str] = attrs.field(converter=_replacements)
@@ -48,7 +53,16 @@ class Split:
 
 
 def split_dim(tensor: Tensor, axis: int, *splits: Split) -> Iterator[Tensor]:
-    """Yields consecutive slices along the axis, one for each split. It reads no data."""
+    """Cuts a tensor into consecutive parts along an axis. It reads no data.
+
+    Args:
+        tensor: The tensor to cut.
+        axis: The axis to cut along.
+        *splits: The name, the size and the function of each part.
+
+    Returns:
+        A tensor for each split, in order.
+    """
     instance_of(Tensor, "a Tensor(name, array)")(tensor, "tensor")
     for split in splits:
         instance_of(Split, "a Split")(split, "each split")

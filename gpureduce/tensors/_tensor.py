@@ -24,7 +24,12 @@ _WRITE_BYTES = 16 << 20
 class Tensor:
     """A name and an array, which is neither copied nor read until its data is asked for.
 
-    It is a source for `reduce`, `Histogram` and `Quantiles`, which read it a chunk at a time.
+    A tensor is a source like any host array, and a work reads it a chunk at a time.
+
+    Args:
+        name: The tensor's name.
+        array: An array, or an object that can be sliced, such as an HDF5 dataset. The tensor never
+            changes it.
     """
 
     def __init__(self, name: str, array: Any) -> None:

@@ -44,12 +44,37 @@ def run_compute(
     inputs: Mapping[str, Any] | None = None,
     dispatch_workgroups: int | Sequence[int] = 1,
 ) -> dict[str, npt.NDArray[Any]]:
-    """Run a shader's `main`, and return each of its `read_write` buffers by name.
+    """Links a compute shader, binds what it asks for, runs its `main`, and reads its buffers back.
 
-    The shader is the text `src`, or the module `module_name` of the project in `project_dir`.
-    Each variable marked `@buffer` is allocated from its type and filled from `inputs`, or else
-    with −999. `@test_texture(kind, width, height)` and `@sampler(linear|nearest)` bind likewise.
-    The library's own shaders can be imported as the package `gpureduce`.
+    These attributes of the shader's variables make the bindings:
+
+    - `@buffer` allocates a storage or uniform buffer of the variable's type. What `inputs` does not
+      fill holds −999, which wraps to 4294966297 in a `u32`.
+    - `@test_texture(kind, width, height)` makes an opaque `texture_2d`. `solid` is white, and
+      `gradient` runs from black on the left to white. The squares of `checkerboard` are a quarter
+      of each side, and the first is black. `noise` is the same in every run. Values run from 0 to 1
+      in 255 steps, or from 0 to 255 in an integer texture.
+    - `@sampler(linear)` and `@sampler(nearest)` make a sampler that clamps to the edge.
+
+    A variable that has its own `@group` and `@binding` is filled from `inputs`.
+
+    Args:
+        src: The shader's text.
+        module_name: A module to run in place of `src`, such as `"algorithms/sum.wgsl"` or
+            `"package::algorithms::sum"`.
+        project_dir: Where `package::` is found. The default is the nearest folder, from the current
+            folder upward, that has a `wesl.toml` or a `pyproject.toml`.
+        device: The device to run on. The default is `gr.default_device()`.
+        conditions: The flags of `@if`, as for `gpureduce.wesl.link`.
+        constants: The values of `constants::NAME`, likewise.
+        packages: More packages, likewise. The library's own shaders are the package `gpureduce`.
+        inputs: The contents of variables, by name. An array has the shape of the variable's type or
+            is flat, and sets a run-time length. A struct is a dict or a structured array. A texture
+            is an array of the shape `(height, width)` or `(height, width, channels)`.
+        dispatch_workgroups: How many workgroups run: a count, or `(x, y, z)`.
+
+    Returns:
+        Each `read_write` buffer by name, as an array without padding.
     """
     sources, root = _shader(src, module_name, project_dir)
     if not isinstance(inputs, Mapping | None):

@@ -77,11 +77,18 @@ class _Batch(NamedTuple):
 def check_op(
     op: BinOp, dtype: npt.DTypeLike = np.float32, *, device: wgpu.GPUDevice | None = None
 ) -> None:
-    """Try an operator's identity, associativity and claimed commutativity on the device.
+    """Tries an operator's identity, associativity and claimed commutativity on the device.
 
-    Raises `OperatorLawError`, an `AssertionError`, with a counter-example if one fails. Results
-    are compared after `finish`: floats up to rounding, all else exactly. The samples are finite
-    values of `dtype`, and the same in every run.
+    Results are compared after `finish`: floats up to rounding, and all else exactly. The samples
+    are finite, and the same in every run.
+
+    Args:
+        op: An operator in Python or in WESL.
+        dtype: The type of the sample elements.
+        device: The device to run on. The default is `gr.default_device()`.
+
+    Raises:
+        OperatorLawError: A law does not hold. The message has a counter-example.
     """
     if not isinstance(op, BinOp):
         raise ArgumentTypeError(f"check_op takes a BinOp, such as ops.sum, not {op!r}")

@@ -21,10 +21,20 @@ def link(
     constants: Constants | None = None,
     packages: Mapping[str, Sources] | None = None,
 ) -> str:
-    """Link the module `root`, and all that it uses, into one WGSL text.
+    """Links a module, and all that it uses, into one WGSL text.
 
-    `sources`, and each value of `packages`, is a `{path: text}` mapping or a folder.
-    `conditions` sets the flags of `@if`, and `constants` the values of `constants::NAME`.
+    Args:
+        sources: The modules of `package::`, as a `{path: text}` mapping or a folder.
+        root: The path of the module to link.
+        conditions: The flags of `@if`. A flag that is not given is false.
+        constants: The values of `constants::NAME`.
+        packages: More packages by their names, each given as `sources` is.
+
+    Returns:
+        WGSL for any WebGPU device.
+
+    Raises:
+        WeslError: A module is wrong or missing.
     """
     return link_program(
         sources, root, conditions=conditions, constants=constants, packages=packages
