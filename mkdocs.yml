@@ -11,7 +11,7 @@ validation:
 theme:
   name: material
   font: false
-  features: [content.code.copy, navigation.sections, toc.follow]
+  features: [content.code.copy, navigation.sections, toc.follow, toc.integrate]
 
 hooks: [scripts/mkdocs_layout.py]
 watch: [README.md, CHANGELOG.md, gpureduce]
@@ -28,19 +28,21 @@ plugins:
         python:
           paths: [.]
           options:
+            docstring_section_style: list
             docstring_style: google
             extensions: [scripts/griffe_classes.py]
             filters: ["!^_"]
             members_order: [__all__, source]
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_bases: false
             show_if_no_docstring: true
             show_root_heading: true
             show_source: false
 
 nav:
-  - README.md
+  - Overview: README.md
   - docs/getting-started.md
   - docs/recipes.md
   - The four choices:
