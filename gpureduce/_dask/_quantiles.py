@@ -26,7 +26,7 @@ from gpureduce.algorithms.quantiles._digits import (
 )
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
 from gpureduce.api._quantiles import Quantiles
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.runtime._captures import Captures
@@ -87,7 +87,7 @@ def add_quantiles(
 
 
 @reactive
-class _Step(Reducer):
+class _Step(Work):
     """Runs a part of a `ChunkedRankFinder`."""
 
     record: Callable[[Recording, SelectedInput, Groups], Result] = attrs.field(kw_only=True)

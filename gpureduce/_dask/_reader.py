@@ -11,13 +11,13 @@ import numpy as np
 from gpureduce._boxes import Box, Shape, box_shape
 from gpureduce.api._asarray import asarray
 from gpureduce.api._by import Among, Bins, Keying
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.inputs._host import check_chunk
 from gpureduce.inputs._sources import Zipped, position
 from gpureduce.ops._elements import DType
 from gpureduce.runtime._array import Array
 
-W = TypeVar("W", bound=Reducer)
+W = TypeVar("W", bound=Work)
 
 
 @attrs.frozen

@@ -14,12 +14,12 @@ from pygfx.renderers.wgpu import CopyPass
 from gpureduce._checks import boolean, one_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
 from gpureduce.api._reduce_texture import ReduceTexture
+from gpureduce.api._work import Work
 from gpureduce.gpu._loops import running_loop
 from gpureduce.ops._binop import BinOp
 from gpureduce.runtime._node import check_recorder
 from gpureduce.runtime._stream import Reading
 from gpureduce.runtime._submission import Submission
-from gpureduce.runtime._work import Work
 
 
 @attrs.define

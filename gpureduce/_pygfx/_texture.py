@@ -10,17 +10,17 @@ from pygfx.renderers.wgpu import get_shared
 from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._pygfx._upload import BorrowedTexture
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.gpu._guards import check_usage
 
 
-def texture(work: Reducer, *, colorspace: str = "srgb") -> gfx.Texture:
+def texture(work: Work, *, colorspace: str = "srgb") -> gfx.Texture:
     """A pygfx texture that shows what `work` last wrote to its `texture`. It copies nothing.
 
     It follows each run or recording of the work, also to another size or format. Drawing it does
     not run the work. `colorspace` is "physical" for linear colours, as for any pygfx texture.
     """
-    if not isinstance(work, Reducer):
+    if not isinstance(work, Work):
         raise ArgumentTypeError(
             f"texture takes a reducer with out=, or a Pyramid, not {type(work).__name__}"
             + "; pass its reducer" * hasattr(work, "reducer")

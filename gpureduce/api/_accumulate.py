@@ -10,7 +10,7 @@ from gpureduce._reactive import Cell, reactive
 from gpureduce.algorithms._columns import materialised
 from gpureduce.algorithms.reduce._accumulate import accumulate
 from gpureduce.api._properties import BufferProperties, TextureProperties, prop
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
 from gpureduce.groups._lowering import Grouping, lower
 from gpureduce.inputs._selection import SelectedInput
@@ -22,7 +22,7 @@ _LONGEST_WINDOW = 1 << 28
 
 
 @reactive
-class Accumulate(TextureProperties, BufferProperties, Reducer):
+class Accumulate(TextureProperties, BufferProperties, Work):
     """One result for each element, over runs. Each run folds in the source as it is then.
 
     With `window=n`, the result is over the last n runs, and memory is kept for n states of each

@@ -10,7 +10,7 @@ import wgpu
 from gpureduce._reactive import Cell, derived, reactive
 from gpureduce.algorithms._cropping import PaddedRegion, cropped, padded
 from gpureduce.api._properties import TextureProperties
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.inputs._texture_parts import Region, clipped, mip_size
 from gpureduce.ops._expressions import Expression
 from gpureduce.runtime._captures import Captures
@@ -20,7 +20,7 @@ _SHAPED = "axis", "tile_size", "by", "segments", "regions", "window", "mask", "w
 
 
 @reactive
-class Draggable(TextureProperties, Reducer):
+class Draggable(TextureProperties, Work):
     """For a class whose algorithm reads an ungrouped image in tiles, in any order."""
 
     def __attrs_pre_init__(self) -> None:

@@ -12,7 +12,7 @@ from gpureduce._reactive import reactive
 from gpureduce.algorithms._tiling import count_of, whole_chunk
 from gpureduce.algorithms._values import can_write_directly, write_values
 from gpureduce.api._properties import BufferProperties, TextureProperties, converter, expression
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._input import Chunk
 from gpureduce.inputs._selection import SelectedInput
@@ -39,7 +39,7 @@ def _is_read(target: View | Canvas, input: SelectedInput, captures: Captures) ->
 
 
 @reactive
-class Map(TextureProperties, BufferProperties, Reducer):
+class Map(TextureProperties, BufferProperties, Work):
     """The value of each element after `transform`: a conversion, a tone curve, a gather.
 
     The result has the source's shape, then its channels or the numbers of the function's tuple. Its

@@ -13,7 +13,7 @@ from gpureduce.api._properties import (
     TextureProperties,
     converter,
 )
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.groups._lowering import as_image
 from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.outputs._texture import Canvas, format_for, texels_of
@@ -23,7 +23,7 @@ from gpureduce.runtime._view import View
 
 
 @reactive
-class Pyramid(TextureProperties, BufferProperties, Reducer):
+class Pyramid(TextureProperties, BufferProperties, Work):
     """Reduces an image to half its size, then to half of that, and so on down to 1×1.
 
     `texture` has the levels as its mip chain, and `reduce()` gives a list of them. The texel `x` of

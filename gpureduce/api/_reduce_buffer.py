@@ -8,7 +8,7 @@ from gpureduce._axes import array_shape
 from gpureduce._reactive import reactive
 from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.api._properties import BufferLaunch, BufferProperties, prop
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._kinds import BUFFERS
 from gpureduce.inputs._selection import SelectedInput
@@ -18,7 +18,7 @@ from gpureduce.runtime._recording import Recording, Result
 
 
 @reactive
-class ReduceBuffer(BufferProperties, BufferLaunch, Reducer):
+class ReduceBuffer(BufferProperties, BufferLaunch, Work):
     """Reduces a buffer, an `Array` or another work's output to one value, or one a component.
 
     With a `shape`, a buffer is a row-major array. `axis` and `keepdims` are as in NumPy.

@@ -23,7 +23,7 @@ from gpureduce.algorithms._privatised import MAX_ELEMENTS
 from gpureduce.algorithms.reduce._by_key import reduce_by_key
 from gpureduce.algorithms.reduce._lines import LineFolder
 from gpureduce.algorithms.reduce._reduce import reduce
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs import _host
 from gpureduce.inputs._computed import Position
@@ -45,7 +45,7 @@ _REQUEST = Request(names=("the workgroup", "the block"))
 
 
 @reactive
-class ReduceHost(Reducer):
+class ReduceHost(Work):
     _TAKES = (HOST_ARRAYS,)
 
     op: BinOp = attrs.field(converter=check_operator, kw_only=False)

@@ -15,7 +15,7 @@ from gpureduce.algorithms.reduce._reduce import reduce
 from gpureduce.algorithms.reduce._tiles import launch_for_tiles, reduce_tiles
 from gpureduce.api._draggable import Draggable
 from gpureduce.api._properties import MAX_BLOCK, TextureProperties, prop
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
 from gpureduce.groups._lowering import as_image, check_tile_size
 from gpureduce.inputs._kinds import TEXTURES, kind_of
@@ -69,7 +69,7 @@ class ReduceTexture(Draggable):
 
 
 @reactive
-class ReduceTextureToBuffer(TextureProperties, Reducer):
+class ReduceTextureToBuffer(TextureProperties, Work):
     """Reduces each tile of a texture to one value.
 
     The result's shape is (rows, columns), after the layers if several are read, and before the

@@ -19,7 +19,7 @@ from gpureduce.api._properties import (
     TextureProperties,
     prop,
 )
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp, check_operator
@@ -29,7 +29,7 @@ from gpureduce.runtime._recording import Recording, Result
 
 
 @reactive
-class PrefixScan(TextureProperties, BufferProperties, BufferLaunch, Reducer):
+class PrefixScan(TextureProperties, BufferProperties, BufferLaunch, Work):
     """For each element, the reduction of it and all that come before.
 
     With `exclusive`, of only those before. The scan starts from `initial`, if one is given.

@@ -14,7 +14,7 @@ from gpureduce._reactive import reactive
 from gpureduce.algorithms.select._grouped import select_in_groups
 from gpureduce.algorithms.select._select import compact
 from gpureduce.api._properties import BufferProperties, TextureProperties, prop
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.gpu._guards import check_usage
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
@@ -39,7 +39,7 @@ def _count_out(value: Any, name: str) -> Array:
 
 
 @reactive
-class Choosing(TextureProperties, BufferProperties, Reducer):
+class Choosing(TextureProperties, BufferProperties, Work):
     """For the classes that give elements of the source, and combine none."""
 
     def _input(self, captures: Captures) -> SelectedInput:

@@ -23,7 +23,7 @@ from gpureduce.inputs._described import Described, call_source, is_from_renderer
 from gpureduce.inputs._kinds import HOST_ARRAYS, KINDS, Kind, kind_of
 from gpureduce.inputs._sources import Composite, Zipped, frozen, members_of
 from gpureduce.ir._param import Capturable
-from gpureduce.runtime._work import Work
+from gpureduce.runtime._work import ResultNode
 
 # The properties that may hold sources.
 _HOLDERS = ("source", "mask", "where", "weights", "by", "out")
@@ -54,7 +54,7 @@ _SOURCE: Any = attrs.Converter(_accepted, takes_self=True)  # type: ignore[call-
 
 
 @reactive
-class Sourced(Work):
+class Sourced(ResultNode):
     # The kinds of source that the class accepts, alone or as the first member of a zip.
     _TAKES: ClassVar[tuple[Kind, ...]] = KINDS
     # Whether `dtype` is the type to convert to, for a source that knows its own.
@@ -117,7 +117,7 @@ class Sourced(Work):
                             f"the {name} {upstream!r} belongs to another device; make both on one"
                         )
                 is_settled = False
-            if isinstance(member, Work):
+            if isinstance(member, ResultNode):
                 continue
             for resource in kind.accept(member):
                 devices.append(_native.device_of(resource))
@@ -160,7 +160,7 @@ class Sourced(Work):
         return any(each is function for held in self._volatile.values() for each in held)
 
     def _remember(self, called: list[tuple[Any, Any, Mapping[str, Any]]]) -> None:
-        Work._on_set(self, "source function", tuple(source for _, source, _ in called))
+        ResultNode._on_set(self, "source function", tuple(source for _, source, _ in called))
         self._called.set(tuple(called))
 
     def _refresh(self) -> bool:

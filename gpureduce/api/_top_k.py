@@ -8,8 +8,8 @@ from gpureduce._checks import boolean, integer
 from gpureduce._reactive import reactive
 from gpureduce.algorithms.select._top import top_k
 from gpureduce.api._properties import converter
-from gpureduce.api._reducer import Reducer
 from gpureduce.api._select import Choosing
+from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.runtime._captures import Captures
@@ -40,4 +40,4 @@ class TopK(Choosing):
         return top_k(recording, input, groups if self._has_grouping else None, self.k, self.largest)
 
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
-        return Reducer._kept_axes(self, input, groups)[0], False
+        return Work._kept_axes(self, input, groups)[0], False

@@ -19,6 +19,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce.algorithms._kernel import Call
 from gpureduce.api._asarray import asarray
 from gpureduce.api._kernel import BoundKernel, PythonKernel, written_host_arrays
+from gpureduce.api._work import Work
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._guards import Resource
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
@@ -39,7 +40,6 @@ from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import arrays_in
 from gpureduce.runtime._node import Node, chain_of
 from gpureduce.runtime._sequence import Sequence
-from gpureduce.runtime._work import Work
 
 OnOutput = Callable[[str], object]
 

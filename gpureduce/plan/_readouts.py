@@ -11,6 +11,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.api._work import Work
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._guards import check_usage, describe
 from gpureduce.inputs._array import facts_of
@@ -21,7 +22,6 @@ from gpureduce.plan._text import MOST_SHOWN, PREVIEW_LENGTH, Preview, fitted_sha
 from gpureduce.plan._values import Value, sample_of, value_of
 from gpureduce.plan._work_steps import checked_for
 from gpureduce.runtime._array import Array, counted_rows, filled_part
-from gpureduce.runtime._work import Work
 
 
 @attrs.frozen

@@ -32,7 +32,7 @@ _USAGE = wgpu.BufferUsage
 _RESULT_USAGE = _USAGE.UNIFORM | _USAGE.INDEX | _USAGE.VERTEX | _USAGE.COPY_SRC | _USAGE.COPY_DST
 
 
-class Work(Node, OnGpu):
+class ResultNode(Node, OnGpu):
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
         self._destroyed = False

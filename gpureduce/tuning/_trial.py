@@ -15,8 +15,8 @@ from gpureduce.algorithms._fold import fold_of
 from gpureduce.algorithms._tiling import Tiling
 from gpureduce.algorithms.reduce._launch import choose_launch
 from gpureduce.algorithms.scan._launch import choose_scan_launch
-from gpureduce.api._reducer import Reducer
 from gpureduce.api._scan import PrefixScan
+from gpureduce.api._work import Work
 from gpureduce.gpu._code import ShaderParts, generated
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.ops._elements import WGSL_NAMES, DType, widened
@@ -34,7 +34,7 @@ _COMPARED_AT_ONCE = 1 << 18
 class Trials:
     """Makes reducers like the given one as it is now, with a pipeline cache of their own."""
 
-    def __init__(self, reducer: Reducer) -> None:
+    def __init__(self, reducer: Work) -> None:
         self._kind = type(reducer)
         reducer._refresh()
         with graph_lock:
@@ -56,7 +56,7 @@ class Trials:
         magnitude = Interpreted(transform.given, _Magnitude(transform.meaning))
         return self._copy(self._fields | {"transform": magnitude})
 
-    def _copy(self, fields: Mapping[str, Any]) -> Reducer:
+    def _copy(self, fields: Mapping[str, Any]) -> Work:
         # Not through __init__, which would read the values that Python functions capture anew.
         copy = self._kind.__new__(self._kind)
         copy.__attrs_pre_init__()

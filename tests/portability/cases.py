@@ -9,7 +9,7 @@ import gpureduce as gr
 from gpureduce import ops
 from gpureduce.algorithms.quantiles._digits import ChunkedRankFinder
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
-from gpureduce.api._reducer import Reducer
+from gpureduce.api._work import Work
 from gpureduce.cli import _cases
 from gpureduce.cli._cases import (
     BOX,
@@ -91,7 +91,7 @@ def doubled_column():
     return column.numpy()
 
 
-class Step(Reducer):
+class Step(Work):
     def _compute(self, recording, input, groups, captures):
         return self._step(recording, input, groups)
 

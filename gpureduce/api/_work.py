@@ -42,7 +42,7 @@ GROUPINGS = "axis", "tile_size", "by", "segments", "regions", "window"
 
 
 @reactive
-class Reducer(Sourced):
+class Work(Sourced):
     """The base of the public classes. Each gives `_compute`, which calls its algorithm."""
 
     # Which of `GROUPINGS` and "out" the class accepts. Setting another is an error.
@@ -90,7 +90,7 @@ class Reducer(Sourced):
             raise ArgumentError(f"{type(self).__name__} takes no {name}; {instead}")
         super()._on_set(name, value)
 
-    def _stand_in(self) -> Reducer:
+    def _stand_in(self) -> Work:
         other = object.__new__(type(self))
         vars(other).update(vars(self), _derived={}, _kept=Kept())
         return other
