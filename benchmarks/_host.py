@@ -90,7 +90,7 @@ def _per_frame(bench: Bench, texture: Any, total: float) -> None:
 def _longest_tick(bench: Bench, texture: Any, data: Any) -> None:
     """A bound that no earlier run had keeps the shaders out of the driver's own cache."""
     bound = 2 + np.random.default_rng().random()
-    reducer = gr.ReduceTexture(texture, ops.minmax, where=lambda x: x < bound)
+    reducer: gr.ReduceTexture = gr.ReduceTexture(texture, ops.minmax, where=lambda x: x < bound)
     seconds, values = list[float](), list[Any]()
     with reducer.stream(wait=False) as stream:
         stream.values.subscribe(values.append)
@@ -101,7 +101,7 @@ def _longest_tick(bench: Bench, texture: Any, data: Any) -> None:
                 stream.tick()
                 seconds.append(time.perf_counter() - start)
                 time.sleep(1e-3)
-    check("streamed stats", stream.latest[:3], (data.size, data.min(), data.max()))
+    check("streamed stats", values[-1][:3], (data.size, data.min(), data.max()))
     work, note = "longest tick with wait=False, across a new operator", f"{stream.dropped} dropped"
     bench.report(work, max(seconds) * 1e3, unit="ms", limit=5, note=note)
 

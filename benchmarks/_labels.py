@@ -75,7 +75,7 @@ def _case(
     most = 0
     for what, work, want, peer, limit in rows:
         most = max(most, working_bytes(work) - work.result.size)
-        got = work.read_sync()
+        got: Any = work.read_sync()
         check(
             what,
             (got.std if what == "stats" else got)[label],

@@ -70,9 +70,8 @@ def _operators(bench: Bench) -> None:
 
     reducer = gr.ReduceTexture(sources[0], ops.stats)
     want = data.size, data.min(), data.max(), total, exact.mean(), exact.var(), exact.std()
-    check(
-        "stats", np.divide(reducer.reduce_sync(), np.add(want, 1e-30)), np.not_equal(want, 0), 1e-5
-    )
+    got = np.array(reducer.reduce_sync())
+    check("stats", got / np.add(want, 1e-30), np.not_equal(want, 0), 1e-5)
     stats_us = bench.gpu_us(reducer, sources)
     var_mean = bench.peer_of("stats", data)
     bench.report("stats, 4K", stats_us, **var_mean.limit(1.0))

@@ -125,7 +125,7 @@ class Sweep:
             for shape in shapes
         }
         self._cache = gr.PipelineCache(max_size=1024)
-        self._reducers: dict[tuple[str, str], gr.ReduceTexture] = {}
+        self._reducers: dict[tuple[str, str], Any] = {}
 
     def cases(self, sources: Sequence[tuple[str, Size]]) -> Iterator[tuple[Case, Times]]:
         # The host prepares data while a GPU is timed. That would count as a CPU adapter's time.

@@ -22,7 +22,9 @@ canvas.request_draw(lambda: renderer.render(scene, camera))
 depth = ReducePass(ops.minmax, "depth", where=lambda depth: depth < 1)
 renderer.effect_passes = [depth, *renderer.effect_passes]
 pictures = {"scene": np.asarray(canvas.draw())}
-nearest, farthest = (distance(value, camera) for value in depth.flush())
+ends = depth.flush()
+assert ends is not None
+nearest, farthest = (distance(value, camera) for value in ends)
 print(f"the visible surfaces lie {nearest:.2f} to {farthest:.2f} units from the camera")
 
 renderer.effect_passes = [depth, gfx.renderers.wgpu.DepthPass()]

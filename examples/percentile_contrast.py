@@ -75,7 +75,7 @@ def main(folder: Path) -> None:
     work = gr.Sequence(limits, histogram, stretch.bind(shown, pixels, limits.result))
 
     # Room for every frame, so that the plot is of the last one however slow the device is.
-    streams = [each.stream(max_in_flight=FRAMES) for each in (limits, histogram)]
+    streams = limits.stream(max_in_flight=FRAMES), histogram.stream(max_in_flight=FRAMES)
     for frame in range(FRAMES):
         image = camera.expose(frame)
         device.queue.write_buffer(pixels, 0, image)
@@ -87,7 +87,8 @@ def main(folder: Path) -> None:
 
     for stream in streams:
         stream.flush()
-    last_limits, last_histogram = (stream.latest for stream in streams)
+    last_limits, last_histogram = streams[0].latest, streams[1].latest
+    assert last_limits is not None
     print("GPU:  ", *last_limits)
     print("NumPy:", *np.quantile(image, PERCENTILES).astype(np.float32))
 

@@ -31,7 +31,9 @@ renderer.effect_passes = [bounds, *renderer.effect_passes]
 frame = np.asarray(canvas.draw())
 
 # Arrays of (rows, columns). A tile that shows only background has NaN.
-nearest, farthest = (distance(depth, camera) for depth in bounds.flush())
+depths = bounds.flush()
+assert depths is not None
+nearest, farthest = (distance(depth, camera) for depth in depths)
 print(f"{nearest.shape[0]} rows of {nearest.shape[1]} tiles of {bounds.reducer.tile_size} texels")
 
 

@@ -85,6 +85,7 @@ def main(folder: Path) -> None:
         if number % 7 == 1:
             stream.tick(run=False)
             stream.flush()
+            assert stream.latest is not None
             got = (*stream.latest.range, stream.latest.mean)
             values = download(device, scene.target, np.float16)[..., :3] @ [0.2126, 0.7152, 0.0722]
             want = values.min(), values.max(), values.mean()

@@ -2,7 +2,7 @@
 
 import typing as _typing
 
-from gpureduce import ops
+from gpureduce import ops, results
 from gpureduce._advice import refuse_attribute as _refuse_attribute
 from gpureduce._errors import ReduceError
 from gpureduce._reduce import reduce
@@ -20,6 +20,7 @@ from gpureduce.api._scan import PrefixScan
 from gpureduce.api._select import Select
 from gpureduce.api._sort import Sort, Unique
 from gpureduce.api._top_k import TopK
+from gpureduce.api._work import Work
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._pipelines import PipelineCache
 from gpureduce.inputs._sources import position, vectors, zip
@@ -28,6 +29,7 @@ from gpureduce.ops._binop import BinOp
 from gpureduce.plan._plan import Plan
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._sequence import Sequence
+from gpureduce.runtime._stream import Stream
 from gpureduce.tuning._tune import tune
 
 __all__ = [
@@ -49,8 +51,10 @@ __all__ = [
     "Select",
     "Sequence",
     "Sort",
+    "Stream",
     "TopK",
     "Unique",
+    "Work",
     "among",
     "asarray",
     "bins",
@@ -59,6 +63,7 @@ __all__ = [
     "ops",
     "position",
     "reduce",
+    "results",
     "tune",
     "vectors",
     "zip",

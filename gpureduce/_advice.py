@@ -102,6 +102,10 @@ _KEYWORDS = _by_each_word(
         "tile's number with by=",
         "Pyramid.axis Pyramid.by Pyramid.segments Pyramid.tile_size": "for one level, write "
         "gr.reduce(values, op, ...) with that grouping",
+        "Select.weights Sort.weights Unique.weights TopK.weights Map.weights": "they would weigh "
+        "nothing here, so zip them with the source, and use transform",
+        "Select.out Unique.out": "only the GPU knows its result's length, so read its output",
+        "Accumulate.trailing": "its window always ends at the latest run",
         "dask.device dask.pipeline_cache": "each worker uses its own gr.default_device()",
         "dask.out": "the result is a Dask array, so compute it or store it",
         "dask.weights": "gr.Quantiles takes weights, for an array that one GPU can sort",

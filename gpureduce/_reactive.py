@@ -18,11 +18,10 @@ import operator
 import threading
 import weakref
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, Self, TypeVar, dataclass_transform, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 import attrs
 
-from gpureduce._advice import advising, for_keyword
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._keys import key_of
 
@@ -363,37 +362,9 @@ class Reactive:
         """Called under the lock when the derived value `name` has changed."""
 
 
-@dataclass_transform(kw_only_default=True, eq_default=False, field_specifiers=(attrs.field,))
-def reactive(cls: type[T]) -> type[T]:
-    """Makes an attrs class whose fields are tracked cells.
-
-    Type checkers take a field for a keyword unless it says `kw_only=False`.
-    """
-    cls = attrs.define(cls, slots=False, eq=False, repr=False)
-    fields: dict[str, Any] = {field.name: field for field in attrs.fields(cls)}  # type: ignore[arg-type]
-    for name in fields:
-        setattr(cls, name, _Tracked(name))
-    assign: Any = cls.__setattr__
-    hooked = {
-        name
-        for name, field in fields.items()
-        if field.validator or field.on_setattr or not isinstance(field.converter, attrs.Converter)
-    }
-
-    def assign_known(self: T, name: str, value: object) -> None:
-        if field := fields.get(name):
-            if name in hooked:
-                assign(self, name, value)
-            else:
-                # All that attrs would do, without its layers of hooks.
-                object.__setattr__(self, name, field.converter(value, self, field))
-        elif name[0] == "_" or hasattr(type(self), name):
-            object.__setattr__(self, name, value)
-        else:
-            public = [known for known in fields if not known.startswith("_")]
-            advice = for_keyword(cls.__name__, name, public) or f"it has {', '.join(public)}"
-            raise AttributeError(f"{type(self).__name__} has no property {name!r}; {advice}")
-
-    cls.__setattr__ = assign_known  # type: ignore[method-assign, assignment]
-    cls.__init__ = advising(cls.__init__, cls.__name__)  # type: ignore[method-assign]
+def reactive(cls: type[T], **options: Any) -> type[T]:
+    """Makes an attrs class whose fields are tracked cells. `options` go to `attrs.define`."""
+    cls = attrs.define(cls, slots=False, eq=False, repr=False, **options)
+    for field in attrs.fields(cls):  # type: ignore[arg-type]
+        setattr(cls, field.name, _Tracked(field.name))
     return cls

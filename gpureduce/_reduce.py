@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Unpack
 
 import attrs
 
 from gpureduce._advice import advising, for_source, unknown_keyword
 from gpureduce._errors import ArgumentTypeError
+from gpureduce._typing import R
 from gpureduce.api._idle import reduce_once
 from gpureduce.api._reduce_buffer import ReduceBuffer
 from gpureduce.api._reduce_host import ReduceHost
-from gpureduce.api._reduce_texture import ReduceTexture, ReduceTextureToBuffer
+from gpureduce.api._reduce_texture import ReduceTexture
+from gpureduce.api._types import ReduceKeywords, Source
 from gpureduce.inputs._described import call_source
 from gpureduce.inputs._host import host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
@@ -29,16 +31,33 @@ _REDUCERS: dict[str, tuple[Any, str]] = {
 
 @advising
 def reduce(
-    source: Any,
-    op: BinOp,
-    axis: int | tuple[int, ...] | None = None,
-    *,
-    _progress: Callable[[int], object] | None = None,
-    **properties: Any,
-) -> Any:
-    """Reduces a texture, a buffer, an array or a work's output now, and returns the result.
+    source: Source,
+    op: BinOp[R],
+    axis: int | Sequence[int] | None = None,
+    **properties: Unpack[ReduceKeywords],
+) -> R:
+    """Reduces any source with an operator now, waits, and returns the result.
 
-    It takes the properties of the reducer that fits. A host array takes those that all works have.
+    It makes the reducer that fits the source, and keeps the last few so that another call is cheap.
+    A host array is uploaded in chunks, so it may be larger than the GPU's memory.
+
+    Args:
+        source: A texture or a list of them, a buffer, an `Array`, a work, a host array or a zip.
+        op: The operator: one of `ops`, or a `BinOp` of your own.
+        axis: The axes to reduce, as in NumPy.
+        **properties: Any keyword of `ReduceTexture` for a texture, or of `ReduceBuffer` for a
+            buffer, an `Array` or a work. A host array takes the keywords that those two share.
+
+    Returns:
+        The operator's result as NumPy values. With a grouping or several channels, each number in
+        it is an array, with the axes of the groups and then the channels.
+
+    Examples:
+        >>> values = np.float32([[3, 1], [4, np.nan]])
+        >>> print(gr.reduce(values, ops.sum, skip="nan"))
+        8.0
+        >>> print(gr.reduce(values, ops.max, axis=1))
+        [ 3. nan]
     """
     # A function is called once, and passed on with what it tells about its data.
     source = call_source(source) if callable(source) else source
@@ -53,17 +72,14 @@ def reduce(
             f"not {type(first).__name__}{for_source(first)}"
         )
     reducer, noun = _REDUCERS[kind.name]
-    if reducer is ReduceTexture and "tile_size" in properties and axis is None:
-        reducer = ReduceTextureToBuffer
-    properties |= {} if axis is None else {"axis": axis}
+    keywords: dict[str, Any] = {**properties} if axis is None else {**properties, "axis": axis}
     known = [field.alias for field in attrs.fields(reducer) if field.kw_only]
-    if unknown := [name for name in properties if name not in known]:
+    if unknown := [name for name in keywords if name not in known]:
         raise unknown_keyword(f"reducing {noun}", unknown[0], known)
-    if _progress and kind is HOST_ARRAYS:
-        source = attrs.evolve(host_array(given), on_read=_totalling(_progress))
-    elif kind is HOST_ARRAYS and first is given:
+    if kind is HOST_ARRAYS and first is given:
         source = host_array(given)
-    return reduce_once(reducer, source, op, properties)
+    result: R = reduce_once(reducer, source, op, keywords)
+    return result
 
 
 def _with_first_called(source: Any) -> tuple[Any, Any]:
@@ -74,15 +90,3 @@ def _with_first_called(source: Any) -> tuple[Any, Any]:
     called = call_source(function)
     members = tuple(called if each is function else each for each in source.members)
     return called(), attrs.evolve(source, members=members)
-
-
-def _totalling(progress: Callable[[int], object]) -> Callable[[int], None]:
-    """Tells `progress` after each chunk how many elements have been read in all."""
-    done = 0
-
-    def on_read(size: int) -> None:
-        nonlocal done
-        if size:
-            progress(done := done + size)
-
-    return on_read

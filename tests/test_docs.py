@@ -25,7 +25,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 EXTRAS = {"pygfx.md": "fastplotlib", "dask.md": "dask"}
-WORKS = [name for name in gr.__all__ if hasattr(getattr(gr, name), "result_shape")]
+WORKS = {name for name in gr.__all__ if hasattr(getattr(gr, name), "result_shape")} - {"Work"}
 
 
 def run_examples(page, names):

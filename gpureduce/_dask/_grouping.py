@@ -15,8 +15,9 @@ from gpureduce._dask._source import Chunks, Source
 from gpureduce._dask._types import values_of
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms.histogram._records import bin_count
-from gpureduce.api._by import Among, Bins, check_groups
+from gpureduce.api._by import check_groups
 from gpureduce.api._keying import key_lengths
+from gpureduce.api._types import Among, Bins
 from gpureduce.groups._lowering import check_group_count, check_labelled
 from gpureduce.inputs import _host
 from gpureduce.inputs._foreign import dask_array_in

@@ -6,7 +6,7 @@ import collections
 import functools
 import uuid
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Generic
 
 import dask.array
 import dask.base
@@ -17,6 +17,7 @@ from dask.task_spec import Task, TaskRef
 from gpureduce._dask._graph import Graph
 from gpureduce._dask._params import Parcel, following
 from gpureduce._dask._source import Chunks
+from gpureduce._typing import R
 from gpureduce.ir._param import Param
 
 # Adds tasks to a graph, and gives the one for each chunk of the result, in row-major order.
@@ -25,7 +26,13 @@ Build = Callable[[Graph], list[TaskRef]]
 _Path = tuple[int, ...]
 
 
-def lazy(build: Build, chunks: Chunks, example: Any, params: list[Param]) -> Any:
+class Lazy(Any, Generic[R]):  # type: ignore[misc]
+    """For type checkers: a Dask array or a named tuple of them. Only what it computes is typed."""
+
+    compute: Callable[..., R]
+
+
+def lazy(build: Build, chunks: Chunks, example: Any, params: list[Param]) -> Lazy[Any]:
     """`example` is the result of one group. `params` are all that the tasks read."""
 
     def built() -> list[Any]:
@@ -33,7 +40,8 @@ def lazy(build: Build, chunks: Chunks, example: Any, params: list[Param]) -> Any
         results = build(graph)
         return [_array(graph, results, chunks, *leaf) for leaf in _leaves(example)]
 
-    return _arranged(example, iter(following(params, built) if params else built()))
+    result: Lazy[Any] = _arranged(example, iter(following(params, built) if params else built()))
+    return result
 
 
 def _leaves(example: Any, path: _Path = ()) -> Iterator[tuple[_Path, Any]]:
@@ -72,7 +80,7 @@ def _part(result: Any, path: _Path, dtype: Any) -> Any:
     return result.astype(dtype, copy=False)
 
 
-class _Lazy:
+class _Computable:
     """What a named tuple of Dask arrays has besides its fields."""
 
     __slots__ = ()
@@ -89,7 +97,7 @@ def _lazy_tuple(example: Any, items: list[Any]) -> Any:
     make_class: Any = collections.namedtuple
     named = make_class(type(example).__name__, fields, rename=True)
 
-    class Lazy(named, _Lazy):  # type: ignore[misc, valid-type]
+    class LazyTuple(named, _Computable):  # type: ignore[misc, valid-type]
         __slots__ = ()
 
         def __new__(cls, *values: Any) -> Any:
@@ -101,5 +109,5 @@ def _lazy_tuple(example: Any, items: list[Any]) -> Any:
         def __reduce__(self) -> tuple[Any, ...]:
             return _lazy_tuple, (example, list(self))
 
-    Lazy.__name__ = named.__name__
-    return Lazy(*items)
+    LazyTuple.__name__ = named.__name__
+    return LazyTuple(*items)

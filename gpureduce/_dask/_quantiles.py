@@ -17,7 +17,6 @@ from gpureduce._dask._reader import Block, Reader, Survey
 from gpureduce._dask._source import Source
 from gpureduce._dask._types import Values
 from gpureduce._errors import ArgumentError
-from gpureduce._reactive import reactive
 from gpureduce.algorithms.quantiles._digits import (
     ChangedInputs,
     ChunkedRankFinder,
@@ -25,6 +24,8 @@ from gpureduce.algorithms.quantiles._digits import (
     Targets,
 )
 from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions
+from gpureduce.api._declaring import prop, with_properties
+from gpureduce.api._properties import GroupedInBoxes
 from gpureduce.api._quantiles import Quantiles
 from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
@@ -86,11 +87,11 @@ def add_quantiles(
 # What follows runs on the workers.
 
 
-@reactive
-class _Step(Work):
+@with_properties
+class _Step(GroupedInBoxes, Work):
     """Runs a part of a `ChunkedRankFinder`."""
 
-    record: Callable[[Recording, SelectedInput, Groups], Result] = attrs.field(kw_only=True)
+    record: Callable[[Recording, SelectedInput, Groups], Result] = prop(lambda value, name: value)
 
     def _compute(
         self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures

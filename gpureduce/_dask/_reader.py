@@ -10,7 +10,8 @@ import numpy as np
 
 from gpureduce._boxes import Box, Shape, box_shape
 from gpureduce.api._asarray import asarray
-from gpureduce.api._by import Among, Bins, Keying
+from gpureduce.api._by import Keying
+from gpureduce.api._types import Among, Bins
 from gpureduce.api._work import Work
 from gpureduce.inputs._host import check_chunk
 from gpureduce.inputs._sources import Zipped, position
@@ -104,7 +105,8 @@ class Reader:
             return np.empty(shape + each.row, each.dtype) if isinstance(each, Operand) else each
 
         source = _source(self.members if transform else (self.first,), empty)
-        return kind(source=source, transform=transform, weights=empty(weights), **others)
+        others |= {"transform": transform, "weights": empty(weights)}
+        return kind(source=source, **others)
 
 
 def _source(members: tuple[Any, ...], given: Callable[[Any], Any]) -> Any:

@@ -13,7 +13,7 @@ from gpureduce._dask._reader import Block, Operand, Reader, Survey
 from gpureduce._dask._reduce import add_reduction
 from gpureduce._dask._source import Source
 from gpureduce.algorithms.histogram._records import FINITE_RANGE
-from gpureduce.api._by import Bins
+from gpureduce.api._types import Bins
 from gpureduce.inputs._side_inputs import count_groups
 
 

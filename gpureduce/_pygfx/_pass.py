@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, Literal
 
 import attrs
 import reactivex
@@ -13,12 +13,13 @@ from pygfx.renderers.wgpu import CopyPass
 
 from gpureduce._checks import boolean, one_of
 from gpureduce._errors import ArgumentTypeError, ReduceError
+from gpureduce._typing import R
 from gpureduce.api._reduce_texture import ReduceTexture
 from gpureduce.api._work import Work
 from gpureduce.gpu._loops import running_loop
 from gpureduce.ops._binop import BinOp
+from gpureduce.results import Reading
 from gpureduce.runtime._node import check_recorder
-from gpureduce.runtime._stream import Reading
 from gpureduce.runtime._submission import Submission
 
 
@@ -36,21 +37,37 @@ class _Target:
         return self.texture
 
 
-class ReducePass(CopyPass):  # type: ignore[misc]
-    """Reduces each frame's "color" or "depth" in the frame's own encoder, and leaves it unchanged.
+class ReducePass(CopyPass, Generic[R]):  # type: ignore[misc]
+    """An effect pass that reduces each frame in the frame's own encoder, and leaves it unchanged.
 
-    `op` is an operator, for a `ReduceTexture` with `properties`. For another kind of reducer, it is
-    a function that makes one from a source and `properties`, such as the class `Histogram`.
+    Put it in `renderer.effect_passes`. It follows the canvas when that is resized.
 
-    With `read_back=False` the result stays on the GPU, unless `latest` or `flush` asks for it.
-    With `wait=False` new shaders are compiled on another thread, and the frames until then are
-    drawn but not reduced, and count in `dropped`.
+    Args:
+        op: An operator, for a `ReduceTexture` of the frame. For another kind of work, give a
+            function that makes it from a source and `properties`, such as the class `Histogram`.
+        source: `"color"` is linear from 0 to 1, as earlier passes left it. `"depth"` runs from 0 to
+            1, and the background is 1. Both have the renderer's internal size.
+        read_back: With False, only the frames that `latest` or `flush` asks for are read back.
+        wait: With False, another thread compiles new shaders. The frames until then are drawn but
+            not reduced, and count in `dropped`.
+        **properties: Keywords for the work.
+
+    Examples:
+        >>> import pygfx as gfx
+        >>> from rendercanvas.offscreen import RenderCanvas
+        >>> from gpureduce.pygfx import ReducePass
+        >>> renderer = gfx.WgpuRenderer(RenderCanvas(size=(8, 8)))
+        >>> brightest = ReducePass(ops.max)
+        >>> renderer.effect_passes = [brightest]
+        >>> renderer.render(gfx.Background.from_color("white"), gfx.NDCCamera())
+        >>> print(brightest.flush())
+        1.0
     """
 
     def __init__(
         self,
-        op: BinOp | Callable[..., Work],
-        source: str = "color",
+        op: BinOp[R] | Callable[..., Work[R]],
+        source: Literal["color", "depth"] = "color",
         *,
         read_back: bool = True,
         wait: bool = True,
@@ -60,6 +77,7 @@ class ReducePass(CopyPass):  # type: ignore[misc]
         self.USES_DEPTH = one_of("color", "depth")(source, "source") == "depth"
         self._reads_back = boolean(read_back, "read_back")
         self._target = _Target()
+        self._reducer: Work[R]
         if callable(op) and not isinstance(op, BinOp):
             self._reducer = op(self._target, **properties)
         else:
@@ -72,33 +90,36 @@ class ReducePass(CopyPass):  # type: ignore[misc]
 
     @property
     def reducer(self) -> Any:
-        """The reducer: set its properties, or bind it or its `output` in a later pass."""
+        """The work. Set its properties, or give it or its `output` to a later work or kernel."""
         return self._reducer
 
     @property
-    def latest(self) -> Any:
+    def latest(self) -> R | None:
         """The newest value that has arrived, or None. It never waits."""
-        # The renderer drops its encoder once it is submitted. Until then, a later pass is asking.
+        # The renderer drops its encoder once it is submitted. While it lives, the caller is a
+        # later pass of the same frame, whose result cannot be read yet.
         if self._unread is not None and self._unread() is None:
             self._request()
         return self._stream.latest
 
     @property
-    def values(self) -> reactivex.Observable[Any]:
+    def values(self) -> reactivex.Observable[R]:
+        """A reactivex Observable of the values, in order."""
         return self._stream.values
 
     @property
-    def readings(self) -> reactivex.Observable[Reading]:
-        """The values, each with its frame number."""
+    def readings(self) -> reactivex.Observable[Reading[R]]:
+        """An Observable like `values`, of `(frame, value)` with the number of each frame."""
         return self._stream.readings
 
     @property
     def dropped(self) -> int:
+        """How many frames were not read, because the GPU was behind or shaders were compiling."""
         return self._stream.dropped
 
-    def flush(self) -> Any:
+    def flush(self) -> R | None:
         """Waits for the last frame's value, and returns it. None before the first frame."""
-        # First make room, so that this frame is not the one to be dropped.
+        # Finish the readbacks in flight first, so that the last frame's request is not dropped.
         self._stream.flush()
         self._request()
         self._stream.flush()

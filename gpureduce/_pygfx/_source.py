@@ -21,11 +21,25 @@ _VERTEX_KINDS = {"uint": "u", "unorm": "u", "sint": "i", "snorm": "i", "float": 
 
 
 def source(obj: Any) -> _Source:
-    """A source for any reducer, which gives `obj`'s current data in the units it was given in.
+    """Makes a source for any work from the data of a pygfx or fastplotlib object.
 
-    `obj` is a pygfx texture, buffer, geometry or world object; a fastplotlib graphic or one of its
-    features; or a function that returns one of these. It need not have been drawn. The source of
-    a buffer can be indexed like a `gr.Array`, as in `source(mesh.instance_buffer)["matrix"]`.
+    The object need not have been drawn. Each use first uploads the changes that pygfx knows of.
+    Values have the units of the array that you gave to pygfx, so uint8 gives 0 to 255.
+
+    Args:
+        obj: A pygfx `Texture`, `TextureMap` or `Buffer`. Or a geometry or world object, which gives
+            its `grid` or else its `positions`. Or a fastplotlib graphic or one of its features. Or
+            a function that returns one of these at each use.
+
+    Returns:
+        The source. That of a buffer has the views of a `gr.Array`, as in
+        `source(mesh.instance_buffer)["matrix"]`, and can serve as `out`.
+
+    Examples:
+        >>> import pygfx as gfx
+        >>> from gpureduce.pygfx import source
+        >>> print(gr.reduce(source(gfx.box_geometry(2, 4, 6)), ops.max))
+        [1. 2. 3.]
     """
     if not callable(obj):
         _resources_of(obj)  # reports a wrong object where it is given

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import weakref
+from typing import Literal
 
 import pygfx as gfx
 from pygfx.renderers.wgpu import get_shared
@@ -14,11 +15,25 @@ from gpureduce.api._work import Work
 from gpureduce.gpu._guards import check_usage
 
 
-def texture(work: Work, *, colorspace: str = "srgb") -> gfx.Texture:
-    """A pygfx texture that shows what `work` last wrote to its `texture`. It copies nothing.
+def texture(work: Work, *, colorspace: Literal["srgb", "physical"] = "srgb") -> gfx.Texture:
+    """Makes a pygfx texture that shows what a work last wrote to its `texture`. It copies nothing.
 
-    It follows each run or recording of the work, also to another size or format. Drawing it does
-    not run the work. `colorspace` is "physical" for linear colours, as for any pygfx texture.
+    Drawing the texture does not run the work, so call `run()` or record it.
+
+    Args:
+        work: A work with a texture or a format as `out`, or a `Pyramid`, on pygfx's device. A
+            texture of your own as `out` also needs the usage `TEXTURE_BINDING`.
+        colorspace: `"physical"` for linear colours, as for any pygfx texture.
+
+    Returns:
+        The texture. It follows each run of the work, also to another size or format.
+
+    Examples:
+        >>> import pygfx as gfx
+        >>> from gpureduce.pygfx import source, texture
+        >>> volume = gfx.Texture(np.ones((4, 6, 8), np.float32), dim=3)
+        >>> texture(gr.ReduceTexture(source(volume), ops.max, axis=0, out="r32float")).size
+        (8, 6, 1)
     """
     if not isinstance(work, Work):
         raise ArgumentTypeError(

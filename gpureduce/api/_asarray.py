@@ -1,4 +1,4 @@
-"""`asarray`: a host array's way to the GPU."""
+"""`asarray`, which uploads a host array."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import wgpu
 from gpureduce._advice import advising, for_source
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.api._types import HostSource
 from gpureduce.gpu._device import check_running, default_device
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.inputs import _host
@@ -24,8 +25,21 @@ _USAGE = wgpu.BufferUsage.COPY_SRC | wgpu.BufferUsage.COPY_DST | wgpu.BufferUsag
 
 
 @advising
-def asarray(source: Any, *, device: wgpu.GPUDevice | None = None) -> Array:
-    """Uploads a host array once. An `Array` stays as it is, and a work gives its `output`."""
+def asarray(source: HostSource, *, device: wgpu.GPUDevice | None = None) -> Array:
+    """Uploads a host array once, so that works need not upload it at each use.
+
+    Args:
+        source: A host array with no mask, which may be structured. An `Array` stays as it is, and a
+            work gives its `output`.
+        device: The device to upload to. The default is `gr.default_device()`.
+
+    Returns:
+        An `Array` over a new buffer, which can also serve as a vertex buffer.
+
+    Examples:
+        >>> gr.asarray(np.zeros((4, 3), np.float32))
+        <Array float32 (4, 3)>
+    """
     if isinstance(source, Capturable):
         array: Array = source._captured()
         if device is not None and array._device is not device:
@@ -76,12 +90,16 @@ def _refusal(source: Any) -> str | None:
 
 
 def _readable(dtype: DType) -> DType:
-    """In native byte order. A packed struct is padded only if shaders could not read a field."""
+    """The type in native byte order.
+
+    A packed struct is padded only if shaders could not read a field.
+    """
     dtype = dtype.newbyteorder("=")
     return dtype if _is_aligned(dtype, 0) else _aligned(dtype)
 
 
 def _is_aligned(dtype: DType, offsets: int) -> bool:
+    """`offsets` is the bitwise or of every offset and stride that leads to this field."""
     fields: Any = dtype.base.fields
     if fields is None:
         return offsets % min(dtype.base.alignment, 4) == 0

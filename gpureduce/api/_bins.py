@@ -11,17 +11,31 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted
 from gpureduce.algorithms.histogram._bins import check_ends
 from gpureduce.algorithms.histogram._records import ParamRange, Range
-from gpureduce.api._properties import real_numbers
+from gpureduce.inputs._foreign import unmasked
 from gpureduce.ir._param import Capturable, Param
+from gpureduce.runtime._on_gpu import holds_gpu_values
 
 MAX_BINS = 65536
 
 
-def check_bins(value: Any) -> Interpreted:
+def real_numbers(value: Any, name: str) -> np.ndarray[Any, Any] | None:
+    """An argument as an array, if it holds only integers or floats."""
+    if holds_gpu_values(value):
+        return None
+    try:
+        array = unmasked(value, name)
+    except ArgumentError:
+        raise
+    except (TypeError, ValueError):
+        return None
+    return array if array.dtype.kind in "iuf" else None
+
+
+def check_bins(value: Any, name: str = "bins") -> Interpreted:
     """The meaning of `bins` is their number, or a tuple of their edges."""
-    edges = real_numbers(value, "bins")
+    edges = real_numbers(value, name)
     if edges is None or edges.ndim == 0:
-        count = integer(1, MAX_BINS)(value, "bins")
+        count = integer(1, MAX_BINS)(value, name)
         return Interpreted(count, count)
     if edges.ndim > 1 or not 2 <= len(edges) <= MAX_BINS + 1:
         raise ArgumentError(

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import inspect
 import numbers
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 import wgpu
+from numpy.typing import ArrayLike
 
 from gpureduce._advice import advising
 from gpureduce._checks import integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.algorithms.histogram._records import check_no_range
 from gpureduce.api._bins import check_bins, check_range
+from gpureduce.api._types import Among, Bins, Function, Range, Source
 from gpureduce.groups._keys import MOST_KEYS
 from gpureduce.inputs._foreign import unmasked
 from gpureduce.inputs._side_inputs import BINNED, MOST_GROUPS, SOUGHT
@@ -25,35 +27,27 @@ from gpureduce.ops._expressions import Expression, expression_of
 from gpureduce.runtime._on_gpu import holds_gpu_values
 
 
-@attrs.frozen(eq=False, repr=False)
-class Bins:
-    # A source, or a function that was captured.
-    values: Any
-    # Their number, or their edges.
-    bins: int | tuple[float, ...]
-    range: Any
-
-    def __repr__(self) -> str:
-        return f"gr.bins(..., {self.bins if isinstance(self.bins, int) else 'edges'})"
-
-
-@attrs.frozen(eq=False, repr=False)
-class Among:
-    values: Any
-    wanted: np.ndarray[Any, Any]
-
-    def __repr__(self) -> str:
-        return f"gr.among(..., {len(self.wanted)} ids)"
-
-
 @advising
-def bins(values: Any, bins: int | Sequence[float], range: Any = None) -> Bins:
-    """A key for `by`: each element's bin, as `Histogram(values, bins, range)` would find it.
+def bins(values: Source | Function, bins: int | ArrayLike, range: Range | None = None) -> Bins:
+    """Makes a key for `by` from the bin of a value, as `Histogram(values, bins, range)` finds it.
 
-    `values` is a source that broadcasts to the work's, or a function that takes what `where` takes.
-    `bins` is their number, or their edges. `range` is `(low, high)` as numbers or `Param`s, a work
-    with `ops.minmax`, or None for the finite range of all the values. An element in no bin is left
-    out.
+    The upper edge is in the last bin, and an element in no bin is left out. Another range or number
+    of bins compiles nothing.
+
+    Args:
+        values: A source that broadcasts to the work's source, or a function that takes what `where`
+            takes. Of a texture the red channel is read, as integers if the work has `raw=True`.
+        bins: A number of equal bins, or their rising edges.
+        range: `(low, high)` as numbers or `Param`s, one `Param` of two numbers, or a work with
+            `ops.minmax`. With None it is the range of all finite values, selected or not.
+
+    Returns:
+        A key, which knows its number of groups.
+
+    Examples:
+        >>> x, height = np.float32([0.1, 0.2, 0.9]), np.float32([3, 5, 8])
+        >>> print(gr.reduce(height, ops.sum, by=gr.bins(x, 2, (0, 1))))
+        [8. 8.]
     """
     checked, ends = check_bins(bins).meaning, check_range(range)
     if isinstance(checked, tuple):
@@ -62,11 +56,22 @@ def bins(values: Any, bins: int | Sequence[float], range: Any = None) -> Bins:
 
 
 @advising
-def among(labels: Any, wanted: Any) -> Among:
-    """A key for `by`: the place of each element's label in `wanted`, for sparse or huge ids.
+def among(labels: Source | Function, wanted: ArrayLike) -> Among:
+    """Makes a key for `by` from the place of a label in a list, for ids that are sparse or huge.
 
-    `wanted` is a host array of distinct integers in any order. An element with another label is
-    left out. `labels` is a source or a function, like the values of `bins`.
+    Args:
+        labels: A source of integers that broadcasts to the work's source, or a function that takes
+            what `where` takes.
+        wanted: A host array of distinct integers in any order. An element with another label is
+            left out.
+
+    Returns:
+        A key, which has a group for each of `wanted`.
+
+    Examples:
+        >>> ids, values = np.int32([900, 7, 900, 55]), np.float32([3, 1, 4, 1])
+        >>> print(gr.reduce(values, ops.sum, by=gr.among(ids, [900, 7])))
+        [7. 1.]
     """
     ids = None if holds_gpu_values(wanted) else unmasked(wanted, "wanted")
     if ids is None or ids.ndim != 1 or (ids.size and ids.dtype.kind not in "biu"):

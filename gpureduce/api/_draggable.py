@@ -7,20 +7,22 @@ from typing import Any
 
 import wgpu
 
-from gpureduce._reactive import Cell, derived, reactive
+from gpureduce._reactive import Cell, derived
+from gpureduce._typing import R
 from gpureduce.algorithms._cropping import PaddedRegion, cropped, padded
-from gpureduce.api._properties import TextureProperties
+from gpureduce.api._declaring import GROUPINGS, with_properties
+from gpureduce.api._properties import ReadsTextures
 from gpureduce.api._work import Work
 from gpureduce.inputs._texture_parts import Region, clipped, mip_size
 from gpureduce.ops._expressions import Expression
 from gpureduce.runtime._captures import Captures
 
 # The properties whose meaning depends on the shape of the region.
-_SHAPED = "axis", "tile_size", "by", "segments", "regions", "window", "mask", "weights"
+_SHAPED = *GROUPINGS, "mask", "weights"
 
 
-@reactive
-class Draggable(TextureProperties, Work):
+@with_properties
+class Draggable(ReadsTextures, Work[R]):
     """For a class whose algorithm reads an ungrouped image in tiles, in any order."""
 
     def __attrs_pre_init__(self) -> None:
@@ -44,7 +46,7 @@ class Draggable(TextureProperties, Work):
         is_plain = (
             isinstance(source, wgpu.GPUTexture)
             and source.sample_count == 1
-            and all(self._meaning(name) is None for name in _SHAPED if name in self._cells)
+            and all(self._option(name) is None for name in _SHAPED)
             and isinstance(self._meaning("where"), Expression | None)
             and ("op" not in self._cells or self._meaning("op").commutative)
         )
@@ -65,7 +67,7 @@ class Draggable(TextureProperties, Work):
         return name == "region" or super()._is_set(name)
 
     def _late_uniforms(self, resources: Mapping[str, Any]) -> Mapping[str, Any]:
-        region = self.region
+        region = self._meaning("region")
         if region and type(self._recorded_region) is PaddedRegion and self._recorded_size:
             return cropped(resources, clipped(region, *self._recorded_size))
         return {}

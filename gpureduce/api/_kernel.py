@@ -34,7 +34,7 @@ class BoundKernel(Node):
     """A kernel with its arguments and thread count, ready to record any number of times."""
 
     def __init__(self, call: Call, cache: PipelineCache | None, args: tuple[Any, ...]) -> None:
-        """`args` are those that the call was made from."""
+        """`args` are the user's arguments. A pygfx source among them is asked again at each use."""
         if cache is not None and not isinstance(cache, PipelineCache):
             raise ArgumentTypeError(f"pipeline_cache must be a PipelineCache, not {cache!r}")
         self.__attrs_pre_init__()
@@ -92,7 +92,18 @@ class PythonKernel:
         device: wgpu.GPUDevice | None = None,
         pipeline_cache: PipelineCache | None = None,
     ) -> BoundKernel:
-        """Reads captured values and compiles. `threads` defaults to the first buffer's length."""
+        """Reads the values that the function captures, and compiles it for these arguments.
+
+        Args:
+            *args: The function's arguments. What it writes must be on the GPU.
+            threads: A count, `(x, y)` or `(x, y, z)`. Exactly these threads run. The default is the
+                length of the first buffer.
+            device: The device to run on. The default is that of the arguments.
+            pipeline_cache: Where to keep the pipeline. The default is the device's shared cache.
+
+        Returns:
+            An object with `commands(encoder)` and `dispatches(compute_pass)`.
+        """
         call = self._call(args, threads, device)
         if written := written_host_arrays(call, args):
             raise ArgumentTypeError(
@@ -110,7 +121,10 @@ class PythonKernel:
         device: wgpu.GPUDevice | None = None,
         pipeline_cache: PipelineCache | None = None,
     ) -> None:
-        """Submits the kernel now. If it writes to NumPy arrays, waits and copies them back."""
+        """Submits the kernel now. If it writes to NumPy arrays, waits and copies them back.
+
+        It takes the arguments of `bind`.
+        """
         call = self._call(args, threads, device)
         written = written_host_arrays(call, args)
         for name, array in written.items():
@@ -152,8 +166,29 @@ def kernel(*, workgroup_size: Size | None = None) -> Callable[[PythonFunction], 
 def kernel(function: PythonFunction | None = None, *, workgroup_size: Size | None = None) -> Any:
     """Makes a compute kernel from a function of buffers and numbers, or from its text.
 
-    Call the result to run it now, or use its `bind` to get something to record. The function
-    learns which thread it is from `gpureduce.ir.global_id`.
+    The function runs once for each thread of a grid, and learns which thread it is from
+    `gpureduce.ir.global_id`. Its parameters are buffers, `Array`s, works, host arrays, numbers,
+    bools and tuples. Without an annotation, an array has its own type, a buffer holds float32, and
+    an integer is int32. Arrays are indexed flat.
+
+    Args:
+        function: A `def`, or the text of one.
+        workgroup_size: A count, `(x, y)` or `(x, y, z)`. The default is 256 threads, spread over
+            the axes in use.
+
+    Returns:
+        The kernel. Call it to run it now, or call its `bind` to get an object to record. Both take
+        the function's arguments, and `threads`, `device` and `pipeline_cache`.
+
+    Examples:
+        >>> from gpureduce.ir import global_id
+        >>> @gr.kernel
+        ... def scale(values, factor):
+        ...     values[global_id.x] *= factor
+        >>> values = np.float32([3, 1, 4])
+        >>> scale(values, 2.0)
+        >>> print(values)
+        [6. 2. 8.]
     """
     if function is None:
         return functools.partial(PythonKernel, workgroup_size=workgroup_size)
@@ -181,6 +216,7 @@ def _check_uploadable(name: str, array: np.ndarray[Any, Any], device: wgpu.GPUDe
 
 
 def written_host_arrays(call: Call, args: tuple[Any, ...]) -> dict[str, np.ndarray[Any, Any]]:
+    """The NumPy arrays among `args` that the kernel writes to, by their parameters' names."""
     given = dict(zip(call.arguments, args, strict=True))
     if not any(isinstance(each, np.ndarray) for each in args):
         return {}

@@ -10,8 +10,8 @@ import attrs
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms.histogram._key import bin_key
 from gpureduce.api._bins import opened_range
-from gpureduce.api._by import Among, Bins
 from gpureduce.api._sourced import Sourced
+from gpureduce.api._types import Among, Bins
 from gpureduce.groups._keys import (
     Key,
     Numbers,

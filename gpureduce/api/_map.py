@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-import attrs
-
-from gpureduce._errors import ArgumentError
-from gpureduce._reactive import reactive
 from gpureduce.algorithms._tiling import count_of, whole_chunk
 from gpureduce.algorithms._values import can_write_directly, write_values
-from gpureduce.api._properties import BufferProperties, TextureProperties, converter, expression
+from gpureduce.api._declaring import prop, with_properties
+from gpureduce.api._properties import ReadsBuffers, ReadsTextures, WithOut
+from gpureduce.api._side_inputs import check_function
+from gpureduce.api._types import Function
 from gpureduce.api._work import Work
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._input import Chunk
@@ -19,6 +17,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import widened
 from gpureduce.outputs._array import paired_numbers
 from gpureduce.outputs._texture import Canvas
+from gpureduce.results import Numbers
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import Layout
@@ -38,25 +37,50 @@ def _is_read(target: View | Canvas, input: SelectedInput, captures: Captures) ->
     return any(getattr(each, "buffer", getattr(each, "texture", None)) is written for each in bound)
 
 
-@reactive
-class Map(TextureProperties, BufferProperties, Work):
-    """The value of each element after `transform`: a conversion, a tone curve, a gather.
+@with_properties
+class Map(ReadsBuffers, ReadsTextures, WithOut, Work[Numbers]):
+    """Gives a result for each element: a conversion, a tone curve or a gather.
 
-    The result has the source's shape, then its channels or the numbers of the function's tuple. Its
-    type is that of the function, or `dtype` if that is given. An element that is left out gives 0.
+    The result has the source's shape, and then its channels or the numbers of the function's tuple.
+    An element that `skip`, `where` or `mask` leaves out gives 0.
+
+    `Work` has the methods, and the full rules of the arguments that classes share.
+
+    Args:
+        source: A texture or a list of them, a buffer, an `Array`, a work, a host array or a zip.
+        transform: A function of the element. It may look values up in an `Array` or a work that it
+            captures. With None, the elements are copied.
+        skip: Leaves out `"nan"` or `"nonfinite"` elements, or those equal to a number.
+        where: Selects the elements for which a function, or an array of bools, is true.
+        mask: A second source, which selects the elements where it is not zero.
+        out: A texture, a format's name or an `Array` that also gets the result.
+        source_component: What to read of a texel, such as `"g"`, `"rgb"` or `"luminance"`.
+        region: The `(x, y, width, height)` to read of a texture.
+        mip_level: The mip level to read of a texture.
+        layer: The layer to read of a texture, or a slice of layers.
+        aspect: `"depth"` or `"stencil"`, for a texture that has both.
+        raw: Reads a normalised texture as the integers that it stores.
+        dtype: The type of the result, by default that of the function. For a raw buffer it is the
+            type of the buffer's numbers.
+        source_offset: How many numbers to pass over at the start of a buffer.
+        count: How many numbers to read of a buffer. An `Array` or a work may hold the count.
+        components: How many interleaved numbers of a buffer make one element.
+        device: The device to run on. The default is the source's, or else `gr.default_device()`.
+        pipeline_cache: Where to keep compiled pipelines. The default is the device's shared cache.
+        label: A name for error messages and GPU debuggers.
+
+    Examples:
+        >>> table = gr.asarray(np.float32([10, 20, 30]))
+        >>> print(gr.Map(np.int32([2, 0, 1]), lambda i: table[i]).reduce_sync())
+        [30. 10. 20.]
     """
 
-    _OFFERS = ("out",)
     _CONVERTS = True
 
-    transform: Callable[..., Any] | str | None = attrs.field(
-        default=None, converter=converter(expression, optional=True), kw_only=False
-    )
+    transform: Function | None = prop(check_function, default=None, kw_only=False)
 
     def _input(self, captures: Captures) -> SelectedInput:
         input = super()._input(captures)
-        if input.has("weight"):
-            raise ArgumentError("weights would weigh nothing in Map; zip them, and use transform")
         function = input.choices.transform
         if function and input.choices.dtype is None and input.signature.element == "int32":
             return input.choosing(dtype=input.applied(function, "transform").narrowest)

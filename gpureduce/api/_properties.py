@@ -1,78 +1,38 @@
-"""Declares reactive properties, and the groups of them that several classes have."""
+"""The sets of properties that some classes have and others lack. `Work` documents them all.
+
+A class lists the sets that it takes among its bases, so that its signature has exactly those.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, get_args
 
-import attrs
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
-from gpureduce._checks import Check, boolean, integer, integers, one_of
+from gpureduce._axes import axis_numbers
+from gpureduce._checks import boolean, integer, integers, one_of
 from gpureduce._errors import ArgumentError
-from gpureduce._reactive import Interpreted, Unset, reactive
+from gpureduce._reactive import Interpreted
 from gpureduce.algorithms._fold import Request
-from gpureduce.inputs._foreign import unmasked
-from gpureduce.inputs._skip import skip_of
+from gpureduce.api._by import check_groups
+from gpureduce.api._declaring import described_prop, prop, with_properties
+from gpureduce.api._side_inputs import check_function, check_side_input
+from gpureduce.api._types import Aspect, Component, Key, Out, Source
+from gpureduce.groups._lowering import check_segments, check_tile_size
+from gpureduce.groups._overlapping import check_regions, check_window
 from gpureduce.inputs._texture import NAMED_COMPONENTS
 from gpureduce.inputs._texture_parts import Region
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._elements import element_dtype
-from gpureduce.ops._expressions import expression_of
-from gpureduce.runtime._on_gpu import holds_gpu_values
+from gpureduce.outputs._texture import check_out
+from gpureduce.runtime._on_gpu import OnGpu
 
 # Lavapipe 22 silently stops a thread's loops after 65,535 iterations in all.
 MAX_BLOCK = 16384
 _MAX_COMPONENTS = 65535
-
-
-def converter(check: Check, *, optional: bool) -> Any:
-    def convert(value: Any, field: attrs.Attribute[Any]) -> Any:
-        return None if value is None and optional else check(value, field.name.lstrip("_"))
-
-    return attrs.Converter(convert, takes_field=True)
-
-
-def prop(check: Check, default: Any = None) -> Any:
-    """A keyword property. If its default is None, it may be set to None."""
-    convert = converter(check, optional=default is None)
-    return attrs.field(default=default, converter=convert, kw_only=True)
-
-
-def source_prop(check: Check, default: Any = None) -> Any:
-    """Like `prop`, but until it is set, a source that describes itself may give its value."""
-
-    def checked(value: Any, name: str) -> Any:
-        return None if value is None and default is None else check(value, name)
-
-    def resolve(work: Any, name: str) -> Any:
-        facts = work._facts
-        return checked(facts[name], name) if name in facts else default
-
-    unset = Unset(default, resolve)
-    return prop(lambda value, name: value if value is unset else checked(value, name), unset)
-
-
-def expression(value: Any, name: str) -> Interpreted:
-    return Interpreted(value, expression_of(value, name))
-
-
-def check_skip(value: Any, name: str) -> Interpreted:
-    return Interpreted(value, skip_of(value, name))
-
-
-def real_numbers(value: Any, name: str) -> np.ndarray[Any, Any] | None:
-    """An argument as an array, if it holds only integers or floats."""
-    if holds_gpu_values(value):
-        return None
-    try:
-        array = unmasked(value, name)
-    except ArgumentError:
-        raise
-    except (TypeError, ValueError):
-        return None
-    return array if array.dtype.kind in "iuf" else None
 
 
 def _component(value: Any, name: str) -> Interpreted:
@@ -83,12 +43,11 @@ def _component(value: Any, name: str) -> Interpreted:
             f"{name} must be one of {tuple(NAMED_COMPONENTS)}, a function of the texel or a WGSL "
             f"expression in x, not {value!r}"
         )
-    return expression(value, name)
+    return check_function(value, name)
 
 
 def _aspect(value: Any, name: str) -> Interpreted:
-    """wgpu's own spellings work too."""
-    spelling = one_of("depth", "stencil", "depth-only", "stencil-only", "all")(value, name)
+    spelling = one_of(*get_args(Aspect))(value, name)
     return Interpreted(spelling, None if spelling == "all" else spelling.removesuffix("-only"))
 
 
@@ -117,35 +76,68 @@ def _count(value: Any, name: str) -> Any:
     return integer(0)(value, name)
 
 
-@reactive
-class TextureProperties:
-    """What to read of a texture."""
-
-    source_component: str | Callable[[Any], Any] = prop(_component, "r")
-    region: Region | None = prop(_region)
-    mip_level: int = prop(integer(0), 0)
-    layer: int | slice | None = source_prop(_layer)
-    aspect: str | None = prop(_aspect)
-    raw: bool = source_prop(boolean, False)
+@with_properties
+class Weighted:
+    weights: Source | None = prop(check_side_input, default=None, takes_work=True)
 
 
-@reactive
-class BufferProperties:
-    """What to read of a buffer."""
-
-    dtype: Any = source_prop(element_dtype, np.dtype(np.float32))
-    source_offset: int = prop(integer(0), 0)
-    count: Any = prop(_count)
-    components: int = source_prop(integer(1, _MAX_COMPONENTS), 1)
+@with_properties
+class WithOut:
+    out: Out | None = prop(check_out, default=None)
 
 
-@reactive
+@with_properties
+class Grouped:
+    """The groupings of every class that has any."""
+
+    axis: int | Sequence[int] | None = prop(axis_numbers, default=None)
+    by: Key | Sequence[Key] | None = prop(check_side_input, default=None, takes_work=True)
+    groups: int | Sequence[int | None] | None = prop(check_groups, default=None)
+    segments: int | ArrayLike | None = prop(check_segments, default=None)
+
+
+@with_properties
+class GroupedInBoxes(Grouped):
+    """The groupings of the classes that give a result of a fixed size for each group."""
+
+    keepdims: bool = prop(boolean, default=False)
+    tile_size: Sequence[int] | None = prop(check_tile_size, default=None)
+    regions: ArrayLike | None = prop(check_regions, default=None)
+
+
+@with_properties
+class GroupedInWindows(GroupedInBoxes):
+    """All the groupings."""
+
+    window: int | Sequence[int] | None = prop(check_window, default=None)
+    trailing: bool = prop(boolean, default=False)
+
+
+@with_properties
+class ReadsTextures:
+    source_component: Component = prop(_component, default="r")
+    region: Sequence[int] | None = prop(_region, default=None)
+    mip_level: int = prop(integer(0), default=0)
+    layer: int | slice | None = described_prop(_layer, default=None)
+    aspect: Aspect | None = prop(_aspect, default=None)
+    raw: bool = described_prop(boolean, default=False)
+
+
+@with_properties
+class ReadsBuffers:
+    dtype: DTypeLike = described_prop(element_dtype, default=np.dtype(np.float32))
+    source_offset: int = prop(integer(0), default=0)
+    count: int | OnGpu | None = prop(_count, default=None)
+    components: int = described_prop(integer(1, _MAX_COMPONENTS), default=1)
+
+
+@with_properties
 class BufferLaunch:
-    """The shape of a launch over a buffer."""
+    """Overrides the launch shape that the policy chooses for a buffer."""
 
-    block_length: int | None = prop(integer(1, MAX_BLOCK))
-    force_workgroup_length: int | None = prop(integer(1))
-    force_max_workgroups: int | None = prop(integer(1))
+    block_length: int | None = prop(integer(1, MAX_BLOCK), default=None)
+    force_workgroup_length: int | None = prop(integer(1), default=None)
+    force_max_workgroups: int | None = prop(integer(1), default=None)
 
     @property
     def _request(self) -> Request:

@@ -140,7 +140,7 @@ class OpenSources:
         members: list[Member] = [
             self._position() if each is position else next(inputs) for each in self._members
         ]
-        by = work._meaning("by")
+        by = work._option("by")
         keys = () if by is None else by.keys if isinstance(by, Keying) else (by,)
         values = by.values if isinstance(by, Keying) else keys
         key_reads = [
@@ -150,15 +150,15 @@ class OpenSources:
         is_function = isinstance(work._meaning("where"), Expression | None)
         side_inputs = []
         for name in ["mask", "weights"] if is_function else ["mask", "weights", "where"]:
-            if (given := work._meaning(name)) is not None:
+            if (given := work._option(name)) is not None:
                 side_inputs += self._side_inputs(name, given)
         absences, filled = self._absences([*side_inputs, *itertools.chain(*key_reads)])
-        is_converted = work._CONVERTS and work._is_set("dtype") and _has_type(self._described[0])
+        is_converted = work._CONVERTS and _has_type(self._described[0])
         choices = Choices(
             work._meaning("skip"),
             work._typed("where", self._captures) if is_function else None,
             work._typed("transform", self._captures),
-            work._meaning("dtype") if is_converted else None,
+            work._option("dtype") if is_converted else None,
         )
         check_is_read(members, bool(choices.where or choices.transform or [] in key_reads))
         input = self._selected(members, choices, (*side_inputs, *absences), filled)
@@ -188,7 +188,7 @@ class OpenSources:
             for each in map(stored, self._inputs)
             if isinstance(each, HostInput) and each.array.is_masked
         ]
-        if "count" in work._cells and isinstance(count := work._meaning("count"), Array):
+        if isinstance(count := work._option("count"), Array):
             tests.append(self._before(count))
         read = [*map(stored, self._inputs), *(each.inputs[0] for each in side_inputs)]
         for bound in dict.fromkeys(each.filled() for each in read if isinstance(each, ArrayInput)):

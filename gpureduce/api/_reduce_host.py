@@ -16,25 +16,25 @@ import numpy as np
 
 from gpureduce._axes import Axes
 from gpureduce._boxes import Shape, box_end, box_shape, whole_box
-from gpureduce._reactive import Cell, reactive
+from gpureduce._reactive import Cell
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Indexing, Lines
 from gpureduce.algorithms._privatised import MAX_ELEMENTS
 from gpureduce.algorithms.reduce._by_key import reduce_by_key
 from gpureduce.algorithms.reduce._lines import LineFolder
-from gpureduce.algorithms.reduce._reduce import reduce
-from gpureduce.api._work import Work
-from gpureduce.groups._kinds import Along, Groups
+from gpureduce.api._declaring import with_properties
+from gpureduce.api._properties import GroupedInWindows
+from gpureduce.api._reducer import Reducer
+from gpureduce.groups._kinds import Along
 from gpureduce.inputs import _host
 from gpureduce.inputs._computed import Position
 from gpureduce.inputs._kinds import HOST_ARRAYS
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import SideInput
-from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.outputs._slots import Slots
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._proxies import Constant
-from gpureduce.runtime._recording import Recording, Result
+from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._results import Layout
 
 Bytes = np.ndarray[Any, np.dtype[np.uint8]]
@@ -44,11 +44,9 @@ MERGE_WIDTH = 8
 _REQUEST = Request(names=("the workgroup", "the block"))
 
 
-@reactive
-class ReduceHost(Work):
+@with_properties
+class ReduceHost(GroupedInWindows, Reducer[Any]):
     _TAKES = (HOST_ARRAYS,)
-
-    op: BinOp = attrs.field(converter=check_operator, kw_only=False)
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
@@ -62,10 +60,9 @@ class ReduceHost(Work):
         vars(captures).update(vars(part[1]))
         return recording
 
-    def _compute(
-        self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
-    ) -> Result:
-        return reduce(recording, input, self._operator(input, captures), groups, _REQUEST)
+    @property
+    def _request(self) -> Request:
+        return _REQUEST
 
     def _folder(self, indexing: Indexing | None = None) -> tuple[LineFolder, Captures]:
         captures = Captures()
@@ -73,10 +70,10 @@ class ReduceHost(Work):
         op = self._operator(input, captures)
         self._grouped(input)  # Refuses properties that contradict each other.
         if input.signature.is_image:
-            lines = Lines.of(input, Along.of(input.shape, self.axis))
+            lines = Lines.of(input, Along.of(input.shape, self._meaning("axis")))
             return LineFolder(self.device, lines, op, _REQUEST), captures
         # Reading in the order of memory spares a transposing copy, and a file its seeks.
-        axes, order = Axes.of(input.shape, self.axis), input.memory_order
+        axes, order = Axes.of(input.shape, self._meaning("axis")), input.memory_order
         if not op.commutative:
             reduced = iter(axes.reduced(range(len(order))))
             order = tuple(next(reduced) if axes.is_reduced[k] else k for k in order)
@@ -115,7 +112,7 @@ class ReduceHost(Work):
         input = folder.lines.input
         if isinstance(input, SelectedInput) and input.slices():
             return super().reduce_sync()
-        shape = Axes.of(input.shape, self.axis).result_shape(self.keepdims)
+        shape = Axes.of(input.shape, self._meaning("axis")).result_shape(self.keepdims)
         results = self._folded(folder, captures, finishes=True)
         return _host_layout(folder.fold).shaped((*shape, *input.channel_shape)).decode(results)
 

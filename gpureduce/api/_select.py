@@ -10,14 +10,16 @@ import wgpu
 
 from gpureduce._checks import boolean
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
-from gpureduce._reactive import reactive
+from gpureduce._typing import R
 from gpureduce.algorithms.select._grouped import select_in_groups
 from gpureduce.algorithms.select._select import compact
-from gpureduce.api._properties import BufferProperties, TextureProperties, prop
+from gpureduce.api._declaring import prop, with_properties
+from gpureduce.api._properties import Grouped, ReadsBuffers, ReadsTextures
 from gpureduce.api._work import Work
 from gpureduce.gpu._guards import check_usage
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
+from gpureduce.results import Numbers
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
@@ -38,17 +40,12 @@ def _count_out(value: Any, name: str) -> Array:
     return value
 
 
-@reactive
-class Choosing(TextureProperties, BufferProperties, Work):
-    """For the classes that give elements of the source, and combine none."""
+@with_properties
+class Choosing(ReadsBuffers, ReadsTextures, Work[R]):
+    """The base of the classes that give elements of the source, and combine none."""
 
     def _input(self, captures: Captures) -> SelectedInput:
         input = super()._input(captures)
-        if input.has("weight"):
-            name = type(self).__name__
-            raise ArgumentError(
-                f"weights would weigh nothing in {name}; zip them, and use transform"
-            )
         return input.choosing(skips_rows=True) if input.choices.skip else input
 
     def _compute_all(
@@ -75,12 +72,12 @@ class Choosing(TextureProperties, BufferProperties, Work):
         return attrs.evolve(view, dtype=np.dtype("i4")) if is_index else view
 
 
-@reactive
-class Listing(Choosing):
-    """For `Select` and `Sort`, which list the selected elements or their indices."""
+@with_properties
+class Listing(Grouped, Choosing[Numbers]):
+    """The base of `Select` and `Sort`, which list the selected elements or their indices."""
 
-    indices: bool = prop(boolean, False)
-    count_out: Array | None = prop(_count_out)
+    indices: bool = prop(boolean, default=False)
+    count_out: Array | None = prop(_count_out, default=None)
 
     def _list(self, recording: Recording, input: SelectedInput, groups: Groups) -> Result:
         raise NotImplementedError
@@ -88,8 +85,6 @@ class Listing(Choosing):
     def _compute(
         self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
     ) -> Result:
-        if self.keepdims:
-            raise ArgumentError(f"keepdims has no meaning for {type(self).__name__}; leave it out")
         result = self._list(recording, input, groups)
         if self.count_out is not None:
             if not result.layout.is_counted:
@@ -101,9 +96,9 @@ class Listing(Choosing):
 
     @property
     def offsets(self) -> Array:
-        """Where each group starts in the result, and where the last one ends.
+        """Where each group starts in the result, and where the last group ends.
 
-        It serves as `segments`.
+        These n + 1 offsets stay on the GPU, and serve as the `segments` of another work.
         """
         layout = self._settled(lambda: self._layout)
         if not (layout.is_counted and self._has_grouping):
@@ -114,20 +109,52 @@ class Listing(Choosing):
         return self.output._then("following_words", None)
 
 
-@reactive
+@with_properties
 class Select(Listing):
-    """The elements that `where`, `mask` and `skip` select, in source order, after `transform`.
+    """Lists the elements that `where`, `mask` and `skip` select, as NumPy's boolean indexing does.
 
-    With `indices`, their flat indices instead. An element of several channels is selected if all of
-    them are, and gives a row. With a grouping, the groups follow each other, and `offsets` says
-    where.
+    It gives an array of them in source order, after `transform`. An element of several channels is
+    selected if all its channels are, and gives a row. With a grouping, the groups follow each
+    other, and `offsets` says where each starts.
 
-    `result` has room for every element of the source, and all that reads it sees only the selected
-    ones. Numbers there have at least 32 bits, and indices are uint32. `count_out` is an `Array` of
-    one uint32 that gets their number, such as the instance count of an indirect draw.
+    Only the GPU knows the count. So `result` has room for every element of the source, in numbers
+    of at least 32 bits, and its last word is the count. `result_shape` and `output.shape` describe
+    all the room. Other works and readbacks see only the elements before the count. Your own shader
+    must stop at the count, because the rest of `result` is stale.
+
+    `Work` has the methods, and the full rules of the arguments that classes share.
+
+    Args:
+        source: A texture or a list of them, a buffer, an `Array`, a work, a host array or a zip.
+        indices: Gives the elements' indices instead: int64 on the host, and uint32 on the GPU.
+        count_out: An `Array` of one uint32 that gets the number of elements, as an indirect draw
+            needs. Its buffer needs the usage `STORAGE`.
+        skip: Leaves out `"nan"` or `"nonfinite"` elements, or those equal to a number.
+        where: Selects the elements for which a function, or an array of bools, is true.
+        transform: A function that gives the value to use in place of each element.
+        mask: A second source, which selects the elements where it is not zero.
+        axis: Makes a group of each line along these axes. Indices then count along them.
+        by: Groups the elements by labels, a function, `gr.bins`, `gr.among` or a tuple of these.
+        groups: The number of groups of `by`, or their shape.
+        segments: Cuts an axis into groups: at these offsets, or into this many equal runs.
+        source_component: What to read of a texel, such as `"g"`, `"rgb"` or `"luminance"`.
+        region: The `(x, y, width, height)` to read of a texture.
+        mip_level: The mip level to read of a texture.
+        layer: The layer to read of a texture, or a slice of layers.
+        aspect: `"depth"` or `"stencil"`, for a texture that has both.
+        raw: Reads a normalised texture as the integers that it stores.
+        dtype: The type of the numbers in a buffer.
+        source_offset: How many numbers to pass over at the start of a buffer.
+        count: How many numbers to read of a buffer. An `Array` or a work may hold the count.
+        components: How many interleaved numbers of a buffer make one element.
+        device: The device to run on. The default is the source's, or else `gr.default_device()`.
+        pipeline_cache: Where to keep compiled pipelines. The default is the device's shared cache.
+        label: A name for error messages and GPU debuggers.
+
+    Examples:
+        >>> print(gr.Select(np.float32([3, 1, 4, 1, 5]), where=lambda x: x > 2).reduce_sync())
+        [3. 4. 5.]
     """
-
-    _OFFERS = ("axis", "by", "segments")
 
     def _list(self, recording: Recording, input: SelectedInput, groups: Groups) -> Result:
         if self._has_grouping:

@@ -1,4 +1,4 @@
-"""The properties that hold what is read beside a source: `where`, `mask`, `weights` and `by`."""
+"""Checks the properties that are read beside a source: `where`, `mask`, `weights` and `by`."""
 
 from __future__ import annotations
 
@@ -12,29 +12,28 @@ from gpureduce._boxes import whole_box
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._reactive import Interpreted
 from gpureduce.api._by import Keying
-from gpureduce.api._properties import expression
 from gpureduce.api._sourced import Sourced
 from gpureduce.inputs._host import host_array, is_host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
-from gpureduce.inputs._side_inputs import (
-    HostCopy,
-    check_dtype,
-)
+from gpureduce.inputs._side_inputs import HostCopy, check_dtype
 from gpureduce.inputs._sources import members_of
 from gpureduce.ir._param import Capturable
+from gpureduce.ops._expressions import expression_of
 
 
-def side_input_prop() -> Any:
-    convert: Any = attrs.Converter(_checked, takes_self=True, takes_field=True)  # type: ignore[call-overload]
-    return attrs.field(default=None, converter=convert, kw_only=True)
+def check_function(value: Any, name: str) -> Interpreted:
+    return Interpreted(value, expression_of(value, name))
 
 
-def _checked(value: Any, work: Sourced, field: attrs.Attribute[Any]) -> Any:
-    name = field.name
-    if value is None:
-        return None
-    if name == "where" and (callable(value) or isinstance(value, str) or not _is_source(value)):
-        return expression(value, name)
+def check_where(value: Any, name: str, work: Sourced) -> Any:
+    """An array of bools becomes a side input, as `mask` does. Anything else must be a function."""
+    is_array = isinstance(value, Capturable) or (kind_of(value) and not np.isscalar(value))
+    if is_array and not callable(value):
+        return check_side_input(value, name, work)
+    return check_function(value, name)
+
+
+def check_side_input(value: Any, name: str, work: Sourced) -> Any:
     check_is_no_name(name, value)
     accept = functools.partial(_accepted, work)
     if name == "by" and (keying := Keying.of(value, members_of(work.source)[0], accept)):
@@ -61,7 +60,3 @@ def _accepted(work: Sourced, value: Any, name: str) -> Any:
         return source
     array = host_array(source)
     return HostCopy(attrs.evolve(array, data=array.read(whole_box(array.shape)).copy()))
-
-
-def _is_source(value: Any) -> bool:
-    return isinstance(value, Capturable) or (kind_of(value) is not None and not np.isscalar(value))

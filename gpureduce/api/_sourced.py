@@ -6,14 +6,15 @@ import threading
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-import attrs
 import wgpu
 
 from gpureduce._advice import for_source
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce._reactive import Cell, Interpreted, graph_lock, reactive, transient
-from gpureduce.api._properties import converter, prop
+from gpureduce._reactive import Cell, Interpreted, graph_lock, transient
+from gpureduce._typing import R
+from gpureduce.api._declaring import prop, with_properties
+from gpureduce.api._types import Source
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import default_device
 from gpureduce.gpu._guards import check_device
@@ -44,30 +45,27 @@ class _Calling(threading.local):
 _calling = _Calling()
 
 
-def _accepted(source: Any, work: Sourced) -> Any:
+def check_source(source: Any, name: str, work: Sourced) -> Any:
     return work._accept(source)
 
 
-_DEVICE = converter(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice"), optional=True)
-_CACHE = converter(instance_of(PipelineCache, "a PipelineCache"), optional=True)
-_SOURCE: Any = attrs.Converter(_accepted, takes_self=True)  # type: ignore[call-overload]
+@with_properties
+class Sourced(ResultNode[R]):
+    """The part of `Work` that checks sources, and calls those that are functions at each use."""
 
-
-@reactive
-class Sourced(ResultNode):
     # The kinds of source that the class accepts, alone or as the first member of a zip.
     _TAKES: ClassVar[tuple[Kind, ...]] = KINDS
-    # Whether `dtype` is the type to convert to, for a source that knows its own.
+    # Whether `dtype` is the type to convert to, for a source that knows its own type.
     _CONVERTS: ClassVar[bool] = False
 
-    _device: wgpu.GPUDevice | None = attrs.field(
-        alias="device", default=None, converter=_DEVICE, kw_only=True
+    _device: wgpu.GPUDevice | None = prop(
+        instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice"), default=None, alias="device"
     )
-    _pipeline_cache: PipelineCache | None = attrs.field(
-        alias="pipeline_cache", default=None, converter=_CACHE, kw_only=True
+    _pipeline_cache: PipelineCache | None = prop(
+        instance_of(PipelineCache, "a PipelineCache"), default=None, alias="pipeline_cache"
     )
-    label: str = prop(instance_of(str, "a string"), "")
-    source: Any = attrs.field(converter=_SOURCE, kw_only=False)
+    label: str = prop(instance_of(str, "a string"), default="")
+    source: Source = prop(check_source, kw_only=False, takes_work=True)
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
@@ -84,7 +82,7 @@ class Sourced(ResultNode):
 
     @property
     def device(self) -> wgpu.GPUDevice:
-        """The device given, else that of the first source."""
+        """The device that was given, or else the source's, or else `gr.default_device()`."""
         if (device := self._device) is not None:
             return device
         self._refresh()
@@ -92,8 +90,13 @@ class Sourced(ResultNode):
 
     @property
     def pipeline_cache(self) -> PipelineCache:  # type: ignore[override]
+        """The cache that was given, or else the one that all works on the device share."""
         given = self._pipeline_cache
         return shared_cache(self.device) if given is None else given
+
+    def _option(self, name: str) -> Any:
+        """The meaning of a property, or None if this class lacks it or it was never set."""
+        return self._meaning(name) if name in self._cells and self._is_set(name) else None
 
     def _accept(self, given: Any, name: str = "source", leads: bool = True) -> Any:
         """Checks a source, and takes its device. A function is checked when it is called."""
@@ -234,8 +237,8 @@ class Sourced(ResultNode):
             return {}
         return self._resolved(first).facts
 
-    def destroy(self) -> None:
-        super().destroy()
+    def _drop_all(self) -> None:
+        super()._drop_all()
         self._called.set(())
 
 

@@ -1,31 +1,29 @@
-"""What the public classes share: the choice of elements, their grouping, and `out`."""
+"""`Work`: opens the source, groups it, calls the algorithm of a subclass, and fills `out`."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._advice import for_keyword
-from gpureduce._axes import axis_numbers
-from gpureduce._checks import boolean
-from gpureduce._errors import ArgumentError, ReduceError
-from gpureduce._reactive import reactive
+from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
+from gpureduce._reactive import Interpreted
+from gpureduce._typing import R
 from gpureduce.algorithms._slices import in_slices
 from gpureduce.algorithms._values import write_values
-from gpureduce.api._by import check_groups
-from gpureduce.api._properties import check_skip, expression, prop
+from gpureduce.api._declaring import GROUPINGS, prop, with_properties
 from gpureduce.api._reading import OpenSources
-from gpureduce.api._side_inputs import side_input_prop
+from gpureduce.api._side_inputs import check_function, check_side_input, check_where
 from gpureduce.api._sourced import Sourced
+from gpureduce.api._types import Function, Skip, Source
 from gpureduce.groups._kinds import Along, Groups
-from gpureduce.groups._lowering import Grouping, check_segments, check_tile_size, lower
-from gpureduce.groups._overlapping import InWindows, check_regions, check_window
+from gpureduce.groups._lowering import Grouping, lower
+from gpureduce.groups._overlapping import InWindows
 from gpureduce.inputs._array import view_of
 from gpureduce.inputs._selection import SelectedInput
+from gpureduce.inputs._skip import skip_of
 from gpureduce.inputs._sources import Zipped, members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.ops._binop import BinOp
@@ -38,31 +36,160 @@ from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._view import View
 
-GROUPINGS = "axis", "tile_size", "by", "segments", "regions", "window"
+
+def _skip(value: Any, name: str) -> Interpreted:
+    return Interpreted(value, skip_of(value, name))
 
 
-@reactive
-class Work(Sourced):
-    """The base of the public classes. Each gives `_compute`, which calls its algorithm."""
+@with_properties
+class Work(Sourced[R]):
+    """The base of the classes that compute one thing from one source, such as `Histogram`.
 
-    # Which of `GROUPINGS` and "out" the class accepts. Setting another is an error.
-    _OFFERS: ClassVar[tuple[str, ...]] = (*GROUPINGS, "out")
+    You keep a work, change its properties, and use it as often as you like. Every argument but
+    `device` and `pipeline_cache` is a property that you can set. Setting a property only checks it.
+    The next use rebuilds what depends on it. A work may be shared between threads.
 
-    skip: Any = prop(check_skip)
-    where: Any = side_input_prop()
-    transform: Callable[..., Any] | str | None = prop(expression)
-    mask: Any = side_input_prop()
-    weights: Any = side_input_prop()
-    axis: int | tuple[int, ...] | None = prop(axis_numbers)
-    keepdims: bool = prop(boolean, False)
-    tile_size: tuple[int, ...] | None = prop(check_tile_size)
-    by: Any = side_input_prop()
-    groups: int | tuple[int | None, ...] | None = prop(check_groups)
-    segments: Any = prop(check_segments)
-    regions: Any = prop(check_regions)
-    window: int | tuple[int, ...] | None = prop(check_window)
-    trailing: bool = prop(boolean, False)
-    out: Any = prop(check_out)
+    Each class lists the properties that it takes, and their rules are below. In an annotation,
+    `Work[Stats]` is a work that gives a `Stats`, and a bare `Work` may give anything. So if you
+    will set `op` to an operator with another result, annotate the variable with the bare class.
+
+    Attributes: The source
+        source: What to read.
+
+            - A texture of any format and dimension, with the usage `TEXTURE_BINDING`. Pass the
+              texture and not a view. Its elements are numbered as in an array of the shape
+              `(layers, rows, columns, samples)`, after `region` and `layer` have cut it.
+            - A list of textures, which follow each other like layers. `region` applies to each.
+            - A list of rows of textures, which are the tiles of one image.
+            - A buffer with the usage `STORAGE`. It may be larger than one binding.
+            - An `Array`, or a work, which stands for its `output` and is recorded first.
+            - A host array of any size, which is uploaded at each use. Masked elements are left out.
+            - A `gr.zip` of such sources, or `gr.vectors` of one.
+            - A function of no arguments that returns a source. It is called at each use.
+        device: The device to run on. The default is the source's, or else `gr.default_device()`.
+        pipeline_cache: Where to keep compiled pipelines. The default is the device's shared cache.
+        label: A name for error messages and GPU debuggers.
+
+    Attributes: What to read of a texture
+        source_component: `"r"`, `"g"`, `"b"` or `"a"` reads one channel, which the format must
+            have. `"rgb"` or `"rgba"` gives a result for each channel from one read. `"luminance"`
+            weighs the colours as Rec. 709 does. A Python function of the texel, or a WGSL
+            expression in the `vec4` `x`, gives one number, and sees missing channels as (0, 0, 1).
+        region: `(x, y, width, height)` in texels of the mip level. It is clipped to the texture.
+        mip_level: The mip level to read.
+        layer: One layer, cube face or depth slice, or a `slice` of them with the step 1. The
+            default is all layers.
+        aspect: `"depth"` or `"stencil"`, for a format that has both. The default is depth.
+        raw: Makes a normalised format give the integers that it stores, and leaves sRGB undecoded.
+
+    Attributes: What to read of a buffer
+        dtype: The type of its numbers: bool, an integer of 8 to 64 bits, float16, bfloat16, float32
+            or float64. The default is float32, or the type of an `Array`.
+        source_offset: How many numbers to pass over, or how many rows of an `Array`. It does not
+            count bytes, and needs no alignment.
+        count: How many numbers to read, or how many rows of an `Array`. The default is the rest.
+            wgpu pads a buffer to a multiple of four bytes, so give `count` for 8- and 16-bit data
+            of other lengths. It may also be an `Array` or a work that holds one integer, which is
+            read on the GPU. The result then keeps its shape, and later elements are left out.
+        components: How many interleaved numbers make one element. Each component gets a result of
+            its own, and an index counts whole elements.
+
+    Attributes: Selecting and transforming
+        skip: Leaves out elements that are `"nan"`, or `"nonfinite"`, or equal to a number such as a
+            file's fill value. A list combines several of these. The two words also test the weight
+            and what `transform` gives. A number is compared only with the source's elements, as
+            NumPy would compare it. In a zip, any member can leave the element out.
+        where: A Python function, or a WGSL expression in `x`, that is true for the elements to
+            keep. It runs after `skip`, and gets an argument for each member of a zip. An array of
+            bools acts as a `mask`. Indices still count the elements that were left out.
+        transform: A function like `where`, which gives the value to use for each selected element.
+            A Python function may give a tuple of up to 32 numbers. Each number then gets a result,
+            as a channel does. In WGSL, `x` is an `f32`, `i32` or `u32`, or has 64 bits if the
+            elements have.
+        mask: A second source, which selects the elements where it is not zero. These rules also
+            hold for `weights` and for the labels of `by`:
+
+            - Its shape broadcasts against the source's, as in NumPy, and nothing is copied.
+            - If `region`, `layer`, `source_offset` or `count` cut the source, a mask of the whole
+              source's shape is cut too.
+            - A texture gives its first channel.
+            - Beside a source on the GPU, a host array is copied when you set it. Set it again
+              after you change it.
+            - An xarray is matched with an xarray source by the names of its dimensions.
+        weights: A second source, which weighs `sum`, `mean`, `var` and `std` as `np.average` does,
+            also within `stats` and `fuse`. Other fields, such as `count` and `max`, still see every
+            element. A weighted sum is a float. If all weights are 0, means and variances are NaN.
+            Weights are refused with a `ddof`, and with an operator that they would not affect.
+
+    Attributes: Groups
+        axis: The axis or axes to reduce, as in NumPy. A texture's axes are `(rows, columns)`, or
+            `(layers, rows, columns)`. Indices then count through these axes only, and otherwise
+            through the whole source. A work has one grouping at a time, but `by`, `segments` and
+            `window` can have an `axis` too. Channels stay on the last axis of every result, and an
+            empty group gives the result for no elements.
+        keepdims: Keeps the axes of `axis` in the result, with the length 1.
+        by: Gives each element the key of its group. An element whose key is out of range is left
+            out. With `axis`, the result has the kept axes and then those of the groups.
+
+            - Labels are a source of integers or bools. A normalised texture gives the integers
+              that it stores.
+            - A function takes what `where` takes, and gives an integer or a tuple of up to three.
+            - `gr.bins` and `gr.among` compute the key from other values.
+            - A tuple of up to three such keys gives an axis of groups for each key.
+        groups: The number of groups of `by`, or their shape. For labels on the host, the default is
+            the greatest label + 1. `gr.bins` and `gr.among` know their number, so give None in
+            their places of a tuple, or leave `groups` out.
+        segments: Offsets that make a group of each run `offsets[i]:offsets[i + 1]` of the first
+            axis, over all other axes. With `axis`, that one axis is cut and the others are kept,
+            as by `np.add.reduceat`. A texture needs `axis`.
+
+            - Offsets on the host must not descend, and must stay within the source.
+            - A number n stands for the offsets `i * length // n`.
+            - Offsets in an `Array` or a work are read on the GPU, and clamped to the source. An
+              offset that descends is raised to the greatest before it. Only an operator's result
+              that keeps no other axis takes such offsets as they are, and its runs may overlap.
+        tile_size: `(x, y)` or `(x, y, z)`, which cuts one texture, or an array of two or three
+            axes, into tiles. They start at the corner of `region`, and are partial at the far
+            edges. The result has `(rows, columns)` of tiles, after the layers if there are several.
+        regions: Boxes of integers that may overlap, with a result for each box. A box
+            `(x, y, width, height)` cuts the last two axes, and `(start, length)` cuts the first
+            axis. It spans the other axes, and is clipped to the source. The boxes are a host array,
+            or an `Array` or a work that is read on the GPU. The source must have fewer than 2³²
+            elements.
+        window: Gives a result for each element from its neighbours, in the source's shape. It is
+            one size for all axes, or a size for each axis in NumPy's order. With `axis`, the sizes
+            are for those axes only. A window of size k starts k // 2 places before its element, as
+            in `scipy.ndimage`, and is cut at an edge. For an operator, the time does not grow with
+            the size.
+        trailing: Makes each window end at its element.
+
+    Attributes: A second place for the result
+        out: Where each run also writes its result, which must have a fixed shape. Numbers are
+            converted, and clamped to the range of the target.
+
+            - A texture of yours needs the usage `STORAGE_BINDING` and exactly the result's size.
+              Its axes are the last of `(layers, rows, columns)`. The result's channels or fields,
+              up to four in all, are the texel's channels, and the others are (0, 0, 1).
+            - With a format's name, the work keeps such a texture as its `texture`. The names are
+              `r32`, `rg32`, `rgba32` and `rgba16` with `float`, `uint` or `sint`, and `rgba8` with
+              `unorm`, `snorm`, `uint` or `sint`. Floats cannot go into an integer format. On
+              OpenGL, `rgba32` takes the place of `rg32`.
+            - An `Array`, a view of one, or the `gpureduce.pygfx.source` of a buffer must have the
+              result's shape. Fields go to fields of the same names, or else along one more axis.
+
+    Examples:
+        >>> work = gr.ReduceBuffer(gr.asarray(np.float32([[3, 1], [4, 2]])), ops.max)
+        >>> print(work.reduce_sync())
+        4.0
+        >>> work.axis = 1
+        >>> print(work.reduce_sync())
+        [3. 4.]
+    """
+
+    skip: Skip | None = prop(_skip, default=None)
+    where: Function | Source | None = prop(check_where, default=None, takes_work=True)
+    transform: Function | None = prop(check_function, default=None)
+    mask: Source | None = prop(check_side_input, default=None, takes_work=True)
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
@@ -79,18 +206,7 @@ class Work(Sourced):
             parts.append(cells["op"].get()._name)
         return f"<{type(self).__name__} {', '.join(parts)}>"
 
-    def _on_set(self, name: str, value: object) -> None:
-        if value is not None and name in (*GROUPINGS, "out") and name not in self._OFFERS:
-            offered = [each for each in self._OFFERS if each in GROUPINGS]
-            instead = f"it groups by {' or '.join(offered)}" if offered else "it has no groups"
-            if name == "out":
-                instead = "only the GPU knows its result's length, so read its output"
-            if advice := for_keyword(type(self).__name__, name, ()):
-                instead += f"; {advice}"
-            raise ArgumentError(f"{type(self).__name__} takes no {name}; {instead}")
-        super()._on_set(name, value)
-
-    def _stand_in(self) -> Work:
+    def _stand_in(self) -> Work[R]:
         other = object.__new__(type(self))
         vars(other).update(vars(self), _derived={}, _kept=Kept())
         return other
@@ -98,12 +214,15 @@ class Work(Sourced):
     def _compute(
         self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
     ) -> Result:
-        raise NotImplementedError
+        """Calls the algorithm of the class, on up to four channels."""
+        raise ArgumentTypeError(
+            "Work is only a base class; make a ReduceBuffer, a Sort or the like"
+        )
 
     def _compute_all(
         self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
     ) -> Result:
-        """Also for a tuple of more numbers than `_compute` takes."""
+        """Calls `_compute` once for every four numbers that `transform` gives."""
         return in_slices(
             recording, input, lambda part: self._compute(recording, part, groups, captures)
         )
@@ -120,22 +239,21 @@ class Work(Sourced):
         return weighted_for(op, element, weights)
 
     def _grouped(self, input: SelectedInput) -> tuple[SelectedInput, Groups]:
-        given: dict[str, Any] = {
-            name: self._meaning(name) if self._is_set(name) else None for name in Grouping._fields
-        }
-        if given["keepdims"] and "axis" not in self._OFFERS:
-            raise ArgumentError(
-                f"keepdims is for axis, and has no meaning for {type(self).__name__}"
-            )
-        given["groups"] = input.key_shape or given["groups"]
+        given = {name: v for name in Grouping._fields if (v := self._option(name)) is not None}
+        if input.key_shape:
+            given["groups"] = input.key_shape
         return lower(input, Grouping(**given))
 
     @property
     def _has_grouping(self) -> bool:
-        return self.keepdims or any(self._meaning(name) is not None for name in GROUPINGS)
+        is_grouped = any(self._option(name) is not None for name in GROUPINGS)
+        return is_grouped or bool(self._option("keepdims"))
 
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
-        """Whether the result's first axis is the source's first, and its last the source's last."""
+        """Whether the result's first axis is the source's first, and its last the source's last.
+
+        A count on the GPU passes to the result along the first, and channels along the last.
+        """
         if isinstance(groups, InWindows):
             return bool(input.shape), bool(input.shape)
         if not isinstance(groups, Along) or not input.shape:
@@ -156,8 +274,8 @@ class Work(Sourced):
         return recording.finish(result)
 
     def _out(self) -> wgpu.GPUTexture | str | View | None:
-        """What `out` stands for now."""
-        out = self.out
+        """The texture, format or view that `out` stands for. A function has been called."""
+        out = self._option("out")
         if callable(out):
             given = self._resolved(out)
             if isinstance(given.source, wgpu.GPUBuffer):
@@ -173,7 +291,7 @@ class Work(Sourced):
         if out is not None and result.layout.is_counted:
             raise ArgumentError(
                 f"out needs a result of a fixed shape, which this {type(self).__name__} has only "
-                f"with {'a grouping' if 'tile_size' in self._OFFERS else 'an axis'}; read its "
+                f"with {'a grouping' if 'tile_size' in self._cells else 'an axis'}; read its "
                 "output instead"
             )
         if out is None or isinstance(out, View):
@@ -185,7 +303,7 @@ class Work(Sourced):
             Canvas.of(self.device, out, texels, rank, self._kept).fill(recording, texels)
 
     def _numbers(self, result: Result) -> View:
-        """What `out` gets."""
+        """The part of the result that `out` gets."""
         return result.view
 
     def _texels(self, result: Result) -> tuple[View, int]:
@@ -195,25 +313,19 @@ class Work(Sourced):
     def _reads_channels(self, input: SelectedInput) -> bool:
         """Whether the source's last axis holds the channels that a work upstream has read."""
         source = self._resolved(members_of(self.source)[0]).source
-        if (
-            not isinstance(source, Array)
-            or not source._work
-            or not source._work._layout.has_channels
-        ):
+        upstream = source._work if isinstance(source, Array) else None
+        if not (upstream and upstream._layout.has_channels):
             return False
-        own, whole, rank = (
-            source._view(),
-            source._work._output_view,
-            len(source._work._layout.shape),
-        )
-        last = whole.shape[rank - 1], whole.strides[rank - 1]
-        return (own.shape[-1:], own.strides[-1:]) == ((last[0],), (last[1],)) and input.shape[
-            -1
-        ] == last[0]
+        read, whole, last = source._view(), upstream._output_view, len(upstream._layout.shape) - 1
+        is_same_length = read.shape[-1:] == input.shape[-1:] == (whole.shape[last],)
+        return is_same_length and read.strides[-1] == whole.strides[last]
 
     @property
     def texture(self) -> wgpu.GPUTexture:
-        """The texture that it fills: `out`, or its own, which is replaced only to be resized."""
+        """The texture that each run fills: the one given as `out`, or one of the format given.
+
+        A texture that the work made is replaced only when its size or format must change.
+        """
         if (texture := self._settled(lambda: self._recorded and self._filled_texture())) is None:
             raise ReduceError(
                 f"{self!r} fills no texture; set out to a texture, or to a format's name"
@@ -225,8 +337,8 @@ class Work(Sourced):
         out = self._out()
         return out if isinstance(out, wgpu.GPUTexture) else self._kept.find("texture")
 
-    def destroy(self) -> None:
-        super().destroy()
+    def _drop_all(self) -> None:
+        super()._drop_all()
         self._kept = Kept()
 
 

@@ -11,6 +11,8 @@ import numpy as np
 
 import gpureduce as gr
 from gpureduce import ops
+from gpureduce.inputs._host import host_array
+from gpureduce.results import Numbers
 from gpureduce.tensors import Tensor
 from gpureduce.tensors._contents import NumPyArray
 
@@ -47,12 +49,14 @@ def measure(
     array = tensor._lazy_array()
     data = Tensor(tensor.name, array)
     nodata = int(np.count_nonzero(array.mask)) if isinstance(array, np.ma.MaskedArray) else None
-    stats = gr.reduce(
-        data,
-        ops.stats,
-        skip="nonfinite",
-        _progress=lambda done: progress(done / (size or 1) / steps),
-    )
+    done = 0
+
+    def on_read(elements: int) -> None:
+        nonlocal done
+        done += elements
+        progress(done / (size or 1) / steps)
+
+    stats = gr.reduce(attrs.evolve(host_array(data), on_read=on_read), ops.stats, skip="nonfinite")
     count, values, histogram = int(stats.count), [None] * len(quantiles), None
     if count and quantiles:
         with gr.Quantiles(data, list(quantiles), skip="nonfinite") as selector:
@@ -76,7 +80,9 @@ def measure(
     )
 
 
-def _bins(low: np.generic, high: np.generic) -> tuple[int, tuple[float, float] | None]:
+def _bins(
+    low: Numbers | np.generic, high: Numbers | np.generic
+) -> tuple[int, tuple[float, float] | None]:
     """The number of bins and their range. Integers get whole widths, to avoid false spikes."""
     if not isinstance(low, np.integer) or not isinstance(high, np.integer):
         return _MOST_BINS, None

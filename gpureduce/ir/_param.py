@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 from attrs import frozen
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from gpureduce._advice import advising
 from gpureduce._checks import flattened
@@ -61,7 +61,7 @@ class Word(Protocol):
 
 
 class Capturable:
-    """Something on the GPU that a function may capture. Its owner makes a `Table` of it."""
+    """An `Array` or a work, as the translator sees it: a function may capture it and index it."""
 
     __slots__ = ()
 
@@ -77,16 +77,28 @@ class Capturable:
 class Param:
     """A number, vector or matrix that functions capture, and that can change without compiling.
 
-    Its shape is fixed, and so is its type: float32, int32, uint32 or bool, from `dtype` or else
-    from the first value. One that starts as Python's floats, or as an array of float64, adapts as a
-    Python float would: beside float64, it loses no digits.
+    A function reads it as `param` or as `param.value`. It reaches the shader as a uniform, and each
+    recording keeps the value that it was recorded with. Its shape and its type are fixed.
+
+    Args:
+        value: A number or a bool, or a vector or matrix of up to 256 of them.
+        dtype: float32, int32, uint32 or bool. By default the first value decides. A Param that then
+            starts as Python's floats, or as an array of float64, adapts as a Python float would: in
+            a function of float64 it keeps all its digits.
+
+    Examples:
+        >>> level = gr.Param(2.0)
+        >>> above = gr.Select(np.float32([3, 1, 4]), where=lambda x: x > level)
+        >>> level.value = 3.5
+        >>> print(above.reduce_sync())
+        [4.]
     """
 
     __slots__ = ("_adapts", "_bits", "_shape", "_type")
 
     @advising
-    def __init__(self, value: Any, dtype: DTypeLike | None = None) -> None:
-        first = value
+    def __init__(self, value: ArrayLike, dtype: DTypeLike | None = None) -> None:
+        first: Any = value
         self._shape: tuple[int, ...] = ()
         if isinstance(value, list | tuple | np.ndarray):
             array = _numbers(value)
@@ -103,10 +115,12 @@ class Param:
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The type that it has in shaders."""
         return self._type.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """`()` for a number, or the shape of its vector or matrix."""
         return self._shape
 
     @property
@@ -174,7 +188,7 @@ class Param:
 
 
 def float_words(number: float) -> tuple[int, ...]:
-    """Its word as a float32, and then its two as a float64."""
+    """The number's one word as a float32, and then its two words as a float64."""
     return _FLOAT_WORDS.unpack(_FLOATS.pack(number, number))
 
 
@@ -193,7 +207,7 @@ class ParamWord:
 
     param: Param
     number: int
-    # Whether it stands among all its neighbours, for an index that only a run can tell.
+    # Whether the uniform has all of the Param's words in a row, so that a shader can index them.
     is_in_run: bool = False
 
     def _word(self) -> int:
@@ -223,7 +237,7 @@ class FixedWord(Param):
 
 
 class StandIn(FixedWord):
-    """A Python float whose words the recording has. See _stand_ins.py."""
+    """Replaces a captured Python float that keeps changing. Each recording supplies its value."""
 
     __slots__ = ()
 
@@ -242,6 +256,6 @@ def _type_of(dtype: DTypeLike) -> Scalar:
 
 
 def param_words(params: Iterable[Word]) -> NDArray[np.uint32]:
-    """Their current values as kernels/params.wesl holds them, in whole vectors of four."""
+    """The current words as kernels/params.wesl holds them, in whole vectors of four."""
     words = [param._word() for param in params]
     return np.array(words + [0] * (-len(words) % 4), np.uint32)

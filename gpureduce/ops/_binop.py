@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import reprlib
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Generic, Self
 
 import attrs
 import wgpu
 
 from gpureduce._advice import advising, for_operator
 from gpureduce._errors import ArgumentTypeError
+from gpureduce._typing import R
 from gpureduce.gpu._code import Package, link_kernel
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ops._definitions import BuiltIn, Definition, PythonFunctions, WeslFile, WeslText
@@ -33,12 +34,31 @@ _CALLS_ALL = SourceText(
 )
 
 
-@attrs.frozen(init=False, repr=False)
-class BinOp:
-    """An associative operator: how to lift elements into accumulators, and to combine those.
+# It has no slots, so that each built-in operator can have a `__doc__`.
+@attrs.frozen(init=False, repr=False, slots=False)
+class BinOp(Generic[R]):
+    """An associative operator of your own, from Python functions that are translated to a shader.
 
-    `lift` runs once for each source element and `finish` once for each result. With
-    `commutative=False`, accumulators are combined in source order.
+    `lift` makes an *accumulator* of each element, `combine` makes one accumulator of two, and
+    `finish` makes the result of the last accumulator. An accumulator is a number, a bool, or a
+    tuple of them, which may be named or nested. Its type is the widest of those of the identity, a
+    lifted element and what `combine` returns. Each function may also be given as its text.
+
+    The operators in `ops` are `BinOp`s too. In an annotation, `BinOp[Stats]` is an operator that
+    gives a `Stats`. Type checkers take any result for one of yours.
+
+    Args:
+        combine: A function of two accumulators. It must be associative.
+        identity: The accumulator for no elements, which `combine` must leave without effect.
+        lift: A function of `x`, or of `x, index`. By default, an element is its own accumulator.
+        finish: A function of the last accumulator, which gives a number, a bool or a tuple. By
+            default, the accumulator is the result.
+        commutative: With False, accumulators are combined in source order, which is slower.
+
+    Examples:
+        >>> squares = gr.BinOp(lambda a, b: a + b, 0.0, lift=lambda x: x * x)
+        >>> print(gr.reduce(np.float32([3, 4]), squares))
+        25.0
     """
 
     _definition: Definition
@@ -55,7 +75,6 @@ class BinOp:
         finish: Function | None = None,
         commutative: bool = True,
     ) -> None:
-        """An operator from Python functions, or from their text. `lift` takes `x` or `x, index`."""
         definition = PythonFunctions(PythonOperator(combine, identity, lift, finish))
         self.__attrs_init__(definition, bool(commutative), "from Python")
 
@@ -67,10 +86,27 @@ class BinOp:
         commutative: bool = True,
         packages: Mapping[str, Sources] | None = None,
     ) -> BinOp:
-        """An operator from a WESL module: its text, or the path of a .wesl or .wgsl file.
+        """Makes an operator from a WESL module.
 
         The module declares or imports `identity`, `lift`, `combine` and optionally `finish`. A file
-        may import its neighbours and the dependencies in its wesl.toml. `packages` names more.
+        may import its neighbours, and the dependencies in its wesl.toml.
+
+        Args:
+            source: The module's text, or the path of a .wesl or .wgsl file.
+            commutative: With False, accumulators are combined in source order.
+            packages: More packages that the module may import, by their names.
+
+        Returns:
+            The operator. A struct as its result reaches the host as a named tuple.
+
+        Examples:
+            >>> squares = gr.BinOp.from_wesl('''
+            ...     fn identity() -> f32 { return 0; }
+            ...     fn lift(x: f32, index: u32) -> f32 { return x * x; }
+            ...     fn combine(a: f32, b: f32) -> f32 { return a + b; }
+            ... ''')
+            >>> print(gr.reduce(np.float32([3, 4]), squares))
+            25.0
         """
         if not isinstance(source, str | os.PathLike):
             raise ArgumentTypeError(f"from_wesl takes WESL text or a path, not {type(source)}")

@@ -15,6 +15,7 @@ from gpureduce.ops._definitions import Definition, Placed
 from gpureduce.ops._elements import DType
 from gpureduce.ops._instance import instantiate
 from gpureduce.ops._traits import Traits
+from gpureduce.results import Fields
 
 _MODULE = """import gpureduce::element::Value;
 struct Acc {{ {accumulators} }}
@@ -64,8 +65,20 @@ class Fused:
         return Placed.of(package, "".join(text).format(**lists), code)
 
 
-def fuse(*unnamed: Never, **named: BinOp) -> BinOp:
-    """One operator, and so one read of the source, from several. It gives a named tuple."""
+def fuse(*unnamed: Never, **named: BinOp) -> BinOp[Fields]:
+    """Makes one operator of several, so that one read of the source serves them all.
+
+    Args:
+        **named: The operators, each under the name of its field in the result.
+
+    Returns:
+        An operator that gives a named tuple.
+
+    Examples:
+        >>> found = gr.reduce(np.float32([3, 9, 1]), ops.fuse(peak=ops.argmax, total=ops.sum))
+        >>> print(found.peak, found.total)
+        1 13.0
+    """
     if unnamed or not named:
         error = ArgumentTypeError if unnamed else ArgumentError
         raise error("fuse needs operators by name, as in fuse(peak=ops.max, total=ops.sum)")

@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import numbers
+from typing import Never
 
 import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import R
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn
 
 
-class SpreadOp(BinOp):
+class SpreadOp(BinOp[R]):
     """`ops.var`, `ops.std` or `ops.stats`. Calling it gives the same with another `ddof`."""
 
-    __slots__ = ()
-
-    def __call__(self, *values: object, ddof: float = 0) -> SpreadOp:
+    def __call__(self, *values: Never, ddof: float = 0) -> SpreadOp[R]:
         """The variance is divided by the count less `ddof`, as in NumPy."""
         name = self._name.partition("(")[0]
         if values:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
 from typing import Any, NoReturn
 
@@ -32,10 +32,31 @@ _Key = int | slice | EllipsisType | None
 
 
 class Array(OnGpu):
-    """Describes a buffer of yours. `dtype` may be structured, and `shape` defaults to all of it.
+    """A buffer with a type and a shape. It serves wherever a buffer does, and has no arithmetic.
+
+    This class describes a buffer of yours. `gr.asarray` uploads a host array, and `work.output` is
+    a work's result.
 
     A field, an index, `reshape` and `transpose` give views, which copy nothing. An index is as in
-    NumPy: integers, slices of a positive step, `None` and `...`. `np.asarray` copies to the host.
+    NumPy: integers, slices, `None` and `...`. A slice must have a positive step, and may not reach
+    past an end. A loop over an array gives views of its rows.
+
+    NumPy's functions, such as `np.sum(a)`, copy the array to the host and compute there. Python
+    cannot see values on the GPU, so `a == 0` and `if a:` raise an error.
+
+    Args:
+        buffer: The buffer. Works need its usage `STORAGE`.
+        dtype: The type of its elements, which may be structured.
+        shape: The row-major shape, in which one length may be −1. The default is one axis over the
+            whole buffer.
+
+    Examples:
+        >>> data = np.float32([1, 2, 3, 4, 5, 6])
+        >>> device = gr.default_device()
+        >>> buffer = device.create_buffer_with_data(data=data, usage="STORAGE|COPY_SRC")
+        >>> points = gr.Array(buffer, np.float32, (-1, 3))
+        >>> print(points[:, 0].numpy())
+        [1. 4.]
     """
 
     __slots__ = ("_root", "_steps")
@@ -78,7 +99,7 @@ class Array(OnGpu):
         return self._work.device if self._work else _native.device_of(self._root.buffer)
 
     def _view(self) -> View:
-        """Where the elements lie now. A derived value that calls this follows later changes."""
+        """Where the elements lie now. A derived value that asks depends on the work's layout."""
         return self._within(self._work._output_view if self._work else self._root)
 
     def _within(self, view: View) -> View:
@@ -88,6 +109,7 @@ class Array(OnGpu):
         return view
 
     def _current(self) -> View:
+        """Like `_view`, but first calls the source functions of the work's chain."""
         return self._work._settled(self._view) if self._work else self._view()
 
     def _captured(self) -> Array:
@@ -107,8 +129,9 @@ class Array(OnGpu):
         return table_of(view, len(bindings), bind, read)
 
     def _then(self, method: str, argument: Any) -> Array:
+        """The view that a method of `View` makes of this array."""
         array = Array._over(self._root, (*self._steps, (method, argument)))
-        # A source that is a function is called only by a use, which checks the step too.
+        # Report a bad index now, unless that would call a source function. A use checks it then.
         if self._work is None or not self._work._has_volatile_chain:
             array._view()
         return array
@@ -120,14 +143,17 @@ class Array(OnGpu):
 
     @property
     def dtype(self) -> DType:
+        """The type of the elements."""
         return self._current().dtype
 
     @property
     def shape(self) -> Shape:
+        """The length of each axis. For the output of a `Select`, this is all the room."""
         return self._current().shape
 
     @property
     def ndim(self) -> int:
+        """The number of axes."""
         return len(self.shape)
 
     @property
@@ -148,24 +174,37 @@ class Array(OnGpu):
             return self._then("field", key)
         return self._then("take", tuple(map(_index, key if isinstance(key, tuple) else (key,))))
 
-    def reshape(self, *shape: Any) -> Array:
+    def reshape(self, *shape: int | Sequence[int]) -> Array:
+        """Gives a view of the same elements in another shape. It raises where NumPy would copy.
+
+        Args:
+            *shape: The lengths, one by one or as a tuple. One of them may be −1.
+        """
         return self._then("reshaped", array_shape(shape[0] if len(shape) == 1 else shape, "shape"))
 
-    def transpose(self, *axes: Any) -> Array:
-        """A view with the axes in the given order, by default the reverse one."""
-        order = axes[0] if len(axes) == 1 else axes or None
+    def transpose(self, *axes: int | Sequence[int] | None) -> Array:
+        """Gives a view with the axes in another order.
+
+        Args:
+            *axes: The order, one by one or as a tuple. The default reverses the axes.
+        """
+        order: Any = axes[0] if len(axes) == 1 else axes or None
         if order is not None:
             order = axis_numbers(order if np.iterable(order) else [order], "each of axes")
         return self._then("transposed", order)
 
     @property
     def T(self) -> Array:
+        """A view with the axes in reverse order."""
         return self.transpose()
 
     def numpy(self) -> np.ndarray[Any, Any]:
-        """A copy on the host, after all that was submitted. A work that never ran is run.
+        """Copies the array to the host, after all that was submitted. So does `np.asarray`.
 
-        Of a `Select` or the like, it has only the rows that are filled.
+        The buffer needs the usage `COPY_SRC`. A work that never ran is run first.
+
+        Returns:
+            A new NumPy array. For the output of a `Select`, it has only the selected rows.
         """
         view = self._within(self._work._filled_view() if self._work else self._root)
         if counted := counted_rows(view.buffer, view.offset):
@@ -174,12 +213,18 @@ class Array(OnGpu):
         return view.within(data, start).copy()
 
     def write(self, values: ArrayLike) -> None:
-        """Converts and broadcasts `values` as NumPy's `array[...] = values` does."""
+        """Writes values from the host into the array.
+
+        The buffer needs the usage `COPY_DST`, and for a view with gaps `COPY_SRC` too.
+
+        Args:
+            values: They are converted and broadcast, as by NumPy's `array[...] = values`.
+        """
         view = self._current()
         check_usage(view.buffer, "COPY_DST")
         if any(map(np.ma.is_masked, flattened(values))):
             raise ArgumentError("a gr.Array has no mask; write the array's filled() data")
-        # A write puts back what it read between its elements, which would undo another thread's.
+        # A write puts back the bytes between its elements, which could undo another thread's write.
         with vars(view.buffer).setdefault("_gpureduce_write_lock", threading.RLock()):
             # Writes are whole words, so what lies between or beside the elements is read first.
             if not view.has_gaps and view.offset % 4 == view.span % 4 == 0:
@@ -281,7 +326,7 @@ def check_reachable(buffer: wgpu.GPUBuffer, end: int) -> None:
 
 
 def array_dtype(given: Any) -> DType:
-    """Numbers that shaders can read, or a struct. Its fields are checked when they are read."""
+    """Checks that shaders can read the type. A struct's fields are checked when they are read."""
     try:
         dtype: DType = np.dtype(given)
     except (TypeError, ValueError):
@@ -292,7 +337,7 @@ def array_dtype(given: Any) -> DType:
 
 
 def keep_type(view: View, counted_row_bytes: int = 0) -> None:
-    """Lets a buffer that the library made tell what it holds."""
+    """Notes on a buffer that the library made what it holds, for `kept_type` and `counted_rows`."""
     view.buffer._gpureduce_contents = view.dtype, view.size
     view.buffer._gpureduce_counted = counted_row_bytes, view.span
 
@@ -319,7 +364,8 @@ def table_of(
         raise ArgumentError("a function can capture only the first 4 GiB of a buffer")
     device = _native.device_of(buffer)
     alignment = binding_alignment(device)
-    # A binding reaches a word past its stretch, for a number of 64 bits that straddles the end.
+    # A large buffer is bound in stretches. Each binding has one more word, since a number of 64
+    # bits may straddle the end of a stretch.
     stretch = (binding_limit(device) - 4) // alignment * alignment
     first = view.offset // stretch * stretch
     starts = range(first, end, stretch) if view.size else ()

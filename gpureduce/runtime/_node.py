@@ -20,6 +20,7 @@ from gpureduce._slow_steps import WouldStall, without_stalling
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import check_running
 from gpureduce.gpu._pipelines import PipelineCache
+from gpureduce.results import Rebuild
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._bound import BoundRecording
 from gpureduce.runtime._captures import Captures, arrays_in
@@ -37,13 +38,6 @@ _TRIES_WITHOUT_THE_LOCK = 3
 # For the engines of some works, the clock at which each was brought up to date.
 Clocks = Mapping[Engine, int]
 _NO_CLOCKS: Clocks = {}
-
-
-class Rebuild(NamedTuple):
-    """What one use of a reducer had to rebuild, and the properties that had changed."""
-
-    what: tuple[str, ...]
-    why: tuple[str, ...]
 
 
 class _Changes:

@@ -16,6 +16,7 @@ import wgpu
 from gpureduce.gpu._words import SOFT_NUMBERS
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._elements import DTYPES, DType
+from gpureduce.results import Fields, MinMax, Stats
 from gpureduce.runtime._view import View
 from gpureduce.wesl import Array, Matrix, Member, Scalar, Struct, Type, Vector
 from gpureduce.wesl._types import to_dtype
@@ -146,10 +147,13 @@ def _quotient(numerator: Any, denominator: Any) -> Any:
 def _tuple_type(names: tuple[str, ...]) -> Callable[[list[Any]], tuple[Any, ...]]:
     if names == tuple(f"_{k}" for k in range(len(names))):
         return tuple
+    for known in MinMax, Stats:
+        if names == known._fields:
+            return known._make
     make_class: Any = collections.namedtuple
-    kind = make_class("Result", names, rename=True)
     # Pickle could not find a class that was made at run time.
-    kind.__reduce__ = lambda self: (_tuple, (names, list(self)))
+    members = {"__slots__": (), "__reduce__": lambda self: (_tuple, (names, list(self)))}
+    kind: Any = type("Fields", (make_class("Fields", names, rename=True), Fields), members)
     return kind._make  # type: ignore[no-any-return]
 
 

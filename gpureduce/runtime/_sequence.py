@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import weakref
-from typing import Any
+from typing import Any, Protocol
 
 import wgpu
 
@@ -14,6 +14,14 @@ from gpureduce.runtime._compiling import off_the_loop
 from gpureduce.runtime._node import Node, check_recorder, compiler_of
 from gpureduce.runtime._recorded import Recorded
 from gpureduce.runtime._submission import Submission
+
+
+class _HasCommands(Protocol):
+    def commands(self, encoder: Any, /) -> object: ...
+
+
+class _HasDispatches(Protocol):
+    def dispatches(self, compute_pass: Any, /) -> object: ...
 
 
 def fits_in_a_pass(part: Any) -> bool:
@@ -29,19 +37,35 @@ def check_recordable(part: Any) -> None:
 
 
 class Sequence:
-    """Records its parts in order. Neighbours that have `dispatches` share one compute pass.
+    """Records several works, kernels or objects of your own in order, as one.
 
-    A work that several parts read is recorded once.
+    Neighbours that have `dispatches` share one compute pass, which is cheaper than a pass each. A
+    part that is listed twice runs twice. A work that the sequence has recorded is not recorded
+    again for a later part that reads it, even if a kernel has changed its source in between. The
+    exception is a histogram's `range`.
 
-    If a part raises, those before it stay recorded, and the encoder can still be submitted.
+    If a part raises, the parts before it stay recorded, and the encoder can still be submitted.
+
+    Args:
+        *parts: Any objects that have `commands(encoder)` or `dispatches(compute_pass)`.
+
+    Examples:
+        >>> values = gr.asarray(np.float32([3, 1, 4]))
+        >>> total, peak = gr.ReduceBuffer(values, ops.sum), gr.ReduceBuffer(values, ops.max)
+        >>> encoder = total.device.create_command_encoder()
+        >>> gr.Sequence(total, peak).commands(encoder)
+        >>> total.device.queue.submit([encoder.finish()])
+        >>> print(total.read_sync(), peak.read_sync())
+        8.0 4.0
     """
 
-    def __init__(self, *parts: Any) -> None:
+    def __init__(self, *parts: _HasCommands | _HasDispatches) -> None:
         self._parts: list[Any] = []
         for part in parts:
             check_recordable(part)
             self._parts += part._parts if isinstance(part, Sequence) else [part]
-        # The clock at the last recording, all of that as one run, and the parts' own runs.
+        # To replay: the reactive clock at the last recording, that recording as one submission,
+        # and the submission of each part.
         self._last: tuple[int, Submission, list[weakref.ref[Submission]]] | None = None
 
     def _remember(self, recorded: Recorded, started: int) -> None:
@@ -58,7 +82,7 @@ class Sequence:
         sequence = weakref.ref(self)
 
         def forget(_: object) -> None:
-            # A part that has moved on, or was destroyed, must be able to free what it had.
+            # A part that has changed, or was destroyed, must be able to free its GPU objects.
             if alive := sequence():
                 alive._last = None
 
@@ -66,7 +90,7 @@ class Sequence:
         self._last = started, whole, [weakref.ref(submission, forget) for submission in runs]
 
     def _unchanged(self, recorder: Any, kind: type) -> Submission | None:
-        """The run to replay, if any. None if a part would raise, so that earlier ones record."""
+        """The submission to replay. None if a part would raise, so that earlier parts record."""
         last = self._last
         if last is None or last[0] != now():
             self._last = None
@@ -79,7 +103,7 @@ class Sequence:
         return last[1]
 
     def prepare_sync(self) -> None:
-        """Compiles what its reducers and kernels need, side by side."""
+        """Compiles the shaders that its works and kernels need, side by side. It runs nothing."""
         compiler_of(part for part in self._parts if isinstance(part, Node))()
 
     async def prepare(self) -> None:
@@ -87,6 +111,11 @@ class Sequence:
         await off_the_loop(compiler_of(part for part in self._parts if isinstance(part, Node)))
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
+        """Records the parts. It never submits or waits.
+
+        Args:
+            encoder: Your command encoder, which you submit.
+        """
         if whole := self._unchanged(encoder, wgpu.GPUCommandEncoder):
             whole.record_pass(encoder)
             return
@@ -108,6 +137,11 @@ class Sequence:
         self._remember(recorded, started)
 
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
+        """Records the parts into a compute pass. Each part must have `dispatches`.
+
+        Args:
+            compute_pass: Your compute pass. Its pipeline and bind group 0 are replaced.
+        """
         if whole := self._unchanged(compute_pass, wgpu.GPUComputePassEncoder):
             whole.record(compute_pass)
             return

@@ -6,15 +6,17 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Generic, Protocol, Self
 
 import reactivex
 from reactivex.subject import Subject
 
 from gpureduce._checks import integer
 from gpureduce._errors import ReduceError
+from gpureduce._typing import R
 from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._readback import Staging
+from gpureduce.results import Reading
 from gpureduce.runtime._background import BackgroundCompiler
 from gpureduce.runtime._results import Layout
 from gpureduce.runtime._submission import Submission
@@ -33,19 +35,23 @@ class Readable(Protocol):
     def _collect(self, staging: Staging, layout: Layout) -> Any: ...
 
 
-class Reading(NamedTuple):
-    """A value, and the number of the tick that requested it, from 0."""
+class Stream(Generic[R]):
+    """Reads a work's result in every frame, and never waits for the GPU. `Work.stream` makes one.
 
-    frame: int
-    value: Any
+    Each `tick` requests the result, which usually arrives a frame later. Values are delivered in
+    order: during `tick` and `flush`, when `latest` is read, and under an event loop as soon as they
+    arrive. A subscriber's exception is raised by the call that delivered the value, or else by the
+    stream's next call.
 
+    Lavapipe and OpenGL make each submit wait for the one before it, so there a tick can wait too.
 
-class Stream:
-    """Reads a reducer's result once a frame.
-
-    Values are delivered in order: during `tick` and `flush`, when `latest` is read, and, under an
-    event loop, as soon as they arrive. A tick that finds `max_in_flight` readbacks still on their
-    way requests none, and counts in `dropped`. So does a tick that finds `compiler` at work.
+    Examples:
+        >>> peaks = []
+        >>> with gr.ReduceBuffer(gr.asarray(np.float32([3, 1, 4])), ops.max).stream() as stream:
+        ...     subscription = stream.values.subscribe(peaks.append)
+        ...     stream.tick()
+        >>> print(*peaks)
+        4.0
     """
 
     def __init__(
@@ -65,40 +71,49 @@ class Stream:
         self._latest: Reading | None = None
         self._ticks = 0
         self._dropped = 0
+        # The thread that holds `_turn` is the `_deliverer`, and is giving out `_delivered`.
         self._turn = threading.Lock()
         self._deliverer: int | None = None
         self._delivered: Reading | None = None
         self._closed = False
+        # An error from a delivery on the event loop, for the next call to raise.
         self._unraised: Exception | None = None
 
     @property
-    def values(self) -> reactivex.Observable[Any]:
+    def values(self) -> reactivex.Observable[R]:
+        """A reactivex Observable of the values, in order."""
         return self._values
 
     @property
-    def readings(self) -> reactivex.Observable[Reading]:
-        """The values, each with its frame number."""
+    def readings(self) -> reactivex.Observable[Reading[R]]:
+        """An Observable like `values`, of `(frame, value)` with the number of each value's tick."""
         return self._readings
 
     @property
-    def latest(self) -> Any:
+    def latest(self) -> R | None:
         """The newest value that has arrived, or None."""
         self._deliver()
         return reading.value if (reading := self._newest()) else None
 
     @property
     def latest_frame(self) -> int | None:
-        """The frame number of the value last delivered."""
+        """The number of the tick that requested `latest`, from 0, or None."""
         return reading.frame if (reading := self._newest()) else None
 
     @property
     def dropped(self) -> int:
+        """How many ticks requested nothing, as the GPU was behind or shaders were compiling."""
         return self._dropped
 
     def tick(self, run: bool = True) -> None:
-        """Runs the reducer and requests its result.
+        """Runs the work and requests its result.
 
-        With `run=False` it only requests: call it after submitting an encoder that ran the reducer.
+        If `max_in_flight` readbacks are still on their way, the work still runs, so that `result`
+        stays current for your shaders. Its value is then not requested, and counts in `dropped`.
+
+        Args:
+            run: With False, only requests the result. Use that after you submit your own encoder
+                that holds the work.
         """
         if self._closed:
             raise ReduceError("the stream is closed; get a new one from stream()")
@@ -136,7 +151,7 @@ class Stream:
         return None
 
     def _is_first_run_pending(self) -> bool:
-        """A CPU driver ends its compiling in a shader's first run, and a submit would wait."""
+        """A CPU driver finishes compiling a shader in its first run, which would block a submit."""
         return any(tick == self._after_compile for tick, _, _ in self._in_flight)
 
     def flush(self) -> None:
@@ -146,12 +161,12 @@ class Stream:
             self._compiler.wait()
 
     def close(self) -> None:
-        """Delivers what is in flight, and completes the observables."""
+        """Flushes, and completes the Observables. So does leaving a `with` block."""
         try:
             self.flush()
         finally:
             self._closed = True
-            # If another thread is delivering, it completes them after its last value.
+            # If another thread is delivering, it completes the Observables after its last value.
             self._notify()
 
     def __enter__(self) -> Self:
@@ -194,7 +209,7 @@ class Stream:
                 self._deliverer = None
                 self._turn.release()
 
-    def _newest(self) -> Reading | None:
+    def _newest(self) -> Reading[R] | None:
         return self._delivered if self._deliverer == threading.get_ident() else self._latest
 
     def _deliver_on_loop(self) -> None:

@@ -162,7 +162,7 @@ class _Contest:
         with self._trial(_DEFAULT) as default:
             usual = tiling_of(default)
             if isinstance(present, ReduceTextureToBuffer):
-                shapes = shapes_of_tile(present.device, present.tile_size)
+                shapes = shapes_of_tile(present.device, tuple(present.tile_size or ()))
                 first = [_DEFAULT] * (default.tile_size == present.tile_size)
             else:
                 shapes, first = free_shapes(present.device), [_DEFAULT]

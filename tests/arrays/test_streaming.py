@@ -73,15 +73,14 @@ def test_masks_are_cut_with_their_arrays(rng):
 
 
 @pytest.mark.parametrize("axis", [None, 0, (0, 2)])
-def test_a_lazy_array_is_read_once_in_bounded_parts_with_progress(rng, axis):
+def test_a_lazy_array_is_read_once_in_bounded_parts(rng, axis):
     array = random_values(rng, "u4", (5, 30, 41))
-    lazy, told = Lazy(array), []
+    lazy = Lazy(array)
     with chunks_of(2048):
-        got = gr.reduce(lazy, WEIGHTED, axis=axis, _progress=told.append)
+        got = gr.reduce(lazy, WEIGHTED, axis=axis)
     assert_same(got, expected(WEIGHTED, array, axis))
     assert max(lazy.reads) <= 512
     assert sum(lazy.reads) == array.size
-    assert told == np.cumsum(lazy.reads).tolist()
 
 
 def test_a_lazy_array_that_breaks_its_promise_is_refused():

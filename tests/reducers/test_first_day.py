@@ -72,7 +72,7 @@ def test_the_call_that_is_advised_gives_numpy_s_answer(name, arguments):
 
 
 @pytest.mark.parametrize(
-    "kind", [each for each in CLASSES if each not in (gr.Sequence, gr.PipelineCache)]
+    "kind", [each for each in CLASSES if each not in (gr.Sequence, gr.Stream, gr.PipelineCache)]
 )
 def test_a_misspelt_keyword_on_any_class(kind):
     name = list(inspect.signature(kind).parameters)[-1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
@@ -26,23 +26,13 @@ from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import weight_type
 from gpureduce.ops._elements import DTYPES, DType, widened
+from gpureduce.results import Counts, CountsAndSums
 from gpureduce.runtime._proxies import Constant, Proxy
 from gpureduce.runtime._recording import Recording, Result, check_bindable
 from gpureduce.runtime._results import Decoder, Layout
 from gpureduce.runtime._view import View
 
 _BINNER = mounted("binner", "histogram/binner.wesl")
-
-
-class Counts(NamedTuple):
-    counts: NumPyArray
-    edges: NumPyArray
-
-
-class CountsAndSums(NamedTuple):
-    counts: NumPyArray
-    edges: NumPyArray
-    sums: NumPyArray
 
 
 def _decoded(records: NumPyArray) -> Counts | CountsAndSums:

@@ -3,27 +3,18 @@
 from __future__ import annotations
 
 import functools
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from gpureduce._boxes import Shape
 from gpureduce.ops._elements import DTYPES, DType, widened
+from gpureduce.results import Best, Distinct
 from gpureduce.runtime._results import Decoder, Layout
 
 NumPyArray = np.ndarray[Any, Any]
 
 _NO_INDEX = np.uint32(0xFFFFFFFF)
-
-
-class Best(NamedTuple):
-    values: NumPyArray
-    indices: NumPyArray
-
-
-class Distinct(NamedTuple):
-    values: NumPyArray
-    counts: NumPyArray
 
 
 def _indices(held: NumPyArray) -> NumPyArray:
