@@ -31,7 +31,7 @@ from gpureduce.plan._copies import CopyBuffer, copy_between, copy_step, write_st
 from gpureduce.plan._execution import Event, Execution, PlanResult, Step
 from gpureduce.plan._host_steps import NO_TIC, Display, Emit, Loop, ReadTimer, StartTimer, Until
 from gpureduce.plan._kernel_step import kernel_steps, record_python_kernel
-from gpureduce.plan._readouts import ArrayElement, Contents, Element
+from gpureduce.plan._readouts import Readout
 from gpureduce.plan._text import displayed, formatted
 from gpureduce.plan._values import LoopVariable, Tic, Timer, Value, sample_of, variables_in
 from gpureduce.plan._wgsl_call import WgslKernel
@@ -67,9 +67,9 @@ class Plan:
         self._cache = instance_of(PipelineCache, "a PipelineCache")(cache, "pipeline_cache")
         # The plan's steps, then those of each loop that is still open.
         self._bodies: list[list[Step]] = [[]]
-        # The works that each of those runs.
+        # For each of those lists of steps, the works that it runs.
         self._ran: list[set[Node]] = [set()]
-        # The loop variables, tics, timers and reducers that later steps can refer to.
+        # The loop variables, tics, timers and works that later steps can refer to.
         self._in_reach: set[object] = set()
 
     # Work
@@ -133,7 +133,7 @@ class Plan:
         self._add_following([*captured, *(each for each in args if isinstance(each, Array))], build)
 
     def _add_following(self, arrays: list[Array], build: Callable[[], list[Step]]) -> None:
-        """Steps that read or write arrays, after the works that fill those."""
+        """Adds the steps that `build` makes, after any works that have yet to fill the arrays."""
         following = Following(self.device, arrays, build)
         is_fixed = not any(array._work for array in arrays)
         self._add(*self._missing_runs(arrays), *(following.steps if is_fixed else [following]))
@@ -193,7 +193,7 @@ class Plan:
         """Repeats the steps of a `with` block. It gives the loop variable, which counts from 0.
 
         It ends early once `until`, a function of captured outputs, is true. That is tested after
-        every `every` trips, and each test waits for the GPU.
+        every `every` iterations, and each test waits for the GPU.
         """
         every = integer(1)(every, "every")
         test = None if until is None else _test_of(until, self.device)
@@ -253,18 +253,18 @@ class Plan:
 
     def element(
         self, buffer: wgpu.GPUBuffer | Array, index: int | Value = 0, dtype: DTypeLike | None = None
-    ) -> Element | ArrayElement:
+    ) -> Readout:
         """One number of a buffer, float32 by default, as a value for `emit` and `display`."""
-        if isinstance(buffer, Array) and dtype is None:
-            return ArrayElement(buffer, index)
-        return Element(self.device, buffer, index, dtype)
+        return Readout.of_element(self.device, buffer, index, dtype)
 
     def emit(self, format: str, *values: Any) -> None:
         """Prints the line `format % values`."""
         _text(format, "the format")
         values = tuple(map(self._printable, values))
-        if not any(isinstance(value, Work | Array | ArrayElement) for value in values):
-            formatted(format, [0 if isinstance(v, Element) else sample_of(v) for v in values])
+        # An element of a buffer is one number. How many a work or an array gives is not known yet.
+        samples = [0 if isinstance(v, Readout) and v.is_buffer else sample_of(v) for v in values]
+        if not any(isinstance(sample, Work | Array | Readout) for sample in samples):
+            formatted(format, samples)
         self._add(*self._missing_runs(values), Emit(format, values))
 
     def display(
@@ -276,21 +276,21 @@ class Plan:
             lengths = shape if isinstance(shape, tuple | list) else (shape,)
             shape = tuple(integer(-1)(length, "each length of shape") for length in lengths)
         if isinstance(value, wgpu.GPUBuffer):
-            self._add(Display(label, Contents(self.device, value, shape, dtype), None))
+            self._add(Display(label, Readout.of_buffer(self.device, value, shape, dtype), None))
             return
         value = self._printable(value)
-        if not isinstance(value, Work | Array | Element | ArrayElement | Value):
+        if not isinstance(value, Work | Array | Readout | Value):
             displayed(label, value, shape)
         self._add(*self._missing_runs([value]), Display(label, value, shape))
 
     def _printable(self, value: Any) -> Any:
-        """A buffer stands for its first element, and `(buffer, index[, dtype])` for any."""
+        """A buffer stands for its first element, and `(buffer, index[, dtype])` for another."""
         items = value if isinstance(value, tuple) else (value,)
         if (items and isinstance(items[0], wgpu.GPUBuffer)) or (
             len(items) > 1 and isinstance(items[0], Array)
         ):
             value = self.element(*items)
-        if isinstance(value, Element | ArrayElement):
+        if isinstance(value, Readout):
             self._check_reach(value.index)
         elif isinstance(value, Value):
             self._check_reach(value)
@@ -301,8 +301,8 @@ class Plan:
         return value
 
     def _missing_runs(self, values: Iterable[Any], ran: set[Node] | None = None) -> list[Step]:
-        """A work that no earlier step runs is run where it is read."""
-        held = (each.array if isinstance(each, ArrayElement) else each for each in values)
+        """A step for the works among `values` that are not in `ran`, or else in the plan so far."""
+        held = (each.array if isinstance(each, Readout) else each for each in values)
         works = dict.fromkeys(
             each._work if isinstance(each, Array) else each
             for each in held
@@ -363,7 +363,7 @@ def _test_of(until: Any, device: wgpu.GPUDevice) -> Call:
 
 
 def _delivering(events: Iterator[Event], deliver: OnOutput | None) -> Iterator[Staging]:
-    """Outside the execution, so that an exception from the callback reaches the caller."""
+    """Delivers text outside the execution, so that the callback's errors reach the caller."""
     for event in events:
         if not isinstance(event, str):
             yield event
