@@ -5,11 +5,12 @@ derived values, and remembers which ones it read. A write only advances the *clo
 of a derived value recomputes what depends on a real change, and stops wherever a recomputed value
 equals the old one.
 
-A *transient* derived value may refer to a source, and so can be released when it is out of date.
-The others, such as a result buffer, keep their identity for as long as they stay equal.
+A *transient* derived value may refer to a user's texture or buffer, so it is dropped when it is out
+of date. Other derived values, such as a result buffer, are kept for as long as they stay equal.
 
-A *restless* cell may change in every frame. What read none is not checked again when one changes.
-Nothing is checked again for a cell that no derived value has read yet, such as a new object's.
+Two shortcuts spare most checks. A cell that is marked `changes_often`, such as a `Param`'s,
+outdates only the values that depend on such a cell. A cell that nothing has read yet outdates
+nothing.
 """
 
 from __future__ import annotations
@@ -28,7 +29,7 @@ from gpureduce._keys import key_of
 T = TypeVar("T")
 
 _MISSING: Any = object()
-_is_restless = operator.attrgetter("is_restless")
+_changes_often = operator.attrgetter("changes_often")
 
 
 class _Reads(threading.local):
@@ -39,18 +40,18 @@ class _Reads(threading.local):
 
 _reads = _Reads()
 _clock = 0
-# The clock after the last change of anything but a restless cell.
-_calm_since = 0
+# The clock after the last change of a cell that is not marked `changes_often`.
+_last_rare_change = 0
 # Held for each write and each recomputation, so that values which are read under it fit together.
 # Compiling, uploading and the user's own functions stay outside it.
 graph_lock = threading.RLock()
-# How many derived values are being updated, one within the other, by the thread that has the lock.
+# How many derived values are being updated, one within the other, by the thread with the lock.
 _depth = 0
 _GREATEST_DEPTH = 16
 
 
 class _TooDeep(BaseException):
-    """Unwinds the stack, which a long chain would overflow, so that `value` is updated first."""
+    """Unwinds the stack before a long chain overflows it. `value` is then updated first."""
 
     def __init__(self, value: Derived[Any]) -> None:
         self.value = value
@@ -62,9 +63,9 @@ def now() -> int:
 
 
 def advance_clock() -> None:
-    global _clock, _calm_since
+    global _clock, _last_rare_change
     with graph_lock:
-        _calm_since = _clock = _clock + 1
+        _last_rare_change = _clock = _clock + 1
 
 
 def is_same(old: Any, new: Any) -> bool:
@@ -82,7 +83,7 @@ def is_same(old: Any, new: Any) -> bool:
         # The two zeros are equal, yet give different results.
         return repr(old) == repr(new)
     if hasattr(old, "__array__"):
-        # An array on the host may have changed in place. A view on the GPU knows its like.
+        # An array on the host may have changed in place. Arrays on the GPU have `_is_same`.
         return hasattr(kind, "_is_same") and old._is_same(new)
     try:
         return (old == new) is True
@@ -94,19 +95,27 @@ def is_same(old: Any, new: Any) -> bool:
 class Cell(Generic[T]):
     """A value set from outside the graph."""
 
-    __slots__ = ("__weakref__", "_is_read", "_value", "holds_objects", "is_restless", "key", "name")
+    __slots__ = (
+        "__weakref__",
+        "_is_read",
+        "_value",
+        "changes_often",
+        "holds_objects",
+        "key",
+        "name",
+    )
 
-    def __init__(self, value: T, name: str = "", *, is_restless: bool = False) -> None:
-        self.name, self.is_restless = name, is_restless
-        # Stands for the value without keeping it alive. None until `make_key` is called.
+    def __init__(self, value: T, name: str = "", *, changes_often: bool = False) -> None:
+        self.name, self.changes_often = name, changes_often
+        # The value's `key_of`, by which a work's history is searched. None until `make_key`.
         self.key: Hashable = None
-        # Whether that key has any object by its identity.
+        # Whether the key refers to any object by its identity.
         self.holds_objects = False
         self._is_read = False
         self._value = value
 
     def peek(self) -> T:
-        """Reads it without coming to depend on it."""
+        """The value, without making the running computation depend on the cell."""
         return self._value
 
     def get(self) -> T:
@@ -116,20 +125,22 @@ class Cell(Generic[T]):
         return value
 
     def set(self, value: T) -> None:
-        global _clock, _calm_since
+        global _clock, _last_rare_change
         with graph_lock:
             self.key = None
             old, self._value = self._value, value
             if not is_same(old, value):
                 _clock += 1
-                _calm_since = _clock if self._is_read and not self.is_restless else _calm_since
+                _last_rare_change = (
+                    _clock if self._is_read and not self.changes_often else _last_rare_change
+                )
 
     def set_quietly(self, value: T) -> None:
         """Leaves the clock alone. It is for a cell whose old value no derived value relies on."""
         self.key, self._value = None, value
 
     def make_key(self, objects: list[Any] | None = None) -> Hashable:
-        """Adds those that it has by their identity to `objects`. Call it under the lock."""
+        """Also adds to `objects` what the key refers to by identity. Hold `graph_lock`."""
         found: list[Any] = []
         value: Any = self._value
         key = (key_of(value.meaning if type(value) is Interpreted else value, found),)
@@ -146,10 +157,11 @@ class Derived(Generic[T]):
         self, owner: Reactive, compute: Callable[[Any], T], name: str, is_transient: bool
     ) -> None:
         self.name, self.is_transient = name, is_transient
+        # The names of the cells whose change led to the last recomputation.
         self.causes: frozenset[str] = frozenset()
-        # Counts the values that it has had.
+        # A version number, which serves as a cell's key does.
         self.key = 1
-        self.is_restless = False
+        self.changes_often = False
         # Weak, so that dropping the owner frees its GPU memory at once.
         self.owner: Callable[[], Any] = weakref.ref(owner)
         self._compute = compute
@@ -158,7 +170,7 @@ class Derived(Generic[T]):
         self._value: T = _MISSING
 
     def get(self) -> T:
-        is_fresh = self._checked_at >= (_clock if self.is_restless else _calm_since)
+        is_fresh = self._checked_at >= (_clock if self.changes_often else _last_rare_change)
         value = self._value if is_fresh else _MISSING
         if value is _MISSING:
             value = self._current()
@@ -173,7 +185,10 @@ class Derived(Generic[T]):
     def ancestry(
         self, is_enough: Callable[[Derived[Any]], bool]
     ) -> tuple[Cell[Any] | Derived[Any], ...]:
-        """The cells and lasting values that it comes from, as far back as one `is_enough`."""
+        """The cells and derived values that this value depends on, less the transient values.
+
+        The search does not go past a derived value for which `is_enough` is true.
+        """
         found: dict[Cell[Any] | Derived[Any], None] = {}
         unread: list[Derived[Any]] = [self]
         for each in unread:
@@ -185,9 +200,9 @@ class Derived(Generic[T]):
         return tuple([each for each in found if not (type(each) is Derived and each.is_transient)])
 
     def release(self) -> None:
-        """If it is out of date, drops whatever may refer to a source that was replaced."""
+        """If the value is out of date, drops whatever may refer to a source that was replaced."""
         if self._inputs is None or self._checked_at >= (
-            _clock if self.is_restless else _calm_since
+            _clock if self.changes_often else _last_rare_change
         ):
             return
         for node, seen in self._inputs.items():
@@ -199,7 +214,7 @@ class Derived(Generic[T]):
     def _current(self) -> T:
         global _depth
         with graph_lock:
-            if self._checked_at >= (_clock if self.is_restless else _calm_since):
+            if self._checked_at >= (_clock if self.changes_often else _last_rare_change):
                 return self._value
             depth = _depth
             if depth == _GREATEST_DEPTH:
@@ -222,12 +237,12 @@ class Derived(Generic[T]):
         started = _clock
         if self._inputs is None or self._is_stale(self._inputs):
             self._recompute()
-        self.is_restless = any(map(_is_restless, self._inputs or ()))
+        self.changes_often = any(map(_changes_often, self._inputs or ()))
         self._checked_at = started
 
     @staticmethod
     def _is_stale(inputs: dict[Cell[Any] | Derived[Any], Any]) -> bool:
-        # In reading order, so that an input which an earlier change made moot is never computed.
+        # In reading order: after one input has changed, a later one may not be needed, or valid.
         for node, seen in inputs.items():
             value = node._current() if type(node) is Derived else node._value
             if value is not seen and not is_same(seen, value):

@@ -27,7 +27,7 @@ class Draggable(ReadsTextures, Work[R]):
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
-        self._cells["region"] = Cell(None, "region", is_restless=True)
+        self._cells["region"] = Cell(None, "region", changes_often=True)
         # The recording depends on this in place of `region`, so most drags leave it unchecked. It
         # holds the size that the last recording found, and the region as padded for that size.
         self._padding: Cell[Any] = Cell(None, "region")

@@ -25,7 +25,7 @@ STRUCT_CODES = {"i4": "i", "u4": "I", "i8": "q", "u8": "Q", "f2": "e", "f4": "f"
 
 @attrs.frozen
 class Binding:
-    # The variable's name, after that of its package if that has settings of its own.
+    # The variable's name. In a package with its own scope it is qualified, as in "source.words".
     name: str
     number: int
     # "uniform", "storage", "read-only-storage", "texture", "sampler" or "alarm".
@@ -34,7 +34,8 @@ class Binding:
     layout: Mapping[str, Any]
     # For a uniform: makes its bytes from a mapping that has each of its fields.
     pack: Callable[[Mapping[str, Any]], bytes] | None = None
-    # For uniforms that were merged into this one: their names. `pack` then takes all resources.
+    # If several uniforms were merged into this binding, their names. `pack` then takes the
+    # mapping of all resources.
     parts: tuple[str, ...] = ()
 
 
@@ -117,7 +118,7 @@ def _share(
         variables = [each for each in variables if not any(each in group[1:] for group in groups)]
         starts = Binding(STARTS, 0, "uniform", layout, bytes)  # type: ignore[arg-type]
         added.append((share_storage(program, groups, edits), starts))
-    # Params change more often than the others, so they keep a binding that can be rewritten.
+    # Params change more often than other uniforms, so they keep a binding that can be rewritten.
     merged = [
         each
         for each in variables

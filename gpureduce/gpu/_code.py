@@ -60,8 +60,8 @@ class Module:
     name: str
     source: SourceText
     params: tuple[Word, ...] = ()
-    # Conditions and constants that only this package sees. Through `package::`, it then has a copy
-    # of its own of any library module.
+    # Conditions and constants that only this package sees. With a scope, a library module that it
+    # imports through `package::` is a private copy, which sees them too.
     scope: ShaderParts | None = None
 
 
@@ -75,7 +75,7 @@ class Package:
 
 @attrs.frozen(cache_hash=True)
 class ShaderParts:
-    """Conditions, constants and packages. `a | b` has those of both."""
+    """Conditions, constants and packages. `a | b` joins two sets of parts."""
 
     conditions: frozenset[str] = frozenset()
     constants: tuple[tuple[str, Any], ...] = ()
@@ -96,7 +96,7 @@ class ShaderParts:
 
     @functools.cached_property
     def without_values(self) -> ShaderParts:
-        """It links to the same text, and so does code that differs only in its Params."""
+        """With blank Params, so that parts which differ only in their Params are linked once."""
         modules = (
             Module(each.name, each.source, (_BLANK,) * len(each.params), each.scope)
             if each.params
@@ -115,7 +115,7 @@ def _known_conditions() -> frozenset[str]:
 
 
 def flags(*names: str, **switches: object) -> ShaderParts:
-    """Sets the conditions in `names`, and those of `switches` that are true."""
+    """Sets the conditions in `names`, and each of the `switches` that is true."""
     if unknown := {*names, *switches} - _known_conditions():
         raise LookupError(f"no shader of the library has the conditions {sorted(unknown)}")
     return ShaderParts(
@@ -138,7 +138,7 @@ def mounted(name: str, path: str, scope: ShaderParts | None = None) -> ShaderPar
 
 
 def renamed(code: ShaderParts, old: str, new: str) -> ShaderParts:
-    """With the package `old` called `new`. Its members, such as `old.first`, follow it."""
+    """Renames the package `old` to `new`, and a package such as `old.first` to `new.first`."""
     modules = (attrs.evolve(m, name=m.name.replace(old, new, 1)) for m in code.modules)
     return attrs.evolve(code, modules=tuple(modules))
 
@@ -146,6 +146,7 @@ def renamed(code: ShaderParts, old: str, new: str) -> ShaderParts:
 def generated(
     name: str, text: str, params: tuple[Word, ...] = (), scope: ShaderParts | None = None
 ) -> ShaderParts:
+    """A package whose text Python has made."""
     return ShaderParts(
         modules=(Module(name, SourceText(text, f"<generated {name}>"), params, scope),)
     )
@@ -179,7 +180,7 @@ def _link(root: SourceText, code: ShaderParts, entry_point: str | None) -> Progr
         if module.scope is not None:
             files = Scoped(files, LIBRARY)  # type: ignore[arg-type]
             files.flags, files.constants = module.scope.conditions, dict(module.scope.constants)
-        # Other packages reach the member `a.b` as `a_b`.
+        # Shaders import the package `a.b` as `a_b`.
         packages[module.name] = packages[module.name.replace(".", "_")] = files
     return link_program(
         {"main.wesl": root},

@@ -1,6 +1,7 @@
 """Generates WGSL that converts a number from one type to another, on any device.
 
-Numbers come and go as ir/_back_ends/_wgsl_loads.py holds them.
+A number of up to 32 bits is held as an f32, i32 or u32, and a number of 64 bits as a vec2u of its
+low and high words.
 """
 
 from __future__ import annotations
@@ -19,9 +20,9 @@ _CONVERT = "gpureduce::convert::"
 
 
 def converted(number: str, source: DType, target: DType, *, clamps: bool = False) -> str:
-    """As `astype`.
+    """WGSL that converts as `astype` does.
 
-    A float that does not fit an integer type is clamped, and with `clamps` any is.
+    A float that does not fit an integer type is clamped. With `clamps`, so is an integer.
     """
     is_float, is_long = source.kind not in "biu", source.itemsize == 8
     is_signed = str(source.kind == "i").lower()
@@ -47,7 +48,7 @@ def converted(number: str, source: DType, target: DType, *, clamps: bool = False
 
 
 def is_nonzero(number: str, dtype: DType) -> str:
-    """It tests the bits, less a float's sign, since a GPU may take a subnormal for zero."""
+    """WGSL that tests the bits, less a float's sign, since a GPU may flush subnormals."""
     signless = "" if dtype.kind in "biu" else " << 1u"
     if dtype.itemsize == 8:
         return f"(({number}.y{signless}) | {number}.x) != 0u"

@@ -78,7 +78,7 @@ def check_running(device: wgpu.GPUDevice) -> None:
 def kept_on(device: wgpu.GPUDevice, make: Callable[[wgpu.GPUDevice], T]) -> T:
     """What `make` gives for this device, made once.
 
-    It is kept on the device itself: a table here would keep the device alive.
+    The value is kept on the device itself, since a table here would keep the device alive.
     """
     try:
         value: T = device._gpureduce[make]
@@ -117,7 +117,7 @@ def is_cpu(device: wgpu.GPUDevice) -> bool:
 
 
 def binding_alignment(device: wgpu.GPUDevice) -> int:
-    """Where a binding of part of a buffer may start. It keeps four 64-bit numbers together too."""
+    """A binding starts at a multiple of this, which is at least one load of four doubles."""
     return int(max(device.limits["min-storage-buffer-offset-alignment"], 32))
 
 
@@ -127,6 +127,6 @@ def binding_limit(device: wgpu.GPUDevice) -> int:
 
 
 def most_threads(device: wgpu.GPUDevice) -> int:
-    """Workgroups are launched with one dimension, whatever the shape of their tile."""
+    """The largest workgroup. All have one dimension, whatever the shape of their tile."""
     names = ("max-compute-invocations-per-workgroup", "max-compute-workgroup-size-x")
     return int(min(_MAX_THREADS, *(device.limits[name] for name in names)))

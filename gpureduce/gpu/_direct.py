@@ -1,7 +1,7 @@
 """The calls that every frame makes, straight to wgpu's C functions.
 
 wgpu's Python classes take several times as long as the driver does. The functions in `checked`
-raise errors; those in `lib` only note theirs on the encoder, whose `finish` then raises them.
+raise their errors. The functions in `lib` leave errors on the encoder, whose `finish` raises them.
 """
 
 from __future__ import annotations

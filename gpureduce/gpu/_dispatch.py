@@ -47,7 +47,7 @@ def record_pass(
 def bind(
     device: wgpu.GPUDevice, pipeline: Pipeline, resources: Mapping[str, Any], grid: Grid | Slice
 ) -> BoundDispatch:
-    """`resources` go by the names of the shader's variables. Those that it lacks are ignored.
+    """`resources` go by the names of the shader's variables. Other names are ignored.
 
     A uniform is a mapping of its fields, its bytes or a `Slice`. None stands for an unused buffer.
     """
@@ -88,7 +88,7 @@ _DEFAULTS: dict[str, Callable[[wgpu.GPUDevice], Any]] = {
 
 @cached_on_device
 def _placeholder(device: wgpu.GPUDevice, number: int) -> wgpu.GPUBuffer:
-    """Fills an unused binding. Each has its own: a dispatch may not read and write one buffer."""
+    """Fills one unused binding. A dispatch may not both read and write a shared placeholder."""
     return storage_buffer(device, 16, "placeholder")
 
 

@@ -55,7 +55,7 @@ def is_compressed(name: str) -> bool:
 
 @functools.cache
 def texel_bytes(name: str) -> int:
-    """The bytes of a texel, going by the format's name. A compressed one takes at most one."""
+    """The bytes of a texel, going by the format's name. A compressed texel counts as 1."""
     if is_compressed(name):
         return 1
     fields = re.findall(r"(?:depth|stencil|([rgbae]+))(\d+)", name)

@@ -36,7 +36,7 @@ def limits_loops(device: wgpu.GPUDevice) -> bool:
 
 
 def has_open_loops(program: Program) -> bool:
-    """Whether it has loops other than those of the library's kernels, which keep to the limit."""
+    """Whether a program has loops of the user's. The library's kernels keep to the limit."""
     for linked in program.declarations:
         file = linked.symbol.module.display_name
         is_open = not file.startswith("gpureduce/kernels/") or "/kernels/ir/" in file
@@ -46,14 +46,14 @@ def has_open_loops(program: Program) -> bool:
 
 
 class Alarm:
-    """`buffer` counts the threads that were cut short. `reported` of them have raised an error."""
+    """`buffer` counts the threads that were cut short. `reported` is the last count raised."""
 
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self.buffer = device.create_buffer(label="loop alarm", size=8, usage="STORAGE|COPY_SRC")
         self.reported = 0
 
     def check(self, count: int, reported_before: int) -> None:
-        """Raises for each readback that was requested before the latest cut was reported."""
+        """Raises if more threads were cut short than was known when the readback began."""
         if count != reported_before:
             self.reported = count
             raise DeviceError(
@@ -68,7 +68,7 @@ def _alarms(device: wgpu.GPUDevice) -> list[Alarm]:
 
 
 def alarm_of(device: wgpu.GPUDevice) -> Alarm | None:
-    """None until a shader has needed it, so that other programs' readbacks take no longer."""
+    """None until a shader has needed the alarm, so that other readbacks do not pay for it."""
     alarms = kept_on(device, _alarms)
     return alarms[0] if alarms else None
 

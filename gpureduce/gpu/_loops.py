@@ -13,47 +13,47 @@ from typing import Any, NamedTuple
 Callback = Callable[[], object]
 
 
-class Loop(NamedTuple):
+class EventLoop(NamedTuple):
     schedule: Callable[[Callback], object]
     # Makes an event that the running task can await. None where the loop runs no task of ours.
     new_event: Callable[[], Any] | None
-    # Given only if a turn of the loop takes microseconds.
+    # Gives the loop a turn. None for a loop whose turns take too long to spin on.
     sleep: Callable[[float], Awaitable[None]] | None = None
 
     def call_soon(self, callback: Callback) -> None:
-        """For any thread. A loop that has ended stays ended, and drops the callback."""
+        """Any thread may call this. A loop that has ended drops the callback."""
         with contextlib.suppress(RuntimeError):
             self.schedule(callback)
 
 
-def running_loop() -> Loop | None:
-    # rendercanvas may run its tasks within another library's loop. The hook tells the innermost.
+def running_loop() -> EventLoop | None:
+    # rendercanvas may run its tasks within another library's loop. This hook is the inner loop's.
     hook: Any = sys.get_asyncgen_hooks().firstiter
     library = "" if hook is None else str(getattr(hook, "__module__", "")).partition(".")[0]
     if library == "rendercanvas":
         event = sys.modules["rendercanvas.utils.asyncadapter"].Event
-        return Loop(functools.partial(_schedule_on_canvas_loop, hook.__self__), event)
+        return EventLoop(functools.partial(_schedule_on_canvas_loop, hook.__self__), event)
     if library == "trio":
         trio = sys.modules["trio"]
-        return Loop(trio.lowlevel.current_trio_token().run_sync_soon, trio.Event, trio.sleep)
+        return EventLoop(trio.lowlevel.current_trio_token().run_sync_soon, trio.Event, trio.sleep)
     # This also finds other implementations of asyncio's loop, such as uvloop.
     if loop := asyncio._get_running_loop():
-        return Loop(loop.call_soon_threadsafe, asyncio.Event, asyncio.sleep)
+        return EventLoop(loop.call_soon_threadsafe, asyncio.Event, asyncio.sleep)
     return _toolkit_loop()
 
 
-def _toolkit_loop() -> Loop | None:
+def _toolkit_loop() -> EventLoop | None:
     """Finds rendercanvas's loop from a GUI toolkit's own callback, such as a Qt slot."""
     if threading.current_thread() is threading.main_thread():
         for module in "rendercanvas.qt", "rendercanvas.wx", "rendercanvas.raw":
             loop = getattr(sys.modules.get(module), "loop", None)
             if loop is not None and loop._BaseLoop__state not in ("off", "ready"):
-                return Loop(functools.partial(_schedule_on_canvas_loop, loop), None)
+                return EventLoop(functools.partial(_schedule_on_canvas_loop, loop), None)
     return None
 
 
 def _schedule_on_canvas_loop(loop: Any, callback: Callback) -> None:
-    """rendercanvas's public calls would start a stopped loop again.
+    """Uses private names, since rendercanvas's public calls would restart a stopped loop.
 
     Only the loop's own thread can be sure that the loop still runs, so that thread makes the call.
     """

@@ -26,12 +26,12 @@ parse_c_types()
 
 # Held from the check of a submit's resources to the submit, and while anything is destroyed.
 submit_lock = threading.RLock()
-# While this stays the same, a resource that was alive still is.
+# Counts the objects destroyed. While it stays the same, a resource that was alive still is.
 destructions = 0
 
 
 def _count_calls(name: str) -> None:
-    """Wraps the C function, so it also counts calls of a `destroy` method that was bound early."""
+    """Wraps the C function and not the `destroy` method, which a user may have bound already."""
     destroy = getattr(checked, name)
 
     def counted(*arguments: Any) -> None:
@@ -132,7 +132,7 @@ def probe_buffer(buffer: wgpu.GPUBuffer, layout: wgpu.GPUBindGroupLayout) -> Non
 
 
 def probe_unbindable_buffer(buffer: wgpu.GPUBuffer) -> None:
-    """Unmapping it fails whether or not it was destroyed, but says which."""
+    """Unmapping a buffer that is not mapped always fails, and the error says if it is destroyed."""
     try:
         checked.wgpuBufferUnmap(buffer._internal)
     except wgpu.GPUValidationError as error:
@@ -147,7 +147,7 @@ _maps_in_flight: dict[int, Map] = {}
 
 def _on_mapped(status: int, _message: Any, number: Any, _unused: Any) -> None:
     key = int(ffi.cast("size_t", number))
-    # Python handles signals at calls, so from here on nothing can interrupt it.
+    # Python handles signals at calls, and the rest has none, so nothing interrupts it.
     pending = _maps_in_flight[key]
     del _maps_in_flight[key]
     pending.status = status

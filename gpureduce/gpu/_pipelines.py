@@ -32,7 +32,7 @@ class Pipeline:
 
 
 class PipelineCache:
-    """Compiled pipelines by device and shader text. The least recently used one goes first."""
+    """Compiled pipelines by device and shader text. The least recently used is dropped first."""
 
     def __init__(self, max_size: int = 256) -> None:
         if not isinstance(max_size, int | np.integer) or max_size < 1:
@@ -52,7 +52,7 @@ class PipelineCache:
         )
 
     def clear(self) -> None:
-        """Forgets every pipeline. Reducers keep those that they are using."""
+        """Forgets every pipeline. Works keep the pipelines that they are using."""
         with self._lock:
             self._pipelines.clear()
 

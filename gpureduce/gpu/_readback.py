@@ -19,7 +19,7 @@ from gpureduce.gpu._loops import running_loop
 
 # Most reductions end within this, and a sleep would overshoot them.
 _SPIN_SECONDS = 500e-6
-# An await polls for this long before it asks a thread to, since waking that takes as long again.
+# An await polls for this long before the watcher thread takes over, which takes as long to wake.
 _LOOP_SPIN_SECONDS = 150e-6
 _LONGEST_NAP_SECONDS = 1e-3
 _LARGEST_KEPT_STAGING = 1 << 20
@@ -31,7 +31,7 @@ def _nap(waited: float) -> None:
 
 
 class HostBuffer:
-    """A buffer that the host and the GPU use in turns. One abandoned in flight is never reused."""
+    """A mappable buffer, which the host and the GPU use in turns."""
 
     def __init__(self, device: wgpu.GPUDevice, size: int, usage: int, label: str) -> None:
         check_running(device)
@@ -41,7 +41,7 @@ class HostBuffer:
         self._map = _native.Map(self.buffer)
 
     def request(self) -> None:
-        """Asks for the host's turn, after the submit that uses `buffer`."""
+        """Starts mapping the buffer. Call it after the submit that uses the buffer."""
         self._map.start()
 
     def is_ready(self) -> bool:
@@ -128,7 +128,7 @@ class Staging(HostBuffer):
 class CountedStaging(Staging):
     """For a large buffer that ends with the count of its rows that are filled.
 
-    `buffer` is a copy on the GPU. Its count comes to the host first, and then only so many rows.
+    `buffer` is a copy on the GPU. The count is read back first, and then only the filled rows.
     """
 
     def __init__(self, device: wgpu.GPUDevice, size: int, row_bytes: int) -> None:
@@ -235,12 +235,12 @@ class _Watcher:
                 _nap(time.perf_counter() - self._since)
 
     def _wake_the_ready(self) -> bool:
-        """Returns whether some are still waiting."""
+        """Returns whether any readback is still in flight."""
         with self._changed:
             watched, self._waiting = self._waiting, []
         unready = []
         for staging, wake in watched:
-            # If the device is gone, the one who wakes gets that error from `take`.
+            # If the device is gone, the task that wakes gets that error from `take`.
             with contextlib.suppress(DeviceError):
                 if not staging.is_ready():
                     unready.append((staging, wake))

@@ -1,7 +1,7 @@
 """Rewrites a shader so that several variables share one binding, for a device that has too few.
 
 Each variable that gives up its binding becomes an alias of its type, so that errors keep their
-places.
+line numbers.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ def _type_text(program: Program, variable: Symbol) -> str:
 
 
 def _uses(program: Program, variable: Symbol) -> Iterator[tuple[Symbol, int, int]]:
-    """Each declaration that names it, and where in that declaration's source."""
+    """Each use of a variable: the declaration that has it, and its start and end in the file."""
     for user in program.declarations:
         for path, target in user.targets.items():
             if target.symbol == variable:
@@ -38,7 +38,7 @@ def _uses(program: Program, variable: Symbol) -> Iterator[tuple[Symbol, int, int
 
 
 def can_share(program: Program, variable: Symbol) -> bool:
-    """Whether it is an array of words that the shader only indexes."""
+    """Whether a variable is an array of words that the shader only indexes."""
     item = variable.item
     if item.words != ("storage", "read") or item.attribute("binding"):
         return False
@@ -47,6 +47,7 @@ def can_share(program: Program, variable: Symbol) -> bool:
 
 
 def _retire(edits: Edits, variable: Symbol) -> None:
+    """Turns `var<...> name: T` into `alias name = T`."""
     item, text = variable.item, variable.module.variant.text
     start = text.rindex("var<", item.start, item.name_start)
     colon = text.index(":", item.name_start)
@@ -79,7 +80,7 @@ def share_storage(program: Program, groups: Sequence[Sequence[Symbol]], edits: E
 
 
 def merge_uniforms(program: Program, variables: Sequence[Symbol], edits: Edits) -> str:
-    """They become the members of `MERGED`. Gives its declaration."""
+    """Makes the variables members of the uniform `MERGED`, and gives its declaration."""
     for number, variable in enumerate(variables):
         _retire(edits, variable)
         for user, start, end in _uses(program, variable):

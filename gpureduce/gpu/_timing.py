@@ -21,7 +21,7 @@ class _Timestamps:
 
 
 def uses_timestamps(device: wgpu.GPUDevice) -> bool:
-    """False once they have failed, so that later times on the device come from one clock."""
+    """False for good once timestamps have failed, so that all later times share a clock."""
     return kept_on(device, _Timestamps).are_sound
 
 
@@ -38,7 +38,7 @@ class Stopwatch:
             self._queries = device.create_query_set(type="timestamp", count=2)
 
     def seconds(self, *passes: Recorder) -> float:
-        """From the start of the first compute pass to the end of the last. They may run twice."""
+        """From the start of the first compute pass to the end of the last. Passes may run twice."""
         if not uses_timestamps(self._device):
             self._queries = None
         encoder = self._device.create_command_encoder()
@@ -54,7 +54,7 @@ class Stopwatch:
             return time.perf_counter() - start
         encoder.resolve_query_set(self._queries, 0, 2, self._ticks, 0)
         begin, end = np.frombuffer(self._finish(encoder), np.uint64).tolist()
-        # Metal can leave either of them zero.
+        # Metal can leave either timestamp zero.
         if not 0 < begin < end:
             kept_on(self._device, _Timestamps).are_sound = False
             return self.seconds(*passes)

@@ -25,7 +25,7 @@ def uniform_alignment(device: wgpu.GPUDevice) -> int:
 def packed_uniforms(
     bindings: Sequence[Binding], given: Mapping[str, Any], alignment: int
 ) -> tuple[bytes, list[tuple[Binding, int, int]]]:
-    """The uniforms one after another, and each one's offset and size. Some may be bytes already."""
+    """Gives the bytes of all the uniforms, and the offset and size of each."""
     uniforms, spans = b"", []
     for binding in bindings:
         assert binding.pack is not None
@@ -71,7 +71,7 @@ class UniformPages:
 class LiveUniforms:
     """A buffer that is rewritten before each submit, so that new values need no new bind group.
 
-    An encoder of the user's could be submitted after a later write, so it must never bind one.
+    An encoder of the user's could be submitted after a later write, so it must never bind this.
     """
 
     def __init__(self, device: wgpu.GPUDevice, size: int) -> None:

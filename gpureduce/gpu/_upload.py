@@ -19,7 +19,7 @@ from gpureduce.gpu._readback import HostBuffer
 # Below this, starting threads costs more than they gain.
 LEAST_STAGED_BYTES = 4 << 20
 _PIECE_BYTES = 16 << 20
-# One is being filled, one is being copied, and one is ready.
+# One piece is being filled, one is being copied, and one is ready.
 _RING_LENGTH = 3
 _MOST_THREADS = 8
 
@@ -35,7 +35,7 @@ class _Piece(HostBuffer):
         self.request()
 
     def fill(self, data: Bytes, start: int, stop: int, memory: Bytes) -> None:
-        """As a method, it keeps the mapping alive for a thread that outlasts a Ctrl-C."""
+        """A method, so that a thread which outlasts a Ctrl-C keeps the mapping alive."""
         memory[start:stop] = data[start:stop]
 
     def send(self, data: Bytes, target: wgpu.GPUBuffer, offset: int, uploader: _Uploader) -> None:
@@ -65,7 +65,7 @@ class _Uploader:
     def __init__(self, device: wgpu.GPUDevice) -> None:
         self.thread_count = min(os.cpu_count() or 1, _MOST_THREADS)
         self.threads = ThreadPoolExecutor(_MOST_THREADS - 1, "gpureduce upload")
-        # The oldest first. One that an error interrupts never comes back.
+        # The oldest piece is first. A piece that an error interrupts is never put back.
         self.ring: deque[_Piece] = deque(maxlen=_RING_LENGTH)
 
     def next_piece(self, device: wgpu.GPUDevice) -> _Piece:
@@ -78,8 +78,8 @@ class _Uploader:
 def upload_to(target: wgpu.GPUBuffer, data: Any) -> None:
     """Fills the start of a buffer of the library's own, after all that was submitted.
 
-    `write_buffer` copies with one thread, into fresh pages each time. This keeps its buffers, and
-    waits for the GPU rather than make more of them.
+    `write_buffer` copies with one thread, into fresh pages each time. This copies with several,
+    into a ring of mapped buffers, and waits for the GPU when the ring is full.
     """
     device = _native.device_of(target)
     uploader, data = kept_on(device, _Uploader), np.frombuffer(data, np.uint8)

@@ -87,7 +87,9 @@ def packed_words(
     writers: tuple[tuple[str, str], ...] = (),
     mappers: tuple[tuple[str, str], ...] = (),
 ) -> ShaderParts:
-    """A package with `COUNT`, `split`, `assemble`, and a function for each (name, callee).
+    """A package that `split`s a value into `COUNT` words, and can `assemble` it from them.
+
+    It also has a function for each pair of a name and a callee:
 
     - a reader, `(slot) -> T`, calls `callee(slot, word_number) -> u32` for each word;
     - a writer, `(slot, T)`, calls `callee(slot, word_number, bits)`;

@@ -45,7 +45,7 @@ from gpureduce.runtime._view import View, check_numbers
 def array_signature(
     device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bool, as_words: bool = False
 ) -> Signature:
-    """`is_dense` says that the numbers along its innermost axis are neighbours.
+    """`is_dense` says that the numbers along the array's innermost axis are neighbours.
 
     With `as_words`, a number of 64 bits is given as its two words even if the device has its type.
     """
@@ -72,7 +72,8 @@ def array_signature(
 class ArrayInput(Input):
     device: wgpu.GPUDevice
     buffer: Any
-    # Both count the positions of inputs/packed.wesl. The last stride leads to the next component.
+    # The offset and the strides count *positions*: numbers, or words for numbers of 64 bits. One
+    # more stride than the shape has axes leads to the next component.
     offset: int
     strides: Shape
 
@@ -100,6 +101,7 @@ class ArrayInput(Input):
 
     @property
     def _unit(self) -> int:
+        """The bytes of one position."""
         return min(self.signature.element.itemsize, 4)
 
     @property
@@ -131,7 +133,7 @@ class ArrayInput(Input):
         return attrs.evolve(self, signature=signature)
 
     def with_rows_as_channels(self) -> ArrayInput:
-        """Its components, or else its last axis, as any number of channels, for `Vectors`."""
+        """Makes channels of the components, or else of the last axis, however many there are."""
         shape, strides, length = self.shape, self.strides, self.numbers
         if length == 1:
             shape, strides, length = shape[:-1], strides[:-1], shape[-1]
@@ -145,9 +147,10 @@ class ArrayInput(Input):
         return attrs.evolve(self, shape=shape, strides=strides)
 
     def filled(self) -> tuple[Shape, int, Length] | None:
-        """For a view of a result that is only partly filled, such as a `Select`'s.
+        """Which elements exist, if this is a view of a partly filled result such as a `Select`'s.
 
-        Gives steps and an origin that number the elements, and the length of those that are filled.
+        Gives `steps`, `origin` and `length`. An element exists if `origin` plus its coordinates
+        times `steps` is below `length`.
         """
         if not (rows := counted_rows(self.buffer, self.offset * self._unit)):
             return None
@@ -183,7 +186,7 @@ class ArrayInput(Input):
         span = self.signature.element.itemsize // unit
 
         def comes_in_fours(along: list[Axis], others: list[Axis]) -> bool:
-            """Whether every run of neighbours along the first axis starts alike within a quad."""
+            """Whether the first axis is dense, and all its runs are equally aligned to fours."""
             spacings = [axis.stride for axis in along[1:] + others]
             lengths = [along[0].length] if len(along) > 1 else []
             return along[0].stride == span and math.gcd(4, *spacings, *lengths) == 4
@@ -209,6 +212,7 @@ class ArrayInput(Input):
 
 
 def accept_array(source: wgpu.GPUBuffer | Array) -> list[Any]:
+    """Checks the source's buffer, and gives it. A work's output may have no buffer yet."""
     if isinstance(source, Array) and source._work:
         return []
     buffer = source._root.buffer if isinstance(source, Array) else source
@@ -217,7 +221,7 @@ def accept_array(source: wgpu.GPUBuffer | Array) -> list[Any]:
 
 
 def facts_of(source: Any) -> dict[str, Any]:
-    """What an `Array`, or a buffer that the library made, tells about its numbers."""
+    """What an `Array`, or a buffer that the library made, tells of its numbers. See `Described`."""
     if isinstance(source, Array):
         dtype = source._view().dtype
         return {} if dtype.names else {"dtype": dtype}
@@ -245,7 +249,7 @@ def open_array(
     components: int,
     shape: Shape | None,
 ) -> ArrayInput:
-    """Opens a buffer or an `Array`. A count on the GPU is left to the selection to apply."""
+    """Opens a buffer or an `Array`. The caller applies a `count` that is on the GPU."""
     count = count if isinstance(count, int) else None
     if isinstance(source, Array):
         view = source._view()

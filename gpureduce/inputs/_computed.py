@@ -52,7 +52,7 @@ class Position(_Computed):
         return cls.of(shape, tuple(int(k == axis) for k in range(len(shape))))
 
     def divided(self, size: int, factor: int) -> Position:
-        """`position // size * factor`."""
+        """Each element becomes `position // size * factor`."""
         length = max(self.shape)
         size = max(min(size, length, INDEX_RANGE - 1), 1)
         shift = (length * size).bit_length()
@@ -61,7 +61,7 @@ class Position(_Computed):
         return attrs.evolve(self, signature=_DIVIDED, intervals={"intervals": job})
 
     def searched(self, offsets: Any, count: int, factor: int) -> Position:
-        """`factor` times the number of its interval among rising offsets, or all ones for none."""
+        """Each element becomes `factor` times its interval among `offsets`, or ~0u outside."""
         job = {
             "intervals": {"size": count, "factor": factor, "inverse": 0, "shift": 0},
             "offsets": offsets,
@@ -77,7 +77,7 @@ class Position(_Computed):
 
 @attrs.frozen(eq=False)
 class Uniform(_Computed):
-    """Each element is one number, which may be known only on the GPU."""
+    """Every element is the same number, which may be known only on the GPU."""
 
     resources: dict[str, Any]
 
@@ -87,7 +87,7 @@ class Uniform(_Computed):
 
     @classmethod
     def linking(cls, code: ShaderParts, shape: Shape, resources: dict[str, Any]) -> Uniform:
-        """For another package `source` that gives all elements one value."""
+        """For any shader package `source` whose elements do not depend on their coordinates."""
         return cls(_signature(code), shape, resources)
 
     @classmethod

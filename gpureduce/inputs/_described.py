@@ -1,8 +1,8 @@
 """Sources that know something about their own data.
 
 A source that is a function may have a method `_describe()`, which gives a `Described`. Its *facts*
-stand in for the `source_prop` properties of the same names that the user has not set. Two more
-tell what in the GPU object is data and not padding: a buffer's `byte_size`, a texture's `channels`.
+are defaults for the properties of the same names, such as `dtype` and `raw`. Two more facts tell
+data from padding: a buffer's `byte_size`, and a texture's `channels`.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ import attrs
 
 @attrs.frozen(eq=False)
 class Described:
-    """What a source function gave. It is itself such a function, so it can be passed on."""
+    """What a source function gave. It is a source function too, so it can be passed on."""
 
     source: Any
     facts: Mapping[str, Any]
@@ -28,7 +28,7 @@ class Described:
 
 
 def is_from_renderer(source: Any) -> bool:
-    """Whether `gpureduce.pygfx.source` could make it such a function."""
+    """Whether this is an object that `gpureduce.pygfx.source` could wrap."""
     return type(source).__module__.startswith(("pygfx", "fastplotlib"))
 
 

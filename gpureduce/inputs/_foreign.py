@@ -28,13 +28,13 @@ Labels = tuple[AxisLabel, ...]
 
 
 def _is_of(library: str, source: Any, *classes: str) -> bool:
-    # Whoever holds one of its objects has imported the library.
+    # If the library was never imported, the source cannot be one of its objects.
     module = sys.modules.get(library)
     return isinstance(source, tuple(getattr(module, name, ()) for name in classes))
 
 
 def labels_of(source: Any) -> Labels:
-    """Empty for an array whose axes have only their places."""
+    """The label of each axis. Empty unless the source is of xarray or pandas."""
     if _is_of("xarray", source, "DataArray", "Variable"):
         return tuple(AxisLabel(dim, getattr(source, "indexes", {}).get(dim)) for dim in source.dims)
     if _is_of("pandas", source, "Series", "DataFrame"):
@@ -43,7 +43,7 @@ def labels_of(source: Any) -> Labels:
 
 
 def aligned(data: Any, labels: Labels, wanted: Labels, what: str) -> Any:
-    """`data` with its axes in the order of `wanted`. An axis that it lacks gets the length 1."""
+    """`data` with its axes in the order of `wanted`. A missing axis gets the length 1."""
     if not labels or not wanted:
         return data
     names, order = [label.name for label in labels], [label.name for label in wanted]
@@ -68,7 +68,7 @@ def aligned(data: Any, labels: Labels, wanted: Labels, what: str) -> Any:
 
 
 def array_data(source: Any) -> Any:
-    """A NumPy array, which may be masked, or an object whose slices `loaded` makes into such."""
+    """A NumPy array, which may be masked, or a lazy array whose slices `loaded` can read."""
     if (lazy := dask_array_in(source)) is not None:
         if any(np.isnan(length) for length in lazy.shape):
             raise ArgumentError("the array's chunk sizes are unknown; call compute_chunk_sizes()")
@@ -97,7 +97,7 @@ def whole_array(source: Any) -> Any:
 
 
 def loaded(piece: Any) -> np.ndarray[Any, Any]:
-    """Dask's own conversion to NumPy would drop a mask."""
+    """A slice of a lazy array as a NumPy array. Dask's own conversion would drop a mask."""
     computed: object = piece.compute() if _is_of("dask.array", piece, "Array") else piece
     return np.asanyarray(computed)
 

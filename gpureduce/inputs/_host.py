@@ -47,7 +47,7 @@ class HostArray:
 
     @property
     def is_masked(self) -> bool:
-        # A Dask array tells the type of its chunks by an empty one.
+        # A Dask array tells the type of its chunks by an empty chunk, `_meta`.
         return np.ma.isMaskedArray(getattr(self.data, "_meta", self.data))
 
     @property
@@ -56,14 +56,14 @@ class HostArray:
 
     @property
     def memory_order(self) -> tuple[int, ...]:
-        """The axes, from the one whose elements lie furthest apart."""
+        """The axes, from the longest stride to the shortest."""
         axes = range(len(self.shape))
         if not isinstance(self.data, np.ndarray):
             return tuple(axes)
         return tuple(sorted(axes, key=lambda k: -(abs(self.data.strides[k]) or math.inf)))
 
     def chunks(self) -> Iterator[np.ndarray[Any, Any]]:
-        """In row-major order."""
+        """Reads the array piece by piece, in row-major order."""
         return map(self.read, runs(self.shape, max(CHUNK_BYTES // self.dtype.itemsize, 1)))
 
     def read(self, box: Box) -> np.ndarray[Any, Any]:
@@ -85,7 +85,7 @@ def check_chunk(chunk: np.ndarray[Any, Any], shape: Shape, dtype: DType) -> None
 
 
 def is_host_array(source: Any) -> bool:
-    """Whether `host_array` is the way to read it. A list may hold textures instead."""
+    """Whether `host_array` is the way to read a source. A list may hold textures instead."""
     if isinstance(source, wgpu.GPUObjectBase | OnGpu):
         return False
     if isinstance(source, list | tuple):
@@ -143,7 +143,7 @@ def native_dtype(dtype: Any, name: str = "the source") -> DType:
 
 @attrs.frozen(eq=False)
 class HostInput(Input):
-    """Each chunk is a chunk, uploaded in the order in which it is walked."""
+    """Each chunk is uploaded by itself, with its axes in the order in which shaders walk them."""
 
     device: wgpu.GPUDevice
     array: HostArray
@@ -155,18 +155,18 @@ class HostInput(Input):
     _uploads: dict[object, Upload] = attrs.field(factory=dict, init=False)
 
     def converted(self, dtype: DType, convert: Callable[[Any], Any]) -> HostInput:
-        """A number of 64 bits is then read as its two words."""
+        """Uploads `convert(chunk)`, which has this dtype. Shaders get 64 bits as two words."""
         signature = array_signature(self.device, dtype, 1, True, True)
         return HostInput(signature, self.shape, self.device, self.array, convert, self.has_rows)
 
     def with_rows_as_channels(self) -> HostInput:
-        """See `ArrayInput`."""
+        """Makes channels of the last axis, however long it is."""
         signature = array_signature(self.device, self.array.dtype, self.shape[-1], False)
         return HostInput(signature, self.shape[:-1], self.device, self.array, has_rows=True)
 
     @property
     def _own_shape(self) -> Shape:
-        """Before it was broadcast."""
+        """The shape before any broadcast."""
         return self.array.shape[:-1] if self.has_rows else self.array.shape
 
     def broadcast_to(self, shape: Shape) -> HostInput:

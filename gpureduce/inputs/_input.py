@@ -22,24 +22,27 @@ ANY_PHASE = frozenset(range(4))
 class Signature:
     """All about an input that shapes a shader. It does not change with the source's size.
 
-    Signatures come from caches, and so are compared by identity.
+    Signatures are compared by identity, which is fast, so only `memoised` functions make them.
     """
 
-    # Links the shader package `source`, and those within it.
+    # Links the shader package `source`, and the packages that it imports.
     code: ShaderParts
     element: DType
-    # The policy's row for it: "texture", "texels", "buffer" or "strided".
+    # Its row in policy/_table.py: "texture" or "buffer" if one fetch brings four elements, else
+    # "texels" or "strided".
     job: str
     # How many channels one read brings, at most four. Each gets a result of its own.
     channels: int = 1
-    # Whether gathers can read it: for any operator, and for one that only does arithmetic.
+    # Whether `textureGather` can read it: for any operator, and for an operator that only does
+    # arithmetic, to which it does not matter that a gather flushes subnormals.
     gathers: tuple[bool, bool] = False, False
     texel_bytes: int = 0
     # Whether each element is as it was stored, and so has no more bits than its type says.
     is_stored: bool = True
-    # For floats that are stored as integers: the integer for 1.0, and whether they have a sign.
+    # For unorm and snorm texels: the integer for 1.0, and whether they have a sign.
     steps: tuple[int, bool] | None = None
-    # If its channels are numbers of a tuple: how many that has. Over four take several *slices*.
+    # If the channels are the numbers of a tuple, its length. A tuple of more than four is read in
+    # several *slices* of up to four channels.
     tuple_length: int | None = None
 
     @property
@@ -59,8 +62,8 @@ def channel_code(channels: int, name: str = "CHANNELS") -> ShaderParts:
 class Chunk(NamedTuple):
     """A box of an input's `extents` that one dispatch reads, and the coordinates within it.
 
-    With `axes`, a coordinate's x counts along the reduced ones, and a line's number along the kept
-    ones. Without, the input is an image, whose last three axes are z, y and x.
+    With `axes`, x counts along the reduced axes, and a line's number along the kept axes. Without
+    `axes` the input is an image, whose last three axes are z, y and x.
     """
 
     box: Box
@@ -84,7 +87,7 @@ class Strides(NamedTuple):
 
     @property
     def side_by_side(self) -> int:
-        """How many lines lie closer together than the elements of one."""
+        """How many lines are interleaved in memory, as the columns of a row-major array are."""
         inner = self.line[0]
         return inner.length if 0 < inner.stride < (self.x[0].stride or math.inf) else 1
 
@@ -102,16 +105,17 @@ class Strides(NamedTuple):
 
 
 class Placement(NamedTuple):
-    """What reads a chunk, and what its layout allows."""
+    """The bindings that read a chunk, and the loads that its layout allows."""
 
     # What to bind, by the names of the variables in the package `source`.
     resources: Mapping[str, Any]
     # Whether x stands for several axes.
     is_nested: bool = False
-    # Wide loads can bring a quad if its first x, plus one of these, is a multiple of four.
+    # One load can bring four elements if the first x, plus any of these, is a multiple of four.
     phases: frozenset[int] = ANY_PHASE
-    # How many lines have their elements side by side, and whether a wide load can bring four.
+    # How many lines are interleaved in memory.
     side_by_side: int = 1
+    # Whether one load can bring an element of each of four such lines.
     comes_across: bool = False
 
     def named(self, package: str) -> dict[str, Any]:
@@ -131,6 +135,7 @@ class Input:
 
     @property
     def extents(self) -> Shape:
+        """The shape, with a last axis for the planes."""
         return (*self.shape, self.planes)
 
     @property
@@ -140,31 +145,31 @@ class Input:
 
     @property
     def channel_shape(self) -> Shape:
-        """The axis that results have for channels or planes, if there are several."""
+        """The last axis of a result, if there are several channels or planes."""
         return () if self.numbers == 1 else (self.numbers,)
 
     @property
     def most(self) -> int:
-        """How many elements of its extents, consecutive in memory, a chunk may have."""
+        """The most elements in a chunk, if they are consecutive in memory."""
         return MOST_POSITIONS
 
     @property
     def memory_order(self) -> tuple[int, ...]:
-        """The axes of its shape, from the one whose elements lie furthest apart."""
+        """The axes of the shape, from the longest stride to the shortest."""
         return tuple(range(len(self.shape)))
 
     @property
     def is_packed(self) -> bool:
-        """Whether a chunk is copied together, so that its elements need not be consecutive."""
+        """Whether each chunk is copied or computed, so that any box of `most` elements fits."""
         return False
 
     def parts(self) -> Iterator[Box]:
-        """Boxes that no chunk may straddle. There is at least one."""
+        """Boxes that no chunk may straddle, such as the textures of a list. Never empty."""
         yield whole_box(self.extents)
 
     @property
     def is_ragged(self) -> bool:
-        """Whether its parts differ in size, and so leave some of its shape empty."""
+        """Whether the parts differ in size, and so leave some of the shape empty."""
         return False
 
     def broadcast_to(self, shape: Shape) -> Input:
@@ -173,3 +178,32 @@ class Input:
 
     def place(self, chunk: Chunk) -> Placement:
         raise NotImplementedError
+
+
+@attrs.frozen(eq=False)
+class Wrapper(Input):
+    """An input that changes the elements of another, and is cut into chunks as that input is."""
+
+    inner: Input
+
+    @property
+    def most(self) -> int:
+        return self.inner.most
+
+    @property
+    def memory_order(self) -> tuple[int, ...]:
+        return self.inner.memory_order
+
+    @property
+    def is_packed(self) -> bool:
+        return self.inner.is_packed
+
+    @property
+    def is_ragged(self) -> bool:
+        return self.inner.is_ragged
+
+    def parts(self) -> Iterator[Box]:
+        return self.inner.parts()
+
+    def place(self, chunk: Chunk) -> Placement:
+        return self.inner.place(chunk)

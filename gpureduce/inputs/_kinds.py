@@ -1,4 +1,4 @@
-"""The kinds of source. Another takes a file beside this one, a shader module, and a row here."""
+"""The kinds of source. A new kind needs an `Input`, a shader module, and a row here."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from gpureduce.runtime._array import Array
 
 
 class Kind(NamedTuple):
-    # What error messages call such sources: in the plural, and in the singular.
+    # What error messages call such sources: `name` in the plural, `noun` in the singular.
     name: str
     noun: str
     matches: Callable[[Any], bool]
@@ -21,7 +21,7 @@ class Kind(NamedTuple):
     accept: Callable[[Any], list[Any]]
     # Takes the source, the device, the source's facts and the properties below.
     open: Callable[..., Input]
-    # The properties that say what to read of it, each with the value that asks for nothing.
+    # The properties that apply only to this kind, each with its default.
     properties: Mapping[str, Any]
 
 

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import attrs
 import wgpu
 
-from gpureduce._boxes import Box, Shape, ceil_div
+from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._conversions import converted, held_name
 from gpureduce.gpu._device import cached_on_device
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._computed import Position, Uniform
-from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
+from gpureduce.inputs._input import Input, Signature, Wrapper, channel_code
 from gpureduce.inputs._side_inputs import Role, SideInput, before, weight_type
 from gpureduce.inputs._skip import Skip
 from gpureduce.inputs._vectors import Vectors
@@ -43,6 +43,7 @@ WGSL_READS_NO_ZIP = (
     "a WGSL expression has only the number x, so it cannot read a zip or vectors; give a Python "
     "function with an argument for each member, or the text of one"
 )
+# The WGSL for each role that no side input has.
 _WITHOUT = {"weight": "1.0", "label": "0u", "index": "0u", "end": "~0u", "slice": "0u"}
 _KEEPS = {"nan": "!gpureduce::float::is_nan_{}", "nonfinite": "gpureduce::float::is_finite_{}"}
 # How many storage buffers a kernel binds besides its inputs. An input with wide loads takes two.
@@ -53,6 +54,8 @@ Member = Input | tuple[Position, ...]
 
 
 class Choices(NamedTuple):
+    """What is done to each element before an algorithm sees it."""
+
     skip: Skip | None = None
     where: Expression | None = None
     transform: Expression | None = None
@@ -65,25 +68,24 @@ class Choices(NamedTuple):
 
 
 @attrs.frozen(eq=False)
-class SelectedInput(Input):
-    """An input after `skip`, `where` and `transform`.
+class SelectedInput(Wrapper):
+    """An input after `skip`, `where` and `transform`. Its signature is that of the values.
 
-    Its signature describes the values they give.
+    The inner input is the zip of all that is read: the members, and the side inputs.
     """
 
     device: wgpu.GPUDevice
-    whole: Input
     members: Sequence[Member]
     choices: Choices
     side_inputs: tuple[SideInput, ...]
     # If the source is a `Select` or the like: how much of its first axis is filled.
     filled: Length | None = None
-    # The shape of the groups of `by`. Other side inputs make it None again.
+    # The shape of the groups of `by`. `beside` resets it to None.
     key_shape: Shape | None = attrs.field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, device: wgpu.GPUDevice, view: View, length: Length | None = None) -> SelectedInput:
-        """All of an array, or as much of its one axis as `length` says."""
+        """All of an array, or the first `length` elements of an array of one axis."""
         inputs = [ArrayInput.of(view, device)]
         if length is None or length.count is None:
             return select(device, inputs, Choices())
@@ -94,7 +96,7 @@ class SelectedInput(Input):
     @property
     def channel_shape(self) -> Shape:
         if not (length := self.signature.tuple_length):
-            return self.whole.channel_shape
+            return self.inner.channel_shape
         return (self.signature.channels if self.has("slice") else length,)
 
     @property
@@ -102,9 +104,9 @@ class SelectedInput(Input):
         return math.prod(self.channel_shape)
 
     def slices(self) -> list[tuple[int, SelectedInput]]:
-        """For a tuple of more than four: inputs of up to four channels, and where each starts.
+        """Cuts a tuple of more than four numbers into inputs, each with its first channel.
 
-        They share their shaders, so the last may overlap the one before. Other inputs have none.
+        All slices have one width, to share a shader, so the last two may overlap.
         """
         length = self.signature.tuple_length or 0
         if length <= self.signature.channels:
@@ -116,29 +118,13 @@ class SelectedInput(Input):
         ]
 
     @property
-    def most(self) -> int:
-        return self.whole.most
-
-    @property
-    def memory_order(self) -> tuple[int, ...]:
-        return self.whole.memory_order
-
-    @property
-    def is_ragged(self) -> bool:
-        return self.whole.is_ragged
-
-    @property
-    def is_packed(self) -> bool:
-        return self.whole.is_packed
-
-    @property
     def is_filtered(self) -> bool:
         """Whether some elements may be left out."""
         return bool(self.choices.skip or self.choices.where or self.has("test") or self.has("end"))
 
     @property
     def weights(self) -> DType | None:
-        """The type of its weights."""
+        """The type of the weights, or None."""
         found = (
             each.inputs[0].signature.element for each in self.side_inputs if each.role == "weight"
         )
@@ -148,17 +134,12 @@ class SelectedInput(Input):
         return any(each.role == role for each in self.side_inputs)
 
     def applied(self, function: Expression, package: str) -> Applied:
-        """A function of the elements as `where` sees them, which may give a tuple."""
+        """Translates a function that takes the arguments of `where`, such as a `by`."""
         arguments = tuple(_argument(each, ["x"] * 3) for each in self.members)
         return _applied(function, package, arguments, self.device)
 
-    def parts(self) -> Iterator[Box]:
-        return self.whole.parts()
-
-    def place(self, chunk: Chunk) -> Placement:
-        return self.whole.place(chunk)
-
     def beside(self, *side_inputs: SideInput, without: tuple[Role, ...] = ()) -> SelectedInput:
+        """Adds side inputs, and drops those whose roles are in `without`."""
         kept = (each for each in self.side_inputs if each.role not in without)
         return select(self.device, self.members, self.choices, (*kept, *side_inputs), self.filled)
 
@@ -186,7 +167,7 @@ class _Path(str):
 
 
 class _Placed(NamedTuple):
-    """A side input, now that it is known where its inputs are in the zip."""
+    """A side input whose expression names its inputs by their paths in the zip."""
 
     role: Role
     text: str
@@ -240,7 +221,7 @@ def select(
     signature = _signature(
         device, whole.signature, has_channels, arguments, choices, roles, few_bindings
     )
-    fields = device, whole, members, choices, side_inputs, filled
+    fields = whole, device, members, choices, side_inputs, filled
     return SelectedInput(
         signature, whole.shape, *fields, planes=whole.planes, samples=whole.samples
     )
@@ -257,14 +238,14 @@ def _argument(member: Member, paths: list[str]) -> tuple[str, Argument]:
 
 
 def _skip_test(skip: str | None, text: str, type: DType, is_words: bool) -> list[str]:
-    """The WGSL that applies `skip` to a number, if that is a float."""
+    """The WGSL test that applies `skip` to a float. Other numbers need none."""
     if not skip or widened(type).kind != "f":
         return []
     return [f"{_KEEPS[skip].format('words' if is_words else WGSL_NAMES[widened(type)])}({text})"]
 
 
 def as_held(device: wgpu.GPUDevice, number: str, dtype: DType) -> str:
-    """A number that an input or a function gives, as `converted` takes it."""
+    """WGSL that brings a number into the form that `converted` takes."""
     if dtype.itemsize < 8:
         return f"{held_name(dtype)}({number})"
     if is_soft(dtype, device):
@@ -304,7 +285,7 @@ def _signature(
             tests += _skip_test(skip, text, type, is_wide)
     if isinstance(element, Vector):
         length, element = element.length, element.number
-    # The package's functions of a tuple `y`, so that the tuple is computed only once for each.
+    # Helpers that take a tuple `y`, so that its expression is not repeated for each number.
     functions: list[str] = []
 
     def kept(text: str, type: DType, count: int | None, is_source: bool = True) -> list[str]:
@@ -370,7 +351,7 @@ def _signature(
 
 
 def _picker(number: str, length: int) -> str:
-    """The function `picked`. An index that only a run knows would put the tuple into memory."""
+    """WGSL that picks a tuple's number with `select`, since a run-time index would spill it."""
     text = "y[channel]"
     for slice, first in enumerate(_slice_starts(length)[1:], 1):
         text = f"select({text}, y[{first}u + channel], slice == {slice}u)"

@@ -23,16 +23,22 @@ from gpureduce.ops._elements import DTYPES, DType
 from gpureduce.runtime._length import Length
 
 NO_GROUP = (1 << 32) - 1
-# Slots and positions are 32-bit.
+# Shaders number the words of all groups' results with 32 bits.
 MOST_GROUPS = 1 << 28
 FOR_SPARSE_LABELS = "if the labels are sparse ids, write by=gr.among(labels, np.unique(labels))"
 # What messages call the side inputs that are within `by`.
 BINNED, SOUGHT = "the values of gr.bins", "the labels of gr.among"
 
-# A "test" selects elements. A "label" is the key of an element's group, and an "index" replaces its
-# flat index. An "end" is a test too: its last input has the flat index at which the selected ones
-# end. A "slice" says which channels of a long tuple are read, and a "channel" which one an
-# element is read for.
+# What a side input gives for each element:
+#   test     whether the element is selected
+#   end      the same, where all elements from some flat index on are left out; its last input has
+#            that index
+#   weight   the element's weight
+#   label    the key of the element's group
+#   index    what replaces the element's flat index
+#   offset   the start of a segment
+#   slice    which channels of a long tuple are read
+#   channel  the channel for which the element is read
 Role = Literal["test", "end", "weight", "label", "index", "offset", "slice", "channel"]
 
 
@@ -110,7 +116,7 @@ def check_integers(name: str, dtype: DType) -> None:
 
 
 def side_input(name: str, input: Input) -> SideInput:
-    """Reads `input` as the property `name`."""
+    """Reads `input` as the property `name`. An array as `where` becomes a test, as `mask` does."""
     if name in (BINNED, SOUGHT):
         return SideInput("label", (input,), "{0}")
     if isinstance(input, HostInput):
@@ -141,7 +147,7 @@ def weight_type(dtype: DType) -> DType:
 
 
 def unmasked_test(input: HostInput) -> SideInput:
-    """A vector is left out if any of its numbers is masked."""
+    """Leaves out a masked array's masked elements, and vectors with any masked number."""
     masked = _masked_rows if input.has_rows else np.ma.getmaskarray
     return SideInput("test", (input.converted(np.dtype(bool), masked),), "{0} == 0u")
 

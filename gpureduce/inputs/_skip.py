@@ -10,7 +10,7 @@ import numpy as np
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.ops._elements import DType, widened
 
-# The stronger word is last.
+# "nonfinite" includes "nan", so the later word wins.
 _WORDS = "nan", "nonfinite"
 _WANTED = 'be "nan", "nonfinite", a number such as a fill value, or a list of these'
 

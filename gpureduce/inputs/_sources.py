@@ -69,12 +69,12 @@ def vectors(source: Any) -> Zipped:
 
 
 def frozen(source: Any) -> Any:
-    """Lists become tuples, so that changing one later cannot go unnoticed."""
+    """Lists become tuples, so that a later change to a list has no effect."""
     return tuple(map(frozen, source)) if isinstance(source, list | tuple) else source
 
 
 def members_of(source: Any) -> tuple[Any, ...]:
-    """A zip's members but `position`, or the one source. The first decides shape and class."""
+    """A zip's members but `position`, or the one source. The first decides the class."""
     if isinstance(source, Zipped):
         return tuple(member for member in source.members if member is not position)
     return (source,)

@@ -29,7 +29,7 @@ _LUMINANCE = WgslExpression("gpureduce::inputs::luminance::luminance(vec3f(x.rgb
 
 
 def _needed(component: str) -> str:
-    """`gr.vectors` may also ask for "rg"."""
+    """The channels that a component reads. `gr.vectors` may also ask for "rg"."""
     return NAMED_COMPONENTS.get(component, component)
 
 
@@ -79,6 +79,7 @@ def _texel_code(
 
 
 def _steps_of(texels: TexelFormat, raw: bool) -> tuple[int, bool] | None:
+    """The stored integer that stands for 1.0, and whether the format has a sign."""
     # Compressed texels are interpolated, at a precision that is the hardware's own.
     if raw or not texels.normalised or is_compressed(texels.view_format):
         return None

@@ -21,9 +21,9 @@ class Part(NamedTuple):
     """The texels of one texture that are read. Each sample of a texel counts as a column."""
 
     texture: wgpu.GPUTexture
-    # Where they are among the source's layers, rows and columns.
+    # Where the texels are among the source's layers, rows and columns.
     box: Box
-    # The layer, row and column of the first one in its own texture.
+    # The layer, row and column of the first texel in its own texture.
     origin: Shape
 
 
@@ -80,7 +80,7 @@ def mip_size(texture: wgpu.GPUTexture, level: int) -> tuple[int, int, int]:
 def parts_of(
     source: Any, region: Region | None, mip_level: int, layer: int | slice | None
 ) -> tuple[Shape, list[Part]]:
-    """The source's layers, rows and columns, and its parts. There is at least one.
+    """The source's shape as layers, rows and columns, and one or more parts.
 
     The textures of a list follow each other like layers. Rows of textures tile one image.
     """
@@ -143,7 +143,7 @@ def _slab(layer: int | slice | None, depth: int) -> range:
 
 
 def _overlaps(lengths: list[int], start: int, length: int) -> list[tuple[int, int, int]]:
-    """For each piece of an axis: where a span starts in it, and how much is in and before it."""
+    """For each piece of an axis: a span's start in it, length in it, and length before it."""
     overlaps = []
     for begin, end in itertools.pairwise(itertools.accumulate(lengths, initial=0)):
         first, last = max(start, begin), min(start + length, end)

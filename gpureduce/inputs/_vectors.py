@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
 
 import attrs
 
-from gpureduce._boxes import Box, Shape
+from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._code import ShaderParts, generated, renamed
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._host import HostInput
-from gpureduce.inputs._input import Chunk, Input, Placement, Signature
+from gpureduce.inputs._input import Chunk, Input, Placement, Signature, Wrapper
 from gpureduce.ops._element_function import MOST_NUMBERS, Vector
 from gpureduce.policy._table import FEW_COPIES
 
@@ -45,9 +44,8 @@ def _signature(numbers: Signature) -> Signature:
 
 
 @attrs.frozen(eq=False)
-class Vectors(Input):
-    # It has a channel for each number.
-    channels: Input
+class Vectors(Wrapper):
+    """The inner input has a channel for each number of the tuple."""
 
     @classmethod
     def of(cls, input: Input) -> Vectors:
@@ -62,34 +60,15 @@ class Vectors(Input):
 
     @property
     def argument(self) -> Vector:
-        numbers = self.channels.signature
+        numbers = self.inner.signature
         return Vector(numbers.element, numbers.channels, is_texel=numbers.is_image)
 
-    @property
-    def most(self) -> int:
-        return self.channels.most
-
-    @property
-    def memory_order(self) -> tuple[int, ...]:
-        return self.channels.memory_order
-
-    @property
-    def is_packed(self) -> bool:
-        return self.channels.is_packed
-
-    @property
-    def is_ragged(self) -> bool:
-        return self.channels.is_ragged
-
-    def parts(self) -> Iterator[Box]:
-        return self.channels.parts()
-
     def broadcast_to(self, shape: Shape) -> Vectors:
-        channels = self.channels.broadcast_to(shape)
+        channels = self.inner.broadcast_to(shape)
         return Vectors(_signature(channels.signature), shape, channels, samples=self.samples)
 
     def place(self, chunk: Chunk) -> Placement:
-        placed = self.channels.place(chunk)
+        placed = self.inner.place(chunk)
         return placed._replace(resources=placed.named("numbers"), comes_across=False)
 
 
@@ -103,4 +82,4 @@ def check_vector_length(length: int, shape: Shape) -> None:
 
 def stored(input: Input) -> Input:
     """The input that holds the data."""
-    return input.channels if isinstance(input, Vectors) else input
+    return input.inner if isinstance(input, Vectors) else input

@@ -110,7 +110,7 @@ class Param:
             first, self._shape = array.max(), array.shape
         self._type = default_type(first, "A Param's value") if dtype is None else _type_of(dtype)
         # A word for each number, and then each as the two words of a float64.
-        self._bits = Cell(self._encode(value), "Param", is_restless=True)
+        self._bits = Cell(self._encode(value), "Param", changes_often=True)
         self._adapts = dtype is None and isinstance(first, float)
 
     @property

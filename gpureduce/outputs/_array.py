@@ -20,7 +20,7 @@ from gpureduce.runtime._view import View, check_numbers
 
 @functools.cache
 def array_code(package: str, given: DType, stored: DType) -> ShaderParts:
-    """An integer that does not fit is clamped, as in a texture."""
+    """A package that stores `given` numbers as `stored`. Integers are clamped to fit."""
     number = "given" if given.itemsize == 8 else f"bitcast<{held_name(given)}>(given.x)"
     if given != stored:
         number = converted(number, widened(given), stored, clamps=True)
@@ -42,7 +42,7 @@ def position_unit(dtype: DType) -> int:
 def array_resources(
     device: wgpu.GPUDevice, package: str, view: View, span: range, steps: tuple[int, int]
 ) -> dict[str, Any]:
-    """Binds a span of the buffer's bytes. `steps` are the bytes for each index and each number."""
+    """Binds a span of the buffer's bytes. `steps` are the strides of indices and of numbers."""
     unit, start = position_unit(view.dtype), span.start - span.start % binding_alignment(device)
     job = {
         "origin": (view.offset - start) // unit % (1 << 32),

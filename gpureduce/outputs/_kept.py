@@ -13,7 +13,7 @@ T = TypeVar("T")
 class Kept:
     def __init__(self) -> None:
         self._objects: dict[str, tuple[object, Any]] = {}
-        # Recordings read it, so that no earlier frame brings back an object that was replaced.
+        # Recordings read it, so that the history never brings back a replaced object.
         self._changes = Cell(0)
 
     def get(self, name: str, key: object, make: Callable[[], T]) -> T:

@@ -11,7 +11,7 @@ from gpureduce.gpu._dispatch import Slice
 
 
 class Column(NamedTuple):
-    """A buffer, which may be None, and the bytes of one of its slots."""
+    """A buffer, or None if the kernel does not write it, and the bytes of one slot."""
 
     buffer: Any
     slot_bytes: int
@@ -24,12 +24,12 @@ class Slots(NamedTuple):
     host_results: Column
     states: Column
     first: int = 0
-    # This many slots already hold a state, which the new one is combined with.
+    # This many slots already hold a state, which the new state is combined with.
     continued: int = 0
 
     @property
     def slot_bytes(self) -> int:
-        """The most that one slot takes in any of its buffers."""
+        """The most bytes that one slot takes in any of the buffers."""
         return max(size for buffer, size in self[:3] if buffer)
 
     def after(self, count: int) -> Slots:

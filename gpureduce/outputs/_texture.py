@@ -41,7 +41,7 @@ Channels = tuple[tuple[int, DType], ...]
 
 
 def check_out(value: Any, name: str) -> Any:
-    """A function, such as a source of pygfx's, is checked when it is called."""
+    """Checks the property `out`. A function, such as a pygfx source, is checked when called."""
     if isinstance(value, wgpu.GPUTexture):
         check_usage(value, "STORAGE_BINDING")
     elif isinstance(value, Array) and not value._work:
@@ -80,7 +80,7 @@ def format_for(channels: Channels) -> str | None:
 
 @attrs.frozen
 class _Spare(Proxy):
-    """Fills the binding of a level that does not exist."""
+    """A placeholder texture, for the binding of a mip level that does not exist."""
 
     format: str
     number: int
@@ -91,7 +91,7 @@ class _Spare(Proxy):
 
 @attrs.frozen
 class Canvas:
-    """A texture that fits a result."""
+    """The texture that `out` names, checked against the result that it will hold."""
 
     texture: wgpu.GPUTexture
     channels: Channels
@@ -107,7 +107,7 @@ class Canvas:
         kept: Kept,
         levels: int = 1,
     ) -> Canvas:
-        """The first `rank` axes of the result are the texture's. The rest of it makes a texel."""
+        """The first `rank` axes of the result are the texture's. The others make a texel."""
         rank = 3 if rank == 4 == len(view.shape) else rank
         shape, channels = view.shape[:rank], texels_of(view, rank)
         if len(shape) > 3 or len(channels) > 4 or 0 in shape:
@@ -158,7 +158,7 @@ class Canvas:
         return {f"level_{number}": view for number, view in enumerate(views)}
 
     def fill(self, recording: Recording, view: View, level: int = 0) -> None:
-        """Fills a mip level from a result that has its size."""
+        """Fills a mip level from a result of the same size."""
         shape, strides = (
             (0, 0, 0, *each[: self.rank])[:-4:-1] for each in (view.shape, view.strides)
         )

@@ -29,7 +29,7 @@ _ENCODER_COPIES = (
 
 
 def guard_of(device: wgpu.GPUDevice, given: Iterable[Any]) -> Guard:
-    """For the buffers and textures among `given`, which must be this device's."""
+    """A guard for the buffers and textures among `given`, which must be this device's."""
     found = [each.texture if isinstance(each, wgpu.GPUTextureView) else each for each in given]
     resources = [each for each in found if isinstance(each, wgpu.GPUBuffer | wgpu.GPUTexture)]
     for resource in resources:
@@ -60,7 +60,7 @@ class Batch:
         self._finished: list[Any] = []
         self._encoder: wgpu.GPUCommandEncoder | None = None
         self._pass: wgpu.GPUComputePassEncoder | None = None
-        # These are recorded together, which is faster, before any other command.
+        # Dispatches wait here until another command comes, since recording many is faster.
         self._dispatches: list[BoundDispatch] = []
 
     @property
@@ -84,13 +84,13 @@ class Batch:
         self.length += len(dispatches)
 
     def encoder(self) -> wgpu.GPUCommandEncoder:
-        """For one command outside any pass."""
+        """The encoder, for the caller to record one command outside any pass."""
         self._end_pass()
         self.length += 1
         return self._open_encoder()
 
     def compute_pass(self) -> wgpu.GPUComputePassEncoder:
-        """For dispatches that the caller records."""
+        """The open pass, for the caller to record dispatches."""
         self.length += 1
         if self._pass is None:
             self._pass = self._open_encoder().begin_compute_pass(label="plan")
@@ -105,7 +105,7 @@ class Batch:
         return self._encoder
 
     def watched_encoder(self) -> wgpu.GPUCommandEncoder:
-        """For the user's code. The resources of the copies that it records are guarded too."""
+        """The encoder for the user's code, wrapped to guard the resources of its copies."""
         encoder = self.encoder()
         if _ENCODER_COPIES[0] not in vars(encoder):
             vars(encoder).update({n: self._watched(getattr(encoder, n)) for n in _ENCODER_COPIES})

@@ -80,7 +80,7 @@ def _without_stale_rows(
 
 
 class CopyBuffer(Step):
-    """Offsets and the size are bytes, and may be values. With no size, the rest of the source."""
+    """Offsets and size count bytes, and may be `Value`s. With no size it copies to the end."""
 
     def __init__(
         self,
@@ -128,7 +128,7 @@ class CopyBuffer(Step):
 
 
 class CopyTexture(Step):
-    """All layers of mip level 0."""
+    """Copies all layers of mip level 0."""
 
     def __init__(self, device: wgpu.GPUDevice, source: Any, target: Any) -> None:
         self._guard = _copy_guard(device, source, target, wgpu.GPUTexture)

@@ -52,7 +52,7 @@ class Step:
 
 
 def _marker(device: wgpu.GPUDevice) -> wgpu.GPUBuffer:
-    """Reading it shows that all work before it has finished."""
+    """A word to read back, since its arrival shows that all earlier work has finished."""
     return device.create_buffer(label="marker", size=4, usage="COPY_SRC")
 
 
@@ -60,13 +60,14 @@ class Execution:
     def __init__(self, device: wgpu.GPUDevice, *, calls_back: bool) -> None:
         self.batch = Batch(device)
         self.known: dict[Variable, Any] = {}
-        # In the order in which they last ran.
+        # The time of each tic, in the order in which they last ran.
         self.tics: dict[Tic, float] = {}
         self.segments: list[Segment] = []
         self._calls_back = calls_back
         self._output: list[str] = []
         self._idle_staging: dict[int, Staging] = {}
         self._batch_in_flight: Staging | None = None
+        # Whether the GPU may still be running something that was submitted.
         self._is_busy = False
         self._seconds = 0.0
         self._error: Exception | None = None
@@ -103,13 +104,13 @@ class Execution:
             yield from self.wait()
 
     def _submit_full_batch(self) -> Iterator[Event]:
-        """Records at most one batch ahead of the GPU."""
+        """Submits, and waits for the batch before, so that the host stays one batch ahead."""
         earlier, self._batch_in_flight = self._batch_in_flight, self._request([])
         if earlier is not None:
             yield from self._receive(earlier)
 
     def wait(self) -> Iterator[Event]:
-        """Until all work so far has finished."""
+        """Waits until all work so far has finished."""
         yield from self.read([])
 
     def read(self, slices: Sequence[Slice]) -> Generator[Event, None, bytearray]:
@@ -145,7 +146,7 @@ class Execution:
         # No text may follow a step that has failed.
         self.batch.validate()
         if self._calls_back and self.batch.has_unknown_resources:
-            # The callback could destroy one of them unnoticed.
+            # The callback could destroy a resource that no guard knows, before the submit.
             self.batch.submit()
             self._is_busy = True
         self._output.append(text if text.endswith("\n") else text + "\n")
@@ -154,7 +155,7 @@ class Execution:
 
 def prepare_all(steps: Sequence[Step]) -> None:
     for step in steps:
-        # The step fails again in its turn, after the output that comes before it.
+        # A step that fails here fails again when it is performed, after the earlier output.
         with contextlib.suppress(Exception):
             step.prepare()
 

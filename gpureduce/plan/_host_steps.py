@@ -20,7 +20,7 @@ NO_TIC = "toc has no tic to measure from; call plan.tic() before it"
 
 @attrs.frozen
 class Until:
-    """A loop's test: steps that leave a number in `verdict`, which ends it unless it is zero."""
+    """A loop's test, run after every `every` iterations. A nonzero `verdict` ends the loop."""
 
     steps: tuple[Step, ...]
     verdict: Array
@@ -29,7 +29,7 @@ class Until:
 
 @attrs.frozen
 class Loop(Step):
-    trips: range | Value
+    iterations: range | Value
     variable: LoopVariable
     body: tuple[Step, ...]
     until: Until | None = None
@@ -38,9 +38,9 @@ class Loop(Step):
         prepare_all([*self.body, *(self.until.steps if self.until else ())])
 
     def perform(self, execution: Execution) -> Iterator[Event]:
-        trips, known, until = self.trips, execution.known, self.until
-        trips = trips if isinstance(trips, range) else range(trips.evaluate(known))
-        for done, known[self.variable] in enumerate(trips, 1):
+        numbers, known, until = self.iterations, execution.known, self.until
+        numbers = numbers if isinstance(numbers, range) else range(numbers.evaluate(known))
+        for done, known[self.variable] in enumerate(numbers, 1):
             yield from execution.perform(self.body)
             if until and done % until.every == 0:
                 yield from execution.perform(until.steps)
@@ -61,7 +61,7 @@ class StartTimer(Step):
 @attrs.frozen
 class ReadTimer(Step):
     timer: Timer
-    # None for the latest.
+    # None stands for the tic that ran last.
     since: Tic | None
     label: str
     prints: bool

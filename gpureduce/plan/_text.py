@@ -44,7 +44,7 @@ def _items(value: Any) -> Iterator[Any]:
 
 
 def fitted_shape(shape: tuple[int, ...], available: int) -> tuple[int, ...]:
-    """A length of −1 takes what the others leave."""
+    """Checks a shape against the elements available. A length of −1 is inferred."""
     others = math.prod(length for length in shape if length != -1)
     if shape.count(-1) > 1 or others > available:
         raise ArgumentError(f"shape {shape} does not fit the {available} elements to display")
@@ -75,7 +75,7 @@ def displayed(label: str, value: Any, shape: tuple[int, ...] | None = None) -> s
 
 
 def _rows(array: np.ndarray[Any, Any]) -> Iterator[str]:
-    """In aligned columns. A long vector wraps, and a blank line parts the matrices of a stack."""
+    """Lines of aligned columns. A long vector wraps, and a blank line parts two matrices."""
     texts = [_short(number) for number in array.flat]
     width = max(map(len, texts)) + 2
     length = array.shape[-1] if array.ndim > 1 else _ROW_LENGTH

@@ -17,6 +17,8 @@ from gpureduce.plan._values import Known, Value
 
 @attrs.frozen(eq=False)
 class ParamBits(Value):
+    """One word of a `Param`, read each time that the step runs."""
+
     param: Word
     sample = 0
 

@@ -12,6 +12,7 @@ import numpy as np
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 
+# The numbers of the loop variables and timers at one point of an execution.
 Known = Mapping["Variable", Any]
 
 
@@ -26,9 +27,9 @@ def _arithmetic(function: Callable[[Any, Any], Any], *, reflected: bool = False)
 
 
 class Value:
-    """A number that is not known yet. Arithmetic on it gives another."""
+    """A number that is not known yet. Arithmetic on a `Value` gives a `Value`."""
 
-    # A number of the same type, which stands in for it where only the type matters.
+    # A number of the same type, to use where only the type matters.
     sample: int | float
 
     def evaluate(self, known: Known) -> Any:
@@ -58,7 +59,7 @@ class Value:
         )
 
     def __eq__(self, other: object) -> bool:
-        # Or `if i % 100 == 0:` would silently never hold.
+        # `bool` raises. Otherwise `if i % 100 == 0:` would silently never hold.
         return self is other if isinstance(other, Value) else bool(self)
 
     __hash__ = object.__hash__
@@ -89,7 +90,7 @@ class Variable(Value):
 
 
 class LoopVariable(Variable):
-    """The current trip of a loop."""
+    """The number of a loop's current iteration."""
 
     sample = 0
 
@@ -123,7 +124,7 @@ def value_of(given: Any, known: Known) -> Any:
 
 
 def sample_of(given: Any) -> Any:
-    """With a sample in the place of each value, in tuples too."""
+    """Replaces each `Value` by its sample, in tuples too."""
     if isinstance(given, tuple):
         items = [sample_of(item) for item in given]
         return given._make(items) if hasattr(given, "_make") else tuple(items)

@@ -100,7 +100,7 @@ class WgslKernel:
         return KernelRecording(recording, written)
 
     def _spare(self, number: int, size: int) -> wgpu.GPUBuffer:
-        """For the copy of a view that cannot be bound as it is."""
+        """A buffer for the copy of a view that cannot be bound as it is."""
         return storage_buffer(self._device, size, "a copy", wgpu.BufferUsage.UNIFORM)
 
     def _resource(self, symbol: Symbol, given: Any) -> Any:
@@ -138,7 +138,7 @@ def _view_of(name: str, given: Any, usage: str) -> View:
 
 
 def _uniform(name: str, type: Type, given: Any) -> VaryingUniform | bytes:
-    """From a number, from a tuple of all its numbers, or from a mapping of a struct's members."""
+    """`given` is a number, a tuple of all the type's numbers, or a mapping of its members."""
     if isinstance(given, Mapping) and isinstance(type, Struct):
         members = [member.name for member in type.members]
         if set(given) != set(members):

@@ -28,7 +28,7 @@ def check_same_device(part: Any, device: wgpu.GPUDevice) -> None:
 
 
 def checked_for(batch: Batch, node: Node, submission: Submission) -> Submission:
-    """The node's submission, once the batch knows its resources."""
+    """Has the batch guard the submission's resources, and gives the submission back."""
     check_same_device(node, batch.device)
     batch.uses(submission.guard)
     return submission

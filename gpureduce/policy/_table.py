@@ -1,7 +1,7 @@
 """The default launch shapes, for each kind of adapter and each job.
 
 Figures are µs at 1080p, 4K and 8192², or for a buffer at 4K and 1 GiB. `python -m benchmarks sweep`
-holds the rows for one channel of a texture against other shapes.
+compares the rows for one channel of a texture with other shapes.
 """
 
 from __future__ import annotations
@@ -31,12 +31,13 @@ class LaunchShape:
     block: Size
     # Quads that a thread has in flight.
     batch: int
-    # What gets a copy of the code without masks, if it is whole. That takes longer to compile.
+    # Whether whole tiles or whole batches get a second copy of the code, without bounds checks
+    # (*masks*). That takes longer to compile.
     # A buffer's wide loads are only safe in whole tiles.
     unmasked: Literal["tiles", "batches"] | None = None
     # On a large source a default block grows up to this many times, to keep the tiles few.
     max_stretch: int = 1
-    # It grows only while this many tiles are left.
+    # The block grows only while this many tiles are left.
     fewest_tiles: int = 8192
 
 
@@ -50,8 +51,8 @@ class Policy:
     waits: bool = False
     # Whether a workgroup's tree is folded in loops: less to compile, but slower to run.
     tree_loops: bool = False
-    # wgpu checks each indirect dispatch with one of its own, which costs as much as this many
-    # workgroups that have nothing to do.
+    # wgpu checks each indirect dispatch with a dispatch of its own, which costs as much as this
+    # many workgroups that have nothing to do.
     most_idle_workgroups: int = 4096
     # How many threads of a sort rank their keys together. Narrower subgroups use no ballots.
     warp: int = 32
@@ -66,7 +67,7 @@ class Policy:
 
 
 # Measured on an H100. In a workgroup eight threads wide, 32 neighbours read texels that are stored
-# together. Tiles of one trip keep the reads of the whole GPU close to each other.
+# together. Tiles of one batch keep the reads of the whole GPU close to each other.
 DISCRETE = Policy(
     shapes={
         "texture": {
@@ -119,9 +120,9 @@ DISCRETE = Policy(
             # Stats of the rows of 4K r32float, and of rgba8uint: 19, 57. The row above: 25, 126.
             _ANY: LaunchShape((128, 1), (64, 1), 4, "batches", max_stretch=2, fewest_tiles=2048),
         },
-        # One workgroup merges them. The 2,160 of 4K take a µs longer with 128 threads.
+        # One workgroup merges the rows' totals. The 2,160 of 4K take a µs longer with 128 threads.
         "row totals": {_ANY: LaunchShape((256, 1), (64, 1), 4, max_stretch=2, fewest_tiles=2048)},
-        # By the words of a workgroup's table, each of which it must add to the shared one.
+        # By the words of a workgroup's table, each of which it must add to the global table.
         "histogram": {
             # 256 bins of 4K r32float: 19.3. The row below: 20.1.
             1024: LaunchShape((16, 32), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=1000),
@@ -139,9 +140,10 @@ DISCRETE = Policy(
         # By the channels of an element. A thread's block is one batch, of up to four quads.
         "values": {1: LaunchShape((16, 16), (4, 4), 4), _ANY: LaunchShape((16, 16), (2, 2), 1)},
         "pyramid": {4: LaunchShape((16, 16), (4, 4), 4), _ANY: LaunchShape((16, 16), (2, 2), 1)},
-        # 2,000 random ones of 4K float32: 23.4. With 128 threads: 26.5.
+        # 2,000 random segments of 4K float32: 23.4. With 128 threads: 26.5.
         "segments": {_ANY: LaunchShape((64, 1), (4, 1), 1)},
-        # A block is odd. With a batch of 1, its code is loops.
+        # The block's length is odd. With a batch of 1, the shader has loops in place of unrolled
+        # code.
         "windows": {_ANY: LaunchShape((512, 1), (7, 1), 2)},
         # A state has a word for each channel.
         "select": {
@@ -168,7 +170,8 @@ DISCRETE = Policy(
 INTEGRATED = Policy(
     shapes={job: rows for job, rows in DISCRETE.shapes.items() if job not in _CASE_OF}
     | {
-        # With a cascade, stats of four channels fill the registers of AMD's Renoir, or spill.
+        # With blocks long enough to sum in stages, stats of four channels fill the registers of
+        # AMD's Renoir, or spill.
         "lines": {
             16: DISCRETE.shape("lines"),
             _ANY: LaunchShape((128, 1), (32, 1), 1, "tiles", fewest_tiles=2048),
@@ -188,8 +191,8 @@ INTEGRATED = Policy(
     }
 )
 # Chosen for the time to compile, which in FXC grows faster than the code does: only small states
-# get batches, and no block is long enough to need a cascade. No workgroup waits, since wgpu's
-# atomic loads are plain ones there, which need never see another workgroup's store.
+# get batches, and no block is long enough to be summed in stages. No workgroup waits, since wgpu
+# makes atomic loads plain loads there, which need never see another workgroup's store.
 DIRECTX = Policy(
     shapes={
         "sort": {_ANY: LaunchShape((256, 1), (8, 1), 2)},
@@ -253,7 +256,7 @@ def policy_of(device: wgpu.GPUDevice) -> Policy:
 
 
 def policy_for(device: wgpu.GPUDevice, conditions: frozenset[str]) -> Policy:
-    """The device's policy, as it suits code that has these conditions."""
+    """The device's policy, adjusted if the conditions have SHORT_BLOCKS or FEW_COPIES."""
     return _suited(policy_of(device), conditions & {SHORT_BLOCKS, FEW_COPIES})
 
 

@@ -12,7 +12,7 @@ from gpureduce.runtime._submission import Submission
 
 
 class BackgroundCompiler:
-    """Gives a work's run if its shaders are ready, and otherwise compiles them on a thread."""
+    """Gives a work's submission if its shaders are ready, else compiles them on a thread."""
 
     def __init__(self, work: Node) -> None:
         self._work = work
@@ -37,7 +37,7 @@ class BackgroundCompiler:
         return submission
 
     def wait(self) -> None:
-        """Waits for the compile. If it failed, another on this thread tells whether it must."""
+        """Waits for the compile. If that failed, it compiles again here, to raise a real error."""
         if job := self._job:
             has_failed, self._job = job[0].exception() is not None, None
             if has_failed and not getattr(self._work, "_destroyed", False):

@@ -1,4 +1,4 @@
-"""A work's recording with its GPU objects: all that a run needs of that work."""
+"""A work's recording with its GPU objects: all that a submission needs of that work."""
 
 from __future__ import annotations
 
@@ -16,13 +16,13 @@ Uploads = tuple[tuple[Upload, wgpu.GPUBuffer], ...]
 
 
 class Ahead:
-    """Command buffers of a repeated run, encoded before they are needed."""
+    """Command buffers for a submission that repeats, encoded before they are needed."""
 
     __slots__ = ("has_run", "ready")
 
     def __init__(self) -> None:
         self.has_run = False
-        # Keyed by staging buffer and label. Popping one ensures that it is submitted only once.
+        # By staging buffer and label. Each is popped for use, since a second submit would abort.
         self.ready: dict[object, list[Any]] = {}
 
 
@@ -32,11 +32,11 @@ class BoundRecording(NamedTuple):
     dispatches: tuple[BoundDispatch, ...]
     result: wgpu.GPUBuffer | None
     layout: Layout
-    # What the host reads, and its layout.
+    # The buffer that the host reads, which may be more exact than `result`, and its layout.
     readout: tuple[wgpu.GPUBuffer, Layout] | None
-    # If chunks take turns: what each dispatch needs uploaded, once those before it are submitted.
+    # Empty unless the chunks of a host array take turns in one buffer. Then it has, for each
+    # dispatch, the chunks to upload once the earlier dispatches are submitted.
     turns: tuple[Uploads, ...]
     ahead: Ahead
-    # Uniforms to rewrite before each submit. A bound recording that has any is only for our own
-    # submits.
+    # Uniforms to rewrite before each submit. If there are any, only the library may submit this.
     writes: Writes = ()

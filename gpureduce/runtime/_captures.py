@@ -1,4 +1,4 @@
-"""Finds the arrays within a property's value, and makes tables of those that functions captured."""
+"""Finds the arrays within a property's value, and binds the arrays that functions captured."""
 
 from __future__ import annotations
 
@@ -57,13 +57,13 @@ class Captures:
         # Each records dispatches that must come first, such as those that find the edges of bins.
         self.preludes: list[Callable[[Recording], None]] = []
         self.resources: dict[str, Slice] = {}
-        # The words of the stand-ins in its functions.
+        # The bits of the captured numbers that the shaders read from a uniform, like Params.
         self.words: dict[Word, int] = {}
         self._bindings: dict[tuple[Any, int], int] = {}
         self._tables: dict[View, Table] = {}
 
     def begin(self, device: wgpu.GPUDevice) -> Recording:
-        """A recording that is ready for what was opened with these captures."""
+        """A new recording that starts with the preludes."""
         recording = Recording(device)
         for prelude in self.preludes:
             prelude(recording)

@@ -34,9 +34,9 @@ def pipelines_of(
     """Linking is Python, and stays on this thread. The driver's compiler runs on several."""
     jobs = [(cache, linked(kernel), kernel.options) for kernel, cache in wanted]
     new = {
-        (cache, program.text, shared): number
-        for number, (cache, program, shared) in enumerate(jobs)
-        if not cache._has(device, program, shared)
+        (cache, program.text, options): number
+        for number, (cache, program, options) in enumerate(jobs)
+        if not cache._has(device, program, options)
     }
     if new:
         before_slow_step()
@@ -44,16 +44,16 @@ def pipelines_of(
     # OpenGL has one context, which threads would only wait for.
     if len(new) > 1 and not is_opengl(device):
         threads = ThreadPoolExecutor(_MOST_THREADS, "gpureduce compiler")
-        # Once Python is exiting it starts no threads, and this one compiles the rest.
+        # Once Python is exiting it starts no threads, and this thread compiles the rest.
         with contextlib.suppress(RuntimeError):
             for number in new.values():
-                cache, program, shared = jobs[number]
-                started[number] = threads.submit(cache._pipeline, device, program, shared)
+                cache, program, options = jobs[number]
+                started[number] = threads.submit(cache._pipeline, device, program, options)
         threads.shutdown(wait=False)
     compiled = {number: future.result() for number, future in started.items()}
     return [
-        compiled.get(number) or cache._pipeline(device, program, shared)
-        for number, (cache, program, shared) in enumerate(jobs)
+        compiled.get(number) or cache._pipeline(device, program, options)
+        for number, (cache, program, options) in enumerate(jobs)
     ]
 
 
@@ -91,9 +91,9 @@ _quick_switching = _QuickSwitching()
 
 
 def on_a_thread(job: Callable[[], None]) -> Future[None]:
-    """Starts `job` on a thread that leaves the interpreter to the others as often as it can."""
+    """Starts `job` on a thread, which gives up the GIL as often as it can."""
     done: Future[None] = Future()
-    # This begins here, or the new thread could hold up this one for a whole usual interval.
+    # Entered before the new thread starts, or that could hold up this thread for the usual 5 ms.
     switching = contextlib.ExitStack()
     switching.enter_context(_quick_switching())
 

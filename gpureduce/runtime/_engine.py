@@ -22,7 +22,8 @@ from gpureduce.runtime._history import History, Key, Origin
 from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, TextureView, Upload
 from gpureduce.runtime._recording import Kernel, Recording
 
-# A larger host array is uploaded again for each read, unless the caller is the one to submit.
+# A host array of up to this size stays on the GPU while an algorithm reads it several times. A
+# larger array is uploaded again for each read, unless the user's encoder needs all of it at once.
 RESIDENT_BYTES = 128 << 20
 
 _OF_THE_USER = wgpu.GPUBuffer, wgpu.GPUTextureView, TextureView
@@ -34,14 +35,16 @@ class Snapshot:
 
     recording: Recording
     result: wgpu.GPUBuffer | None
-    # For each kernel, its *late* uniforms: the words of its Params, and others.
-    captured: Mapping[Kernel, Mapping[str, Any]]
+    # For each kernel, the uniforms that can change without a new recording: the words of its
+    # Params, and the position of a dragged region.
+    late_uniforms: Mapping[Kernel, Mapping[str, Any]]
 
     def differs_only_in_uniforms(self, other: Snapshot) -> bool:
         return (
             self.recording is other.recording
             and self.result is other.result
-            and [*map(len, self.captured.values())] == [*map(len, other.captured.values())]
+            and [*map(len, self.late_uniforms.values())]
+            == [*map(len, other.late_uniforms.values())]
         )
 
 
@@ -52,8 +55,7 @@ class Engine:
         self._lock = threading.RLock()
         self.last_recorded: BoundRecording | None = None
         self._pipelines: dict[Kernel, Pipeline] = {}
-        # Pipelines compiled ahead for the next bound recording, held in case their cache drops
-        # them.
+        # Pipelines compiled ahead of their use. They are held here, since a cache may drop them.
         self._prepared: dict[Kernel, Pipeline] = {}
         # While late uniforms are rewritten in place: each kernel's buffer, and the bindings in it.
         self._live: dict[Kernel, tuple[LiveUniforms, list[Binding]]] = {}
@@ -64,11 +66,11 @@ class Engine:
         with self._lock:
             self._latest: tuple[Snapshot, BoundRecording] | None = None
             self._objects: dict[Proxy, Any] = {}
+            # The arguments of `bind` for each dispatch, and what it gave.
             self._dispatches: list[tuple[Any, BoundDispatch]] = []
             self.history = History()
-            # The buffers and pipelines that all bound recordings in the history share. If they
-            # change, the history ends, since an older bound recording would bring back a buffer
-            # with stale contents.
+            # The buffers and pipelines that everything in the history shares. If they change, the
+            # history is emptied, since it would bring back a buffer with stale contents.
             self._common: set[Any] = set()
 
     @property
@@ -90,21 +92,22 @@ class Engine:
         submits: bool,
         origin: Origin | None,
     ) -> tuple[BoundRecording, set[str]]:
-        """The bound recording, and what had to be rebuilt for it.
+        """The snapshot's bound recording, and the names of what had to be rebuilt for it.
 
-        With `origin`, it joins the history.
+        With an `origin`, the history keeps the bound recording.
         """
         with self._lock:
             latest, rebuilt = self._latest, set()
             if latest and latest[0] is snapshot and (submits or not latest[1].writes):
                 bound = latest[1]
             else:
-                # Unset while building, so that a Ctrl-C cannot pair an old bound recording with new
-                # bindings.
+                # Unset while building, so that a Ctrl-C leaves no half-updated state in use.
                 self._latest = None
                 if latest and latest[0].differs_only_in_uniforms(snapshot) and not latest[1].turns:
                     bound = self._with_uniforms(snapshot, device, latest[1], submits)
-                    rebuilt = {"bindings"} if latest[0].captured != snapshot.captured else set()
+                    rebuilt = (
+                        {"bindings"} if latest[0].late_uniforms != snapshot.late_uniforms else set()
+                    )
                 else:
                     bound, rebuilt = self._built(snapshot, device, cache, submits)
                 self._latest = snapshot, bound
@@ -124,10 +127,7 @@ class Engine:
         return bound, rebuilt | {"bindings"} if self._dispatches != before else rebuilt
 
     def go_back(self, history: History, key: Key, bound: BoundRecording) -> bool:
-        """Makes an earlier bound recording current.
-
-        False if another thread has replaced the history.
-        """
+        """Returns to an entry of the history. False if another thread has replaced that history."""
         with self._lock:
             if history is self.history:
                 self._drop_sources()
@@ -158,7 +158,11 @@ class Engine:
     def _with_uniforms(
         self, snapshot: Snapshot, device: wgpu.GPUDevice, earlier: BoundRecording, submits: bool
     ) -> BoundRecording:
-        late = snapshot.captured
+        """`earlier` with new late uniforms.
+
+        If the library submits it, they move to `LiveUniforms`, where later changes cost one write.
+        """
+        late = snapshot.late_uniforms
         if submits and earlier.writes:
             return BoundRecording(*earlier[:-1], self._writes(late))
         live, places = {}, {}
@@ -204,10 +208,11 @@ class Engine:
         may_take_turns: bool,
     ) -> BoundRecording:
         recording = snapshot.recording
-        # A dispatch reads at most one chunk of each array.
+        # A dispatch reads at most one chunk of each array, so a single dispatch needs no turns.
         has_chunks = may_take_turns and len(recording.dispatches) > 1
-        shared = _shared_buffers(recording, device) if has_chunks else {}
-        # A run in turns takes many submits, so it shares no scratch with another thread's run.
+        shared = _chunk_buffers(recording, device) if has_chunks else {}
+        # Turns take many submits, between which another thread may run the work. So the scratch
+        # buffers are new, and are not kept.
         kept, objects = {} if shared else self._objects, {RESULT: snapshot.result, **shared}
 
         def made(given: Any) -> Any:
@@ -220,7 +225,7 @@ class Engine:
 
         dispatches, earlier = [], iter(self._dispatches)
         for kernel, given, grid in recording.dispatches:
-            named = {**given, **snapshot.captured[kernel]}
+            named = {**given, **snapshot.late_uniforms[kernel]}
             for name, each in named.items():
                 if type(each) is Slice:
                     named[name] = Slice(made(each.buffer), each.offset, each.size)
@@ -303,7 +308,7 @@ def _uploads_in(resources: Mapping[str, Any]) -> list[Upload]:
     return list({each: None for each in _buffers_in(resources) if type(each) is Upload})
 
 
-def _shared_buffers(recording: Recording, device: wgpu.GPUDevice) -> dict[Any, wgpu.GPUBuffer]:
+def _chunk_buffers(recording: Recording, device: wgpu.GPUDevice) -> dict[Any, wgpu.GPUBuffer]:
     """One buffer for all the chunks of each host array, or none if they can all be resident."""
     uploads = {u for each in recording.dispatches for u in _uploads_in(each.resources)}
     sizes: dict[object, int] = {}
@@ -317,6 +322,7 @@ def _shared_buffers(recording: Recording, device: wgpu.GPUDevice) -> dict[Any, w
 
 
 def _turns(recording: Recording, buffers: Mapping[Any, wgpu.GPUBuffer]) -> tuple[Uploads, ...]:
+    """For each dispatch, the chunks that it reads and that their buffers do not hold yet."""
     held: dict[object, Upload] = {}
     turns = []
     for dispatch in recording.dispatches:

@@ -36,13 +36,13 @@ class _Bundle(NamedTuple):
 
 
 def fit(recording: Recording, captured: Mapping[str, Slice]) -> None:
-    """Also gives each dispatch the arrays that the work's functions captured."""
+    """Adds the `captured` arrays to each dispatch, and shares bindings where it has too many."""
     device, dispatches = recording.device, []
     most = device.limits["max-storage-buffers-per-shader-stage"]
     is_tight = False
     for kernel, own, grid in recording.dispatches:
         dispatch = Dispatch(kernel, {**captured, **own} if captured else own, grid)
-        # Linking is needed only if it may be over the limit, with the alarm for loops.
+        # Only a dispatch near the limit is linked to count. The loop alarm may add one binding.
         if len(dispatch.resources) >= most and not kernel.options.shared_arrays:
             is_tight = True
             if (excess := excess_storage(device, linked(kernel))) > 0:
@@ -66,7 +66,7 @@ def _span(given: Any) -> Slice:
 
 
 def _bundles(device: wgpu.GPUDevice, dispatch: Dispatch) -> list[_Bundle]:
-    """From the smallest to the largest."""
+    """The arrays that can share a binding, bundled by buffer, the smallest bundle first."""
     bundles: dict[Any, list[_Bundle]] = {}
     for name in _sharers(linked(dispatch.kernel)):
         buffer, start, size = own = _span(dispatch.resources[name])
@@ -98,7 +98,7 @@ def _copied_together(copies: Recording, bundles: list[_Bundle]) -> _Bundle:
 
 
 def _sharing(device: wgpu.GPUDevice, dispatch: Dispatch, excess: int) -> list[Dispatch]:
-    """The copies that it needs, and then the dispatch with `excess` fewer bindings."""
+    """The dispatch with `excess` fewer bindings, after any copies that this takes."""
     copies, bundles = Recording(device), _bundles(device, dispatch)
     excess -= sum(len(each.starts) - 1 for each in bundles)
     if excess >= max(len(bundles), 1):

@@ -1,7 +1,8 @@
 """A work's earlier bound recordings, so that going back to a source rebuilds nothing.
 
-A bound recording is found by a *key* for the values that it was made from. It is forgotten as soon
-as the user drops one of the objects among them, since its bind groups would keep their memory.
+A bound recording is found by the `key_of` each cell that it was made from. It is forgotten as soon
+as the user drops an object in one of those cells, since its bind groups would keep that memory
+alive.
 """
 
 from __future__ import annotations
@@ -24,12 +25,11 @@ Watched = tuple[Cell[Any] | Derived[Any], ...]
 
 
 class Origin(NamedTuple):
-    """What a snapshot was made from. Make it under the graph's lock."""
+    """The cells that a snapshot was made from, and their keys. Make it under `graph_lock`."""
 
     watched: Watched
     key: Key
-    # The objects that the key names by identity. The bound recording is forgotten when one is
-    # freed.
+    # The objects that the key refers to by identity.
     objects: list[Any]
 
     @classmethod
@@ -46,6 +46,8 @@ def _key(watched: Watched) -> Key:
 
 
 class _Earlier(NamedTuple):
+    """A bound recording that holds the user's objects only weakly."""
+
     resources: list[weakref.ref[Any]]
     objects: list[weakref.ref[Any]]
     # The bound recording's other fields.
@@ -57,7 +59,7 @@ class History:
 
     def __init__(self, watched: Watched = ()) -> None:
         self.watched = watched
-        # The key at the last use, and that use's bound recording if it is one of these.
+        # The key at the last use, and that use's bound recording if the history has it.
         self.last: tuple[Key, BoundRecording | None] = (), None
         self._recordings: OrderedDict[Key, _Earlier] = OrderedDict()
 
@@ -67,10 +69,7 @@ class History:
         return empty
 
     def look_up(self) -> tuple[Key, BoundRecording | None]:
-        """The key of the current values, and its bound recording if kept.
-
-        Call it under the graph's lock.
-        """
+        """The current key, and its bound recording if one is kept. Hold `graph_lock`."""
         key, last = _key(self.watched), self.last
         if (earlier := self._recordings.get(key)) is None:
             return key, None
@@ -85,10 +84,7 @@ class History:
         return [each for each in differing if type(each) is Cell]
 
     def may_return_to(self, key: Key) -> bool:
-        """Whether to keep a bound recording.
-
-        That takes time, and numbers being dragged seldom come back.
-        """
+        """False if only numbers changed. They seldom come back, and keeping costs time."""
         changed = self.changed(key)
         return not changed or True in [cell.holds_objects for cell in changed]
 
@@ -101,7 +97,7 @@ class History:
 
         try:
             objects = [weakref.ref(each, forget) for each in origin.objects]
-        except TypeError:
+        except TypeError:  # An object takes no weak reference.
             self.last = key, None
             return
         resources = [weakref.ref(each, forget) for each in bound.resources]

@@ -20,9 +20,11 @@ _U32 = np.dtype(np.uint32)
 
 @attrs.frozen
 class Length:
-    """With no `count` it is `most`. Otherwise it is, up to `most`,
+    """With no `count` the length is `most`. Otherwise it is the lesser of `most` and
 
     ceil((count × scale − skipped) / step) × factor.
+
+    That formula turns a count of rows into the elements of any evenly spaced view of those rows.
     """
 
     most: int

@@ -1,4 +1,4 @@
-"""What can be recorded, and may read the outputs of other works.
+"""`Node`: the base of works and bound kernels, which record dispatches and may read each other.
 
 A node *links* to the arrays that its properties hold, or that their functions captured. A link to a
 work's output puts that work upstream, in the node's *chain*.
@@ -48,8 +48,7 @@ class _Changes:
     def __init__(self) -> None:
         self.causes: set[str] = set()
         self.has_new_result = False
-        # Whether the last use took a bound recording from the history. The graph then cannot tell
-        # the causes.
+        # Whether the last use came from the history, which leaves the graph's causes out of date.
         self.went_back = False
 
 
@@ -72,11 +71,12 @@ class Node(Reactive):
 
     def __attrs_pre_init__(self) -> None:
         self._engine = Engine()
+        # For each property, the arrays that it holds.
         self._links: dict[str, tuple[Array, ...]] = {}
-        # Changes whenever the works that it reads do, or its sources that can change unseen.
+        # Set anew whenever the node gets other works upstream, or other volatile sources.
         self._wiring: Cell[object] = Cell(None)
         self._has_readers = False
-        # The clock at the last use, and its run, unless something could have changed unseen.
+        # The clock and the submission of the last use. None if the chain has a volatile source.
         self._last_use: tuple[int, Submission] | None = None
         self._changes = _Changes()
 
@@ -91,11 +91,14 @@ class Node(Reactive):
         raise NotImplementedError
 
     def _late_uniforms(self, resources: Mapping[str, Any]) -> Mapping[str, Any]:
-        """Those that replace a dispatch's own. Like Params, they change without a new recording."""
+        """Uniforms that replace a dispatch's own, and can change without a new recording."""
         return {}
 
     def _refresh(self) -> bool:
-        """Looks for changes that set no property. Tells whether there can be any."""
+        """Looks at the *volatile* sources, and tells whether there are any.
+
+        Those are functions and host arrays, which can change without a property being set.
+        """
         return False
 
     def _reruns(self) -> list[Node]:
@@ -103,18 +106,18 @@ class Node(Reactive):
         return []
 
     def _accumulated(self) -> object:
-        """The states that each run folds into, if any. Starting again gives another object."""
+        """For an `Accumulate`, the states that each run folds into. A reset gives new states."""
         return None
 
     def _report(self, rebuild: Rebuild) -> None:
-        pass
+        """Called after each use that rebuilt something."""
 
     def _is_observed(self) -> bool:
         """Whether anyone listens to `_report`."""
         return False
 
     def _stand_in(self) -> Node:
-        """A node with the same properties, whose `_record` changes nothing of this one."""
+        """A node with the same properties, whose `_record` leaves this node as it is."""
         return self
 
     @property
@@ -142,7 +145,7 @@ class Node(Reactive):
 
     @derived
     def _has_volatile_chain(self) -> bool:
-        """Whether its chain has a source that only a use looks at: a function or a host array."""
+        """Whether this node, or a node upstream, has a volatile source."""
         self._wiring.get()
         is_volatile = bool(getattr(self, "_volatile", None))
         return is_volatile or any(node._has_volatile_chain for node in self._upstream())
@@ -151,12 +154,12 @@ class Node(Reactive):
         return (each._work for arrays in self._links.values() for each in arrays if each._work)
 
     def _settled(self, read: Callable[[], T]) -> T:
-        """Reads derived values as the next use would find them."""
+        """Calls `read` once the chain has looked at its volatile sources, as a use would."""
         chain_of([self], lambda node: node._refresh())
         return read()
 
     def _typed(self, name: str, captures: Captures) -> Any:
-        """A property that holds functions, ready to translate."""
+        """A property's meaning, with tables in the place of the arrays that it captured."""
         meaning = self._meaning(name)
         return captures.typed(meaning) if self._links.get(name) else meaning
 
@@ -181,16 +184,16 @@ class Node(Reactive):
     def _snapshot(self) -> Snapshot:
         recording, captures = self._recorded
         known = captures.words
-        captured: dict[Any, dict[str, Any]] = {}
+        late: dict[Any, dict[str, Any]] = {}
         for kernel, resources, _ in recording.dispatches:
-            if kernel not in captured:
+            if kernel not in late:
                 words = [
                     known[param] if known and param in known else param._word()
                     for param in kernel.code.params
                 ]
                 packed = struct.pack(f"<{len(words)}I{-len(words) % 4 * 4}x", *words)
-                captured[kernel] = {"param_words": packed, **self._late_uniforms(resources)}
-        return Snapshot(recording, self._result_buffer, captured)
+                late[kernel] = {"param_words": packed, **self._late_uniforms(resources)}
+        return Snapshot(recording, self._result_buffer, late)
 
     def _on_rebuilt(self, name: str, causes: frozenset[str]) -> None:
         self._changes.causes |= causes
@@ -222,7 +225,7 @@ class Node(Reactive):
         if waits:
             submission, rebuilds = self._new_submission(submits, volatile, updated_at)
         else:
-            # The user's source functions above, and subscribers below, may compile as they please.
+            # Only around this call, since source functions and subscribers are free to compile.
             with without_stalling:
                 submission, rebuilds = self._new_submission(submits, volatile, updated_at)
         for node, rebuild in rebuilds.items():
@@ -233,12 +236,12 @@ class Node(Reactive):
     def _new_submission(
         self, submits: bool, volatile: Mapping[Node, bool], updated_at: Clocks
     ) -> tuple[Submission | None, dict[Node, Rebuild]]:
-        """The run, or None if another thread came between, and what each node has rebuilt."""
-        is_told = self._is_observed() or bool(self._links)
+        """The submission, or None if another thread interfered, and what each node rebuilt."""
+        notes_rebuilds = self._is_observed() or bool(self._links)
         with graph_lock:
             started = now()
             nodes = chain_of([self], updated_at=updated_at) if self._links else [self]
-            chain = {node: node._find(is_told) for node in nodes}
+            chain = {node: node._find(notes_rebuilds) for node in nodes}
             upstream = (each for node in chain for each in node._upstream()) if updated_at else ()
             omitted = [each._engine for each in upstream if each not in chain]
         if len(chain) > 1:
@@ -255,7 +258,7 @@ class Node(Reactive):
             is_volatile = is_volatile or volatile.get(node, True)
             if (states := node._accumulated()) is not None:
                 accumulations[node._engine] = states
-            if is_told:
+            if notes_rebuilds:
                 rebuilds[node] = node._take_rebuild(what, rebuilds)
             else:
                 node._changes.causes, node._changes.has_new_result = set(), False
@@ -269,13 +272,10 @@ class Node(Reactive):
         return submission, rebuilds
 
     def _find(self, notes_causes: bool) -> _Found:
-        """An earlier bound recording or a new snapshot.
-
-        Call it under the graph's lock, upstream first.
-        """
+        """Looks in the history, or else takes a snapshot. Hold `graph_lock`; go upstream first."""
         history, changes = self._engine.history, self._changes
         if self._engine.is_live:
-            # Numbers are being dragged, and the history keeps no such bound recording.
+            # The history never keeps a bound recording whose uniforms are rewritten in place.
             return _Found(history, (), None, self._snapshot, None)
         key, bound = history.look_up()
         if bound is not None and bound is history.last[1]:
@@ -293,7 +293,7 @@ class Node(Reactive):
         return _Found(history, key, None, snapshot, origin)
 
     def _is_watched_upstream(self, value: Derived[Any]) -> bool:
-        """Whether a work upstream keeps this value up to date, so that we need not watch inputs."""
+        """Whether a work upstream keeps this value up to date, so that its version is enough."""
         return value.name in ("layout", "result_buffer") and value.owner() is not self
 
     def _release(self) -> None:
@@ -301,7 +301,7 @@ class Node(Reactive):
             value.release()
 
     def _bound_for(self, found: _Found, submits: bool) -> tuple[BoundRecording | None, set[str]]:
-        """The bound recording and what it changes, or None if another thread has outdated it."""
+        """The bound recording, or None if another thread outdated it, and what was rebuilt."""
         history, key, bound, snapshot, origin = found
         if bound is None:
             assert snapshot is not None
@@ -383,7 +383,7 @@ def chain_of(
 
 
 def compiler_of(nodes: Iterable[Node]) -> Callable[[], None]:
-    """Calls source functions on this thread. Gives the rest of preparing, for any thread."""
+    """Calls the source functions now, and gives a job that compiles, for any thread."""
     return functools.partial(compile_nodes, chain_of(nodes, lambda node: node._refresh()))
 
 
@@ -399,8 +399,8 @@ def compile_nodes(nodes: Iterable[Node]) -> None:
 
 
 def _recording_of(node: Node) -> Recording:
-    """Translating and linking would hold the graph's lock for long, so a stand-in does them."""
-    # Another thread may change the node meanwhile.
+    """A stand-in translates and links first, outside `graph_lock`, which fills the caches."""
+    # It may take several tries, since another thread may change the node meanwhile.
     for _ in range(_TRIES_WITHOUT_THE_LOCK):
         with contextlib.suppress(WouldStall), without_stalling:
             return node._recorded[0]

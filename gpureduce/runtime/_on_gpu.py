@@ -45,7 +45,7 @@ class OnGpu(Capturable):
 
 
 def _has_numbers(value: object) -> bool:
-    """Whether NumPy would compare it element by element."""
+    """Whether NumPy would compare the value element by element."""
     is_host_array = hasattr(value, "__array__") and not isinstance(value, OnGpu)
     return is_host_array or isinstance(value, numbers.Number | list | tuple | range)
 

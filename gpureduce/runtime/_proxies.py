@@ -1,7 +1,6 @@
 """*Proxies*: names for the GPU objects that a recording needs.
 
-The engine makes an object for each, and keeps that for as long as later recordings have an equal
-proxy.
+The engine makes an object for each proxy, and keeps it while later recordings have an equal proxy.
 """
 
 from __future__ import annotations
@@ -48,6 +47,8 @@ class Persistent(Proxy):
 
 @attrs.frozen
 class Constant(Proxy):
+    """A buffer that shaders only read."""
+
     data: bytes
 
     def make(self, device: wgpu.GPUDevice) -> wgpu.GPUBuffer:
@@ -58,9 +59,10 @@ class Constant(Proxy):
 class Upload(Proxy):
     """A chunk of a host array. Chunks of one `array` may take turns in one buffer."""
 
+    # Tells which array the chunk is from.
     array: object
     size: int
-    # Gives its `size` bytes.
+    # Gives the chunk's `size` bytes.
     read: Callable[[], Any]
 
     def make(self, device: wgpu.GPUDevice) -> wgpu.GPUBuffer:

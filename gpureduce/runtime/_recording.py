@@ -1,7 +1,7 @@
 """A *recording* builds the dispatches of one run, as plain data. It compiles and allocates nothing.
 
-An algorithm asks it for scratch memory and for dispatches, and returns a `Result`. Another
-algorithm can read that, or `finish` makes it the work's result.
+An algorithm asks the recording for scratch memory and for dispatches, and returns a `Result`.
+Another algorithm can read that result, or `finish` makes it the work's own.
 """
 
 from __future__ import annotations
@@ -31,7 +31,7 @@ from gpureduce.wesl._sources import SourceText
 # The workgroup size of the kernels that have a thread for each of many small things.
 ITEM_THREADS = 128
 ITEM_CODE = constants(THREADS=ITEM_THREADS)
-# As in kernels/grid.wesl.
+# The workgroups in each row of a large grid. It equals ROW in kernels/grid.wesl.
 _ROW = 32768
 _U32 = np.dtype(np.uint32)
 
@@ -45,7 +45,7 @@ class Kernel(NamedTuple):
 
 
 class Dispatch(NamedTuple):
-    """See `gpu._dispatch.bind` for `resources`. Here they may be proxies, or slices of those."""
+    """`resources` go by the names of the shader's variables, and may be proxies."""
 
     kernel: Kernel
     resources: Mapping[str, Any]
@@ -59,7 +59,7 @@ class Result:
 
     buffer: Any
     layout: Layout
-    # What the host reads in its place, if that is more exact.
+    # A more exact form, such as a mean's sum and count, which the host reads instead.
     for_host: Result | None = None
 
     @property
@@ -68,12 +68,12 @@ class Result:
 
     @property
     def length(self) -> Length:
-        """How much of its first axis is filled."""
+        """How much of the result's first axis is filled."""
         count = View.of(self.buffer, _U32, (), self.layout.byte_size - 4)
         return Length(self.layout.shape[0], count if self.layout.is_counted else None)
 
     def decoded_by(self, change: Callable[[Decoder], Decoder]) -> Result:
-        """With another way to make the host's values, which `change` makes from the present one."""
+        """The same result, with the decoder that `change` makes from its present decoder."""
         layout = attrs.evolve(self.layout, decoder=change(self.layout.decoder))
         return attrs.evolve(
             self, layout=layout, for_host=self.for_host and self.for_host.decoded_by(change)
@@ -95,21 +95,21 @@ class Recording:
         self.dispatches: list[Dispatch] = []
         # Kernels that a source of another size would need, so that a resize compiles nothing.
         self.spares: list[Kernel] = []
-        # Whether it reads its input more than once.
+        # Whether the input is read more than once, so that a host array should stay on the GPU.
         self.rereads = False
         # Work that only writes to its arguments has an empty result.
         self.result = Result(RESULT, Layout(np.dtype(np.uint8), (0,)))
-        # Once it is finished: the buffer that holds each piece of scratch memory.
+        # After `finish`: the buffer that holds each piece of scratch memory.
         self.buffers: dict[Proxy, Proxy] = {}
 
     def policy_for(self, *codes: ShaderParts) -> _table.Policy:
-        """The policy, as it suits the user's functions in this code."""
+        """The policy, adjusted for any long or looping functions of the user's in this code."""
         return _table.policy_for(self.device, frozenset().union(*(c.conditions for c in codes)))
 
     # Memory
 
     def scratch(self, size: int, what: str, remedy: str) -> Scratch:
-        """Memory that one binding must reach. The two texts are for the error if none can."""
+        """Memory for one binding. If it is too large, the error names `what` and `remedy`."""
         return Scratch(max(check_bindable(self.device, size + -size % 4, what, remedy), 4))
 
     def array(self, dtype: Any, shape: Shape, what: str, remedy: str) -> View:
@@ -118,7 +118,7 @@ class Recording:
         return View.of(self.scratch(size, what, remedy), np.dtype(dtype), shape)
 
     def output(self, layout: Layout, remedy: str | None = None) -> Result:
-        """Room for a result. With a `remedy`, one binding must reach it."""
+        """Room for a result. With a `remedy` for the error, it must fit in one binding."""
         if remedy:
             check_bindable(self.device, layout.byte_size, "the result", remedy)
         return Result(Scratch(layout.byte_size), layout)
@@ -131,7 +131,7 @@ class Recording:
     def grid(self, length: Length | int, share: int = ITEM_THREADS) -> Grid | Slice:
         """A workgroup for every `share` elements, numbered as in kernels/grid.wesl.
 
-        For a length on the GPU it is indirect, unless idle workgroups would cost less than that.
+        For a length on the GPU the grid is indirect, unless idle workgroups would cost less.
         """
         length = Length(length) if isinstance(length, int) else length
         workgroups = max(ceil_div(length.most, share), 1)
@@ -145,21 +145,21 @@ class Recording:
     def for_each(
         self, length: Length | int, root: str, code: ShaderParts, resources: Mapping[str, Any]
     ) -> None:
-        """Runs a kernel with a thread for each element. Its package `length` has their number."""
+        """Runs a kernel with a thread for each element. `length::value()` counts them."""
         length = Length(length) if isinstance(length, int) else length
         if length.most:
             kernel = Kernel(root, code | ITEM_CODE | length.code())
             self.dispatch(kernel, {**resources, **length.resources(self.device)}, self.grid(length))
 
     def fill(self, words: View, value: Length) -> None:
-        """Sets each element of a contiguous view of uint32."""
+        """Sets each element of a contiguous view of uint32 to `value`."""
         lead, bound = self.bound(words)
         job = {"fill_job": {"first": lead // 4, "words": words.size}, "filled": bound}
         kernel = Kernel("recording/fill.wesl", ITEM_CODE | value.code())
         self.dispatch(kernel, job | value.resources(self.device), self.grid(words.size))
 
     def clear(self, scratch: Scratch, size: int | None = None) -> None:
-        """Sets its first `size` bytes to zero, or all."""
+        """Sets the first `size` bytes to zero, by default all."""
         self.fill(View.of(scratch, _U32, ((size or scratch.size) // 4,)), Length(0))
 
     def copy(self, source: View, destination: View, length: Length | None = None) -> None:
@@ -192,13 +192,13 @@ class Recording:
         self.dispatch(kernel, resources, self.grid(source.size))
 
     def bound(self, view: View) -> tuple[int, Slice]:
-        """A binding that reaches a view, and how many bytes before the view it starts."""
+        """Gives the bytes that alignment adds before a view, and a binding for the view."""
         lead = view.offset % binding_alignment(self.device)
         size = check_bindable(self.device, lead + view.span, "the array", "pass a slice of it")
         return lead, Slice(view.buffer, view.offset - lead, max(size + -size % 4, 4))
 
     def counted(self, result: Result, length: Length) -> Result:
-        """The work's own result, followed by how much of its first axis is filled."""
+        """Appends to a work's result a word that says how much of its first axis is filled."""
         layout = attrs.evolve(result.layout, is_counted=True)
         for_host = result.for_host and self.counted(result.for_host, length)
         result.buffer.size = layout.byte_size
@@ -216,7 +216,10 @@ class Recording:
 
 
 def _shared_buffers(dispatches: list[Dispatch], result: Result, most: int) -> dict[Proxy, Proxy]:
-    """Goes back from the end, so that the result's buffer can serve the stages before it too."""
+    """Gives each piece of scratch memory a buffer. Pieces that are never live together share.
+
+    It goes through the dispatches backwards, so that the result's buffer serves earlier stages too.
+    """
     first_uses: dict[Scratch, int] = {}
     uses = []
     for number, dispatch in enumerate(dispatches):

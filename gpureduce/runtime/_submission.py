@@ -17,8 +17,9 @@ from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
 from gpureduce.runtime._bound import Ahead, BoundRecording
 from gpureduce.runtime._engine import Engine
 
-# wgpu keeps a copy of each write until the GPU has taken it.
+# wgpu keeps a copy of each write until the GPU has taken it, so only a few may be in flight.
 _WRITES_IN_FLIGHT = 2
+# How many command buffers are encoded ahead at once.
 _BATCH = 4
 
 # The engine of each `Accumulate`, and the states that it folds into.
@@ -28,7 +29,7 @@ Stage = tuple[Engine, BoundRecording]
 
 
 class Submission:
-    """The frame of each work, after those of the works that it reads."""
+    """The bound recording of each work in a chain, after those of the works that it reads."""
 
     def __init__(self, device: wgpu.GPUDevice, label: str, stages: list[Stage]):
         self.device, self.label, self.stages = device, label, stages
@@ -41,7 +42,8 @@ class Submission:
             resources = {each: None for bound in recordings for each in bound.resources}
             self.dispatches = tuple(each for bound in recordings for each in bound.dispatches)
             self.writes = tuple(each for bound in recordings for each in bound.writes)
-            # A chain's command buffers refer to other works' sources, so they end with the run.
+            # A chain's command buffers refer to other works' sources, so the last work's history
+            # must not keep them.
             self._takes_turns, self._ahead = any(bound.turns for bound in recordings), Ahead()
         self.guard = Guard(device, resources)
         self.accumulations: Accumulations = {}
@@ -64,9 +66,10 @@ class Submission:
         return submission
 
     def folded_already(self, folded: Accumulations) -> set[Engine]:
-        """The Accumulates upstream that `folded` has, and that must not fold the frame again.
+        """The Accumulates upstream that an encoder has run already, and must not run twice.
 
-        The run's other Accumulates are added to `folded`, since the caller is about to record them.
+        `folded` notes what the encoder has run. The caller is about to record this submission, so
+        its Accumulates are added.
         """
         own, states = self.stages[-1][0], self.accumulations
         found = {each for each in states if each is not own and folded.get(each) is states[each]}
@@ -78,7 +81,7 @@ class Submission:
         compute_pass: wgpu.GPUComputePassEncoder,
         stages: Sequence[Stage] | None = None,
     ) -> None:
-        """Records the given stages, or else all that the pass's encoder needs."""
+        """Records the given stages, by default all but those that are `folded_already`."""
         dispatches: Sequence[BoundDispatch] = self.dispatches
         if stages is None and self.accumulations:
             folded = self.folded_already(_native.notes_on_encoder(compute_pass))
@@ -108,7 +111,7 @@ class Submission:
             compute_pass.end()
 
     def submit(self, staging: Staging | None = None) -> None:
-        """Submits the run. With `staging`, it also starts reading the last work's result back."""
+        """With `staging`, it also starts reading the last work's result back."""
         commands = None
         if ready := self._ahead.ready.get((staging, self.label)):
             # Only one thread at a time has a staging buffer.
@@ -129,9 +132,9 @@ class Submission:
         )
 
     def encode_ahead(self, staging: Staging, *, waits: bool) -> None:
-        """After a submit, encodes the next ones: a run that came twice will likely come again.
+        """Encodes the next submits in advance, since a run that came twice will likely come again.
 
-        If the caller `waits`, this takes time that would be idle. If not, it encodes several at
+        A caller that `waits` for the GPU has idle time for one. Otherwise several are encoded at
         once, since all but the first find the driver's code in the CPU's caches.
         """
         ahead, key = self._ahead, (staging, self.label)
@@ -152,7 +155,7 @@ class Submission:
         return _direct.encode(self.device, dispatches, copy, self.label)
 
     def _take_turns(self) -> list[BoundDispatch]:
-        """Submits all that must come before an upload. Gives the dispatches that are left."""
+        """Uploads chunks and submits dispatches in turns. Gives the dispatches that are left."""
         pending: list[BoundDispatch] = []
         fences: deque[Staging] = deque()
         for _, bound in self.stages:

@@ -74,7 +74,7 @@ class View:
         )
 
     def take(self, indices: tuple[Index, ...]) -> View:
-        """Indexes it as NumPy would, except that a slice may not reach past an end."""
+        """Indexes the view as NumPy would, except that a slice may not reach past an end."""
         offset, axes = self.offset, map(Axis, self.shape, self.strides)
         kept = []
         for index in self._for_every_axis(indices):
@@ -143,12 +143,12 @@ class View:
         return attrs.evolve(self, shape=shape, strides=tuple(strides))
 
     def following_words(self, _: None) -> View:
-        """The uint32 from its end to that of the buffer."""
+        """The words from the end of the view to the end of its buffer."""
         start = self.offset + self.span + -self.span % 4
         return View.of(self.buffer, np.dtype(np.uint32), ((self.buffer.size - start) // 4,), start)
 
     def before(self, end: int) -> View:
-        """Cut along the axis of its longest stride, so that it lies before the byte `end`."""
+        """The view, cut along the axis of its longest stride to end before the byte `end`."""
         if (excess := self.offset + self.span - end) <= 0 or not self.size:
             return self
         if not any(self.strides):
@@ -158,13 +158,13 @@ class View:
         return self.take((*[(None, None)] * axis, (0, length)))
 
     def within(self, data: bytearray, start: int) -> np.ndarray[Any, Any]:
-        """Its elements in a copy of the buffer's bytes from `start`."""
+        """The view's elements in `data`, a copy of the buffer from the byte `start` on."""
         offset = self.offset - start if self.size else 0
         return np.ndarray(self.shape, self.dtype, data, offset, self.strides if self.size else None)
 
 
 def check_numbers(view: View) -> None:
-    """Raises unless shaders can read its elements as numbers."""
+    """Raises unless shaders can read the view's elements as numbers."""
     if names := view.dtype.names:
         raise ArgumentTypeError(
             "dtype must be one of the types of numbers, but the source has the fields "

@@ -11,7 +11,8 @@ from gpureduce.gpu._device import backend_of, most_threads
 from gpureduce.policy import _table
 from gpureduce.policy._table import Size
 
-# Workgroups, and blocks. Blocks that differ only in height mostly share a shader.
+# The workgroup sizes and the blocks to try. Blocks that differ only in height mostly share a
+# shader.
 _GPU_GRID = (
     ((8, 8), (8, 16), (8, 32), (16, 16), (16, 32)),
     ((4, 2), (8, 2), (16, 2), (8, 4), (16, 4)),
@@ -33,7 +34,7 @@ def _grid(device: wgpu.GPUDevice) -> tuple[list[Size], list[Size]]:
 
 
 def free_shapes(device: wgpu.GPUDevice) -> list[tuple[Size, Size]]:
-    """Pairs of a workgroup and a block."""
+    """Every pair of a workgroup size and a block to try."""
     return list(itertools.product(*_grid(device)))
 
 
@@ -51,4 +52,5 @@ def shapes_of_tile(device: wgpu.GPUDevice, tile: tuple[int, ...]) -> list[tuple[
 
 
 def octaves(a: float, b: float) -> float:
+    """How many doublings lie between two numbers."""
     return abs(math.log2(a / b))

@@ -1,4 +1,4 @@
-"""Private copies of a reducer, so that trying a shape leaves the user's own untouched."""
+"""Private copies of a reducer, so that trying a shape leaves the user's reducer untouched."""
 
 from __future__ import annotations
 
@@ -24,7 +24,8 @@ from gpureduce.ops._expressions import Applied, Expression, WgslExpression
 from gpureduce.policy import _table
 from gpureduce.runtime._captures import Captures
 
-# Another order of folding may move a float by this much of itself, and of the magnitudes folded.
+# Another order of folding may change a float result by these fractions: of the result itself, and
+# of the result for the elements' absolute values.
 _OF_ITSELF = 1e-4
 _OF_ITSELF_IN_16_BITS = 2.0**-6
 _OF_MAGNITUDES = 2e-6
@@ -51,7 +52,7 @@ class Trials:
         return trial
 
     def of_magnitudes(self) -> Any:
-        """It folds the absolute value of each element."""
+        """A trial that folds the absolute value of each element."""
         transform = self._fields["transform"] or Interpreted(None, WgslExpression("x", "transform"))
         magnitude = Interpreted(transform.given, _Magnitude(transform.meaning))
         return self._copy(self._fields | {"transform": magnitude})
@@ -70,11 +71,14 @@ def tiling_of(reducer: Any) -> Tiling:
     """The tiles that a reducer's properties lead to."""
     device, captures = reducer.device, Captures()
     input = reducer._settled(lambda: reducer._input(captures))
-    form, op = input.signature, reducer._operator(input, captures)
-    fold, policy = fold_of(device, op, form.element, form.channels), _table.policy_of(device)
+    signature, op = input.signature, reducer._operator(input, captures)
+    fold, policy = (
+        fold_of(device, op, signature.element, signature.channels),
+        _table.policy_of(device),
+    )
     if isinstance(reducer, PrefixScan):
         return choose_scan_launch(device, policy, fold, reducer._request, None).tiling
-    return choose_launch(device, policy, form, fold, reducer._request).tiling
+    return choose_launch(device, policy, signature, fold, reducer._request).tiling
 
 
 @attrs.frozen

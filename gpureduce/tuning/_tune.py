@@ -31,7 +31,7 @@ Tunable = ReduceTexture | ReduceTextureToBuffer | ReduceBuffer | PrefixScan
 Candidate = tuple[Any, Any]
 
 _DEFAULT: Candidate = None, None
-# Of the time allowed. The rest is for the final, in which the fastest few meet the present shape.
+# The search's share of the time. In the rest, the fastest few are timed against the present shape.
 _SEARCH_SHARE = 0.75
 _FINALISTS = 3
 _SEARCH_ROUNDS, _FINAL_ROUNDS, _FEWEST_FINAL_ROUNDS = 3, 9, 3
@@ -51,7 +51,7 @@ class Timing:
     workgroup: Any
     block: Any
     seconds: float
-    # Whether its result was that of the shape which the reducer had.
+    # Whether this shape gave the same result as the shape that the reducer had.
     agrees: bool
 
 
@@ -131,7 +131,7 @@ def _check_arguments(reducer: object, seconds: object) -> None:
 
 
 def _apply(reducer: Tunable, properties: dict[str, Any]) -> None:
-    """Both properties or neither, even if interrupted."""
+    """Sets both properties or neither, even if interrupted."""
     with graph_lock:
         before = {name: getattr(reducer, name) for name in properties}
         try:

@@ -1,6 +1,6 @@
-// The ids that `gr.among` looks for. As an input it gives their number.
+// The ids that `gr.among` looks for. As an input, each element is the count of ids.
 //
-// The table has that number, and then the ids in the order of their bits, each followed by its place.
+// The table has that count, and then the ids in the order of their bits, each followed by its index in `wanted`.
 
 import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::wide::{Wide, is_less};
@@ -28,7 +28,7 @@ fn id_at(entry: u32) -> Wide {
     return Wide(table[start_of(entry)], select(0u, table[start_of(entry) + 1u], ID_WORDS == 2u));
 }
 
-// There is at least one entry.
+// A binary search among one or more entries. An id that is not there gives all ones.
 fn label_of(id: Wide, entries: u32) -> u32 {
     var found = 0u;
     for (var left = entries; left > 1u; left -= left / 2u) {

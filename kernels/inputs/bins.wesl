@@ -1,4 +1,5 @@
-// The bins of a key. As an input it gives their ruler, which a thread then loads only once.
+// The bins of `gr.bins`. As an input, each element is the `Ruler` that describes the bins, so that a thread
+// loads it only once.
 
 import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::wide::Wide;

@@ -1,4 +1,4 @@
-// An *input* gives the elements at the *coordinates* that a walk chooses. It is a module beside this one,
+// An *input* gives the elements at the *coordinates* that a walk chooses. It is a module in this folder,
 // linked as the package `source` with conditions, constants and bindings of its own. It declares:
 //
 //   alias Element

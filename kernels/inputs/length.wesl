@@ -1,4 +1,5 @@
-// A length that may be known only ON_GPU. See `Length` in runtime/_length.py.
+// A length: `most`, or with ON_GPU, min(ceil((count * scale - skipped) / step) * factor, most), where the
+// count is in a buffer.
 // It is also an input, each of whose elements is that length.
 
 import gpureduce::inputs::coordinates::Coordinates;

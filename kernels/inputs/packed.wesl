@@ -3,7 +3,7 @@
 
 alias Number = constants::Element;
 
-// Four numbers, which one load brings. Those of 64 bits take two.
+// Four numbers, which one load brings. Numbers of 64 bits take two loads.
 @if(PACKED_8) alias Four = u32;
 @elif(PACKED_16) alias Four = vec2u;
 @else alias Four = vec4u;

@@ -1,4 +1,4 @@
-// The inputs `first` and `second` as one. Pairs of pairs join any number.
+// The inputs `first` and `second` as one input. Pairs of pairs join any number.
 // An input of one channel serves every channel of the other.
 
 import gpureduce::inputs::coordinates::Coordinates;

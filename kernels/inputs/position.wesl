@@ -1,7 +1,7 @@
 // An input that reads no source: each element is its own position.
 //
 // With DIVIDED or SEARCHED it is the number of the interval that holds that position, times a factor.
-// DIVIDED intervals have one size. SEARCHED ones lie between rising offsets.
+// DIVIDED intervals have one size. SEARCHED intervals lie between rising offsets.
 
 import gpureduce::inputs::coordinates::Coordinates;
 import package::inputs::strides::{line_start, positions_of};
@@ -10,7 +10,7 @@ alias Element = u32;
 const CHANNELS = 1u;
 
 // With SEARCHED, `size` is the number of intervals.
-// Unless `inverse` is 0, multiplying a position by it and shifting that gives the quotient.
+// Unless `inverse` is 0, `position * inverse >> shift` is `position / size`.
 struct Intervals { size: u32, factor: u32, inverse: u32, shift: u32 }
 
 var<uniform> intervals: Intervals;

@@ -1,5 +1,5 @@
-// Writes numbers of 8 to 64 bits into a buffer of words. Positions count as in inputs/packed.wesl.
-// The member `number` has `fn bits(given: Wide) -> Wide`, which converts a value to what is stored.
+// Writes numbers of 8 to 64 bits into a buffer of words. A position counts numbers, or words for 64 bits.
+// The generated package `number` has `fn bits(given: Wide) -> Wide`, which converts a value to what is stored.
 
 import gpureduce::wide::Wide;
 
@@ -13,7 +13,7 @@ var<uniform> job: Job;
 // Other threads may be writing the rest of a small number's word.
 @if(STORED_8 || STORED_16) var<storage, read_write> words: array<atomic<u32>>;
 @else var<storage, read_write> words: array<u32>;
-// It binds other bytes than `words`, since two writable bindings may not overlap.
+// This binds other bytes than `words`, since two writable bindings may not overlap.
 var<storage, read_write> fours: array<Four>;
 
 @if(STORED_8) const BITS = 8u;

@@ -45,7 +45,7 @@ struct SlotsJob {
     // Whether to write results, and whether to write states.
     finishes: u32,
     keeps: u32,
-    // With CARRIES, this many slots already hold a state, which the new one is combined with.
+    // With CARRIES, this many slots already hold a state, which the new state is combined with.
     continued: u32,
 }
 

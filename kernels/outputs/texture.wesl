@@ -1,4 +1,4 @@
-// Copies results into a texture. The package `texels` converts one, given where its bytes start.
+// Copies results into a texture. The package `texels` converts a result, given where its bytes start.
 
 struct TextureJob {
     size: vec3u,

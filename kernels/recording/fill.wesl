@@ -1,4 +1,4 @@
-// Sets a run of words to a length. Clearing is the case of the length 0.
+// Sets each word of a run to `length::value()`, which may be a constant such as 0, or a count on the GPU.
 
 import gpureduce::grid::workgroup_number;
 
