@@ -1,7 +1,7 @@
-// Writes something of each element at its own flat index. A thread has one quad.
+// Writes one item for each channel of each element, at the element's flat index. A thread has one quad.
 //
-// For each channel it writes with INDICES its index, with KEYS the number of its group and channel, or else its
-// weight as a float64. With LABELS it writes one word: the element's group.
+// With INDICES the item is the element's index. With KEYS it is the number of its group and channel.
+// Otherwise it is the element's weight, as a float64. With LABELS an element has only one item: its group.
 
 import gpureduce::fold::lift::{index_of, keys_of};
 import gpureduce::soft::double;
@@ -36,7 +36,7 @@ fn write_channel(quad: Quad, k: u32, group: u32, plane: u32, channel: u32) {
             gpureduce::weight::weight = selection::weight(x);
             bits = gpureduce::weight::as_double().words;
         }
-        // Shares of a whole cannot be negative.
+        // Quantiles have no meaning for negative weights, so such a weight makes them NaN.
         @if(NONNEGATIVE) bits = select(bits, double::NAN, double::is_less(double::F64(bits), double::F64()));
         column_words[2u * at] = bits.x;
         column_words[2u * at + 1u] = bits.y;

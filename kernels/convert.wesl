@@ -38,7 +38,7 @@ fn clamped(x: Soft, least: Wide, greatest: Wide) -> Wide {
     return select(size, negated(size), x.negative);
 }
 
-// Without its fraction. What is too large has all digits set, and NaN gives 0.
+// A float64 without its fraction. A number that is too large has all digits set, and NaN gives 0.
 fn truncated(words: Wide) -> Soft {
     let x = decode(words, DOUBLE);
     var digits = select(shift_right(x.digits, u32(-x.exponent)), shift_left(x.digits, u32(x.exponent) % 64u), x.exponent > 0);

@@ -22,7 +22,7 @@ import gpureduce::wide;
 @elif(REAL_64) alias Real = f64;
 @else alias Real = f32;
 
-// WGSL allows no infinity in a constant expression, and a call is not one.
+// WGSL allows no infinity in a constant expression. A call of this function is not a constant expression.
 fn f32_of_bits(bits: u32) -> f32 {
     return bitcast<f32>(bits);
 }

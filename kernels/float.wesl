@@ -35,7 +35,8 @@ fn real_is_nan(x: Real) -> bool {
     @else return is_nan_f32(x);
 }
 
-// `x` unless `overflows`, else infinity. It chooses between bits, as compilers may assume none.
+// `x`, or infinity if `overflows`. It chooses between bits, since compilers may assume that no float is
+// infinite.
 fn real_or_infinity(x: Real, overflows: bool) -> Real {
     @if(REAL_SOFT) return Real(select(x.words, INFINITY, overflows));
     @elif(REAL_64) return bitcast<f64>(select(bitcast<u64>(x), 0x7ff0000000000000lu, overflows));

@@ -1,5 +1,5 @@
-// Numbers the workgroups of `Recording.launch`, which may be more than one axis of a grid can hold.
-// The last row is filled up, so a kernel must check its bounds.
+// Numbers the workgroups of a dispatch that has more of them than one axis of a grid can hold. The grid's
+// last row is filled up, so a kernel must check its bounds.
 
 const ROW = 32768u;
 

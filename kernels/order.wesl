@@ -1,10 +1,11 @@
-// Elements as integer keys in the same order. Integer comparisons keep subnormals and treat NaN
-// alike on every driver: its keys lie beyond those of the infinities.
+// Elements as integer keys in the same order. Integer comparisons keep subnormals, and treat NaN alike on
+// every driver: the keys of NaN lie beyond the keys of the infinities.
 
 import gpureduce::element::Value;
 import gpureduce::wide;
 
-// A soft key is compared only by the functions below. Its bits take WGSL's operators.
+// A soft key is two words, so compare it only with the functions below. WGSL's bitwise operators do apply to
+// it.
 @if(VALUE_SOFT) alias Key = wide::Wide;
 @elif(VALUE_INTEGER) alias Key = Value;
 @elif(VALUE_64) alias Key = i64;
@@ -42,7 +43,7 @@ fn later(a: Key, b: Key) -> Key {
     @else return max(a, b);
 }
 
-// These two keep the bits as they are.
+// `as_key` and `as_value` only change the type, and keep the bits as they are.
 fn as_key(x: Value) -> Key {
     @if(VALUE_SOFT) return x.words;
     @elif(VALUE_INTEGER) return x;

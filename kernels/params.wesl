@@ -1,4 +1,5 @@
-// The current values of the `Param`s that Python functions captured, and the measures of captured arrays.
+// The current values of the `Param`s that Python functions captured, and the shapes and strides of captured
+// arrays.
 
 var<uniform> param_words: array<vec4u, constants::PARAM_VECTORS>;
 

@@ -1,10 +1,10 @@
-// The *keys* that radix sorts and selections cut into digits: order.wesl's keys, unsigned.
-// A source of few bits has short keys, and so takes few passes.
+// The *keys* that radix sorts and selections cut into digits: unsigned integers in the order of the elements.
+// A source of few bits has short keys (KEY_SHORT), and so takes few passes.
 
 import gpureduce::element::{Value, choose, is_nan};
 import gpureduce::order::{Key, Unsigned, from_key, from_unsigned, is_same, to_key, to_canonical_key, to_unsigned};
 
-// Added to a signed short key, so that the least one is zero.
+// Added to a signed short key, so that the least key is zero.
 @if(KEY_SHORT) const BIAS: u32 = constants::KEY_BIAS;
 
 // A word of the greatest key, and the bits to flip in each word to sort from the greatest down.

@@ -7,7 +7,7 @@ import gpureduce::wide::Wide;
 @if(REAL_64) const BIAS = 1023i;
 @else const BIAS = 127i;
 
-// The exponent's bits: 0 for zeros and subnormals, and 2 × BIAS + 1 for what is not finite.
+// The exponent's bits: 0 for zeros and subnormals, and 2 × BIAS + 1 for infinities and NaN.
 fn biased_exponent(x: Real) -> i32 {
     @if(REAL_SOFT) let top = x.words.y >> 20u;
     @elif(REAL_64) let top = u32(bitcast<u64>(x) >> 52u);
@@ -15,7 +15,7 @@ fn biased_exponent(x: Real) -> i32 {
     return i32(top) & (2 * BIAS + 1);
 }
 
-// For a result that is a normal number. A negative `added` wraps into place.
+// x × 2^added, which must be a normal number. A negative `added` wraps into place.
 fn with_exponent_added(x: Real, added: i32) -> Real {
     @if(REAL_SOFT) return Real(x.words + Wide(0u, bitcast<u32>(added) << 20u));
     @elif(REAL_64) return bitcast<f64>(bitcast<u64>(x) + (u64(bitcast<u32>(added)) << 52u));

@@ -25,7 +25,8 @@ fn zero() -> Scaled {
     return Scaled(Real(), -MOST_EXPONENT);
 }
 
-// What the exponent's bits cannot hold is applied by a product, which overflows or rounds properly.
+// The part of the exponent that a float cannot hold is applied by a product, which overflows or rounds
+// properly.
 fn to_real(x: Scaled) -> Real {
     let first = clamp(x.exponent, 1 - BIAS, BIAS);
     let rest = power_of_two(clamp(x.exponent - first, 1 - BIAS, BIAS));

@@ -1,7 +1,9 @@
-// Writes the value of each channel of each element, or 0 where it is left out. A thread has one batch.
+// Writes the value of each channel of each element, or 0 where the element is left out. A thread has one
+// batch.
 //
-// With TO_FLAT the values go to the package `flat` in source order, and with TO_ARRAY to the package `strided`,
-// at the element's own index. Both are outputs/array.wesl. With TO_TEXELS that index holds a texel's place.
+// With TO_FLAT the values go to the package `flat`, in source order. With TO_ARRAY they go to the package
+// `strided`, at a position that a side input gives. Both packages are copies of outputs/array.wesl. With
+// TO_TEXELS they go to a texture, and the bits of that position hold a texel's x, y and z.
 
 import gpureduce::fold::lift::index_of;
 import gpureduce::outputs::texel::texel_words;

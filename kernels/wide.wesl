@@ -4,7 +4,7 @@ import gpureduce::element::Real;
 import gpureduce::real;
 import gpureduce::soft::{double, number};
 
-// The low word, then the high one. Signed values are in two's complement.
+// The low word, then the high word. Signed values are in two's complement.
 alias Wide = vec2u;
 
 // In a result, these arrive in Python as uint64 and int64.

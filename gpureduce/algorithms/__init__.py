@@ -1,1 +1,1 @@
-"""Functions from an input, an operator and an output to a recording."""
+"""The computations. Each takes a recording, an input and groups, and adds its dispatches."""

@@ -1,6 +1,7 @@
-"""Writes an input's elements out as plain arrays, for algorithms that need them so.
+"""Writes an input out as plain arrays, for algorithms that need random access, such as the sort.
 
-See columns.wesl.
+A *column* is a flat array with one item for each element: its value, index, weight or key. The
+kernel is kernels/columns.wesl.
 """
 
 from __future__ import annotations
@@ -36,16 +37,17 @@ _ITEM_CODES: dict[Item, ShaderParts] = {
 
 
 def element_tiling(device: wgpu.GPUDevice, policy: Policy, is_image: bool) -> Tiling:
-    """A quad for each thread."""
+    """A tiling that gives each thread four elements."""
     shape = policy.shape("elements")
     threads, width = threads_of(device, shape), shape.workgroup[0]
     return Tiling.of(threads, (2 * width, 2 * threads // width), 1, is_image=is_image)
 
 
 def write_column(recording: Recording, input: SelectedInput, item: Item, groups: int = 1) -> View:
-    """One axis with an item for each channel of each element, or for "labels" each element.
+    """A flat array with an item for each channel of each element.
 
-    The "keys" count through groups and channels. What is left out, or in no group, gets the next.
+    A "keys" item is `group * channels + channel`, and an element that is left out or in no group
+    gets `groups * channels`. "labels" has one item for each element: the number of its group.
     """
     if item == "values" and (stored := as_stored(input)):
         return stored
@@ -79,7 +81,7 @@ def write_column(recording: Recording, input: SelectedInput, item: Item, groups:
 
 
 def as_stored(input: SelectedInput) -> View | None:
-    """The source itself, if it already is such a column."""
+    """A flat view of the source, if the source can serve as its own column of values."""
     array = input.members[0]
     is_plain = len(input.members) == 1 and input.signature.is_stored and input.numbers == 1
     if not is_plain or not isinstance(array, ArrayInput) or array.signature.element.itemsize < 4:
@@ -91,7 +93,7 @@ def as_stored(input: SelectedInput) -> View | None:
 
 
 def materialised(recording: Recording, input: SelectedInput, groups: int) -> SelectedInput:
-    """The same elements, weights, labels and indices, in arrays that any walk can read."""
+    """A copy of the input in plain arrays, with the same weights, labels and indices."""
     device = recording.device
     shape = (count_of(input),) if input.is_ragged else input.shape
 

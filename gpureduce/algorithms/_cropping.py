@@ -17,7 +17,7 @@ _STEP = 64
 
 
 class PaddedRegion(NamedTuple):
-    """A region that `cropped` must narrow down."""
+    """The region that a recording is made for. `cropped` narrows it down to the real region."""
 
     x: int
     y: int
@@ -26,7 +26,7 @@ class PaddedRegion(NamedTuple):
 
 
 def padded(region: Region | None, size: tuple[int, int] | None) -> Region | None:
-    """A region that is empty, or on a texture whose size is not known, is left as it is."""
+    """The padded region. An empty region, or any on a texture of unknown size, stays as it is."""
     if region is None or size is None:
         return region
     (*_, width, height), (right, bottom) = clipped(region, *size), size

@@ -32,7 +32,11 @@ _LESS = "use an operator with a smaller accumulator, or reduce a part of the sou
 
 @attrs.frozen(eq=False, slots=False)
 class Fold:
-    """An operator for some type of element. A *state* is an accumulator for each channel."""
+    """An operator, made concrete for a type of element and a number of channels.
+
+    To *fold* is to combine many accumulators into one. A *state* is an accumulator for each
+    channel.
+    """
 
     op: BinOp
     element: DType
@@ -40,7 +44,7 @@ class Fold:
     channels: int
     # The size of a state in workgroup memory.
     state_bytes: int
-    # Its size in a buffer, where it is packed into words.
+    # The size of a state in a buffer, where it is packed into 32-bit words.
     state_words: int
     holds_bool: bool
 
@@ -73,7 +77,7 @@ class Fold:
     def output(
         self, recording: Recording, shape: tuple[int, ...], remedy: str | None = None
     ) -> Result:
-        """Room for results of this shape. See `Recording.output`."""
+        """Room for results of this shape. `remedy` is the advice to give if they are too large."""
         result = recording.output(self.layout.shaped(shape), remedy)
         if self.host_layout is None:
             return result
@@ -82,6 +86,7 @@ class Fold:
         )
 
     def slots(self, result: Result | None = None, states: Any = None) -> Slots:
+        """Where a kernel writes: finished results, states for a later dispatch, or both."""
         columns = [
             Column(each.buffer, each.layout.dtype.itemsize * self.channels)
             if each
@@ -95,7 +100,11 @@ class Fold:
         return recording.scratch(count * self.stored_bytes, "the partial results", remedy)
 
     def words(self, package: str, **functions: tuple[tuple[str, str], ...]) -> ShaderParts:
-        """A package that moves states as words. See `packed_words`."""
+        """A generated package whose functions move a whole state, one word at a time.
+
+        Each of `functions` pairs the name of a generated function with the WESL function that moves
+        one word.
+        """
         state = Array(self.instance.accumulator, self.channels)
         return packed_words(package, state, "gpureduce::fold::state::State", **functions)
 
@@ -140,13 +149,14 @@ class Fold:
         return self.instance.code | conditions | state_words | results
 
     def suited(self, shape: LaunchShape) -> LaunchShape:
-        """A bulky operator gets few copies of its code, since each is slow to compile."""
+        """The shape, without unrolling if the operator is bulky and so slow to compile."""
         return attrs.evolve(shape, batch=1, unmasked=None) if self.instance.is_bulky else shape
 
     def tile_states(self, device: wgpu.GPUDevice, slots: int, key: object = None) -> Persistent:
-        """The buffer of fold/tile_states.wesl.
+        """The buffer through which the workgroups of one dispatch pass states to each other.
 
-        Its tags outlive a run, so each layout has its own.
+        Its words carry tags that must stay in step from run to run. So dispatches that lay out
+        their slots differently must give different values of `key`.
         """
         rows, what = self.state_words + ceil_div(self.state_words, 31) + 1, "the partial results"
         size = check_bindable(device, 4 * rows * slots, what, FEWER_TILES)
@@ -168,11 +178,11 @@ def fold_of(device: wgpu.GPUDevice, op: BinOp, element: DType, channels: int) ->
 
 @attrs.frozen
 class Request:
-    """What the caller fixed of a launch shape. An array's sizes have one row."""
+    """The parts of a launch shape that the user has fixed. For an array, each size is (n, 1)."""
 
     workgroup: Size | None = None
     block: Size | None = None
-    # The names of those two properties, for messages.
+    # The public names of `workgroup` and `block`, for error messages.
     names: tuple[str, str] = ("force_workgroup_size", "block_size")
     merge_block: int | None = None
     max_workgroups: int | None = None

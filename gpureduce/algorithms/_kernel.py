@@ -36,6 +36,8 @@ from gpureduce.wesl._sources import SourceText
 
 @attrs.frozen(eq=False)
 class Call:
+    """A `gr.kernel` with the arguments that it was called with."""
+
     device: wgpu.GPUDevice
     name: str
     function: Captured
@@ -47,7 +49,7 @@ class Call:
 
     @property
     def arrays(self) -> tuple[Array, ...]:
-        """The arrays that it is given, and those that its function captured."""
+        """The arrays among the arguments, and the arrays that the function captured."""
         return arrays_in((self.function, *self.arguments.values()))
 
 

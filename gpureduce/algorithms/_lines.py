@@ -1,6 +1,8 @@
-"""Cuts an input that has a result for each line into runs of results, and those into chunks.
+"""Cuts an input with many results into chunks, each of which one dispatch can read.
 
-An array's lines run along its reduced axes. An image's are boxes, which may span whole axes.
+A *line* is the elements that go into one result. An array's lines run along its reduced axes. An
+image's lines are boxes, which may span whole axes. The results are first cut into runs, and then
+the elements of each run into chunks.
 """
 
 from __future__ import annotations
@@ -49,29 +51,30 @@ class Indexing(NamedTuple):
 
 
 class LineChunk(NamedTuple):
-    """A chunk, as the kernels that share lines out among threads read it."""
+    """What a kernel needs to read the lines of one chunk."""
 
     code: ShaderParts
     resources: dict[str, Any]
     lines: int
-    # How many places each line has.
+    # How many elements each line has, counting any that pad a quad.
     length: int
-    # This and `comes_across` are those of the `Placement`.
+    # How many consecutive lines are neighbours in memory, as columns are. It is 1 for rows.
     side_by_side: int
-    # Whether a quad must be four consecutive places.
+    # Whether the four elements that a thread loads together must be consecutive in their line.
     in_quads: bool
+    # Whether one wide load can bring an element from each of four neighbouring lines.
     comes_across: bool = False
-    # For the boxes of an image: how many quads lie along a row of one.
+    # For an image: how many quads lie along one row of a box.
     row_quads: int = 0
 
 
 class Lines:
-    """`axes` are those of the input's extents, or for boxes, those of the grid of boxes."""
+    """The lines of an array. `axes` says which axes are reduced, and which are kept."""
 
     def __init__(
         self, input: Input, axes: Axes, indexing: Indexing | None = None, most: int | None = None
     ) -> None:
-        """With `most`, a chunk lies within so many consecutive elements, even of a host array."""
+        """With `most`, no chunk spans more than that many consecutive elements of the source."""
         self.input, self.axes = input, axes
         self.indexing = indexing or Indexing(0, axes.index_steps)
         self._most = most or input.most
@@ -110,7 +113,10 @@ class Lines:
                 yield box_start(run, row_major_steps(kept)), run
 
     def chunks(self, results: Box) -> Iterator[Chunk]:
-        """All that goes into a run of results, in order. There is at least one."""
+        """The chunks that hold the elements of a run of results, in order.
+
+        There is at least one.
+        """
         axes, (first, steps) = self.axes, self.indexing
         places = math.prod(axes.reduced(self._chunk))
         if self._is_packed:
@@ -148,8 +154,10 @@ class Lines:
 
 
 class ImageLines(Lines):
+    """The lines of an image, which are read as boxes of texels."""
+
     def _boxes(self, box: Box) -> tuple[Box, Shape, Shape]:
-        """The texels of a box of `axes`, the size of a line's box, and how many those are."""
+        """For a chunk: its texels, the size of one line's box, and the lines along each axis."""
         pairs = list(zip(box_shape(box), self.axes.is_reduced, strict=True))
         sizes = tuple(length if gone else 1 for length, gone in pairs)
         return box, sizes, tuple(1 if gone else length for length, gone in pairs)
@@ -206,7 +214,7 @@ class Boxes(ImageLines):
         if input.most >= math.prod(input.extents):
             most = math.prod(grid)
         elif all(grid):
-            # The boxes of one chunk lie within so many rows of the grid.
+            # The image needs several chunks, so find how many boxes fit in one.
             largest = [
                 max(b, n - (g - 1) * b)
                 for b, g, n in zip(self._size, grid, input.extents, strict=True)

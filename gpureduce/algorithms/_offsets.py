@@ -28,7 +28,7 @@ def side_reader(name: str, type: str, numbers: SideInput) -> tuple[ShaderParts, 
 
 
 def write_offsets(recording: Recording, segments: InSegments, rows: int) -> View:
-    """Offsets that are not on the host, as uint32 within `rows`."""
+    """Writes the offsets as uint32, clamped to `rows`, when the host does not have them."""
     view = recording.array(DTYPES["u32"], (segments.segments + 1,), "the offsets", "ask for fewer")
     given = segments.offsets
     resources: dict[str, Any] = {}

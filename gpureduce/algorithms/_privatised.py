@@ -1,7 +1,8 @@
-"""Counts the elements of a source in a table. Histograms, quantiles and sums by label use it.
+"""A privatised histogram, which histograms, quantiles and some reductions by key are built on.
 
-See `kernels/privatised/job.wesl` for tables and cells, and `kernels/privatised/table.wesl` for
-slots.
+The *table* is a buffer with some *cells* for each channel of each group. Each workgroup counts in
+*slots* of its own memory, and then adds its slots to the table. A *binner* is the shader package
+that says which cell an element goes to. The kernels are in kernels/privatised/.
 """
 
 from __future__ import annotations
@@ -40,10 +41,12 @@ MAX_ELEMENTS = (1 << 32) - 1
 FEWER_CELLS = "ask for fewer bins, quantiles, groups or components"
 _MOST_SLOT_BYTES = 32 << 10
 _CACHE_BYTES = 16 << 10
-# Atomics on neighbouring words queue up, so a small table keeps each cell's words together. A large
-# one has a plane for each word instead, since most words of a sum are zero in all cells.
+# Atomics on neighbouring words queue up, so a table of up to this many cells keeps each cell's
+# words together. A larger table keeps all first words together, then all second words and so on,
+# since most words of a sum are zero in all cells.
 _MOST_CELL_MAJOR = 1 << 15
-# See privatised/job.wesl. Without copies, 256 bins of a 4K image took 43% longer on an H200.
+# Workgroups take turns at this many copies of the table, since atomics on one address queue up.
+# Without copies, 256 bins of a 4K image took 43% longer on an H200.
 _SPREAD_COPIES = 8
 # The workgroup size of the kernels that have a thread for each bin or quantile.
 _ITEM_THREADS = 64
@@ -53,7 +56,7 @@ _MOST_SUMMED_VALUES = 128
 
 @attrs.frozen
 class Cells:
-    """What each channel has in the table."""
+    """How many cells each channel has in the table, and what a cell holds."""
 
     count: int
     words: int = 1
@@ -65,14 +68,14 @@ class Cells:
     fixed_bytes: int = 0
     # Whether `count` never changes, so that the slots need not be rounded up.
     is_constant: bool = False
-    # Whether the table may have copies. See privatised/job.wesl.
+    # Whether the table may have `_SPREAD_COPIES` copies.
     may_spread: bool = True
-    # The most cells among several histograms that must cut the input into the same tiles.
+    # Histograms that must cut their input into the same tiles all give the largest of their counts.
     widest: int = 0
 
 
 class Sums(NamedTuple):
-    """What privatised/sums.wesl adds up in each cell."""
+    """The terms of the exact sum that each cell holds after its count."""
 
     term: DType
     # Whether no term is infinite or NaN.
@@ -105,7 +108,7 @@ class _SlotLayout(NamedTuple):
 
 
 @attrs.frozen(eq=False)
-class _Stage:
+class _Counting:
     tiling: Tiling
     fewest_tiles: int
     max_stretch: int
@@ -116,7 +119,7 @@ class _Stage:
 
 
 def _slots_for(device: wgpu.GPUDevice, cells: Cells, wanted: int) -> tuple[int, bool]:
-    """How many slots a workgroup has for `wanted` cells, and whether they are a cache."""
+    """How many slots a workgroup has, and whether they are a cache for more cells than fit."""
     memory = device.limits["max-compute-workgroup-storage-size"] - cells.fixed_bytes
     most = min(memory, _MOST_SLOT_BYTES) // (4 * cells.words + cells.side_bytes)
     if wanted > most:
@@ -126,7 +129,7 @@ def _slots_for(device: wgpu.GPUDevice, cells: Cells, wanted: int) -> tuple[int, 
 
 
 @cached_on_device
-def _stage(
+def _counting(
     device: wgpu.GPUDevice,
     policy: Policy,
     signature: Signature,
@@ -134,7 +137,7 @@ def _stage(
     binner: ShaderParts,
     layout: _SlotLayout,
     root: str,
-) -> _Stage:
+) -> _Counting:
     (slots, is_cached, is_grouped, has_planes), has_sums = layout, cells.extra == "CELL_SUMS"
     spreads = not (policy.is_cpu or is_cached or has_sums or has_planes) and cells.may_spread
     table_code = constants(CELL_WORDS=cells.words, SLOTS=slots)
@@ -158,7 +161,7 @@ def _stage(
         signature.job == "texture" and shape.unmasked and not is_laborious
     )
     code = signature.code | table_code | binner | flags(UNMASKED_TILES=unmasked)
-    return _Stage(
+    return _Counting(
         tiling,
         shape.fewest_tiles,
         values // (4 * batch * signature.channels),
@@ -171,10 +174,10 @@ def _stage(
 
 
 class PrivatisedHistogram:
-    """A table for an input, and the dispatches that fill it and drain it.
+    """A table for an input, and the dispatches that fill the table and drain it.
 
-    `binner` links the shader package that says which cell each element goes to. `root` is the
-    kernel that calls it.
+    `binner` is the code that says which cell each element goes to, and `root` is the kernel that
+    calls the binner. With `groups`, each element's label picks its group's cells.
     """
 
     def __init__(
@@ -195,13 +198,15 @@ class PrivatisedHistogram:
         if cells.is_constant and not (is_cached or is_grouped):
             slots = wanted
         layout = _SlotLayout(slots, is_cached, is_grouped, input.planes > 1)
-        self._stage = stage = _stage(device, policy, input.signature, cells, binner, layout, root)
+        self._counting = counting = _counting(
+            device, policy, input.signature, cells, binner, layout, root
+        )
         if (count := count_of(input)) > MAX_ELEMENTS:
             raise ArgumentError(
                 f"the source has {count:,} elements, but histograms, quantiles and TopK count at "
                 f"most {MAX_ELEMENTS:,}; take a part of it"
             )
-        self._tiling = stage.tiling.stretched(count, stage.fewest_tiles, stage.max_stretch)
+        self._tiling = counting.tiling.stretched(count, counting.fewest_tiles, counting.max_stretch)
         regions, cut = labelling_regions(input), RegionTiling(self._tiling.capacity // 4)
         self._region_tiles = list(region_tiles(recording, input, regions, cut)) if regions else []
         self._chunks = [] if regions else tiles_of(input, self._tiling)
@@ -222,27 +227,27 @@ class PrivatisedHistogram:
             "first_number": 0,
             "tile_steps": (0, 0, 0),
         }
-        size = check_bindable(device, 4 * stage.copies * copy_words, "the counts", FEWER_CELLS)
+        size = check_bindable(device, 4 * counting.copies * copy_words, "the counts", FEWER_CELLS)
         # The table needs no clearing, since the kernel that drains it leaves zeros.
         self._table = Persistent("the counts", size)
 
-    def read(self, resources: Mapping[str, Any]) -> None:
-        """One read of the whole input. `resources` are the binner's."""
+    def count(self, resources: Mapping[str, Any]) -> None:
+        """Counts the whole input into the table. `resources` are those that the binner needs."""
         for tiled in self._region_tiles:
-            kernel = tiled.walking(self._stage.kernels.plain)
+            kernel = tiled.applied_to(self._counting.kernels.plain)
             own = {"table_words": self._table, "table_job": self._job | {"first_tile": (0, 0, 0)}}
             self._recording.dispatch(kernel, {**tiled.resources, **resources, **own}, tiled.grid)
         first = 0
         for chunk in self._chunks:
-            kernel = self._stage.kernels.for_chunk(chunk)
+            kernel = self._counting.kernels.for_chunk(chunk)
             across, down, deep = chunk.grid
             job = {"first_number": first, "tile_steps": (1, across, across * down)}
             self._dispatch(kernel, {**chunk.resources, **resources}, chunk.grid, **job)
             first += across * down * deep
 
-    def then(self, root: str, code: ShaderParts, resources: Mapping[str, Any], grid: Grid) -> None:
-        """Runs a kernel that works on what was counted."""
-        self._dispatch(Kernel(root, code | self._stage.table_code), resources, grid)
+    def drain(self, root: str, code: ShaderParts, resources: Mapping[str, Any], grid: Grid) -> None:
+        """Runs a kernel that takes the counts from the table, which leaves zeros there."""
+        self._dispatch(Kernel(root, code | self._counting.table_code), resources, grid)
 
     def _dispatch(
         self, kernel: Kernel, resources: Mapping[str, Any], grid: Grid, **job: Any
@@ -252,7 +257,7 @@ class PrivatisedHistogram:
             self._recording.dispatch(kernel, {**resources, **own}, part)
 
     def grid(self, items: int) -> Grid:
-        """The grid for `then` that has a thread for each of `items` things in each channel."""
+        """The grid for `drain` that has `items` threads for each channel."""
         return ceil_div(items * self.channels, _ITEM_THREADS), 1, 1
 
     def scratch(self, what: str, size: int) -> Scratch:

@@ -1,4 +1,7 @@
-"""How short the codes of a source's elements can be. See `kernels/radix.wesl`."""
+"""How elements become the unsigned keys of radix sorts and selections (kernels/radix.wesl).
+
+A source of few bits gets short keys, and so takes few passes.
+"""
 
 from __future__ import annotations
 
@@ -16,11 +19,12 @@ from gpureduce.ops._elements import DType, widened
 class KeyEncoding:
     bits: int
     code: ShaderParts = attrs.Factory(ShaderParts)
-    # Whether an element must be kept, since its code does not give its bits.
+    # Whether a key cannot be turned back into its element. A selection must then keep a *witness*:
+    # one element that has the key.
     needs_witness: bool = False
 
     def order(self, descending: bool) -> dict[str, Any]:
-        """The uniform that `sort_key` reads."""
+        """The uniform that tells the shader which way to sort."""
         greatest = (1 << min(self.bits, 32)) - 1
         return {"sort_order": {"greatest": greatest, "flips": greatest if descending else 0}}
 

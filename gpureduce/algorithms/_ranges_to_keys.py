@@ -1,4 +1,7 @@
-"""Gives ranges keys, for the computations that go by key."""
+"""Gives each element of a range the range's number as a key, for algorithms that go by key.
+
+The shader computes the key from the element's position, so nothing is written out.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +33,8 @@ def with_keys(
 ) -> SelectedInput:
     """The input, labelled with the flat number of each element's group.
 
-    With `has_index`, its indices count as they do for these groups.
+    With `has_index`, an element's index counts along the reduced axes, not through the whole
+    source.
     """
     shape, axes = input.shape, None
     check_group_count(groups.shape)
@@ -47,7 +51,7 @@ def with_keys(
         label = _segment_numbers(recording, input, groups)
         axes = None if groups.axis is None else Axes.of(shape, groups.axis)
     elif isinstance(groups, InRegions):
-        # Only the walk of regions can read these labels, as a privatised histogram does.
+        # Regions overlap, so this label has a value only in a kernel that reads region by region.
         label = SideInput("label", (RegionNumber.of(shape, groups),), "{0}")
     else:
         return input

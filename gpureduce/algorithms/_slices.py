@@ -1,4 +1,4 @@
-"""Runs an algorithm on a tuple of more than four numbers. Kernels have up to four channels."""
+"""Runs an algorithm on tuples of more than four numbers, since kernels have only four channels."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from gpureduce.runtime._view import View
 def in_slices(
     recording: Recording, input: SelectedInput, compute: Callable[[SelectedInput], Result]
 ) -> Result:
-    """The last axis of what `compute` gives must have the channels."""
+    """Calls `compute` for four numbers at a time, and joins the results along their last axis."""
     whole = None
     for first, part in input.slices():
         recording.rereads = True

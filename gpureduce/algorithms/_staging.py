@@ -32,10 +32,11 @@ def stage(
     also_read: Sequence[Any],
     allocate: Callable[[int, int], Any],
 ) -> Staged:
-    """A view is bound as it is, if it can be. Else it is copied to `allocate(number, size)`.
+    """Binds each view as it is, if that can be done, or else a copy in `allocate(number, size)`.
 
     A binding must be contiguous and aligned, and a dispatch cannot both read and write a buffer.
-    The copy of a `Select` has zeros past its count, where the result holds what earlier runs left.
+    The result of a `Select` is copied too: past its count it holds what earlier runs left, and the
+    copy has zeros there.
     """
     before, after = Recording(device), Recording(device)
     staged = Staged([], before.dispatches, after.dispatches)

@@ -1,7 +1,8 @@
-"""Cuts an input into chunks, and those into a tile for each workgroup.
+"""Cuts an input into chunks, and each chunk into a tile for each workgroup.
 
-See `kernels/walks/quad.wesl` and `kernels/walks/batch.wesl` for tiles, quads, batches and
-iterations.
+A *chunk* is what one dispatch reads. A thread reads its part of a tile in *iterations*. In each it
+loads a *batch* of *quads*, and a quad is four elements. A *walk* is the shader module that says
+where each quad lies (kernels/walks/quad.wesl).
 """
 
 from __future__ import annotations
@@ -36,12 +37,14 @@ from gpureduce.inputs._input import Chunk, Input
 from gpureduce.policy._table import LaunchShape, Size
 from gpureduce.runtime._recording import Kernel
 
-# More iterations than this are folded in a cascade, to keep float sums accurate.
+# More iterations than this are folded in groups of eight, to keep float sums accurate.
 _SHORT_RUN = 8
 
 
 @attrs.frozen
 class Tiling:
+    """How the threads of a workgroup read its tile."""
+
     threads: int
     # In elements. An array's tile has one row.
     tile: Size
@@ -73,7 +76,10 @@ class Tiling:
         return self.threads * self.iterations * self.batch * 4
 
     def stretched(self, count: int, fewest_tiles: int, most: int) -> Tiling:
-        """With more iterations, as suits an input of `count` elements. It needs no other shader."""
+        """The tiling with up to `most` times the iterations, if `count` elements fill enough tiles.
+
+        The number of iterations is in a uniform, so this compiles nothing.
+        """
         width, height = self.tile
         factor = max(min(ceil_div(count, width * height) // fewest_tiles, most), 1)
         if factor == 1:
@@ -83,7 +89,7 @@ class Tiling:
 
     @property
     def code(self) -> ShaderParts:
-        """For kernels/walks/batch.wesl, and the folds and scans of a workgroup."""
+        """The constants and conditions that tell a shader its threads and its batch."""
         return (
             constants(THREADS=self.threads, BATCH=self.batch)
             | thresholds("BATCH", self.batch, (2, 4, 8))
@@ -117,11 +123,12 @@ def iteration_code(most_iterations: int) -> ShaderParts:
 
 
 class TiledChunk(NamedTuple):
-    """A chunk, as the resources of a walk and its input, and its tiles. There is at least one."""
+    """A chunk that is cut into at least one tile, with the resources that a kernel reads it by."""
 
     resources: dict[str, Any]
     grid: Grid
-    # Whether the chunk's x stands for several axes.
+    # Whether the chunk spans axes that no single stride can step through, so that the shader must
+    # split each position into coordinates.
     is_nested: bool
     # The index of the chunk's first element, and how many elements lie from there to its last.
     first: int
@@ -130,7 +137,7 @@ class TiledChunk(NamedTuple):
 
 
 class ChunkKernels(NamedTuple):
-    """One kernel in two versions. A chunk is *nested* if its x stands for several axes."""
+    """A kernel in two versions: for chunks with a single stride, and for nested chunks."""
 
     plain: Kernel
     nested: Kernel
@@ -144,7 +151,7 @@ def count_tiles(chunks: list[TiledChunk]) -> int:
 
 
 def count_of(input: Input) -> int:
-    """How many elements each of its channels has."""
+    """How many elements the input has. The channels of an element count as one."""
     return sum(math.prod(box_shape(box[:-1])) for box in input.parts())
 
 
@@ -168,7 +175,8 @@ def tiles_of(
 ) -> list[TiledChunk]:
     """Cuts an input into chunks of at most `most` consecutive elements, in source order.
 
-    For an array, `origin` is the index of its first element, and `from_quad` goes to `tiles_along`.
+    For an array, `origin` is the index of its first element. With `from_quad`, the first element of
+    each chunk starts a quad, even if that rules out wide loads.
     """
     most = max(min(most, input.most // input.planes), 1)
     if tiling.is_image:
@@ -176,10 +184,8 @@ def tiles_of(
     axes, steps, chunks = whole_chunk(input).axes, row_major_steps(input.shape), []
     for run in runs(input.shape, most):
         for box in without_carries(run, steps, origin):
-            chunk, first = (
-                Chunk((*box, slice(0, input.planes)), axes),
-                origin + box_start(box, steps),
-            )
+            chunk = Chunk((*box, slice(0, input.planes)), axes)
+            first = origin + box_start(box, steps)
             chunks.append(tiles_along(input, chunk, first, tiling, from_quad))
     return chunks
 
@@ -213,7 +219,10 @@ def tiles_along(
 def in_rows(
     chunk: TiledChunk, tiling: Tiling, rows: int | None = None, first_row: int = 0
 ) -> TiledChunk:
-    """Recuts an image's chunk for walks/rows.wesl. A run of tiles covers `rows` rows, or all."""
+    """Recuts an image's chunk into tiles that follow source order, for walks/rows.wesl.
+
+    The tiles cover `rows` rows from `first_row`, or else the whole chunk.
+    """
     image = chunk.resources["image"]
     width, height = image["size"]
     tile_quads = tiling.capacity // 4

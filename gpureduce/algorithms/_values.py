@@ -1,6 +1,6 @@
-"""Writes the value of each element: into a flat array, a strided one, or a texture.
+"""Writes the value of each element into a flat array, a strided array or a texture.
 
-See values.wesl.
+The kernel is kernels/values.wesl.
 """
 
 from __future__ import annotations
@@ -40,10 +40,10 @@ MOST_CHUNK_BYTES = 1 << 30
 
 
 @cached_on_device
-def _stage(
+def _kernels(
     device: wgpu.GPUDevice, policy: Policy, signature: Signature, code: ShaderParts
 ) -> tuple[Tiling, ChunkKernels, ChunkKernels]:
-    """The kernels that store single numbers, and those that store four at once."""
+    """The tiling, the kernels that store single numbers, and the kernels that store fours."""
     shape = policy.shape("values", signature.channels)
     threads, width, batch = threads_of(device, shape), shape.workgroup[0], shape.batch
     patch = width, threads // width
@@ -57,12 +57,12 @@ def _stage(
 
 
 def _texel_bits(shape: Shape) -> list[int]:
-    """For x, y and z."""
+    """How many bits a texel's x, y and z each take."""
     return [(length - 1).bit_length() for length in (1, 1, 1, *shape)[:-4:-1]]
 
 
 def can_write_directly(input: SelectedInput, out: View | Canvas) -> bool:
-    """Whether `write_values` can fill it, if the input does not read it too."""
+    """Whether `write_values` can fill `out`, provided that the input does not read `out` too."""
     if isinstance(out, View):
         return not input.is_ragged
     fits = out.rank == len(input.shape) and sum(_texel_bits(input.shape)) < 32
@@ -72,7 +72,10 @@ def can_write_directly(input: SelectedInput, out: View | Canvas) -> bool:
 def write_values(
     recording: Recording, input: SelectedInput, flat: View | None, out: View | Canvas | None = None
 ) -> None:
-    """`flat` is row-major, and has the input's type, perhaps widened. `out` may have any."""
+    """Writes to `flat`, to `out`, or to both.
+
+    `flat` is row-major and has the input's type, perhaps widened. `out` may have any type.
+    """
     device, element, numbers = recording.device, input.signature.element, input.numbers
     code, most = ShaderParts(), 1 << 31
     job = {"planes": input.planes, "texel_shifts": (0, 0, 0), "texel_masks": (0, 0, 0)}
@@ -101,7 +104,7 @@ def write_values(
     may_be_wide = flat and not (out or slices or input.signature.is_image or input.planes > 1)
     for first_number, part in slices or [(0, input)]:
         policy = recording.policy_for(part.signature.code)
-        tiling, single, wide = _stage(device, policy, part.signature, code)
+        tiling, single, wide = _kernels(device, policy, part.signature, code)
         for chunk in tiles_of(part, tiling, most, from_quad=True) if count_of(part) else []:
             own, kernels, wide_tiles = chunk.resources | resources, single, 0
             if flat:
@@ -120,7 +123,10 @@ def write_values(
 def _suits_fours(
     device: wgpu.GPUDevice, dtype: DType, numbers: int, chunk: TiledChunk, tiling: Tiling
 ) -> bool:
-    """A chunk shorter than a tile suits them too, so that its growing compiles nothing."""
+    """Whether a chunk can be stored four numbers at a time.
+
+    A chunk shorter than a tile is allowed too, so that a source that grows compiles nothing.
+    """
     is_aligned = chunk.first * numbers * dtype.itemsize % binding_alignment(device) == 0
     is_whole = chunk.resources["run"]["whole_tiles"][1] > 0 or chunk.length < tiling.capacity
     return dtype.itemsize < 8 and is_aligned and is_whole
@@ -129,7 +135,7 @@ def _suits_fours(
 def _flat_bindings(
     device: wgpu.GPUDevice, flat: View, numbers: int, chunk: TiledChunk, tiling: Tiling, tiles: int
 ) -> tuple[int, dict[str, Any]]:
-    """How many of the whole `tiles` get wide stores, and the bindings."""
+    """How many of the chunk's `tiles` whole tiles get wide stores, and the bindings of `flat`."""
     size, alignment = numbers * flat.dtype.itemsize, binding_alignment(device)
     start, end = chunk.first * size, (chunk.first + chunk.length) * size
     tile_bytes = tiling.capacity * size

@@ -1,4 +1,7 @@
-"""Keys that are computed in the read that uses them. Each becomes a side input, the "label"."""
+"""Keys that the shader computes as it reads: functions in `by`, `gr.among`, and tuples of keys.
+
+Each key becomes a side input with the role "label".
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,7 @@ class Key(NamedTuple):
 
 
 class Numbers(NamedTuple):
-    """A number for each element, as `converted` takes it."""
+    """A number for each element: the side input that gives it, and its type."""
 
     read: SideInput
     dtype: DType
@@ -94,7 +97,11 @@ def function_key(input: SelectedInput, function: Expression, package: str) -> Ke
 
 
 def looked_up(numbers: Numbers, code: ShaderParts, resources: dict[str, Any]) -> SideInput:
-    """`code` is an input whose `label_of` takes a number's bits and the input's own element."""
+    """The label that a table gives each number.
+
+    `code` is an input module with a function `label_of`, which takes the number's bits. `resources`
+    hold the module's table.
+    """
     bits = "{0}" if numbers.dtype.itemsize == 8 else "vec2(bitcast<u32>({0}), 0u)"
     read, table = numbers.read, Uniform.linking(code, numbers.shape, resources)
     last = len(read.inputs)
@@ -103,7 +110,7 @@ def looked_up(numbers: Numbers, code: ShaderParts, resources: dict[str, Any]) ->
 
 
 def among_key(labels: Numbers, wanted: np.ndarray[Any, Any]) -> Key:
-    """See kernels/inputs/among.wesl."""
+    """Each label's place in `wanted`, which the shader finds by a search of the sorted ids."""
     check_integers(SOUGHT, labels.dtype)
     dtype = widened(labels.dtype)
     limits = np.iinfo(dtype)

@@ -1,8 +1,8 @@
 """The two kinds of grouping that algorithms take.
 
 With *ranges*, a group's elements are known from where they lie. With *keys*, each element says
-which group it is in. A stable sort turns keys into ranges, and `algorithms/_keys.py` gives ranges
-keys.
+which group it is in. A stable sort turns keys into ranges, and `algorithms/_ranges_to_keys.py` goes
+the other way.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from gpureduce._boxes import Shape, ceil_div
 from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.runtime._length import Length
 
+# The offsets of more equal segments than this are computed on the GPU instead of being uploaded.
 _MOST_ON_HOST = 1 << 20
 
 
@@ -43,9 +44,9 @@ class Groups:
 
 @attrs.frozen(eq=False)
 class Keys(Groups):
-    """The input's "label" is the flat number of its group.
+    """Each element's "label", a side input, is the flat number of its group.
 
-    An element with a greater one is in none.
+    An element whose label is past the last group is in no group.
     """
 
 
@@ -65,6 +66,11 @@ class Along(Groups):
     @property
     def is_whole(self) -> bool:
         return all(self.axes.is_reduced)
+
+    @property
+    def are_rows(self) -> bool:
+        """Whether the reduced axes come last, so that each group's elements follow each other."""
+        return list(self.axes.is_reduced) == sorted(self.axes.is_reduced)
 
 
 @attrs.frozen(eq=False)
@@ -92,11 +98,11 @@ class InSegments(Groups):
 
     segments: int
     offsets: np.ndarray[Any, Any] | SideInput | Length
-    # With None, it is the first axis, and the other axes are reduced too. Otherwise they are kept.
+    # The axis that is cut, while the others are kept. None cuts the first, and reduces the others.
     axis: int | None = None
 
     def host_offsets(self) -> np.ndarray[Any, Any] | None:
-        """None if only the GPU knows them, or had better compute them."""
+        """The offsets, or None if only the GPU knows them or had better compute them."""
         if not isinstance(self.offsets, Length) or self.offsets.count:
             return self.offsets if isinstance(self.offsets, np.ndarray) else None
         if self.segments > _MOST_ON_HOST and self.offsets.most < 1 << 31:

@@ -30,7 +30,7 @@ from gpureduce.runtime._view import check_numbers
 
 
 class Grouping(NamedTuple):
-    """A work's properties of the same names. The labels of `by` are with the input."""
+    """The properties of a work that say how to group. The labels of `by` are part of the input."""
 
     axis: int | tuple[int, ...] | None = None
     keepdims: bool = False
@@ -80,7 +80,7 @@ def check_labelled(groups: object, has_labels: bool) -> None:
 
 
 def lower(input: SelectedInput, grouping: Grouping) -> tuple[SelectedInput, Groups]:
-    """The groups, and the input as they need it."""
+    """The input, with any side inputs that the grouping adds, and the groups."""
     axis, keepdims, tile_size, groups, segments, regions, window, trailing = grouping
     given = {"tile_size": tile_size, "by": input.has("label") or None, "segments": segments}
     given |= {"regions": regions, "window": window}
@@ -133,9 +133,9 @@ def as_image(input: SelectedInput, what: str) -> SelectedInput:
     return input if input.signature.is_image else input.choosing(as_image=True)
 
 
-def line_number(axes: Axes, factor: int = 1) -> Position:
-    """For each element, the flat number of its place on the kept axes, times `factor`."""
-    steps = [step * factor for step in row_major_steps(axes.kept(axes.shape))]
+def line_number(axes: Axes) -> Position:
+    """For each element, the flat number of its place on the kept axes."""
+    steps = row_major_steps(axes.kept(axes.shape))
     return Position.of(axes.shape, axes.joined(steps, [0] * sum(axes.is_reduced)))
 
 
@@ -157,7 +157,7 @@ def check_group_count(shape: Shape) -> Shape:
 def _keys_along(
     input: SelectedInput, groups: Shape, axis: int | tuple[int, ...]
 ) -> tuple[SelectedInput, Keys]:
-    """Each line has groups of its own."""
+    """The keys for `by` with `axis`: each place on the kept axes has groups of its own."""
     axes = Axes.of(input.shape, axis)
     label = next(each for each in input.side_inputs if each.role == "label")
     shape = check_group_count((*axes.kept(input.shape), *groups))

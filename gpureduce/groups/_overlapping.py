@@ -28,9 +28,10 @@ _BOXES = "(n, 4), with each (x, y, width, height), or (n, 2), with each (start, 
 
 @attrs.frozen(eq=False)
 class InWindows(Groups):
-    """A range around each element. `sizes` and `before` have a number for every axis.
+    """A range around each element.
 
-    Both leave out the part of a window that could never reach an element.
+    `sizes` and `before` have a number for every axis. Both leave out any part of the window that is
+    too far away to reach an element.
     """
 
     # The axes that arg-indices count through.
@@ -48,7 +49,7 @@ class InRegions(Groups):
 
     @property
     def are_rectangles(self) -> bool:
-        """Whether they cut the last two axes. Otherwise they cut the first."""
+        """Whether the boxes cut the last two axes. Otherwise they cut the first axis."""
         return bool(self.boxes.shape[1] == 4)
 
 

@@ -1,4 +1,8 @@
-"""What a user's function or operator asks of launch shapes, as conditions of its code."""
+"""Finds out whether a user's function needs a special launch shape.
+
+A function with loops needs short blocks on a driver that limits loops. A function with long soft
+arithmetic needs little unrolling, or it would take very long to compile.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ _LONG_FUNCTIONS = {f"gpureduce::soft::number::{name}" for name in ("product", "q
 
 
 def demands_of(device: wgpu.GPUDevice, code: ShaderParts, caller: SourceText) -> ShaderParts:
-    """`caller` calls the functions of `code` that kernels do."""
+    """The needs, as conditions. `caller` calls the functions of `code` that a kernel would call."""
     if not (limits_loops(device) or soft_types(device.features)):
         return ShaderParts()
     program = link_kernel(caller, code)

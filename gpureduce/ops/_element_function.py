@@ -26,7 +26,7 @@ from gpureduce.ir._front_end._values import (
 from gpureduce.ir._param import Word
 from gpureduce.ops._elements import DType, widened
 
-# In a vector, and in a function's tuple.
+# The most numbers in a vector, and in a tuple that a function returns.
 MOST_NUMBERS = 32
 _NARROW_SHAPES: dict[str, ValueShape] = {
     "bool": span_of_type(1, is_signed=False),
@@ -57,7 +57,7 @@ class Indices:
 
 @attrs.frozen
 class Vector:
-    """An `array` in WGSL, and a tuple in Python. That of a texel is named."""
+    """An `array` in WGSL, and a tuple in Python. A texel's tuple has named fields."""
 
     number: DType
     length: int
@@ -66,7 +66,7 @@ class Vector:
 
 Argument = DType | Texel | Indices | Vector
 # What a function's caller takes: one number, also a tuple, or whether it is true.
-Wanted = Literal["number", "numbers", "truth"]
+Returns = Literal["number", "numbers", "truth"]
 
 
 @attrs.frozen
@@ -83,18 +83,21 @@ class ElementFunction:
     result: DType
     # How many numbers the function's tuple has, or None if it gives a plain number.
     length: int | None
-    # Reducers take an int8 or an int16 from a function as an int32. This has the type itself.
+    # `result` has an int32 for an int8 or an int16. This is the type before that widening.
     narrowest: DType
 
 
 def param_word(number: int | str) -> str:
-    """Without a call, since each is slow to compile."""
+    """WGSL that reads one word of the captured `Param`s.
+
+    It is inline, since calls compile slowly.
+    """
     at = f"(FIRST_PARAM + {number}{'u' * isinstance(number, int)})"
     return f"gpureduce::params::param_words[{at} / 4u][{at} % 4u]"
 
 
 def element_shape(element: DType) -> ValueShape:
-    """What the front end calls an element of this type, which arrives widened."""
+    """The translator's type for an element, which the shader holds widened to 32 bits."""
     if element.kind == "i" and element.itemsize < 4:
         return span_of_type(8 * element.itemsize, is_signed=True)
     return _NARROW_SHAPES.get(element.name) or kind_for(widened(element))
@@ -115,10 +118,13 @@ def result_shape(function: Captured, translated: Translated) -> ValueShape:
 def element_function(
     captured: Captured,
     arguments: tuple[Argument, ...],
-    wanted: Wanted = "number",
+    wanted: Returns = "number",
     soft_types: frozenset[Scalar] = frozenset(),
 ) -> ElementFunction:
-    """The numbers of a tuple are promoted to one type. A soft number comes and goes as words."""
+    """Translates a function for these arguments. The numbers of a tuple get one common type.
+
+    A number of one of the `soft_types`, which the device lacks, comes and goes as two words.
+    """
     shapes = [_argument_shape(each) for each in arguments]
     defaults = defaults_for(shapes)
     translated = translate(captured, shapes, None, defaults)
@@ -179,7 +185,7 @@ def _dtype_of(result: ValueShape) -> DType:
 
 
 def _entry(
-    module: Module, arguments: tuple[Argument, ...], result: ValueShape, wanted: Wanted
+    module: Module, arguments: tuple[Argument, ...], result: ValueShape, wanted: Returns
 ) -> str:
     """`apply`, which turns its callers' vectors into the structs of `body`, and back."""
     parameters, values = [], []

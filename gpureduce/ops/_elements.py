@@ -66,17 +66,21 @@ def is_soft(dtype: DType, device: wgpu.GPUDevice) -> bool:
 
 
 def held_type(dtype: DType, device: wgpu.GPUDevice) -> str:
-    """The WGSL type in which an input gives an element. `Value(x)` takes it."""
+    """The WGSL type in which an input gives an element.
+
+    The constructor `Value(x)` takes that type.
+    """
     return "vec2u" if is_soft(dtype, device) else WGSL_NAMES[widened(dtype)]
 
 
 def value_code(
     dtype: DType, device: wgpu.GPUDevice, *, always_real_64: bool = False
 ) -> ShaderParts:
-    """Makes `gpureduce::element::Value` this type.
+    """The conditions that make `gpureduce::element::Value` this type.
 
-    On a device with 64-bit integers but no float64, their `Real` is f32, to which a user's operator
-    can apply WGSL's operators. With `always_real_64` it is a soft float64.
+    `Real` is the type of means. On a device with 64-bit integers but no float64, the `Real` of such
+    integers is f32, so that a user's operator can apply WGSL's operators to it. With
+    `always_real_64` it is a soft float64.
     """
     kind, is_long = widened(dtype).kind, dtype.itemsize == 8
     has_f64 = not is_soft(DTYPES["f64"], device)
@@ -92,7 +96,7 @@ def value_code(
 
 
 def lacking_type(subject: str, dtype: DType, details: str = "") -> DeviceError:
-    """For the user's WGSL, which would have to compute with soft elements."""
+    """The error for a user's WGSL on a device that lacks the elements' 64-bit type."""
     apple = " Apple GPUs lack float64." if dtype.kind == "f" else ""
     return DeviceError(
         f"{subject} cannot take {dtype} elements on this device, which would need the features "

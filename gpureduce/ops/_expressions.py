@@ -26,8 +26,8 @@ from gpureduce.ops._demands import demands_of
 from gpureduce.ops._element_function import (
     Argument,
     ElementFunction,
+    Returns,
     Texel,
-    Wanted,
     element_function,
 )
 from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft, lacking_type, widened
@@ -49,9 +49,9 @@ class Applied:
 
     code: ShaderParts
     result: DType
-    # The length of the tuple that it gives, if it gives one. Two or more can be indexed.
+    # The length of the tuple that the function returns, or None for a plain number.
     length: int | None = None
-    # See `ElementFunction`.
+    # `result` has an int32 for an int8 or an int16. This is the type before that widening.
     narrowest: DType | None = None
 
 
@@ -80,7 +80,7 @@ class PythonExpression:
         *,
         tuples: bool = False,
     ) -> Applied:
-        """`apply` gets one parameter for each argument. With `tuples`, it may give a tuple."""
+        """The function for these arguments. With `tuples`, the function may return a tuple."""
         function = self.translated(arguments, soft_types(device.features), tuples=tuples)
         code = generated(package, function.snippet.text, function.snippet.params)
         caller = SourceText(f"fn check() {{ _ = {package}::apply(); }}", "<generated>")
@@ -91,7 +91,7 @@ class PythonExpression:
         self, arguments: Sequence[Argument], soft: frozenset[Scalar], *, tuples: bool
     ) -> ElementFunction:
         captured = capture(self.library_function or self.captured, len(arguments))
-        wanted: Wanted = "truth" if self.is_predicate else "numbers" if tuples else "number"
+        wanted: Returns = "truth" if self.is_predicate else "numbers" if tuples else "number"
         try:
             return element_function(captured, tuple(arguments), wanted, soft)
         except TranslationError as error:
@@ -103,7 +103,7 @@ class PythonExpression:
 @attrs.frozen
 class WgslExpression:
     text: str
-    # The property that it was given as.
+    # The name of the property that the expression was given for, such as "where".
     role: str
 
     def apply(

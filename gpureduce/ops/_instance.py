@@ -27,8 +27,8 @@ _SIGNATURES = {
 }
 _REQUIRED = "identity", "lift", "combine"
 
-# A bare bool gave wrong results on NVIDIA's driver, so `held` makes it a word and `own` a bool
-# again.
+# A bare bool as accumulator gave wrong results on NVIDIA's driver. So `held` converts such an
+# accumulator to u32, and `own` converts it back.
 _PACKAGE = """import gpureduce::element::Value;
 alias Acc = {accumulator};
 alias Finished = {result};
@@ -64,6 +64,7 @@ class Instance:
     is_bool: bool
     # The type that `finish_for_host` gives, if the operator has that function.
     host_result: Type | None
+    # Whether the operator has `capped`, which keeps a scan's rounded sums from falling.
     has_cap: bool
     # Whether `lift_four` folds four elements in less time than `lift` and `combine` would.
     lifts_fours: bool
@@ -82,7 +83,10 @@ class Instance:
 def instantiate(
     definition: Definition, name: str, element: DType, element_code: ShaderParts
 ) -> Instance:
-    """`name` is the package's. `element_code` makes `element::Value` hold an `element`."""
+    """The operator as the package `name`.
+
+    `element_code` makes the shader's `Value` an `element`.
+    """
     placed = definition.place(f"{name}_source", element, element_code)
     code = element_code | placed.code
     declared = outline(placed.source, dict.fromkeys(code.conditions, True))
@@ -110,7 +114,10 @@ def instantiate(
 
 
 def _function_path(function: str, declared: Mapping[str, Declared], placed: Placed) -> str:
-    """Where the function is really declared, since WESL cannot export an import. "" if left out."""
+    """The path at which the function is declared, or "" if the operator has no such function.
+
+    The path may lead to another module, since WESL cannot export an import.
+    """
     count, signature = _SIGNATURES[function]
     found = declared.get(function)
     is_private = function not in (*_REQUIRED, "finish") and not placed.is_ours
@@ -135,6 +142,7 @@ def _absolute(path: tuple[str, ...], importer: tuple[str, ...]) -> tuple[str, ..
 
 
 def spelled(type: Type) -> str:
+    """The type as WESL source."""
     match type:
         case Scalar(name):
             return name

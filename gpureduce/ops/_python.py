@@ -86,7 +86,10 @@ class PythonOperator:
     finish: Captured | None = field(default=None, converter=_capture_optional)
 
     def snippet(self, element: np.dtype[Any], conditions: Collection[str] = ()) -> Snippet:
-        """The operator's module for such elements. `conditions` has those of `lacking_code`."""
+        """The operator's module for such elements.
+
+        `conditions` say which types the device lacks.
+        """
         soft = frozenset(type for type in Scalar if _lacks(type) in conditions)
         return _operator_snippet(self, element_shape(element), soft)
 

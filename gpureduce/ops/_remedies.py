@@ -6,7 +6,7 @@ import warnings
 
 from gpureduce.ops._elements import WGSL_NAMES, DType
 
-# A habit's pattern, the kinds of element for which it is a mistake, and what to write instead.
+# A pattern, the kinds of element for which it is a mistake, and what to write instead.
 _MISTAKES = (
     (r"\*\*", "fiu", "WGSL has no **: write x * x, or pow({real}, 2.0)."),
     (r"\b(and|or|not)\b", "fiu", "WGSL writes and, or and not as &&, || and !."),

@@ -13,8 +13,8 @@ from gpureduce.ops._instance import instantiate
 from gpureduce.ops._traits import Traits
 from gpureduce.wesl import Type
 
-# The identity's key is all ones, and belongs to any segment. kernels/scan/quad.wesl sets the
-# others.
+# The key of the identity is all ones, which belongs to any segment. `lift` gives that key too, and
+# kernels/scan/quad.wesl then sets the element's own key.
 _MODULE = """import gpureduce::element::Value;
 struct Acc {{ key: u32, own: {part}::Acc }}
 fn identity() -> Acc {{ return Acc(~0u, {part}::identity()); }}
@@ -43,7 +43,10 @@ _MOST_SELECTED = 16
 
 
 def _choice(accumulator: Type) -> str:
-    """A scan inlines `combine` dozens of times, and SwiftShader takes minutes over the branches."""
+    """The body of `chosen`, with `select` instead of a branch unless the accumulator is large.
+
+    A scan inlines `combine` dozens of times, and SwiftShader takes minutes over the branches.
+    """
     scalars = scalars_of(accumulator)
     paths = [path + ".words" * (scalar.name in SOFT_NUMBERS) for path, scalar, _ in scalars]
     if len(paths) > _MOST_SELECTED:

@@ -14,7 +14,7 @@ from gpureduce.ops._definitions import BuiltIn
 
 
 class SpreadOp(BinOp[R]):
-    """`ops.var`, `ops.std` or `ops.stats`. Calling it gives the same with another `ddof`."""
+    """`ops.var`, `ops.std` or `ops.stats`. Call it to get the same operator with another `ddof`."""
 
     def __call__(self, *values: Never, ddof: float = 0) -> SpreadOp[R]:
         """The variance is divided by the count less `ddof`, as in NumPy."""

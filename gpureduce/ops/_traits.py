@@ -16,19 +16,19 @@ Atomic = Literal[
 class Traits:
     """The defaults are safe for any operator."""
 
-    # Whether it works with soft numbers. See kernels/element.wesl.
+    # Whether the operator takes 64-bit elements as two words, on a device that lacks their type.
     takes_soft: bool = False
-    # Whether it never looks at a float's bits, so that a GPU flushes its subnormals anyway.
+    # Whether the operator only does arithmetic on floats, never looking at their bits. A GPU may
+    # then flush subnormals anyway, so texels may be read in a way that flushes them.
     only_arithmetic: bool = False
-    # Whether it is known to add or multiply floats, whose errors grow in a long chain.
+    # Whether the operator is known to add or multiply floats, whose errors grow in a long chain.
     rounds: bool = False
     reads_index: bool = True
-    # Whether its result is one of the elements.
+    # Whether the result is one of the elements.
     picks_element: bool = False
-    # How its accumulators can be combined with integer atomics. See kernels/reduce/atomic.wesl.
+    # How integer atomics can combine the accumulators, if they can. See kernels/reduce/atomic.wesl.
     atomic: Atomic | None = None
-    # A library module that folds a batch of float32 sooner than `lift` and `combine` would. See
-    # kernels/fold/thread.wesl.
+    # A shader module that folds a batch of float32 in less time than `lift` and `combine` would.
     batch_folder: str | None = None
 
     @classmethod

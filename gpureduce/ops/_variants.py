@@ -27,7 +27,7 @@ def _with_built_ins(op: BinOp, change: Callable[[BuiltIn], BuiltIn]) -> BinOp:
 
 @functools.lru_cache(maxsize=256)
 def weighted(op: BinOp, has_exact_products: bool = False) -> BinOp:
-    """Its sums, means and variances read each element's weight from kernels/weight.wesl."""
+    """The operator with its sums, means and variances replaced by their weighted variants."""
     conditions = ("WEIGHTED", "EXACT_PRODUCTS")[: 1 + has_exact_products]
 
     def weigh(built_in: BuiltIn) -> BuiltIn:
@@ -57,7 +57,7 @@ def weighted_for(op: BinOp, element: DType, weights: DType) -> BinOp:
 
 @functools.lru_cache(maxsize=256)
 def bounded(op: BinOp) -> BinOp:
-    """For floats whose sums and squares cannot leave float32's range, which saves the guards."""
+    """The variant without guards, for floats whose sums and squares stay in float32's range."""
 
     def bound(built_in: BuiltIn) -> BuiltIn:
         if built_in.module in ("mean", "variance", "deviation", "stats"):
@@ -77,7 +77,7 @@ def with_known_count(op: BinOp) -> BinOp:
 
 
 def leaves(op: BinOp) -> list[BinOp]:
-    """The operators that it was fused from, in order, or else itself."""
+    """The operators that `op` was fused from, in order, or else just `op`."""
     if not isinstance(op._definition, Fused):
         return [op]
     parts = (BinOp._of(part, op.commutative, name) for name, part in op._definition.parts)

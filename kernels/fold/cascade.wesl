@@ -1,12 +1,12 @@
-// Folds a long sequence of states in order, in runs of eight, then runs of those runs.
-// A float sum's error then grows with the logarithm of the length, for any operator, and without
-// the compensation tricks that shader compilers optimise away.
+// Folds a long sequence of states in order: in groups of eight, then in groups of eight such groups, and so
+// on. A float sum's error then grows with the logarithm of the length. That works for any operator, and needs
+// no compensated sum, which shader compilers optimise away.
 //
-// A BULKY operator is slow to compile, and works in float64, so the first level is enough for it.
+// A BULKY operator is slow to compile, and works in float64, so it gets a plain running fold.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 
-// Each level holds what came before the level below it.
+// `ones` folds the latest few states, `eights` the latest whole groups of eight before those, and so on.
 struct Cascade { length: u32, ones: State, eights: State, sixty_fours: State, rest: State }
 
 fn empty_cascade() -> Cascade {

@@ -1,8 +1,9 @@
-// Folds the tile states as they arrive, in a fixed order.
+// The *collector* is the workgroup that folds the other workgroups' tile states as they arrive, in a fixed
+// order.
 //
-// A late tile's owner will still send to its slot. So the collector sends its own result for that
-// tile to a *spare* slot, which stands in until the owner's arrives. The spares are a second copy of
-// the rows of tile_states.wesl. Their tags mean nothing.
+// If a tile is late, the collector folds that tile itself. The tile's own workgroup will still write to the
+// tile's slot, so the collector writes to a *spare* slot, which stands in until then. The spares are a second
+// copy of the rows of tile_states.wesl. Their tags mean nothing.
 
 import gpureduce::fold::{cascade, tile_states};
 import gpureduce::fold::state::{State, combine_states, empty_state};
@@ -31,15 +32,17 @@ fn begin_collecting(own_slot: u32) {
     atomicStore(&late_slot, NONE);
 }
 
+// A slot that a thread is waiting for.
 struct Watch {
     slot: u32,
-    // The slot, or its spare.
+    // Where to look: the slot, or its spare.
     place: u32,
     awaited: bool,
     state: State,
 }
 
-// Reads a watched slot again. Nothing waits for a spare, or for a slot past the last one.
+// Reads a watched slot again. The collector has filled the spares of late slots before `rescued_end`. Nothing
+// waits for a spare, or for a slot past the last tile.
 fn look_again(watch: Watch, rescued_end: u32) -> Watch {
     tile_states::stale = false;
     let state = state_words::receive(watch.place);
@@ -48,7 +51,7 @@ fn look_again(watch: Watch, rescued_end: u32) -> Watch {
     return Watch(watch.slot, select(watch.place, spare_of(watch.slot), rescued), awaited, state);
 }
 
-// The state that arrived, or else an empty one, so that the operator never sees half of a state.
+// The state that arrived, or else an empty state, so that the operator never sees half of a state.
 fn outcome(watch: Watch) -> State {
     if watch.awaited {
         patience = FEWEST_LOOKS;
@@ -60,7 +63,7 @@ fn outcome(watch: Watch) -> State {
     return watch.state;
 }
 
-// With PAIRS a thread watches two slots at once, so that it catches up sooner. Four gained no more.
+// With PAIRS a thread watches two slots at once, so that it catches up sooner. Watching four gained no more.
 fn await_slots(slot: u32, rescued_end: u32) -> State {
     var first = Watch(slot, slot, true, State());
     @if(PAIRS) var second = Watch(slot + THREADS, slot + THREADS, true, State());
@@ -76,7 +79,7 @@ fn await_slots(slot: u32, rescued_end: u32) -> State {
     @else return outcome(first);
 }
 
-// Folds one thread's share of the slots, leaving out the states that are late.
+// Folds the slots that belong to one thread, leaving out the states that are late.
 fn collect_own_slots(thread_index: u32, rescued_end: u32) -> State {
     @if(PAIRS) const stride = 2u * THREADS;
     @else const stride = THREADS;

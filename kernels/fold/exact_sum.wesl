@@ -11,12 +11,13 @@ import gpureduce::walks::quad::Quad;
 import gpureduce::wide;
 import gpureduce::wide::Wide;
 
-// What 32 elements lose when they are shifted down this far must add up within a word.
+// The span of exponents in a round. The bits that 32 elements lose when shifted down this far must add up
+// within a word.
 const SPAN = 27u;
 const SIGN = 0x80000000u;
 const INFINITY = 0x7f800000u;
 
-// The bits of the elements that no round has taken yet. The others are zeros.
+// The bits of the elements that no round has taken yet. An element that has been taken is zero here.
 alias Waiting = array<vec4u, BATCH>;
 
 fn bits_of(x: source::Element, channel: u32, inside: bool) -> u32 {
@@ -52,14 +53,14 @@ fn greatest_signed(w: Waiting) -> i32 {
     return max(max(x.x, x.y), max(x.z, x.w));
 }
 
-// Its total counts 2^base least subnormals. `low` has the total's low word. `high` has each element
-// shifted down by SPAN, and so falls short of the total by less than a word.
+// A round's total, in units of 2^base times the least subnormal. `low` has the total's low word. `high` adds
+// up the elements shifted down by SPAN, and so falls short of the total by less than a word.
 struct Round { base: u32, low: u32, high: i32 }
 
 // Adds the elements that are large enough, and returns the others.
 fn take(bits: vec4u, so_far: ptr<function, Round>) -> vec4u {
     let size = bits & vec4(~SIGN);
-    // Taking one less than the exponent's bits away leaves the implicit bit.
+    // Subtracting one less than the biased exponent leaves the implicit leading bit in place.
     let scale = max(size >> vec4(23u), vec4(1u)) - 1u;
     let digits = vec4i(size - (scale << vec4(23u))) * ((vec4i(bits) >> vec4(31u)) | vec4(1));
     let is_taken = scale >= vec4((*so_far).base);

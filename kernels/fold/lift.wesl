@@ -1,17 +1,18 @@
-// From a quad of source elements to a state.
+// Turns a quad of source elements into a state: selects and transforms each, lifts it, and combines the four.
 
 import gpureduce::element::Value;
 import gpureduce::fold::state::State;
 import gpureduce::walks::quad::{Four, Quad};
 
-// With OWN_INDEX, a grouping says what an index counts through. Otherwise the walk does.
+// An element's index. It is the `walked` index in the source, unless with OWN_INDEX a side input gives the
+// index.
 fn index_of(x: source::Element, walked: u32) -> u32 {
     @if(OWN_INDEX) gpureduce::position::index_high = 0u;
     @if(OWN_INDEX) return selection::index(x);
     @else return walked;
 }
 
-// The key of each element's group. Those that are outside, or in none of the groups, get `groups`.
+// The number of each element's group. An element that is outside the source, or in no group, gets `groups`.
 fn keys_of(quad: Quad, groups: u32) -> vec4u {
     let x = quad.channels[0];
     let labels = vec4(selection::label(x[0]), selection::label(x[1]), selection::label(x[2]), selection::label(x[3]));

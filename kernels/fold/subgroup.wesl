@@ -6,10 +6,11 @@ fn shuffle_word(distance: u32, word: u32) -> u32 {
     return subgroupShuffleDown(word, distance);
 }
 
-// A thread's place among the `width` that its subgroup has.
+// This is the `nth` of the `width` threads in its subgroup.
 struct Lane { nth: u32, width: u32 }
 
-// A full subgroup has `lanes` threads. Only that may decide a shuffle: it is known to be uniform.
+// A full subgroup has `lanes` threads. A shuffle may depend on `lanes` but not on `width`, since only `lanes`
+// is known to be uniform.
 fn fold_step(state: State, lane: Lane, lanes: u32, distance: u32) -> State {
     if distance >= lanes {
         return state;

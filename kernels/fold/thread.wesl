@@ -1,4 +1,5 @@
-// Folds one thread's block of a tile.
+// Folds one thread's *block*: its part of a tile. With MERGING the elements are states that an earlier
+// dispatch left.
 
 import gpureduce::fold::cascade;
 import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
@@ -9,7 +10,7 @@ import gpureduce::walks::batch::{
 @else import gpureduce::fold::lift::fold_quad;
 
 fn fold_batch(b: Batch) -> State {
-    // The package `batches` is an operator's own, quicker way.
+    // With OWN_BATCHES the operator has a quicker way of its own, in the package `batches`.
     @if(OWN_BATCHES && !MERGING) return batches::fold_batch(b);
     @elif(BATCH_8) return combine_states(
         combine_four(fold_quad(b[0]), fold_quad(b[1]), fold_quad(b[2]), fold_quad(b[3])),
@@ -30,8 +31,9 @@ fn fold_ragged_batch(tile: vec3u, first: u32) -> State {
     return state;
 }
 
-// Masks cost a heavy operator more than its own work does. With UNMASKED_TILES whole tiles get a
-// copy of the code that has none, and with UNMASKED_BATCHES whole batches do.
+// A *mask* says which elements are inside the source, and costs a heavy operator more than its own work does.
+// So with UNMASKED_TILES whole tiles get a copy of the code without masks, and with UNMASKED_BATCHES whole
+// batches do.
 fn fold_iteration(tile: vec3u, thread_index: u32, iteration: u32, iterations: u32) -> State {
     @if(UNMASKED_TILES) if walk::is_whole(tile) {
         return fold_batch(read_batch(tile, thread_index, iteration, iterations, true));

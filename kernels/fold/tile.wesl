@@ -10,7 +10,7 @@ struct FoldJob {
     iterations: u32,
     tiles: vec3u,
     first_slot: u32,
-    // Whether this dispatch writes results: each tile its own, or the collector the only one.
+    // Whether this dispatch writes finished results: one for each tile, or the collector's one for all.
     finishes: u32,
     // How many slots all the dispatches of the reduction have together.
     slots: u32,
@@ -22,7 +22,7 @@ fn slot_of(tile: vec3u) -> u32 {
     return fold_job.first_slot + tile.x + fold_job.tiles.x * (tile.y + fold_job.tiles.y * tile.z);
 }
 
-// The tile that owns a slot. The slot must be of this dispatch's chunk.
+// The tile that owns a slot. The slot must belong to this dispatch's chunk.
 fn tile_in(slot: u32) -> vec3u {
     let nth = slot - fold_job.first_slot;
     let row = nth / fold_job.tiles.x;

@@ -10,9 +10,9 @@
 @if(SOLE_SENDERS) import gpureduce::fold::tile::fold_job as job;
 @else import gpureduce::scan::job::scan_job as job;
 
-// Rows with a word for each slot: one for each word of a state, then one for each 31 of the bits
-// that the tags displace. Without SOLE_SENDERS, a last row has each workgroup's latest tag: a shared
-// one could flip under a workgroup that starts late.
+// A table with a column for each slot. It has a row for each word of a state, and then a row for each 31 of
+// the bits that the tags displace. Without SOLE_SENDERS, a last row has each workgroup's latest tag, since a
+// tag that all shared could flip under a workgroup that starts late.
 var<storage, read_write> posted_states: array<atomic<u32>>;
 
 const WORDS = state_words::COUNT;
@@ -20,7 +20,7 @@ const ROWS = WORDS + (WORDS + 30u) / 31u;
 
 var<private> tag: u32 = 0u;
 var<private> displaced: u32 = 0u;
-// Set by `receive_word` when a word is not of this run.
+// Set by `receive_word` when a word has not yet been written in this run.
 var<private> stale: bool = false;
 
 fn cell(slot: u32, row: u32) -> u32 {

@@ -11,7 +11,8 @@ struct Thread {
     @if(SUBGROUPS) @builtin(subgroup_id) subgroup: u32,
 }
 
-// What is the same in every thread. In one struct with a thread's index, it could not decide a barrier.
+// The built-ins that are the same in every thread. They have a struct of their own, since WGSL takes a struct
+// that holds a thread's index for non-uniform, and then allows no barrier to depend on it.
 struct Workgroup {
     @builtin(workgroup_id) id: vec3u,
     @if(SUBGROUPS) @builtin(subgroup_size) lanes: u32,
@@ -28,10 +29,10 @@ fn remaining(nth: u32, count: u32, stride: u32) -> State {
     return states[nth * stride];
 }
 
-// Leaves a quarter of the states. There were `total` at first, and each now stands for `folded`.
-// A thread writes over a state that only it reads, so one barrier a level is enough. It returns
-// that state, or `held` if it has no part in this level. The first level runs even for one state,
-// since that may be a subgroup's, whose lane 0 need not be thread 0.
+// Folds the states in fours. There were `total` at first, and each now stands for `folded` of those. A thread
+// writes over a state that only it reads, so one barrier a level is enough. A thread returns its new state,
+// or `held` if it has no part in this level. The first level runs even for one state, since that state may
+// come from a subgroup whose lane 0 is not thread 0.
 fn fold_level(held: State, thread_index: u32, total: u32, folded: u32) -> State {
     let count = (total + folded - 1u) / folded;
     if (count == 1u) & (folded > 1u) {

@@ -3,7 +3,7 @@ fn flat(place: vec3u, shape: vec3u) -> u32 {
     return select(~0u, (place.x * shape.y + place.y) * shape.z + place.z, all(place < shape));
 }
 
-// From an integer of 64 bits.
+// The label for an integer of 64 bits. An integer that does not fit in 32 is in no group.
 fn label_of(words: vec2u) -> u32 {
     return select(~0u, words.x, words.y == 0u);
 }

@@ -1,12 +1,12 @@
-// Writes the offsets of segments as plain words. A thread has one.
-// With EVEN they cut the package `rows` into equal parts. Otherwise they are read, and clamped to it.
+// Writes the offsets of segments as u32. A thread has one offset. The package `rows` has the number of rows.
+// With EVEN the offsets cut the rows into equal parts. Otherwise they are read, and clamped to the rows.
 
 import gpureduce::grid::workgroup_number;
 import gpureduce::inputs::coordinates::along_line;
 
 var<storage, read_write> plain_offsets: array<u32>;
 
-// a × b / divisor, whose product may pass 32 bits. `a` is less than the divisor, and that than 2³⁰.
+// a × b / divisor, where the product may pass 32 bits. It needs a < divisor < 2³⁰.
 fn multiply_divide(a: u32, b: u32, divisor: u32) -> u32 {
     var quotient = 0u;
     var remainder = 0u;

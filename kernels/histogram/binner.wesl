@@ -13,7 +13,7 @@ var<workgroup> slot_thresholds: array<Key, table::SLOTS>;
 var<private> rulers: array<Ruler, CHANNELS>;
 var<private> first_channel: u32 = 0u;
 
-// With SHARED_BINS, all channels have the first one's.
+// Where the record of a channel's bins starts. With SHARED_BINS, all channels use the first record.
 fn record_of(channel: u32) -> u32 {
     @if(SHARED_BINS) return 0u;
     @else return record_start(first_channel + channel, table_job.channel_cells);
@@ -43,7 +43,7 @@ fn threshold(channel: u32, bin: u32) -> Key {
     @else return slot_thresholds[channel * table_job.channel_cells + bin];
 }
 
-// Whether no ruler needs a search.
+// Whether arithmetic can guess the bin in every channel, so that no element needs a binary search.
 fn is_usual() -> bool {
     const last = CHANNELS - 1u;
     let scales = vec4(rulers[0].scale, rulers[min(1u, last)].scale, rulers[min(2u, last)].scale, rulers[last].scale);

@@ -14,7 +14,7 @@ import ruler::{EDGE_WORDS, KEY_WORDS, Key, Ruler, edge_start, float_key, record_
 @if(RANGE_PARAMS) const PRECISION = DOUBLE;
 @else const PRECISION = FORMAT;
 
-// The places of the range count words. If there are fewer ranges than channels, they repeat.
+// Where each min and max are in `range_words`. If there are fewer ranges than channels, the ranges repeat.
 struct EdgesJob { bins: u32, min_word: u32, max_word: u32, channel_words: u32, ranges: u32 }
 
 var<uniform> edges_job: EdgesJob;
@@ -58,7 +58,7 @@ fn edge_at(index: u32, range: Range, step: Soft) -> Soft {
     return edge;
 }
 
-// The least key that reaches an edge, or else the greatest that does not pass it.
+// With `upward`, the least key that reaches an edge. Otherwise the greatest key that does not pass the edge.
 fn key_at(edge: Soft, upward: bool) -> Key {
     @if(VALUE_INTEGER && !VALUE_64) {
         let raised = choose(edge, exactly(lowest()), is_less(edge, exactly(lowest())));

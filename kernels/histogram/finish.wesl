@@ -7,7 +7,8 @@ import gpureduce::privatised::job::{item_of, table_job};
 import gpureduce::privatised::sums::take_sum;
 import ruler::{EDGE_WORDS, edge_start, record_start, records};
 
-// In words. A channel's record starts with its counts. With WEIGHTED, they are a sum too.
+// A channel's result, in words: its length, and where its edges and its sums start. Its counts come first.
+// With WEIGHTED the counts are sums of weights, and `sums` may point at them.
 struct RecordLayout { length: u32, edges: u32, sums: u32 }
 
 var<uniform> record_layout: RecordLayout;

@@ -22,7 +22,8 @@ struct Ruler {
     last: Key,
     // The bin of `last`. Later thresholds may be past the type's range, and mean nothing.
     last_bin: u32,
-    // (position − origin) × scale is within half a bin of the truth. If none can be, scale is 0.
+    // (position − origin) × scale is within half a bin of the true bin. Where float32 cannot do that, scale
+    // is 0.
     origin: f32,
     scale: f32,
 }
@@ -76,7 +77,7 @@ fn float_key(bits: Wide) -> Key {
 fn key_of(bits: Wide) -> Key {
     @if(!BINNED_INTEGER) return float_key(bits);
     @elif(!BINNED_64) return bitcast<Key>(bits.x);
-    // NumPy compares these with the edges as float64.
+    // NumPy compares 64-bit integers with the edges as float64.
     @elif(BINNED_UNSIGNED) return float_key(double_of_integer(bits, false));
     @else return float_key(double_of_integer(bits, true));
 }

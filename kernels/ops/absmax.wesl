@@ -1,4 +1,4 @@
-// The greatest magnitude. It is unsigned for integers, so that the least one's fits.
+// The greatest magnitude. For integers it is unsigned, so that the magnitude of the least integer fits.
 
 import gpureduce::element::Value;
 import gpureduce::order::{Key, as_key, as_value, last_key, later};
@@ -11,7 +11,7 @@ import gpureduce::wide;
 @else alias Acc = u32;
 
 fn identity() -> Acc {
-    // As a float, −1 is a NaN: the result when nothing is selected.
+    // With all bits set, it reads as NaN: the result when nothing is selected.
     @if(!VALUE_INTEGER) return ~Acc();
     @else return Acc();
 }

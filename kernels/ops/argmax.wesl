@@ -7,7 +7,7 @@ import gpureduce::wide;
 
 struct Acc { index: wide::Wide, score: Key }
 
-// Its index loses every tie, and reads as −1.
+// The identity's index has all bits set, so it loses every tie, and reads as −1.
 fn identity() -> Acc {
     return Acc(~wide::Wide(), first_key());
 }

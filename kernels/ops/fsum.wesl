@@ -17,8 +17,8 @@ import gpureduce::wide::Wide;
 @if(VALUE_64 && !VALUE_INTEGER) const ROWS = 17u;
 @else const ROWS = 3u;
 
-// The lowest word is first. The very last word is no part of the integer, and has these two bits:
-// a term was +∞, or one was −∞. A NaN sets both.
+// The lowest word is first. The very last word is no part of the integer. Its two bits say that a term was
+// +∞, and that a term was −∞. A NaN sets both.
 alias Acc = array<vec4u, ROWS>;
 const PLUS_INFINITY = 1u;
 const MINUS_INFINITY = 2u;
@@ -39,7 +39,8 @@ fn row_of(term: Term, row: u32) -> vec4u {
     return select(upper, term.words.xxxx, place == first);
 }
 
-// A signed 64-bit integer, times 2^bit least subnormals. Beside `infinities` it means nothing.
+// The accumulator for `digits`, a signed 64-bit integer, times 2^bit least subnormals. If `infinities` has a
+// bit set, the digits do not matter.
 fn shifted(digits: Wide, bit: u32, infinities: u32) -> Acc {
     let top = (bitcast<i32>(digits.y) >> 1u) >> (~bit % 32u);
     let t = Term(vec3(shift_left(digits, bit % 32u), bitcast<u32>(top)), bit / 32u);

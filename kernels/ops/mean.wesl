@@ -1,7 +1,7 @@
 // The arithmetic mean: the sum over the count.
 //
-// A sum of floats could overflow although their mean cannot. So unless the elements are known to be
-// BOUNDED, the very large ones are scaled down and summed apart.
+// A sum of floats could overflow although their mean cannot. So unless the elements are known to be BOUNDED,
+// the very large elements are scaled down and summed apart.
 
 import gpureduce::element::{Real, Value, real_is_finite, real_or_nan, to_real};
 import gpureduce::ops::{count, sum};

@@ -7,7 +7,7 @@ import gpureduce::real::{add, choose, is_less, is_positive, magnitude, multiply,
 
 struct Acc { small: Real, medium: Real, large: Real }
 
-// Elements are medium from 2^−LIMIT to 2^LIMIT. The others are brought nearer to 1 by 2^SCALE.
+// Elements are medium from 2^−LIMIT to 2^LIMIT. Small and large elements are brought nearer to 1 by 2^SCALE.
 @if(REAL_64) const LIMIT = 400i;
 @else const LIMIT = 40i;
 @if(REAL_64) const SCALE = 600i;
@@ -38,7 +38,7 @@ fn combine(a: Acc, b: Acc) -> Acc {
     return Acc(add(a.small, b.small), add(a.medium, b.medium), add(a.large, b.large));
 }
 
-// Only the two greatest sums can matter. The lesser is brought to the scale of the greater.
+// At most two neighbouring sums can matter. The lesser of them is brought to the scale of the greater.
 fn finish(a: Acc) -> Real {
     let has_large = is_positive(a.large);
     let lesser = multiply(root(choose(a.small, a.medium, has_large)), power_of_two(-SCALE));

@@ -1,4 +1,4 @@
-// The product. That of integers has 64 bits and wraps, as in NumPy.
+// The product. A product of integers has 64 bits and wraps, as in NumPy.
 
 import gpureduce::element::Value;
 import gpureduce::ops::sum;

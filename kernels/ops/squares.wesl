@@ -8,7 +8,7 @@ import gpureduce::scaled;
 
 struct Squares {
     total: Real,
-    // The unit's biased exponent. That of a float32 stays where the float has it, which saves shifts.
+    // The unit's biased exponent. For float32 it stays in the bits where a float has it, which saves shifts.
     @if(!VALUE_INTEGER && !BOUNDED) unit: i32,
 }
 
@@ -28,7 +28,7 @@ fn joined(a: Squares, b: Squares, weight: Real, root: Real) -> Squares {
     }
 }
 
-// For float32.
+// The sum of the squares of four float32.
 fn of_four(roots: vec4f) -> Squares {
     @if(VALUE_INTEGER || BOUNDED) return Squares(dot(roots, roots));
     @else {
@@ -39,7 +39,7 @@ fn of_four(roots: vec4f) -> Squares {
     }
 }
 
-// For a product that cannot overflow. One that is too small to be a normal number is zero.
+// x × 2^exponent, which must not overflow. A product too small to be a normal number is zero.
 fn times_power_of_two(x: Real, exponent: i32) -> Real {
     let biased = real::biased_exponent(x);
     return real::choose(Real(), real::with_exponent_added(x, exponent), min(biased, biased + exponent) > 0);

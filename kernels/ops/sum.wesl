@@ -37,8 +37,10 @@ fn to_real(a: Acc) -> Real {
     @else return wide::signed_to_real(a);
 }
 
-// A scan rounds neighbouring sums apart, and this keeps them from falling. `sum` has taken in a `part`
-// of some elements, and `limit` all of them. Unless the part exceeds their `whole`, `limit` is the most.
+// Keeps a scan of positive numbers from falling where two blocks, which are rounded separately, meet.
+//
+// `sum` is an output within a block, `part` the block's elements up to there, and `whole` all its elements.
+// `limit` is the output at the block's end. Unless `part` exceeds `whole`, `sum` may not exceed `limit`.
 @if(!VALUE_INTEGER)
 fn capped(sum: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {
     return element::choose(sum, limit, real::is_less(limit, sum) & !real::is_less(whole, part));

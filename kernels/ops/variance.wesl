@@ -49,7 +49,8 @@ fn difference(x: Value, y: Value) -> Real {
     }
 }
 
-// Takes the deviations from the mean of the chosen ones. That is half the work of three `combine`s.
+// Takes the deviations straight from the mean of the chosen elements. That is half the work of three
+// `combine`s.
 @if(!VALUE_64)
 fn lift_four(x: vec4<Value>, chosen: vec4<bool>) -> Acc {
     let count = dot(vec4u(chosen), vec4(1u));

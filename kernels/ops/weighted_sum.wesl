@@ -51,7 +51,7 @@ fn is_less(a: Acc, b: Acc) -> bool {
     @else return scaled::is_less(a, b);
 }
 
-// See sum.wesl.
+// Keeps a scan's rounded sums from falling, as `capped` in sum.wesl explains.
 fn capped(sum: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {
     if is_less(limit, sum) & !is_less(whole, part) {
         return limit;
@@ -59,7 +59,7 @@ fn capped(sum: Acc, part: Acc, whole: Acc, limit: Acc) -> Acc {
     return sum;
 }
 
-// These take over from the plain operators, whose elements all had the weight 1.
+// Converts the accumulator of the plain operator, whose elements all had the weight 1.
 
 fn of_unweighted(a: gpureduce::ops::sum::Acc) -> Acc {
     @if(EXACT_PRODUCTS && VALUE_UNSIGNED) return of_integer(a, false);

@@ -8,8 +8,8 @@ import gpureduce::ops::variance::{HALVINGS, difference, halved};
 import gpureduce::{real, scaled, weight};
 import gpureduce::scaled::{Scaled, add, divide, is_zero, multiply, opposite};
 
-// The centre is `pivot + offset`, as in variance.wesl. The sums are of the weights' sizes, of the weights,
-// and of the weights times the deviations and their squares.
+// The centre is `pivot + offset`, where the pivot is one of the elements. The four sums are of the weights'
+// magnitudes, the weights, the weighted deviations, and the weighted squares of the deviations.
 struct Acc { pivot: Value, offset: Real, sizes: Scaled, weights: Scaled, deviations: Scaled, squares: Scaled }
 
 fn identity() -> Acc {
@@ -22,7 +22,7 @@ fn lift(x: Value, index: u32) -> Acc {
     return Acc(halved(x), Real(), size, own, scaled::zero(), scaled::zero());
 }
 
-// The same sums, from a centre that lies `distance` below the old one.
+// The same sums, measured from a centre that lies `distance` below the old centre.
 fn recentred(a: Acc, distance: Real) -> Acc {
     let step = scaled::of_real(distance, 0);
     var moved = a;

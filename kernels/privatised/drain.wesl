@@ -1,4 +1,5 @@
-// Takes from the table, in a later dispatch. That leaves zeros, so no run needs to clear it first.
+// Takes words from the table, in a dispatch after the counting. Taking leaves zeros, so no run needs to clear
+// the table.
 
 import gpureduce::privatised::job::{WORDS, start_of, table_job};
 
@@ -17,7 +18,7 @@ fn word_of(channel: u32, cell: u32, word: u32) -> u32 {
     return start_of(channel * table_job.channel_cells + cell) + word * table_job.word_step;
 }
 
-// For a table with sums, which has only one copy.
+// Reads a word and leaves it. It is only for tables of sums, which have one copy.
 fn peek(channel: u32, cell: u32, word: u32) -> u32 {
     return table_words[word_of(channel, cell, word)];
 }

@@ -1,13 +1,14 @@
-// A *table* has the same number of *cells* for each channel. A cell is a count, followed with
-// CELL_SUMS by the words of a sum, or with CELL_WITNESS by the bits of an element counted in it.
+// A privatised histogram counts in a *table*, a buffer with the same number of *cells* for each channel. A
+// cell starts with a count. With CELL_SUMS the words of an exact sum follow. With CELL_WITNESS a *witness*
+// follows: the bits of any one element that was counted in the cell.
 //
-// With CELL_MAXIMA every word keeps the greatest that it is given, and there is no count.
+// With CELL_MAXIMA a cell has no count, and each of its words keeps the greatest value that it is given.
 //
 // Only integers are combined, so the order in which threads arrive changes nothing.
 
 const WORDS: u32 = constants::CELL_WORDS;
 
-// Atomics on one address queue up. With SPREAD, workgroups share out this many copies of the table.
+// Atomics on one address queue up. So with SPREAD, workgroups take turns at this many copies of the table.
 @if(SPREAD) const COPIES = 8u;
 @else const COPIES = 1u;
 
@@ -24,8 +25,8 @@ struct TableJob {
     cell_step: u32,
     word_step: u32,
     copy_words: u32,
-    // Tiles are numbered through all chunks. These are what a step along each axis of this chunk
-    // adds, the number of its first tile, and how many tiles all chunks have.
+    // Tiles are numbered through all chunks. These three are what a step along each axis of this chunk adds
+    // to that number, the number of this chunk's first tile, and how many tiles all chunks have.
     tile_steps: vec3u,
     first_number: u32,
     tiles: u32,

@@ -18,7 +18,8 @@ import gpureduce::weight;
 import gpureduce::wide;
 import gpureduce::wide::Wide;
 
-// With WEIGHTED the terms are the weights, or with WEIGHTED_VALUES their products.
+// The format of the terms. They are the elements, or with WEIGHTED the weights, or with WEIGHTED_VALUES the
+// elements times their weights.
 @if(WIDE_SUMS) const TERMS = DOUBLE;
 @else const TERMS = SINGLE;
 
@@ -45,7 +46,7 @@ fn add_shifted(place: Place, negative: bool, digits: u32, bit: u32) {
 
 fn add_float(place: Place, term: Soft, is_finite_term: bool) {
     @if(!FINITE) if !is_finite_term {
-        // Of an infinity's digits, only the leading one is set.
+        // An infinity has only its leading digit set, and a NaN has more.
         let is_nan = dot(countOneBits(term.digits), vec2(1u)) > 1u;
         _ = add(place, PLUS_INFINITY, u32(is_nan | !term.negative));
         _ = add(place, MINUS_INFINITY, u32(is_nan | term.negative));
@@ -71,14 +72,14 @@ fn add_to_sum(place: Place, x: Value) {
     @else add_float(place, exactly(x), is_finite(x));
 }
 
-// The bits of a 64-bit integer.
+// Takes a cell's sum, as the bits of a 64-bit integer.
 @if(INTEGER_SUMS)
 fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
     let low = wide::from_i32(bitcast<i32>(take(channel, cell, FIRST_WORD)));
     return low + Wide(0u, take(channel, cell, FIRST_WORD + 1u));
 }
 
-// The bits of the nearest float.
+// Takes a cell's sum, as the bits of the nearest float.
 @else
 fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
     return encode_sum(take_floats(channel, cell), format);

@@ -1,7 +1,8 @@
-// Adds to the table, through *slots* in workgroup memory.
+// Adds to the table through *slots*, the workgroup's private copies of cells.
 //
-// Each cell of a plane has a slot of its own, unless CACHED. Then a slot goes to the first cell
-// that asks for it, and the others go straight to the table. Crowded cells tend to ask first.
+// Each cell has a slot of its own, unless there are too many and the slots are CACHED. Then a slot goes to
+// the first cell that asks for it, and other cells that want the slot go straight to the table. Crowded cells
+// tend to ask first.
 
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;
@@ -44,7 +45,7 @@ fn place_of(channel: u32, channel_cell: u32) -> Place {
     let cell = channel * table_job.channel_cells + channel_cell;
     @if(!CACHED) return Place(cell * WORDS, true);
     @else {
-        // Channels tend to crowd the same cells, so the offset keeps those from wanting one slot.
+        // Channels tend to crowd the same cells. The offset keeps such cells from wanting one slot.
         let slot = (cell + cell / SLOTS * 109u) % SLOTS;
         var owner = atomicLoad(&slot_owners[slot]);
         if owner == FREE {
@@ -75,7 +76,7 @@ fn raise(place: Place, word: u32, amount: u32) {
     }
 }
 
-// What earlier dispatches have left in a cell.
+// The first word of a cell, as earlier dispatches left it.
 fn first_word(cell: u32) -> u32 {
     return atomicLoad(&table_words[in_table(cell).word]);
 }
@@ -93,8 +94,8 @@ fn witness(place: Place, bits: u32) {
     }
 }
 
-// The words of a sum are signed digits, so a sum that changes sign borrows from no other word.
-// Whoever makes a digit overflow gets the carry: 1 or −1.
+// Adds to one word of a sum, and returns the carry: 0, 1 or −1. The words are signed digits, so a sum that
+// changes sign borrows from no other word.
 fn add_digit(place: Place, word: u32, digit: u32) -> u32 {
     let before = add(place, word, digit);
     let after = before + digit;

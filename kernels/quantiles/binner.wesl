@@ -1,5 +1,6 @@
-// Counts the next digit of each element that has a target's prefix. In the FIRST_PASS, that is all.
-// With COLLECTS it counts nothing, and makes a candidate of each element up to the target's prefix.
+// Counts the next digit of each element that has a target's prefix. In the FIRST_PASS, every element has.
+// With COLLECTS it counts nothing, and lists each element up to the target's prefix as a candidate for TopK.
+// targets.wesl defines the terms.
 
 import gpureduce::element::{Value, is_nan};
 import gpureduce::walks::quad::CHANNELS;
@@ -14,12 +15,13 @@ import gpureduce::privatised::table;
 
 alias Four = array<RadixKey, 4>;
 
-// With FEW_TARGETS, the prefixes of each channel's four or fewer targets stay in registers.
-// With EIGHT_TARGETS too, there is one channel, which has four more.
+// With FEW_TARGETS each channel has up to four targets, whose prefixes stay in registers. With EIGHT_TARGETS
+// too, there is only one channel, and it has four more.
 var<private> prefixes: array<Four, CHANNELS>;
 var<private> more_prefixes: Four;
 var<private> index: u32 = 0u;
-// The notes of passes.wesl.
+// What this thread has seen, so that passes.wesl can skip its elements later: the top word of its best key,
+// and a bit for each digit, modulo 32.
 var<private> best_word: u32 = 0xffffffffu;
 var<private> digit_bits: u32 = 0u;
 

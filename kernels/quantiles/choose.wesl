@@ -1,5 +1,6 @@
-// Ends a pass: chooses each target's next digit from its bucket's row of the table.
-// A workgroup's x is its target and y its channel. The first target of a bucket works for them all.
+// Ends a pass of a radix selection: chooses each target's next digit from the digit counts of its bucket. A
+// workgroup's x is a target and its y a channel. Where several targets share a bucket, the workgroup of the
+// first chooses for them all. targets.wesl defines the terms.
 
 import gpureduce::select::candidates::candidates;
 import gpureduce::quantiles::keys::top_job;
@@ -156,8 +157,8 @@ fn first_rank(nth_target: u32, total: u32) -> u32 {
 fn main(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) workgroup: vec3u) {
     let bucket = workgroup.x;
     let channel = table_job.first_tile.y + workgroup.y;
-    // The row of a target that is not the first of its bucket is empty, so it does no harm to take it before that is
-    // known. Then the loads need not wait for the answer.
+    // Only a bucket's first target has counts in its row. The other rows are empty, so it does no harm to
+    // take the row before knowing which this is. Then the loads need not wait for the answer.
     @if(FIRST_PASS) let prefix = RadixKey();
     @else let prefix = known_target(channel, bucket).prefix;
     take_row(channel, bucket, thread);

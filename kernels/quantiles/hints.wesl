@@ -1,4 +1,5 @@
-// A hash table from prefixes to buckets, which spares most elements the search among many targets.
+// A hash table from prefixes to buckets, which spares most elements a binary search among many targets. Its
+// entries are *hints*.
 
 import gpureduce::walks::batch::THREADS;
 import gpureduce::walks::quad::CHANNELS;

@@ -1,9 +1,10 @@
-// A pass of a radix selection in one channel. It is like privatised/tiles.wesl, but reads less: each
-// thread leaves a *note* on its elements, and reads them again only if a target may be among them.
+// A pass of a radix selection in one channel. It is like privatised/tiles.wesl, but reads less: each thread
+// leaves a *note* about its elements, and reads them again only if a target may be among them.
 //
-// For quantiles, the note has a bit for each digit that the thread counted, modulo 32. With TOP_K, it is the
-// top word of the thread's best key. Once few elements share the k-th best's prefix, no thread counts
-// any more. Every later digit then comes out as the greatest, so the last pass collects them all.
+// For quantiles, the note has a bit for each digit that the thread counted, modulo 32. With TOP_K, the note
+// is the top word of the thread's best key. Once few elements share the prefix of the k-th best, no thread
+// counts any more. Every later digit then comes out as the greatest, so the last pass collects all those
+// elements.
 
 import gpureduce::quantiles::targets::{as_key, known_target, radix_job, top_word};
 import gpureduce::privatised::job::{table_job, tile_number};
@@ -11,7 +12,7 @@ import gpureduce::privatised::table;
 import gpureduce::privatised::tiles::{add_iteration, iterations_in};
 import gpureduce::walks::batch::THREADS;
 
-// The time to rank candidates grows with their square, so more than this are worth another pass.
+// The time to rank candidates grows with their square, so a bucket larger than this is worth another pass.
 const SMALL_BUCKET = 1024u;
 
 var<storage, read_write> thread_notes: array<u32>;

@@ -1,5 +1,5 @@
-// Picks quantiles from sorted groups. A thread has one q of one group.
-// With WEIGHTED, an element's share is its weight, and `running_weights` has their sums within each group.
+// Picks quantiles from sorted groups. A thread has one q of one group. With WEIGHTED, `running_weights` has
+// the running sums of the weights within each group.
 
 import gpureduce::element::is_nan;
 import gpureduce::grid::workgroup_number;
@@ -10,7 +10,7 @@ import gpureduce::sort::sorted::{Group, group_at, groups_job, position_in, sorte
 
 var<storage, read> running_weights: array<double::F64>;
 
-// The first element with some weight up to which the weights reach q of all, as NumPy finds it.
+// The first element at which the running weight is above zero and reaches q of the total, as NumPy finds it.
 fn weighted_rank(fraction: u32, group: Group, total: double::F64) -> u32 {
     var low = 0u;
     var high = max(group.count, 1u) - 1u;

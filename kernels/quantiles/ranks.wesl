@@ -15,10 +15,11 @@ const LINEAR = 3u;
 const MIDPOINT = 4u;
 const AVERAGED = 5u;
 
-// `zero` keeps a compiler from fusing a product with the sum after it.
+// `zero` is always 0. The compiler cannot know that, so XOR with it keeps a product from being fused with a
+// sum.
 struct Method { rule: u32, counts_from_one: u32, zero: u32 }
 
-// A row of `Method.table` in quantiles/_ranks.py: the bits of two float64.
+// The bits of two float64. A quantile's place among n elements is about n × q + added.
 struct Fraction { q: Wide, added: Wide }
 
 var<uniform> method: Method;
@@ -42,7 +43,7 @@ fn bits_of_native(x: f64) -> Wide {
     return wide::from_u64(bitcast<u64>(x));
 }
 
-// A place between two elements: the rank of the lower one, and the bits of the float64 that is left.
+// A place between two elements: the rank of the lower element, and the fraction that is left, as a float64.
 struct Split { floor: u32, rest: Wide }
 
 fn split_place(steps: u32, fraction: Fraction) -> Split {
@@ -57,7 +58,7 @@ fn split_place(steps: u32, fraction: Fraction) -> Split {
     }
 }
 
-// With weights: whether elements that weigh `reached` of `total` all lie before the quantile, as NumPy decides it.
+// Whether the quantile lies past the elements that together weigh `reached`, as NumPy decides it.
 fn falls_short(reached: double::F64, total: double::F64, fraction: u32) -> bool {
     return double::is_zero(reached) | double::is_less(double::divide(reached, total), double::F64(fractions[fraction].q));
 }

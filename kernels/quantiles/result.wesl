@@ -14,7 +14,7 @@ var<uniform> result_job: ResultJob;
 // For each q that was asked for, its place among the distinct ones.
 var<storage, read> fraction_places: array<u32>;
 var<storage, read_write> quantiles_result: array<u32>;
-// With EXACT_READOUT, the same as float64, for the host. A float32 cannot hold every integer.
+// With EXACT_READOUT, the quantiles again as float64, for the host. A float32 cannot hold every integer.
 var<storage, read_write> exact_readout: array<Wide>;
 
 @if(VALUE_64) const REAL = DOUBLE;
@@ -48,7 +48,7 @@ fn blend(low: Value, high: Value, weight: Wide, format: Format) -> Wide {
     }
 }
 
-// For an element of 32 bits. A GPU's own conversion may flush a subnormal.
+// Converts an element of 32 bits exactly. A GPU's own conversion may flush a subnormal.
 fn widened(x: Value) -> f64 {
     @if(VALUE_INTEGER) return f64(x);
     @else {

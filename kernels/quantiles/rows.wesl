@@ -25,7 +25,7 @@ var<uniform> rows_job: RowsJob;
 var<workgroup> bins: array<atomic<u32>, 4u * THREADS>;
 var<workgroup> ranks: Ranks;
 var<workgroup> narrowed: Range;
-// The key of the rank after the wanted one, which a blend needs too.
+// The key of the element after the wanted element, which interpolation needs too.
 var<workgroup> next_key: atomic<u32>;
 // Set if nothing is selected, or a NaN is.
 var<workgroup> is_void: atomic<u32>;

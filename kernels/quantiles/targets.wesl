@@ -1,12 +1,12 @@
 // Radix selection. Each element has an unsigned *key* in the same order, which is cut into *digits*.
 //
-// A *target* is an element that is wanted by its *target rank*, its place in sorted order. Each pass
-// finds one more digit of its key, by counting the next digit of the elements that share its
-// *prefix*, the digits found so far. The elements with one prefix are a *bucket*. A bucket has one row of
-// the table, and the number of the first target that lies in it.
+// A *target* is an element that is wanted by its *target rank*, its place in sorted order. Each pass finds
+// one more digit of the target's key, by counting the next digit of the elements that share the target's
+// *prefix*: the digits found so far. The elements with one prefix are a *bucket*. A bucket is numbered as the
+// first target that lies in it, and has that row of the table of counts.
 //
-// A channel has a target for each q, in rising order. To interpolate it has a second such *side*,
-// with the elements that follow those of the first. With TOP_K, the one target is the k-th best element.
+// A channel has a target for each q, in rising order, and this list is a *side*. To interpolate, a second
+// side has the element after each target of the first. With TOP_K, the only target is the k-th best element.
 
 // The least significant word is first. No digit lies in two words.
 @if(VALUE_64 && TOP_K) alias RadixKey = vec3u;
@@ -20,7 +20,7 @@ const NO_TARGET = 0xffffffffu;
 struct Target {
     // The digits that are not known yet are zeros.
     prefix: RadixKey,
-    // Counted among the elements with that prefix.
+    // The target's rank among the elements with that prefix.
     target_rank: u32,
     // With CELL_WITNESS, the bits of one of those elements.
     witness: u32,
@@ -67,7 +67,7 @@ fn is_same(a: RadixKey, b: RadixKey) -> bool {
     return all(as_words(a) == as_words(b));
 }
 
-// Mixes a key's words into one. If only one of them is not zero, it gives that one.
+// Mixes a key's words into one. If only one word is not zero, the result is that word.
 fn one_word(key: RadixKey) -> u32 {
     let words = as_words(key);
     return words.x ^ words.y ^ words.z;
@@ -116,7 +116,8 @@ fn bucket_on_side(channel: u32, first: u32, prefix: RadixKey) -> u32 {
     return select(NO_TARGET, low, is_same(known_target(channel, low).prefix, prefix));
 }
 
-// Its result decides who reaches a barrier, so DirectX's compiler allows it only one `return`.
+// The result decides which threads reach a barrier, so DirectX's compiler allows the function only one
+// `return`.
 fn bucket_of(channel: u32, prefix: RadixKey) -> u32 {
     var bucket = bucket_on_side(channel, 0u, prefix);
     if bucket == NO_TARGET && radix_job.side_targets != radix_job.channel_targets {

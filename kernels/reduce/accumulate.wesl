@@ -1,10 +1,11 @@
 // Folds each element of the source into a state of its own, which is kept from run to run.
 //
-// With CASCADE a state is in three parts, as in fold/cascade.wesl, so that a float sum's error stays
-// small over very many runs: the latest few runs, the latest few dozens of runs, and all before.
+// With CASCADE a state is in three parts, so that a float sum's error stays small over very many runs.
+// `latest` has up to SHORT runs, `recent` up to LONG runs before those, and `older` all the rest.
 //
-// With RESULT_IS_STATE the state is the key of a `min` or `max`. It is kept as the element that it stands
-// for, which is the result, so nothing else is written. The keys that `finish` would make NaN are NaNs.
+// With RESULT_IS_STATE the operator is `min` or `max`, and the state is stored as the element that it stands
+// for. That is the result too, so nothing else is written. A state that `finish` would make NaN is stored as
+// a NaN.
 
 import gpureduce::fold::lift::lift_nth;
 import gpureduce::fold::state::{State, combine_states};
@@ -24,7 +25,7 @@ struct AccumulateJob {
 }
 
 var<uniform> accumulate_job: AccumulateJob;
-// How many runs there have been. reduce/count_run.wesl counts this one afterwards.
+// How many runs there have been before this run. reduce/count_run.wesl adds one afterwards.
 var<storage, read> runs: u32;
 
 // The number of runs tells which parts hold anything, so nothing ever needs clearing.

@@ -1,11 +1,12 @@
-// Shares a reduction with many results out among threads.
+// Assigns threads to the elements of a reduction with many results.
 //
-// A *line* is the elements that go into one result, numbered by their *places* in it. Each line is
-// cut into tiles, and a workgroup takes the same tile of several lines. The threads on one line
-// are its *lanes*.
+// A *line* is the elements that go into one result, and a *place* is an element's number in its line. Each
+// line is cut into tiles, and a workgroup takes the same tile of several lines. The threads on one line are
+// its *lanes*.
 //
-// A thread's *block* is its first place, and its line. It is folded as if it were the tile of a
-// workgroup of one thread, which is why THREADS is 1.
+// A thread's elements are its *block*, which is given by its first place and its line. A block is folded as
+// if it were the tile of a workgroup of one thread. So in these kernels THREADS is 1, and WORKGROUP is the
+// real size.
 
 struct LinesJob {
     // What to add to a workgroup's id. It is not zero when the work takes several dispatches.
@@ -17,7 +18,8 @@ struct LinesJob {
     lanes_adjoin: u32,
     iterations: u32,
     line_length: u32,
-    // The places between tiles, between lanes, between a thread's quads, and within a quad.
+    // How many places lie from one tile to the next, and likewise for lanes, a thread's quads, and a quad's
+    // elements.
     tile_step: u32,
     lane_step: u32,
     quad_step: u32,

@@ -1,14 +1,15 @@
-// Keeps an accumulator in a cell of a table, for the operators that integer atomics can combine.
+// Keeps an accumulator in a cell of a privatised table, for the operators that integer atomics can combine.
+// The conditions say which operator it is:
 //
-// With CELL_MAXIMA each word of the accumulator is a least or a greatest key. Flipping the bits of its
-// identity makes either the greatest unsigned number. With CELL_SUMS the operator is `sum`, or with
-// SUM_AND_COUNT `mean`. Otherwise it is `count`.
-//
-// With READS_TWICE it is `argmax` or `argmin`, which read the source twice: for the best score, and then
-// with SECOND_READ for the least index that has this score. With FIRST_OR_LAST too it is `first` or `last`,
-// whose score is the priority, and the second read finds the element.
-//
-// With EXACT_SUM it is `fsum`, whose elements exact_binner.wesl adds one by one.
+// - None: `count`.
+// - CELL_SUMS: `sum`, or `mean` if SUM_AND_COUNT is set too.
+// - EXACT_SUM: `fsum`, whose elements exact_binner.wesl adds one by one.
+// - CELL_MAXIMA: an operator whose words are each a least or a greatest key. XOR with the identity turns
+//   either kind into a greatest unsigned number.
+// - READS_TWICE: `argmax` or `argmin`. The first read finds the best score, and the SECOND_READ the least
+//   index that has this score.
+// - READS_TWICE and FIRST_OR_LAST: `first` or `last`. The score comes from the index, and the SECOND_READ
+//   finds the element.
 
 import gpureduce::ops::fsum;
 import gpureduce::ops::mean::SHRINK;
@@ -26,7 +27,7 @@ fn add_total(place: Place, total: gpureduce::ops::sum::Acc) {
     @else add_to_sum(place, total);
 }
 
-// The identity's is zero, and no element's priority gives that.
+// The score as an unsigned number, where greater is better. It is zero for the identity.
 fn score_word(a: op::Acc) -> u32 {
     @if(FIRST_OR_LAST) return a.priority.x + u32(a.priority.y == 0u);
     @else return bitcast<u32>(a.score ^ op::identity().score);

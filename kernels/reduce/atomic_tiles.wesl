@@ -1,7 +1,7 @@
 // Combines each element with the accumulator of its group. A cell belongs to one channel of one group.
 //
-// Atomics on one address queue up. So those elements of a quad that share the first one's label are
-// folded first, and added as one.
+// Atomics on one address queue up. So the elements of a quad that are in its first element's group are folded
+// first, and added together.
 
 import gpureduce::fold::lift::{fold_quad, keys_of, lift_nth};
 import gpureduce::fold::state::State;

@@ -24,7 +24,7 @@ var<private> noted: array<u32, state_words::COUNT>;
 
 fn note_latest(slot: u32, word: u32, bits: u32) { noted[word] = bits; }
 
-// Writes the words that differ from the noted ones.
+// Writes a word only if it differs from the word that `note_latest` was given.
 fn set_latest(slot: u32, word: u32, bits: u32) {
     if noted[word] != bits {
         latest_states[place(slot, word)] = as_kept(bits);
@@ -35,15 +35,17 @@ fn set_latest(slot: u32, word: u32, bits: u32) {
 fn set_recent(slot: u32, word: u32, bits: u32) { recent_states[place(slot, word)] = bits; }
 fn set_older(slot: u32, word: u32, bits: u32) { older_states[place(slot, word)] = bits; }
 
-// For reweigh.wesl. In words: the size of an accumulator, and where this part of it starts, before and after.
-// Each word of a `bundle` of accumulators lies together, as in rows.wesl.
+// The rest of this file is for reweigh.wesl, which converts one part of each fused accumulator to its
+// weighted form. `sizes` has the words of a whole accumulator, before and after, and `starts` the first word
+// of the part. Accumulators are interleaved in groups of `bundle`: all their first words, then all their
+// second words.
 struct ReweighJob { sizes: vec2u, starts: vec2u, bundle: u32 }
 
 var<uniform> reweigh_job: ReweighJob;
 var<storage, read> old_states: array<u32>;
 var<storage, read_write> new_states: array<u32>;
 
-// Where a word is before and after.
+// Where a word is in the old buffer, and in the new.
 fn places_of(slot: u32, word: u32) -> vec2u {
     let job = reweigh_job;
     return (slot / job.bundle * job.sizes + job.starts + word) * job.bundle + slot % job.bundle;

@@ -1,11 +1,11 @@
-// A whole reduction in one dispatch, which saves the GPU from draining between two.
+// A whole reduction in one dispatch, which saves the GPU from draining between two dispatches.
 //
-// Each tile's workgroup sends its state. The first one then stays on as the *collector*, and folds
-// the states as they arrive. Nothing promises that the others run while it waits, so its patience
-// is bounded: after that it folds the missing tiles itself.
+// Each tile's workgroup sends its state. The first workgroup then stays on as the *collector*, and folds the
+// states as they arrive. Nothing promises that the other workgroups run while the collector waits, so its
+// patience is bounded: after that it folds the missing tiles itself.
 //
-// Both roles go round one loop. So the shader has one copy of each fold, which halves the time to
-// compile it, and a tile gives the same bits whoever folds it.
+// Both roles go round one loop. So the shader has one copy of each fold, which halves the time to compile it,
+// and a tile gives the same bits whichever workgroup folds it.
 
 import gpureduce::fold::collector::{
     NONE, begin_collecting, collect_own_slots, first_late_slot, is_complete, spare_of,
@@ -26,7 +26,7 @@ fn main(thread: Thread, workgroup: Workgroup) {
     }
 
     var collecting = false;
-    // The late tiles before this slot have been folded here.
+    // The collector has itself folded the late tiles before this slot.
     var rescued_end = 0u;
     loop {
         var own = State();
@@ -57,7 +57,7 @@ fn main(thread: Thread, workgroup: Workgroup) {
             if !is_collector {
                 return;
             }
-            // The next fold reuses this one's workgroup memory.
+            // The next fold reuses the same workgroup memory.
             workgroupBarrier();
             // A spare is read without a check of its tags, so it must have landed.
             if rescued_end != 0u {

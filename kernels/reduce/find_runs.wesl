@@ -1,7 +1,8 @@
-// Lists the runs of runs.wesl, each with its key. A thread has one quad, and the walk a tile for each.
+// Lists the *runs* of neighbouring elements that share a key, as runs.wesl packs them. A thread has one quad.
 //
-// With MARKS it notes two words for each block: a bit for each element whose key differs from the one
-// before it, and the same for those that are in a group. Once their counts are scanned, it writes the runs.
+// It runs twice. With MARKS it notes two words for each block of 32 elements: `changes` has a bit for each
+// element whose key differs from the key before it, and `starts` has those of the bits whose element is in a
+// group. After a scan of the blocks' counts, the second dispatch writes the runs.
 
 import gpureduce::fold::lift::keys_of;
 import gpureduce::grid::workgroup_number;
@@ -15,7 +16,7 @@ struct Marks { changes: u32, starts: u32 }
 
 var<uniform> runs_job: RunsJob;
 var<storage, read_write> block_marks: array<Marks>;
-// How many runs each block has, or later how many the blocks up to its end have.
+// With MARKS, how many runs each block has. Afterwards, the running total of those counts.
 var<storage, read_write> block_counts: array<u32>;
 var<storage, read_write> run_keys: array<u32>;
 var<storage, read_write> runs: array<u32>;

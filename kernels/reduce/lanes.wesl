@@ -1,4 +1,5 @@
-// Seats a workgroup's threads on their lines, and folds the lanes of each. See assignment.wesl.
+// Gives each thread its line and its lane, and folds the lanes of each line. A *line* is the elements that go
+// into one result, and its *lanes* are the threads that read it.
 
 import gpureduce::fold::state::{State, combine_four, combine_states, empty_state};
 import gpureduce::reduce::assignment::lines_job;
@@ -10,7 +11,7 @@ var<workgroup> lane_states: array<State, WORKGROUP>;
 struct OwnLane {
     line: u32,
     lane: u32,
-    // The ranks from one lane of a line to the next.
+    // What to add to a thread's index to get the next lane of the same line.
     lane_pitch: u32,
     // False for the threads that are left over.
     is_active: bool,

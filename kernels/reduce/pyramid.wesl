@@ -147,7 +147,7 @@ fn fold_later_level(level: u32, thread: vec2u) {
 @compute @workgroup_size(WIDTH, HEIGHT)
 fn main(@builtin(local_invocation_id) thread: vec3u, @builtin(workgroup_id) workgroup: vec3u) {
     @if(!MERGING) source::enter(0u);
-    // The last parts are the largest, so they start first.
+    // The last workgroups in a row or column have the most cells, so they start first.
     own_part = (size_of(3u) - 1u) / TILE - workgroup.xy;
     fold_first_level(thread.xy);
     // Not a loop, since FXC would take its counter for varying, and refuse the barrier.

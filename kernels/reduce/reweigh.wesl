@@ -1,5 +1,5 @@
-// Converts one part of each state that accumulate.wesl keeps, when weights are first given.
-// A thread has one channel of one state. The package `reweighed` converts an accumulator.
+// Converts the states that accumulate.wesl keeps to their weighted form, when weights are first given. A
+// thread has one channel of one state. A fused operator takes a dispatch for each of its parts.
 
 import gpureduce::grid::workgroup_number;
 

@@ -13,7 +13,7 @@ fn packed_run(start: u32, length: u32) -> u32 {
     return start * BLOCK + length - 1u;
 }
 
-// The walk has a tile for each quad.
+// Folds the elements of the nth run. Here each of the walk's tiles is a single quad.
 fn fold_run(nth: u32, plane: u32) -> State {
     let start = sorted_runs[nth] / BLOCK;
     let last = start + sorted_runs[nth] % BLOCK;

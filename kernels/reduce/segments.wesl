@@ -1,11 +1,12 @@
-// A result for each *segment*: the elements between two offsets. Threads are seated as in
-// reduce/assignment.wesl, with a plane for each segment, or for each of its planes.
+// A result for each *segment*: the elements between two offsets. Each plane of each segment is a line of
+// reduce/lanes.wesl, and so is read by one or more threads, its lanes.
 //
-// No segment takes long, however long it is. Earlier dispatches of this kernel leave the *totals* of
-// all blocks of the source, at up to three levels of size. A segment then is a few elements at each
-// end, a few small blocks inside those, and larger blocks towards the middle.
+// No segment takes long, however long it is. Earlier dispatches of this kernel leave the *totals* of all
+// blocks of the source, at up to three levels of size. A segment then is a few elements at each end, a few
+// small blocks next to the ends, and larger blocks towards the middle.
 //
-// With RUNS, what counts as an element here is a run of reduce/runs.wesl, in the order of the keys.
+// With RUNS, each "element" here is a run of elements with one key (reduce/runs.wesl), and runs are sorted by
+// key.
 
 import gpureduce::fold::cascade;
 import gpureduce::fold::lift::fold_quad;
@@ -66,7 +67,7 @@ fn fold_elements(nth: u32, plane: u32, start: u32, stop: u32) -> State {
     }
 }
 
-// Folds one lane's share of a segment. An operator whose order matters has one lane.
+// Folds one lane's part of a segment. An operator whose order matters has one lane.
 fn fold_segment(segment: u32, plane: u32, lane: u32) -> State {
     let ends = ends_of(segment);
     let levels = segments_job.levels;

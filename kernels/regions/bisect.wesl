@@ -1,7 +1,9 @@
 // One step towards the weighted quantiles of regions. A thread has one q of one region.
 //
-// A quantile has the greatest rank of rank.wesl before which too little weight lies. A *trial* is the
-// bits of that rank so far, and one more. Given the weight before it, this keeps or drops that bit.
+// An element's *rank* is its place in the sorted order of the whole source. A quantile is the element of the
+// greatest rank before which the region has too little weight. That rank is found from its top bit down: a
+// *trial* has the bits found so far, and the next bit set. Given the weight before the trial, this keeps or
+// drops that bit.
 
 import gpureduce::element::is_nan;
 import gpureduce::grid::workgroup_number;
@@ -10,7 +12,8 @@ import gpureduce::quantiles::result::{fraction_places, result_job, write_quantil
 import gpureduce::soft::double;
 import gpureduce::sort::sorted::{sorted_values, to_value};
 
-// The bit on trial, and which of each element's `numbers` this is for.
+// `bit` is the bit on trial. An element has `numbers` channels, and this dispatch is for the channel
+// `number`.
 struct BisectJob { bit: u32, number: u32, numbers: u32 }
 
 var<uniform> bisect_job: BisectJob;

@@ -17,7 +17,7 @@ struct ClipJob {
 }
 
 var<uniform> clip_job: ClipJob;
-// It has one more item than there are regions, for the total of a scan.
+// How many quads each region has. One more item at the end receives the total when they are scanned.
 var<storage, read_write> region_quads: array<u32>;
 
 fn is_negative(x: Wide) -> bool {

@@ -1,4 +1,5 @@
-// Lists the ranks in each region, up to its k-th, in any order. The source is the ranks of rank.wesl.
+// Lists the ranks in each region up to its k-th, in any order. The source has each element's rank in the
+// whole sort.
 
 import gpureduce::walks::batch::THREADS;
 

@@ -1,12 +1,12 @@
-// Cuts regions that were clipped on the GPU into tiles, and writes the grid that has a place for each.
-// `_on_host` in algorithms/regions/_tiles.py does the same for boxes on the host.
+// Cuts regions that were clipped on the GPU into tiles, and writes the grid of an indirect dispatch over the
+// tiles. `_on_host` in algorithms/regions/_tiles.py does the same for boxes on the host.
 
 import gpureduce::grid::{ROW, workgroup_number};
 import gpureduce::regions::table::regions;
 import gpureduce::soft::words::{leading_zeros, shift_right};
 import gpureduce::wide::Wide;
 
-// A share has up to 2^least_shift quads, or more if there would be over 2^most_bits such tiles.
+// A tile has up to 2^least_shift quads, or more if there would be over 2^most_bits such tiles.
 struct CutJob { least_shift: u32, most_bits: u32, workgroup_tiles: u32, planes: u32 }
 
 var<uniform> cut_job: CutJob;

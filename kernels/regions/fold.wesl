@@ -1,5 +1,6 @@
-// Leaves a state for each share of table.wesl. With MERGING it folds those of each region, in order.
-// Threads are seated as in reduce/assignment.wesl, with a line for each share, or with MERGING for each region.
+// Folds each tile of each region to a state. With MERGING it folds the states of each region's tiles, in
+// order. Each tile, or with MERGING each region, is a line of reduce/lanes.wesl, and so is read by several
+// threads.
 
 import gpureduce::fold::cascade;
 import gpureduce::fold::earlier_states::read_state;

@@ -12,7 +12,7 @@ struct RegionsJob {
     index_steps: vec3u,
     // A quad is 2×2 neighbours, or four in a row. These are its width and height, as powers of two.
     quad_shifts: vec2u,
-    // Where its elements are within it.
+    // Where a quad's four elements are within the quad.
     quad_x: vec4u,
     quad_y: vec4u,
 }

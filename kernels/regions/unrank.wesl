@@ -1,4 +1,4 @@
-// Looks up the element and the index that each rank of rank.wesl stands for.
+// Looks up the element and the index for each rank, which is a place in the sorted order of the whole source.
 
 import gpureduce::grid::workgroup_number;
 import gpureduce::sort::sorted::{Bits, sorted_indices, sorted_values};

@@ -1,5 +1,6 @@
-// Scans a tile of any length, for CPUs, long blocks and large accumulators. Each thread has a block
-// of consecutive quads, and reads it twice. See scan/striped.wesl for the contract.
+// Scans a tile of any length, for CPUs, long blocks and large accumulators. Each thread has a block of
+// consecutive quads. It reads them once in `load_tile`, for their total, and again in `write_tile`. Every
+// thread must call both, with a barrier in between.
 
 import gpureduce::fold::cascade;
 import gpureduce::fold::state::{State, combine_states};

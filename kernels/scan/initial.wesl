@@ -44,7 +44,8 @@ fn after_initial(line: u32, state: State) -> State {
     return combine_states(initial, state);
 }
 
-// With SEGMENTED, each output gets the initial state instead. See scan/output.wesl.
+// Puts the initial state before a span. With SEGMENTED it does nothing: each segment starts from the initial
+// state, so scan/output.wesl adds it to each output instead.
 fn starting_from_initial(line: u32, span: Span) -> Span {
     @if(HAS_INITIAL && !SEGMENTED && CAPPED) return Span(after_initial(line, span.start), span.whole, after_initial(line, span.end));
     @elif(HAS_INITIAL && !SEGMENTED) return Span(after_initial(line, span.start), span.whole, span.end);

@@ -1,4 +1,4 @@
-// What a dispatch of a scan knows.
+// The uniform of a scan, and where a tile stands among the tiles of its line.
 
 struct ScanJob {
     // The tile of workgroup (0, 0, 0). It is not zero when the tiles take several dispatches.
@@ -18,15 +18,17 @@ struct ScanJob {
     // How often a thread may look again for totals, in all.
     patience: u32,
     exclusive: u32,
-    // See scan/initial.wesl.
+    // Whether the scan starts from nothing, from an accumulator, or from an element.
     initial_kind: u32,
     // With SEGMENTED, the least key that is in no segment.
     groups: u32,
-    // See scan/output.wesl.
+    // The elements of one line in this chunk, and the quads of a tile.
     count: u32,
     tile_quads: u32,
+    // How many of the chunk's quads take wide stores, and the quads from one line to the next.
     wide_quads: u32,
     line_quads: u32,
+    // Where the chunk's first output would be in `scan_words`. It may be negative, and then wraps.
     origin: u32,
 }
 

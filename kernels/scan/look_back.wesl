@@ -1,8 +1,8 @@
-// Builds the tree of totals while it is being read.
+// Builds the tree of tile totals (tree.wesl) within the dispatch that reads it.
 //
-// Whoever posts a node's last child posts the node too. That waits only for the other children,
-// never for a prefix, so no chain of waiting runs along the source. A node that some
-// prefix needs is posted in every run, by another workgroup if need be, as the tags of tile states require.
+// The workgroup that posts a node's last child posts the node too. That waits only for the node's other
+// children, so no chain of waiting runs along the source. A node that some tile needs is posted in every run,
+// by another workgroup if need be, since the tags of tile states would otherwise fall out of step.
 
 import gpureduce::fold::state::State;
 import gpureduce::scan::tree::{NONE, Node, RADIX, gather, post, unpack};
@@ -24,14 +24,16 @@ fn wanted_after(posted: Node, own_tile: u32) -> Node {
     return wanted;
 }
 
-// Every thread must call this, after the workgroup has posted the total of `posted_tile`.
-// Returns a tile whose total has not arrived, or else NONE, and then it has set `before`. The two
-// are kept apart because the tile decides barriers, and so must be known to be uniform.
+// Every thread must call this, after the workgroup has posted the total of `posted_tile`. It returns a tile
+// whose total has not arrived. Or it returns NONE, and sets `before` to the fold of the tiles before
+// `own_tile`. `before` is not returned in a struct with the tile, since barriers depend on the tile, which
+// must be uniform.
 fn look_back(posted_tile: u32, own_tile: u32, thread_index: u32, before: ptr<function, State>) -> u32 {
     var wanted = wanted_after(Node(0u, posted_tile), own_tile);
     var late_tile = NONE;
     loop {
-        // Shows the workgroup its own post. Polling before that has landed is also much slower.
+        // Lets the workgroup see the node that it has just posted. Polling before that has landed is also
+        // much slower.
         storageBarrier();
         let gathered = gather(wanted, thread_index);
         if gathered.late != NONE {

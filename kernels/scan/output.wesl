@@ -1,10 +1,11 @@
-// Finishes and writes the outputs of one chunk, which has `count` elements.
+// Finishes and writes the outputs of one chunk of a scan. The conditions are:
 //
-// With WIDE_OUTPUT an output is one number, and the first `wide_quads` quads take wide stores.
-// The rest goes to `scan_words`, where the chunk's first output is at `origin`: in numbers with
-// NARROW_OUTPUT, which keeps the source's 8 or 16 bits, else in words. It may be negative.
-// With LINES, the input `outputs` gives each element's position. With TO_STATES nothing is finished,
-// and with FOR_HOST the outputs are those that the host reads.
+// - WIDE_OUTPUT: an output is one number, and the first quads go to `scan_fours` in wide stores. All other
+//   outputs go to `scan_words`.
+// - NARROW_OUTPUT: outputs keep the source's 8 or 16 bits. `scan_job.origin` then counts numbers, not words.
+// - LINES: the scan runs along an axis, and the input `outputs` gives each element's position.
+// - TO_STATES: states are written as they are, for a later scan.
+// - FOR_HOST: the outputs are the more exact form that the host reads.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::scan::job::scan_job;
@@ -78,7 +79,8 @@ fn write_element(element: u32, line: u32, state: State) {
     }
 }
 
-// An element's output is that for `part` of the span. `own` is the part that ends with the element.
+// An element's output. `part` folds the span's elements that the output includes. `own` folds them up to and
+// including the element, even if the scan is exclusive.
 fn output_for(span: Span, part: State, own: State, line: u32) -> State {
     var state = within(span, part);
     @if(SEGMENTED) {
@@ -99,7 +101,7 @@ fn pair_of(first: State, second: State) -> vec4u {
     return vec4(a[0], a[1], b[0], b[1]);
 }
 
-// `before` is the part of the span that comes before the quad, and `parts` are those up to each element.
+// `before` folds the span's elements before the quad, and `parts` fold them up to each element of the quad.
 fn write_quad(tile: vec3u, quad: u32, span: Span, before: State, parts: Prefixes) {
     let in_line = tile.x * scan_job.tile_quads + quad;
     if (quad >= scan_job.tile_quads) | (4u * in_line >= scan_job.count) {

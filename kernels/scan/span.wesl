@@ -1,19 +1,20 @@
-// A *span* is consecutive elements, as a scan sees them once it knows what comes before.
+// A *span* is consecutive elements, as a scan sees them once it knows the fold of all earlier elements.
 //
-// Neighbouring spans round their sums apart, so the first output of one could lie below the last of the
-// one before. With CAPPED, each span knows where the next one starts, and stays below that.
+// Each span rounds its sums by itself, so the first output of a span could lie below the last output of the
+// span before it. With CAPPED, each span knows where the next span starts, and its outputs stay at or below
+// that.
 
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::scan::workgroup::{Scanned, THREADS};
 
-// The fold of all that comes before it, of its own elements, and of both. Only CAPPED needs the last two.
+// The folds of all earlier elements, of the span's own elements, and of both. Only CAPPED needs the last two.
 struct Span { start: State, whole: State, end: State }
 
 // Each thread has a *run* of a tile. These are the folds of the earlier runs, and of each run's own elements.
 var<workgroup> before_run: array<State, THREADS + 1u>;
 var<workgroup> run_totals: array<State, THREADS>;
 
-// The output for a `part` of a span's elements, from its first.
+// The output after the first few elements of a span, whose fold is `part`.
 fn within(span: Span, part: State) -> State {
     var state = combine_states(span.start, part);
     @if(CAPPED) {

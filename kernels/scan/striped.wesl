@@ -1,9 +1,9 @@
-// Scans a tile of one batch, for GPUs. Neighbouring threads read and write neighbouring quads, and
-// hold them in registers in between. Only each quad's total goes through workgroup memory, where
-// a thread folds a *run* of BATCH consecutive ones.
+// Scans a tile of one batch, for GPUs. Neighbouring threads read and write neighbouring quads, and hold them
+// in registers in between. Only each quad's total goes through workgroup memory, where a thread folds a *run*
+// of BATCH consecutive totals.
 //
-// The package `tile` is this module or scan/blocked.wesl. Every thread must call `load_tile`, and a
-// barrier must follow before `write_tile` or another `load_tile`.
+// The package `tile` is this module or scan/blocked.wesl. Every thread must call `load_tile`, and a barrier
+// must follow before `write_tile` or another `load_tile`.
 
 import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};

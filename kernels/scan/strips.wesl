@@ -1,10 +1,11 @@
-// Scans lines with a thread for each *block* of 16 elements. That suits short lines, and lines that lie
-// side by side, where neighbouring threads take neighbouring lines.
+// Scans lines with a thread for each *block* of 16 elements. That suits short lines, and lines that lie side
+// by side, where neighbouring threads take neighbouring lines.
 //
-// With TOTALS it only writes each block's total. Another scan runs through those, and this kernel then
-// finds in them where each block starts.
+// With TOTALS it only writes each block's total. Another kernel scans the totals, and a second dispatch of
+// this kernel then starts each block from the scanned total before it.
 //
-// With QUAD_EACH, four threads scan the same block and write a quad each. Their stores then adjoin.
+// With QUAD_EACH, four threads scan the same block and write a quad each, so that their stores are
+// neighbours.
 
 import gpureduce::fold::state::{combine_states, empty_state};
 import gpureduce::grid::workgroup_number;

@@ -1,8 +1,8 @@
-// Writes the scan of each tile.
+// Writes the scan of each tile. Without SINGLE_PASS, scan/totals.wesl has posted the tiles' totals already.
 //
-// With SINGLE_PASS this is the whole scan: workgroups post their totals and wait for those before.
-// Nothing promises that the others run meanwhile, so patience is bounded. After that a workgroup
-// takes up the missing tiles itself, in the very same code and so to the same bits.
+// With SINGLE_PASS this is the whole scan: each workgroup posts its tile's total, and waits for the earlier
+// totals. Nothing promises that the other workgroups run meanwhile, so patience is bounded. After that a
+// workgroup totals the missing tiles itself, in the very same code and so to the same bits.
 
 import gpureduce::fold::tile_states::{begin_run, end_run};
 import gpureduce::fold::state::State;

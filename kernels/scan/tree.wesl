@@ -1,9 +1,9 @@
-// A tree of totals in the tile states, from which any tile can tell what comes before it.
+// A tree of tile totals in a buffer, from which any tile can find the fold of all tiles before it.
 //
-// The *nodes* of level 0 are the tiles' totals, and each node above folds 32 of the level below.
-// What precedes a tile is then at most 31 nodes of each level, one for each unit of its number's
-// digits. Which states are combined never depends on timing, so every run gives the same bits, and
-// a float sum's error grows with the logarithm of the length.
+// The *nodes* of level 0 are the tiles' totals, and each node above folds 32 nodes of the level below. Write
+// a tile's number in base 32: each digit says how many nodes of that level come before the tile. Which states
+// are combined never depends on timing, so every run gives the same bits, and a float sum's error grows with
+// the logarithm of the length.
 
 import gpureduce::fold::tile_states;
 import gpureduce::fold::state::{State, combine_states, empty_state};
@@ -64,8 +64,8 @@ fn receive(node: Node) -> Gathered {
     return received;
 }
 
-// For a node above level 0, the fold of its children. For a tile, that of all tiles before it.
-// Every thread must call this, and every thread gets the state.
+// For a node above level 0, the fold of its children. For a tile, the fold of all tiles before it. Every
+// thread must call this, and every thread gets the state.
 fn gather(wanted: Node, thread_index: u32) -> Gathered {
     let is_tile = wanted.level == 0u;
     let places = select(1u, scan_job.levels, is_tile) * RADIX;
@@ -88,8 +88,9 @@ fn gather(wanted: Node, thread_index: u32) -> Gathered {
     @else return Gathered(scan_workgroup(own.state, thread_index).total, own.late);
 }
 
-// With CAPPED, a tile must find where it ends to the very bits with which the next one starts. So
-// nodes are folded in pairs, and each entry here ends up with the largest such subtree that it closes.
+// With CAPPED, a tile must compute its end to the very bits with which the next tile starts. So nodes are
+// folded in pairs, as a binary tree, and each entry here ends up with the largest subtree that ends at the
+// entry.
 var<workgroup> subtrees: array<State, constants::SUBTREES>;
 
 fn fold_subtrees(places: u32, thread_index: u32) {
@@ -102,7 +103,8 @@ fn fold_subtrees(places: u32, thread_index: u32) {
     workgroupBarrier();
 }
 
-// A tile's span, after `gather` has given `before` for it. With CAPPED, `subtrees` has that instead.
+// A tile's span, after `gather` has given `before` for the tile. With CAPPED, it uses `subtrees` instead of
+// `before`.
 fn span_of(tile: u32, before: State, total: State) -> Span {
     @if(CAPPED) {
         var span = Span(empty_state(), total, total);

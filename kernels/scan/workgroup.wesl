@@ -4,14 +4,14 @@ import gpureduce::fold::state::{State, combine_states, empty_state};
 
 const THREADS: u32 = constants::THREADS;
 
-// One row after another, each a quarter as long as the last. Once a row is folded, each entry
-// holds the fold of its elder siblings.
+// The rows of the tree, each a quarter as long as the row below it. Once a row is folded, each entry holds
+// the fold of the earlier entries in its group of four.
 var<workgroup> rows: array<State, constants::TREE_STATES>;
 
 struct Row { start: u32, length: u32 }
 
 struct Scanned {
-    // The fold of the states of lower ranks.
+    // The fold of the states of the threads with a lower index.
     before: State,
     total: State,
 }

@@ -1,6 +1,6 @@
-// What Select writes: an *item* for each selected element, and after room for all, their number.
-// An item is the element's index with INDICES, its key with KEYS, or else a value for each channel.
-// With GROUPED, an element that is in no group is left out.
+// What Select writes: an *item* for each selected element. The number of items goes after the room for all
+// elements. An item is the element's index with INDICES, its group with KEYS, or else a value for each
+// channel. With GROUPED, an element that is in no group is left out.
 
 import gpureduce::fold::lift::index_of;
 import gpureduce::fold::state::State;

@@ -1,4 +1,5 @@
-// Writes the best k candidates in order. A workgroup finds one's place by counting the better ones.
+// Writes the best k candidates in order. A workgroup finds a candidate's place by counting the better
+// candidates.
 
 import gpureduce::select::candidates::{Candidate, candidates};
 import gpureduce::quantiles::keys::{key_of, top_job};

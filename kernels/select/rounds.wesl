@@ -1,8 +1,8 @@
-// Finds the candidates for a small k, in fewer dispatches than a radix selection takes.
+// Finds the candidates for the best k, for a small k, in fewer dispatches than a radix selection takes.
 //
-// The FIRST_PASS posts each tile's best. In the second, a tile gives up its elements best first, one
-// in each round, until k elements are known to be better. Only the k tiles with the best
-// elements can give up any, so the others are not read again.
+// The FIRST_PASS writes each tile's best key. In the second pass, a tile gives up its elements best first,
+// one in each *round*, until k elements are known to be better than its next. Only the k tiles with the best
+// elements can give up any, so the other tiles are not read again.
 
 import gpureduce::select::candidates::{append, candidates};
 import gpureduce::quantiles::keys::top_job;
@@ -11,13 +11,13 @@ import gpureduce::privatised::job::{table_job, tile_number};
 import gpureduce::privatised::tiles::add_iteration;
 import gpureduce::walks::batch::THREADS;
 
-// A tile takes a round to test its posted best, one for each element that it gives up, and one for
-// the first that it keeps.
+// A tile takes one round to test its best key from the first pass, one for each element that it gives up, and
+// one for the first element that it keeps.
 const ROUNDS: u32 = constants::MOST_WANTED + 2u;
 
 var<storage, read_write> tile_bests: array<RadixKey>;
 
-// For each round: the three words of its best key, and how many other tiles have a better one.
+// For each round: the three words of its best key, and how many other tiles have a better key.
 var<workgroup> round_words: array<atomic<u32>, 3u * ROUNDS>;
 var<workgroup> round_rivals: array<atomic<u32>, ROUNDS>;
 
@@ -58,8 +58,8 @@ fn best_of_workgroup(round: u32) -> RadixKey {
     return as_key(words);
 }
 
-// Whether fewer than k elements are known to beat this key: the `taken` ones of this tile, and the
-// bests of other tiles. Every thread must call this.
+// Whether fewer than k elements are known to beat this key, among the `taken` elements that this tile has
+// given up and the best of each other tile. Every thread must call this.
 fn may_be_wanted(key: RadixKey, taken: u32, own_tile: u32, round: u32, thread_index: u32) -> bool {
     var rivals = select(0u, top_job.wanted, is_same(key, binner::NONE));
     for (var tile = thread_index; tile < table_job.tiles; tile += THREADS) {

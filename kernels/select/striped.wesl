@@ -1,9 +1,10 @@
-// Selects from a tile of one batch, as the package `tile` of scan/tiles.wesl. Places are found as in
-// scan/striped.wesl. A *stripe* is one quad of each thread.
+// Selects from a tile of one batch, as the package `tile` of scan/tiles.wesl. A *stripe* is one quad of each
+// thread. The quads' counts are scanned as in scan/striped.wesl, where each thread adds up a *run* of
+// consecutive counts.
 //
-// While it waits for its place, a thread holds only a bit for each element, and then reads them again
-// from the cache. With STAGED, the items of a few stripes at a time are packed together in workgroup memory,
-// so that neighbouring threads write neighbouring words.
+// While a thread waits to learn where its items go, it holds only a bit for each element, and then reads the
+// elements again from the cache. With STAGED, the items of a few stripes at a time are packed together in
+// workgroup memory, so that neighbouring threads write neighbouring words.
 
 import gpureduce::select::items::{
     ITEM_WORDS, Item, item_of, item_words, items_job, marks_of, state_of, write_count, write_item,
@@ -86,7 +87,8 @@ fn copy_word(at: u32, end: u32, origin: u32) {
     }
 }
 
-// Writes those of the staged items, the first of which has this place, that go to the bound part.
+// Writes the staged items that fall in the bound part of the result. `first` is the place of the first staged
+// item.
 fn copy_staged(first: u32, count: u32, thread_index: u32) {
     let bound = vec2(items_job.first, items_job.first + items_job.length);
     let span = (clamp(bound, vec2(first), vec2(first + count)) - first) * ITEM_WORDS;

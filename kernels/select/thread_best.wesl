@@ -1,4 +1,4 @@
-// The binner of rounds.wesl. It counts nothing, and keeps a thread's best element.
+// Finds a thread's best element for rounds.wesl. It has the form of a histogram's binner, but counts nothing.
 
 import gpureduce::element::{Value, choose};
 import gpureduce::quantiles::keys::key_of;

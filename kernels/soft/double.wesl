@@ -17,7 +17,7 @@ const SIGN = 0x80000000u;
 const INFINITY = Wide(0u, 0x7ff00000u);
 const NAN = Wide(0u, 0x7ff80000u);
 
-// Its bits, which are in the order of the magnitudes.
+// The bits without the sign. As integers, they are in the order of the magnitudes.
 fn magnitude(x: F64) -> Wide {
     return Wide(x.words.x, x.words.y & ~SIGN);
 }
@@ -45,7 +45,7 @@ fn nearest(x: Soft) -> F64 {
     return F64(encode(x, DOUBLE));
 }
 
-// The exponent's bits, less the one that a normal number's implicit bit adds to them.
+// The biased exponent less 1, since a normal number's implicit bit adds that 1 back. It is 0 for a subnormal.
 fn scale_of(size: Wide) -> u32 {
     return max(size.y >> 20u, 1u) - 1u;
 }
@@ -54,7 +54,8 @@ fn digits_of(size: Wide) -> Wide {
     return Wide(size.x, size.y - (scale_of(size) << 20u));
 }
 
-// A reduction adds for each element. Unlike `number::sum`, this need not normalise its operands.
+// A reduction calls this for every element, so it is shorter than `number::sum`: it does not normalise its
+// operands.
 fn add(a: F64, b: F64) -> F64 {
     let b_leads = wide::is_less(magnitude(a), magnitude(b));
     let large = select(magnitude(a), magnitude(b), b_leads);
@@ -77,7 +78,8 @@ fn add(a: F64, b: F64) -> F64 {
     return F64(select(usual, beyond, (large.y >= INFINITY.y) | ((size.y >= INFINITY.y) & !cancels)));
 }
 
-// A product or a quotient: `usual`, unless an operand forces it to zero, to infinity, or to both.
+// A product or a quotient. It is `usual`, unless an operand forces it to zero or to infinity. Both at once
+// give NaN.
 fn unless_forced(usual: Soft, a: F64, b: F64, to_zero: bool, to_infinity: bool) -> F64 {
     let exponent = select(select(usual.exponent, -9999, to_zero), 9999, to_infinity);
     let digits = marked(usual.digits, to_infinity);

@@ -29,7 +29,7 @@ fn read_word(before: Reading, word: u32, exponent: i32) -> Reading {
 // With `is_nan`, the number means nothing. An infinity is a number beyond every format.
 struct FloatSum { number: Soft, is_nan: bool }
 
-// The sum `has_plus_infinity` if a term was +∞, and `has_minus_infinity` if one was −∞. A NaN does both.
+// `has_plus_infinity` says that a term was +∞, and `has_minus_infinity` that a term was −∞. A NaN sets both.
 fn float_sum(magnitude: Reading, negative: bool, has_plus_infinity: bool, has_minus_infinity: bool) -> FloatSum {
     if has_plus_infinity | has_minus_infinity {
         return FloatSum(Soft(!has_plus_infinity, 4096, Wide(1u, 0u)), has_plus_infinity & has_minus_infinity);

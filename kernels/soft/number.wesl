@@ -42,7 +42,7 @@ fn normalised(x: Soft) -> Soft {
     return Soft(x.negative, select(x.exponent - i32(by), -100000, is_zero(x)), shift_left(x.digits, by));
 }
 
-// An odd last bit stands for bits that were lost, which is all that rounding needs of them.
+// Sets the last bit if bits below it were lost. This *sticky bit* is all that rounding needs to know of them.
 fn marked(digits: Wide, inexact: bool) -> Wide {
     return Wide(digits.x | u32(inexact), digits.y);
 }
@@ -202,7 +202,7 @@ fn is_less(a: Soft, b: Soft) -> bool {
     return sum(a, Soft(!b.negative, b.exponent, b.digits)).negative;
 }
 
-// The low word of the integer below or above. For magnitudes under 2⁶³.
+// The low word of the floor, or with `upward` of the ceiling. For magnitudes under 2⁶³.
 fn to_integer(number: Soft, upward: bool) -> u32 {
     let x = normalised(number);
     let by = u32(-x.exponent);
@@ -228,7 +228,7 @@ fn decode(bits: Wide, format: Format) -> Soft {
     let top = top_of(bits, format);
     let size = top & 0x7fffffffu;
     let place = top_fraction_bits(format);
-    // Taking one less than the exponent's bits away leaves the implicit bit.
+    // Subtracting one less than the biased exponent leaves the implicit leading bit in place.
     let scale = max(size >> place, 1u) - 1u;
     return Soft(top != size, format.least_exponent + i32(scale), with_top(bits, size - (scale << place), format));
 }

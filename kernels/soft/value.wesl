@@ -22,7 +22,7 @@ fn from_bits(bits: Wide) -> Value {
     @else return bitcast<Value>(bits.x);
 }
 
-// For finite elements. A 64-bit integer must be rounded before it is an operand.
+// A finite element as a soft number. A 64-bit integer must then be rounded before it is an operand.
 fn exactly(x: Value) -> Soft {
     let bits = bits_of(x);
     @if(!VALUE_INTEGER) return decode(bits, FORMAT);

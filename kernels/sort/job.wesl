@@ -1,16 +1,16 @@
-// One pass of a stable radix sort, from the least significant digit up. Each workgroup has a *tile*.
-// The package `length` has the number of keys.
+// What the kernels of a stable radix sort share. A pass sorts by one digit, from the least significant digit
+// up, and each workgroup has a *tile* of the keys. The package `length` has the number of keys.
 
 import gpureduce::radix::sort_key;
 import gpureduce::soft::value::from_bits;
 import gpureduce::wide::Wide;
 
 const THREADS: u32 = constants::THREADS;
-// A thread has this many fours of keys, up to four.
+// A thread has 4 × BATCH keys, and BATCH is at most 4.
 const BATCH: u32 = constants::BATCH;
 const TILE = 4u * BATCH * THREADS;
 const DIGIT_BITS: u32 = constants::DIGIT_BITS;
-// No more than THREADS.
+// It is at most THREADS, so that each digit can have a thread.
 const DIGITS = 1u << DIGIT_BITS;
 const PASSES: u32 = constants::PASSES;
 

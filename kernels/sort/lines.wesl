@@ -1,8 +1,10 @@
-// Sorts as many of the lines as fit in workgroup memory. Unless they are plain already, stage.wesl has copied them.
-// Lines are padded to a power of two. What pads them, or is left out, has all bits set and so comes last.
+// Sorts as many lines as fit in workgroup memory. They come from a plain buffer: the source, or a copy by
+// stage.wesl. Lines are padded to a power of two. Padding, and elements that are left out, get keys with all
+// bits set and so come last.
 //
-// A key tells neither a zero's sign nor a NaN's bits. With KEEPS_BITS, a workgroup that meets such an
-// element sorts again, by *class* and place: negative, zero, positive, NaN. That finds the zeros and NaNs.
+// A key tells neither a zero's sign nor a NaN's bits. With KEEPS_BITS, a workgroup that meets −0 or NaN sorts
+// a second time, by *class* (negative, zero, positive, NaN) and then by place. That tells which zero or NaN
+// of the source belongs at each place, and only those are written again.
 
 import gpureduce::grid::workgroup_number;
 import gpureduce::radix::{sort_key, sort_order, value_of};
@@ -96,7 +98,8 @@ fn store_four(elements: Elements) {
     @else let selected = vec4(true);
     @if(FILTERED) let ends = is_last | !are_selected(entries_at(swizzled((elements.entries + 1u) % HELD)));
     @else let ends = is_last;
-    // A line's last selected element tells their count. If there is none, its first element does.
+    // The thread with a line's last selected element writes the line's count. If none is selected, the first
+    // thread does.
     let tells_count = select(elements.places == vec4u(), ends, selected);
     let counts = select(vec4u(), elements.places + 1u, selected);
     let lines = min(elements.lines, vec4(groups_job.groups - 1u));

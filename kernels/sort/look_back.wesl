@@ -1,8 +1,8 @@
-// Tells a tile how many keys of each digit the tiles before it have, within the one dispatch (Onesweep).
+// Tells a tile how many keys of each digit the tiles before it have, within one dispatch (Onesweep).
 //
-// A tile posts a *tile state* for each digit: first its own count, then the count up to its end.
-// Nothing promises that other workgroups run meanwhile, so patience is bounded. After that a
-// workgroup counts the late tile itself.
+// A tile posts a *tile state* for each digit: first its own count, then the count of all tiles up to its end.
+// Nothing promises that other workgroups run meanwhile, so patience is bounded. After that a workgroup counts
+// the late tile itself.
 
 import gpureduce::sort::job::{BATCH, DIGITS, PASSES, TILE, digits_of, load_keys, sort_job, striped};
 
@@ -36,7 +36,8 @@ fn post_own_count(tile: u32, digit: u32, count: u32) {
     atomicStore(&late_end, 0u);
 }
 
-// How far a thread has come: `count` is that of the tiles from `tiles_left` up to its own.
+// How far back a thread has looked: `count` adds up the tiles from the number `tiles_left` to just before its
+// own.
 struct Search { tiles_left: u32, count: u32, is_stuck: bool }
 
 fn state_before(tiles_left: u32, back: u32, digit: u32) -> u32 {
@@ -58,7 +59,7 @@ fn look_further(search: Search, digit: u32) -> Search {
     return passed(passed(passed(passed(Search(search.tiles_left, search.count, false), a), b), c), d);
 }
 
-// Only the last tile is not whole, and nobody waits for that one.
+// It checks no bounds: only the last tile can be short, and no tile waits for the last.
 fn count_late_tile(tile: u32, thread_index: u32) {
     if thread_index < DIGITS {
         atomicStore(&late_counts[thread_index], 0u);
@@ -75,7 +76,8 @@ fn count_late_tile(tile: u32, thread_index: u32) {
     workgroupBarrier();
 }
 
-// Every thread must call this. The first DIGITS get the count of their digit in all earlier tiles.
+// Every thread must call this. Each of the first DIGITS threads gets the count of its digit in all earlier
+// tiles.
 fn look_back(tile: u32, thread_index: u32, own_count: u32) -> u32 {
     var search = Search(select(0u, tile, thread_index < DIGITS), 0u, false);
     var retries = 0u;

@@ -61,7 +61,8 @@ fn order(a: ptr<function, Entries>, b: ptr<function, Entries>) {
 
 alias Sixteen = array<Entries, 4>;
 
-// The steps between the fours: first of those that lie two apart, then of neighbours.
+// Two steps of the network: with `far` between the fours that lie two apart, then with `near` between
+// neighbours.
 fn two_steps(given: Sixteen, far: bool, near: bool) -> Sixteen {
     var a = given[0];
     var b = given[1];

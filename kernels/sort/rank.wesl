@@ -11,7 +11,8 @@ const COUNTERS = WARPS * DIGITS;
 // Later, one word of each key or payload of the tile.
 var<workgroup> pool: array<atomic<u32>, max(TILE, 2u * COUNTERS)>;
 
-// The same in every thread. Ballots serve only where subgroups are full, and hold whole warps.
+// Built-ins that are the same in every thread. Ballots are used only where subgroups are full, and hold whole
+// warps.
 struct Subgroups {
     @builtin(workgroup_id) workgroup: vec3u,
     @if(SUBGROUPS) @builtin(subgroup_size) size: u32,
@@ -88,7 +89,7 @@ fn rank_four(digits: vec4u, thread_index: u32, subgroups: Subgroups) -> vec4u {
     return ranks;
 }
 
-// These take the warps four at a time, so that the loads overlap.
+// This and the next two functions take four warps at a time, so that the loads overlap.
 fn counters_of(warp: u32, digit: u32) -> vec4u {
     return pool_words((warp + vec4(0u, 1u, 2u, 3u)) * DIGITS + digit);
 }

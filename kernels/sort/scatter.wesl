@@ -35,7 +35,7 @@ struct Thread {
     @if(SUBGROUPS) @builtin(subgroup_id) subgroup: u32,
 }
 
-// One word of each key, or of each item of a payload. Columns are numbered from the keys' 0.
+// One word of each key, or of each item of a payload. `number` is 0 for the keys, and 1 or 2 for a payload.
 struct Column { number: u32, words: u32, word: u32 }
 
 var<private> own_index: u32 = 0u;
@@ -170,7 +170,8 @@ fn main(thread: Thread, subgroups: Subgroups) {
     @if(BATCH_4) places[3] = ranked(low[3], high[3], 3u, subgroups);
     workgroupBarrier();
 
-    // The first threads each have a digit. One scan finds where it starts in the tile, and in the array.
+    // The first DIGITS threads each have a digit. One scan finds where that digit starts in the tile, and in
+    // the array.
     var in_tile = 0u;
     if thread_index < DIGITS {
         in_tile = tile_count(digit);

@@ -1,5 +1,5 @@
-// Groups that have been sorted, as `SortedGroups` in algorithms/sort/_groups.py describes them.
-// With OFFSETS they follow each other. Otherwise each has a place of its own, and a count.
+// Reads groups whose elements have been sorted. With OFFSETS the groups follow each other, and `group_bounds`
+// has their starts. Otherwise they lie at fixed steps, and `group_bounds` has their counts.
 
 import gpureduce::element::Value;
 import gpureduce::soft::value::{bits_of, from_bits};
@@ -12,7 +12,7 @@ import gpureduce::wide::Wide;
 struct GroupsJob {
     // Each channel of a group counts as a group here.
     groups: u32,
-    // The number of the first one among all of the work's.
+    // The number of this dispatch's first group, among all groups of the work.
     first_group: u32,
     // How many elements lie from one group to the next, and from one place in it to the next.
     group_step: u32,

@@ -8,7 +8,7 @@ import gpureduce::sort::sorted::{group_at, groups_job, position_in, sorted_indic
 
 struct TakeJob {
     k: u32,
-    // In the result, this many groups lie side by side, and take turns at each place.
+    // The product of the result's axes after the axis of length k. So many groups are interleaved.
     inner: u32,
     // In words: the size of an item of the result, and where its index is.
     item_words: u32,

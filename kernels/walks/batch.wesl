@@ -1,8 +1,8 @@
-// Shares a tile's quads out among the threads of a workgroup.
+// Divides a tile's quads among the threads of a workgroup.
 //
-// A thread reads its share, its *block*, in iterations of one *batch* of 1, 2, 4 or 8 quads. A batch is
-// unrolled, so that all its loads are in flight together: WGSL's loops carry a guard against
-// running for ever, which keeps drivers from unrolling them.
+// A thread reads its quads, its *block*, in iterations of one *batch* of 1, 2, 4 or 8 quads. A batch is
+// unrolled, so that all its loads are in flight together. Drivers cannot do that themselves, since WGSL's
+// loops carry a guard against running for ever.
 
 import walk::read_quad;
 @if(MERGING) import walk::Quad;

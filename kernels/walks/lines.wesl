@@ -1,4 +1,4 @@
-// Walks the lines of an array. Its tiles are the shares of reduce/assignment.wesl.
+// Walks the lines of an array. Here a "tile" is one thread's block: its first place in a line, and that line.
 
 import gpureduce::inputs::coordinates::along_line;
 import gpureduce::reduce::assignment::{is_inside, places_of};

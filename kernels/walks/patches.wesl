@@ -32,8 +32,9 @@ struct Offsets { x: vec4u, y: vec4u }
 
 // The width and height of a patch, in quads.
 const PATCH = vec2u(constants::PATCH_WIDTH, constants::PATCH_HEIGHT);
-// So many quads, across and down, interleave: a quad's own texels lie this far apart. A gather
-// needs them adjacent. Loads are fastest if the 8×4 threads that run together load adjacent ones.
+// This many quads are interleaved across and down, so a quad's own texels lie this far apart. `textureGather`
+// needs a quad's texels to be adjacent. Plain loads are fastest if the 8×4 threads that run together load
+// adjacent texels.
 @if(SQUARE_QUADS) const WEAVE = vec2u(1u);
 @else const WEAVE = vec2u(PATCH.x, select(1u, 4u, PATCH.y % 4u == 0u));
 

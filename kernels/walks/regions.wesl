@@ -1,12 +1,12 @@
-// Walks one number of a region. See regions/table.wesl. A tile is a number, and its y is the plane.
-// RegionTiles differ in size, so a kernel asks `iterations` how long to go on.
+// Walks one tile of a region (regions/table.wesl). `tile.x` and `tile.z` give the tile's number, and `tile.y`
+// the plane. Tiles differ in size, so a kernel asks `iterations` how long to go on.
 
 import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::regions::table::{number_in_grid, quads_along, quads_in, regions, regions_job};
 import gpureduce::walks::batch::{BATCH, THREADS};
 import gpureduce::walks::quad::Quad;
 
-// The number of the number's region.
+// The region that the tile belongs to.
 var<private> region: u32 = 0u;
 var<private> start: vec3u;
 var<private> extent: vec3u;
@@ -19,7 +19,7 @@ fn ceil_div(a: u32, b: u32) -> u32 {
     return a / b + u32(a % b != 0u);
 }
 
-// Keeps the `nth` of so many runs of the quads.
+// Cuts the quads into `runs` equal runs, and keeps only the `nth`.
 fn keep_run(nth: u32, runs: u32) {
     let each = ceil_div(quads, runs);
     let skipped = select(quads, min(nth * each, quads), nth < runs);
@@ -42,7 +42,7 @@ fn enter(tile: vec3u) {
     source::enter(tile.y);
 }
 
-// For a kernel in which each thread walks by itself: keeps one lane's part of the number.
+// For a kernel in which each thread walks by itself: keeps only the quads of one of `lanes` threads.
 fn keep_lane(lane: u32, lanes: u32) {
     @if(IN_ORDER) keep_run(lane, lanes);
     @else {

@@ -1,5 +1,6 @@
-// Walks a run of an array's elements, in order. Tiles are consecutive along x, and a tile's y is
-// its line. An element's index counts along its line. With GATHERED, the order is that of a list.
+// Walks consecutive elements of an array, in order. A tile's x counts along a line, and its y is the line. An
+// element's index counts along its line. With GATHERED, the elements are taken in the order of the indices in
+// `gathered`.
 
 import gpureduce::inputs::coordinates::along_line;
 import gpureduce::walks::quad::Quad;
@@ -33,7 +34,7 @@ fn is_past_end(tile: vec3u) -> bool {
 }
 
 fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
-    // With INTERLEAVED, neighbouring threads have neighbouring elements, as stores of single words want.
+    // With INTERLEAVED, neighbouring threads have neighbouring elements, which suits stores of single words.
     @if(INTERLEAVED) let x = (tile.x * 4u + vec4u(0u, 1u, 2u, 3u)) * run.tile_quads + quad - run.lead;
     @else let x = (tile.x * run.tile_quads + quad) * 4u - run.lead + vec4u(0u, 1u, 2u, 3u);
     @if(GATHERED) let at = vec4(gathered[x.x], gathered[x.y], gathered[x.z], gathered[x.w]);

@@ -1,5 +1,5 @@
-// Walks the states that earlier dispatches left, a row for each tile. A line is a column.
-// States are folded as they are, so this walk has no input, and a quad of its own.
+// Walks the states that earlier dispatches left. They have a row for each tile, and a column for each line.
+// States are folded as they are, so this walk has no input, and its own type of quad.
 
 import gpureduce::reduce::assignment::{lines_job, is_inside, places_of};
 import gpureduce::fold::earlier_states::read_state;

@@ -1,6 +1,8 @@
-"""Edges, thresholds and rulers for bins that are known on the host.
+"""What the shader needs to find an element's bin, when the host knows the edges.
 
-`kernels/histogram/ruler.wesl` defines the terms, and `edges.wesl` makes the same on the GPU.
+Elements are compared as integer keys. A bin's *threshold* is the least key that reaches its left
+edge. The *ruler* has the range of keys, and a scale with which to guess a bin. If only the GPU
+knows the range, kernels/histogram/edges.wesl computes the same there.
 """
 
 from __future__ import annotations
@@ -44,7 +46,7 @@ class Bins:
     edges: NumPyArray
     thresholds: NumPyArray
     ruler: NumPyArray
-    # The edges that the counts follow, if `edges` has rounded them.
+    # The edges as they were asked for, if `edges` had to round them. The counts follow these.
     shown: tuple[float, ...] | None
 
     @property
@@ -54,7 +56,7 @@ class Bins:
 
 @functools.lru_cache(maxsize=16, typed=True)
 def known_bins(bins: int | tuple[float, ...], value: DType, *range: float) -> Bins:
-    """`bins` is their number, which needs the ends of a range, or their edges."""
+    """`bins` is the number of bins, which needs the two ends in `range`, or a tuple of edges."""
     if isinstance(bins, int):
         # As in NumPy, Python's floats adapt to the values' type, and float64 does not.
         is_float64 = isinstance(range[0], np.float64)
@@ -97,7 +99,7 @@ def check_ends(low: float, high: float) -> None:
 
 
 def _rounded(wanted: NumPyArray, value: DType, name: str) -> NumPyArray:
-    """`name` is the property that the edges came from."""
+    """The edges in their own type. `name` is the property that they came from, for an error."""
     with np.errstate(over="ignore", under="ignore"):
         edges = wanted.astype(edge_dtype(value))
     if (np.isfinite(edges) != np.isfinite(wanted)).any():

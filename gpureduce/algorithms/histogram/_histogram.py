@@ -45,7 +45,7 @@ def _decoded(records: NumPyArray) -> Counts | CountsAndSums:
 
 @functools.lru_cache(maxsize=16)
 def _decoder(edges: tuple[float, ...] | None) -> Decoder:
-    """`edges` replace those of the result, whose floats cannot hold what was asked for."""
+    """Decodes results. `edges` replace the edges from the GPU, where those had to be rounded."""
 
     def with_own_edges(records: NumPyArray) -> Counts | CountsAndSums:
         counts = _decoded(records)
@@ -57,7 +57,7 @@ def _decoder(edges: tuple[float, ...] | None) -> Decoder:
 def histogram_layout(
     value: DType, bins: int | tuple[float, ...], range: Range, is_weighted: bool, sums: bool
 ) -> Layout:
-    """For one channel of one group."""
+    """The layout of the result for one channel of one group."""
     known = bins_on_host(bins, range, value)
     record = _record_dtype(value, bin_count(bins), is_weighted, sums)
     return Layout(record, (), _decoder(known.shown if known else None))
@@ -71,7 +71,7 @@ def histogram(
     range: Range,
     sums: bool,
 ) -> Result:
-    """`bins` is their number, or their edges."""
+    """`bins` is the number of bins, or a tuple of their edges."""
     value, weights = widened(input.signature.element), input.weights
     count = bin_count(bins)
     shape = (*groups.shape, *input.channel_shape)
@@ -121,8 +121,8 @@ def histogram(
     for field, code, each in reads:
         places = _record_places(record, field)
         resources = {"record_layout": places, "histogram_result": result.buffer, **bin_buffers}
-        each.read(bin_buffers)
-        each.then(
+        each.count(bin_buffers)
+        each.drain(
             "histogram/finish.wesl", code | flags(WEIGHTED=weights is not None), resources, grid
         )
     return result

@@ -1,4 +1,4 @@
-"""Bins as keys."""
+"""`gr.bins`: an element's bin as its key."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def bin_key(
     as_input: Callable[[], SelectedInput],
     captures: Captures,
 ) -> Key:
-    """`as_input` gives the same values as an input of their own, to find their range in."""
+    """`as_input` gives `values` as an input, which is read first if there is no `range`."""
     value, count = widened(values.dtype), bin_count(bins)
     records: Proxy
     if known := bins_on_host(bins, range, value):

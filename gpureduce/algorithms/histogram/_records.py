@@ -1,4 +1,7 @@
-"""The records of kernels/histogram/ruler.wesl, for a range that only a run can tell."""
+"""The bins for a range that is known only when the work runs: from `Param`s, or from the GPU.
+
+A *record* has all that the shader needs to bin one channel. See kernels/histogram/ruler.wesl.
+"""
 
 from __future__ import annotations
 
@@ -68,7 +71,7 @@ class _RangeWord:
         return self.range.words(self.largest)[self.number]
 
 
-# A range on the GPU has the fields min and max. None stands for the data's own.
+# A `View` is a range on the GPU, with the fields min and max. None asks for the data's own range.
 Range = tuple[float, float] | ParamRange | View | None
 
 
@@ -82,7 +85,7 @@ def check_no_range(range: object) -> None:
 
 
 def bins_on_host(bins: int | tuple[float, ...], range: Range, value: DType) -> Bins | None:
-    """None if `write_records` must make them."""
+    """The bins, or None if the host does not know the range."""
     if isinstance(bins, tuple):
         check_no_range(range)
         return known_bins(bins, value)
@@ -123,7 +126,7 @@ def write_records(
     range: ParamRange | View,
     channels: int = 1,
 ) -> None:
-    """Fills a record for each channel. If a view has fewer ranges than that, they repeat."""
+    """Fills a record for each channel. If `range` has fewer ranges than channels, they repeat."""
     code = ruler_code(value) | value_code(value, recording.device) | guess_limits(value)
     job = {"bins": count, "ranges": 1, "min_word": 0, "max_word": 0, "channel_words": 0}
     resources = {"edges_job": job, "new_records": records}
@@ -138,7 +141,7 @@ def write_records(
 
 
 def check_ranges(view: View, *shapes: tuple[int, ...]) -> None:
-    """`shapes` are those that it may have besides one range."""
+    """Checks that a view holds one range, or an array of ranges with one of `shapes`."""
     if not {"min", "max"} <= set(view.dtype.names or ()) or view.shape not in ((), *shapes):
         others = ", or one for each channel or each result of the histogram" * bool(shapes)
         raise ArgumentError(

@@ -1,7 +1,8 @@
 """A radix selection over many inputs, such as the chunks of a Dask array.
 
-Each input makes the passes of `RankFinder`, but their counts come to the host. It adds them up
-in 64 bits, and chooses the digits. See `kernels/quantiles/targets.wesl` for the terms.
+Each input makes the passes of a `RankFinder`, but its digit counts come to the host. The host adds
+them up in 64 bits, and chooses each target's next digit. A *target* is an element that is wanted by
+its rank, and its *prefix* is the digits of its key that have been found so far.
 """
 
 from __future__ import annotations
@@ -33,7 +34,7 @@ NumPyArray = np.ndarray[Any, Any]
 class DigitCounts(NamedTuple):
     """The cells of a table that are not zero, in rising order. A small input has few."""
 
-    # A row for each channel of each group.
+    # The table's shape. It has a row for each channel of each group.
     shape: Shape
     cells: NumPyArray
     counts: NumPyArray
@@ -56,14 +57,16 @@ class DigitCounts(NamedTuple):
 
 
 class Targets(NamedTuple):
-    """Its arrays have a row for each channel of each group, and a column for each target."""
+    """What is known of the targets. Each array has a row for each channel of each group."""
 
     passes_done: int
-    # The target's prefix, its rank among the elements with that prefix, and how many those are.
+    # A column for each target: its prefix, its rank among the elements with that prefix, and the
+    # number of those elements.
     prefixes: NumPyArray
     ranks: NumPyArray
     sizes: NumPyArray
-    # A column for each distinct q instead. See kernels/quantiles/finish.wesl.
+    # A column for each distinct q: how much the upper neighbour counts in the quantile. It is NaN
+    # if the channel has a NaN, or no elements.
     weights: NumPyArray
 
     def packed(self, encoding: KeyEncoding) -> Constant:
@@ -96,7 +99,7 @@ class ChunkedRankFinder:
 
     @property
     def _encoding(self) -> KeyEncoding:
-        """A short float's code would need a witness, so it takes that of a float32."""
+        """A 16-bit float takes a float32's key, since its own would not give the element back."""
         is_short = self.element.kind in "biu" and self.element.itemsize < 4
         return integer_encoding(self.element) if is_short else KeyEncoding(8 * self._value.itemsize)
 
@@ -128,9 +131,9 @@ class ChunkedRankFinder:
         if known:
             resources["known_targets"] = known.packed(self._encoding)
         if table.channels:
-            table.read(resources)
+            table.count(resources)
             counts = {"cell_counts": result.buffer}
-            table.then("privatised/counts.wesl", ShaderParts(), counts, table.grid(table.cells))
+            table.drain("privatised/counts.wesl", ShaderParts(), counts, table.grid(table.cells))
         return result
 
     def choose(self, known: Targets | None, total: DigitCounts) -> Targets:
@@ -184,7 +187,10 @@ class ChunkedRankFinder:
 
 
 def _ranks(method: Method, q: Fractions, counts: NumPyArray) -> tuple[NumPyArray, NumPyArray]:
-    """As `ranks_of` in kernels/quantiles/ranks.wesl, in 64 bits. Lower neighbours come first."""
+    """The target ranks and the weights of the upper neighbours. Lower neighbours come first.
+
+    It is `ranks_of` of kernels/quantiles/ranks.wesl, for counts of 64 bits.
+    """
     fractions, added = method.table(q).T
     first = int(method.alpha is not None)
     last = np.maximum(counts, 1) - 1

@@ -32,15 +32,18 @@ from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import layout_of
 from gpureduce.wesl import Scalar
 
-# A selection has 256 counts for each q of each group. It pays if groups have more elements than
-# this.
+# A radix selection has 256 counts for each q of each group. So it is quicker than a sort only if a
+# group has more than this many elements for each q.
 _ELEMENTS_FOR_EACH_Q = 2048
 
 
 def quantile_output(
     recording: Recording, value: DType, shape: Shape, q: Fractions, method: Method
 ) -> tuple[Result, ShaderParts, dict[str, Any]]:
-    """Room for the quantiles of groups and channels of this shape, and what kernels need for it."""
+    """Room for the quantiles, and the code and resources with which a kernel writes them.
+
+    `shape` is that of the groups and channels.
+    """
     dtype = np.dtype(f"f{value.itemsize}") if method.blends else value
     result = recording.output(
         layout_of(Scalar(WGSL_NAMES[dtype])).shaped((*q.shape, *shape)), FEWER_CELLS
@@ -107,6 +110,7 @@ def _pick(
     code: ShaderParts,
     resources: dict[str, Any],
 ) -> None:
+    """Sorts the groups, and then picks `count` quantiles from each."""
     code |= value_code(widened(input.signature.element), recording.device)
     code |= flags(WEIGHTED=options.weights)
     for piece in sorted_groups(recording, input, groups, options):

@@ -1,8 +1,12 @@
-"""The passes of a radix selection. See `kernels/quantiles/targets.wesl` for the terms.
+"""Radix selection, which finds the elements of given ranks without sorting.
 
-It reads 32-bit elements three times. Reading them once, within brackets from a sample, is no
-quicker: on an H100, sampling 4K takes 13 µs, the read 21 to 26 and selecting among what it keeps
-20.
+A *target* is an element that is wanted by its rank. Each pass finds one more digit of every
+target's key, by counting the next digit of the elements that share the target's *prefix*: the
+digits found so far. The shaders start at kernels/quantiles/targets.wesl.
+
+Elements of 32 bits are read three times. Reading them once, within brackets from a sample, is no
+quicker: for a 4K image on an H100, sampling takes 13 µs, the read 21 to 26, and selecting among the
+elements that it keeps 20.
 """
 
 from __future__ import annotations
@@ -23,7 +27,7 @@ LARGEST_LAST_BUCKET = 4096
 _NARROW_BITS, _WIDE_BITS = 8, 12
 _FEW_TARGETS = 4
 _HINT_BITS = 11
-# Room for targets.wesl's `Target`, without TOP_K and with it, and for its `ElementCounts`.
+# The sizes of the shader's structs: `Target`, `Target` with TOP_K, and `ElementCounts`.
 _TARGET_BYTES, _TOP_TARGET_BYTES, _COUNTS_BYTES = 16, 32, 8
 
 
@@ -54,9 +58,10 @@ def _mask(digits: list[_Digit]) -> list[int]:
 
 
 class RankFinder:
-    """Finds `sides` times `side_targets` targets for each channel of each group.
+    """Finds `side_targets` targets for each channel of each group.
 
-    With `is_top_k`, the target is the k-th best element, and a last pass collects the candidates.
+    With `sides=2` it also finds the element after each target, for interpolation. With `is_top_k`,
+    the target is the k-th best element, and a last pass collects the candidates for the best k.
     """
 
     def __init__(
@@ -70,13 +75,9 @@ class RankFinder:
         is_top_k: bool = False,
         fixed: tuple[KeyEncoding, int] | None = None,
     ) -> None:
-        """`fixed` has the encoding and the bits of each digit, where several inputs must agree."""
-        self._recording, self._input, self._groups, self._is_top_k = (
-            recording,
-            input,
-            groups,
-            is_top_k,
-        )
+        """`fixed` gives the encoding and the bits of a digit, where several inputs must agree."""
+        self._recording, self._input, self._groups = recording, input, groups
+        self._is_top_k = is_top_k
         self._encoding = encoding = fixed[0] if fixed else encoding_of(input.signature)
         self._side_targets, self._targets = side_targets, side_targets * sides
         # Whether the table has only one channel.
@@ -93,7 +94,7 @@ class RankFinder:
         first, later = (fixed[1], fixed[1]) if fixed else (first, later)
         self._first_bits, self._later_bits = first, later
         words = range((encoding.bits + 31) // 32)
-        # With `is_top_k`, word 0 of a code is the index, and the value comes after it.
+        # With `is_top_k`, word 0 of a key is the index, and the value comes after it.
         spans = [(word + is_top_k, min(encoding.bits, 32), 0) for word in reversed(words)]
         if is_top_k:
             index_bits = max(count_of(input) - 1, 0).bit_length()
@@ -111,7 +112,7 @@ class RankFinder:
         return self._encoding.code | flags(CELL_WITNESS=self._encoding.needs_witness)
 
     def table_of(self, done: int) -> PrivatisedHistogram:
-        """What counts the next digit once `done` passes are over."""
+        """The histogram that counts the next digit once `done` passes are over."""
         return self._histogram(is_first=False) if done else self.table
 
     def _row(self, *, is_first: bool) -> ShaderParts:
@@ -121,8 +122,8 @@ class RankFinder:
 
     def _histogram(self, *, is_first: bool, collects: bool = False) -> PrivatisedHistogram:
         is_witnessed = self._encoding.needs_witness and not self._is_top_k
-        # Later passes look up the bucket of each prefix: in registers if targets are few, else in a
-        # table of hints. With groups they search the targets themselves.
+        # Later passes look up which target has an element's prefix: in registers if the targets are
+        # few, else in a hash table. With groups they search the list of targets.
         looks_up = not is_first and self._groups is None
         is_few = looks_up and self._targets <= (2 if self._is_alone else 1) * _FEW_TARGETS
         bits = self._first_bits if is_first else self._later_bits
@@ -162,9 +163,14 @@ class RankFinder:
         }
 
     def record(self, given: Mapping[str, Any], code: ShaderParts | None = None) -> None:
-        """`given` and `code` are for quantiles/ranks.wesl, or for the candidates of `is_top_k`."""
+        """Records all passes.
+
+        `given` and `code` tell the kernels the target ranks, or with `is_top_k` where candidates
+        go.
+        """
         if self._takes_notes:
-            # Every pass cuts the same tiles, so a thread finds what it noted in an earlier one.
+            # Each thread notes which digits it has seen, and skips later passes that want none of
+            # them. Every pass cuts the same tiles, so a thread has the same elements each time.
             notes = self.table.scratch("the note of each thread", 4 * self.table.threads)
             given = {**given, "thread_notes": notes}
         self._recording.rereads |= self.passes > 1 or self._is_top_k
@@ -173,9 +179,9 @@ class RankFinder:
             table, rows = (later, self._targets) if done else (self.table, 1)
             own = {**given, **self.resources(done)}
             row = self._row(is_first=done == 0)
-            table.read(own)
+            table.count(own)
             choosing = row | code if code and not done else row
-            table.then("quantiles/choose.wesl", choosing, own, (rows, table.channels, 1))
+            table.drain("quantiles/choose.wesl", choosing, own, (rows, table.channels, 1))
         if self._is_top_k:
             collection = self._histogram(is_first=False, collects=True)
-            collection.read({**given, **self.resources(self.passes)})
+            collection.count({**given, **self.resources(self.passes)})

@@ -34,7 +34,7 @@ class Method(NamedTuple):
 
     @property
     def blends(self) -> bool:
-        """Whether it takes two neighbours, and gives a float."""
+        """Whether the method interpolates between two neighbours, and so gives a float."""
         return self.rule in _RULES[3:]
 
     def uniform(self) -> dict[str, Any]:
@@ -45,7 +45,7 @@ class Method(NamedTuple):
         }
 
     def table(self, q: Fractions) -> np.ndarray[Any, Any]:
-        """A row for each distinct q: itself, and the part of its place that is free of n."""
+        """A row for each distinct q: the q, and the term of its place that does not depend on n."""
         fractions = np.array(q.distinct)
         added = (
             0 * fractions

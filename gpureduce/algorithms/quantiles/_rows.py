@@ -15,7 +15,7 @@ from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.runtime._recording import Kernel, Recording
 
-# Shorter rows are quicker to sort, and longer or fewer ones to share out among workgroups.
+# Shorter rows are quicker to sort. Longer rows, or fewer rows, need several workgroups for each.
 _LENGTHS, _COUNTS = range(1025, 1 << 16), range(64, 1 << 16)
 _THREADS = 256
 
@@ -28,14 +28,12 @@ def select_in_rows(
     code: ShaderParts,
     resources: dict[str, Any],
 ) -> bool:
-    """False, with nothing recorded, if the source, its groups or so many distinct q do not suit."""
+    """Records the quantiles and gives True, or gives False if this method does not suit."""
     if recording.policy.is_cpu or distinct > 2 or not isinstance(groups, Along):
         return False
-    signature, length, is_reduced = input.signature, groups.axes.line_length, groups.axes.is_reduced
-    are_rows = (
-        [*is_reduced] == sorted(is_reduced) and length in _LENGTHS and groups.count in _COUNTS
-    )
-    if not (are_rows and input.numbers == 1 and encoding_of(signature).bits == 32):
+    signature, length = input.signature, groups.axes.line_length
+    is_suited = groups.are_rows and length in _LENGTHS and groups.count in _COUNTS
+    if not (is_suited and input.numbers == 1 and encoding_of(signature).bits == 32):
         return False
     tiling = Tiling(_THREADS, (2, 2), 1, 1, signature.is_image)
     chunk, *others = tiles_of(input, tiling)

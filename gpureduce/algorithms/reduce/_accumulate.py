@@ -1,4 +1,4 @@
-"""A result for each element, over runs. See kernels/reduce/accumulate.wesl."""
+"""`Accumulate`: a result for each element, over all runs. See kernels/reduce/accumulate.wesl."""
 
 from __future__ import annotations
 
@@ -41,7 +41,7 @@ def _is_own_result(fold: Fold) -> bool:
 
 
 @cached_on_device
-def _stage(
+def _kernels(
     device: wgpu.GPUDevice, policy: Policy, signature: Signature, fold: Fold
 ) -> tuple[Tiling, ChunkKernels]:
     tiling = element_tiling(device, policy, signature.is_image)
@@ -50,14 +50,8 @@ def _stage(
         for names in (_PARTS, ("note_latest", *(f"set_{part}" for part in _PARTS)))
     )
     carried = fold.words("carried", readers=readers, writers=writers)
-    conditions = flags(CASCADE=fold.traits.rounds, OPERATOR_CAPTURES=bool(fold.code.params))
-    code = (
-        signature.code
-        | fold.code
-        | carried
-        | conditions
-        | flags(RESULT_IS_STATE=_is_own_result(fold))
-    )
+    code = signature.code | fold.code | carried | flags(RESULT_IS_STATE=_is_own_result(fold))
+    code |= flags(CASCADE=fold.traits.rounds, OPERATOR_CAPTURES=bool(fold.code.params))
     return tiling, tiling.kernels("reduce/accumulate.wesl", code)
 
 
@@ -68,8 +62,8 @@ class _States:
     # How many runs there have been.
     runs: wgpu.GPUBuffer
     ring: Ring | None = None
-    # A buffer for each part of the states, or each bank of the ring. Once weights have been given,
-    # the weighted ones go on.
+    # The states without weights, and with them: a buffer for each of `_PARTS`, or for each bank of
+    # the ring. Once weights have been given, only the weighted states are used.
     plain: list[wgpu.GPUBuffer] | None = None
     weighted: list[wgpu.GPUBuffer] | None = None
     # Holds 1 until the plain states have been converted to weighted ones.
@@ -84,7 +78,10 @@ def accumulate(
     start: object,
     window: int | None,
 ) -> Result:
-    """`op` is without weights. It starts again when `start` changes, or the states' meaning."""
+    """Folds this run into the kept states. `op` is the operator before any weights apply.
+
+    The states start afresh when `start` changes, or the operator, type, shape or window does.
+    """
     if input.is_ragged:
         raise ArgumentError("the textures of a list must have one size, to be accumulated")
     device, signature = recording.device, input.signature
@@ -113,7 +110,8 @@ def accumulate(
     elif not is_weighted:
         buffers = states.plain = states.plain or allocate()
     else:
-        # Taking them from `kept` keeps earlier frames, with the plain states, from coming back.
+        # These buffers go through `kept`, so that no recording from before the weights is used
+        # again.
         buffers = states.weighted = kept.get("weighted states", key, allocate)
         if states.plain:
             _convert_once(recording, states, plain, fold)
@@ -136,7 +134,7 @@ def _fold_run(
     result: Result,
 ) -> None:
     device, planes = recording.device, input.planes
-    tiling, kernels = _stage(device, recording.policy, input.signature, fold)
+    tiling, kernels = _kernels(device, recording.policy, input.signature, fold)
     slot_bytes = fold.slots(result, buffers[0]).slot_bytes
     room = min(binding_limit(device) // 2, _MOST_CHUNK_BYTES) // (slot_bytes * planes)
     for chunk in tiles_of(input, tiling, room) if math.prod(input.extents) else []:
@@ -182,7 +180,7 @@ def _convert_once(recording: Recording, states: _States, plain: Fold, fold: Fold
 
 
 def _conversion(old: Fold, new: Fold) -> ShaderParts:
-    """The packages of reduce/reweigh.wesl for one operator that is not fused."""
+    """The code that turns an accumulator of `old` into one of `new`. Neither may be fused."""
     module = getattr(new.op._definition, "module", None)
     function = "" if old.op == new.op else f"gpureduce::ops::{module}::of_unweighted"
     before = spelled(old.instance.accumulator)

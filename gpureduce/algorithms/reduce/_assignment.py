@@ -1,4 +1,8 @@
-"""Assigns rows and columns to threads. `kernels/reduce/assignment.wesl` defines the terms."""
+"""Assigns threads to the lines of a reduction with many results.
+
+A *line* is the elements that go into one result, and a *place* is an element's number in its line.
+The threads on one line are its *lanes*. See kernels/reduce/assignment.wesl.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ class LineLaunch:
     threads: int
     # Quads that a thread has in flight.
     batch: int
-    # Places that a thread takes at least, if its line is long, and at most.
+    # The fewest elements that a thread takes of a long line, and the most.
     block: int
     max_block: int
     # Lines up to this long give each thread only one batch, so that neighbours read neighbours.
@@ -30,7 +34,7 @@ class LineLaunch:
     workgroups: int
     # How many lines side by side a workgroup reads.
     strip: int = 32
-    # Whether whole batches get a copy of the code without masks.
+    # Whether whole batches get a copy of the code that checks no bounds.
     unmasks: bool = False
 
 
@@ -39,7 +43,7 @@ class Assignment(NamedTuple):
     # How many tiles each line is cut into.
     tiles: int
     grid: tuple[int, int, int]
-    # The part of the shader's `Job` that says who reads what.
+    # The uniform `lines_job`, which tells each thread what to read.
     job: dict[str, Any]
 
     def record(
@@ -56,7 +60,10 @@ class Assignment(NamedTuple):
 
 
 def lanes_job(lines: int, threads: int, lanes: int) -> dict[str, Any]:
-    """A `Job` that only seats the threads, for a kernel that finds its own places."""
+    """A `lines_job` that gives each thread its line and lane, but no places.
+
+    It is for kernels that work out for themselves which elements a lane reads.
+    """
     places = ("iterations", "line_length", "tile_step", "lane_step", "quad_step", "element_step")
     lanes_given = {"lines": lines, "lines_per_workgroup": threads // lanes, "lanes": lanes}
     return (
@@ -83,7 +90,8 @@ def assign_threads(
     - Small boxes of an image get a lane for each of the `row_quads` quads along a row. Loads are
       twice as slow if neighbouring threads are further apart.
     """
-    # Each size of batch is another shader, so only lines that would leave half of one idle differ.
+    # Each size of batch is another shader. So only lines that would leave half a batch idle get a
+    # smaller batch.
     if not batch:
         batch = 1 if min(length, launch.block) <= 2 * launch.batch else launch.batch
     if side_by_side > 1:

@@ -1,4 +1,4 @@
-"""The shortcut past the sort, for operators that declare how integer atomics can combine them.
+"""Reduces by key without a sort, for operators that integer atomics can combine.
 
 Integers may be combined in any order, and floats are added as long integers, so every run gives the
 same bits. For 576 groups of a 4K image it takes a third of the time that sorting does, or less.
@@ -21,7 +21,7 @@ _READ_TWICE = "index of extreme", "first or last"
 
 
 def _cells(fold: Fold) -> tuple[Cells, ShaderParts] | None:
-    """See kernels/reduce/atomic.wesl."""
+    """The cell that holds one accumulator, and its code. None if atomics cannot combine them."""
     value, atomic = widened(fold.element), fold.traits.atomic
     if atomic == "count":
         return Cells(1, may_spread=False), ShaderParts()
@@ -44,7 +44,7 @@ def _cells(fold: Fold) -> tuple[Cells, ShaderParts] | None:
 def reduce_atomically(
     recording: Recording, input: Input, fold: Fold, groups: int, into: Slots
 ) -> bool:
-    """False, with nothing recorded, for another operator or for more than a table can hold."""
+    """Records the reduction and gives True, unless the operator or the size rules that out."""
     if not (found := _cells(fold)):
         return False
     cells, code = found
@@ -57,10 +57,10 @@ def reduce_atomically(
         # Neighbouring texels tend to share a label.
         code, root = code | flags("SQUARE_QUADS"), "reduce/atomic_tiles.wesl"
     table = PrivatisedHistogram(recording, input, cells, code, groups, root)
-    table.read({})
+    table.count({})
     if fold.traits.atomic in _READ_TWICE:
         recording.rereads, second = True, code | flags("SECOND_READ")
-        PrivatisedHistogram(recording, input, cells, second, groups, root).read({})
+        PrivatisedHistogram(recording, input, cells, second, groups, root).count({})
     slots = into.bound(recording.device, groups * input.planes)
-    table.then("reduce/atomic_results.wesl", code, slots, table.grid(1))
+    table.drain("reduce/atomic_results.wesl", code, slots, table.grid(1))
     return True

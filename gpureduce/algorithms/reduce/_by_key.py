@@ -1,4 +1,8 @@
-"""Reductions with a result for each key. A stable sort turns the keys into segments."""
+"""Reductions with a result for each key.
+
+Neighbouring elements with the same key form a *run*. A stable sort of the runs by key makes each
+group one segment of runs, and the segments are then reduced. See kernels/reduce/runs.wesl.
+"""
 
 from __future__ import annotations
 
@@ -25,8 +29,9 @@ from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
 
-# See kernels/reduce/runs.wesl. A run's place has 27 bits, and each row of an image starts a quad.
+# No run crosses a block of this many quads.
 _BLOCK_QUADS = 8
+# A run's start has 27 bits. Padding each row of an image to whole quads may take two of them.
 _MOST_CHUNK_ELEMENTS = 1 << 25
 _WHAT = "the runs of keys", "reduce a part of the source"
 
@@ -69,7 +74,7 @@ def reduce_by_key(
 
 
 def _placed(input: SelectedInput, chunk: TiledChunk) -> dict[str, object]:
-    """The chunk's resources, with those of this input in place of the ones that it was cut for."""
+    """The resources that read a chunk from `input`, which may have other side inputs."""
     walk = {name: given for name, given in chunk.resources.items() if "." not in name}
     return walk | input.place(chunk.chunk).named("source")
 
@@ -77,7 +82,7 @@ def _placed(input: SelectedInput, chunk: TiledChunk) -> dict[str, object]:
 def _runs(
     recording: Recording, input: SelectedInput, chunk: TiledChunk, walk: ShaderParts, groups: int
 ) -> tuple[View, View, Length]:
-    """The key of each run, the runs, and their number."""
+    """Finds the runs of a chunk. Gives the key of each run, the runs, and their number."""
     u32, quads = DTYPES["u32"], chunk.grid[0]
     blocks = ceil_div(quads, _BLOCK_QUADS)
     marks, counts = (recording.array(u32, (blocks * words,), *_WHAT) for words in (2, 1))

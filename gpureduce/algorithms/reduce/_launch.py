@@ -16,10 +16,12 @@ from gpureduce.inputs._input import Signature
 from gpureduce.policy._table import Policy, Size
 
 _FEWEST_DEFAULT_THREADS = 32
-# A collector falls behind if its threads times a tile's elements are fewer. For 8192² on an H100,
-# 64 threads collecting tiles of 1,024 took 323 µs, and two dispatches with tiles of 512 took 94.
+# The *collector* is the workgroup that merges the tiles' states as they arrive, which saves a
+# dispatch. It falls behind if its threads times a tile's elements are fewer than this. For 8192² on
+# an H100, 64 threads collecting tiles of 1,024 took 323 µs, and two dispatches with tiles of 512
+# took 94.
 _COLLECTOR_PACE = 1 << 19
-# Two variables in workgroup memory, each of which counts as 16 bytes.
+# The collector has two variables in workgroup memory, each of which counts as 16 bytes.
 _COLLECTOR_BYTES = 32
 # Beyond this many words, a state is cheaper in workgroup memory than in shuffles.
 _MOST_SHUFFLED_WORDS = 2
@@ -104,7 +106,7 @@ def fitting_workgroup(
 ) -> tuple[Size, int]:
     """A workgroup with room for a state for each thread, and the bytes of memory it leaves.
 
-    It is the one that was asked for, or else `usual`, halved until it fits.
+    The workgroup is the one in `request`, or else `usual`, halved until it fits.
     """
     memory = device.limits["max-compute-workgroup-storage-size"]
     fit = memory // fold.state_bytes

@@ -1,7 +1,7 @@
-"""Reductions with a result for each line. See `kernels/reduce/assignment.wesl` for the terms.
+"""Reductions with a result for each *line*: each row, column or box of the source.
 
-Each chunk of a run of results leaves a row of states for each of its tiles, and those rows are
-merged. Merging is itself such a reduction, of the rows' columns.
+A long line is cut into tiles. Each tile of each chunk leaves a row of states, with one state for
+each line, and those rows are then merged. Merging is itself such a reduction, along columns.
 """
 
 from __future__ import annotations
@@ -40,8 +40,8 @@ def _line_launch(
 ) -> LineLaunch:
     shape = fold.suited(policy.shape(job, fold.state_words))
     threads = math.prod(fitting_workgroup(device, shape.workgroup, fold, request)[0])
-    # A quad of several channels has that many loads in flight already. Unmasked, a batch also saves
-    # a heavy operator arithmetic.
+    # A quad of several channels has that many loads in flight already, so it needs no batch. But a
+    # batch that checks no bounds also saves a heavy operator arithmetic.
     unmasks = shape.unmasked == "batches"
     batch = shape.batch if fold.channels == 1 or unmasks else 1
     block = math.prod(request.block or shape.block)
@@ -61,6 +61,8 @@ def _kernel(code: ShaderParts, fold: Fold, launch: LineLaunch, batch: int) -> Ke
 
 @attrs.frozen(eq=False)
 class Merge:
+    """Combines the rows of states that the tiles of earlier dispatches left."""
+
     fold: Fold
     request: Request
     launch: LineLaunch
@@ -104,11 +106,13 @@ class _Read(NamedTuple):
     kernel: Kernel
     assignment: Assignment
     resources: Mapping[str, Any]
-    # How many slots each of the kernel's lines fills.
+    # How many lines the kernel folds as one: 4 if one load brings four neighbouring lines, else 1.
     width: int
 
 
 class LineFolder:
+    """Records the reduction of all lines of an input."""
+
     def __init__(self, device: wgpu.GPUDevice, lines: Lines, op: BinOp, request: Request) -> None:
         self._device, self.lines, self._request = device, lines, request
         signature = lines.input.signature
@@ -119,7 +123,7 @@ class LineFolder:
         self.merge = merge_of(device, self._policy, self.fold, request)
 
     def result_runs(self, slot_bytes: int, most: int | None = None) -> Iterator[tuple[int, Box]]:
-        """Runs of results that fit in a binding, as their states do."""
+        """Runs of results that are short enough to be bound, and to have their states bound."""
         room = min(binding_limit(self._device) // 2, 1 << 30)
         length = min(room // slot_bytes, most or room, self.lines.axes.results)
         while length > 1:
@@ -180,21 +184,18 @@ class LineFolder:
             row_quads=walk.row_quads,
         )
         signature = self.lines.input.signature
-        code = (
-            signature.code
-            | walk.code
-            | flags(
-                ACROSS=width > 1,
-                UNMASKED_TILES=signature.job == "buffer" and width == 1,
-                UNMASKED_BATCHES=launch.unmasks and assignment.batch > 1,
-            )
-        )
+        code = signature.code | walk.code | flags(ACROSS=width > 1)
+        code |= flags(UNMASKED_TILES=signature.job == "buffer" and width == 1)
+        code |= flags(UNMASKED_BATCHES=launch.unmasks and assignment.batch > 1)
         kernel = _kernel(code, fold, launch, assignment.batch)
         return _Read(kernel, assignment, walk.resources, width)
 
 
 def reduce_row_by_row(recording: Recording, input: Input, op: BinOp) -> Result:
-    """One result for an image, in order. A workgroup can read a strip of rows at full speed."""
+    """Reduces an image in source order: first each row, then the rows' states.
+
+    A workgroup reads a strip of rows at full speed, which it cannot do with a piece of one row.
+    """
     axes = Axes.of(input.shape, -1).with_kept_axis(1)
     rows = ImageLines(input, axes, Indexing(0, row_major_steps(input.extents)))
     folder = LineFolder(recording.device, rows, op, Request())

@@ -64,7 +64,7 @@ def _level(result: Result, shapes: list[Shape], level: int) -> View:
 
 
 def _tile_of(device: wgpu.GPUDevice, fold: Fold) -> int | None:
-    """The cells across a workgroup's part of the fourth level, if any fit in its memory."""
+    """How many cells across a workgroup takes of the fourth level. None if not even one fits."""
     room = device.limits["max-compute-workgroup-storage-size"] // fold.state_bytes
     return next((n for n in (4, 2, 1) if (8 * n + 7) ** 2 + (4 * n + 3) ** 2 <= room), None)
 
@@ -78,7 +78,7 @@ def _kernel(
     tile: int,
     texels: ShaderParts,
 ) -> Kernel:
-    """With no `signature`, it reads the states of the level below."""
+    """With no `signature`, the kernel reads the states of the level below instead of a source."""
     shape = fold.suited(policy.shape("pyramid", fold.state_words))
     width, height = (min(side, 16 * tile) for side in shape.workgroup)
     code = fold.code | texels | constants(TILE=tile, WIDTH=width, HEIGHT=height)
@@ -98,7 +98,7 @@ def pyramid(
     levels: int | None,
     canvas_for: Callable[[View, int], Canvas | None],
 ) -> Result:
-    """`canvas_for` takes the first level and the number of levels."""
+    """`canvas_for` takes the first level and the number of levels, and gives the `out` texture."""
     if input.samples > 1:
         raise ArgumentError("a pyramid needs one texture that is not multisampled")
     device = recording.device
@@ -171,7 +171,7 @@ def _from_the_source(
     """Reads the source once for each level.
 
     An operator whose order matters needs this. In source order, the rows of a cell's left child
-    alternate with those of its right one, so the children's states cannot be combined.
+    alternate with the rows of its right child, so the children's states cannot be combined.
     """
     firsts = _first_slots(shapes)
     for level in range(len(shapes)):

@@ -29,7 +29,7 @@ def _has_many_rows(input: Input) -> bool:
 def reduce(
     recording: Recording, input: SelectedInput, op: BinOp, groups: Groups, request: Request
 ) -> Result:
-    """A result for each group, followed by the channels."""
+    """Reduces each group. The result has the groups' axes, and then the channels."""
     if isinstance(groups, InWindows):
         return reduce_windows(recording, input, op, groups)
     shape = (*groups.shape, *input.channel_shape)

@@ -1,4 +1,9 @@
-"""Reductions with a result for each segment. See kernels/reduce/segments.wesl for the method."""
+"""Reductions with a result for each segment.
+
+The source is first totalled in blocks of up to three sizes. A long segment then folds a few totals
+and its two ends, so it delays no other segment. The threads on one segment are its *lanes*. See
+kernels/reduce/segments.wesl.
+"""
 
 from __future__ import annotations
 
@@ -29,13 +34,13 @@ from gpureduce.runtime._proxies import Constant
 from gpureduce.runtime._recording import Kernel, Recording
 from gpureduce.runtime._view import View
 
-# The elements of a block at each level, and the runs.
+# The size of a block at each level: in elements, or in runs when a reduction by key comes here.
 _BLOCKS, _RUN_BLOCKS = (256, 1 << 15), (32, 1 << 10, 1 << 15)
 # Bounds the large blocks that one thread may have to fold.
 _MOST_CHUNK_ELEMENTS = 1 << 27
-# A lane of an average segment makes about this many loads, and one of a block twice as many.
+# A lane of an average segment makes about this many loads, and a lane of a block twice as many.
 _LANE_LOADS = 2
-# If no lane would make more than this many, the totals of blocks are not worth their dispatch.
+# If no lane would make more loads than this, the totals of blocks are not worth their dispatch.
 _MOST_LANE_LOADS = 48
 # The kernel reads one quad at a time.
 QUADS = Tiling(1, (4, 1), 1, 1)
@@ -77,7 +82,7 @@ def reduce_segments(
 
 
 def with_carry(recording: Recording, fold: Fold, into: Slots, slots: int, chunks: int) -> Slots:
-    """A group may span chunks, so each leaves its states for the next to go on from."""
+    """Adds room for states if there are several chunks, so that a group can go on in the next."""
     if chunks == 1 or into.states.buffer:
         return into
     return into._replace(
@@ -96,9 +101,9 @@ class Segments:
     offsets: SideInput
     first: int
     count: int
-    # How many of them have a state from an earlier chunk.
+    # How many of the segments have a state from an earlier chunk.
     continued: int
-    # None has more elements than this in the chunk.
+    # No segment has more elements than this in the chunk.
     longest: int
     # An offset counts rows of `row_length` elements, and the chunk begins at the element `start`.
     start: int = 0
@@ -123,7 +128,7 @@ def _segments_within(
 
 @attrs.frozen(eq=False)
 class SegmentFolder:
-    """Folds the segments of one chunk. `reader` and `resources` are those of its input and walk."""
+    """Folds the segments of one chunk. `reader` is the code that reads it, with `resources`."""
 
     recording: Recording
     fold: Fold
@@ -131,7 +136,7 @@ class SegmentFolder:
     resources: dict[str, Any]
     planes: int
     request: Request = attrs.Factory(Request)
-    # Whether its elements are the runs of reduce/runs.wesl.
+    # Whether the segments are made of runs of elements with one key, not of single elements.
     has_runs: bool = False
 
     def record(self, segments: Segments, length: Length, into: Slots) -> None:

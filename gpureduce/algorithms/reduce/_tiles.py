@@ -40,7 +40,8 @@ def reduce_whole(recording: Recording, input: Input, op: BinOp, request: Request
     fold_tiles = functools.partial(_fold_tiles, recording, launch, tiling, chunks, request)
     results = fold.slots(result).bound(device, 1)
     if launch.collects:
-        # Each slot has a spare, for the collector's own copy of a tile that is late.
+        # Each slot has a spare, which the collector fills itself if the tile's own workgroup is
+        # late.
         fold_tiles({**results, "posted_states": fold.tile_states(device, 2 * slots)})
         return result
     merge = merge_of(device, policy, fold, request)
@@ -88,7 +89,7 @@ def _fold_tiles(
     request: Request,
     outputs: Mapping[str, Any],
 ) -> None:
-    """Each tile posts its state, or leaves it for a later dispatch, or writes a result."""
+    """Folds each tile. Its state goes to the collector or to a buffer, or becomes a result."""
     slots, first_slot = count_tiles(chunks), 0
     for chunk in chunks:
         job = {

@@ -49,7 +49,7 @@ class RegionNumber(Input):
 
 
 def labelling_regions(input: Input) -> InRegions | None:
-    """The regions whose numbers are the input's labels, if there are such."""
+    """The regions whose numbers are the input's labels, or None if it has no such labels."""
     side_inputs = input.side_inputs if isinstance(input, SelectedInput) else ()
     labels = (own for each in side_inputs if each.role == "label" for own in each.inputs)
     return next((each.regions for each in labels if isinstance(each, RegionNumber)), None)

@@ -18,7 +18,7 @@ PAST_ALL = Length((1 << 32) - 1)
 
 
 def ranks_of(recording: Recording, order: View, length: Length, shape: Shape) -> View:
-    """`order` has the flat indices of the sorted elements. The others get the rank `PAST_ALL`."""
+    """Each element's place in `order`, a list of flat indices. Unlisted elements get `PAST_ALL`."""
     ranks = recording.array(DTYPES["u32"], shape, "the ranks", "take a part of the source")
     if length.count:
         recording.fill(ranks, PAST_ALL)

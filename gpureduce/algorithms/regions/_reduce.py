@@ -1,4 +1,4 @@
-"""An operator over regions: a state for each share, and then one for each region."""
+"""An operator over regions: a state for each tile of a region, and then one for the region."""
 
 from __future__ import annotations
 
@@ -20,14 +20,14 @@ from gpureduce.runtime._recording import Kernel, Recording
 
 # Many regions are mostly small, so each gets fewer threads: about this many for all of them.
 _ALL_LANES, _FEWEST_LANES = 1 << 20, 8
-# RegionTiles grow rather than be many more than this, since each has a state.
+# Tiles grow rather than be many more than this, since each has a state.
 _MOST_TILES = 1 << 14
-# They do not grow past this many quads for a thread where the driver limits loops.
+# Where the driver limits loops, tiles do not grow past this many quads for each thread.
 _MOST_LANE_QUADS = 4096
 
 
 class RegionFolder:
-    """Cuts the regions into shares once, for any number of folds."""
+    """Cuts the regions into tiles once. `record` may then be called any number of times."""
 
     def __init__(
         self, recording: Recording, input: Input, fold: Fold, regions: InRegions, request: Request
@@ -74,7 +74,7 @@ class RegionFolder:
             resources = tiled.resources | {"region_fold_job": {"planes": planes}}
             own = fold.slots(states=states).bound(recording.device, tiled.most * planes)
             own["lines_job"] = lanes_job(tiled.most, self._threads, self._lanes)
-            recording.dispatch(tiled.walking(self._kernel), resources | own, tiled.grid)
+            recording.dispatch(tiled.applied_to(self._kernel), resources | own, tiled.grid)
             own = into.bound(recording.device, slots)
             own["lines_job"] = lanes_job(count, self._threads, self._lanes)
             own["regions"] = tiled.resources["regions"]

@@ -1,6 +1,6 @@
-"""Clips regions to each chunk of a source, and cuts them into shares.
+"""Clips regions to each chunk of a source, and cuts them into tiles of about one size.
 
-See kernels/regions/table.wesl.
+So the work is in proportion to what the regions cover. See kernels/regions/table.wesl.
 """
 
 from __future__ import annotations
@@ -30,7 +30,7 @@ from gpureduce.runtime._proxies import Constant, Persistent, Scratch
 from gpureduce.runtime._recording import Kernel, Recording, check_bindable
 
 FEWER_REGIONS = "ask for fewer regions"
-# As in kernels/grid.wesl, and the size of `Region` in kernels/regions/table.wesl.
+# The most workgroups along a grid's x, and the size of the shader's struct `Region`.
 _ROW, _REGION_BYTES = 32768, 32
 # Starts and lengths within this add without overflow.
 _FAR = 1 << 61
@@ -41,25 +41,26 @@ _WALK = mounted("walk", "walks/regions.wesl") | flags("REGIONS")
 class RegionTiling:
     """How a kernel wants regions cut."""
 
-    # A share has up to this many quads, rounded down to a power of two.
+    # A tile has up to this many quads, rounded down to a power of two.
     quads: int
-    # RegionTiles grow, so that beside one for each region there are at most 2 to this power.
+    # Tiles grow, so that beside one for each region there are at most 2 to this power.
     most_bits: int = 30
     in_order: bool = False
+    # How many tiles one workgroup takes.
     workgroup_tiles: int = 1
 
 
 class RegionTiles(NamedTuple):
-    """A chunk's shares: what reads them, and a grid with a place for each."""
+    """The tiles of the regions in one chunk: what reads them, and a grid that covers them."""
 
     code: ShaderParts
     resources: dict[str, Any]
     grid: Grid | Slice
-    # How many there can be.
+    # The most tiles that there can be.
     most: int
 
-    def walking(self, kernel: Kernel) -> Kernel:
-        """The kernel, with the walk of regions in place of its own."""
+    def applied_to(self, kernel: Kernel) -> Kernel:
+        """The kernel, changed to read these tiles instead of the whole source."""
         return kernel._replace(code=kernel.code | self.code)
 
 
@@ -68,7 +69,10 @@ def grid_of(workgroups: int, planes: int) -> Grid:
 
 
 class _Clipping(NamedTuple):
-    """All in x, y and z. For the rest, see `ClipJob` in kernels/regions/clip.wesl."""
+    """A chunk's start and size, and a quad's size, all as (x, y, z).
+
+    `axes` has a row for each axis that a box cuts: what a step adds to x, y and z, and the length.
+    """
 
     start: Shape
     size: Shape
@@ -79,7 +83,7 @@ class _Clipping(NamedTuple):
 def region_tiles(
     recording: Recording, input: Input, regions: InRegions, tiling: RegionTiling
 ) -> Iterator[RegionTiles]:
-    """For each chunk, in source order. There must be a region."""
+    """The tiles of each chunk, in source order. There must be at least one region."""
     shape, steps = input.shape, row_major_steps(input.shape)
     check_bindable(recording.device, regions.count * _REGION_BYTES, "the regions", FEWER_REGIONS)
     # Spans of an array are runs of its elements, whatever its other axes.
@@ -121,7 +125,7 @@ def region_tiles(
 def _on_host(
     boxes: np.ndarray[Any, Any], clipping: _Clipping, tiling: RegionTiling
 ) -> tuple[Constant, int]:
-    """The table of regions, and how many shares they have."""
+    """The table of regions, and how many tiles they have."""
     wide = boxes.astype(f"{boxes.dtype.kind}8")
     starts, lengths = np.hsplit(np.minimum(wide, _FAR).astype(np.int64).clip(-_FAR), 2)
     axes, low = np.array(clipping.axes[: starts.shape[1]]), np.array(clipping.start)
@@ -144,7 +148,7 @@ def _on_gpu(
     planes: int,
     table: dict[str, Any],
 ) -> tuple[Slice, int]:
-    """Fills the table of regions. Gives the grid, and the most shares that they can have."""
+    """Fills the table of regions. Gives the grid, and the most tiles that there can be."""
     count, columns = boxes.shape
     as_int64 = converted("{0}", boxes.signature.element, DTYPES["i64"], clamps=True)
     numbers = zero_past_count(SideInput("offset", (boxes,), as_int64), boxes, "vec2u()")

@@ -1,4 +1,8 @@
-"""The best k of each region: a selection finds the k-th rank, and those up to it are sorted."""
+"""The best k of each region.
+
+One sort ranks the whole source. A selection finds each region's k-th rank, and the ranks up to that
+are collected and sorted.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +27,7 @@ _THREAD_QUADS = 16
 def best_of_regions(
     recording: Recording, input: SelectedInput, regions: InRegions, options: SortOptions, k: int
 ) -> list[SortedGroups]:
-    """The first k of each region's sort. It is one piece, if there is a region."""
+    """The first k of each sorted region, as a list of one item. With no regions it is empty."""
     if not regions.count:
         return []
     device, u32, shape = recording.device, DTYPES["u32"], (regions.count, k)
@@ -42,7 +46,7 @@ def best_of_regions(
     for tiled in region_tiles(
         recording, ranks, regions, RegionTiling(ITEM_THREADS * _THREAD_QUADS)
     ):
-        recording.dispatch(tiled.walking(kernel), tiled.resources | resources, tiled.grid)
+        recording.dispatch(tiled.applied_to(kernel), tiled.resources | resources, tiled.grid)
 
     rows = SelectedInput.of(device, found)
     in_order = sort(recording, rows, Along.of(shape, 1), descending=False, indices=False)

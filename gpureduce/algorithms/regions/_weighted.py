@@ -1,4 +1,8 @@
-"""Weighted quantiles of regions, by a bisection of ranks. See kernels/regions/bisect.wesl."""
+"""Weighted quantiles of regions.
+
+One sort ranks the whole source. Each quantile's rank is then found bit by bit, from the weight that
+its region has before a trial rank. See kernels/regions/bisect.wesl.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +36,7 @@ def weighted_quantiles(
     code: ShaderParts,
     resources: dict[str, Any],
 ) -> None:
-    """`code` and `resources` are those of quantiles/ranks.wesl and result.wesl."""
+    """`code` and `resources` come from `quantile_output`, and say which q to write where."""
     if not regions.count:
         return
     device, shape = recording.device, (*input.shape, input.numbers)
@@ -54,7 +58,7 @@ def weighted_quantiles(
         ranked = SelectedInput.of(device, own[0])
         RegionFolder(recording, ranked, greatest, regions, Request()).record(greatest.slots(last))
 
-        # Each q is a plane, which has the same elements and a trial of its own.
+        # Each q is read as a plane: the same elements again, with a trial rank of its own.
         rank, weight = (attrs.evolve(ArrayInput.of(each, device), planes=count) for each in own)
         trial = RegionNumber.looked_up(input.shape, regions, trials)
         before = select(

@@ -86,7 +86,10 @@ def _along_axes(
     axis: int | tuple[int, ...] | None,
     fields: dict[str, Any],
 ) -> Scan:
-    """The last scan. Those before it are recorded, and leave states, so any operator will do."""
+    """Records the scans along all axes but the last, and gives the scan that is left to record.
+
+    The earlier scans write states instead of finished results, so any operator will do.
+    """
     if axis == ():
         raise ArgumentError("a scan needs an axis to run along, or axis=None for all in one")
     input = materialised(recording, input, 0) if input.signature.is_image else input

@@ -55,7 +55,7 @@ def initial_code(device: wgpu.GPUDevice, accumulator: Type, value: DType) -> Sha
 
 
 def encode_initial(given: Any, accumulator: Type | None, value: DType, components: int) -> Initial:
-    """`accumulator` is None for a built-in operator, whose accumulator is its own business."""
+    """`accumulator` is None for a built-in operator, whose `initial` can only be an element."""
     if given is None:
         return Initial()
     flat = list(flattened(given))

@@ -16,7 +16,7 @@ from gpureduce.policy._table import Policy
 # A thread of scan/striped.wesl holds at most this many words, which must stay in registers.
 _MOST_HELD_WORDS = 64
 _OTHER_WORKGROUP_BYTES = 32
-# 32 nodes for each level that the tree of totals can have.
+# The tiles' totals form a tree of up to six levels, and a workgroup holds 32 nodes of each.
 _SUBTREES = 6 * 32
 # A short line gets short blocks before it gets fewer threads than this.
 _FEWEST_THREADS = 32
@@ -43,7 +43,7 @@ def choose_scan_launch(
     threads, block = min(shape.workgroup[0], most_threads(device)), shape.block[0]
 
     def needed(threads: int, is_capped: bool) -> int:
-        """The states in workgroup memory. See scan/span.wesl and tree.wesl."""
+        """How many states a workgroup holds. A capped scan, which never falls, needs more."""
         return tree_states(threads) + is_capped * (2 * threads + 1 + _SUBTREES)
 
     if longest is not None:

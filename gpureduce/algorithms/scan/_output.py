@@ -86,10 +86,11 @@ class Output:
         length: int,
         is_wide: bool,
     ) -> dict[str, Any]:
-        """The resources for a chunk that spans `count` elements, in lines of `length`."""
+        """The resources for a chunk of `count` elements from `start`, in lines of `length`."""
         alignment, itemsize = binding_alignment(device), self.layout.dtype.itemsize
         first, end = (n * self.per_element * itemsize for n in (start, start + count))
-        # Two writable bindings may not overlap, so the wide one ends where the other can start.
+        # Two writable bindings may not overlap. So the binding for wide stores ends at an aligned
+        # offset, where the binding for single words starts.
         is_wide = is_wide and first % alignment == 0 and (count == length or length % 4 == 0)
         split = end - end % alignment if is_wide else first - first % alignment
         wide_bytes, word_bytes = max(split - first, 0), ceil_div(end - split, 4) * 4

@@ -41,11 +41,11 @@ from gpureduce.runtime._view import View
 WRAPPING_SUM = BinOp._of(BuiltIn("wrapping_sum"), True, "sum")
 SCAN_LESS = "scan a part of the source"
 _MOST_TILE_STATES_BYTES = 32 << 20
-# The blocks of scan/strips.wesl.
+# In scan/strips.wesl, each thread scans a block of 16 elements by itself.
 _STRIPS = Tiling(1, (16, 1), 4, 1)
 # Rows up to this long get a thread for each block, and longer ones workgroups.
 _LONGEST_STRIP_ROW = 256
-# A strip's thread holds a state for each element of its block.
+# Such a thread holds a state for each element of its block, so a state must be small.
 _MOST_STRIP_WORDS = 4
 _LINES = flags("LINES") | renamed(Position.of((), ()).signature.code, "source", "outputs")
 
@@ -60,10 +60,11 @@ class Scan:
     exclusive: bool = False
     initial: Initial = attrs.Factory(Initial)
     request: Request = attrs.Factory(Request)
-    # The buffer of states that `input` has the slots of, if it goes on from an earlier scan.
+    # To go on from an earlier scan: the buffer of its states. `input` then gives each state's slot.
     states: Any = None
-    # For a segmented operator, the number of keys. With `order`, elements are taken in that order.
+    # For a scan that starts again in each group: the number of groups.
     groups: int | None = None
+    # Flat indices, in whose order the elements are taken.
     order: View | None = None
     # Whether nothing need be written past the input's length on the GPU.
     ends_early: bool = False
@@ -72,6 +73,7 @@ class Scan:
     def of_states(
         cls, fold: Fold, states: Any, shape: Shape, planes: int, axis: int | None, **fields: Any
     ) -> Scan:
+        """A scan of the states that an earlier dispatch left in the buffer `states`."""
         steps = row_major_steps((*shape, planes))
         slots = attrs.evolve(Position.of(shape, ()), steps=steps, planes=planes)
         return cls(slots, fold, Axes.of(shape, axis), states=states, **fields)
@@ -97,7 +99,7 @@ class Scan:
 def running_total(
     recording: Recording, array: View, op: BinOp = WRAPPING_SUM, *, exclusive: bool = True
 ) -> View:
-    """The scan of an array of uint32, for other algorithms."""
+    """The prefix scan of an array of uint32, for other algorithms to use."""
     input = SelectedInput.of(recording.device, array)
     fold = fold_of(recording.device, op, array.dtype, 1)
     scan = Scan(input, fold, Axes.of(array.shape, None), exclusive)
@@ -196,10 +198,10 @@ def _scan_lines(
 
 
 def _scan_strips(recording: Recording, scan: Scan, output: Output, result: Result) -> bool:
-    """Each block of a line gets a thread. False, with nothing recorded, if that does not suit.
+    """Gives each block of a line a thread. Gives False, with nothing recorded, if that is slower.
 
-    For the columns of a 4K image, or for lines of 16, workgroups would take four to ten times as
-    long.
+    For the columns of a 4K image, or for lines of 16, a workgroup for each line would take four to
+    ten times as long.
     """
     device, input, fold = recording.device, scan.input, scan.fold
     axes = scan.axes.with_kept_axis(input.planes)

@@ -14,7 +14,7 @@ from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.runtime._proxies import Scratch
 from gpureduce.runtime._recording import Kernel, Recording, split_grid
 
-# As in scan/tree.wesl.
+# Each node of the tree folds 2 to this power nodes below it, as in scan/tree.wesl.
 _DIGIT_BITS = 5
 # How often a workgroup looks for another's state before it gives up: a millisecond or two.
 _PATIENCE = 4096
@@ -22,11 +22,14 @@ _IDLE_FIELDS = (
     *("iterations", "first_slot", "row_slots", "slots", "tiles", "levels", "level", "exclusive"),
     *("initial_kind", "groups", "count", "wide_quads", "line_quads", "origin"),
 )
+# The uniform `scan_job` with zeros, for the fields that a kernel does not read.
 IDLE_JOB: dict[str, Any] = dict.fromkeys(_IDLE_FIELDS, 0) | {"first_tile": (0, 0, 0), "patience": 0}
 
 
 @attrs.frozen(eq=False)
 class TileScan:
+    """Scans each tile with a workgroup, in one pass if workgroups may wait for each other."""
+
     recording: Recording
     fold: Fold
     launch: ScanLaunch
@@ -54,18 +57,15 @@ class TileScan:
         tiles = sum(chunk.grid[0] * chunk.grid[2] for chunk in chunks)
         levels = max(tiles - 1, 1).bit_length() // _DIGIT_BITS + 1
         slots = 2 * tiles * lines
-        job = (
-            IDLE_JOB
-            | shared.get("scan_job", {})
-            | {"slots": slots, "tiles": tiles, "levels": levels}
-        )
+        job = IDLE_JOB | shared.get("scan_job", {})
+        job |= {"slots": slots, "tiles": tiles, "levels": levels, "patience": _PATIENCE}
         job |= {"iterations": launch.tiling.iterations, "tile_quads": launch.tiling.tile[0] // 4}
-        job["patience"] = _PATIENCE
         tile_states: Any = self.fold.tile_states(recording.device, slots, lines)
         if self.ends_early or not launch.single_pass:
             tile_states = Scratch(tile_states.size)
         if self.ends_early and launch.single_pass:
-            # TiledChunk that did nothing have not kept their tags in step.
+            # Tiles past the length write no state, so their tags would fall out of step between
+            # runs.
             recording.clear(tile_states)
 
         def sweep(kernel: Kernel, over: list[TiledChunk], level: int = 0) -> None:

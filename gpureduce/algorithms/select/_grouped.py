@@ -30,7 +30,7 @@ def select_in_groups(
 
 
 def _follow_each_other(groups: Groups) -> bool:
-    """Whether the source has them in order already."""
+    """Whether the groups follow each other in the source already, so that no sort is needed."""
     if isinstance(groups, Along):
-        return list(groups.axes.is_reduced) == sorted(groups.axes.is_reduced)
+        return groups.are_rows
     return isinstance(groups, InSegments) and groups.axis in (None, len(groups.shape) - 1)

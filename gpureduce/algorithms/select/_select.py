@@ -1,4 +1,4 @@
-"""Writes the selected elements one after another, where a scan of their number puts them."""
+"""Stream compaction: a scan counts the selected elements, which tells each where it goes."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ from gpureduce.runtime._recording import Recording, Result
 Item = Literal["values", "indices", "keys"]
 
 _COUNT = BinOp._of(WeslText(library_module("scan/count.wesl")), True, "count")
-# As in select/items.wesl.
+# Tells select/items.wesl that this part of the result does not hold the count.
 _NO_WORD = 0xFFFFFFFF
 
 
@@ -48,7 +48,8 @@ def _launch(
     fold = fold_of(device, _COUNT, signature.element, signature.channels)
     launch = choose_scan_launch(device, policy, fold, Request(), None, "select")
     tile = "select/blocked.wesl" if launch.tiling.in_order else "select/striped.wesl"
-    # Short items are staged in the workgroup memory that held the quads' counts, if they fit.
+    # Short items are first packed in workgroup memory, so that neighbouring threads write
+    # neighbouring words. They reuse the memory of the quads' counts, if they fit.
     fitting_stripes = launch.tiling.batch * signature.channels // (4 * item_words)
     stripes = min(fitting_stripes, 2) if item_words <= 2 else 0
     code = signature.code | fold.code | launch.code | mounted("tile", tile)
@@ -62,7 +63,7 @@ def _launch(
 def compact(
     recording: Recording, input: SelectedInput, item: Item, groups: int | None = None
 ) -> Result:
-    """An item for each selected element. With `groups`, only of those whose label is less."""
+    """An item for each selected element. With `groups`, elements in no group are left out."""
     input = _from_a_buffer(recording, input)
     device, signature, capacity = recording.device, input.signature, count_of(input)
     if input.planes > 1:
@@ -101,7 +102,7 @@ def compact(
 
 
 def _from_a_buffer(recording: Recording, input: SelectedInput) -> SelectedInput:
-    """A GPU copies a texture and selects from the copy sooner than it reads long rows of texels."""
+    """Copies a texture to a buffer first. On a GPU that is quicker than reading long texel rows."""
     texture, *others = input.members
     if others or input.side_inputs or not isinstance(texture, TextureInput) or input.is_ragged:
         return input
@@ -135,7 +136,7 @@ def _chunks(input: SelectedInput, tiling: Tiling, is_side_by_side: bool) -> list
 
 
 def _row_by_row(chunks: list[TiledChunk], tiling: Tiling, width: int) -> Iterator[TiledChunk]:
-    """Textures that lie side by side take turns in each row, and so do their tiles in the scan."""
+    """Cuts textures that lie side by side into rows, and numbers their tiles in source order."""
     across = {each.first % width: in_rows(each, tiling, 1).grid[0] for each in chunks}
     *starts, row_slots = itertools.accumulate(map(across.get, sorted(across)), initial=0)
     for chunk in chunks:

@@ -1,7 +1,8 @@
 """The best k elements: the first k of a sort, or for a small k a selection, which is much quicker.
 
-A selection leaves a few candidates, which are then ranked. For the top 10 of a 4K image, rounds
-take 28 µs on an H100, a radix selection 70, and the sort over 400.
+A selection leaves a few candidates, which are then ranked. It is a radix selection, or for the
+smallest k it goes in *rounds*: in each round, a tile gives up its best remaining element. For the
+top 10 of a 4K image, rounds take 28 µs on an H100, a radix selection 70, and the sort over 400.
 """
 
 from __future__ import annotations
@@ -39,7 +40,7 @@ _KEY_BYTES = _CANDIDATE_BYTES = 16
 
 
 def _round(recording: Recording, input: Input, is_first: bool) -> PrivatisedHistogram:
-    """The rounds borrow a histogram's way of reading tiles, but have no table."""
+    """One of the two passes of the rounds. It reads tiles as a histogram does, but has no cells."""
     binner = mounted("binner", "select/thread_best.wesl") | encoding_of(input.signature).code
     binner |= flags("TOP_K", FIRST_PASS=is_first) | constants(MOST_WANTED=_MOST_IN_ROUNDS)
     return PrivatisedHistogram(recording, input, Cells(0), binner, None, "select/rounds.wesl")
@@ -48,7 +49,7 @@ def _round(recording: Recording, input: Input, is_first: bool) -> PrivatisedHist
 def top_k(
     recording: Recording, input: SelectedInput, groups: Groups | None, k: int, largest: bool
 ) -> Result:
-    """With no `groups`, the result is counted. With them, a group that has fewer is filled up."""
+    """With no `groups`, the result has a count. Groups of fewer than k are filled with index −1."""
     check_one_number(input, "TopK")
     element, options = input.signature.element, SortOptions(indices=True, descending=largest)
     layout = best_layout(element).shaped((k,))
@@ -85,7 +86,7 @@ def _select_best(recording: Recording, input: Input, k: int, largest: bool, resu
     if is_small:
         bests = rounds[0].scratch("the best of each tile", _KEY_BYTES * rounds[0].tiles)
         for table in rounds:
-            table.read({**shared, "tile_bests": bests})
+            table.count({**shared, "tile_bests": bests})
     else:
         RankFinder(recording, input, is_top_k=True).record(shared)
     # Unless many elements are equal, the candidates are hardly more than k.

@@ -1,4 +1,4 @@
-"""Sorts the elements of each group. All that needs groups in order comes through here."""
+"""Sorts the elements of each group, for `Sort`, `TopK` and `Quantiles`."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def has_short_lines(input: SelectedInput, groups: Groups, options: SortOptions) 
 def sorted_groups(
     recording: Recording, input: SelectedInput, groups: Groups, options: SortOptions
 ) -> Iterator[SortedGroups]:
-    """All the groups, in one piece or several. Read each piece before you take the next."""
+    """All the groups, sorted, in one piece or several. Use each piece before taking the next."""
     if isinstance(groups, Along) and has_short_lines(input, groups, options):
         yield from sort_lines(recording, input, groups, options)
     elif groups.count:
@@ -43,10 +43,7 @@ def sorted_groups(
 def sort_by_key(
     recording: Recording, input: SelectedInput, groups: Groups, options: SortOptions
 ) -> SortedGroups:
-    """Sorts all elements by value, and then by key.
-
-    The second sort keeps the order of the first.
-    """
+    """Sorts all elements by value, and then by group. The second sort is stable."""
     length, count = Length(count_of(input) * input.numbers), groups.count * input.numbers
     item_bytes = 8 if options.weights else widened(input.signature.element).itemsize
     check_sortable(recording.device, max(length.most, count), item_bytes)

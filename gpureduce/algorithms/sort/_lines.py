@@ -26,17 +26,22 @@ from gpureduce.ops._elements import DTYPES, value_code, widened
 from gpureduce.runtime._recording import Kernel, Recording
 
 _LONGEST = 4096
-# This many bytes are staged at once, so that they stay in a large GPU's cache.
+# Lines are copied to a plain buffer this many bytes at a time, so that they stay in a large GPU's
+# cache.
 _STAGED_BYTES = 32 << 20
 _WHAT = "the sorted lines", "sort fewer channels"
 
 
 def _needs_places(input: SelectedInput, options: SortOptions) -> bool:
-    """Whether entries need more than a code: to give indices, or to tell absent integers apart."""
+    """Whether each key must carry its place in the line.
+
+    Places give the indices. They also tell the greatest integer from an element that is left out.
+    """
     return options.indices or (input.is_filtered and widened(input.signature.element).kind != "f")
 
 
 def longest_line(device: wgpu.GPUDevice, input: SelectedInput, options: SortOptions) -> int:
+    """How many elements fit in workgroup memory."""
     entry_bytes = widened(input.signature.element).itemsize + 4 * _needs_places(input, options)
     room = device.limits["max-compute-workgroup-storage-size"] - 16 * _keeps_bits(input, options)
     return min(floor_power_of_two(room // entry_bytes), _LONGEST)
@@ -83,7 +88,7 @@ def sort_lines(
 def _staged_lines(
     recording: Recording, input: SelectedInput, groups: Along
 ) -> Iterator[tuple[SortedGroups, dict[str, Any]]]:
-    """Runs of lines, still without values, each with the plain buffers that hold its elements."""
+    """Runs of lines that are not sorted yet, each with the plain buffers of its elements."""
     signature, length, u32 = input.signature, groups.axes.line_length, DTYPES["u32"]
 
     def piece_of(first: int, count: int, side_by_side: bool) -> SortedGroups:

@@ -28,7 +28,7 @@ _U32 = DTYPES["u32"]
 _MOST_KEYS = (1 << 30) - 1
 # How often a thread looks for another tile's count before it gives up: a millisecond or two.
 _PATIENCE = 4096
-# Each workgroup that counts adds its table to the shared one, so there should be few.
+# Each workgroup that counts digits adds its counts to one table, so there should be few of them.
 _COUNTING_WORKGROUPS = 256
 _MOST_TILES_EACH = 16
 _NAMES = "keys", "first", "second"
@@ -80,7 +80,7 @@ def check_sortable(device: wgpu.GPUDevice, count: int, item_bytes: int) -> None:
 
 
 def group_encoding(groups: int) -> KeyEncoding:
-    """For keys from 0 to `groups`, both included."""
+    """The encoding of the numbers of groups, from 0 up to and including `groups`."""
     return KeyEncoding(max(groups.bit_length(), 1))
 
 
@@ -93,9 +93,10 @@ def radix_sort(
     *,
     descending: bool = False,
 ) -> list[View]:
-    """The sorted keys, then each payload in their order. Each has room for a count after it.
+    """The sorted keys, then each payload in the keys' order. Each has room for a count after it.
 
-    All are contiguous, and start their buffers. A first payload of None stands for the indices.
+    The keys and payloads must be contiguous, and start their buffers. A first payload of None
+    stands for the keys' indices.
     """
     device, room = recording.device, keys.shape[0]
     columns = [keys, *(each or View.of(None, _U32, (room,)) for each in payloads)]
@@ -106,7 +107,8 @@ def radix_sort(
     tiles = ceil_div(room, tile) or 1
     waits, (_, first, second) = recording.policy.waits, [*words, 0, 0][:3]
     code |= encoding.code | length.code()
-    # Counting reads no payload, and without SINGLE_PASS nothing depends on the number of passes.
+    # The kernel that counts reads no payload. It counts for all passes at once only if workgroups
+    # may wait for each other.
     code |= constants(PASSES=passes if waits else 1)
     moving = constants(FIRST_WORDS=first, SECOND_WORDS=second)
     moving |= flags(FIRST_PAYLOAD=first, SECOND_PAYLOAD=second)

@@ -36,7 +36,7 @@ def check_one_number(input: SelectedInput, name: str) -> None:
 def sort_all(
     recording: Recording, input: SelectedInput, options: SortOptions
 ) -> tuple[list[View], Length]:
-    """The selected values in order, their flat indices if those are options, and their number."""
+    """The selected values in order, with their flat indices if asked for, and their number."""
     check_sortable(recording.device, count_of(input), widened(input.signature.element).itemsize)
     length, indices = Length(count_of(input)), None
     if input.is_filtered:
@@ -61,7 +61,10 @@ def take_first(
     inner: int,
     result: Result,
 ) -> None:
-    """Fills `result` with the first k values of each group, their indices, or both."""
+    """Fills `result` with the first k values of each group, their indices, or both.
+
+    `inner` is the product of the result's axes that come after the axis of length k.
+    """
     dtype = result.layout.dtype
     index_byte = dtype.fields["indices"][1] if dtype.fields else 0
     job = {"k": k, "inner": inner, "item_words": dtype.itemsize // 4, "index_word": index_byte // 4}
@@ -79,7 +82,7 @@ def sort(
     descending: bool,
     indices: bool,
 ) -> Result:
-    """With no `groups` it is flat. `Along` one axis it keeps the input's shape."""
+    """With no `groups` the result is flat. Along an axis, it keeps the input's shape."""
     check_one_number(input, "Sort")
     options = SortOptions(values=not indices, indices=indices, descending=descending)
     layout = chosen_layout(input.signature.element, indices, (count_of(input),))

@@ -17,7 +17,7 @@ class SortOptions(NamedTuple):
     indices: bool = False
     weights: bool = False
     descending: bool = False
-    # If not, a zero may lose its sign and a NaN its bits, which is quicker.
+    # If False, a zero may lose its sign and a NaN its bits, which is quicker.
     keeps_bits: bool = True
 
 
@@ -27,13 +27,13 @@ class SortedGroups:
 
     first: int
     count: int
-    # Where each starts if they follow each other. Otherwise how many elements each has.
+    # With no `steps`, the offset at which each group starts. Otherwise each group's count.
     bounds: View
     values: View | None = None
     indices: View | None = None
     weights: View | None = None
     keys: View | None = None
-    # If they do not follow each other: the elements from one group to the next, and within one.
+    # If the groups lie in a grid: the stride from one group to the next, and the stride within one.
     steps: tuple[int, int] | None = None
 
     @property

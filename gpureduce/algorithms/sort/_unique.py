@@ -22,10 +22,8 @@ def unique(recording: Recording, input: SelectedInput) -> Result:
     device = recording.device
     (values,), length = sort_all(recording, input, SortOptions())
     result = recording.output(unique_layout(input.signature.element).shaped(values.shape), _REMEDY)
-    code, order = (
-        value_code(values.dtype, device),
-        KeyEncoding(8 * values.dtype.itemsize).order(False),
-    )
+    code = value_code(values.dtype, device)
+    order = KeyEncoding(8 * values.dtype.itemsize).order(descending=False)
     is_first = recording.array(DTYPES["u32"], values.shape, "the runs of values", _REMEDY)
     resources = {"sorted_values": values.buffer, "unique_words": is_first.buffer, **order}
     recording.for_each(length, "sort/unique.wesl", code | flags("MARKS"), resources)
