@@ -24,8 +24,11 @@ from gpureduce.runtime._recording import Recording
 # TopK makes no pass for the low bits of an index, so in the end this many elements may share the
 # k-th best's prefix.
 LARGEST_LAST_BUCKET = 4096
+# The bits of a digit. Wide digits take a key of 32 bits in three passes instead of four.
 _NARROW_BITS, _WIDE_BITS = 8, 12
+# The prefixes of this many targets stay in registers, which spares each element a look-up.
 _FEW_TARGETS = 4
+# More targets are found through a hash table with 2 to this power entries.
 _HINT_BITS = 11
 # The sizes of the shader's structs: `Target`, `Target` with TOP_K, and `ElementCounts`.
 _TARGET_BYTES, _TOP_TARGET_BYTES, _COUNTS_BYTES = 16, 32, 8

@@ -15,6 +15,8 @@ import attrs
 from gpureduce._boxes import ceil_div, ceil_power_of_two
 from gpureduce.runtime._recording import Kernel, Recording, split_grid
 
+# A box of an image that is up to this many quads wide gets a lane for each, which halves the time
+# of its loads.
 _MOST_ROW_LANES = 3
 
 

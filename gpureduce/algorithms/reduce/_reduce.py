@@ -18,6 +18,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.runtime._recording import Recording, Result
 
+# If order matters, an image this high and wide is reduced row by row, which reads it faster.
 _FEWEST_ROWS = 32
 
 

@@ -65,6 +65,7 @@ def choose_scan_launch(
     tiling = Tiling.of(threads, tile, shape.batch)
     quad_states = threads * tiling.batch + threads * tiling.batch // 32
     cap_states = threads + _SUBTREES if is_capped else 0
+    # A striped scan reads each element once instead of twice, but must hold a tile in registers.
     striped = (
         not policy.is_cpu
         and tiling.iterations == 1
