@@ -31,7 +31,7 @@ def _first_ms(job: str, bound: float, size: tuple[int, int] = (256, 256)) -> flo
     data = np.random.default_rng(0).random(size[::-1], np.float32)
     texture = texture_of(gr.default_device(), data, "r32float")
     gr.reduce(texture, gr.ops.count)  # The upload ends here.
-    _link.cache_clear()
+    _link.cache_clear()  # type: ignore[attr-defined]
     kind, arguments, _ = _JOBS[job]
     start = time.perf_counter()
     got = kind(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import functools
+import inspect
 import itertools
 import statistics
 import time
@@ -196,8 +197,9 @@ def _uploads(bench: Bench) -> None:
 def _translation(bench: Bench, texture: Any) -> None:
     reducer = gr.ReduceTexture(texture, ops.stats)
     path, code, _ = reducer._recorded[0].dispatches[0].kernel
-    root = library_module(path)
-    (link_us,) = bench.host_us(lambda: _link.__wrapped__(root, code, None), repeats=50)
+    root = library_module(str(path))
+    link_anew = inspect.unwrap(_link)
+    (link_us,) = bench.host_us(lambda: link_anew(root, code, None), repeats=50)
     bench.report("linking the stats shader", link_us / 1e3, unit="ms", limit=5)
 
     def translate() -> str:

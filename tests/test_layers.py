@@ -13,7 +13,7 @@ PACKAGE = Path(__file__).parent.parent / "gpureduce"
 # From the bottom up. A part may import its own files, and any part of a lower layer.
 LAYERS = [
     {"_errors", "_pyinstaller", "_typing", "_docstrings"},
-    {"_advice", "_extras", "_boxes", "_checks", "_keys", "_slow_steps", "results"},
+    {"_advice", "_extras", "_boxes", "_checks", "_keys", "_memo", "_slow_steps", "results"},
     {"_reactive", "_axes", "wesl"},
     {"ir"},
     {"gpu", "policy"},

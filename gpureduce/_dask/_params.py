@@ -17,6 +17,7 @@ import cloudpickle
 import dask.array
 
 from gpureduce._errors import ArgumentTypeError, ReduceError
+from gpureduce._memo import memoised_up_to
 from gpureduce.ir._param import Capturable, Param
 
 
@@ -66,7 +67,7 @@ class Parcel:
         return functools.partial, (_unpacked, self._sent[1], self._token)
 
 
-@functools.lru_cache(maxsize=16)
+@memoised_up_to(16)
 def _unpacked(pickled: bytes, token: str) -> Any:
     """A worker's tasks share one operator, and so its shaders.
 

@@ -10,8 +10,9 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, flags, mounted
-from gpureduce.gpu._device import cached_on_device, most_threads
+from gpureduce.gpu._device import most_threads
 from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of, word_count
 from gpureduce.inputs._input import channel_code
 from gpureduce.ops._binop import BinOp
@@ -163,7 +164,7 @@ class Fold:
         return Persistent(what, size, ("tile_states", rows, key))
 
 
-@cached_on_device
+@memoised
 def fold_of(device: wgpu.GPUDevice, op: BinOp, element: DType, channels: int) -> Fold:
     instance = op._instance(element, device)
     state = Array(instance.accumulator, channels)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._memo import memoised
 from gpureduce.algorithms._staging import Staged, stage
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.gpu._device import binding_limit
@@ -118,7 +118,7 @@ def kernel_launch(call: Call, captures: Captures) -> Launch:
     return launch
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def _shader(
     name: str, captured: Captured, types: tuple[Argument, ...], features: frozenset[str], size: Grid
 ) -> tuple[Shader, Kernel]:

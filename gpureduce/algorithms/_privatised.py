@@ -17,6 +17,7 @@ import wgpu
 
 from gpureduce._boxes import ceil_div, ceil_power_of_two, floor_power_of_two
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.algorithms._tiling import (
     ChunkKernels,
     Tiling,
@@ -28,7 +29,6 @@ from gpureduce.algorithms._tiling import (
 from gpureduce.algorithms.regions._numbers import labelling_regions
 from gpureduce.algorithms.regions._tiles import RegionTiling, region_tiles
 from gpureduce.gpu._code import ShaderParts, constants, flags
-from gpureduce.gpu._device import cached_on_device
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Input, Signature
 from gpureduce.ops._elements import DType, value_code, widened
@@ -128,7 +128,7 @@ def _slots_for(device: wgpu.GPUDevice, cells: Cells, wanted: int) -> tuple[int, 
     return min(max(ceil_power_of_two(wanted), 256), most), False
 
 
-@cached_on_device
+@memoised
 def _counting(
     device: wgpu.GPUDevice,
     policy: Policy,

@@ -5,7 +5,6 @@ A source of few bits gets short keys, and so takes few passes.
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import attrs
@@ -39,7 +38,6 @@ def integer_encoding(dtype: DType) -> KeyEncoding:
     return _short(8 * dtype.itemsize, dtype.kind == "i")
 
 
-@functools.lru_cache(maxsize=256)
 def encoding_of(signature: Signature) -> KeyEncoding:
     dtype = signature.element
     if signature.steps:

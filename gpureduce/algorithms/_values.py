@@ -13,6 +13,7 @@ import attrs
 import wgpu
 
 from gpureduce._boxes import Shape, box_end, box_start, ceil_div
+from gpureduce._memo import memoised
 from gpureduce.algorithms._tiling import (
     ChunkKernels,
     TiledChunk,
@@ -22,7 +23,7 @@ from gpureduce.algorithms._tiling import (
     tiles_of,
 )
 from gpureduce.gpu._code import ShaderParts, flags
-from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
+from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._computed import Position
@@ -39,7 +40,7 @@ from gpureduce.runtime._view import View
 MOST_CHUNK_BYTES = 1 << 30
 
 
-@cached_on_device
+@memoised
 def _kernels(
     device: wgpu.GPUDevice, policy: Policy, signature: Signature, code: ShaderParts
 ) -> tuple[Tiling, ChunkKernels, ChunkKernels]:

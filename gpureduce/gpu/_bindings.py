@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 import struct
@@ -162,7 +161,6 @@ def layout_of(program: Program, variable: Symbol) -> dict[str, Any]:
     return {"texture": {"sample_type": sample_type, "multisampled": "multi" in kind, **view}}
 
 
-@functools.lru_cache(maxsize=256)
 def _packer(dtype: np.dtype[Any]) -> Callable[[Mapping[str, Any]], bytes]:
     """Makes a uniform's bytes from its fields. An array field may be given too short."""
     layout, end, fields = "<", 0, []

@@ -11,6 +11,7 @@ from typing import Any
 import attrs
 
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce._slow_steps import before_slow_step
 from gpureduce.ir._back_ends._wgsl_loads import CAPTURED_PACKAGE
 from gpureduce.ir._param import FixedWord, Word
@@ -19,7 +20,7 @@ from gpureduce.wesl._program import Program
 from gpureduce.wesl._sources import Scoped, Sources, SourceText
 
 
-@functools.cache
+@memoised
 def library_module(path: str) -> SourceText:
     """A file of `gpureduce.kernels`, such as "ops/sum.wesl"."""
     text = resources.files("gpureduce.kernels").joinpath(path).read_text(encoding="utf-8")
@@ -106,7 +107,7 @@ class ShaderParts:
         return ShaderParts(self.conditions, self.constants, tuple(modules), self.packages)
 
 
-@functools.cache
+@memoised
 def _known_conditions() -> frozenset[str]:
     text = "".join(source.text for source in LIBRARY.values())
     return frozenset(
@@ -159,7 +160,7 @@ def link_kernel(root: SourceText, code: ShaderParts, entry_point: str | None = N
     return _link(root, code.without_values if code.params else code, entry_point)
 
 
-@functools.lru_cache(maxsize=512)
+@memoised
 def _link(root: SourceText, code: ShaderParts, entry_point: str | None) -> Program:
     before_slow_step()
     packages: dict[str, Sources] = {}

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import functools
 import threading
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import wgpu
 
@@ -85,23 +84,6 @@ def kept_on(device: wgpu.GPUDevice, make: Callable[[wgpu.GPUDevice], T]) -> T:
     except (AttributeError, KeyError):
         value = vars(device).setdefault("_gpureduce", {}).setdefault(make, make(device))
     return value
-
-
-def cached_on_device(function: Callable[..., T]) -> Callable[..., T]:
-    """`functools.lru_cache` for a function whose first argument is a device."""
-
-    def new_cache(device: wgpu.GPUDevice) -> Callable[..., T]:
-        return functools.lru_cache(maxsize=256)(functools.partial(function, device))
-
-    @functools.wraps(function)
-    def cached(device: wgpu.GPUDevice, *args: Any) -> T:
-        try:
-            cache: Callable[..., T] = device._gpureduce[new_cache]
-        except (AttributeError, KeyError):
-            cache = kept_on(device, new_cache)
-        return cache(*args)
-
-    return cached
 
 
 def backend_of(device: wgpu.GPUDevice) -> str:

@@ -6,7 +6,6 @@ raise their errors. The functions in `lib` leave errors on the encoder, whose `f
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +13,8 @@ import wgpu
 from wgpu.backends.wgpu_native import GPUBindGroup, GPUBuffer, GPUComputePassEncoder
 from wgpu.backends.wgpu_native._api import libf as checked
 from wgpu.backends.wgpu_native._ffi import ffi, lib
+
+from gpureduce._memo import memoised
 
 Grid = tuple[int, int, int]
 # The source, its offset, the target, its offset and the size, in bytes.
@@ -45,7 +46,7 @@ class BoundDispatch(NamedTuple):
     offsets: Sequence[int] = ()
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def _label(text: str) -> dict[str, Any]:
     """A label for wgpu's C structs. Keep the dict alive for as long as C may read the text."""
     data = text.encode()

@@ -9,8 +9,9 @@ from typing import Any
 import wgpu
 
 from gpureduce._errors import DeviceError
+from gpureduce._memo import memoised
 from gpureduce.gpu import _direct
-from gpureduce.gpu._device import cached_on_device, kept_on
+from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._direct import BoundDispatch as BoundDispatch
 from gpureduce.gpu._direct import Grid as Grid
 from gpureduce.gpu._direct import Slice as Slice
@@ -86,7 +87,7 @@ _DEFAULTS: dict[str, Callable[[wgpu.GPUDevice], Any]] = {
 }
 
 
-@cached_on_device
+@memoised
 def _placeholder(device: wgpu.GPUDevice, number: int) -> wgpu.GPUBuffer:
     """Fills one unused binding. A dispatch may not both read and write a shared placeholder."""
     return storage_buffer(device, 16, "placeholder")

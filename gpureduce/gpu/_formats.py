@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import re
 from typing import Any, Literal
 
@@ -10,6 +9,7 @@ import attrs
 import numpy as np
 
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 
 Aspect = Literal["depth", "stencil"]
 
@@ -39,7 +39,7 @@ class TexelFormat:
         return np.dtype(f"{self.sampled[0]}{int(width[1] or width[3]) // 8 if width else 4}")
 
 
-@functools.cache
+@memoised
 def texel_format(name: str, aspect: Aspect | None) -> TexelFormat:
     """With no `aspect`, a format that has both depth and stencil gives its depth."""
     if name.startswith(("depth", "stencil")):
@@ -53,7 +53,6 @@ def is_compressed(name: str) -> bool:
     return name.startswith(("bc", "etc2", "eac", "astc"))
 
 
-@functools.cache
 def texel_bytes(name: str) -> int:
     """The bytes of a texel, going by the format's name. A compressed texel counts as 1."""
     if is_compressed(name):

@@ -12,8 +12,9 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError, DeviceError
+from gpureduce._memo import memoised
 from gpureduce.gpu._bindings import Binding, PipelineOptions, binding_names, numbered_bindings
-from gpureduce.gpu._device import cached_on_device, is_cpu, kept_on
+from gpureduce.gpu._device import is_cpu, kept_on
 from gpureduce.gpu._features import require_features
 from gpureduce.gpu._loop_limit import ALARM, with_loop_alarm
 from gpureduce.wesl._program import Program
@@ -129,7 +130,7 @@ def _excess(device: wgpu.GPUDevice, bindings: Sequence[Binding], kind: str) -> i
     return int(sum(kind in type for type in types) - device.limits[_BINDING_LIMITS[kind]])
 
 
-@cached_on_device
+@memoised
 def excess_storage(device: wgpu.GPUDevice, program: Program) -> int:
     """How many storage bindings a kernel must save by sharing."""
     _, bindings = _numbered(device, program, PipelineOptions(), merges_uniforms=True)

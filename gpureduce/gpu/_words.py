@@ -6,10 +6,10 @@ and no unrolled loops, so this code cannot be written once by hand.
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, generated
 from gpureduce.wesl import Array, Matrix, Scalar, Struct, Type, Vector
 
@@ -77,7 +77,7 @@ def word_count(type: Type) -> int:
     return sum(len(_TO_WORDS[scalar.name]) for _, scalar, _ in scalars_of(type))
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def packed_words(
     name: str,
     type: Type,
@@ -124,7 +124,6 @@ def packed_words(
     return generated(name, "\n".join(lines))
 
 
-@functools.lru_cache(maxsize=256)
 def laid_out_words(name: str, type: Type, type_path: str, callee: str) -> ShaderParts:
     """The package `name`, whose `write(slot, T)` puts each word where WGSL's layout has it.
 

@@ -22,8 +22,9 @@ from gpureduce._boxes import (
     whole_box,
 )
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import constants, flags, mounted
-from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
+from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._guards import check_usage
 from gpureduce.inputs._input import (
@@ -41,7 +42,7 @@ from gpureduce.runtime._length import Length
 from gpureduce.runtime._view import View, check_numbers
 
 
-@cached_on_device
+@memoised
 def array_signature(
     device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bool, as_words: bool = False
 ) -> Signature:

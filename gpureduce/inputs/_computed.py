@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import attrs
@@ -15,7 +14,6 @@ from gpureduce.ops._elements import DTYPES
 from gpureduce.runtime._length import Length
 
 
-@functools.cache
 def _signature(code: ShaderParts, channels: int = 1) -> Signature:
     return Signature(code, DTYPES["u32"], "buffer", channels)
 

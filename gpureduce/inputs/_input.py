@@ -18,12 +18,9 @@ MOST_POSITIONS = 1 << 31
 ANY_PHASE = frozenset(range(4))
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(cache_hash=True)
 class Signature:
-    """All about an input that shapes a shader. It does not change with the source's size.
-
-    Signatures are compared by identity, which is fast, so only `memoised` functions make them.
-    """
+    """All about an input that shapes a shader. It does not change with the source's size."""
 
     # Links the shader package `source`, and the packages that it imports.
     code: ShaderParts

@@ -12,9 +12,9 @@ import wgpu
 
 from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._conversions import converted, held_name
-from gpureduce.gpu._device import cached_on_device
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._computed import Position, Uniform
 from gpureduce.inputs._input import Input, Signature, Wrapper, channel_code
@@ -260,7 +260,7 @@ def _as_value(device: wgpu.GPUDevice, number: str, source: DType, target: DType)
     return f"gpureduce::soft::value::from_bits({number})" if target.itemsize == 8 else number
 
 
-@cached_on_device
+@memoised
 def _signature(
     device: wgpu.GPUDevice,
     whole: Signature,

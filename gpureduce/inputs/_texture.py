@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,8 +11,9 @@ import wgpu
 
 from gpureduce._boxes import INDEX_RANGE, Box, Shape, box_shape
 from gpureduce._errors import ArgumentError, DeviceError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, renamed
-from gpureduce.gpu._device import backend_of, cached_on_device, is_opengl
+from gpureduce.gpu._device import backend_of, is_opengl
 from gpureduce.gpu._formats import Aspect, TexelFormat, is_compressed, texel_bytes, texel_format
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
 from gpureduce.inputs._texture_parts import Part, Region, mip_size, parts_of, textures_in
@@ -87,7 +87,7 @@ def _steps_of(texels: TexelFormat, raw: bool) -> tuple[int, bool] | None:
     return 65535 if texels.srgb else texels.colour_steps, texels.normalised == "snorm"
 
 
-@cached_on_device
+@memoised
 def _texture_signature(
     device: wgpu.GPUDevice,
     kinds: frozenset[tuple[str, str, int]],
@@ -151,7 +151,6 @@ def _texture_signature(
     )
 
 
-@functools.lru_cache(maxsize=256)
 def _broadcast_signature(signature: Signature, may_gather: bool) -> Signature:
     texture, *others = signature.code.modules
     assert texture.scope is not None

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator, Sequence
 
 import attrs
 
 from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import mounted, renamed
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def _pair_signature(first: Signature, second: Signature) -> Signature:
     channels = max(first.channels, second.channels)
     code = (

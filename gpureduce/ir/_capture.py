@@ -3,7 +3,6 @@
 import ast
 import builtins
 import contextlib
-import functools
 import math
 import operator
 from collections import ChainMap
@@ -15,6 +14,7 @@ import numpy as np
 from attrs import field, frozen
 
 from gpureduce._errors import ArgumentTypeError
+from gpureduce._memo import memoised
 from gpureduce.ir import _grid
 from gpureduce.ir._core._nodes import BUILTINS
 from gpureduce.ir._errors import Refusal
@@ -97,7 +97,7 @@ class _Code:
     function: list[FunctionType] = field(eq=False)
 
 
-@functools.lru_cache(maxsize=512)
+@memoised
 def _definition(key: _Code) -> Definition:
     # Popped, so that the cache does not keep the function's closure alive.
     node, source, is_current = locate(key.function.pop())

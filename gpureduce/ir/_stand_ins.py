@@ -7,10 +7,9 @@ when it meets a float in a comparison or in + - * /. For any other use the trans
 
 from __future__ import annotations
 
-import functools
-
 from attrs import define, field
 
+from gpureduce._memo import memoised
 from gpureduce.ir._front_end._definition import Definition
 from gpureduce.ir._front_end._values import Captured, Literal, Value
 from gpureduce.ir._param import LARGEST_FLOAT32, ParamWord, StandIn, Word, float_words
@@ -27,7 +26,7 @@ class _Seen:
     needs_constants: bool = False
 
 
-@functools.lru_cache(maxsize=512)
+@memoised
 def _seen(definition: Definition) -> _Seen:
     return _Seen()
 

@@ -8,6 +8,7 @@ from typing import Literal
 import attrs
 import numpy as np
 
+from gpureduce._memo import memoised
 from gpureduce.ir._back_ends._wgsl_module import Module
 from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._front_end._expressions import TEXEL_FIELDS
@@ -114,7 +115,7 @@ def result_shape(function: Captured, translated: Translated) -> ValueShape:
     return translated.shape
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def element_function(
     captured: Captured,
     arguments: tuple[Argument, ...],

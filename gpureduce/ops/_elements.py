@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError, DeviceError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, flags
 
 DType = np.dtype[Any]
@@ -31,7 +31,7 @@ _ELEMENTS = (
 )
 
 
-@functools.cache
+@memoised
 def _is_element(dtype: DType) -> bool:
     return dtype.name in _ELEMENTS and dtype.isnative
 

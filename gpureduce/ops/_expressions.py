@@ -10,8 +10,8 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import Module, ShaderParts, generated, link_kernel
-from gpureduce.gpu._device import cached_on_device
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._capture import capture
@@ -115,7 +115,7 @@ class WgslExpression:
         return _typed(device, self, package, widened(x), lanes, context)
 
 
-@cached_on_device
+@memoised
 def _typed(
     device: wgpu.GPUDevice,
     expression: WgslExpression,

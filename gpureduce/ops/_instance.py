@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import attrs
 
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, generated, link_kernel
 from gpureduce.ops._definitions import Definition, Placed
 from gpureduce.ops._elements import DType
@@ -79,7 +80,7 @@ class Instance:
         return any(each.symbol.full_path in _BULKY_FUNCTIONS for each in linked)
 
 
-@functools.lru_cache(maxsize=512)
+@memoised
 def instantiate(
     definition: Definition, name: str, element: DType, element_code: ShaderParts
 ) -> Instance:

@@ -1,6 +1,5 @@
 """Operators written in Python, as WESL modules."""
 
-import functools
 from collections.abc import Collection
 from typing import Any
 
@@ -9,6 +8,7 @@ import wgpu
 from attrs import evolve, field, frozen
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.ir import Scalar, TranslationError, Variable
 from gpureduce.ir._back_ends._wgsl_module import Module
@@ -103,7 +103,7 @@ def lacking_code(device: wgpu.GPUDevice) -> ShaderParts:
     return ShaderParts(conditions=frozenset(map(_lacks, soft_types(device.features))))
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def _operator_snippet(
     operator: PythonOperator, element: ValueShape, soft: frozenset[Scalar]
 ) -> Snippet:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable
 
 import attrs
@@ -25,7 +24,6 @@ def _with_built_ins(op: BinOp, change: Callable[[BuiltIn], BuiltIn]) -> BinOp:
     return BinOp._of(changed(op._definition), op.commutative, op._name)
 
 
-@functools.lru_cache(maxsize=256)
 def weighted(op: BinOp, has_exact_products: bool = False) -> BinOp:
     """The operator with its sums, means and variances replaced by their weighted variants."""
     conditions = ("WEIGHTED", "EXACT_PRODUCTS")[: 1 + has_exact_products]
@@ -55,7 +53,6 @@ def weighted_for(op: BinOp, element: DType, weights: DType) -> BinOp:
     return weighted(op, is_integer and (element.itemsize == 4 or weights.kind in "biu"))
 
 
-@functools.lru_cache(maxsize=256)
 def bounded(op: BinOp) -> BinOp:
     """The variant without guards, for floats whose sums and squares stay in float32's range."""
 

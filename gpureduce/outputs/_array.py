@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import wgpu
@@ -18,7 +17,6 @@ from gpureduce.runtime._array import check_reachable
 from gpureduce.runtime._view import View, check_numbers
 
 
-@functools.cache
 def array_code(package: str, given: DType, stored: DType) -> ShaderParts:
     """A package that stores `given` numbers as `stored`. Integers are clamped to fit."""
     number = "given" if given.itemsize == 8 else f"bitcast<{held_name(given)}>(given.x)"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -194,7 +193,6 @@ def _check_fit(
         )
 
 
-@functools.lru_cache(maxsize=256)
 def _texel_code(
     format: str, dimension: str, channels: Channels, bindings: int, words: str
 ) -> ShaderParts:

@@ -6,12 +6,13 @@ compares the rows for one channel of a texture with other shapes.
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Literal
 
 import attrs
 import wgpu
+
+from gpureduce._memo import memoised
 
 Size = tuple[int, int]
 
@@ -260,7 +261,7 @@ def policy_for(device: wgpu.GPUDevice, conditions: frozenset[str]) -> Policy:
     return _suited(policy_of(device), conditions & {SHORT_BLOCKS, FEW_COPIES})
 
 
-@functools.cache
+@memoised
 def _suited(policy: Policy, demands: frozenset[str]) -> Policy:
     def suited(shape: LaunchShape) -> LaunchShape:
         if FEW_COPIES in demands:

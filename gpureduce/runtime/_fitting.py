@@ -6,7 +6,6 @@ enough, the smallest arrays are copied into one buffer before the dispatch.
 
 from __future__ import annotations
 
-import functools
 import itertools
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import wgpu
 
+from gpureduce._memo import memoised
 from gpureduce.gpu._bindings import bound_variables, name_of
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._dispatch import Slice
@@ -54,7 +54,7 @@ def fit(recording: Recording, captured: Mapping[str, Slice]) -> None:
         recording.spares = [k for k in recording.spares if excess_storage(device, linked(k)) <= 0]
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def _sharers(program: Program) -> list[str]:
     return [name_of(each) for each in bound_variables(program) if can_share(program, each)]
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, flags, generated, mounted, renamed
 from gpureduce.gpu._conversions import converted, loaded
 from gpureduce.gpu._device import binding_alignment
@@ -40,7 +40,7 @@ class Length:
 
     def code(self, package: str = "length") -> ShaderParts:
         """Links kernels/inputs/length.wesl as a package."""
-        return _code(package, self.count and self.count.dtype)
+        return _code(package, self.count.dtype if self.count else None)
 
     def resources(self, device: wgpu.GPUDevice, prefix: str = "length.") -> dict[str, Any]:
         job = {name: getattr(self, name) for name in ("most", "scale", "skipped", "step", "factor")}
@@ -54,7 +54,7 @@ class Length:
         }
 
 
-@functools.cache
+@memoised
 def _code(package: str, dtype: np.dtype[Any] | None) -> ShaderParts:
     code = mounted("length", "inputs/length.wesl", flags(ON_GPU=dtype is not None))
     if dtype is not None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import functools
 import keyword
 import math
 from collections.abc import Callable
@@ -13,6 +12,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._memo import memoised
 from gpureduce.gpu._words import SOFT_NUMBERS
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._elements import DTYPES, DType
@@ -72,7 +72,7 @@ class Layout:
         return attrs.evolve(view, shape=(*view.shape[:-1], self.vector_length))
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def layout_of(type: Type) -> Layout:
     """The layout of a result that is one value of a WGSL type."""
     type = inner = _with_python_names(type)
@@ -143,7 +143,7 @@ def _quotient(numerator: Any, denominator: Any) -> Any:
         return numerator / np.where(denominator == 0, np.nan, denominator)
 
 
-@functools.cache
+@memoised
 def _tuple_type(names: tuple[str, ...]) -> Callable[[list[Any]], tuple[Any, ...]]:
     if names == tuple(f"_{k}" for k in range(len(names))):
         return tuple

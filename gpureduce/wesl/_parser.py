@@ -1,7 +1,6 @@
 """The top layer of the parser: imports, directives and declarations."""
 
-import functools
-
+from gpureduce._memo import memoised_up_to
 from gpureduce._slow_steps import before_slow_step
 from gpureduce.wesl._diagnostics import ParseError, Place
 from gpureduce.wesl._limits import MAX_MODULE_LENGTH, TOO_LONG
@@ -25,7 +24,7 @@ def parse(source: SourceText) -> Syntax:
         raise place.error(error.message) from None
 
 
-@functools.lru_cache(maxsize=2048)
+@memoised_up_to(2048)
 def parse_text(text: str) -> Syntax:
     before_slow_step()
     return _ModuleParser(clean(text)).module()

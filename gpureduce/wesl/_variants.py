@@ -1,7 +1,6 @@
 """A module under one setting of its flags: which items remain, and what their names refer to."""
 
 import bisect
-import functools
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
@@ -9,6 +8,7 @@ import attrs
 import numpy as np
 
 from gpureduce._errors import ArgumentTypeError
+from gpureduce._memo import memoised
 from gpureduce.wesl._parser import DECLARATIONS, DIRECTIVES
 from gpureduce.wesl._syntax import Expression, Field, Import, Item, NamePath, Syntax
 
@@ -114,7 +114,7 @@ def variant_of(syntax: Syntax, flags: frozenset[str]) -> Variant:
     return _cached_variant(syntax, flags & syntax.flags)
 
 
-_cached_variant = functools.lru_cache(maxsize=2048)(Variant)
+_cached_variant = memoised(Variant, 2048)
 
 
 def _decide_guards(syntax: Syntax, flags: frozenset[str]) -> list[bool]:

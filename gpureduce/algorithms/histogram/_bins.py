@@ -7,7 +7,6 @@ knows the range, kernels/histogram/edges.wesl computes the same there.
 
 from __future__ import annotations
 
-import functools
 import math
 from typing import Any
 
@@ -15,6 +14,7 @@ import attrs
 import numpy as np
 
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised_up_to
 from gpureduce.gpu._code import ShaderParts, constants
 from gpureduce.ops._elements import DType
 
@@ -54,7 +54,7 @@ class Bins:
         return self.ruler.tobytes() + self.thresholds.tobytes() + self.edges.tobytes()
 
 
-@functools.lru_cache(maxsize=16, typed=True)
+@memoised_up_to(16)
 def known_bins(bins: int | tuple[float, ...], value: DType, *range: float) -> Bins:
     """`bins` is the number of bins, which needs the two ends in `range`, or a tuple of edges."""
     if isinstance(bins, int):

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import attrs
 import numpy as np
 
+from gpureduce._memo import memoised_up_to
 from gpureduce.algorithms._privatised import FEWER_CELLS, Cells, PrivatisedHistogram, Sums
 from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms.histogram._bins import NumPyArray, edge_dtype
@@ -43,7 +43,7 @@ def _decoded(records: NumPyArray) -> Counts | CountsAndSums:
     return Counts(counts, edges)
 
 
-@functools.lru_cache(maxsize=16)
+@memoised_up_to(16)
 def _decoder(edges: tuple[float, ...] | None) -> Decoder:
     """Decodes results. `edges` replace the edges from the GPU, where those had to be rounded."""
 

@@ -10,12 +10,13 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.algorithms._columns import element_tiling
 from gpureduce.algorithms._fold import Fold, fold_of
 from gpureduce.algorithms._tiling import ChunkKernels, Tiling, tiles_of
 from gpureduce.algorithms.reduce._ring import Ring
 from gpureduce.gpu._code import ShaderParts, flags, generated
-from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
+from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice, storage_buffer
 from gpureduce.gpu._words import packed_words
 from gpureduce.inputs._input import Signature
@@ -40,7 +41,7 @@ def _is_own_result(fold: Fold) -> bool:
     return fold.traits.picks_element and fold.state_words == fold.channels
 
 
-@cached_on_device
+@memoised
 def _kernels(
     device: wgpu.GPUDevice, policy: Policy, signature: Signature, fold: Fold
 ) -> tuple[Tiling, ChunkKernels]:

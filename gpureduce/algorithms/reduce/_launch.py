@@ -8,10 +8,11 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.algorithms._fold import Fold, Request
 from gpureduce.algorithms._tiling import ChunkKernels, Tiling, iteration_code
 from gpureduce.gpu._code import ShaderParts, flags
-from gpureduce.gpu._device import cached_on_device, most_threads
+from gpureduce.gpu._device import most_threads
 from gpureduce.inputs._input import Signature
 from gpureduce.policy._table import Policy, Size
 
@@ -37,7 +38,7 @@ class TileLaunch:
     max_stretch: int
 
 
-@cached_on_device
+@memoised
 def choose_launch(
     device: wgpu.GPUDevice,
     policy: Policy,

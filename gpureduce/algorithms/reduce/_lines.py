@@ -15,13 +15,14 @@ import wgpu
 
 from gpureduce._axes import Axes
 from gpureduce._boxes import Box, box_shape, ceil_div, row_major_steps
+from gpureduce._memo import memoised
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import ImageLines, Indexing, LineChunk, Lines
 from gpureduce.algorithms._tiling import Tiling, iteration_code
 from gpureduce.algorithms.reduce._assignment import Assignment, LineLaunch, assign_threads
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
-from gpureduce.gpu._device import binding_limit, cached_on_device
+from gpureduce.gpu._device import binding_limit
 from gpureduce.inputs._input import Input
 from gpureduce.ops._binop import BinOp
 from gpureduce.outputs._slots import Slots
@@ -34,7 +35,6 @@ _SMALL_STATE_WORDS = 4
 _MAX_WORKING_BYTES = 64 << 20
 
 
-@cached_on_device
 def _line_launch(
     device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, job: str
 ) -> LineLaunch:
@@ -87,7 +87,7 @@ class Merge:
             states, rows = target.states.buffer, assignment.tiles
 
 
-@cached_on_device
+@memoised
 def merge_of(
     device: wgpu.GPUDevice, policy: Policy, fold: Fold, request: Request, job: str = "lines"
 ) -> Merge:

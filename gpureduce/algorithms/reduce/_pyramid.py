@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -12,11 +11,11 @@ import wgpu
 
 from gpureduce._boxes import Shape, ceil_div, whole_box
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised, memoised_up_to
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms.reduce._lines import LineFolder
 from gpureduce.gpu._code import ShaderParts, constants, flags
-from gpureduce.gpu._device import cached_on_device
 from gpureduce.groups._kinds import InBoxes
 from gpureduce.inputs._input import Chunk, Input, Signature
 from gpureduce.ops._binop import BinOp
@@ -49,7 +48,7 @@ def _first_slots(shapes: Sequence[Shape]) -> list[int]:
     return list(itertools.accumulate(map(math.prod, shapes), initial=0))
 
 
-@functools.lru_cache(maxsize=64)
+@memoised_up_to(16)
 def _decoder(decode: Decoder, shapes: tuple[Shape, ...]) -> Decoder:
     ends = _first_slots(shapes)
     return lambda cells: [
@@ -69,7 +68,7 @@ def _tile_of(device: wgpu.GPUDevice, fold: Fold) -> int | None:
     return next((n for n in (4, 2, 1) if (8 * n + 7) ** 2 + (4 * n + 3) ** 2 <= room), None)
 
 
-@cached_on_device
+@memoised
 def _kernel(
     device: wgpu.GPUDevice,
     policy: Policy,

@@ -7,10 +7,11 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.algorithms._fold import Fold, Request
 from gpureduce.algorithms._tiling import Tiling
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
-from gpureduce.gpu._device import cached_on_device, most_threads
+from gpureduce.gpu._device import most_threads
 from gpureduce.policy._table import Policy
 
 # A thread of scan/striped.wesl holds at most this many words, which must stay in registers.
@@ -29,7 +30,7 @@ class ScanLaunch:
     single_pass: bool
 
 
-@cached_on_device
+@memoised
 def choose_scan_launch(
     device: wgpu.GPUDevice,
     policy: Policy,

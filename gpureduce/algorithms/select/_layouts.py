@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from gpureduce._boxes import Shape
+from gpureduce._memo import memoised
 from gpureduce.ops._elements import DTYPES, DType, widened
 from gpureduce.results import Best, Distinct
 from gpureduce.runtime._results import Decoder, Layout
@@ -23,9 +23,9 @@ def _indices(held: NumPyArray) -> NumPyArray:
     return indices
 
 
-@functools.cache
+@memoised
 def _values(element: DType) -> Decoder:
-    """Cached, so that equal layouts compare equal."""
+    """Memoised, so that equal layouts compare equal."""
     if element.kind == "i" and element.itemsize < 4:
         # The greatest int32 stands for an element that is not there.
         return lambda held: np.minimum(held, np.iinfo(element).max).astype(element)
@@ -38,6 +38,7 @@ def chosen_layout(element: DType, indices: bool, shape: Shape) -> Layout:
     return Layout(widened(element), shape, _values(element), is_counted=True)
 
 
+@memoised
 def _records(element: DType, kind: Any) -> Layout:
     """A value and a uint32, with the field names of the named tuple `kind`."""
     second = kind._fields[1]
@@ -50,11 +51,9 @@ def _records(element: DType, kind: Any) -> Layout:
     )
 
 
-@functools.cache
 def best_layout(element: DType) -> Layout:
     return _records(element, Best)
 
 
-@functools.cache
 def unique_layout(element: DType) -> Layout:
     return _records(element, Distinct)

@@ -11,6 +11,7 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.algorithms._columns import write_column
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._tiling import TiledChunk, Tiling, count_of, in_rows, is_in_rows, tiles_of
@@ -18,7 +19,7 @@ from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
 from gpureduce.algorithms.scan._tiles import TileScan
 from gpureduce.algorithms.select._layouts import chosen_layout
 from gpureduce.gpu._code import constants, flags, library_module, mounted
-from gpureduce.gpu._device import binding_alignment, binding_limit, cached_on_device
+from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._input import MOST_POSITIONS, Signature
@@ -36,7 +37,7 @@ _COUNT = BinOp._of(WeslText(library_module("scan/count.wesl")), True, "count")
 _NO_WORD = 0xFFFFFFFF
 
 
-@cached_on_device
+@memoised
 def _launch(
     device: wgpu.GPUDevice,
     policy: Policy,

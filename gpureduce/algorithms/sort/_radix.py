@@ -11,11 +11,12 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.algorithms._radix_keys import KeyEncoding
 from gpureduce.algorithms.scan._launch import tree_states
 from gpureduce.algorithms.scan._scan import running_total
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, thresholds
-from gpureduce.gpu._device import binding_limit, cached_on_device, most_threads
+from gpureduce.gpu._device import binding_limit, most_threads
 from gpureduce.inputs._input import channel_code
 from gpureduce.ops._elements import DTYPES, DType, value_code
 from gpureduce.policy._table import Policy
@@ -41,7 +42,7 @@ class _SortLaunch(NamedTuple):
     digit_bits: int
 
 
-@cached_on_device
+@memoised
 def _launch(device: wgpu.GPUDevice, policy: Policy, key: DType, words: int) -> _SortLaunch:
     """The policy's shape for an item of so many words, cut to fit the workgroup memory."""
     shape, warp = policy.shape("sort", words), policy.warp

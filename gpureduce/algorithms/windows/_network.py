@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Iterator
 
 from gpureduce._boxes import ceil_power_of_two
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, constants, generated
 
 
@@ -34,7 +34,7 @@ def _chosen(entries: range) -> str:
     return f"select({_chosen(entries[:bit])}, {_chosen(entries[bit:])}, (rank & {bit}u) != 0u)"
 
 
-@functools.cache
+@memoised
 def network_code(entries: int) -> ShaderParts:
     # Wires past the last entry would hold what comes last anyway, so nothing moves on them.
     pairs = [(a, b) for a, b in _sort(range(ceil_power_of_two(entries))) if b < entries]

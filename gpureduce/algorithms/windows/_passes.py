@@ -12,7 +12,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Fold, fold_of
 from gpureduce.algorithms.windows._tiles import Pass, Tiles, best_tiles
 from gpureduce.gpu._code import ShaderParts, constants, flags, generated
-from gpureduce.gpu._device import cached_on_device, most_threads
+from gpureduce.gpu._device import most_threads
 from gpureduce.gpu._words import packed_words
 from gpureduce.inputs._input import Signature
 from gpureduce.policy._table import Policy, Size
@@ -72,7 +72,6 @@ class _Shape(NamedTuple):
     code: ShaderParts
 
 
-@cached_on_device
 def _shape(device: wgpu.GPUDevice, policy: Policy, fold: Fold) -> _Shape:
     """The policy's shape for a fold of one channel, cut to fit the workgroup memory."""
     shape = fold.suited(policy.shape("windows", fold.state_words))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from gpureduce._boxes import ceil_div
+from gpureduce._memo import memoised
 from gpureduce.policy._table import Size
 
 # A dispatch costs about as much as this many tiles.
@@ -112,7 +112,7 @@ def _long_tiles(sweep: Pass, threads: int, block: int) -> Iterator[Tiles]:
                 yield Tiles(size, window, outputs, grid, axis, pieces, periods, cells)
 
 
-@functools.lru_cache(maxsize=256)
+@memoised
 def best_tiles(sweep: Pass, threads: int, block: int, is_image: bool) -> tuple[float, Tiles | None]:
     """The least cost, and its tiles. There are none if a window on both axes is too large."""
 

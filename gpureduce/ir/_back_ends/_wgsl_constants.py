@@ -5,9 +5,10 @@ another value for a placeholder, that constant is read from a uniform from then 
 that also changes a type or an unrolled power gives another text, and so another shader.
 """
 
-import functools
 import re
 from collections.abc import Callable, Hashable, Sequence
+
+from gpureduce._memo import memoised
 
 _PLACEHOLDER = re.compile("\0(\\d+)\0")
 
@@ -16,7 +17,7 @@ def placeholder(number: int) -> str:
     return f"\0{number}\0"
 
 
-@functools.lru_cache(maxsize=1024)
+@memoised
 def _earlier(functions: Hashable, text: str) -> dict[int, str | None]:
     """For each placeholder, the one literal that it has had so far, or None after a second."""
     return {}

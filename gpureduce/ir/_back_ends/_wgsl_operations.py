@@ -1,12 +1,12 @@
 """How each constant, conversion and operation of the IR is written in WGSL."""
 
-import functools
 import math
 import re
 from importlib import resources
 
 import numpy as np
 
+from gpureduce._memo import memoised
 from gpureduce.ir._core._types import FLOATS, INDICES, INTEGERS, Scalar
 
 COMPARISONS = {
@@ -53,7 +53,7 @@ _HELPER_FILES = ("arithmetic.wesl", "double_powers.wesl")
 _CALLED = re.compile(r"(?<![\w:])(\w+_(?:[iuf]32|[iuf]64|bool))\(")
 
 
-@functools.cache
+@memoised
 def helpers() -> dict[str, str]:
     """The text of each function that generated code may call, by name."""
     folder = resources.files("gpureduce.kernels") / "ir"

@@ -42,8 +42,6 @@ OPERATORS: dict[type, str] = {
 TEXEL_FIELDS = ("r", "g", "b", "a")
 _ARRAY_ATTRIBUTES = ("T", "shape", "value")
 
-_signature = functools.cache(inspect.signature)
-
 
 def bind(
     names: Sequence[str],
@@ -287,7 +285,7 @@ class Expressions(abc.ABC):
                 return Group(tuple(bind(fields, 0, current, arguments, keywords)), fields)
             case LibraryFunction(name):
                 try:
-                    _signature(LIBRARY[name]).bind(builder, *arguments, **keywords)
+                    inspect.signature(LIBRARY[name]).bind(builder, *arguments, **keywords)
                 except TypeError as error:
                     raise Refusal(f"{name} cannot be called this way on the GPU: {error}") from None
                 return LIBRARY[name](builder, *arguments, **keywords)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import dis
-import functools
 import linecache
 import re
 import textwrap
@@ -14,6 +13,7 @@ from typing import Any
 
 from attrs import frozen
 
+from gpureduce._memo import memoised_up_to
 from gpureduce.ir._errors import Position, TranslationError
 
 FunctionNode = ast.Lambda | ast.FunctionDef
@@ -151,7 +151,7 @@ def _locate(
 _AnyFunction = FunctionNode | ast.AsyncFunctionDef
 
 
-@functools.lru_cache(maxsize=64)
+@memoised_up_to(16)
 def _functions_by_start(text: str) -> dict[tuple[str, int], list[_AnyFunction]]:
     """A file's functions, by the name and first line that their code objects report."""
     found: dict[tuple[str, int], list[_AnyFunction]] = {}
