@@ -30,11 +30,13 @@ plugins:
           options:
             docstring_section_style: list
             docstring_style: google
+            docstring_options: { returns_multiple_items: false, returns_named_value: false }
             extensions: [scripts/griffe_classes.py]
             filters: ["!^_"]
             members_order: [__all__, source]
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_attribute_values: false
             show_bases: false
             show_if_no_docstring: true

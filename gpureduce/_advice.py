@@ -66,8 +66,8 @@ _REDUCTIONS = {
     "dot": "gr.reduce(gr.zip(a, b), ops.sum, transform=lambda a, b: a * b{})",
 }
 
-# By a keyword, or by a class's name and a keyword. One that starts with a keyword of ours and "="
-# is only for the calls that take that keyword.
+# Advice for a keyword, or for "Class.keyword". Advice of the form "name=..." is given only if the
+# call takes `name`.
 _KEYWORDS = _by_each_word(
     {
         "ddof correction unbiased": "give it to the operator, as in ops.var(ddof=1)",

@@ -43,7 +43,7 @@ def box_start(box: Box, steps: Sequence[int]) -> int:
 
 
 def box_end(box: Box, steps: Sequence[int]) -> int:
-    """Where its last element is."""
+    """The index of the box's last element, given the step along each axis."""
     return sum((part.stop - 1) * step for part, step in zip(box, steps, strict=True))
 
 
@@ -57,7 +57,7 @@ def run_shape(shape: Sequence[int], most: int) -> Shape:
 
 
 def runs(shape: Sequence[int], most: int) -> Iterator[Box]:
-    """Boxes of that size which cover the shape, in order. An empty shape has one, empty too."""
+    """Covers the shape with boxes of `run_shape`, in order. An empty shape gets one empty box."""
     if math.prod(shape) <= max(most, 0):
         return iter([whole_box(shape)])
     cuts = [

@@ -9,14 +9,15 @@ import numpy as np
 
 _ATOMS = frozenset({type(None), type(...), int, str, bytes})
 _LARGEST_ARRAY_BYTES = 1 << 16
-# The types seen so far that nothing below applies to.
+# The types that `key_of` has found to count by identity. Remembering them skips its other tests.
 _known_by_identity: set[type] = set()
 
 
 def key_of(value: Any, objects: list[Any]) -> Hashable:
     """Equal keys mean the same value, for as long as what this adds to `objects` is alive.
 
-    Those count by their identity. One that takes no weak reference makes the key useless.
+    The key holds only the ids of those objects. If one of them takes no weak reference, the caller
+    cannot tell when its id is reused, and must not keep the key.
     """
     kind: Any = type(value)
     if kind in _ATOMS:

@@ -1,7 +1,7 @@
 """A Griffe extension that shows each public class in the reference as a user meets it.
 
-Griffe reads only source text. So it sees neither the `__init__` that attrs generates, nor that the
-members of a private base class belong in the reference.
+Griffe reads only source text. So it sees neither the `__init__` that attrs generates, nor the
+keywords of `reduce`, nor that the members of a private base class belong in the reference.
 """
 
 import inspect
@@ -17,6 +17,9 @@ class PublicClasses(griffe.Extension):
         exported = (module[name] for module in modules for name in module.exports or ())
         targets = (each.final_target if each.is_alias else each for each in exported)
         public = {each.path: each for each in targets if each.is_class}
+        pkg["reduce"].final_target.parameters = _parameters_of(
+            griffe.dynamic_import("gpureduce.reduce")
+        )
         for cls in public.values():
             _adopt_inherited_members(cls, public)
             # Only a decorator generates methods. Importing the other classes could need an extra.
@@ -32,7 +35,7 @@ def _adopt_inherited_members(cls: griffe.Class, public: dict[str, griffe.Class])
             cls.set_member(name, griffe.Alias(name, member.final_target, parent=cls))
 
 
-def _show_fields_as_parameters(cls: griffe.Class, real: type) -> None:
+def _parameters_of(function: Any) -> griffe.Parameters:
     parameters = [
         griffe.Parameter(
             each.name,
@@ -40,10 +43,14 @@ def _show_fields_as_parameters(cls: griffe.Class, real: type) -> None:
             kind=griffe.ParameterKind[each.kind.name.lower()],
             default=None if each.default is each.empty else repr(each.default),
         )
-        for each in inspect.signature(real.__init__).parameters.values()
+        for each in inspect.signature(function).parameters.values()
     ]
+    return griffe.Parameters(*parameters)
+
+
+def _show_fields_as_parameters(cls: griffe.Class, real: type) -> None:
     cls.set_member(
-        "__init__", griffe.Function("__init__", parameters=griffe.Parameters(*parameters))
+        "__init__", griffe.Function("__init__", parameters=_parameters_of(real.__init__))
     )
     for field in attrs.fields(real):
         if field.name in cls.members and not cls[field.name].docstring:

@@ -30,7 +30,7 @@ class Line(NamedTuple):
 
 
 class Graph:
-    """Its own tasks have keys that no other graph has."""
+    """The tasks of one lazy result. Those that `add` makes have keys that no other graph has."""
 
     def __init__(self, send: Callable[[Any], Callable[[], Any]]) -> None:
         """`send` wraps a value in a function that gives it back."""
@@ -38,14 +38,14 @@ class Graph:
         self._send, self._token, self._numbers = send, uuid.uuid4().hex, itertools.count()
 
     def add(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
-        """A list among the arguments holds other tasks."""
+        """Adds a call of the function. An argument may be a task, or a list of tasks."""
         key = f"gpureduce-{function.__name__.strip('_')}-{self._token}", next(self._numbers)
         nested = (List(*each) if isinstance(each, list) else each for each in arguments)
         self.tasks[key] = Task(key, function, *nested)
         return TaskRef(key)
 
     def shared(self, value: Any) -> Task:
-        """An argument for many tasks. Each carries it, or chunks would pile up waiting for it."""
+        """An argument that each task carries. A task of its own would keep chunks waiting."""
         return Task(None, self._send(value))
 
     def merged(
@@ -112,7 +112,7 @@ class Graph:
 
 
 def _futures_in(graph: HighLevelGraph) -> dict[Any, Any]:
-    """Optimising leaves only their keys, which would not keep persisted chunks on the cluster."""
+    """Optimising replaces futures by their keys, and the cluster would drop persisted chunks."""
     layers = (layer for layer in graph.layers.values() if layer.is_materialized())
     return {key: v for layer in layers for key, v in layer.items() if isinstance(v, TaskRef)}
 

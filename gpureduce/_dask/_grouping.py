@@ -51,7 +51,7 @@ class Grouping:
 
     @property
     def properties(self) -> dict[str, Any]:
-        """For the work of one chunk."""
+        """The `axis` and `keepdims` for the work that reads one chunk."""
         is_whole = all(self.axes.is_reduced)
         axis = None if is_whole else self.axes.reduced(range(len(self.axes.shape)))
         return {"axis": axis, "keepdims": self.keepdims}
@@ -61,7 +61,7 @@ class Grouping:
         return math.prod(n or 1 for n in self.groups)
 
     def fitted(self, source: Source, result_bytes: int) -> Source:
-        """In chunks whose results take little memory, given the bytes of each group's."""
+        """The source in chunks whose results take little memory. `result_bytes` is per group."""
         line_bytes = result_bytes * self.fewest_groups
         source = source.with_few_lines(self.axes, _host.CHUNK_BYTES // line_bytes)
         chunk_bytes = line_bytes * max(math.prod(self.axes.kept(source.largest_chunk)), 1)
@@ -74,7 +74,7 @@ class Grouping:
         return (*kept, *((math.nan if n is None else n,) for n in self.groups))
 
     def result_shape(self, box: Box, survey: Survey) -> Shape:
-        """Of the results that a chunk has a part in."""
+        """The shape of the results that the chunk in `box` contributes to."""
         own = attrs.evolve(self.axes, shape=box_shape(box))
         return (*own.result_shape(self.keepdims), *survey.groups)
 

@@ -48,7 +48,7 @@ def _values(params: Sequence[Param]) -> bytes:
 
 
 class Parcel:
-    """Gives a value. It is sent to a cluster with one set of values for its Params only."""
+    """A function that gives a value. It refuses to be pickled again once a Param has changed."""
 
     def __init__(self, params: Sequence[Param], value: Any) -> None:
         self._value, self._params, self._token = value, params, uuid.uuid4().hex
@@ -77,7 +77,7 @@ def _unpacked(pickled: bytes, token: str) -> Any:
 
 
 def following(params: Sequence[Param], build: Callable[[], list[Any]]) -> list[Any]:
-    """The arrays that `build` gives, as stand-ins for those it gives after a Param has changed."""
+    """Stand-ins for the arrays that `build` gives. They call it again when a Param has changed."""
     latest = [_values(params), build()]
 
     def current(number: int) -> Any:

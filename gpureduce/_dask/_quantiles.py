@@ -1,4 +1,8 @@
-"""Exact quantiles. `Quantiles` takes a chunk of whole lines, and other chunks share a selection."""
+"""Exact quantiles of a Dask array.
+
+A chunk that holds whole lines goes to `Quantiles`. Lines that span chunks take a radix selection:
+in each pass every chunk counts one digit, and the total counts choose that digit of each quantile.
+"""
 
 from __future__ import annotations
 
@@ -33,8 +37,8 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
 
-# Each pass computes the array again, so digits are as long as a table of counts allows: by their
-# bits, the most targets that the groups of a chunk may have together.
+# Each pass computes the array again, so digits are as long as a table of counts allows. For each
+# number of bits in a digit, this is the most target ranks that a chunk's groups may have in all.
 _MOST_TARGETS: dict[int, Any] = {16: 16, 8: 1 << 15, 4: math.inf}
 
 

@@ -55,7 +55,9 @@ class Block(NamedTuple):
 
 @attrs.frozen
 class Reader:
-    # Each is an `Operand` or `gr.position`. More than one are a zip.
+    """A work's arguments, with an `Operand` in the place of each array."""
+
+    # The source, or the members of its zip. Each is an `Operand` or `gr.position`.
     members: tuple[Any, ...]
     # By the name of its property: an `Operand`, a captured function, or the meaning of `skip`.
     properties: dict[str, Any]
@@ -117,7 +119,7 @@ def _source(members: tuple[Any, ...], given: Callable[[Any], Any]) -> Any:
 
 
 def range_on_gpu(found: Any) -> Array:
-    """From a range on the GPU come the very edges that a work would find by itself."""
+    """Uploads a `(min, max)`. Edges then match those of a work that finds its own range."""
     ends = np.empty(found.min.shape, [("min", found.min.dtype), ("max", found.max.dtype)])
     ends["min"], ends["max"] = found
     return asarray(ends)

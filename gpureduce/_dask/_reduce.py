@@ -28,7 +28,7 @@ _FEW_LABELS = 1 << 14
 
 
 def arranged_for(op: BinOp, source: Source, grouping: Grouping) -> Source:
-    """In chunks that the operator can merge."""
+    """The source in chunks that the operator can merge, which may have to follow each other."""
     axes = grouping.axes
     # With keys, indices past 32 bits must be consecutive within a chunk.
     has_long_indices = op._definition.traits.reads_index and axes.line_length > MAX_ELEMENTS
@@ -79,7 +79,8 @@ class _Job:
 
 class _States(NamedTuple):
     states: Bytes
-    # The rising labels of the last axis of states. An empty state follows. None stands for all.
+    # The labels that have a state, in rising order. One more state follows, which is empty.
+    # None means that every label has a state.
     labels: NumPyArray | None = None
 
     def of_all(self, groups: int) -> Bytes:

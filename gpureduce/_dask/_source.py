@@ -68,7 +68,7 @@ class _Collector:
 
 @attrs.frozen(eq=False)
 class Source:
-    # By the number of their operands.
+    # The arrays, by `Operand.number`.
     arrays: Mapping[int, HostArray]
     reader: Reader
     # How the common shape is cut.
@@ -139,11 +139,14 @@ class Source:
         return axis_numbers(list(map(number, axis)) if is_several else number(axis), "axis")
 
     def reading(self, reader: Reader) -> Source:
-        """With another reader of some of the same operands."""
+        """This source with another reader, which reads some of the same operands."""
         return attrs.evolve(self, reader=reader)
 
     def alone(self, operand: Operand, *, heeds_masks: bool) -> Source:
-        """One array in its own shape. It may lack the elements that the members have masked."""
+        """A source of one operand, in its own shape.
+
+        With `heeds_masks`, it leaves out the elements that are masked in any member of the zip.
+        """
         array, chunks = self.arrays[operand.number], self._chunks_of(operand.shape)
         arrays, properties = {operand.number: array}, {}
         members = (each for each in self.reader.members if each is not position)
@@ -190,7 +193,7 @@ class Source:
         )
 
     def with_few_lines(self, axes: Axes, most: int) -> Source:
-        """With chunks split so that each has a part of at most so many lines."""
+        """Rechunked, so that no chunk has a part in more than `most` lines."""
         extents = run_shape(axes.kept(self.largest_chunk), most)
         kept = list(map(_split, axes.kept(self.chunks), extents))
         return attrs.evolve(self, chunks=axes.joined(kept, axes.reduced(self.chunks)))
@@ -201,7 +204,7 @@ class Source:
 
     @functools.cached_property
     def cut(self) -> dict[int, Any]:
-        """Each array as a Dask array in these chunks. An axis that broadcasts has one."""
+        """Each array as a Dask array in these chunks. An axis that broadcasts has one chunk."""
         return {
             each.number: _in_chunks(
                 self.arrays[each.number], self._chunks_of(each.shape) + (each.row,) * len(each.row)
@@ -222,7 +225,7 @@ class Source:
 def _common_chunks(
     arrays: Mapping[int, HostArray], operands: list[Operand], shape: Shape
 ) -> Chunks:
-    """Along each axis, those of the first Dask array that has the whole of it."""
+    """Along each axis, the chunks of the first Dask array that does not broadcast along it."""
     lazy = [
         data.chunks[: len(each.shape)]
         for each in operands

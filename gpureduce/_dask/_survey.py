@@ -18,7 +18,7 @@ from gpureduce.inputs._side_inputs import count_groups
 
 
 def add_survey(graph: Graph, source: Source, grouping: Grouping) -> Survey | TaskRef:
-    """A task only if it must read something."""
+    """The survey itself if it is known now, or else a task that reads the keys to find it."""
     keys = source.reader.keys
     groups = [
         _add_label_count(graph, source, keys[number]) if length is None else length

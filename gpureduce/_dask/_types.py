@@ -20,7 +20,7 @@ from gpureduce.ops._expressions import Expression, PythonExpression, WgslExpress
 from gpureduce.ops._instance import Instance, instantiate
 from gpureduce.ops._variants import weighted_for
 
-# Results have the same types on a device that lacks these.
+# Stands in for a device. Results have the same types on one that lacks these features.
 _FULL_DEVICE: Any = types.SimpleNamespace(features={"shader-f64", "shader-int64"})
 
 

@@ -49,7 +49,7 @@ def source(obj: Any) -> _Source:
 @attrs.frozen(eq=False)
 class _Source:
     obj: Any
-    # Each makes a view of a buffer's array of items, from the view before.
+    # The indexing, reshaping and transposing to apply to a buffer's items, in order.
     steps: tuple[Callable[[Array], Array], ...] = ()
 
     # Python would loop by indexing, which here never runs out.
@@ -105,7 +105,7 @@ def _resources_of(obj: Any) -> Any:
         for name in ("grid", "positions"):
             if (resource := getattr(obj, name, None)) is not None:
                 return resource
-    # Whoever holds one of its objects has imported it, and the extra does not need it.
+    # fastplotlib is optional. A caller who has one of its objects has imported it already.
     if fastplotlib := sys.modules.get("fastplotlib"):
         feature = getattr(obj, "data", None) if isinstance(obj, fastplotlib.Graphic) else obj
         if isinstance(feature, fastplotlib.graphics.features.GraphicFeature):

@@ -17,7 +17,7 @@ from pygfx.renderers.wgpu.engine.update import ensure_wgpu_object, update_resour
 
 from gpureduce._errors import ArgumentError
 
-# pygfx cannot add a usage to an object that exists, so these are all that drawing may later need.
+# pygfx cannot add a usage to an object that exists, so ask for all that drawing may later need.
 _BUFFER_USAGE = (
     wgpu.BufferUsage.STORAGE
     | wgpu.BufferUsage.VERTEX
@@ -62,7 +62,8 @@ class BorrowedTexture(gfx.Texture):  # type: ignore[misc]
 
     @property
     def size(self) -> tuple[int, int, int]:
-        # Each binding reads the size. So it is also made anew for a texture of the same size.
+        # Each binding reads the size. Reading the handle here makes pygfx rebuild the binding when
+        # the texture is replaced by another of the same size.
         _ = self._store.handle
         size: tuple[int, int, int] = self._store.size
         return size

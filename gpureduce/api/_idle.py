@@ -32,7 +32,7 @@ _SMALL_ARRAY_BYTES = 256 << 10
 @attrs.define(eq=False)
 class _Idle:
     work: Any
-    # A key for each property that still has the value of the last call.
+    # For the properties that still hold plain values of the last call, the keys of those values.
     kept: dict[str, Hashable] = attrs.Factory(dict)
 
 
@@ -83,7 +83,7 @@ def reduce_once(reducer: Any, source: Any, op: BinOp, properties: Mapping[str, A
 
 
 def _empty(work: Any, names: list[str], *, keeps_source: bool) -> None:
-    """Drops the caller's objects. None is no valid source, so it bypasses the usual check."""
+    """Drops the caller's objects. None is no valid source, so that check is bypassed."""
     for name in names:
         setattr(work, name, attrs.fields_dict(type(work))[name].default)
     if not keeps_source:
@@ -93,14 +93,14 @@ def _empty(work: Any, names: list[str], *, keeps_source: bool) -> None:
 
 
 def _is_plain(value: Any) -> bool:
-    """Whether it cannot change, and refers to nothing that the caller may want freed."""
+    """Whether a value cannot change, and refers to nothing that the caller may want freed."""
     if type(value) is tuple:
         return all(map(_is_plain, value))
     return value is None or isinstance(value, str | int | float | np.number | np.dtype)
 
 
 def _device_for(source: Any, given: Any) -> wgpu.GPUDevice | None:
-    """The device that the reducer would use, or None if only making one would tell."""
+    """The device that the reducer would use, or None if only the reducer can tell."""
     if callable(source):
         return None
     if given is not None:

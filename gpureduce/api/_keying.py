@@ -31,15 +31,17 @@ from gpureduce.runtime._captures import Captures
 
 @attrs.frozen
 class KeyOpener:
+    """Adds a work's keys to its input, as one side input."""
+
     work: Sourced
     captures: Captures
-    # With no label yet.
+    # The source, before it has keys.
     input: SelectedInput
     # The tests that leave out masked elements, and those past a count.
     absences: Sequence[SideInput]
 
     def labelled(self, keys: Sequence[Any], reads: Sequence[list[SideInput]]) -> SelectedInput:
-        """If a key has a source, `reads` has its side input, then the test of its mask."""
+        """For each key, `reads` has its side input and any test of its mask, or else nothing."""
         opened = [
             self._key(key, read, f"key_{number}")
             for number, (key, read) in enumerate(zip(keys, reads, strict=True))
@@ -90,7 +92,10 @@ class KeyOpener:
 def key_lengths(
     keys: Sequence[Any], shapes: Sequence[tuple[int | None, ...]], given: Any
 ) -> list[int | None]:
-    """The groups along each axis, from the keys' own shapes and `groups`. None is for labels."""
+    """The number of groups along each axis, from the keys' own shapes and the `given` groups.
+
+    None means that labels must still be counted.
+    """
     if len(keys) > 1 and any(len(shape) > 1 for shape in shapes):
         raise ArgumentError("in a tuple of keys, each function must give one integer")
     known = [length for shape in shapes for length in shape]

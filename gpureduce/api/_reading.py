@@ -49,7 +49,7 @@ from gpureduce.runtime._length import Length
 from gpureduce.runtime._view import Index
 
 _MOST_POSITION_AXES = 3
-# The values of the properties that cut a source down, which leave all of it.
+# With these values of its properties, a source is read whole.
 _UNCUT = {"region": None, "source_offset": 0, "count": None, "shape": None}
 
 
@@ -69,7 +69,7 @@ class OpenSources:
             if member is not position
         ]
         self._check_properties_apply()
-        # The first member that names its axes. Other such arrays are matched with it.
+        # The first member that names its axes, as an xarray does. Later arrays are aligned with it.
         self._labelled: HostArray | None = None
         self.first = self._member(self._described[0], None)
         others = [self._member(each, self.first.shape) for each in self._described[1:]]
@@ -79,6 +79,7 @@ class OpenSources:
         ]
 
     def _check_properties_apply(self) -> None:
+        """Refuses a property for another kind of source, such as `layer` for a buffer."""
         work, kinds = self._work, [_kind(each) for each in self._described]
         for other in KINDS:
             for name, idle in other.properties.items() if other not in kinds else ():
@@ -94,7 +95,7 @@ class OpenSources:
                     )
 
     def _setting(self, name: str, source: Described, idle: Any) -> Any:
-        """A property that was never set takes what the source tells about itself."""
+        """A property's value. If it was never set, the source's own fact, or else `idle`."""
         work = self._work
         is_output_type = name == "dtype" and work._CONVERTS and _has_type(source)
         if name not in work._cells or not work._is_set(name) or is_output_type:
@@ -102,6 +103,7 @@ class OpenSources:
         return work._meaning(name) if name == "count" else work._typed(name, self._captures)
 
     def _open(self, source: Described, what: str = "a member of the zip", /, **fixed: Any) -> Input:
+        """Opens a source with the work's properties, except for those in `fixed`."""
         kind, data = _kind(source), source.source
         if kind is HOST_ARRAYS:
             self._work._occasion.get()
@@ -136,6 +138,7 @@ class OpenSources:
         return input
 
     def selection(self) -> SelectedInput:
+        """The source, with its side inputs, `skip`, `where`, `transform` and keys."""
         work, inputs = self._work, iter(self._inputs)
         members: list[Member] = [
             self._position() if each is position else next(inputs) for each in self._members
@@ -167,7 +170,7 @@ class OpenSources:
         return KeyOpener(work, self._captures, input, absences).labelled(keys, key_reads)
 
     def _selected(self, members: list[Member], choices: Choices, *others: Any) -> SelectedInput:
-        """With stand-ins for the captured numbers that keep changing, where that is exact."""
+        """Captured numbers that keep changing become uniforms, unless a constant is needed."""
         functions = {"where": choices.where, "transform": choices.transform}
         while True:
             changes: dict[str, Any] = {
@@ -181,7 +184,10 @@ class OpenSources:
                 keep_constants(*refusal.args)
 
     def _absences(self, side_inputs: list[SideInput]) -> tuple[list[SideInput], Length | None]:
-        """The tests for masked elements and those past a count, and how many rows are filled."""
+        """The tests that leave out masked elements, and elements past a count on the GPU.
+
+        It also gives the number of rows before that count, if there is one.
+        """
         work, filled = self._work, None
         tests = [
             unmasked_test(each)
@@ -199,6 +205,7 @@ class OpenSources:
         return tests, filled
 
     def _fitted(self, what: str, input: Input) -> Input:
+        """The input, broadcast to the source's shape."""
         first, shape = self.first, self.shape
         check_broadcasts(what, input.shape, shape, fits=input.samples == first.samples)
         if (input.is_ragged or first.is_ragged) and list(input.parts()) != list(first.parts()):
@@ -218,7 +225,7 @@ class OpenSources:
         return tuple(attrs.evolve(Position.along(shape, k), origin=start) for k, start in starts)
 
     def _side_inputs(self, name: str, given: Any) -> list[SideInput]:
-        """The side input for a property, and if it is masked, a test that leaves that out too."""
+        """The side input for a property. A masked array adds a test for its masked elements."""
         needs_test = name in ("weights", BINNED, SOUGHT)
         upload = functools.partial(asarray, device=self._work.device)
         if isinstance(given, HostCopy) and self._labelled:
@@ -236,6 +243,7 @@ class OpenSources:
         return [side_input(name, input)]
 
     def _beside(self, name: str, given: Any) -> Input:
+        """Opens the source of a side input, so that its elements match those of the source."""
         source = self._work._resolved(given)
         kind, facts = _kind(source), source.facts
         if kind is TEXTURES:
@@ -266,7 +274,7 @@ class OpenSources:
     def _region_within(self, whole: Input) -> Region:
         """A side input's texture that is too short for the region is read whole along that axis.
 
-        It then has the region's own size, or broadcasts. Clipping would leave the wrong texels.
+        Such a texture has the region's size already, or broadcasts, so clipping would spoil it.
         """
         source = self._described[0]
         region: Region = self._setting("region", source, None)
@@ -347,7 +355,7 @@ def _as_vectors(source: Described) -> Described:
 
 
 def _texel_channels(source: Described, properties: dict[str, Any]) -> str:
-    """All that a texture has, unless `source_component` names several."""
+    """The channels of a vector: all that the texture has, unless `source_component` names them."""
     component = properties["source_component"]
     if component in ("rgb", "rgba"):
         return str(component)
@@ -404,7 +412,7 @@ def _has_type(source: Described) -> bool:
 
 
 def _channels(source: Described) -> int:
-    """Of a texture. Other sources have none, and vectors count as one number."""
+    """How many channels a texture has. It is 0 for vectors and for other kinds of source."""
     if _kind(source) is not TEXTURES or source.facts.get("vectors"):
         return 0
     format = textures_in(source.source)[0].format

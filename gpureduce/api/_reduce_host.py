@@ -46,11 +46,13 @@ _REQUEST = Request(names=("the workgroup", "the block"))
 
 @with_properties
 class ReduceHost(GroupedInWindows, Reducer[Any]):
+    """The reducer behind `gr.reduce` of a host array, and behind each chunk of a Dask array."""
+
     _TAKES = (HOST_ARRAYS,)
 
     def __attrs_pre_init__(self) -> None:
         super().__attrs_pre_init__()
-        # While this holds a recording, a run computes only their part of the results.
+        # A recording and its captures, for one part of the results. A run uses it if it is set.
         self._part: Cell[Any] = Cell(None)
 
     def _record(self, captures: Captures) -> Recording:

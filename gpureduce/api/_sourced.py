@@ -73,7 +73,8 @@ class Sourced(ResultNode[R]):
         self._fit: tuple[tuple[str, bool, int], ...] = ()
         # By property, the sources that can change unseen: functions, and host arrays.
         self._volatile: dict[str, tuple[Any, ...]] = {}
-        # For each source function: the function, the source that it last gave, and its facts.
+        # For each source function: the function, the source that it last gave, and that source's
+        # facts, which are defaults for properties such as `dtype`.
         self._called: Cell[tuple[tuple[Any, Any, Mapping[str, Any]], ...]] = Cell((), "source")
         # For a chunk of a larger array: the `gr.position` of its first element.
         self._origin: tuple[int, ...] = ()
@@ -99,7 +100,10 @@ class Sourced(ResultNode[R]):
         return self._meaning(name) if name in self._cells and self._is_set(name) else None
 
     def _accept(self, given: Any, name: str = "source", leads: bool = True) -> Any:
-        """Checks a source, and takes its device. A function is checked when it is called."""
+        """Checks a source, and takes its device. A function is checked when it is called.
+
+        A source that `leads` must be of a kind that the class takes. Side inputs may be of any.
+        """
         if isinstance(given, wgpu.GPUObjectBase) and (name, leads, given.uid) in self._fit:
             return given
         source = frozen(given)
@@ -189,7 +193,7 @@ class Sourced(ResultNode[R]):
         return bool(volatile)
 
     def _take_device_from_upstream(self) -> None:
-        """It loops, since recursion would overflow the stack in a long chain."""
+        """This is a loop, since recursion would overflow the stack in a long chain."""
         path: list[Any] = [self]
         while (upstream := next(path[-1]._upstream(), None)) and upstream._device is None:
             if upstream._volatile:

@@ -18,7 +18,7 @@ _WITH_DDOF = """import gpureduce::ops::{module};
 import gpureduce::ops::{folding}::{{Acc, combine, identity, lift}};
 fn finish(a: Acc) -> {result} {{ return {module}::finish_with(a, {ddof}); }}
 """
-# The module that declares each one's accumulator, and the type of its result.
+# For each operator with a `ddof`: the module that declares its accumulator, and its result's type.
 _DDOF_PARTS = {
     "variance": ("variance", "gpureduce::element::Real"),
     "deviation": ("variance", "gpureduce::element::Real"),
@@ -63,9 +63,9 @@ def _real_literal(number: float, element_code: ShaderParts) -> str:
 @attrs.frozen
 class BuiltIn:
     module: str
-    # For a module that has `finish_with`: what a variance's divisor is less than the count.
+    # A variance is divided by the count less this. Only modules with `finish_with` take it.
     ddof: float = 0.0
-    # Conditions that the module's own comments explain.
+    # The `@if` conditions to set in the module.
     conditions: tuple[str, ...] = ()
 
     @property
