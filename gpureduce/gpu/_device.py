@@ -54,9 +54,17 @@ def request_device(adapter: wgpu.GPUAdapter) -> wgpu.GPUDevice:
 
 
 def default_device() -> wgpu.GPUDevice:
-    """The library's own device, made on first use with every feature that it can put to use.
+    """Gives the library's own device, made on first use with every feature that it can use.
 
     It is not `wgpu.get_default_device()`, which pygfx must be the first to ask for.
+
+    Returns:
+        The device that works use for host arrays, unless they are given another.
+
+    Examples:
+        >>> buffer = gr.default_device().create_buffer(size=16, usage="STORAGE")
+        >>> print(gr.reduce(buffer, ops.count))
+        4
     """
     global _default
     with _lock:

@@ -33,7 +33,22 @@ class Pipeline:
 
 
 class PipelineCache:
-    """Compiled pipelines by device and shader text. The least recently used is dropped first."""
+    """Compiled pipelines by device and shader text. The least recently used is dropped first.
+
+    All works on a device share one cache, unless you give them another as `pipeline_cache`.
+
+    Args:
+        max_size: The most pipelines to keep.
+
+    Attributes:
+        hits: How many pipelines were found in the cache.
+        misses: How many had to be compiled.
+
+    Examples:
+        >>> cache = gr.PipelineCache()
+        >>> print(gr.reduce(np.float32([3, 1, 4]), ops.sum, pipeline_cache=cache), len(cache) > 0)
+        8.0 True
+    """
 
     def __init__(self, max_size: int = 256) -> None:
         if not isinstance(max_size, int | np.integer) or max_size < 1:

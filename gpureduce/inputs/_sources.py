@@ -46,7 +46,20 @@ class Zipped:
 
 
 def zip(*sources: Any) -> Zipped:
-    """Two to eight sources of one shape as one. Functions get an argument for each."""
+    """Makes one source of several. `where`, `transform` and `by` get an argument for each.
+
+    Args:
+        *sources: Two to eight sources whose shapes broadcast together, or `gr.position`. The first
+            decides which classes take the zip.
+
+    Returns:
+        The source. A work that reads it needs at least one of those functions.
+
+    Examples:
+        >>> a, b = np.float32([3, 1, 4]), np.float32([2, 7, 1])
+        >>> print(gr.reduce(gr.zip(a, b), ops.sum, transform=lambda x, y: x * y))
+        17.0
+    """
     if not 2 <= len(sources) <= _MOST_MEMBERS:
         raise ArgumentError(f"zip takes 2 to {_MOST_MEMBERS} sources, not {len(sources)}")
     parts = [s if isinstance(s, Zipped) else Zipped((frozen(s),), (False,)) for s in sources]
@@ -58,10 +71,21 @@ def zip(*sources: Any) -> Zipped:
 
 
 def vectors(source: Any) -> Zipped:
-    """A source whose elements are the rows of an array's last axis, or the texels of a texture.
+    """Makes a source whose elements are the rows of an array's last axis, or a texture's texels.
 
-    A function gets each as a tuple of up to 32 numbers. The shape lacks that axis. With no
-    `transform`, the numbers are channels, each with a result of its own.
+    A function gets each element as a tuple of up to 32 numbers. With no `transform`, the numbers
+    are channels, each with a result of its own.
+
+    Args:
+        source: An array, a buffer with `components`, or a texture.
+
+    Returns:
+        The source. Its shape lacks the axis of the vectors.
+
+    Examples:
+        >>> points = gr.vectors(np.float32([[3, 4], [6, 8]]))
+        >>> print(gr.reduce(points, ops.max, transform=lambda p: p @ p))
+        100.0
     """
     if isinstance(source, Zipped) or source is position:
         raise ArgumentTypeError(f"vectors takes one texture, buffer or array, not {source!r}")

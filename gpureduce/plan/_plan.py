@@ -47,9 +47,24 @@ _text = instance_of(str, "a string")
 
 
 class Plan:
-    """Each method adds a step. Nothing runs until `execute` or `execute_sync`.
+    """A script of GPU work, timers and printed text, which you record once and execute many times.
 
-    `on_output` gets each piece of text as it is printed, with its newline.
+    Each method adds a step. Nothing runs until `execute` or `execute_sync`, and the plan waits for
+    the GPU only where a step needs a value on the host.
+
+    Args:
+        device: The device to run on. The default is `gr.default_device()`.
+        on_output: A function that gets each piece of text as it is printed, with its newline. An
+            exception that it raises ends the plan and reaches the caller.
+        pipeline_cache: Where to keep compiled pipelines. The default is the device's shared cache.
+
+    Examples:
+        >>> data = gr.asarray(np.zeros(3, np.float32))
+        >>> plan = gr.Plan()
+        >>> plan.write(data, [3, 1, 4])
+        >>> plan.emit("the sum is %g", gr.ReduceBuffer(data, ops.sum))
+        >>> plan.execute_sync().output
+        'the sum is 8\\n'
     """
 
     @advising
@@ -75,9 +90,13 @@ class Plan:
     # Work
 
     def run(self, *parts: Any, uses: Iterable[Resource] = ()) -> None:
-        """Adds reducers, or anything with `commands(encoder)` or `dispatches(compute_pass)`.
+        """Adds a run of works, after the works that they read.
 
-        `uses` names the buffers and textures that your own objects bind, to have them checked.
+        Args:
+            *parts: Works, sequences, or any objects that have `commands(encoder)` or
+                `dispatches(compute_pass)`. Each execution sees their current properties.
+            uses: The buffers and textures that your own objects bind. The plan checks before each
+                submit that none was destroyed.
         """
         resources = [uses] if isinstance(uses, wgpu.GPUBuffer | wgpu.GPUTexture) else list(uses)
         flat = tuple(Sequence(*parts)._parts)
@@ -100,11 +119,20 @@ class Plan:
         entry_point: str | None = None,
         **named: Any,
     ) -> None:
-        """Compiles and adds a dispatch of a `@gr.kernel` function, or of WGSL text.
+        """Compiles a kernel, and adds a dispatch of it.
 
-        A WGSL kernel takes an argument for each binding, in order or by name. A number may be a
-        loop variable or a timer. `copy_back=(written, original)` copies afterwards, and
-        `copy_back=True` lets one buffer be given as both the input and the output.
+        Args:
+            kernel: A `@gr.kernel` function, or WGSL or WESL text that binds everything in group 0.
+            *args: The function's arguments, or one for each binding in the order of their numbers.
+                A number may be a loop variable or a timer. A uniform takes a buffer or its
+                contents: a number, a tuple of all its numbers, or a dict of a struct's members.
+            threads: A count, `(x, y)` or `(x, y, z)`. For WGSL it is rounded up to whole
+                workgroups, so the shader must check its bounds.
+            workgroups: For WGSL, the number of workgroups in place of `threads`.
+            copy_back: `(written, original)` copies one buffer to the other afterwards. True lets
+                one buffer be both the input and the output. The kernel then reads the old values.
+            entry_point: The function to run, if the WGSL has several.
+            **named: For WGSL, arguments by the names of their variables.
         """
         self._check_reach([args, named])
         args = _with_outputs(args)
@@ -147,9 +175,15 @@ class Plan:
         source_offset: int | Value = 0,
         target_offset: int | Value = 0,
     ) -> None:
-        """Copies between two buffers, in bytes, or a whole texture or array into another.
+        """Adds a copy between two buffers, or of a whole texture or array into another.
 
-        The copy of a `Select`, or of another result with a count, has zeros past that count.
+        Args:
+            source: A buffer, an `Array`, a work, or a texture, whose mip level 0 is copied. The
+                copy of a result with a count, such as a `Select`'s, has zeros past that count.
+            target: A buffer, an `Array` or a texture.
+            size: For buffers, how many bytes to copy. The default is the rest of the source.
+            source_offset: For buffers, the first byte to read.
+            target_offset: For buffers, the first byte to write.
         """
         self._check_reach([size, source_offset, target_offset])
         offsets = source_offset, target_offset
@@ -173,7 +207,15 @@ class Plan:
         *,
         dtype: DTypeLike | None = None,
     ) -> None:
-        """Writes `data`, as it is now, at this point of the plan. Plain numbers are float32."""
+        """Adds a write from the host, which happens in order with the other steps.
+
+        Args:
+            buffer: A buffer, or an `Array`, which converts and broadcasts the data.
+            data: An array, bytes or numbers. The plan keeps a copy of them as they are now.
+            offset: For a buffer, the first byte to write.
+            dtype: For a buffer, the type to convert to. By default an array keeps its type, and
+                plain numbers are float32.
+        """
         self._check_reach(offset)
         if isinstance(buffer, Array):
             if sample_of(offset) != 0 or isinstance(offset, Value) or dtype is not None:
@@ -190,10 +232,16 @@ class Plan:
     def loop(
         self, trips: int | range | Value, *, until: Callable[[], Any] | None = None, every: int = 1
     ) -> Iterator[Value]:
-        """Repeats the steps of a `with` block. It gives the loop variable, which counts from 0.
+        """Repeats the steps of a `with` block. The block itself runs only once in Python.
 
-        It ends early once `until`, a function of captured outputs, is true. That is tested after
-        every `every` iterations, and each test waits for the GPU.
+        Args:
+            trips: A count, a `range`, or a value made from an outer loop's variable.
+            until: A function of no arguments that captures results. The loop ends once it is true.
+            every: Tests `until` after this many iterations. Each test waits for the GPU.
+
+        Yields:
+            The loop variable. Pass it, or arithmetic on it, to a kernel, a copy, a print or an
+            inner loop.
         """
         every = integer(1)(every, "every")
         test = None if until is None else _test_of(until, self.device)
@@ -235,9 +283,15 @@ class Plan:
         return tic
 
     def toc(self, since: Tic | None = None, *, label: str = "", print: bool = False) -> Value:
-        """Waits for the work so far, and adds a segment from `since` or else the latest `tic`.
+        """Adds a step that waits for the work so far, and appends its time to `segments`.
 
-        It gives the seconds, as a value for later prints and kernels.
+        Args:
+            since: What an earlier `tic` returned. The default is the latest `tic`.
+            label: The segment's name.
+            print: Also prints the time.
+
+        Returns:
+            The seconds, as a value for later prints and kernels.
         """
         tics = [each for each in self._in_reach if isinstance(each, Tic)]
         if not tics:
@@ -254,11 +308,26 @@ class Plan:
     def element(
         self, buffer: wgpu.GPUBuffer | Array, index: int | Value = 0, dtype: DTypeLike | None = None
     ) -> Readout:
-        """One number of a buffer, float32 by default, as a value for `emit` and `display`."""
+        """Names one number of a buffer, which is read when a later step prints it.
+
+        Args:
+            buffer: A buffer with the usage `COPY_SRC`, or an `Array`.
+            index: The number's index, which may be a loop variable.
+            dtype: The type of a buffer's numbers. The default is float32.
+
+        Returns:
+            A value for `emit` and `display`.
+        """
         return Readout.of_element(self.device, buffer, index, dtype)
 
     def emit(self, format: str, *values: Any) -> None:
-        """Prints the line `format % values`."""
+        """Adds a step that prints the line `format % values`.
+
+        Args:
+            format: A format with `%` placeholders. A missing newline is added.
+            *values: Literals, loop variables, timers, works, `Array`s or what `element` gives. A
+                buffer stands for its first element. A work that no earlier step runs is run here.
+        """
         _text(format, "the format")
         values = tuple(map(self._printable, values))
         # An element of a buffer is one number. How many a work or an array gives is not known yet.
@@ -270,7 +339,14 @@ class Plan:
     def display(
         self, label: str, value: Any, shape: Size | None = None, *, dtype: DTypeLike | None = None
     ) -> None:
-        """Prints a scalar or a matrix in short form. A buffer holds float32 by default."""
+        """Adds a step that prints a number or a matrix, with five significant digits.
+
+        Args:
+            label: The name to print before the value.
+            value: Anything that `emit` takes. Of more than 400 elements, eight are shown.
+            shape: The shape to show it in. By default, all of a buffer is shown along one axis.
+            dtype: The type of a buffer's numbers. The default is float32.
+        """
         _text(label, "label")
         if shape is not None:
             lengths = shape if isinstance(shape, tuple | list) else (shape,)
@@ -323,14 +399,27 @@ class Plan:
     # Execution
 
     def execute_sync(self, on_output: OnOutput | None = None) -> PlanResult:
-        """Runs the plan to its end, or to the first step that fails: see the result's `error`."""
+        """Runs the plan to its end, or to the first step that fails.
+
+        Args:
+            on_output: Takes the place of the plan's own `on_output`.
+
+        Returns:
+            A result with all printed text as `output`, a `(number, seconds, label)` for each `toc`
+            in `segments`, and `total_seconds`. Its `error` is the exception that ended the plan
+            early, or None. That exception is not raised, so check it.
+        """
         execution, events = self._start(on_output)
         for readback in events:
             readback.wait()
         return execution.result
 
     async def execute(self, on_output: OnOutput | None = None) -> PlanResult:
-        """Like `execute_sync`, but lets the event loop run while it waits."""
+        """Like `execute_sync`, but lets the event loop run while it waits.
+
+        Args:
+            on_output: Takes the place of the plan's own `on_output`.
+        """
         execution, events = self._start(on_output)
         for readback in events:
             await readback.wait_async()

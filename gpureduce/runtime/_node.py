@@ -352,11 +352,21 @@ class Node(Reactive):
         return submission
 
     def commands(self, encoder: wgpu.GPUCommandEncoder) -> None:
-        """Records the works that it reads, then itself, in one pass. It never submits or waits."""
+        """Records the works that this one reads, and then this one, in one compute pass.
+
+        It never submits or waits.
+
+        Args:
+            encoder: Your command encoder, which you submit.
+        """
         self._checked_use(encoder, wgpu.GPUCommandEncoder).record_pass(encoder)
 
     def dispatches(self, compute_pass: wgpu.GPUComputePassEncoder) -> None:
-        """Like `commands`, in the caller's compute pass, whose pipeline and group 0 it replaces."""
+        """Like `commands`, but records into a compute pass of yours.
+
+        Args:
+            compute_pass: Your compute pass. Its pipeline and bind group 0 are replaced.
+        """
         self._checked_use(compute_pass, wgpu.GPUComputePassEncoder).record(compute_pass)
 
 

@@ -96,9 +96,23 @@ class Tuning:
 
 @advising
 def tune(reducer: Tunable, *, seconds: float = 4.0) -> Tuning:
-    """Times launch shapes on the reducer's source for about `seconds`, and applies the best.
+    """Times launch shapes on the reducer's own source, and applies the fastest.
 
-    The shape that the reducer has stays unless another gives the same result measurably faster.
+    The present shape stays unless another gives the same result measurably faster.
+
+    Args:
+        reducer: A `ReduceTexture`, `ReduceTextureToBuffer`, `ReduceBuffer` or `PrefixScan`.
+        seconds: About how long to search.
+
+    Returns:
+        A table with a row for each shape, the fastest first. Its `properties` are the keywords that
+        give another reducer the applied shape. Nothing is saved.
+
+    Examples:
+        >>> values = gr.asarray(np.float32([3, 1, 4]))
+        >>> table = gr.tune(gr.ReduceBuffer(values, ops.sum), seconds=0.01)
+        >>> print(gr.ReduceBuffer(values, ops.sum, **table.properties).reduce_sync())
+        8.0
     """
     _check_arguments(reducer, seconds)
     start = time.perf_counter()
