@@ -16,7 +16,9 @@ from rich.text import Text
 from safetensors.numpy import save_file
 
 from gpureduce.cli import _stats, main
-from tests.back_doors import as_adapter, as_default_device
+from gpureduce.cli._measure import measure
+from gpureduce.tensors import Tensor
+from tests.back_doors import as_adapter, as_default_device, chunks_of
 from tests.support import need_features, random_values
 from tests.tensors.support import write_gguf
 
@@ -212,6 +214,14 @@ def test_only_long_files_show_progress(command, terminal, monkeypatch):
     outcome = command("stats", "--json", "m.safetensors")
     assert "100%" in "".join(outcome.errors)
     assert outcome.json[0]["count"] == 2
+
+
+def test_progress_follows_the_chunks_that_are_read():
+    tensor, told = Tensor("w", np.ones(2048, np.float32)), []
+    with chunks_of(2048):
+        measure(tensor, [], with_histogram=False, progress=told.append)
+    assert sorted(set(told) - {0}) == [0.25, 0.5, 0.75, 1]
+    assert told == sorted(told)
 
 
 def test_a_checkpoint_may_hold_a_scalar(command):
