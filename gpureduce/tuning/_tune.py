@@ -98,15 +98,23 @@ class Tuning:
 def tune(reducer: Tunable, *, seconds: float = 4.0) -> Tuning:
     """Times launch shapes on the reducer's own source, and applies the fastest.
 
-    The present shape stays unless another gives the same result measurably faster.
+    The present shape stays unless another is 2% faster. A shape whose result disagrees with the
+    present shape's is never applied, and causes a `RuntimeWarning`. The usual cause is an operator
+    that is not associative. If `tune` fails or is interrupted, the reducer is as it was.
+
+    The clock is the GPU's if the device has `timestamp-query`, and otherwise the host's. The source
+    is read again and again, so a source that fits the GPU's cache is timed from there.
 
     Args:
         reducer: A `ReduceTexture`, `ReduceTextureToBuffer`, `ReduceBuffer` or `PrefixScan`.
-        seconds: About how long to search.
+        seconds: About how long to search, since a compile that has begun runs to its end.
+            `math.inf` tries every shape.
 
     Returns:
-        A table with a row for each shape, the fastest first. Its `properties` are the keywords that
-        give another reducer the applied shape. Nothing is saved.
+        A table whose `rows` have the `workgroup`, `block`, `seconds` and `agrees` of each shape,
+        the fastest first. `before` and `applied` are the rows of the reducer's old and new shape,
+        and `untried` counts the shapes that there was no time for. `properties` has the keywords
+        that give another reducer the applied shape. Nothing is saved.
 
     Examples:
         >>> values = gr.asarray(np.float32([3, 1, 4]))
