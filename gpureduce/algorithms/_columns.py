@@ -11,8 +11,8 @@ from typing import Literal
 
 import wgpu
 
-from gpureduce.algorithms._tiling import Tiling, count_of, threads_of, tiles_of
-from gpureduce.algorithms._values import MOST_CHUNK_BYTES, write_values
+from gpureduce.algorithms._tiling import MOST_CHUNK_BYTES, Tiling, count_of, threads_of, tiles_of
+from gpureduce.algorithms._values import write_values
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
@@ -25,9 +25,9 @@ from gpureduce.runtime._proxies import Scratch
 from gpureduce.runtime._recording import Recording, split_grid
 from gpureduce.runtime._view import View
 
-Item = Literal["values", "indices", "weights", "nonnegative weights", "keys", "labels"]
+ColumnKind = Literal["values", "indices", "weights", "nonnegative weights", "keys", "labels"]
 
-_ITEM_CODES: dict[Item, ShaderParts] = {
+_ITEM_CODES: dict[ColumnKind, ShaderParts] = {
     "indices": flags("INDICES"),
     "weights": ShaderParts(),
     "nonnegative weights": flags("NONNEGATIVE"),
@@ -43,7 +43,9 @@ def element_tiling(device: wgpu.GPUDevice, policy: Policy, is_image: bool) -> Ti
     return Tiling.of(threads, (2 * width, 2 * threads // width), 1, is_image=is_image)
 
 
-def write_column(recording: Recording, input: SelectedInput, item: Item, groups: int = 1) -> View:
+def write_column(
+    recording: Recording, input: SelectedInput, item: ColumnKind, groups: int = 1
+) -> View:
     """A flat array with an item for each channel of each element.
 
     A "keys" item is `group * channels + channel`, and an element that is left out or in no group
@@ -97,7 +99,7 @@ def materialised(recording: Recording, input: SelectedInput, groups: int) -> Sel
     device = recording.device
     shape = (count_of(input),) if input.is_ragged else input.shape
 
-    def array(item: Item, groups: int = 1, source: SelectedInput = input) -> ArrayInput:
+    def array(item: ColumnKind, groups: int = 1, source: SelectedInput = input) -> ArrayInput:
         column = write_column(recording, source, item, groups)
         has_components = column.size > math.prod(shape) or (not column.size and input.numbers > 1)
         wanted = (*shape, input.numbers) if has_components else shape

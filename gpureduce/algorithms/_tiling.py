@@ -39,6 +39,8 @@ from gpureduce.runtime._recording import Kernel
 
 # More iterations than this are folded in groups of eight, to keep float sums accurate.
 _SHORT_RUN = 8
+# The most that one dispatch writes, which keeps positions well within u32.
+MOST_CHUNK_BYTES = 1 << 30
 
 
 @attrs.frozen

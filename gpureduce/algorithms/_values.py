@@ -15,6 +15,7 @@ import wgpu
 from gpureduce._boxes import Shape, box_end, box_start, ceil_div
 from gpureduce._memo import memoised
 from gpureduce.algorithms._tiling import (
+    MOST_CHUNK_BYTES,
     ChunkKernels,
     TiledChunk,
     Tiling,
@@ -36,8 +37,6 @@ from gpureduce.outputs._texture import Canvas
 from gpureduce.policy._table import Policy
 from gpureduce.runtime._recording import Recording, split_grid
 from gpureduce.runtime._view import View
-
-MOST_CHUNK_BYTES = 1 << 30
 
 
 @memoised

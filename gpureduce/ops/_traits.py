@@ -7,7 +7,7 @@ from typing import Literal
 
 import attrs
 
-Atomic = Literal[
+AtomicMethod = Literal[
     "count", "sum", "exact sum", "sum and count", "extremes", "index of extreme", "first or last"
 ]
 
@@ -27,7 +27,7 @@ class Traits:
     # Whether the result is one of the elements.
     picks_element: bool = False
     # How integer atomics can combine the accumulators, if they can. See kernels/reduce/atomic.wesl.
-    atomic: Atomic | None = None
+    atomic: AtomicMethod | None = None
     # A shader module that folds a batch of float32 in less time than `lift` and `combine` would.
     batch_folder: str | None = None
 

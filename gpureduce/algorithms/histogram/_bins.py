@@ -12,13 +12,12 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from gpureduce._errors import ArgumentError
 from gpureduce._memo import memoised_up_to
 from gpureduce.gpu._code import ShaderParts, constants
 from gpureduce.ops._elements import DType
-
-NumPyArray = np.ndarray[Any, Any]
 
 # Float32 arithmetic finds the nearest edge as long as it neither overflows nor meets subnormals,
 # and a bin spans several steps of the edges' type.
@@ -42,10 +41,10 @@ def ruler_dtype(value: DType) -> DType:
 
 
 @attrs.frozen(eq=False)
-class Bins:
-    edges: NumPyArray
-    thresholds: NumPyArray
-    ruler: NumPyArray
+class KnownBins:
+    edges: NDArray[Any]
+    thresholds: NDArray[Any]
+    ruler: NDArray[Any]
     # The edges as they were asked for, if `edges` had to round them. The counts follow these.
     shown: tuple[float, ...] | None
 
@@ -55,7 +54,7 @@ class Bins:
 
 
 @memoised_up_to(16)
-def known_bins(bins: int | tuple[float, ...], value: DType, *range: float) -> Bins:
+def known_bins(bins: int | tuple[float, ...], value: DType, *range: float) -> KnownBins:
     """`bins` is the number of bins, which needs the two ends in `range`, or a tuple of edges."""
     if isinstance(bins, int):
         # As in NumPy, Python's floats adapt to the values' type, and float64 does not.
@@ -64,7 +63,7 @@ def known_bins(bins: int | tuple[float, ...], value: DType, *range: float) -> Bi
     return _given_bins(np.array(bins), value)
 
 
-def _even_bins(count: int, low: float, high: float, value: DType, is_float64: bool) -> Bins:
+def _even_bins(count: int, low: float, high: float, value: DType, is_float64: bool) -> KnownBins:
     """Unless the range `is_float64`, the edges are rounded to the type of the values."""
     if low == high:
         low, high = low - 0.5, high + 0.5
@@ -98,7 +97,7 @@ def check_ends(low: float, high: float) -> None:
         raise ArgumentError(f"range=({low}, {high}) is reversed; it is (low, high)")
 
 
-def _rounded(wanted: NumPyArray, value: DType, name: str) -> NumPyArray:
+def _rounded(wanted: NDArray[Any], value: DType, name: str) -> NDArray[Any]:
     """The edges in their own type. `name` is the property that they came from, for an error."""
     with np.errstate(over="ignore", under="ignore"):
         edges = wanted.astype(edge_dtype(value))
@@ -107,7 +106,7 @@ def _rounded(wanted: NumPyArray, value: DType, name: str) -> NumPyArray:
     return edges
 
 
-def _given_bins(wanted: NumPyArray, value: DType) -> Bins:
+def _given_bins(wanted: NDArray[Any], value: DType) -> KnownBins:
     """Bins of any widths, which a search finds. Counts follow `wanted`, not its rounding."""
     edges = _rounded(wanted, value, "bins")
     shown = None if np.array_equal(edges, wanted) else tuple(wanted.tolist())
@@ -119,7 +118,7 @@ def _given_bins(wanted: NumPyArray, value: DType) -> Bins:
         highest = _float_keys(np.where((edges == 0) & (wanted >= 0), 0.0, edges)) - (edges > wanted)
         thresholds = lowest[:-1]
         ruler["first"], ruler["last"] = lowest[0], highest[-1]
-        return Bins(edges, thresholds, ruler, shown)
+        return KnownBins(edges, thresholds, ruler, shown)
     limits = np.iinfo(value)
     low, high = edges[[0, -1]].clip(limits.min - 1, limits.max + 1)
     first, last = max(math.ceil(low), limits.min), min(math.floor(high), limits.max)
@@ -129,10 +128,10 @@ def _given_bins(wanted: NumPyArray, value: DType) -> Bins:
         ruler["first"], ruler["last"] = first, last
         ruler["last_bin"] = np.searchsorted(edges[:-1], last, "right") - 1
     thresholds = np.ceil(edges[:-1]).clip(limits.min, limits.max).astype(value)
-    return Bins(edges, thresholds, ruler, shown)
+    return KnownBins(edges, thresholds, ruler, shown)
 
 
-def _float_keys(floats: NumPyArray) -> NumPyArray:
+def _float_keys(floats: NDArray[Any]) -> NDArray[Any]:
     """Integers in the order of the floats, as in kernels/order.wesl."""
     bits = floats.view(f"i{floats.itemsize}")
     return np.where(bits < 0, bits ^ np.iinfo(bits.dtype).max, bits)

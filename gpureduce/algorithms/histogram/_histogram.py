@@ -6,11 +6,12 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from gpureduce._memo import memoised_up_to
 from gpureduce.algorithms._privatised import FEWER_CELLS, Cells, PrivatisedHistogram, Sums
 from gpureduce.algorithms._ranges_to_keys import with_keys
-from gpureduce.algorithms.histogram._bins import NumPyArray, edge_dtype
+from gpureduce.algorithms.histogram._bins import edge_dtype
 from gpureduce.algorithms.histogram._records import (
     Range,
     bin_count,
@@ -35,7 +36,7 @@ from gpureduce.runtime._view import View
 _BINNER = mounted("binner", "histogram/binner.wesl")
 
 
-def _decoded(records: NumPyArray) -> Counts | CountsAndSums:
+def _decoded(records: NDArray[Any]) -> Counts | CountsAndSums:
     counts, edges = records["counts"], records["edges"].copy()
     counts = counts.astype(np.float64 if counts.dtype.kind == "f" else np.int64)
     if "sums" in (records.dtype.names or ()):
@@ -47,7 +48,7 @@ def _decoded(records: NumPyArray) -> Counts | CountsAndSums:
 def _decoder(edges: tuple[float, ...] | None) -> Decoder:
     """Decodes results. `edges` replace the edges from the GPU, where those had to be rounded."""
 
-    def with_own_edges(records: NumPyArray) -> Counts | CountsAndSums:
+    def with_own_edges(records: NDArray[Any]) -> Counts | CountsAndSums:
         counts = _decoded(records)
         return counts._replace(edges=np.broadcast_to(edges or (), counts.edges.shape).copy())
 

@@ -13,7 +13,7 @@ import numpy as np
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms._fold import Request
 from gpureduce.algorithms.histogram._bins import (
-    Bins,
+    KnownBins,
     check_ends,
     edge_dtype,
     guess_limits,
@@ -84,7 +84,7 @@ def check_no_range(range: object) -> None:
         raise ArgumentError("bins gives the edges, so range can have no effect; set it to None")
 
 
-def bins_on_host(bins: int | tuple[float, ...], range: Range, value: DType) -> Bins | None:
+def bins_on_host(bins: int | tuple[float, ...], range: Range, value: DType) -> KnownBins | None:
     """The bins, or None if the host does not know the range."""
     if isinstance(bins, tuple):
         check_no_range(range)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from gpureduce._boxes import Shape
 from gpureduce.algorithms._privatised import FEWER_CELLS
@@ -28,19 +29,17 @@ from gpureduce.runtime._proxies import Constant
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import Layout
 
-NumPyArray = np.ndarray[Any, Any]
-
 
 class DigitCounts(NamedTuple):
     """The cells of a table that are not zero, in rising order. A small input has few."""
 
     # The table's shape. It has a row for each channel of each group.
     shape: Shape
-    cells: NumPyArray
-    counts: NumPyArray
+    cells: NDArray[Any]
+    counts: NDArray[Any]
 
     @classmethod
-    def of(cls, table: NumPyArray) -> DigitCounts:
+    def of(cls, table: NDArray[Any]) -> DigitCounts:
         cells = np.flatnonzero(table)
         return cls(table.shape, cells, table.flat[cells].astype(np.int64))
 
@@ -51,7 +50,7 @@ class DigitCounts(NamedTuple):
         np.add.at(counts, places, np.concatenate([part.counts for part in parts]))
         return cls(parts[0].shape, cells, counts)
 
-    def before(self, cells: NumPyArray) -> NumPyArray:
+    def before(self, cells: NDArray[Any]) -> NDArray[Any]:
         """How many elements all earlier cells hold."""
         return np.append(0, self.counts.cumsum())[self.cells.searchsorted(cells)]
 
@@ -62,12 +61,12 @@ class Targets(NamedTuple):
     passes_done: int
     # A column for each target: its prefix, its rank among the elements with that prefix, and the
     # number of those elements.
-    prefixes: NumPyArray
-    ranks: NumPyArray
-    sizes: NumPyArray
+    prefixes: NDArray[Any]
+    ranks: NDArray[Any]
+    sizes: NDArray[Any]
     # A column for each distinct q: how much the upper neighbour counts in the quantile. It is NaN
     # if the channel has a NaN, or no elements.
-    weights: NumPyArray
+    weights: NDArray[Any]
 
     def packed(self, encoding: KeyEncoding) -> Constant:
         """As an array of targets.wesl's `Target`, of which only the prefixes are read."""
@@ -76,7 +75,7 @@ class Targets(NamedTuple):
         targets["prefix"] = self.prefixes
         return Constant(targets.tobytes())
 
-    def buckets(self) -> NumPyArray:
+    def buckets(self) -> NDArray[Any]:
         """For each target, the number of the first target that has the same prefix."""
         order = self.prefixes.argsort(1, stable=True)
         rising, places = np.take_along_axis(self.prefixes, order, 1), np.arange(order.shape[1])
@@ -158,7 +157,7 @@ class ChunkedRankFinder:
         ranks[valid] = wanted - (ends[found] - total.counts[found])
         return Targets(known.passes_done + 1, prefixes, ranks, sizes, known.weights)
 
-    def _first_targets(self, counts: NumPyArray) -> Targets:
+    def _first_targets(self, counts: NDArray[Any]) -> Targets:
         """`counts` has a column for the numbers of each channel, and one for its NaNs."""
         numbers, nans = np.split(counts, 2, axis=1)
         ranks, weights = _ranks(self.method, self.q, numbers)
@@ -186,7 +185,7 @@ class ChunkedRankFinder:
         return result
 
 
-def _ranks(method: Method, q: Fractions, counts: NumPyArray) -> tuple[NumPyArray, NumPyArray]:
+def _ranks(method: Method, q: Fractions, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
     """The target ranks and the weights of the upper neighbours. Lower neighbours come first.
 
     It is `ranks_of` of kernels/quantiles/ranks.wesl, for counts of 64 bits.

@@ -13,7 +13,7 @@ from gpureduce._errors import ArgumentError
 from gpureduce._memo import memoised
 from gpureduce.algorithms._columns import element_tiling
 from gpureduce.algorithms._fold import Fold, fold_of
-from gpureduce.algorithms._tiling import ChunkKernels, Tiling, tiles_of
+from gpureduce.algorithms._tiling import MOST_CHUNK_BYTES, ChunkKernels, Tiling, tiles_of
 from gpureduce.algorithms.reduce._ring import Ring
 from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._device import binding_alignment, binding_limit
@@ -33,7 +33,6 @@ from gpureduce.runtime._view import View
 
 _PARTS = "latest", "recent", "older"
 _COUNT_RUN = Kernel("reduce/count_run.wesl", ShaderParts())
-_MOST_CHUNK_BYTES = 1 << 30
 
 
 def _is_own_result(fold: Fold) -> bool:
@@ -137,7 +136,7 @@ def _fold_run(
     device, planes = recording.device, input.planes
     tiling, kernels = _kernels(device, recording.policy, input.signature, fold)
     slot_bytes = fold.slots(result, buffers[0]).slot_bytes
-    room = min(binding_limit(device) // 2, _MOST_CHUNK_BYTES) // (slot_bytes * planes)
+    room = min(binding_limit(device) // 2, MOST_CHUNK_BYTES) // (slot_bytes * planes)
     for chunk in tiles_of(input, tiling, room) if math.prod(input.extents) else []:
         first, count = chunk.first * planes, chunk.length * planes
         resources = {**chunk.resources, "runs": runs}
@@ -161,7 +160,7 @@ def _convert_once(recording: Recording, states: _States, plain: Fold, fold: Fold
     sizes = [each.state_words // each.channels for each in (plain, fold)]
     bundle, starts = states.ring.bundle if states.ring else 1, [0, 0]
     step = max(binding_alignment(device), bundle)
-    most = min(binding_limit(device), _MOST_CHUNK_BYTES) // (4 * max(sizes) * step) * step
+    most = min(binding_limit(device), MOST_CHUNK_BYTES) // (4 * max(sizes) * step) * step
     for pair in zip(leaves(plain.op), leaves(fold.op), strict=True):
         old, new = (fold_of(device, each, fold.element, 1) for each in pair)
         for buffers in zip(states.plain or (), states.weighted or (), strict=True):

@@ -18,7 +18,7 @@ from gpureduce._boxes import Box, box_shape, ceil_div, row_major_steps
 from gpureduce._memo import memoised
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import ImageLines, Indexing, LineChunk, Lines
-from gpureduce.algorithms._tiling import Tiling, iteration_code
+from gpureduce.algorithms._tiling import MOST_CHUNK_BYTES, Tiling, iteration_code
 from gpureduce.algorithms.reduce._assignment import Assignment, LineLaunch, assign_threads
 from gpureduce.algorithms.reduce._launch import fitting_workgroup
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted
@@ -125,7 +125,7 @@ class LineFolder:
 
     def result_runs(self, slot_bytes: int, most: int | None = None) -> Iterator[tuple[int, Box]]:
         """Runs of results that are short enough to be bound, and to have their states bound."""
-        room = min(binding_limit(self._device) // 2, 1 << 30)
+        room = min(binding_limit(self._device) // 2, MOST_CHUNK_BYTES)
         length = min(room // slot_bytes, most or room, self.lines.axes.results)
         while length > 1:
             _, first_run = next(self.lines.result_runs(length))

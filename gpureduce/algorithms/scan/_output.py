@@ -10,6 +10,7 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce.algorithms._fold import Fold
+from gpureduce.algorithms._tiling import MOST_CHUNK_BYTES
 from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
@@ -18,8 +19,6 @@ from gpureduce.ops._elements import DType
 from gpureduce.runtime._results import Layout, layout_of
 from gpureduce.wesl import Scalar, Type
 
-# Keeps positions well within u32.
-_MOST_CHUNK_BYTES = 1 << 30
 _TYPE, _WRITE_WORD = "gpureduce::scan::output::Output", "gpureduce::scan::output::write_word"
 
 
@@ -74,7 +73,7 @@ class Output:
 
     def most(self, device: wgpu.GPUDevice) -> int:
         """How many elements' outputs a chunk can write."""
-        room = min(binding_limit(device) - binding_alignment(device), _MOST_CHUNK_BYTES)
+        room = min(binding_limit(device) - binding_alignment(device), MOST_CHUNK_BYTES)
         return room // (self.layout.dtype.itemsize * self.per_element)
 
     def bound(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpureduce._boxes import Shape
 from gpureduce._memo import memoised
@@ -12,12 +13,10 @@ from gpureduce.ops._elements import DTYPES, DType, widened
 from gpureduce.results import Best, Distinct
 from gpureduce.runtime._results import Decoder, Layout
 
-NumPyArray = np.ndarray[Any, Any]
-
 _NO_INDEX = np.uint32(0xFFFFFFFF)
 
 
-def _indices(held: NumPyArray) -> NumPyArray:
+def _indices(held: NDArray[Any]) -> NDArray[Any]:
     indices = held.astype(np.int64)
     indices[held == _NO_INDEX] = -1
     return indices

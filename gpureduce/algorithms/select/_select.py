@@ -30,7 +30,7 @@ from gpureduce.ops._definitions import WeslText
 from gpureduce.policy._table import Policy
 from gpureduce.runtime._recording import Recording, Result
 
-Item = Literal["values", "indices", "keys"]
+ItemKind = Literal["values", "indices", "keys"]
 
 _COUNT = BinOp._of(WeslText(library_module("scan/count.wesl")), True, "count")
 # Tells select/items.wesl that this part of the result does not hold the count.
@@ -43,7 +43,7 @@ def _launch(
     policy: Policy,
     signature: Signature,
     item_words: int,
-    item: Item,
+    item: ItemKind,
     is_grouped: bool,
 ) -> tuple[Fold, ScanLaunch]:
     fold = fold_of(device, _COUNT, signature.element, signature.channels)
@@ -62,7 +62,7 @@ def _launch(
 
 
 def compact(
-    recording: Recording, input: SelectedInput, item: Item, groups: int | None = None
+    recording: Recording, input: SelectedInput, item: ItemKind, groups: int | None = None
 ) -> Result:
     """An item for each selected element. With `groups`, elements in no group are left out."""
     input = _from_a_buffer(recording, input)
