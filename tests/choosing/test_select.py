@@ -166,7 +166,7 @@ def test_what_it_cannot_do_is_refused(device):
         ({"count_out": gr.Array(values.buffer, np.uint32)[:2]}, "one aligned uint32"),
         ({"count_out": gr.Array(indirect_only, np.uint32)[:1]}, "STORAGE"),
         ({"tile_size": (2, 2)}, "takes no tile_size; it groups by axis or by or segments"),
-        ({"keepdims": True}, "keepdims has no meaning"),
+        ({"keepdims": True}, "takes no keepdims"),
         ({"weights": values}, "weigh nothing"),
         ({"components": 5}, "at most four components"),
     ]:
