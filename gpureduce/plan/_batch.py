@@ -94,8 +94,9 @@ class Batch:
         self.length += 1
         if self._pass is None:
             self._pass = self._open_encoder().begin_compute_pass(label="plan")
-        dispatches, self._dispatches = self._dispatches, []
-        record(self._pass, dispatches)
+        if dispatches := self._dispatches:
+            self._dispatches = []
+            record(self._pass, dispatches)
         return self._pass
 
     def _open_encoder(self) -> wgpu.GPUCommandEncoder:

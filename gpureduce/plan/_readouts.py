@@ -69,7 +69,9 @@ class Readout:
                 f"index {index} is outside {describe(view.buffer)}, "
                 f"which has {view.size} {view.dtype} elements"
             )
-        return view.reshaped((-1,)).take((int(index),))
+        flat = view if len(view.shape) == 1 else view.reshaped((-1,))
+        offset = flat.offset + int(index) % view.size * flat.strides[0]
+        return View(view.buffer, view.dtype, (), (), offset)
 
 
 def _as_array(device: wgpu.GPUDevice, buffer: Any, dtype: Any) -> Array:

@@ -57,6 +57,8 @@ class Recorded:
 
     def _outdated(self, part: Node) -> set[Engine]:
         """Those of the part's `_reruns` that were recorded before a write."""
+        if not self._writes:
+            return set()
         engines = (node._engine for node in part._reruns())
         return {e for e in engines if e in self._last and self._last[e][1] < self._writes}
 
