@@ -19,7 +19,7 @@ from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import DTYPES, DType, widened
 from gpureduce.ops._instance import Instance
 from gpureduce.ops._traits import Traits
-from gpureduce.outputs._slots import Column, Slots
+from gpureduce.outputs._slots import SlotBuffer, Slots
 from gpureduce.policy._table import LaunchShape, Size
 from gpureduce.runtime._proxies import Persistent, Scratch
 from gpureduce.runtime._recording import Recording, Result, check_bindable
@@ -89,12 +89,12 @@ class Fold:
     def slots(self, result: Result | None = None, states: Any = None) -> Slots:
         """Where a kernel writes: finished results, states for a later dispatch, or both."""
         columns = [
-            Column(each.buffer, each.layout.dtype.itemsize * self.channels)
+            SlotBuffer(each.buffer, each.layout.dtype.itemsize * self.channels)
             if each
-            else Column(None, 0)
+            else SlotBuffer(None, 0)
             for each in (result, result and result.for_host)
         ]
-        return Slots(columns[0], columns[1], Column(states, self.stored_bytes))
+        return Slots(columns[0], columns[1], SlotBuffer(states, self.stored_bytes))
 
     def states(self, recording: Recording, count: int, remedy: str = _LESS) -> Scratch:
         """Room for states that a later dispatch reads."""

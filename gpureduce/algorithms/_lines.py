@@ -64,7 +64,7 @@ class LineChunk(NamedTuple):
     # Whether the four elements that a thread loads together must be consecutive in their line.
     in_quads: bool
     # Whether one wide load can bring an element from each of four neighbouring lines.
-    comes_across: bool = False
+    loads_across_lines: bool = False
     # For an image: how many quads lie along one row of a box.
     row_quads: int = 0
 
@@ -78,7 +78,7 @@ class Lines:
         """With `most`, no chunk spans more than that many consecutive elements of the source."""
         self.input, self.axes = input, axes
         self.indexing = indexing or Indexing(0, axes.index_steps)
-        self._most = most or input.most
+        self._most = most or input.chunk_limit
         self._is_packed = input.is_packed and most is None
         largest = run_shape(axes.ordered(axes.shape), self._most)
         self._chunk = [largest[axes.order.index(k)] for k in range(len(largest))]
@@ -150,7 +150,7 @@ class Lines:
             length,
             placed.side_by_side,
             is_aligned,
-            placed.comes_across,
+            placed.loads_across_lines,
         )
 
 
@@ -212,7 +212,7 @@ class Boxes(ImageLines):
     def __init__(self, input: Input, boxes: InBoxes) -> None:
         self._size, grid = (*boxes.size, 1), (*boxes.grid, 1)
         indexing = Indexing(0, row_major_steps(input.extents))
-        if input.most >= math.prod(input.extents):
+        if input.chunk_limit >= math.prod(input.extents):
             most = math.prod(grid)
         elif all(grid):
             # The image needs several chunks, so find how many boxes fit in one.
@@ -222,12 +222,14 @@ class Boxes(ImageLines):
             ]
             axis = next(k for k in range(len(grid)) if largest[k] > 1 or k == len(grid) - 2)
             span = min(largest[axis], input.extents[axis]) * math.prod(input.extents[axis + 1 :])
-            if span > input.most and not input.is_packed:
+            if span > input.chunk_limit and not input.is_packed:
                 raise ArgumentError(
                     "a row of tiles is too large for one binding; use smaller tiles"
                 )
-            most = input.most // math.prod(map(min, largest, input.extents))
-            most = most if input.is_packed else input.most // span * math.prod(grid[axis + 1 :])
+            most = input.chunk_limit // math.prod(map(min, largest, input.extents))
+            most = (
+                most if input.is_packed else input.chunk_limit // span * math.prod(grid[axis + 1 :])
+            )
         else:
             most = 1
         super().__init__(input, Axes.of(grid, ()), indexing, max(most, 1))

@@ -180,7 +180,7 @@ def tiles_of(
     For an array, `origin` is the index of its first element. With `from_quad`, the first element of
     each chunk starts a quad, even if that rules out wide loads.
     """
-    most = max(min(most, input.most // input.planes), 1)
+    most = max(min(most, input.chunk_limit // input.planes), 1)
     if tiling.is_image:
         return list(_image_tiles(input, tiling, most))
     axes, steps, chunks = whole_chunk(input).axes, row_major_steps(input.shape), []

@@ -33,7 +33,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.ops._elements import DType
 from gpureduce.outputs._array import array_code, array_resources, position_unit
-from gpureduce.outputs._texture import Canvas
+from gpureduce.outputs._texture import OutputTexture
 from gpureduce.policy._table import Policy
 from gpureduce.runtime._recording import Recording, split_grid
 from gpureduce.runtime._view import View
@@ -61,7 +61,7 @@ def _texel_bits(shape: Shape) -> list[int]:
     return [(length - 1).bit_length() for length in (1, 1, 1, *shape)[:-4:-1]]
 
 
-def can_write_directly(input: SelectedInput, out: View | Canvas) -> bool:
+def can_write_directly(input: SelectedInput, out: View | OutputTexture) -> bool:
     """Whether `write_values` can fill `out`, provided that the input does not read `out` too."""
     if isinstance(out, View):
         return not input.is_ragged
@@ -70,7 +70,10 @@ def can_write_directly(input: SelectedInput, out: View | Canvas) -> bool:
 
 
 def write_values(
-    recording: Recording, input: SelectedInput, flat: View | None, out: View | Canvas | None = None
+    recording: Recording,
+    input: SelectedInput,
+    flat: View | None,
+    out: View | OutputTexture | None = None,
 ) -> None:
     """Writes to `flat`, to `out`, or to both.
 
@@ -89,7 +92,7 @@ def write_values(
     if isinstance(out, View):
         code |= array_code("strided", element, out.dtype) | flags("TO_ARRAY")
         reached = ArrayInput.of(out, device, has_components=bool(input.channel_shape))
-        most = min(most, reached.most // reached.planes)
+        most = min(most, reached.chunk_limit // reached.planes)
         steps = tuple(step // position_unit(out.dtype) for step in out.strides[: len(input.shape)])
     elif out:
         code |= out.code(words="texel::texel_words") | flags("TO_TEXELS")

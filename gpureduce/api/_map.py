@@ -16,7 +16,7 @@ from gpureduce.inputs._input import Chunk
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import widened
 from gpureduce.outputs._array import paired_numbers
-from gpureduce.outputs._texture import Canvas
+from gpureduce.outputs._texture import OutputTexture
 from gpureduce.results import Numbers
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
@@ -28,7 +28,7 @@ def _decoded(values: Any) -> Any:
     return values[()]
 
 
-def _is_read(target: View | Canvas, input: SelectedInput, captures: Captures) -> bool:
+def _is_read(target: View | OutputTexture, input: SelectedInput, captures: Captures) -> bool:
     """One dispatch cannot both read and write a buffer or a texture."""
     written = target.buffer if isinstance(target, View) else target.texture
     axes = None if input.signature.is_image else whole_chunk(input).axes
@@ -98,13 +98,13 @@ class Map(ReadsBuffers, ReadsTextures, WithOut, Work[Numbers]):
         self, recording: Recording, input: SelectedInput, result: Result, captures: Captures
     ) -> None:
         out = self._out()
-        target: View | Canvas | None = None
+        target: View | OutputTexture | None = None
         if isinstance(out, View):
             self._kept.drop("texture")
             ((_, target),) = paired_numbers(result.view, out)
         elif out is not None:
             held = View.of(None, widened(result.layout.dtype), result.layout.shape)
-            target = Canvas.of(self.device, out, held, self._texels(result)[1], self._kept)
+            target = OutputTexture.of(self.device, out, held, self._texels(result)[1], self._kept)
         if target and can_write_directly(input, target) and not _is_read(target, input, captures):
             write_values(recording, input, result.view, target)
         else:

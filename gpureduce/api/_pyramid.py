@@ -11,7 +11,7 @@ from gpureduce.api._properties import ReadsBuffers, ReadsTextures, Weighted, Wit
 from gpureduce.api._work import Work
 from gpureduce.groups._lowering import as_image
 from gpureduce.ops._binop import BinOp, check_operator
-from gpureduce.outputs._texture import Canvas, format_for, texels_of
+from gpureduce.outputs._texture import OutputTexture, format_for, texels_of
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
@@ -78,11 +78,11 @@ class Pyramid(ReadsBuffers, ReadsTextures, WithOut, Weighted, Work[list[R]]):
         if rank > 2 and given is not None:
             raise ArgumentError("the pyramids of several layers fit no texture; choose a layer")
 
-        def canvas_for(level: View, levels: int) -> Canvas | None:
+        def texture_for(level: View, levels: int) -> OutputTexture | None:
             if rank == 2 and (out := given or format_for(texels_of(level, rank))):
-                return Canvas.of(self.device, out, level, rank, self._kept, levels)
+                return OutputTexture.of(self.device, out, level, rank, self._kept, levels)
             self._kept.drop("texture")
             return None
 
         op = self._operator(input, captures)
-        return recording.finish(pyramid(recording, input, op, self.levels, canvas_for))
+        return recording.finish(pyramid(recording, input, op, self.levels, texture_for))

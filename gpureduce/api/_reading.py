@@ -33,7 +33,7 @@ from gpureduce.inputs._side_inputs import (
     SOUGHT,
     HostCopy,
     SideInput,
-    before,
+    below_length,
     side_input,
     unmasked_test,
 )
@@ -199,7 +199,7 @@ class OpenSources:
         read = [*map(stored, self._inputs), *(each.inputs[0] for each in side_inputs)]
         for bound in dict.fromkeys(each.filled() for each in read if isinstance(each, ArrayInput)):
             if bound:
-                tests.append(before(work.device, self.shape, *bound))
+                tests.append(below_length(work.device, self.shape, *bound))
                 if tests[-1].role == "end" and (row := bound[2].factor):
                     filled = filled or attrs.evolve(bound[2], most=bound[2].most // row, factor=1)
         return tests, filled
@@ -347,7 +347,7 @@ class OpenSources:
         else:
             # An element is selected if the last of its components is.
             length = Length(size, view, skipped=numbers - 1, step=numbers)
-        return before(self._work.device, shape, row_major_steps(shape), 0, length)
+        return below_length(self._work.device, shape, row_major_steps(shape), 0, length)
 
 
 def _as_vectors(source: Described) -> Described:

@@ -30,7 +30,7 @@ from gpureduce.ops._binop import BinOp
 from gpureduce.ops._variants import bounded, weighted_for
 from gpureduce.outputs._array import paired_numbers
 from gpureduce.outputs._kept import Kept
-from gpureduce.outputs._texture import Canvas, check_out
+from gpureduce.outputs._texture import OutputTexture, check_out
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
@@ -300,7 +300,7 @@ class Work(Sourced[R]):
                 write_values(recording, SelectedInput.of(self.device, numbers), None, place)
         else:
             texels, rank = self._texels(result)
-            Canvas.of(self.device, out, texels, rank, self._kept).fill(recording, texels)
+            OutputTexture.of(self.device, out, texels, rank, self._kept).fill(recording, texels)
 
     def _numbers(self, result: Result) -> View:
         """The part of the result that `out` gets."""

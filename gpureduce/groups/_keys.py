@@ -14,7 +14,7 @@ import numpy as np
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import ShaderParts, constants, generated, mounted
-from gpureduce.inputs._computed import Uniform
+from gpureduce.inputs._computed import ConstantInput
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import SelectedInput, as_held
 from gpureduce.inputs._side_inputs import NO_GROUP, SOUGHT, SideInput, as_label, check_integers
@@ -103,7 +103,7 @@ def looked_up(numbers: Numbers, code: ShaderParts, resources: dict[str, Any]) ->
     hold the module's table.
     """
     bits = "{0}" if numbers.dtype.itemsize == 8 else "vec2(bitcast<u32>({0}), 0u)"
-    read, table = numbers.read, Uniform.linking(code, numbers.shape, resources)
+    read, table = numbers.read, ConstantInput.linking(code, numbers.shape, resources)
     last = len(read.inputs)
     text = f"{{{last}.package}}::label_of({bits.replace('{0}', read.expression)}, {{{last}}})"
     return SideInput("label", (*read.inputs, table), text, read.code)
@@ -130,7 +130,7 @@ def flat_label(input: SelectedInput, places: Sequence[SideInput], shape: Shape) 
     if len(shape) == 1:
         return places[0]
     lengths = [
-        SideInput("label", (Uniform.of(input.device, input.shape, Length(length)),), "{0}")
+        SideInput("label", (ConstantInput.of(input.device, input.shape, Length(length)),), "{0}")
         for length in shape
     ]
     slots = [f"{{{number}}}" for number in range(len(places) + len(shape))]

@@ -21,7 +21,13 @@ from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._computed import Position
 from gpureduce.inputs._foreign import unmasked
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.inputs._side_inputs import MOST_GROUPS, SideInput, before, check_integers, side_input
+from gpureduce.inputs._side_inputs import (
+    MOST_GROUPS,
+    SideInput,
+    below_length,
+    check_integers,
+    side_input,
+)
 from gpureduce.ir._param import Capturable
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._length import Length
@@ -206,5 +212,5 @@ def zero_past_count(numbers: SideInput, array: ArrayInput, zero: str) -> SideInp
     """If `array` is the result of a `Select`, this makes each range past its count empty."""
     if not (bound := array.filled()):
         return numbers
-    is_filled = before(array.device, array.shape, *bound)
+    is_filled = below_length(array.device, array.shape, *bound)
     return SideInput.joined("offset", f"select({zero}, {{0}}, {{1}})", numbers, is_filled)

@@ -112,7 +112,7 @@ class ArrayInput(Input):
         return last_channel + self.signature.element.itemsize // self._unit
 
     @property
-    def most(self) -> int:
+    def chunk_limit(self) -> int:
         room = (binding_limit(self.device) - binding_alignment(self.device) - 4) // self._unit
         steps = zip(self.strides, row_major_steps(self.extents), self.extents, strict=True)
         spread = max([ceil_div(stride, max(step, 1)) for stride, step, n in steps if n > 1] or [1])
@@ -197,7 +197,7 @@ class ArrayInput(Input):
         leads = range(4 if len(walked.x) == 1 else 1)
         phases = frozenset(k for k in leads if fits and k * span % 4 == start % 4)
         inner = walked.line[0]
-        comes_across = (
+        loads_across_lines = (
             self.signature.channels == 1
             and span == 1
             and comes_in_fours(walked.line, walked.x)
@@ -208,7 +208,7 @@ class ArrayInput(Input):
             is_nested=len(walked.x) > 1,
             phases=phases if has_wide_loads else ANY_PHASE,
             side_by_side=walked.side_by_side,
-            comes_across=comes_across,
+            loads_across_lines=loads_across_lines,
         )
 
 

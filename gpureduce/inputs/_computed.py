@@ -74,22 +74,22 @@ class Position(_Computed):
 
 
 @attrs.frozen(eq=False)
-class Uniform(_Computed):
+class ConstantInput(_Computed):
     """Every element is the same number, which may be known only on the GPU."""
 
     resources: dict[str, Any]
 
     @classmethod
-    def of(cls, device: wgpu.GPUDevice, shape: Shape, length: Length) -> Uniform:
+    def of(cls, device: wgpu.GPUDevice, shape: Shape, length: Length) -> ConstantInput:
         return cls.linking(length.code("source"), shape, length.resources(device, ""))
 
     @classmethod
-    def linking(cls, code: ShaderParts, shape: Shape, resources: dict[str, Any]) -> Uniform:
+    def linking(cls, code: ShaderParts, shape: Shape, resources: dict[str, Any]) -> ConstantInput:
         """For any shader package `source` whose elements do not depend on their coordinates."""
         return cls(_signature(code), shape, resources)
 
     @classmethod
-    def channel_numbers(cls, shape: Shape, channels: int) -> Uniform:
+    def channel_numbers(cls, shape: Shape, channels: int) -> ConstantInput:
         code = mounted("source", "inputs/channels.wesl", channel_code(channels, "INPUT_CHANNELS"))
         return cls(_signature(code, channels), shape, {})
 

@@ -173,9 +173,9 @@ class HostInput(Input):
         return attrs.evolve(self, shape=shape)
 
     @property
-    def most(self) -> int:
+    def chunk_limit(self) -> int:
         laid_out = ArrayInput.of(View.of(None, self.signature.element, (2,)), self.device)
-        most = min(CHUNK_BYTES // self.signature.element.itemsize, laid_out.most)
+        most = min(CHUNK_BYTES // self.signature.element.itemsize, laid_out.chunk_limit)
         return max(most // self.array.shape[-1], 1) if self.has_rows else most
 
     @property

@@ -113,7 +113,7 @@ class Placement(NamedTuple):
     # How many lines are interleaved in memory.
     side_by_side: int = 1
     # Whether one load can bring an element of each of four such lines.
-    comes_across: bool = False
+    loads_across_lines: bool = False
 
     def named(self, package: str) -> dict[str, Any]:
         return {f"{package}.{name}": given for name, given in self.resources.items()}
@@ -121,7 +121,7 @@ class Placement(NamedTuple):
 
 @attrs.frozen(eq=False)
 class Input:
-    """A subclass gives `place`, and `most` and `parts` if one binding cannot reach all of it."""
+    """A subclass gives `place`, and `chunk_limit` and `parts` if one binding is not enough."""
 
     signature: Signature
     shape: Shape
@@ -146,7 +146,7 @@ class Input:
         return () if self.numbers == 1 else (self.numbers,)
 
     @property
-    def most(self) -> int:
+    def chunk_limit(self) -> int:
         """The most elements in a chunk, if they are consecutive in memory."""
         return MOST_POSITIONS
 
@@ -157,7 +157,7 @@ class Input:
 
     @property
     def is_packed(self) -> bool:
-        """Whether each chunk is copied or computed, so that any box of `most` elements fits."""
+        """Whether each chunk is copied or computed, so that its elements may lie anywhere."""
         return False
 
     def parts(self) -> Iterator[Box]:
@@ -184,8 +184,8 @@ class Wrapper(Input):
     inner: Input
 
     @property
-    def most(self) -> int:
-        return self.inner.most
+    def chunk_limit(self) -> int:
+        return self.inner.chunk_limit
 
     @property
     def memory_order(self) -> tuple[int, ...]:

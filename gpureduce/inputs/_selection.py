@@ -16,9 +16,9 @@ from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._conversions import converted, held_name
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import Position, Uniform
+from gpureduce.inputs._computed import ConstantInput, Position
 from gpureduce.inputs._input import Input, Signature, Wrapper, channel_code
-from gpureduce.inputs._side_inputs import Role, SideInput, before, weight_type
+from gpureduce.inputs._side_inputs import Role, SideInput, below_length, weight_type
 from gpureduce.inputs._skip import Skip
 from gpureduce.inputs._vectors import Vectors
 from gpureduce.inputs._zip import zipped
@@ -90,7 +90,7 @@ class SelectedInput(Wrapper):
         if length is None or length.count is None:
             return select(device, inputs, Choices())
         return select(
-            device, inputs, Choices(), (before(device, view.shape, (1,), 0, length),), length
+            device, inputs, Choices(), (below_length(device, view.shape, (1,), 0, length),), length
         )
 
     @property
@@ -111,7 +111,7 @@ class SelectedInput(Wrapper):
         length = self.signature.tuple_length or 0
         if length <= self.signature.channels:
             return []
-        numbers = (Uniform.of(self.device, self.shape, Length(k)) for k in itertools.count())
+        numbers = (ConstantInput.of(self.device, self.shape, Length(k)) for k in itertools.count())
         return [
             (first, self.beside(SideInput("slice", (next(numbers),), "{0}")))
             for first in _slice_starts(length)
@@ -198,7 +198,7 @@ def select(
     first, read = next(each for each in members if isinstance(each, Input)), side_inputs
     skips_channels = choices.skip and not (choices.transform or choices.skips_rows)
     if isinstance(first, Vectors) and skips_channels:
-        channels = Uniform.channel_numbers(first.shape, _slice_width(first.argument.length))
+        channels = ConstantInput.channel_numbers(first.shape, _slice_width(first.argument.length))
         read = (*read, SideInput("channel", (channels,), "{0}"))
     groups += [side_input.inputs for side_input in read]
     # The first input that holds data leads, since it gives the order and the parts.

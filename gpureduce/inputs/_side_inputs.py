@@ -16,7 +16,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.gpu._conversions import converted, is_nonzero
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import Position, Uniform
+from gpureduce.inputs._computed import ConstantInput, Position
 from gpureduce.inputs._host import HostArray, HostInput
 from gpureduce.inputs._input import Input
 from gpureduce.ops._elements import DTYPES, DType
@@ -156,11 +156,11 @@ def _masked_rows(chunk: Any) -> Any:
     return np.ma.getmaskarray(chunk).any(-1, keepdims=True)
 
 
-def before(
+def below_length(
     device: wgpu.GPUDevice, shape: Shape, steps: Shape, origin: int, length: Length
 ) -> SideInput:
     """Selects the elements whose `origin` plus coordinates times `steps` is below a length."""
-    inputs = Position.of(shape, steps, origin), Uniform.of(device, shape, length)
+    inputs = Position.of(shape, steps, origin), ConstantInput.of(device, shape, length)
     is_flat = (steps, origin) == (row_major_steps(shape), 0)
     return SideInput("end" if is_flat else "test", inputs, "{0} < {1}")
 

@@ -191,7 +191,7 @@ class TextureInput(Input):
         return ((*part.box[-len(self.shape) :], slice(0, 1)) for part in self.textures)
 
     @property
-    def most(self) -> int:
+    def chunk_limit(self) -> int:
         return INDEX_RANGE
 
     @property

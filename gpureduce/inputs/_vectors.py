@@ -68,7 +68,7 @@ class Vectors(Wrapper):
 
     def place(self, chunk: Chunk) -> Placement:
         placed = self.inner.place(chunk)
-        return placed._replace(resources=placed.named("numbers"), comes_across=False)
+        return placed._replace(resources=placed.named("numbers"), loads_across_lines=False)
 
 
 def check_vector_length(length: int, shape: Shape) -> None:

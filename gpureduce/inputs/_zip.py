@@ -35,8 +35,8 @@ class _Pair(Input):
     second: Input
 
     @property
-    def most(self) -> int:
-        return min(self.first.most, self.second.most)
+    def chunk_limit(self) -> int:
+        return min(self.first.chunk_limit, self.second.chunk_limit)
 
     @property
     def memory_order(self) -> tuple[int, ...]:

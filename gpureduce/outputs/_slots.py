@@ -10,7 +10,7 @@ import wgpu
 from gpureduce.gpu._dispatch import Slice
 
 
-class Column(NamedTuple):
+class SlotBuffer(NamedTuple):
     """A buffer, or None if the kernel does not write it, and the bytes of one slot."""
 
     buffer: Any
@@ -20,9 +20,9 @@ class Column(NamedTuple):
 class Slots(NamedTuple):
     """Where a kernel writes results, states or both, from slot `first`. See outputs/slots.wesl."""
 
-    results: Column
-    host_results: Column
-    states: Column
+    results: SlotBuffer
+    host_results: SlotBuffer
+    states: SlotBuffer
     first: int = 0
     # This many slots already hold a state, which the new state is combined with.
     continued: int = 0

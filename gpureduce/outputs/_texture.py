@@ -89,7 +89,7 @@ class _Spare(Proxy):
 
 
 @attrs.frozen
-class Canvas:
+class OutputTexture:
     """The texture that `out` names, checked against the result that it will hold."""
 
     texture: wgpu.GPUTexture
@@ -105,7 +105,7 @@ class Canvas:
         rank: int,
         kept: Kept,
         levels: int = 1,
-    ) -> Canvas:
+    ) -> OutputTexture:
         """The first `rank` axes of the result are the texture's. The others make a texel."""
         rank = 3 if rank == 4 == len(view.shape) else rank
         shape, channels = view.shape[:rank], texels_of(view, rank)

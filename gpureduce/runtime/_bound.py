@@ -15,7 +15,7 @@ from gpureduce.runtime._results import Layout
 Uploads = tuple[tuple[Upload, wgpu.GPUBuffer], ...]
 
 
-class Ahead:
+class EncodedAhead:
     """Command buffers for a submission that repeats, encoded before they are needed."""
 
     __slots__ = ("has_run", "ready")
@@ -37,6 +37,6 @@ class BoundRecording(NamedTuple):
     # Empty unless the chunks of a host array take turns in one buffer. Then it has, for each
     # dispatch, the chunks to upload once the earlier dispatches are submitted.
     turns: tuple[Uploads, ...]
-    ahead: Ahead
+    ahead: EncodedAhead
     # Uniforms to rewrite before each submit. If there are any, only the library may submit this.
     writes: Writes = ()

@@ -16,7 +16,7 @@ from gpureduce.gpu._guards import Guard, Resource
 from gpureduce.gpu._pipelines import Pipeline, PipelineCache
 from gpureduce.gpu._uniforms import LiveUniforms, Writes, packed_uniforms, uniform_alignment
 from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
-from gpureduce.runtime._bound import Ahead, BoundRecording, Uploads
+from gpureduce.runtime._bound import BoundRecording, EncodedAhead, Uploads
 from gpureduce.runtime._compiling import pipelines_of
 from gpureduce.runtime._history import History, Key, Origin
 from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, TextureView, Upload
@@ -186,7 +186,7 @@ class Engine:
         self._dispatches, self._live = dispatches, live
         return earlier._replace(
             dispatches=tuple([dispatch for _, dispatch in dispatches]),
-            ahead=Ahead(),
+            ahead=EncodedAhead(),
             writes=self._writes(late),
         )
 
@@ -245,7 +245,7 @@ class Engine:
             recording.result.layout,
             (made(readout.buffer), readout.layout) if snapshot.result else None,
             _turns(recording, shared) if shared else (),
-            Ahead(),
+            EncodedAhead(),
         )
         common = {each for proxy, each in objects.items() if type(proxy) is not TextureView}
         common.update(self._pipelines.values())

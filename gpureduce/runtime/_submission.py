@@ -14,7 +14,7 @@ from gpureduce.gpu._dispatch import BoundDispatch
 from gpureduce.gpu._guards import Guard
 from gpureduce.gpu._readback import Staging
 from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
-from gpureduce.runtime._bound import Ahead, BoundRecording
+from gpureduce.runtime._bound import BoundRecording, EncodedAhead
 from gpureduce.runtime._engine import Engine
 
 # wgpu keeps a copy of each write until the GPU has taken it, so only a few may be in flight.
@@ -44,7 +44,10 @@ class Submission:
             self.writes = tuple(each for bound in recordings for each in bound.writes)
             # A chain's command buffers refer to other works' sources, so the last work's history
             # must not keep them.
-            self._takes_turns, self._ahead = any(bound.turns for bound in recordings), Ahead()
+            self._takes_turns, self._ahead = (
+                any(bound.turns for bound in recordings),
+                EncodedAhead(),
+            )
         self.guard = Guard(device, resources)
         self.accumulations: Accumulations = {}
         # The clock at which the stages were found.

@@ -24,7 +24,7 @@ from gpureduce.algorithms.sort._radix import group_encoding, group_offsets, most
 from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import DTYPES
-from gpureduce.outputs._slots import Column, Slots
+from gpureduce.outputs._slots import SlotBuffer, Slots
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
@@ -67,7 +67,7 @@ def reduce_by_key(
         folder = SegmentFolder(
             recording, fold, elements.signature.code | walk, resources, input.planes, has_runs=True
         )
-        nothing = Column(None, 0)
+        nothing = SlotBuffer(None, 0)
         own = into if chunk is chunks[-1] else into._replace(results=nothing, host_results=nothing)
         continued = 0 if chunk is chunks[0] else groups
         folder.record(Segments(offsets, 0, groups, continued, length.most), length, own)

@@ -163,7 +163,7 @@ class LineFolder:
     def _read(self, walk: LineChunk, first_slot: int) -> _Read:
         device, fold, width = self._device, self.fold, 1
         if (
-            walk.comes_across
+            walk.loads_across_lines
             and first_slot % 4 == 0
             and fold.state_words <= _SMALL_STATE_WORDS
             and not self.lines.input.signature.tuple_length

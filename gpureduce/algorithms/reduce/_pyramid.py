@@ -19,7 +19,7 @@ from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.groups._kinds import InBoxes
 from gpureduce.inputs._input import Chunk, Input, Signature
 from gpureduce.ops._binop import BinOp
-from gpureduce.outputs._texture import Canvas
+from gpureduce.outputs._texture import OutputTexture
 from gpureduce.policy._table import Policy
 from gpureduce.runtime._recording import Kernel, Recording, Result
 from gpureduce.runtime._results import Decoder
@@ -95,9 +95,9 @@ def pyramid(
     input: Input,
     op: BinOp,
     levels: int | None,
-    canvas_for: Callable[[View, int], Canvas | None],
+    texture_for: Callable[[View, int], OutputTexture | None],
 ) -> Result:
-    """`canvas_for` takes the first level and the number of levels, and gives the `out` texture."""
+    """`texture_for` takes the first level and the number of levels, and gives the `out` texture."""
     if input.samples > 1:
         raise ArgumentError("a pyramid needs one texture that is not multisampled")
     device = recording.device
@@ -105,13 +105,13 @@ def pyramid(
     shapes = level_shapes(input.shape, levels)
     shape = _first_slots(shapes)[-1], *input.channel_shape
     result = fold.output(recording, shape, "use an operator with a smaller result")
-    canvas = canvas_for(_level(result, shapes, 0), len(shapes))
-    fits_one_chunk = input.most >= math.prod(input.shape)
+    out_texture = texture_for(_level(result, shapes, 0), len(shapes))
+    fits_one_chunk = input.chunk_limit >= math.prod(input.shape)
     can_build_up = (
         op.commutative and len(input.shape) == 2 and fits_one_chunk and _tile_of(device, fold)
     )
     method = _from_each_other if can_build_up else _from_the_source
-    method(recording, input, fold, shapes, result, canvas)
+    method(recording, input, fold, shapes, result, out_texture)
     recording.rereads = True
     return result.decoded_by(lambda decode: _decoder(decode, tuple(shapes)))
 
@@ -122,11 +122,15 @@ def _from_each_other(
     fold: Fold,
     shapes: list[Shape],
     result: Result,
-    canvas: Canvas | None,
+    out_texture: OutputTexture | None,
 ) -> None:
     """Each dispatch makes four levels, from the states that the one before it left."""
     firsts = _first_slots(shapes)
-    texels = canvas.code(_LEVELS_AT_ONCE, words="slots::last_results") if canvas else ShaderParts()
+    texels = (
+        out_texture.code(_LEVELS_AT_ONCE, words="slots::last_results")
+        if out_texture
+        else ShaderParts()
+    )
     device, policy = recording.device, recording.policy
     tile = _tile_of(device, fold) or 1
     kernel = _kernel(device, policy, input.signature, fold, tile, texels)
@@ -152,8 +156,8 @@ def _from_each_other(
             "fold_partials": states,
             "totals": base,
         }
-        if canvas:
-            resources |= canvas.views(own, _LEVELS_AT_ONCE)
+        if out_texture:
+            resources |= out_texture.views(own, _LEVELS_AT_ONCE)
         across, down = (ceil_div(side, tile) for side in top)
         recording.dispatch(kernel, resources, (across, down, 1))
         base, resources = states, {}
@@ -165,7 +169,7 @@ def _from_the_source(
     fold: Fold,
     shapes: list[Shape],
     result: Result,
-    canvas: Canvas | None,
+    out_texture: OutputTexture | None,
 ) -> None:
     """Reads the source once for each level.
 
@@ -178,5 +182,5 @@ def _from_the_source(
         lines = Lines.of(input, InBoxes.of(input.shape, size, stretches=True))
         folder = LineFolder(recording.device, lines, fold.op, Request())
         folder.record(recording, fold.slots(result).after(firsts[level]))
-        if canvas:
-            canvas.fill(recording, _level(result, shapes, level), level)
+        if out_texture:
+            out_texture.fill(recording, _level(result, shapes, level), level)

@@ -28,7 +28,7 @@ from gpureduce.groups._kinds import InSegments
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._side_inputs import SideInput, side_input
-from gpureduce.outputs._slots import Column, Slots
+from gpureduce.outputs._slots import SlotBuffer, Slots
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._proxies import Constant
 from gpureduce.runtime._recording import Kernel, Recording
@@ -86,7 +86,7 @@ def with_carry(recording: Recording, fold: Fold, into: Slots, slots: int, chunks
     if chunks == 1 or into.states.buffer:
         return into
     return into._replace(
-        states=Column(fold.states(recording, slots, FEWER_GROUPS), fold.stored_bytes)
+        states=SlotBuffer(fold.states(recording, slots, FEWER_GROUPS), fold.stored_bytes)
     )
 
 

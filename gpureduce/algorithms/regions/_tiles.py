@@ -102,7 +102,7 @@ def region_tiles(
         "quad_y": [k // quad[0] for k in range(4)],
     }
     for part in input.parts():
-        for box in runs_within(part[:-1], max(input.most // input.planes, 1)):
+        for box in runs_within(part[:-1], max(input.chunk_limit // input.planes, 1)):
             first, size = box_start(box, steps), box_shape(box)
             chunk = Chunk((*box, part[-1]), whole_chunk(input).axes if is_run else None)
             if is_run:

@@ -116,7 +116,7 @@ def _in_groups(
     if isinstance(groups, Keys):
         check_sortable(recording.device, count, 4)
     if input.signature.is_image or (
-        isinstance(groups, Keys) and input.most < math.prod(input.extents)
+        isinstance(groups, Keys) and input.chunk_limit < math.prod(input.extents)
     ):
         input = materialised(recording, input, groups.count)
     if isinstance(groups, Keys):

@@ -112,8 +112,10 @@ def record_scan(recording: Recording, scan: Scan, output: Output) -> Result:
     layout = output.layout.shaped((*input.shape, *[output.per_element] * (output.per_element > 1)))
     result = recording.output(layout, None if output.type else SCAN_LESS)
     # A power of two keeps chunks aligned.
-    most = floor_power_of_two(min(input.most // input.planes, output.most(device)))
-    is_one_chunk = math.prod(input.shape) <= min(input.most // input.planes, output.most(device))
+    most = floor_power_of_two(min(input.chunk_limit // input.planes, output.most(device)))
+    is_one_chunk = math.prod(input.shape) <= min(
+        input.chunk_limit // input.planes, output.most(device)
+    )
     if not math.prod(input.shape) and not all(axes.is_reduced):
         return result
     if all(axes.is_reduced):

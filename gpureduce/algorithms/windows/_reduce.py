@@ -82,7 +82,7 @@ def _slabs(input: SelectedInput, windows: InWindows, room: int) -> Iterator[Box]
 
     def is_too_long(count: int) -> bool:
         span = box_end(whole_box(with_halo(count)), row_major_steps(shape)) + 1
-        is_reached = input.is_packed or span <= input.most // input.planes
+        is_reached = input.is_packed or span <= input.chunk_limit // input.planes
         return math.prod(with_halo(count)) > room or not is_reached
 
     count = math.prod(shape)
