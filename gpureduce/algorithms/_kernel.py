@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -12,7 +12,7 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._memo import memoised
-from gpureduce.algorithms._staging import Staged, stage
+from gpureduce.algorithms._staging import stage
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
@@ -70,17 +70,14 @@ class Launch:
     threads: Grid
     workgroups: Grid
 
-    def staged(self, allocate: Callable[[int, int], Any]) -> Staged:
-        writes = [not parameter.read_only for parameter in self.shader.buffers]
-        also_read = [each.buffer for each in self.captured.values()]
-        return stage(self.device, self.buffers, writes, also_read, allocate)
-
     def recording(self) -> Recording:
         recording = Recording(self.device)
         if 0 in self.threads:
             recording.spares.append(self.kernel)
             return recording
-        slices, before, after = self.staged(lambda number, size: Scratch(size))
+        writes = [not parameter.read_only for parameter in self.shader.buffers]
+        also_read = [each.buffer for each in self.captured.values()]
+        slices, before, after = stage(self.device, self.buffers, writes, also_read, Scratch)
         uniforms = self.shader.pack(self.threads, self.scalars)
         resources: dict[str, Any] = dict(zip(self.shader.names, slices, strict=True))
         resources["uniforms"] = uniforms + bytes(-len(uniforms) % 16)

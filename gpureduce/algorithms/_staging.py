@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import row_major_steps
-from gpureduce._errors import ArgumentError
+from gpureduce._boxes import ceil_div
 from gpureduce.gpu._dispatch import Slice
-from gpureduce.inputs._array import ArrayInput
+from gpureduce.runtime._array import rows_to_copy
 from gpureduce.runtime._length import Length
-from gpureduce.runtime._recording import Dispatch, Recording
+from gpureduce.runtime._recording import ITEM_CODE, Dispatch, Kernel, Recording
 from gpureduce.runtime._view import View
 
 
@@ -30,9 +30,9 @@ def stage(
     views: Sequence[View],
     writes: Sequence[bool],
     also_read: Sequence[Any],
-    allocate: Callable[[int, int], Any],
+    allocate: Callable[[int], Any],
 ) -> Staged:
-    """Binds each view as it is, if that can be done, or else a copy in `allocate(number, size)`.
+    """Binds each view as it is, if that can be done, or else a copy in `allocate(size)`.
 
     A binding must be contiguous and aligned, and a dispatch cannot both read and write a buffer.
     The result of a `Select` is copied too: past its count it holds what earlier runs left, and the
@@ -41,33 +41,35 @@ def stage(
     before, after = Recording(device), Recording(device)
     staged = Staged([], before.dispatches, after.dispatches)
     alignment = device.limits["min-storage-buffer-offset-alignment"]
-    for number, (view, is_written) in enumerate(zip(views, writes, strict=True)):
+    for view, is_written in zip(views, writes, strict=True):
         size = view.size * view.dtype.itemsize
         size += -size % 4
         others = [*also_read, *(each.buffer for each in views if each != view)]
         clashes = is_written and any(buffer is view.buffer for buffer in others)
-        filled = None if is_written else _filled_rows(device, view)
+        view = view if is_written else without_stale_rows(before, view, allocate)
         is_bindable = view.is_contiguous and view.offset % alignment == 0 and not clashes
-        if not size or (is_bindable and not filled):
+        if not size or is_bindable:
             staged.slices.append(Slice(view.buffer, view.offset, size))
             continue
-        copy = View.of(allocate(number, size), view.dtype, view.shape)
+        copy = View.of(allocate(size), view.dtype, view.shape)
         staged.slices.append(Slice(copy.buffer, 0, size))
-        if filled:
-            before.fill(View.of(copy.buffer, np.dtype(np.uint32), (size // 4,)), Length(0))
-        before.copy(view, copy, filled)
+        before.copy(view, copy)
         if is_written:
             after.copy(copy, view)
     return staged
 
 
-def _filled_rows(device: wgpu.GPUDevice, view: View) -> Length | None:
-    if view.dtype.names or not view.size:
-        return None
-    rows = view if view.shape else view.reshaped((1,))
-    filled = ArrayInput.of(rows, device).filled()
-    if filled is None:
-        return None
-    if filled[:2] != (row_major_steps(rows.shape), 0):
-        raise ArgumentError("a kernel can read a selection only with its own first axis first")
-    return filled[2]
+def without_stale_rows(recording: Recording, view: View, allocate: Callable[[int], Any]) -> View:
+    """The view itself, or if it is of a `Select` or the like, a copy with zeros past the count."""
+    if not (rows := rows_to_copy(view)):
+        return view
+    start = view.offset - view.offset % 4
+    count = ceil_div(view.offset + view.span - start, 4)
+    lead, words = recording.bound(View.of(view.buffer, np.dtype(np.uint32), (count,), start))
+    copy, filled_bytes = allocate(4 * count), Length(4 * count, *rows, skipped=start)
+    job = {"first": lead // 4, "words": count}
+    resources = {"job": job, "words_in": words, "words_out": Slice(copy, 0, 4 * count)}
+    resources |= filled_bytes.resources(recording.device)
+    kernel = Kernel("recording/copy_filled.wesl", ITEM_CODE | filled_bytes.code())
+    recording.dispatch(kernel, resources, recording.grid(count))
+    return attrs.evolve(view, buffer=copy, offset=view.offset - start)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
-import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._boxes import ceil_div
 from gpureduce._checks import flattened, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce.algorithms._staging import without_stale_rows
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.gpu._guards import Guard, check_usage, describe
 from gpureduce.gpu._pipelines import shared_cache
@@ -18,8 +18,7 @@ from gpureduce.plan._batch import guard_of
 from gpureduce.plan._dispatches import Dispatches
 from gpureduce.plan._execution import Execution, Step
 from gpureduce.plan._values import Value, sample_of, value_of
-from gpureduce.runtime._array import Array, counted_rows
-from gpureduce.runtime._length import Length
+from gpureduce.runtime._array import Array, rows_to_copy
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
 
@@ -39,9 +38,11 @@ def copy_arrays(device: wgpu.GPUDevice, source: View, target: View) -> list[Step
             f"cannot copy {source.dtype} with the shape {source.shape} to {target.dtype} with "
             f"{target.shape}; the types and sizes must agree"
         )
-    if source.size and (counted := counted_rows(source.buffer, source.offset)):
-        step, source = _without_stale_rows(device, source, *counted)
-        return [step, *copy_arrays(device, source, target)]
+    if rows_to_copy(source):
+        recording = Recording(device)
+        spare = partial(storage_buffer, device, label="a copy", usage=wgpu.BufferUsage.COPY_SRC)
+        source = without_stale_rows(recording, source, spare)
+        return [Dispatches(recording, shared_cache(device)), *copy_arrays(device, source, target)]
     if source.is_contiguous and target.is_contiguous:
         offsets = source.offset, target.offset
         return [CopyBuffer(device, source.buffer, target.buffer, offsets, source.span)]
@@ -62,21 +63,6 @@ def copy_arrays(device: wgpu.GPUDevice, source: View, target: View) -> list[Step
     recording = Recording(device)
     recording.copy(source, target)
     return [Dispatches(recording, shared_cache(device))]
-
-
-def _without_stale_rows(
-    device: wgpu.GPUDevice, view: View, count: View, row_bytes: int
-) -> tuple[Step, View]:
-    """Past its count, a `Select` holds what earlier runs left. Gives a copy with zeros there."""
-    start = view.offset - view.offset % 4
-    words = View.of(
-        view.buffer, count.dtype, (ceil_div(view.offset + view.span - start, 4),), start
-    )
-    spare = storage_buffer(device, words.span, "a copy", wgpu.BufferUsage.COPY_SRC)
-    recording, filled = Recording(device), Length(words.span, count, row_bytes, skipped=start)
-    recording.copy_filled(words, View.of(spare, words.dtype, words.shape), filled)
-    copy = attrs.evolve(view, buffer=spare, offset=view.offset - start)
-    return Dispatches(recording, shared_cache(device)), copy
 
 
 class CopyBuffer(Step):

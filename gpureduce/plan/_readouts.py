@@ -21,7 +21,7 @@ from gpureduce.plan._execution import Event, Execution
 from gpureduce.plan._text import MOST_SHOWN, PREVIEW_LENGTH, Preview, fitted_shape
 from gpureduce.plan._values import Value, sample_of, value_of
 from gpureduce.plan._work_steps import checked_for
-from gpureduce.runtime._array import Array, counted_rows, filled_part
+from gpureduce.runtime._array import Array, filled_part, rows_to_copy
 from gpureduce.runtime._view import View
 
 
@@ -96,7 +96,7 @@ def _array_request(readout: Readout, execution: Execution) -> _Request:
     view = readout.view(value_of(readout.index, execution.known))
     check_usage(view.buffer, "COPY_SRC")
     execution.batch.uses(guard_of(execution.batch.device, [view.buffer]))
-    if not readout.is_buffer and (counted := counted_rows(view.buffer, view.offset)):
+    if not readout.is_buffer and (counted := rows_to_copy(view)):
         whole = Slice(view.buffer, 0, view.buffer.size)
         return _Request(whole, lambda data: filled_part(view, counted[1], data)[()])
     start, end = view.offset - view.offset % 4, view.offset + view.span

@@ -99,7 +99,7 @@ class WgslKernel:
         written = [view.buffer for view in itertools.compress(views.values(), writes)]
         return KernelRecording(recording, written)
 
-    def _spare(self, number: int, size: int) -> wgpu.GPUBuffer:
+    def _spare(self, size: int) -> wgpu.GPUBuffer:
         """A buffer for the copy of a view that cannot be bound as it is."""
         return storage_buffer(self._device, size, "a copy", wgpu.BufferUsage.UNIFORM)
 

@@ -207,7 +207,7 @@ class Array(OnGpu):
             A new NumPy array. For the output of a `Select`, it has only the selected rows.
         """
         view = self._within(self._work._filled_view() if self._work else self._root)
-        if counted := counted_rows(view.buffer, view.offset):
+        if counted := rows_to_copy(view):
             return _read_filled(view, counted[1])
         start, data = _read_span(view)
         return view.within(data, start).copy()
@@ -348,6 +348,12 @@ def counted_rows(buffer: Any, offset: int) -> tuple[View, int] | None:
     if row_bytes and offset < end:
         return View.of(buffer, np.dtype(np.uint32), (), buffer.size - 4), row_bytes
     return None
+
+
+def rows_to_copy(view: View) -> tuple[View, int] | None:
+    """`counted_rows` for a copy of the view. A view that has the count too is copied as it is."""
+    has_count = view.offset + view.span >= view.buffer.size
+    return None if has_count or not view.size else counted_rows(view.buffer, view.offset)
 
 
 def table_of(

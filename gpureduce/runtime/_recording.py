@@ -182,15 +182,6 @@ class Recording:
         copied = length.times(words // length.most) if length else words
         self.for_each(copied, "recording/copy.wesl", ShaderParts(), resources)
 
-    def copy_filled(self, source: View, destination: View, filled_bytes: Length) -> None:
-        """Copies between two runs of words, with zeros in the place of the bytes past a length."""
-        (lead_in, words_in), (lead_out, words_out) = map(self.bound, (source, destination))
-        job = {"first_in": lead_in // 4, "first_out": lead_out // 4, "words": source.size}
-        resources = {"job": job, "words_in": words_in, "words_out": words_out}
-        kernel = Kernel("recording/copy_filled.wesl", ITEM_CODE | filled_bytes.code())
-        resources |= filled_bytes.resources(self.device)
-        self.dispatch(kernel, resources, self.grid(source.size))
-
     def bound(self, view: View) -> tuple[int, Slice]:
         """Gives the bytes that alignment adds before a view, and a binding for the view."""
         lead = view.offset % binding_alignment(self.device)

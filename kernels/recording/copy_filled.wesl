@@ -2,7 +2,7 @@
 
 import gpureduce::grid::workgroup_number;
 
-struct Job { first_in: u32, first_out: u32, words: u32 }
+struct Job { first: u32, words: u32 }
 
 var<uniform> job: Job;
 var<storage, read> words_in: array<u32>;
@@ -14,6 +14,6 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     if word < job.words {
         let filled_bytes = max(length::value(), 4u * word) - 4u * word;
         let mask = select(~0u, (1u << (filled_bytes % 4u * 8u)) - 1u, filled_bytes < 4u);
-        words_out[job.first_out + word] = words_in[job.first_in + word] & mask;
+        words_out[word] = words_in[job.first + word] & mask;
     }
 }

@@ -120,6 +120,48 @@ def test_the_copy_of_a_field_of_a_unique_has_zeros_past_its_count(device):
     assert contents(device, counts, np.uint32) == [1, 3, 0, 0]
 
 
+COPY_WORDS = """
+@group(0) @binding(0) var<storage, read_write> copy: array<u32>;
+@group(0) @binding(1) var<storage> words: array<u32>;
+@compute @workgroup_size(1)
+fn main(@builtin(global_invocation_id) id: vec3u) { copy[id.x] = words[id.x]; }
+"""
+
+
+@gr.kernel
+def copy_words(copy: NDArray[np.uint32], words: NDArray[np.uint32]):
+    copy[global_id.x] = words[global_id.x]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda plan, copy, words: plan.kernel(COPY_WORDS, copy, words, threads=5),
+        lambda plan, copy, words: plan.kernel(copy_words, copy, words),
+        lambda plan, copy, words: plan.run(copy_words.bind(copy, words)),
+        lambda plan, copy, words: plan.copy(words, copy),
+        lambda plan, copy, words: copy.write(gr.Array(words, np.uint32).numpy()),
+    ],
+)
+def test_the_buffer_of_a_select_keeps_its_count_in_its_last_word(device, step):
+    select = gr.Select(gr.asarray(np.uint32([5, 6, 7, 8])), where=lambda x: x > 6)
+    select.run()
+    plan, copy = gr.Plan(device), gr.asarray(np.zeros(5, np.uint32))
+    step(plan, copy, select.result)
+    output_of(plan)
+    assert copy.numpy()[[0, 1, -1]].tolist() == [7, 8, 2]
+
+
+def test_a_wgsl_kernel_gets_zeros_past_the_count_of_a_unique(device):
+    ids, copy = gr.asarray(np.uint32([5, 6, 7, 8])), gr.asarray(np.ones(8, np.uint32))
+    plan = gr.Plan(device)
+    plan.kernel(COPY_WORDS, copy, gr.Unique(ids), threads=8)
+    output_of(plan)
+    ids.write([4, 4, 4, 9])
+    output_of(plan)
+    assert copy.numpy().tolist() == [4, 3, 9, 1, 0, 0, 0, 0]
+
+
 def test_a_write_keeps_its_values_or_is_refused(device):
     data, plan = floats(device, [0, 0]), gr.Plan(device)
     plan.write(data, np.array([7, 8], ">f4"))
