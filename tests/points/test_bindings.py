@@ -126,3 +126,19 @@ def test_dragging_a_region_beside_many_captured_works(narrow_device, rng):
         work.region, gain.value = (step, 2, 10, 10), step
         part = image[2:12, step : step + 10]
         assert work.reduce_sync() == (step * part + eight(*range(8))).sum()
+
+
+def test_a_kernel_in_a_plan(narrow_device):
+    a, b, c, d, e, f, g, h = (
+        gr.asarray(np.int32([1 << k]), device=narrow_device) for k in range(8)
+    )
+
+    @gr.kernel
+    def add(total, times: int):
+        total[0] += times * (a[0] + b[0] + c[0] + d[0] + e[0] + f[0] + g[0] + h[0])
+
+    plan, total = gr.Plan(narrow_device), gr.asarray(np.int32([0]), device=narrow_device)
+    with plan.loop(4) as i:
+        plan.kernel(add, total, i)
+    assert plan.execute_sync().error is None
+    assert total.numpy().tolist() == [6 * 255]
