@@ -1,14 +1,12 @@
 """The shaders of kernels/fold/, each run by itself."""
 
-from importlib import resources
-
 import numpy as np
 import pytest
 
+from gpureduce.gpu._code import library_module
 from gpureduce.testing import run_compute
 from tests.support import need_features, too_long_for_swiftshader
 
-KERNELS = resources.files("gpureduce.kernels")
 # A polynomial hash: any element that is lost, repeated or out of order changes it.
 HASH = """alias Acc = vec2u;
     fn identity() -> Acc { return Acc(0, 1); }
@@ -108,7 +106,7 @@ def test_a_cascade_sums_floats_more_exactly_than_a_running_total():
     values = np.full(20_000, 0.1, "f4")
     exact = values.sum(dtype="f8")
     assert abs(np.cumsum(values)[-1] - exact) > 1e-5 * exact
-    found = run(CASCADE, (KERNELS / "ops/sum.wesl").read_text(), [], {"values": values})
+    found = run(CASCADE, library_module("ops/sum.wesl"), [], {"values": values})
     assert abs(found - exact) < 1e-6 * exact
 
 
@@ -142,7 +140,7 @@ def test_the_threads_of_a_tile_fold_each_element_inside_it_once(
         "values": words,
     }
     packages = {
-        "walk": (KERNELS / "walks/runs.wesl").read_text(),
+        "walk": library_module("walks/runs.wesl"),
         "source": WORDS,
         "selection": EVERY,
     }
