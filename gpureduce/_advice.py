@@ -83,6 +83,13 @@ _KEYWORDS = _by_each_word(
         "func function operator": "op=",
         "dtype": "convert the array with astype, or its elements with transform=",
         "initial": "only gr.PrefixScan starts from a value, so combine it with the result",
+        "size footprint kernel_size rolling": "window=",
+        "mode cval pad padding min_periods": "a window is cut at the edges. For padding, pad the "
+        "source",
+        "center centered origin": "a window is centred, or with trailing=True ends at its element",
+        "stride strides step": "tile_size=, or slice the result of a window",
+        "bins": "write gr.Histogram(values, bins), or group with by=gr.bins(values, bins)",
+        "block blocking": "wait=",
         "density": "divide the counts by counts.sum() * np.diff(edges)",
         "Sort.reverse Sort.ascending": "descending=True",
         "Sort.key": "transform=, with indices=True to get the order of the source",
@@ -120,7 +127,35 @@ _EXAMPLES = {
     "k": "10",
     "dtype": "np.float32",
     "identity": "0 for a sum",
+    "bins": "64",
 }
+# What a call with too many arguments probably meant.
+_SURPLUS = {
+    "bins": "give the range as a tuple, (low, high)",
+    "vectors": "to read several sources together, write gr.zip(x, y, z)",
+}
+# NumPy's methods that a gr.Array lacks, other than those that `call_for` knows.
+_METHODS = _by_each_word(
+    {
+        "astype": "gr.Map(values, dtype=dtype)",
+        "copy": "gr.Map(values)",
+        "clip round abs": "gr.Map(values, function)",
+        "ravel flatten squeeze": "values.reshape(shape)",
+        "tolist item get cpu to_numpy": "values.numpy()",
+        "fill": "values.write(number)",
+    }
+)
+# What a GPU function cannot call or capture, by its name or its package.
+_IN_FUNCTIONS = _by_each_word(
+    {
+        "array asarray stack": "For a vector, write a tuple or a list",
+        "outer": "Write [a * b for a in p for b in q]",
+        "mean": "Write sum(p) / len(p)",
+        "digitize": "To group by bins, write by=gr.bins(values, edges)",
+        "functools": "Write a lambda that calls the function",
+        "dask xarray pandas torch": "Make it a number or a NumPy array outside the function",
+    }
+)
 
 
 def call_for(name: str) -> str | None:
@@ -160,7 +195,23 @@ def for_source(given: Any) -> str:
         return '; open a file first, as with np.load(path, mmap_mode="r")'
     if isinstance(given, Iterator | set):
         return "; make an array of it with np.fromiter(items, dtype)"
-    return "; give one of its values" * isinstance(given, dict)
+    if type(given).__name__ in ("Bins", "Among"):
+        return "; it is a key, so write gr.reduce(values, ops.count, by=key)"
+    return "; give one of its values" * isinstance(given, Mapping)
+
+
+def for_method(name: str) -> str | None:
+    """What to write in place of a method that NumPy's arrays have."""
+    return _METHODS.get(name) or call_for(name)
+
+
+def for_captured(value: Any) -> str | None:
+    """What to write in place of a value that a GPU function cannot call or capture."""
+    if hasattr(value, "_describe"):
+        return "Capture a gr.Array of a pygfx buffer's present items instead: source[...]()"
+    is_numpy_s = str(getattr(value, "__module__", "")).startswith("numpy")
+    package = type(value).__module__.partition(".")[0]
+    return _IN_FUNCTIONS.get(getattr(value, "__name__", "") if is_numpy_s else package)
 
 
 def for_shape(shape: tuple[int, ...], wanted: tuple[int, ...]) -> str:
@@ -189,7 +240,8 @@ def _closest(name: str, known: Iterable[str]) -> str | None:
 
 
 def unknown_keyword(subject: str, name: str, known: Collection[str]) -> ArgumentTypeError:
-    advice = for_keyword(subject, name, known) or f"it takes {', '.join(sorted(known))}"
+    offered = ", ".join(sorted(known)) or "no keywords, so give it to the work"
+    advice = for_keyword(subject, name, known) or f"it takes {offered}"
     return ArgumentTypeError(f"{subject} takes no {name!r}; {advice}")
 
 
@@ -211,7 +263,7 @@ def advising(function: Callable[P, T], subject: str | None = None) -> Callable[P
             # With no frame but this one, the error came before the function began.
             if error.__traceback__ and error.__traceback__.tb_next:
                 raise
-            name = subject or function.__qualname__.removesuffix(".__init__")
+            name = subject or function.__qualname__.removesuffix(".__init__").rpartition(".")[2]
             raise _misfit(name, inspect.signature(function), len(args), kwargs, error) from None
 
     return advised
@@ -230,11 +282,10 @@ def _misfit(
     form = f"{subject}({', '.join(p.name for p in placed)})"
     if given > len(placed):
         examples = " or ".join(f"{name}=" for name in ("axis", "where") if name in known)
+        by_name = "give any others by name" + f", such as {examples}" * bool(examples)
         return ArgumentTypeError(
             f"{subject} takes {len(placed)} argument{'s' * (len(placed) != 1)} by position, as in "
-            f"{form}, not {given}; give any others by name"
-            + f", such as {examples}"
-            * bool(examples)
+            f"{form}, not {given}; {_SURPLUS.get(subject, by_name)}"
         )
     needed = [p for p in placed if p.default is p.empty]
     form = f"{subject}({', '.join(p.name for p in needed)})"

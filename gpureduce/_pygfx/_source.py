@@ -6,12 +6,13 @@ import operator
 import re
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import attrs
 import numpy as np
 import pygfx as gfx
 
+from gpureduce._advice import advising
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._pygfx._upload import current_buffer, current_texture, has_padded_alpha
 from gpureduce.inputs._described import Described
@@ -20,6 +21,7 @@ from gpureduce.runtime._array import Array
 _VERTEX_KINDS = {"uint": "u", "unorm": "u", "sint": "i", "snorm": "i", "float": "f"}
 
 
+@advising
 def source(obj: Any) -> _Source:
     """Makes a source for any work from the data of a pygfx or fastplotlib object.
 
@@ -71,6 +73,13 @@ class _Source:
 
     def _then(self, step: Callable[[Array], Array]) -> _Source:
         return attrs.evolve(self, steps=(*self.steps, step))
+
+    def __array__(self, *args: Any, **keywords: Any) -> NoReturn:
+        """NumPy would otherwise make an array that holds this one object."""
+        raise ArgumentTypeError(
+            "a pygfx source is no host array; gr.Map(source).reduce_sync() copies its values to "
+            "the host, and source[...]() gives a gr.Array of a buffer's present items"
+        )
 
     def __call__(self) -> Any:
         return self._describe().source

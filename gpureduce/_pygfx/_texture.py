@@ -8,6 +8,7 @@ from typing import Literal
 import pygfx as gfx
 from pygfx.renderers.wgpu import get_shared
 
+from gpureduce._advice import advising
 from gpureduce._checks import one_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._pygfx._upload import BorrowedTexture
@@ -15,6 +16,7 @@ from gpureduce.api._work import Work
 from gpureduce.gpu._guards import check_usage
 
 
+@advising
 def texture(work: Work, *, colorspace: Literal["srgb", "physical"] = "srgb") -> gfx.Texture:
     """Makes a pygfx texture that shows what a work last wrote to its `texture`. It copies nothing.
 

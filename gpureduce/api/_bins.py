@@ -59,9 +59,10 @@ def check_range(value: Any) -> tuple[float, float] | ParamRange | Capturable | N
     numbers = [each.value if isinstance(each, Param) else each for each in parts]
     ends = real_numbers(numbers[0] if len(parts) == 1 and parts[0] is value else numbers, "range")
     if ends is None or ends.shape != (2,):
+        advice = "; compute() the ends first" * any(hasattr(each, "dask") for each in parts)
         raise ArgumentTypeError(
             "range must be (low, high) as numbers or Params, a reducer with ops.minmax, or None, "
-            f"not {value!r}"
+            f"not {value!r}{advice}"
         )
     if has_params:
         return ParamRange(tuple(e if isinstance(e, Param) else float(e) for e in parts))

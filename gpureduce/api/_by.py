@@ -74,10 +74,13 @@ def among(labels: Source | Function, wanted: ArrayLike) -> Among:
         [7. 1.]
     """
     ids = None if holds_gpu_values(wanted) else unmasked(wanted, "wanted")
+    if isinstance(wanted, list | tuple) and all(type(n) is int and 0 <= n < 2**64 for n in wanted):
+        ids = np.array(wanted, np.uint64)  # NumPy would make floats of [2**63, 1].
     if ids is None or ids.ndim != 1 or (ids.size and ids.dtype.kind not in "biu"):
         found = "on the GPU" if ids is None else f"{ids.dtype} with the shape {ids.shape}"
         raise ArgumentTypeError(
             f"wanted must be a host array of integers with one axis, but it is {found}"
+            + "; write sorted(wanted)" * isinstance(wanted, set | frozenset)
         )
     ids = ids.astype(np.uint64 if ids.dtype.kind == "u" else np.int64)
     rising = np.sort(ids)

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._advice import advising
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Cell
 from gpureduce.algorithms._kernel import Call, kernel_launch
@@ -163,6 +164,7 @@ class PythonKernel:
 def kernel(function: PythonFunction, *, workgroup_size: Size | None = None) -> PythonKernel: ...
 @overload
 def kernel(*, workgroup_size: Size | None = None) -> Callable[[PythonFunction], PythonKernel]: ...
+@advising
 def kernel(function: PythonFunction | None = None, *, workgroup_size: Size | None = None) -> Any:
     """Makes a compute kernel from a function of buffers and numbers, or from its text.
 

@@ -27,7 +27,7 @@ def check_device(resource: Resource, device: wgpu.GPUDevice) -> None:
     if _native.device_of(resource) is not device:
         raise ArgumentError(
             f"{describe(resource)} belongs to another device; create it on the device that does "
-            "the work, or make a new reducer for it"
+            "the work, or make a new reducer with its device, such as device=renderer.device"
         )
 
 

@@ -80,9 +80,11 @@ def check_regions(value: Any, name: str) -> Any:
 
 def _check_boxes(shape: Shape, dtype: np.dtype[Any]) -> None:
     if len(shape) != 2 or shape[1] not in (2, 4):
-        raise ArgumentError(f"regions must have the shape {_BOXES}, not {shape}")
+        advice = "; for one box, write regions=[box]" * (shape in ((2,), (4,)))
+        raise ArgumentError(f"regions must have the shape {_BOXES}, not {shape}{advice}")
     if dtype.kind not in "iu":
-        raise ArgumentTypeError(f"regions must hold integers, not {dtype}; round them")
+        advice = "round them" if dtype.kind == "f" else f"give the shape {_BOXES}"
+        raise ArgumentTypeError(f"regions must hold integers, not {dtype}; {advice}")
 
 
 def windows_of(

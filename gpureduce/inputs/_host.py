@@ -86,7 +86,7 @@ def check_chunk(chunk: np.ndarray[Any, Any], shape: Shape, dtype: DType) -> None
 
 def is_host_array(source: Any) -> bool:
     """Whether `host_array` is the way to read a source. A list may hold textures instead."""
-    if isinstance(source, wgpu.GPUObjectBase | OnGpu):
+    if isinstance(source, wgpu.GPUObjectBase | OnGpu) or hasattr(type(source), "_describe"):
         return False
     if isinstance(source, list | tuple):
         while isinstance(source, list | tuple):

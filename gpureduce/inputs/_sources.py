@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from gpureduce._advice import advising
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 
 _MOST_MEMBERS = 8
@@ -45,6 +46,7 @@ class Zipped:
         return f"zip of {len(self.members)}" if len(self.members) > 1 else "vectors"
 
 
+@advising
 def zip(*sources: Any) -> Zipped:
     """Makes one source of several. `where`, `transform` and `by` get an argument for each.
 
@@ -70,6 +72,7 @@ def zip(*sources: Any) -> Zipped:
     return Zipped(tuple(p.members[0] for p in parts), tuple(p.are_vectors[0] for p in parts))
 
 
+@advising
 def vectors(source: Any) -> Zipped:
     """Makes a source whose elements are the rows of an array's last axis, or a texture's texels.
 

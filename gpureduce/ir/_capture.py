@@ -13,6 +13,7 @@ from typing import Any, cast
 import numpy as np
 from attrs import field, frozen
 
+from gpureduce._advice import for_captured
 from gpureduce._errors import ArgumentTypeError
 from gpureduce._memo import memoised
 from gpureduce.ir import _grid
@@ -190,15 +191,14 @@ class _Snapshot:
             return TupleClass(value._fields, tuple(map(self.value, defaults)))
         if isinstance(value, _TextFunction) or _is_python_function(value):
             return self.function(value)
+        advice = for_captured(value)
         if callable(value):
-            raise Refusal(
-                f"{getattr(value, '__name__', 'This function')} cannot run on the GPU. "
-                "If its result is a constant, compute it outside the function"
-            )
-        raise Refusal(
-            f"GPU functions cannot capture a value of type {type(value).__name__}. "
-            "They can capture numbers, tuples, Params, gr.Arrays and other functions"
-        )
+            name = getattr(value, "__name__", "This")
+            advice = advice or "If its result is a constant, compute it outside the function"
+            raise Refusal(f"{name} cannot run on the GPU. {advice}")
+        name = type(value).__name__
+        advice = advice or "They can capture numbers, tuples, Params, gr.Arrays and other functions"
+        raise Refusal(f"GPU functions cannot capture a value of type {name}. {advice}")
 
 
 # A function's code, the names that it can see, and its parameters' defaults.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import reprlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -96,7 +97,10 @@ class PythonExpression:
             return element_function(captured, tuple(arguments), wanted, soft)
         except TranslationError as error:
             if len(arguments) == 1 < captured.definition.positional:
-                error.add_note("A function gets an argument for each member of gr.zip(a, b).")
+                error.add_note(
+                    "A function gets an argument for each member of gr.zip(a, b). A vector is one "
+                    "argument, as in lambda p: p[0] * p[1]."
+                )
             raise
 
 
@@ -176,6 +180,8 @@ def expression_of(given: object, role: str) -> Expression:
         return PythonExpression(capture(given), role == "where", given)
     if isinstance(given, str) or callable(given):
         return PythonExpression(capture(given), role == "where")
+    advice = "; to look values up in an array, write lambda i: table[i]"
     raise ArgumentTypeError(
-        f"{role} must be a Python function of one value or a WGSL expression in x, not {given!r}"
+        f"{role} must be a Python function of one value or a WGSL expression in x, not "
+        f"{reprlib.repr(given)}{advice * hasattr(given, '__array__')}"
     )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 from typing import Never
 
 import attrs
 
+from gpureduce._advice import advising
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._typing import R
 from gpureduce.ops._binop import BinOp
@@ -16,6 +18,7 @@ from gpureduce.ops._definitions import BuiltIn
 class SpreadOp(BinOp[R]):
     """`ops.var`, `ops.std` or `ops.stats`. Call it to get the same operator with another `ddof`."""
 
+    @functools.partial(advising, subject="the operator")
     def __call__(self, *values: Never, ddof: float = 0) -> SpreadOp[R]:
         """The variance is divided by the count less `ddof`, as in NumPy."""
         name = self._name.partition("(")[0]

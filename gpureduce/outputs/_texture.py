@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import reprlib
 from collections.abc import Sequence
 from typing import Any
 
 import attrs
+import numpy as np
 import wgpu
 
 from gpureduce._boxes import Shape, ceil_div
@@ -49,7 +51,9 @@ def check_out(value: Any, name: str) -> Any:
         raise ArgumentError(
             f"{name} must be a gr.Array over a buffer of yours, a gpureduce.pygfx.source(), a "
             "wgpu.GPUTexture, or a format that shaders can write "
-            f"({', '.join(_STORAGE_FORMATS)}), not {value!r}"
+            f"({', '.join(_STORAGE_FORMATS)}), not {reprlib.repr(value)}"
+            + "; to fill a host array, write out[...] = work.reduce_sync()"
+            * isinstance(value, np.ndarray)
         )
     return value
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 import numbers
+import reprlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from types import EllipsisType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 import wgpu
 from numpy.typing import ArrayLike, DTypeLike
 
-from gpureduce._advice import advising
+from gpureduce._advice import advising, for_method
 from gpureduce._axes import array_shape, axis_numbers
 from gpureduce._boxes import Shape
 from gpureduce._checks import flattened, instance_of
@@ -267,6 +268,17 @@ class Array(OnGpu):
             "or gr.reduce(a, ops.any)"
         )
 
+    # Type checkers should go on reporting these uses.
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            call = name[0] != "_" and for_method(name)
+            advice = f"; write {call}" if call else ""
+            raise AttributeError(f"a gr.Array has no attribute {name!r}{advice}")
+
+        def __setitem__(self, key: object, values: object) -> NoReturn:
+            raise ArgumentTypeError("to write to a gr.Array, write a[index].write(values)")
+
     def __reduce__(self) -> NoReturn:
         raise ArgumentTypeError("a gr.Array is on one GPU, and cannot be pickled; use its numpy()")
 
@@ -284,7 +296,9 @@ def _index(key: Any) -> Index:
         isinstance(part, numbers.Integral | None) and not isinstance(part, bool) for part in parts
     ):
         raise ArgumentTypeError(
-            f"a gr.Array takes a field's name, an index or a slice, None or ..., not {key!r}"
+            "a gr.Array takes a field's name, an index or a slice, None or ..., not "
+            f"{reprlib.repr(key)}; for a mask, write gr.Select(a, mask=mask), and for an array of "
+            "indices, gr.Map(indices, lambda i: a[i])"
         )
     if not isinstance(key, slice):
         return int(key)
@@ -292,7 +306,10 @@ def _index(key: Any) -> Index:
     if step is None or step == 1:
         return start, stop
     if step < 1:
-        raise ArgumentError(f"a slice of a gr.Array must have a positive step, not {step}")
+        raise ArgumentError(
+            f"a slice of a gr.Array must have a positive step, not {step}; to reverse one axis, "
+            "write gr.Map(gr.zip(a, gr.position), lambda _, at: a[-1 - at[0]])"
+        )
     return start, stop, step
 
 

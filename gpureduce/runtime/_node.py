@@ -170,7 +170,8 @@ class Node(Reactive):
         for name, arrays in self._links.items():
             if any(array._device is not self.device for array in arrays):
                 raise ArgumentError(
-                    f"the {name} of {self!r} belongs to another device; make both on one"
+                    f"the {name} of {self!r} belongs to another device; make both on one, by "
+                    "giving device= to gr.asarray or to the work"
                 )
         return self._fitted()
 

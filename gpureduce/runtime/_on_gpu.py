@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numbers
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -13,7 +13,7 @@ from gpureduce.ir._param import Capturable
 
 
 class OnGpu(Capturable):
-    """NumPy can copy the values to the host. Python's comparisons cannot see them, and raise."""
+    """NumPy can copy the values to the host. Python's operators cannot see them, and raise."""
 
     __slots__ = ()
 
@@ -42,6 +42,18 @@ class OnGpu(Capturable):
         return NotImplemented
 
     __hash__ = object.__hash__
+
+    def _refuse_arithmetic(self, *other: object) -> NoReturn:
+        raise ArgumentTypeError(
+            "Python cannot compute with values on the GPU; compute with np.asarray(a) on the host, "
+            "or on the GPU, as in gr.Map(a, lambda x: x + 1) or gr.Map(gr.zip(a, b), np.add)"
+        )
+
+    # Type checkers should go on reporting these uses.
+    if not TYPE_CHECKING:
+        __add__ = __sub__ = __mul__ = __truediv__ = __floordiv__ = __mod__ = _refuse_arithmetic
+        __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __pow__ = _refuse_arithmetic
+        __neg__ = __abs__ = __float__ = __int__ = _refuse_arithmetic
 
 
 def _has_numbers(value: object) -> bool:

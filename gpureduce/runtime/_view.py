@@ -90,7 +90,8 @@ class View:
             if any(abs(end or 0) > length for end in index[:2]):
                 text = ":".join("" if part is None else str(part) for part in index)
                 raise OutOfRangeError(
-                    f"the slice [{text}] is out of range for a length of {length}"
+                    f"the slice [{text}] is out of range for a length of {length}; unlike NumPy, "
+                    "a gr.Array does not clip a slice, so write min(stop, len(a))"
                 )
             span = range(length)[slice(*index)]
             offset += span.start * stride

@@ -10,6 +10,7 @@ import wgpu
 from reactivex.abc import DisposableBase
 from reactivex.subject import Subject
 
+from gpureduce._advice import advising
 from gpureduce._checks import boolean
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce._reactive import advance_clock, derived, graph_lock
@@ -175,6 +176,7 @@ class ResultNode(Node, OnGpu, Generic[R]):
         await staging.wait_async()
         return self._collect(staging, layout)
 
+    @advising
     def reduce_sync(self) -> R:
         """Runs the work now, after the works that it reads, and waits for it.
 
@@ -215,6 +217,7 @@ class ResultNode(Node, OnGpu, Generic[R]):
         """Like `read_sync`, but lets the event loop run while it waits."""
         return await self._collect_async(*self._request_last())
 
+    @advising
     def stream(self, *, max_in_flight: int = 3, wait: bool = True) -> Stream[R]:
         """Makes a `Stream`, which reads the result in every frame and never waits for the GPU.
 

@@ -245,5 +245,11 @@ def test_asarray_says_how_to_read_a_source():
     with pytest.raises(gr.ReduceError, match=r"on the GPU already.*write source\[\.\.\.\]\(\)"):
         gr.asarray(source(buffer))
     assert source(buffer)[...]().shape == (2, 3)
+    given = source(buffer)
+    with pytest.raises(gr.ReduceError, match=r"gr\.Map\(source\)\.reduce_sync\(\) copies"):
+        np.asarray(given)
+    np.testing.assert_array_equal(gr.Map(given).reduce_sync(), values)
+    with pytest.raises(gr.ReduceError, match=r"source\[\.\.\.\]\(\)"):
+        gr.Map([0], lambda i: given[i, 0])
     with pytest.raises(gr.ReduceError, match=r"gpureduce\.pygfx\.source\(resource\)"):
         gr.asarray(buffer)

@@ -1,6 +1,7 @@
 """Each mistake of a first day gets an error that names the call to write, and that call works."""
 
 import inspect
+import operator
 import re
 
 import numpy as np
@@ -113,6 +114,24 @@ def test_a_misspelt_keyword_on_any_class(kind):
         (lambda: gr.asarray(VALUES, dtype="f8"), "values.astype(dtype)"),
         (lambda: gr.asarray(gr.zip(VALUES, VALUES)), "upload each member"),
         (lambda: gr.asarray(lambda: VALUES), "a function; call it"),
+        (lambda: gr.reduce(IMAGE, ops.max, size=3), "write window="),
+        (lambda: gr.reduce(IMAGE, ops.max, window=3, mode="wrap"), "cut at the edges"),
+        (lambda: gr.reduce(IMAGE, ops.max, window=3, stride=2), "write tile_size="),
+        (lambda: gr.reduce(IMAGE, ops.max, regions=[np.s_[:1, :2]]), "(x, y, width, height)"),
+        (lambda: gr.reduce(VALUES, ops.count, bins=3), "by=gr.bins(values, bins)"),
+        (lambda: gr.reduce(gr.bins(VALUES, 3), ops.count), "ops.count, by=key)"),
+        (lambda: gr.bins(VALUES, 3, 0, 1), "as a tuple, (low, high)"),
+        (lambda: gr.among([1, 2], {1}), "sorted(wanted)"),
+        (lambda: gr.vectors(VALUES, VALUES), "gr.zip(x, y, z)"),
+        (lambda: gr.Map([0, 1], VALUES), "lambda i: table[i]"),
+        (lambda: gr.Map(VALUES).stream(block=False), "stream takes no 'block'; write wait="),
+        (lambda: gr.Map(VALUES).reduce_sync(where=None), "give it to the work"),
+        (lambda: ops.std(dof=1), "did you mean ddof=?"),
+        (lambda: gr.asarray(VALUES) + 1, "gr.Map(a, lambda x: x + 1)"),
+        (lambda: 1 / gr.Map(VALUES), "gr.Map(a, lambda x: x + 1)"),
+        (lambda: float(gr.asarray(VALUES)[0]), "np.asarray(a)"),
+        (lambda: gr.asarray(VALUES)[VALUES > 1], "gr.Select(a, mask=mask)"),
+        (lambda: operator.setitem(gr.asarray(VALUES), 0, 1), "a[index].write(values)"),
     ],
 )
 def test_a_habit_from_another_library(call, advice):
@@ -125,12 +144,52 @@ def test_a_habit_from_another_library(call, advice):
         (lambda: gr.reduce(IMAGE, ops.sum, 0, by=[0, 1]), "write array[:, None]"),
         (lambda: gr.reduce(VALUES, ops.sum, by=np.arange(6) << 40), "by=gr.among(labels"),
         (lambda: gr.reduce(VALUES, ops.stats, by=[0] * 6, groups=2**28), "by=gr.among(labels"),
+        (lambda: gr.reduce(IMAGE, ops.max, regions=(0, 0, 1, 1)), "regions=[box]"),
         (lambda: gr.Unique(IMAGE, axis=0), "write gr.Histogram("),
         (lambda: gr.Accumulate(IMAGE, ops.max, axis=0), "gr.Accumulate(gr.ReduceBuffer("),
     ],
 )
 def test_a_grouping_that_cannot_be(call, advice):
     assert advice in message_of(call, error=ValueError)
+
+
+@pytest.mark.parametrize(
+    ("method", "arguments"), [("sum", ()), ("astype", ("i4",)), ("tolist", ())]
+)
+def test_a_method_of_numpy_s_arrays(method, arguments):
+    array = gr.asarray(VALUES)
+    with pytest.raises(AttributeError, match="; write ") as caught:
+        getattr(array, method)
+    call = str(caught.value).partition("; write ")[2]
+    got = eval(call, {"gr": gr, "ops": ops, "values": array, "dtype": "i4"})
+    assert_allclose(np.asarray(got), getattr(VALUES, method)(*arguments))
+
+
+def test_the_advice_for_a_negative_step_reverses():
+    array = gr.asarray(VALUES)
+    call = message_of(array.__getitem__, np.s_[::-1], error=ValueError).partition("write ")[2]
+    assert call == "gr.Map(gr.zip(a, gr.position), lambda _, at: a[-1 - at[0]])"
+    turned = gr.Map(gr.zip(array, gr.position), lambda _, at: array[-1 - at[0]])
+    assert turned.reduce_sync().tolist() == VALUES[::-1].tolist()
+
+
+@pytest.mark.parametrize(
+    ("source", "function", "advice"),
+    [
+        (IMAGE, lambda p: p[0], "read gr.vectors(source)"),
+        (gr.vectors(IMAGE), lambda p: p - p, "[a - b for a, b in zip(p, q)]"),
+        (gr.vectors(IMAGE), lambda p: p.sum(), "as in sum(p)"),
+        (gr.vectors(IMAGE), lambda p: np.array([p[0], 1]), "write a tuple or a list"),
+        (gr.vectors(IMAGE), lambda p: np.outer(p, p), "[a * b for a in p for b in q]"),
+    ],
+)
+def test_a_vector_taken_for_a_numpy_array(source, function, advice):
+    assert advice in message_of(gr.reduce, source, ops.sum, transform=function, error=Exception)
+
+
+def test_wanted_ids_on_both_sides_of_the_sign_bit():
+    ids = np.uint64([1, 2**64 - 1, 2**64 - 2, 2**64 - 1])
+    assert gr.reduce(ids, ops.count, by=gr.among(ids, [2**64 - 1, 1])).tolist() == [2, 1]
 
 
 def test_labels_that_are_strings():

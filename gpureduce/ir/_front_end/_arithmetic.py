@@ -139,7 +139,10 @@ def _require_integer(kind: Kind, subject: str) -> None:
 
 def binary(builder: Builder, name: str, a: Value, b: Value) -> Value:
     if isinstance(a, Group) or isinstance(b, Group):
-        raise Refusal("Arithmetic does not apply to tuples. Write it out for each item")
+        raise Refusal(
+            "Arithmetic does not apply to tuples. Write it out for each item, as in "
+            "[a - b for a, b in zip(p, q)]"
+        )
     if name in ("pow", "lshift") and fold(_is_huge, Literal(name == "pow"), a, b) == Literal(True):
         raise Refusal("This integer is too large for any GPU type")
     if folded := fold(getattr(operator, name), a, b):

@@ -371,7 +371,10 @@ def _field(builder: Builder, owner: Value, name: str) -> Value:
     if isinstance(owner, Group) and name == "T" and not owner.fields:
         return vectors.transposed(tables.loaded(builder, owner))
     if not isinstance(owner, Group) or owner.fields is None:
-        raise Refusal(f"Only named tuples have attributes, and this is {describe(owner)}")
+        raise Refusal(
+            f"Only named tuples have attributes, and this is {describe(owner)}. In place of a "
+            "method, call a function, as in sum(p) or np.float32(x)"
+        )
     if owner.fields == TEXEL_FIELDS[: len(owner.fields)]:
         name = dict(zip("xyzw", TEXEL_FIELDS, strict=True)).get(name, name)
     if name not in owner.fields:

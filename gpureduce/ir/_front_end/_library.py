@@ -24,6 +24,7 @@ from gpureduce.ir._front_end._values import (
     Group,
     Kind,
     Literal,
+    Number,
     Range,
     Table,
     Value,
@@ -72,7 +73,10 @@ def _refusing_tuples(name: str, translation: Translation) -> Translation:
 def _refuse_tuples(name: str, *values: Value) -> None:
     """NumPy would work item by item, where Python compares and tests a tuple as a whole."""
     if any(isinstance(value, Group) for value in values):
-        raise Refusal(f"{name} does not apply to tuples on the GPU. Write it out for each item")
+        raise Refusal(
+            f"{name} does not apply to tuples on the GPU. Write it out for each item, as in "
+            "[abs(a) for a in p]"
+        )
 
 
 def _unary(names: str, function: Translation, *fixed: Any) -> None:
@@ -90,7 +94,9 @@ def items_of(value: Value) -> tuple[Value, ...]:
     if isinstance(value, Table):
         return rows_of(value)
     if not isinstance(value, Range):
-        raise Refusal(f"Expected a tuple, not {describe(value)}")
+        advice = ". To get an array's rows or a texture's texels, read gr.vectors(source)"
+        is_number = isinstance(value, Number)
+        raise Refusal(f"Expected a tuple, not {describe(value)}{advice * is_number}")
     bounds = [constant(each) for each in (value.start, value.stop, value.step)]
     if None in bounds:
         raise Refusal("This range needs constant bounds here. Use a `for` statement")
