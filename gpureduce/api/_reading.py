@@ -200,8 +200,8 @@ class OpenSources:
         for bound in dict.fromkeys(each.filled() for each in read if isinstance(each, ArrayInput)):
             if bound:
                 tests.append(below_length(work.device, self.shape, *bound))
-                if tests[-1].role == "end" and (row := bound[2].factor):
-                    filled = filled or attrs.evolve(bound[2], most=bound[2].most // row, factor=1)
+                if tests[-1].role == "end" and self.shape and all(self.shape):
+                    filled = filled or bound[2].in_rows(self.shape[0], math.prod(self.shape[1:]))
         return tests, filled
 
     def _fitted(self, what: str, input: Input) -> Input:

@@ -38,6 +38,10 @@ class Length:
     def times(self, factor: int) -> Length:
         return attrs.evolve(self, most=self.most * factor, factor=self.factor * factor)
 
+    def in_rows(self, rows: int, row_length: int) -> Length:
+        """How many of the rows hold any element. `factor` must divide `row_length`."""
+        return attrs.evolve(self, most=rows, step=self.step * row_length // self.factor, factor=1)
+
     def code(self, package: str = "length") -> ShaderParts:
         """Links kernels/inputs/length.wesl as a package."""
         return _code(package, self.count.dtype if self.count else None)

@@ -36,6 +36,14 @@ def test_the_works_that_read_it(shrunk):
     assert gr.reduce(shrunk.result, ops.sum) == 3
 
 
+def test_a_reshaped_view_has_the_rows_that_hold_any_element(shrunk):
+    for shape, sums in [((5, 2), [1, 2]), ((2, 5), [3]), ((1, 10), [3])]:
+        assert_array_equal(gr.reduce(shrunk.output.reshape(shape), ops.sum, axis=1), sums)
+    pairs = gr.Select(gr.vectors(gr.asarray(np.arange(10, dtype="i4").reshape(5, 2))))
+    assert_array_equal(gr.PrefixScan(pairs.output.reshape(-1)[:3]).reduce_sync(), [0, 1, 3])
+    assert_array_equal(gr.reduce(pairs.output.reshape(-1)[:4], ops.sum, segments=2), [1, 5])
+
+
 def test_as_segments_it_leaves_empty_groups(shrunk):
     counts = gr.reduce(gr.asarray(np.ones(10, "f4")), ops.count, segments=shrunk)
     assert_array_equal(counts, [1, 1] + [0] * 7)
