@@ -56,8 +56,11 @@ def aligned(data: Any, labels: Labels, wanted: Labels, what: str) -> Any:
         data = data.transpose([names.index(name) for name in order if name in names])
         data = data[tuple(slice(None) if name in names else None for name in order)]
         labels = tuple(labels[names.index(n)] if n in names else AxisLabel(n, None) for n in order)
+    elif len(labels) == 1 and [_same_index(labels[0], each) for each in wanted] == [True, False]:
+        # A Series that has the index of a DataFrame's rows, as `groupby` takes it.
+        return data[:, None]
     for own, other in zip(reversed(labels), reversed(wanted), strict=False):
-        if own.index is not None and other.index is not None and not own.index.equals(other.index):
+        if not _same_index(own, other):
             axis = "index" if own.name is None else f"coordinates along {own.name!r}"
             raise ArgumentError(
                 f"{what} differs from the source in its {axis}; align it with "
@@ -65,6 +68,10 @@ def aligned(data: Any, labels: Labels, wanted: Labels, what: str) -> Any:
                 "or pass its .to_numpy() to match by position"
             )
     return data
+
+
+def _same_index(own: AxisLabel, other: AxisLabel) -> bool:
+    return own.index is None or other.index is None or bool(own.index.equals(other.index))
 
 
 def array_data(source: Any) -> Any:

@@ -160,6 +160,8 @@ class _Snapshot:
         return Captured(definition, tuple(outside), named)
 
     def value(self, value: Any, depth: int = 0) -> Value:
+        if isinstance(value, np.ndarray) and np.ma.is_masked(value):
+            raise Refusal("GPU functions cannot capture a masked item. Give the array's filled()")
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value[()]
         if isinstance(value, np.bool_ | np.integer | np.floating):

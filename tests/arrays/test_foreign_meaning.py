@@ -28,6 +28,7 @@ def test_a_mask_is_refused_where_nothing_can_be_left_out():
         lambda: gr.Quantiles(MASKED, np.ma.array([0.5, 0.1], mask=[0, 1])),
         lambda: gr.reduce(MASKED, ops.sum, segments=MASKED.astype(int)),
         lambda: gr.asarray(MASKED.data).write(MASKED),
+        lambda: gr.reduce(MASKED.data, ops.sum, transform=lambda x: x + MASKED[3]),
     ]:
         with pytest.raises(gr.ReduceError, match="mask"):
             mistake()
@@ -57,3 +58,15 @@ def test_an_index_in_another_order_is_refused_and_missing_values_are_left_out():
         gr.reduce(values, ops.sum, by=labels)
     got = gr.reduce(values, ops.sum, by=labels.reindex_like(values))
     assert_array_equal(got, values.groupby(labels).sum())
+
+
+def test_a_series_is_matched_with_the_rows_or_the_columns_of_a_frame(rng):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(rng.integers(0, 99, (3, 3)), columns=list("abc"))
+    of_rows, of_columns = pandas.Series([0, 1, 0]), pandas.Series([0, 1, 0], list("abc"))
+    assert_array_equal(
+        gr.reduce(frame, ops.sum, by=of_rows), frame.sum(axis=1).groupby(of_rows).sum()
+    )
+    assert_array_equal(
+        gr.reduce(frame, ops.sum, by=of_columns), frame.sum().groupby(of_columns).sum()
+    )
