@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from gpureduce import ops
@@ -55,7 +56,8 @@ class PrefixScan(
             else the result for no elements, which is NaN for a float maximum.
         initial: One more element before the first, with the index −1. For an operator of your own
             it may also be an accumulator. It does not pass through `skip`, `where` or `transform`.
-            With components, give one for all or one for each.
+            A sum in 64 bits may start from any integer of that type. With components, give one for
+            all or one for each.
         skip: Leaves out `"nan"` or `"nonfinite"` elements, or those equal to a number.
         where: Selects the elements for which a function, or an array of bools, is true.
         transform: A function that gives the value to use in place of each element.
@@ -112,10 +114,13 @@ class PrefixScan(
         is_own = signature.is_stored or input.choices.dtype == signature.element
         is_narrow = is_own and signature.element.itemsize < 4 and signature.element.kind != "b"
         narrows = is_narrow and (is_float or has_dtype or op._definition.traits.picks_element)
+        kind = widened(input.signature.element).kind
+        is_widening = op == ops.sum and not is_float and signature.element.itemsize < 8
         options = ScanOptions(
             self._meaning("axis"),
             self.exclusive,
             self._meaning("initial"),
+            np.dtype(f"{kind}8") if is_widening else None,
             signature.element if narrows else None,
             self._request,
         )

@@ -47,3 +47,11 @@ def test_several_axes_are_scanned_in_turn(rng):
     work.op, work.axis = gr.ops.max, (1, 2)
     want = np.maximum.accumulate(np.maximum.accumulate(volume, 1), 2)
     assert_array_equal(work.reduce_sync(), want, strict=True)
+
+
+def test_a_sum_in_64_bits_goes_on_from_the_total_of_another(plain_device):
+    for values, start in (np.int32([5, -7, 2**30]), -(2**40)), (np.uint8([200, 100, 50]), 2**63):
+        scan = gr.PrefixScan(values, initial=start, device=plain_device)
+        assert scan.reduce_sync().tolist() == [start + each for each in values.cumsum().tolist()]
+    scan.segments = [0, 1, 3]
+    assert scan.reduce_sync().tolist() == [start + 200, start + 100, start + 150]

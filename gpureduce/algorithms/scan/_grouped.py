@@ -37,6 +37,8 @@ class ScanOptions(NamedTuple):
     axis: int | tuple[int, ...] | None
     exclusive: bool
     initial: Any
+    # The type of the accumulator, if that is a sum in 64 bits of narrower integers.
+    wide_sum: DType | None
     # The 8- or 16-bit type that a result of the elements' own type is stored as.
     narrow: DType | None
     request: Request
@@ -54,6 +56,8 @@ def prefix_scan(
     shape, filled = (*shape, *input.channel_shape), input.filled
     fold = fold_of(device, op, signature.element, signature.channels)
     accumulator = None if isinstance(op._definition, BuiltIn) else fold.instance.accumulator
+    if options.wide_sum is not None:
+        accumulator = Scalar(WGSL_NAMES[options.wide_sum])
     initial = encode_initial(
         options.initial, accumulator, widened(signature.element), input.numbers
     )
