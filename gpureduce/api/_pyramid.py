@@ -67,6 +67,10 @@ class Pyramid(ReadsBuffers, ReadsTextures, WithOut, Weighted, Work[list[R]]):
     op: BinOp[R] = prop(check_operator, kw_only=False)
     levels: int | None = prop(integer(1), default=None, kw_only=False)
 
+    @property
+    def _cuts_an_image(self) -> bool:
+        return True
+
     def _record(self, captures: Captures) -> Recording:
         recording = Recording(self.device)
         input = as_image(self._grouped(self._input(captures))[0], "a pyramid")

@@ -131,11 +131,21 @@ class OpenSources:
         ):
             component = self._setting("source_component", source, "r")
             fixed["source_component"] = "r" if isinstance(component, str) else component
+        if self._is_image_with_channels(source):
+            fixed["components"] = source.source._view().shape[-1]
         input = self._open(source, **fixed)
         if isinstance(host := stored(input), HostInput) and host.array.labels:
             labels = host.array.labels[: len(input.shape)]
             self._labelled = self._labelled or attrs.evolve(host.array, labels=labels)
         return input
+
+    def _is_image_with_channels(self, source: Described) -> bool:
+        """Whether the work would otherwise take another work's channels for an image's columns."""
+        work, array = self._work, source.source
+        if not (isinstance(array, Array) and work._cuts_an_image) or source.facts.get("vectors"):
+            return False
+        is_reshaped = any(work._option(name) is not None for name in ("components", "shape"))
+        return not is_reshaped and len(array._view().shape) > 2 and array._ends_in_channels()
 
     def selection(self) -> SelectedInput:
         """The source, with its side inputs, `skip`, `where`, `transform` and keys."""

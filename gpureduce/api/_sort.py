@@ -84,7 +84,8 @@ class Sort(WithOut, Listing):
         )
 
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
-        return isinstance(groups, Along) and self._has_grouping, False
+        is_in_place = isinstance(groups, Along) and self._has_grouping
+        return is_in_place, is_in_place
 
 
 @with_properties

@@ -99,6 +99,11 @@ class Sourced(ResultNode[R]):
         """The meaning of a property, or None if this class lacks it or it was never set."""
         return self._meaning(name) if name in self._cells and self._is_set(name) else None
 
+    @property
+    def _cuts_an_image(self) -> bool:
+        """Whether the work takes the source's last two axes for rows and columns."""
+        return self._option("tile_size") is not None or self._option("regions") is not None
+
     def _accept(self, given: Any, name: str = "source", leads: bool = True) -> Any:
         """Checks a source, and takes its device. A function is checked when it is called.
 

@@ -18,7 +18,7 @@ from gpureduce.api._reading import OpenSources
 from gpureduce.api._side_inputs import check_function, check_side_input, check_where
 from gpureduce.api._sourced import Sourced
 from gpureduce.api._types import Function, Skip, Source
-from gpureduce.groups._kinds import Along, Groups
+from gpureduce.groups._kinds import Along, Groups, InSegments
 from gpureduce.groups._lowering import Grouping, lower
 from gpureduce.groups._overlapping import InWindows
 from gpureduce.inputs._array import view_of
@@ -256,6 +256,8 @@ class Work(Sourced[R]):
         """
         if isinstance(groups, InWindows):
             return bool(input.shape), bool(input.shape)
+        if isinstance(groups, InSegments):
+            return False, groups.axis not in (None, len(input.shape) - 1)
         if not isinstance(groups, Along) or not input.shape:
             return False, False
         return not groups.axes.is_reduced[0], not groups.axes.is_reduced[-1]
@@ -313,12 +315,9 @@ class Work(Sourced[R]):
     def _reads_channels(self, input: SelectedInput) -> bool:
         """Whether the source's last axis holds the channels that a work upstream has read."""
         source = self._resolved(members_of(self.source)[0]).source
-        upstream = source._work if isinstance(source, Array) else None
-        if not (upstream and upstream._layout.has_channels):
+        if not (isinstance(source, Array) and source._ends_in_channels()):
             return False
-        read, whole, last = source._view(), upstream._output_view, len(upstream._layout.shape) - 1
-        is_same_length = read.shape[-1:] == input.shape[-1:] == (whole.shape[last],)
-        return is_same_length and read.strides[-1] == whole.strides[last]
+        return source._view().shape[-1:] == input.shape[-1:]
 
     @property
     def texture(self) -> wgpu.GPUTexture:

@@ -113,6 +113,13 @@ class Array(OnGpu):
         """Like `_view`, but first calls the source functions of the work's chain."""
         return self._work._settled(self._view) if self._work else self._view()
 
+    def _ends_in_channels(self) -> bool:
+        """Whether the last axis holds all the channels that the array's work has read."""
+        if not (self._work and self._work._layout.has_channels):
+            return False
+        own, whole, last = self._view(), self._work._output_view, len(self._work._layout.shape) - 1
+        return own.shape[-1:] == (whole.shape[last],) and own.strides[-1] == whole.strides[last]
+
     def _captured(self) -> Array:
         return self
 

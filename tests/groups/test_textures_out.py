@@ -258,9 +258,18 @@ def test_an_exposure_adapts_with_an_operator_that_keeps_the_order():
 def test_channels_stay_channels_along_a_chain(device, rng):
     image = rng.random((32, 48, 4), "f4")
     work = gr.ReduceTexture(make_texture(device, image), ops.sum, axis=(), source_component="rgba")
-    for last in gr.PrefixScan(work, axis=1), gr.Accumulate(work, ops.sum):
+    for last in [
+        gr.PrefixScan(work, axis=1),
+        gr.Accumulate(work, ops.sum),
+        gr.Sort(work, axis=1),
+        gr.ReduceBuffer(work, ops.sum, segments=32, axis=0),
+    ]:
         last.out = "rgba32float"
         assert last.texture.size == (48, 32, 1)
+    halved = image.reshape(16, 2, 24, 2, 4).max((1, 3))
+    np.testing.assert_array_equal(gr.reduce(work, ops.max, tile_size=(2, 2)), halved)
+    np.testing.assert_array_equal(gr.Pyramid(work, ops.max, 1).reduce_sync(), [halved])
+    np.testing.assert_array_equal(gr.reduce(work, ops.max, regions=[(2, 0, 2, 2)]), [halved[0, 1]])
 
 
 def test_a_histogram_writes_its_counts(device, rng):
