@@ -34,6 +34,8 @@ ITEM_CODE = constants(THREADS=ITEM_THREADS)
 # The workgroups in each row of a large grid. It equals ROW in kernels/grid.wesl.
 _ROW = 32768
 _U32 = np.dtype(np.uint32)
+# WebGPU binds an array only with room for one item, even if the source is empty.
+_LEAST_SCRATCH_BYTES = 16
 
 
 class Kernel(NamedTuple):
@@ -231,13 +233,14 @@ def _shared_buffers(dispatches: list[Dispatch], result: Result, most: int) -> di
     for number in reversed(range(len(dispatches))):
         for scratch in uses[number]:
             if scratch not in numbers:
-                fits = [n for n in free if n or scratch.size <= sizes[0]] * (scratch.size <= most)
-                best = min(fits, key=lambda n: abs(sizes[n] - scratch.size), default=len(sizes))
+                size = max(scratch.size, _LEAST_SCRATCH_BYTES)
+                fits = [n for n in free if n or size <= sizes[0]] * (size <= most)
+                best = min(fits, key=lambda n: abs(sizes[n] - size), default=len(sizes))
                 if fits:
                     free.remove(best)
                 else:
                     sizes.append(0)
-                numbers[scratch], sizes[best] = best, max(sizes[best], scratch.size)
+                numbers[scratch], sizes[best] = best, max(sizes[best], size)
         ended = (numbers[each] for each in uses[number] if first_uses[each] == number)
         free += [n for n in ended if n not in exact_sizes and sizes[n] <= most]
     buffers = [RESULT, *(Persistent("scratch", size, n) for n, size in enumerate(sizes) if n)]

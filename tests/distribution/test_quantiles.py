@@ -197,3 +197,9 @@ def test_quantiles_of_integers_reach_the_host_as_float64():
     median = gr.Quantiles(np.int32([2000000001, 2000000003, 2000000005]), 0.5)
     np.testing.assert_array_equal(median.reduce_sync(), np.float64(2000000003), strict=True)
     np.testing.assert_array_equal(median.output.numpy(), np.float32(2000000003), strict=True)
+
+
+def test_weighted_groups_of_an_empty_source():
+    nothing = np.zeros((3, 0))
+    work = gr.Quantiles(nothing, 0.5, method="inverted_cdf", weights=nothing, axis=1)
+    np.testing.assert_array_equal(work.reduce_sync(), [np.nan] * 3)
