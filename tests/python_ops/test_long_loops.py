@@ -94,7 +94,8 @@ def test_loops_are_right_or_refused(own_device, use):
     except gr.ReduceError as error:
         assert "65,535 iterations" in str(error)
     TRIPS.value = 200
-    assert use(ones) == 200
+    # A GPU's division may be off by a last digit.
+    assert use(ones) == pytest.approx(200, rel=1e-6)
 
 
 def test_each_frame_of_a_stream_is_right_or_refused(own_device):

@@ -140,11 +140,12 @@ def test_groups(rng, grouping, dtype):
 
 
 def test_fused_and_by_label_in_several_bindings(device, rng):
-    values = scattered(rng, "f4", LABELS.shape)
+    labels = np.tile(LABELS, (5, 1))
+    values = scattered(rng, "f4", labels.shape)
     source, op = gr.asarray(values), ops.fuse(total=ops.fsum, n=ops.count)
-    with bindings_of(device, 2048):
-        got = gr.reduce(source, op, by=LABELS)
-    assert_same_bits(got.total, [exact_sum(values[k == LABELS]) for k in range(5)])
+    with bindings_of(device, 4096):
+        got = gr.reduce(source, op, by=labels)
+    assert_same_bits(got.total, [exact_sum(values[k == labels]) for k in range(5)])
 
 
 @pytest.mark.parametrize("dtype", ["f4", *["f8"] * LONG])
