@@ -76,7 +76,8 @@ DISCRETE = Policy(
             2: LaunchShape((8, 32), (8, 2), 4),
             # r32float argmax: 7.9, 15.7, 90.9. With masks: 8.0, 18.1, 99.5.
             4: LaunchShape((8, 32), (8, 2), 4, "batches"),
-            # r32float stats: 8.4, 16.3, 92.7. With whole tiles unmasked instead: 9.2, 18.1, 91.9.
+            # r32float stats: 17.9 at 4K. With whole tiles unmasked instead, a tenth more. Batches
+            # of 2 and a tree in loops halve the time to compile, but take 23.
             _ANY: LaunchShape((8, 32), (16, 2), 8, "batches"),
         },
         "texels": {
@@ -157,6 +158,7 @@ DISCRETE = Policy(
         "scan": {
             # 256 MiB of float32: 216. With 256 threads: 234.
             1: LaunchShape((512, 1), (32, 1), 8),
+            # 256 MiB of uint32 into uint64: 478. With 128 threads: 498. With half the block: 558.
             2: LaunchShape((256, 1), (32, 1), 8),
             4: LaunchShape((256, 1), (8, 1), 8),
             16: LaunchShape((256, 1), (4, 1), 8),

@@ -123,6 +123,7 @@ def histogram(
         places = _record_places(record, field)
         resources = {"record_layout": places, "histogram_result": result.buffer, **bin_buffers}
         each.count(bin_buffers)
+        # Letting the last workgroup of the count finish instead is no quicker.
         each.drain(
             "histogram/finish.wesl", code | flags(WEIGHTED=weights is not None), resources, grid
         )

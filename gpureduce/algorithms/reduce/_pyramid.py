@@ -25,7 +25,8 @@ from gpureduce.runtime._recording import Kernel, Recording, Result
 from gpureduce.runtime._results import Decoder
 from gpureduce.runtime._view import View
 
-# WebGPU promises no more storage textures than this.
+# WebGPU promises no more storage textures than this. Six levels at once are slower too: 42 µs
+# instead of 33, for 4K on an H100.
 _LEVELS_AT_ONCE = 4
 
 
