@@ -218,3 +218,11 @@ def test_counts_follow_given_edges_that_float32_cannot_hold(rng):
         got = gr.Histogram(values, given).reduce_sync()
         np.testing.assert_array_equal(got.edges, given)
         assert got.counts.tolist() == np.histogram(values.astype("f8"), given)[0].tolist()
+
+
+def test_a_bin_with_an_infinite_edge_sums_its_infinities():
+    values = np.float32([-np.inf, -3, 0.5, np.nan, 2, np.inf])
+    work = gr.Histogram(values, [-np.inf, 0, 1, np.inf], sums=True)
+    assert work.reduce_sync().sums.tolist() == [-np.inf, 0.5, np.inf]
+    work.bins = [-np.inf, np.inf]
+    assert np.isnan(work.reduce_sync().sums).all()

@@ -87,7 +87,9 @@ def histogram(
     # weights, so with `sums` as well they take a read of their own.
     terms: dict[str, Sums | None]
     if weights is None:
-        terms = {"sums": Sums(value, are_finite=True)} if sums else {"counts": None}
+        # Only a bin with an infinite edge can hold an infinity.
+        are_finite = value.kind != "f" or not known or bool(np.isfinite(known.edges).all())
+        terms = {"sums": Sums(value, are_finite)} if sums else {"counts": None}
     else:
         terms = {"counts": Sums(weight_type(weights), are_finite=False)}
         terms |= {"sums": Sums(DTYPES["f64"], are_finite=False)} if sums else {}
