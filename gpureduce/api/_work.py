@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._axes import Axes
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce._reactive import Interpreted
 from gpureduce._typing import R
@@ -18,7 +19,7 @@ from gpureduce.api._reading import OpenSources
 from gpureduce.api._side_inputs import check_function, check_side_input, check_where
 from gpureduce.api._sourced import Sourced
 from gpureduce.api._types import Function, Skip, Source
-from gpureduce.groups._kinds import Along, Groups, InSegments
+from gpureduce.groups._kinds import Along, Groups, InSegments, Keys
 from gpureduce.groups._lowering import Grouping, lower
 from gpureduce.groups._overlapping import InWindows
 from gpureduce.inputs._array import view_of
@@ -257,7 +258,9 @@ class Work(Sourced[R]):
         if isinstance(groups, InWindows):
             return bool(input.shape), bool(input.shape)
         if isinstance(groups, InSegments):
-            return False, groups.axis not in (None, len(input.shape) - 1)
+            return groups.axis not in (None, 0), groups.axis not in (None, len(input.shape) - 1)
+        if isinstance(groups, Keys) and input.shape:
+            return not Axes.of(input.shape, self._option("axis")).is_reduced[0], False
         if not isinstance(groups, Along) or not input.shape:
             return False, False
         return not groups.axes.is_reduced[0], not groups.axes.is_reduced[-1]

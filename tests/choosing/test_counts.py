@@ -44,6 +44,12 @@ def test_a_reshaped_view_has_the_rows_that_hold_any_element(shrunk):
     assert_array_equal(gr.reduce(pairs.output.reshape(-1)[:4], ops.sum, segments=2), [1, 5])
 
 
+def test_a_grouping_of_another_axis_keeps_the_count(shrunk):
+    rows = shrunk.output[:, None]
+    for grouping in {"segments": 1}, {"by": [0]}:
+        assert_array_equal(gr.reduce(rows, ops.sum, axis=1, **grouping), [[0], [1], [2]])
+
+
 def test_as_segments_it_leaves_empty_groups(shrunk):
     counts = gr.reduce(gr.asarray(np.ones(10, "f4")), ops.count, segments=shrunk)
     assert_array_equal(counts, [1, 1] + [0] * 7)
