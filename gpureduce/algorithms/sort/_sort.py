@@ -95,7 +95,8 @@ def sort(
     if isinstance(groups, Along):
         layout = attrs.evolve(layout, shape=input.shape, is_counted=False)
         return _sort_along(recording, input, groups, options, recording.output(layout, remedy))
-    result = recording.output(attrs.evolve(layout, offsets=groups.count + 1), remedy)
+    layout = attrs.evolve(layout, offsets=groups.count + 1)
+    result = recording.output(layout, f"{remedy}, or ask for fewer groups")
     ordered = sort_by_key(recording, input, groups, options)
     items = ordered.indices if indices else ordered.values
     assert items is not None
