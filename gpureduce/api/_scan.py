@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from gpureduce import ops
 from gpureduce._checks import boolean
+from gpureduce._errors import ArgumentError
 from gpureduce._typing import ScanR
 from gpureduce.algorithms.scan._grouped import ScanOptions, prefix_scan
 from gpureduce.algorithms.scan._initial import check_initial
@@ -106,6 +107,10 @@ class PrefixScan(
     ) -> Result:
         op, signature = self._operator(input, captures), input.signature
         is_float, has_dtype = widened(signature.element).kind == "f", self._is_set("dtype")
+        if op == ops.sum and has_dtype and self.dtype == np.bool_:
+            raise ArgumentError(
+                "a sum cannot be a bool; give an integer dtype, or scan with ops.any"
+            )
         if op == ops.sum and not is_float and has_dtype:
             op = WRAPPING_SUM
         elif op == ops.sum and signature.element.kind == "b":

@@ -55,3 +55,8 @@ def test_a_sum_in_64_bits_goes_on_from_the_total_of_another(plain_device):
         assert scan.reduce_sync().tolist() == [start + each for each in values.cumsum().tolist()]
     scan.segments = [0, 1, 3]
     assert scan.reduce_sync().tolist() == [start + 200, start + 100, start + 150]
+
+
+def test_a_sum_into_bools_is_refused():
+    with pytest.raises(gr.ReduceError, match=r"ops\.any"):
+        gr.PrefixScan(np.ones(3, bool), dtype=bool).reduce_sync()
