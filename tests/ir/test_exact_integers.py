@@ -92,7 +92,8 @@ def test_small_elements_and_int_of_others_are_exact_up_to_64_bits(rng, dtype):
         ("(a * a - 9) // 2", "u2 u2", "i4"),
         ("(a > 0) - (b > 0)", "f4 f4", "i4"),
         ("(a > 0) * 2", "i8 f4", "i8"),
-        ("int(a) * 3 + round(b)", "f4 f4", "i4"),
+        ("int(a) * 3 + round(b)", "f4 f4", "i8"),
+        ("int(a) % 3 + min(max(round(b), 0), 255)", "f4 f4", "i4"),
         ("(a - b) / 2", "u4 u4", "f4"),
         ("np.uint32(a) * 31 + (b - 128)", "u1 u1", "u4"),
         ("a * np.uint32(2654435761)", "i4 i4", "u4"),
@@ -111,7 +112,7 @@ def test_a_kernel_s_indices_and_counters_need_no_64_bits():
         total, taps = 0.0, 0
         for row in range(max(y - 2, 0), y + 3):
             for step in range(-4, 5, 2):
-                at = row * width + int(x + step * 0.5)
+                at = row * width + np.int32(x + step * 0.5)
                 if 0 <= at < len(image):
                     total, taps = total + image[at] * (1 << taps % 3), taps + 1
         out[y * ir.grid_size.x + x] = total / taps

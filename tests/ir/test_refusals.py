@@ -47,7 +47,7 @@ def test_an_assert_is_named_although_pytest_rewrites_it():
         ("return x + 1j", "1j", "complex"),
         ("return x + 'a'", "x + 'a'", "not a string"),
         ("return x & 1", "x & 1", "needs integers"),
-        ("return int(x) + 2**70", "int(x) + 2**70", "does not fit in uint64"),
+        ("return int(x) + 2**70", "int(x) + 2**70", "does not fit in int64"),
         ("return int(np.uint64(x)) - 1", "int(np.uint64(x)) - 1", "Write np.int64(x)"),
         ("return x * 10**400", "10**400", "too large"),
         ("return 9**9**9**9", "9**9**9", "too large"),

@@ -119,6 +119,16 @@ def test_a_rounded_float_that_meets_a_float_has_no_ends():
     assert mapped(values, function).tolist() == [list(function(x)) for x in values.tolist()]
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_a_rounded_float_is_exact_past_32_bits(either_device, dtype):
+    def function(x):
+        return int(x) // 1000, math.floor(x) * 3, round(x) % 1000, math.ceil(x) - 1
+
+    values = np.array([2.5, -2.75, 2**31, 1.7e12, -3e17], dtype)
+    got = gr.Map(values, function, device=either_device).reduce_sync()
+    assert got.tolist() == [list(function(x)) for x in values.tolist()]
+
+
 def test_a_kernel_s_numbers_are_as_exact_as_its_buffers(either_device):
     @gr.kernel
     def gaps(out, a, b, scale):

@@ -80,7 +80,8 @@ def truth(builder: Builder, value: Value) -> Value:
 def cast(builder: Builder, value: Value, kind: Kind) -> Value:
     """An explicit conversion, which may truncate or wrap."""
     number = constant(value)
-    if isinstance(value, Number) and value.truncated and kind is Kind.I64:
+    if isinstance(value, Number) and value.truncated and kind is Kind.I32:
+        # From the float, the int32 saturates. From the int64 it would wrap.
         value = value.truncated
     if number is None or kind.is_float:
         return builder.convert(value, kind)

@@ -329,6 +329,7 @@ class Expressions(abc.ABC):
         if kind.is_long:
             # WGSL's indices have 32 bits.
             kind = Kind.U32 if kind is Kind.U64 else Kind.I32
+            index = cast(self.builder, index, kind)
         return self.builder.read(index, kind)
 
     def store_item(self, owner: Value, index: Value, value: Value, node: ast.AST) -> None:

@@ -97,7 +97,7 @@ def wider(a: Kind, b: Kind) -> Kind:
 
 @frozen
 class Defaults:
-    """The kinds of numbers that nothing else decides, such as `1 / n` and `int(y)`."""
+    """The kinds of numbers that nothing else decides, such as `1 / n` and a loop's counter."""
 
     float_kind: Kind = Kind.F32
     int_kind: Kind = Kind.I32

@@ -39,6 +39,7 @@ LIBRARY: dict[str, Translation] = {}
 _NAMES: dict[int, str] = {}
 _MODULES = {"": builtins, "math": math, "np": np, "np.linalg": np.linalg, "operator": operator}
 _ZERO, _ONE = Literal(0), Literal(1)
+_ANY_INT64 = evolve(span_of_type(64, is_signed=True), outranks_32_bits=True)
 _NUMPY_ON_TUPLES = (
     *("sum", "prod", "any", "all", "min", "max", "where"),
     *("dot", "matmul", "cross", "transpose"),
@@ -218,13 +219,13 @@ def _float(b: Builder, x: Value) -> Value:
 def _int(b: Builder, x: Value) -> Value:
     x = numeric(x)
     if isinstance(x, Literal):
-        return fold(int, Literal(x.value)) or cast(b, x, b.defaults.int_kind)
+        return fold(int, Literal(x.value)) or cast(b, x, Kind.I64)
     if x.kind.is_float:
-        return evolve(b.convert(x, b.defaults.int_kind), truncated=x)
+        return evolve(b.convert(x, Kind.I64), span=_ANY_INT64, truncated=x)
     if x.span:
         return x if x.span.adapts else evolve(x, span=evolve(x.span, type_bits=-1))
     kind = b.common_kind(x)
-    if x.truncated or kind in (Kind.LONG_COUNT, Kind.I64):
+    if kind in (Kind.LONG_COUNT, Kind.I64):
         return x if kind is x.kind else b.convert(x, kind)
     span = span_of_type(64, is_signed=False) if kind is Kind.U64 else WHOLE_KINDS[x.kind]
     span = evolve(
