@@ -70,5 +70,7 @@ DEVICE_FOLDERS = {
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if item.path.parent.name in DEVICE_FOLDERS and item.path.name != "test_dask.py":
+        # Dask runs the shaders that other tests have run already.
+        is_slow = "dask" in item.path.name or item.get_closest_marker("slow_on_swiftshader")
+        if item.path.parent.name in DEVICE_FOLDERS and not is_slow:
             item.add_marker("second_driver")
