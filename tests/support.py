@@ -79,7 +79,13 @@ def run(device, *parts):
 
 def new_device(**options):
     """A device on the library's adapter. It has no optional features unless it asks for them."""
-    return gr.default_device().adapter.request_device_sync(**options)
+    # Wine does not zero an adapter's reused memory, and wgpu clears buffers from such memory.
+    adapter = wgpu.gpu.request_adapter_sync() if is_under_wine() else gr.default_device().adapter
+    return adapter.request_device_sync(**options)
+
+
+def is_under_wine():
+    return "WINEPREFIX" in os.environ and os.name == "nt"
 
 
 def backend_of(device):
@@ -101,7 +107,7 @@ def not_on_opengl(device, reason):
 
 
 def not_under_wine(reason):
-    if "WINEPREFIX" in os.environ and os.name == "nt":
+    if is_under_wine():
         pytest.skip(f"Wine: {reason}")
 
 
