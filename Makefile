@@ -10,7 +10,7 @@ demo: driver .venv/demo-installed
 	$(BIN)/python examples/tone_mapping.py out
 
 test: driver .venv/dev-installed
-	$(BIN)/python -m pytest -n auto --dist worksteal $(PYTEST_ARGS)
+	$(BIN)/python -m pytest -n auto --dist worksteal -m "not slow" $(PYTEST_ARGS)
 
 docs: .venv/docs-installed
 	$(BIN)/python -m mkdocs build

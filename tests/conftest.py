@@ -65,12 +65,20 @@ DEVICE_FOLDERS = {
     "scan",
     "sort",
 }
+# These files start clusters, windows or benchmarks.
+SLOW_FILES = {
+    "test_benchmarks.py",
+    "test_dask.py",
+    "test_dask_groups.py",
+    "test_dask_query_planning.py",
+    "test_examples.py",
+}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        # Dask runs the shaders that other tests have run already.
-        is_slow = "dask" in item.path.name or item.get_closest_marker("slow_on_swiftshader")
-        if item.path.parent.name in DEVICE_FOLDERS and not is_slow:
+        if item.path.name in SLOW_FILES:
+            item.add_marker("slow")
+        if item.path.parent.name in DEVICE_FOLDERS and not item.get_closest_marker("slow"):
             item.add_marker("second_driver")

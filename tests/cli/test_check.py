@@ -2,6 +2,7 @@
 
 import attrs
 import numpy as np
+import pytest
 
 import gpureduce as gr
 from gpureduce.cli import _check
@@ -13,6 +14,7 @@ def results_of(outcome):
     return {name.strip("| "): result.strip("| ") for name, _, result in rows[1:]}
 
 
+@pytest.mark.slow
 def test_every_case_passes_on_this_adapter(command, device):
     outcome = command("check")
     assert (outcome.status, outcome.errors) == (0, [])

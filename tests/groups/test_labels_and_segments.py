@@ -172,7 +172,7 @@ def test_what_is_not_finite_stays_in_its_label(op):
 
 
 @pytest.mark.parametrize("components", [3, 6])
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_means_of_components_past_a_binding(device, rng, components):
     rows, labels = random_values(rng, "f4", (5000, components)), rng.integers(0, 4, 5000)
     with bindings_of(device, 40_000):

@@ -75,7 +75,7 @@ def test_four_members_at_any_alignment_past_one_binding(plain_device, rng):
     assert got == expected(DIGITS, want)
 
 
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_every_algorithm_takes_a_zip_and_a_mask(device, rng):
     a, b, shown = *rng.random((2, *SHAPE), np.float32), rng.random(SHAPE) < 0.3
     a[3, 4], b[5, 6] = np.nan, np.nan
@@ -183,7 +183,7 @@ def test_a_work_is_a_mask_for_another():
 @pytest.mark.parametrize(
     ("kind", "dtype"), [("texture", "f4"), ("Array", "u2"), ("host", "f4"), ("host", "f8")]
 )
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_weights_weigh_as_numpy_s_average_does(plain_device, rng, kind, dtype):
     values = (30_000 + 50 * rng.standard_normal(SHAPE)).astype(dtype)
     weights = rng.random(SHAPE) * (rng.random(SHAPE) < 0.7)

@@ -144,7 +144,7 @@ def test_a_pyramid_keeps_the_order_of_an_operator(device, rng):
     assert level == 2
 
 
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_pyramids_of_depth_of_channels_and_of_many_fields(device, rng):
     not_on_opengl(device, "depth textures cannot be written")
     depth = rng.integers(0, 65536, (9, 40), "u2")
@@ -256,7 +256,7 @@ def test_an_exposure_adapts_with_an_operator_that_keeps_the_order():
     assert [exposure.reduce_sync() for _ in range(3)] == [4, 2, 1]
 
 
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_channels_stay_channels_along_a_chain(device, rng):
     image = rng.random((32, 48, 4), "f4")
     work = gr.ReduceTexture(make_texture(device, image), ops.sum, axis=(), source_component="rgba")

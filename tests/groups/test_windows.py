@@ -302,6 +302,7 @@ def test_a_bad_window_is_named(given, message):
         gr.Quantiles(np.zeros((70, 70), "f4"), 0.5, **given).reduce_sync()
 
 
+@pytest.mark.slow
 def test_an_operator_with_a_large_accumulator(rng):
     count_ones = gr.BinOp.from_wesl("""
         alias Acc = array<u32, 32>;

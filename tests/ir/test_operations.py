@@ -129,7 +129,7 @@ def of_any_size(rng, type, count):
 
 @pytest.mark.parametrize("type", LONGS, ids=str)
 @np.errstate(all="ignore")
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_soft_numbers_are_exact_wherever_the_host_s_are(rng, type):
     drawn = [of_any_size(rng, type, 20_000 if LONG else 500) for _ in "ab"]
     a, b = np.concatenate([pairs(awkward(type.dtype), awkward(type.dtype)), drawn], axis=1)

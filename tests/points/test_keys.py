@@ -140,7 +140,7 @@ def test_three_kinds_of_key_with_an_axis(rng):
     assert_array_equal(got, want)
 
 
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_every_class_takes_computed_keys(rng):
     values, other = rng.permutation(400).astype("f4"), rng.random(400, "f4")
     array = gr.asarray(values)
@@ -164,7 +164,7 @@ def test_every_class_takes_computed_keys(rng):
     assert_array_equal(running[keys == 4], np.cumsum(groups[4]))
 
 
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_a_radial_profile_of_channels(device, rng):
     image = rng.integers(0, 99, (20, 30, 4), "u1")
     source = gr.zip(make_texture(device, image), gr.position)

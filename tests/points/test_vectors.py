@@ -68,7 +68,7 @@ def powers(v):
     return [v + k * k for k in range(7)]
 
 
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_every_class_takes_a_long_tuple(device, rng):
     image, labels = rng.integers(0, 50, (8, 12), "i4"), rng.integers(0, 3, (8, 12))
     array, long = gr.asarray(image), {"transform": powers}

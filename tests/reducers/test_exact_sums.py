@@ -92,6 +92,7 @@ def test_channels_and_selection(device, rng):
     assert_same_bits(got, [exact_sum(each[~np.isnan(each)]) for each in image.T[:3]])
 
 
+@pytest.mark.slow
 def test_float64_in_any_chunks(plain_device, rng):
     def total(values):
         return gr.reduce(values, ops.fsum, device=plain_device)

@@ -61,7 +61,7 @@ def test_it_sees_each_member_of_a_zip_but_not_weights_or_results():
     assert (got.count, got.min, got.sum) == (2, -1, 16)
 
 
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_each_channel_by_itself_and_as_a_property(device):
     image = np.array([[[255, 1, 0, 0], [3, 255, 0, 0], [4, 6, 1, 0]]], "u1")
     skip = [255]

@@ -52,7 +52,7 @@ def test_means_and_deviations_leave_the_range_only_if_their_result_does(device, 
 
 
 @pytest.mark.parametrize("exponent", [-104, -110, 100, 700])
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_float64_weights_keep_their_range(plain_device, exponent):
     values, weights = F([1, 2, 3]), np.exp(exponent + np.array([0.0, 0, 1]))
     mean = np.average(values, weights=weights)
@@ -83,7 +83,7 @@ def test_skip_sees_what_transform_gives_and_the_weight():
         assert gr.reduce(F([1, 2, 3]), ops.mean, weights=weights, skip="nonfinite") == 1
 
 
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_an_accumulate_goes_on_when_weights_are_set():
     running = gr.Accumulate(F([1]), ops.stats)
     running.run()

@@ -63,7 +63,7 @@ def test_sums_and_exact_operators(plain_device, rng, dtype):
 
 @pytest.mark.parametrize("dtype", TYPES)
 @np.errstate(all="ignore")
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_means_products_and_norms(plain_device, rng, dtype):
     op = _fused("mean prod norm")
     for values in _samples(rng, dtype, 3001):
@@ -82,7 +82,7 @@ def test_means_products_and_norms(plain_device, rng, dtype):
 
 @pytest.mark.parametrize("dtype", ["float64", "uint64"])
 @np.errstate(all="ignore")
-@pytest.mark.slow_on_swiftshader
+@pytest.mark.slow
 def test_stats(plain_device, rng, dtype):
     for values in _samples(rng, dtype, 3001):
         found = gr.reduce(values, ops.stats, device=plain_device)
