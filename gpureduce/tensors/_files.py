@@ -33,17 +33,28 @@ def open_tensors(path: str | os.PathLike[str]) -> dict[str, Tensor]:
     | `.safetensors` | In slices. bfloat16 keeps its type, and float8 becomes float32. |
     | `.gguf` | Memory-mapped. Quantised types become float32. |
 
-    A GGUF tensor's shape is in NumPy's order, which is the reverse of the file's own.
+    A GGUF tensor's shape is in NumPy's order, which is the reverse of the file's own. safetensors
+    and GGUF files need the `tensors` extra.
 
     Args:
         path: Such a file, or a sharded checkpoint's folder or `model.safetensors.index.json`. A
             folder with no index gives all its `.safetensors` and `.gguf` files.
 
     Returns:
-        The tensors by their names.
+        The tensors by their names. Each reads its data only when a work or a method needs it.
 
     Raises:
         ReduceError: The file is damaged, or of another kind.
+        FileNotFoundError: The file does not exist.
+
+    Examples:
+        >>> from gpureduce.tensors import open_tensors
+        >>> np.savez("model.npz", weight=np.float32([[3, 1], [4, 1]]), bias=np.float32([5, 9]))
+        >>> tensors = open_tensors("model.npz")
+        >>> tensors
+        {'weight': <Tensor 'weight' float32[2, 2]>, 'bias': <Tensor 'bias' float32[2]>}
+        >>> print(gr.reduce(tensors["weight"], ops.max))
+        4.0
     """
     path = Path(path)
     if path.is_dir():

@@ -41,6 +41,13 @@ class Split:
         fn: Turns a copy of the whole part into another array, each time the part is read. The
             function is first tried on zeros to learn the result's `shape` and `dtype`, so these
             must not depend on the values.
+
+    Examples:
+        >>> from gpureduce.tensors import Split, Tensor, split_dim
+        >>> fused = Tensor("layer.qk", np.zeros((4, 3), np.float32))
+        >>> query, key = Split({"qk": "q"}, size=1), Split({"qk": "k"}, fn=np.transpose)
+        >>> list(split_dim(fused, 1, query, key))
+        [<Tensor 'layer.q' float32[4, 1]>, <Tensor 'layer.k' float32[2, 4]>]
     """
 
     rename: Mapping[str, str] = attrs.field(converter=_replacements)
@@ -57,11 +64,20 @@ def split_dim(tensor: Tensor, axis: int, *splits: Split) -> Iterator[Tensor]:
 
     Args:
         tensor: The tensor to cut.
-        axis: The axis to cut along.
-        *splits: The name, the size and the function of each part.
+        axis: The axis to cut along. A negative axis counts from the last.
+        *splits: The name, the size and the function of each part. Together the parts must cover
+            the whole axis.
 
     Returns:
-        A tensor for each split, in order.
+        An iterator that gives a tensor for each split, in order.
+
+    Examples:
+        >>> from gpureduce.tensors import Split, Tensor, split_dim
+        >>> fused = Tensor("layer.qk", np.float32([3, 1, 4, 1]))
+        >>> for part in split_dim(fused, 0, Split({"qk": "q"}), Split({"qk": "k"})):
+        ...     print(part.name, part.numpy())
+        layer.q [3. 1.]
+        layer.k [4. 1.]
     """
     instance_of(Tensor, "a Tensor(name, array)")(tensor, "tensor")
     for split in splits:

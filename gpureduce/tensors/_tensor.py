@@ -30,6 +30,14 @@ class Tensor:
         name: The tensor's name.
         array: An array, or an object that can be sliced, such as an HDF5 dataset. The tensor never
             changes it.
+
+    Examples:
+        >>> from gpureduce.tensors import Tensor
+        >>> bias = Tensor("bias", np.float32([3, 1, 4]))
+        >>> bias
+        <Tensor 'bias' float32[3]>
+        >>> print(gr.reduce(bias, ops.sum))
+        8.0
     """
 
     def __init__(self, name: str, array: Any) -> None:
@@ -52,10 +60,12 @@ class Tensor:
 
     @property
     def shape(self) -> Shape:
+        """The length of each axis."""
         return self._contents.shape
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy type that the elements have once they are read."""
         return self._contents.dtype
 
     @property
@@ -64,15 +74,51 @@ class Tensor:
         return self._contents.stored_type if isinstance(self._contents, BoxReader) else None
 
     def numpy(self) -> NumPyArray:
-        """The data as a new row-major array. Changing it changes no tensor."""
+        """Reads all of the tensor's data.
+
+        Returns:
+            A new row-major array. Changing it changes no tensor.
+
+        Examples:
+            >>> from gpureduce.tensors import Tensor
+            >>> Tensor("bias", np.float32([3, 1, 4])).numpy()
+            array([3., 1., 4.], dtype=float32)
+        """
         return copy_of(self._contents)
 
     def clone(self) -> Tensor:
-        """Another tensor of the same data. It reads nothing."""
+        """Makes another tensor of the same data. It reads nothing.
+
+        Returns:
+            A tensor with the same `name`, which can be changed without renaming this tensor.
+
+        Examples:
+            >>> from gpureduce.tensors import Tensor
+            >>> bias = Tensor("bias", np.float32([3, 1, 4]))
+            >>> other = bias.clone()
+            >>> other.name = "offset"
+            >>> bias, other
+            (<Tensor 'bias' float32[3]>, <Tensor 'offset' float32[3]>)
+        """
         return Tensor(self.name, self)
 
     def write_to(self, file: IO[bytes]) -> int:
-        """Writes the data as row-major little-endian bytes, and returns how many."""
+        """Writes the data as row-major little-endian bytes, with no header.
+
+        Args:
+            file: A binary file that is open for writing. The bytes go at its present position.
+
+        Returns:
+            The number of bytes written.
+
+        Examples:
+            >>> from gpureduce.tensors import Tensor
+            >>> with open("bias.bin", "wb") as file:
+            ...     Tensor("bias", np.float32([3, 1, 4])).write_to(file)
+            12
+            >>> print(np.fromfile("bias.bin", "<f4"))
+            [3. 1. 4.]
+        """
         if isinstance(file, str | os.PathLike):
             raise ArgumentTypeError("write_to takes an open binary file; use open(path, 'wb')")
         opened, written = self._lazy_array(), 0

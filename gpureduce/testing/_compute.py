@@ -74,7 +74,21 @@ def run_compute(
         dispatch_workgroups: How many workgroups run: a count, or `(x, y, z)`.
 
     Returns:
-        Each `read_write` buffer by name, as an array without padding.
+        Each `read_write` buffer by name, as an array without padding. A struct comes as a
+        structured array.
+
+    Raises:
+        WeslError: The shader is wrong, or the device cannot run it.
+
+    Examples:
+        >>> from gpureduce.testing import run_compute
+        >>> shader = '''
+        ...     @buffer var<uniform> gain: f32;
+        ...     @buffer var<storage, read_write> results: array<f32, 2>;
+        ...     @compute @workgroup_size(1) fn main() { results[0] = 2 * gain; }
+        ... '''
+        >>> run_compute(shader, inputs={"gain": 4})
+        {'results': array([   8., -999.], dtype=float32)}
     """
     sources, root = _shader(src, module_name, project_dir)
     if not isinstance(inputs, Mapping | None):

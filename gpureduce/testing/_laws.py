@@ -35,7 +35,13 @@ _SIDES = (
 
 
 class OperatorLawError(ReduceError, AssertionError):
-    """An operator breaks `law`, which is "identity", "associativity" or "commutativity"."""
+    """An operator breaks a law that `check_op` tried. The message has a counter-example.
+
+    This error is a `ReduceError` and an `AssertionError`, so it fails a test as an `assert` does.
+
+    Attributes:
+        law (str): The broken law: `"identity"`, `"associativity"` or `"commutativity"`.
+    """
 
     def __init__(self, message: str, law: str = "") -> None:
         super().__init__(message)
@@ -79,16 +85,32 @@ def check_op(
 ) -> None:
     """Tries an operator's identity, associativity and claimed commutativity on the device.
 
-    Results are compared after `finish`: floats up to rounding, and all else exactly. The samples
-    are finite, and the same in every run.
+    A parallel reduction is right only if these laws hold. `check_op` returns nothing when they do,
+    so one call is a whole test.
+
+    Results are compared after `finish`: floats up to rounding, which is about one part in 10⁴, and
+    all else exactly. The few hundred samples are finite, and the same in every run. So a pass is
+    evidence and not proof, and says nothing about NaN or infinity.
 
     Args:
         op: An operator in Python or in WESL.
-        dtype: The type of the sample elements.
+        dtype: The type of the sample elements: bool, or an integer or float type.
         device: The device to run on. The default is `gr.default_device()`.
 
     Raises:
         OperatorLawError: A law does not hold. The message has a counter-example.
+
+    Examples:
+        Zero is the identity of `max` only if no element is negative:
+
+        >>> from gpureduce.testing import OperatorLawError, check_op
+        >>> largest = gr.BinOp(lambda a, b: max(a, b), identity=0)
+        >>> check_op(largest, np.uint32)
+        >>> try:
+        ...     check_op(largest, np.int32)
+        ... except OperatorLawError as error:
+        ...     print(error.law)
+        identity
     """
     if not isinstance(op, BinOp):
         raise ArgumentTypeError(f"check_op takes a BinOp, such as ops.sum, not {op!r}")
