@@ -35,15 +35,34 @@ class PositionedError(ReduceError):
 
 
 class TranslationError(PositionedError, ArgumentError):
-    """A Python function cannot run on the GPU."""
+    """A Python function cannot run on the GPU. The message shows the line at fault, if known.
+
+    This error is a `ReduceError` and a `ValueError`.
+
+    Attributes:
+        reason (str): The message without the line.
+        position (Position | None): The `file`, `line` and `column` at fault, or None. Lines count
+            from 1, and columns from 0.
+    """
 
 
 class OutOfRangeError(PositionedError, IndexError):
-    """The interpreter met an index outside its buffer."""
+    """`interpret` met an index outside its buffer. The message shows the line at fault, if known.
+
+    This error is a `ReduceError` and an `IndexError`.
+
+    Attributes:
+        reason (str): The message without the line. It names the index, the buffer and the thread.
+        position (Position | None): The `file`, `line` and `column` at fault, or None. Lines count
+            from 1, and columns from 0.
+    """
 
 
 class VerificationError(ArgumentError):
-    """A kernel breaks a rule of the IR."""
+    """A kernel breaks a rule of the IR. The message names the rule.
+
+    This error is a `ReduceError` and a `ValueError`.
+    """
 
 
 class NeedsConstant(Exception):

@@ -22,6 +22,8 @@ class ThreadAxis:
 
 
 class ThreadBuiltin(NamedTuple):
+    """A thread built-in, such as `global_id`. Its `x`, `y` and `z` have values only in a kernel."""
+
     x: Any
     y: Any
     z: Any
@@ -32,10 +34,15 @@ def _builtin(name: str) -> ThreadBuiltin:
 
 
 global_id = _builtin("global_id")
+"""A thread's position in the whole grid. A kernel reads it as `.x`, `.y` and `.z`."""
 local_id = _builtin("local_id")
+"""A thread's position in its workgroup. A kernel reads it as `.x`, `.y` and `.z`."""
 workgroup_id = _builtin("workgroup_id")
+"""The position of a thread's workgroup among all workgroups, as `.x`, `.y` and `.z`."""
 workgroup_size = _builtin("workgroup_size")
+"""The number of threads in a workgroup along each axis, as `.x`, `.y` and `.z`."""
 grid_size = _builtin("grid_size")
+"""The number of threads in the whole grid along each axis, as `.x`, `.y` and `.z`."""
 
 
 def as_triple(size: Size, name: str, least: int) -> Triple:

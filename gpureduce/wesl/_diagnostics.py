@@ -11,7 +11,23 @@ _SHOWN_WIDTH = 160
 
 
 class WeslError(ReduceError, ValueError):
-    """A shader is wrong. `line` and `column` count from 1, and are None if no place is at fault."""
+    """A shader is wrong. The message shows the line at fault, if there is one.
+
+    This error is a `ReduceError` and a `ValueError`.
+
+    Attributes:
+        file (str | None): The name of the file at fault, or None if no file is.
+        line (int | None): The line, counted from 1, or None if no place is at fault.
+        column (int | None): The column, counted from 1, or None if no place is at fault.
+
+    Examples:
+        >>> from gpureduce.wesl import WeslError, link
+        >>> try:
+        ...     link({"main.wesl": "const N = ;"}, "main.wesl")
+        ... except WeslError as error:
+        ...     print(error.file, error.line, error.column)
+        main.wesl 1 11
+    """
 
     def __init__(
         self,

@@ -35,6 +35,17 @@ def link(
 
     Raises:
         WeslError: A module is wrong or missing.
+
+    Examples:
+        >>> from gpureduce.wesl import link
+        >>> sources = {
+        ...     "main.wesl": "import package::maths::PI; const TAU = 2 * PI;",
+        ...     "maths.wesl": "@if(EXACT) const PI = 3.14159; @else const PI = 3.0;",
+        ... }
+        >>> print(link(sources, "main.wesl", conditions={"EXACT": True}).strip())
+        const TAU = 2 * PI;
+        <BLANKLINE>
+        const PI = 3.14159;
     """
     return link_program(
         sources, root, conditions=conditions, constants=constants, packages=packages
@@ -50,9 +61,31 @@ def reflect(
     constants: Constants | None = None,
     packages: Mapping[str, Sources] | None = None,
 ) -> Type:
-    """The type of the struct, alias or variable that the module `root` knows as `name`.
+    """Finds how a shader's type is laid out in a buffer, so that NumPy can fill or read the buffer.
 
-    The other arguments are those of `link`.
+    Args:
+        sources: The modules of `package::`, as a `{path: text}` mapping or a folder.
+        root: The path of the module that declares or imports `name`.
+        name: A struct, alias or variable, by the name that `root` knows it by, or by a full path
+            such as `"package::shapes::Circle"`.
+        conditions: The flags of `@if`. A flag that is not given is false.
+        constants: The values of `constants::NAME`.
+        packages: More packages by their names, each given as `sources` is.
+
+    Returns:
+        A `Scalar`, `Atomic`, `Vector`, `Matrix`, `Array` or `Struct`. Each has a `size`, an
+        `alignment` and a NumPy `dtype`.
+
+    Raises:
+        WeslError: A module is wrong or missing, or `name` has no type that a buffer can hold.
+
+    Examples:
+        >>> from gpureduce.wesl import reflect
+        >>> sources = {"main.wesl": "struct Light { power: f32, colour: vec3f }"}
+        >>> light = reflect(sources, "main.wesl", "Light")
+        >>> lights = np.zeros(2, light.dtype)
+        >>> light.size, lights.nbytes, lights["colour"].shape
+        (32, 64, (2, 3))
     """
     return link_program(
         sources, root, conditions=conditions, constants=constants, packages=packages

@@ -20,56 +20,114 @@ class _Layout:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """The layout in a buffer, padding included: its `itemsize` is the type's `size`."""
+        """The layout in a buffer, padding included: its `itemsize` is the type's `size`.
+
+        A `vec3` in an array, or a matrix's column of three, shows its padding as a fourth element.
+        """
         assert isinstance(self, Type)
         return to_dtype(self)
 
 
 @attrs.frozen
 class Scalar(_Layout):
-    """`name` is as in WGSL, such as "f32". A bool takes four bytes."""
+    """The type of one number or bool, as `reflect` gives it. A bool takes four bytes.
+
+    Args:
+        name: The type's name in WGSL, such as `"f32"`.
+
+    Examples:
+        >>> from gpureduce.wesl import reflect
+        >>> count = reflect({"main.wesl": "alias Count = u32;"}, "main.wesl", "Count")
+        >>> count, count.size, count.dtype
+        (Scalar(name='u32'), 4, dtype('uint32'))
+    """
 
     name: str
 
     @property
     def size(self) -> int:
+        """The number of bytes that the scalar takes."""
         return SCALAR_SIZES[self.name]
 
     @property
     def alignment(self) -> int:
+        """The scalar's offset in a buffer must be a multiple of this many bytes."""
         return self.size
 
 
 @attrs.frozen
 class Atomic(_Layout):
+    """The type `atomic<T>`, as `reflect` gives it. An atomic has the layout of its scalar.
+
+    Args:
+        element: The scalar type that the atomic holds.
+
+    Examples:
+        >>> from gpureduce.wesl import reflect
+        >>> hits = reflect({"main.wesl": "alias Hits = atomic<u32>;"}, "main.wesl", "Hits")
+        >>> hits.element, hits.size
+        (Scalar(name='u32'), 4)
+    """
+
     element: Scalar
 
     @property
     def size(self) -> int:
+        """The number of bytes that the atomic takes."""
         return self.element.size
 
     @property
     def alignment(self) -> int:
+        """The atomic's offset in a buffer must be a multiple of this many bytes."""
         return self.element.size
 
 
 @attrs.frozen
 class Vector(_Layout):
+    """A vector type such as `vec3f`, as `reflect` gives it.
+
+    Args:
+        element: The type of each component.
+        length: The number of components: 2, 3 or 4.
+
+    Examples:
+        >>> from gpureduce.wesl import reflect
+        >>> point = reflect({"main.wesl": "alias Point = vec3f;"}, "main.wesl", "Point")
+        >>> point.length, point.size, point.alignment
+        (3, 12, 16)
+    """
+
     element: Scalar
     length: int
 
     @property
     def size(self) -> int:
+        """The number of bytes that the components take, with no padding."""
         return self.element.size * self.length
 
     @property
     def alignment(self) -> int:
+        """The vector's offset in a buffer must be a multiple of this many bytes."""
         return self.element.size * (2 if self.length == 2 else 4)
 
 
 @attrs.frozen
 class Matrix(_Layout):
-    """Stored by columns, `stride` bytes apart."""
+    """A matrix type such as `mat4x4f`, as `reflect` gives it.
+
+    A matrix is stored by columns, `stride` bytes apart. So the first axis of `dtype` is the column.
+
+    Args:
+        element: The type of each number.
+        columns: The number of columns: 2, 3 or 4.
+        rows: The number of rows: 2, 3 or 4.
+
+    Examples:
+        >>> from gpureduce.wesl import reflect
+        >>> basis = reflect({"main.wesl": "alias Basis = mat2x3f;"}, "main.wesl", "Basis")
+        >>> basis.columns, basis.rows, basis.stride, basis.dtype.shape
+        (2, 3, 16, (2, 4))
+    """
 
     element: Scalar
     columns: int
@@ -77,39 +135,71 @@ class Matrix(_Layout):
 
     @property
     def size(self) -> int:
+        """The number of bytes that the matrix takes, with each column's padding."""
         return self.stride * self.columns
 
     @property
     def alignment(self) -> int:
+        """The matrix's offset in a buffer must be a multiple of this many bytes."""
         return Vector(self.element, self.rows).alignment
 
     @property
     def stride(self) -> int:
+        """The number of bytes from the start of one column to the start of the next."""
         return self.alignment
 
 
 @attrs.frozen
 class Array(_Layout):
-    """`length` is None if it is set at run time; `size` then counts one element."""
+    """An array type such as `array<f32, 4>`, as `reflect` gives it.
+
+    Args:
+        element: The type of each element.
+        length: The number of elements, or None if it is set at run time. `size` and `dtype` then
+            count one element.
+
+    Examples:
+        >>> from gpureduce.wesl import reflect
+        >>> path = reflect({"main.wesl": "alias Path = array<vec3f, 5>;"}, "main.wesl", "Path")
+        >>> path.length, path.stride, path.size
+        (5, 16, 80)
+    """
 
     element: "Type"
     length: int | None
 
     @property
     def size(self) -> int:
+        """The number of bytes that the array takes, with each element's padding."""
         return self.stride * (1 if self.length is None else self.length)
 
     @property
     def alignment(self) -> int:
+        """The array's offset in a buffer must be a multiple of this many bytes."""
         return self.element.alignment
 
     @property
     def stride(self) -> int:
+        """The number of bytes from the start of one element to the start of the next."""
         return round_up(self.element.size, self.element.alignment)
 
 
 @attrs.frozen
 class Member:
+    """One of the `members` of a `Struct`.
+
+    Args:
+        name: The member's name.
+        type: The member's type.
+        offset: The number of bytes from the start of the struct to the member.
+
+    Examples:
+        >>> from gpureduce.wesl import reflect
+        >>> sources = {"main.wesl": "struct Light { power: f32, @align(8) id: u32 }"}
+        >>> reflect(sources, "main.wesl", "Light").members[1]
+        Member(name='id', type=Scalar(name='u32'), offset=8)
+    """
+
     name: str
     type: "Type"
     offset: int
@@ -117,7 +207,26 @@ class Member:
 
 @attrs.frozen
 class Struct(_Layout):
-    """`path` is the declaration's full path, such as "package::shapes::Circle"."""
+    """A struct type, as `reflect` gives it. Its `dtype` has a field for each member.
+
+    Args:
+        name: The name that the struct is declared with.
+        path: The declaration's full path, such as `"package::shapes::Circle"`.
+        members: The members, in the order of their declaration.
+        alignment: The struct's offset in a buffer must be a multiple of this many bytes. The
+            default is the largest alignment of a member's type, which `@align` can exceed.
+        size: The number of bytes that the struct takes, with its padding. The default is the end
+            of the last member, rounded up to `alignment`, which `@size` can exceed.
+
+    Examples:
+        >>> from gpureduce.wesl import reflect
+        >>> sources = {"shapes.wesl": "struct Circle { radius: f32, centre: vec2f }"}
+        >>> circle = reflect(sources, "shapes.wesl", "Circle")
+        >>> circle.path, circle.size, circle.alignment
+        ('package::shapes::Circle', 16, 8)
+        >>> {member.name: member.offset for member in circle.members}
+        {'radius': 0, 'centre': 8}
+    """
 
     name: str
     path: str
@@ -136,6 +245,7 @@ class Struct(_Layout):
 
 
 Type: TypeAlias = Scalar | Atomic | Vector | Matrix | Array | Struct
+"""Any type that `reflect` gives. Each has a `size`, an `alignment` and a `dtype`."""
 
 
 def to_dtype(

@@ -22,10 +22,38 @@ _Jump = ir.Break | ir.Continue | ir.Return
 def interpret(
     kernel: ir.Kernel, *args: Any, threads: Size = 1, workgroup_size: Size | None = None
 ) -> Any:
-    """Run a kernel with the device's arithmetic, and return its result as NumPy scalars.
+    """Runs a kernel on the CPU, with the device's arithmetic, and checks every index.
 
-    Buffers are NumPy arrays, changed in place. A kernel with no result runs once for each of
-    `threads`, x fastest. An index outside a buffer raises an OutOfRangeError.
+    Args:
+        kernel: The kernel to run, as `from_python` gives it.
+        *args: A value for each of the kernel's parameters: a number, a tuple, or for a buffer a
+            NumPy array of the buffer's type. Arrays are indexed flat, and changed in place.
+        threads: How many threads run a kernel that has no result: a count, `(x, y)` or
+            `(x, y, z)`. They run one after another, x fastest. A kernel with a result runs once.
+        workgroup_size: The size of a workgroup as the thread built-ins see it, given as `threads`
+            is. The default is 256 threads, spread over the axes that `threads` uses.
+
+    Returns:
+        The kernel's result as a NumPy scalar or a tuple of them, or None if it has no result.
+
+    Raises:
+        OutOfRangeError: An index is outside its buffer.
+        VerificationError: The kernel breaks a rule of the IR.
+
+    Examples:
+        >>> from gpureduce import ir
+        >>> print(ir.interpret(ir.from_python(lambda x: x // 2, np.int32), -7))
+        -4
+
+        A kernel with no result writes to its buffers:
+
+        >>> from numpy.typing import NDArray
+        >>> def squares(out: NDArray[np.int32]):
+        ...     out[ir.global_id.x] = ir.global_id.x**2
+        >>> out = np.zeros(4, np.int32)
+        >>> ir.interpret(ir.from_python(squares), out, threads=4)
+        >>> print(out)
+        [0 1 4 9]
     """
     verify(kernel)
     if len(args) != len(kernel.parameters):

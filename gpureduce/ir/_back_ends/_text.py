@@ -7,7 +7,24 @@ from gpureduce.ir._param import Param
 
 
 def to_text(kernel: ir.Kernel) -> str:
-    """List a kernel, after the kernels that it calls."""
+    """Lists a kernel's instructions, to show what a function became.
+
+    Args:
+        kernel: The kernel to list, as `from_python` gives it.
+
+    Returns:
+        A text with a line for each instruction, in which `%0`, `%1`, … are registers. The kernels
+        that `kernel` calls are listed before it.
+
+    Examples:
+        >>> from gpureduce import ir
+        >>> print(ir.to_text(ir.from_python(lambda x: x + 1, np.float32)), end="")
+        kernel <lambda>(x: f32) -> f32
+          %0: f32 = load x
+          %1: f32 = constant 1.0
+          %2: f32 = add %0, %1
+          return %2
+    """
     listing = _Listing(ir.with_callees(kernel))
     return "\n".join("".join(f"{line}\n" for line in listing.kernel(k)) for k in listing.names)
 

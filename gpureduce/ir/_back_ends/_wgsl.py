@@ -83,10 +83,31 @@ class Shader:
 def to_wgsl(
     kernel: ir.Kernel, *, features: Collection[str] = (), workgroup_size: Size = 256
 ) -> str:
-    """WGSL for a kernel: a function if it returns a value, else a compute shader's `main`.
+    """Writes a kernel as WGSL. It needs no device.
 
-    `features` are the device's. Without "shader-f64" an f64 is a struct of two words, and so are
-    i64 and u64 without "shader-int64".
+    Args:
+        kernel: The kernel to write, as `from_python` gives it.
+        features: The features of the device that will run the shader, as in `device.features`.
+            Without `"shader-f64"` an f64 is a struct of two words, and so are i64 and u64 without
+            `"shader-int64"`.
+        workgroup_size: The compute shader's workgroup size: a count, `(x, y)` or `(x, y, z)`.
+
+    Returns:
+        The text of a function if the kernel returns a value, or else of a compute shader whose
+        entry point is `main`. The docstring of `gpureduce.ir` gives that shader's bindings.
+
+    Raises:
+        VerificationError: The kernel breaks a rule of the IR.
+
+    Examples:
+        >>> from gpureduce import ir
+        >>> def square(x: np.float32):
+        ...     return x * x
+        >>> print(ir.to_wgsl(ir.from_python(square)).strip())
+        fn square(arg0: f32) -> f32 {
+            let r1 = arg0 * arg0;
+            return r1;
+        }
     """
     return to_shader(kernel, features, as_triple(workgroup_size, "workgroup_size", 1)).linked()
 

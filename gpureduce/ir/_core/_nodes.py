@@ -22,6 +22,13 @@ BUILTINS = ("global_id", "local_id", "workgroup_id", "workgroup_size", "grid_siz
 
 @frozen
 class Register:
+    """Holds one scalar. A register is written once, and can be read in the rest of its block.
+
+    Args:
+        number: A number that no other register of the kernel has. `to_text` shows 3 as `%3`.
+        type: The scalar's type.
+    """
+
     number: int
     type: Scalar
 
@@ -31,7 +38,12 @@ class Register:
 
 @frozen
 class Variable:
-    """A parameter or a local. Locals are scalars and start at zero; parameters are constant."""
+    """A parameter or a local. Locals are scalars and start at zero; parameters are constant.
+
+    Args:
+        name: A name that no other parameter or local of the kernel has.
+        type: A `Scalar`, or for a parameter also a `TupleType`.
+    """
 
     name: str
     type: Type
@@ -39,6 +51,14 @@ class Variable:
 
 @frozen
 class BufferParameter:
+    """A parameter that is a flat array of scalars.
+
+    Args:
+        name: A name that no other parameter or local of the kernel has.
+        element: The type of each element, which cannot be bool.
+        read_only: Whether the kernel is barred from storing to the buffer.
+    """
+
     name: str
     element: Scalar
     read_only: bool = False
@@ -46,6 +66,13 @@ class BufferParameter:
 
 @frozen
 class Constant:
+    """Writes a fixed value to a register.
+
+    Args:
+        result: The register to write.
+        value: The value, which must suit the register's type.
+    """
+
     result: Register
     # Compared as text, so that NaN equals itself and the two zeros differ.
     value: bool | int | float = field(eq=repr)
@@ -53,7 +80,15 @@ class Constant:
 
 @frozen
 class Apply:
-    """An operator or maths function, named by its key in `OPERATIONS`."""
+    """Applies an operator or a maths function.
+
+    Args:
+        result: The register to write.
+        operation: The operation's name, such as `"add"` or `"sqrt"`. The docstring of
+            `gpureduce.ir` lists the names.
+        operands: The registers that hold the arguments. Those of `"select"` are in WGSL's order:
+            the value if false, the value if true, and the condition.
+    """
 
     result: Register
     operation: str
@@ -62,13 +97,26 @@ class Apply:
 
 @frozen
 class Convert:
+    """Converts a scalar to another type. No other instruction converts its operands.
+
+    Args:
+        result: The register to write, whose type is the one to convert to.
+        value: The register to convert.
+    """
+
     result: Register
     value: Register
 
 
 @frozen
 class Load:
-    """Reads a variable, or the scalar at `path` in a tuple parameter."""
+    """Reads a variable, or one scalar of a tuple parameter.
+
+    Args:
+        result: The register to write.
+        variable: The name of a parameter or a local.
+        path: The item numbers that lead to the scalar in a tuple. `(1, 0)` reads `variable[1][0]`.
+    """
 
     result: Register
     variable: str
@@ -77,12 +125,28 @@ class Load:
 
 @frozen
 class Store:
+    """Writes a local.
+
+    Args:
+        variable: The local's name.
+        value: The register that holds the new value, and has the local's type.
+    """
+
     variable: str
     value: Register
 
 
 @frozen
 class BufferLoad:
+    """Reads one element of a buffer.
+
+    Args:
+        result: The register to write, which has the type of the buffer's elements.
+        buffer: The name of a `BufferParameter`.
+        index: The register that holds the index, as an i32 or a u32.
+        position: The place in the Python source that an `OutOfRangeError` shows.
+    """
+
     result: Register
     buffer: str
     index: Register
@@ -91,6 +155,15 @@ class BufferLoad:
 
 @frozen
 class BufferStore:
+    """Writes one element of a buffer.
+
+    Args:
+        buffer: The name of a `BufferParameter` that is not read-only.
+        index: The register that holds the index, as an i32 or a u32.
+        value: The register that holds the new value, and has the type of the buffer's elements.
+        position: The place in the Python source that an `OutOfRangeError` shows.
+    """
+
     buffer: str
     index: Register
     value: Register
@@ -99,13 +172,27 @@ class BufferStore:
 
 @frozen
 class BufferLength:
+    """Reads how many elements a buffer has.
+
+    Args:
+        result: The register to write, which is a u32.
+        buffer: The name of a `BufferParameter`.
+    """
+
     result: Register
     buffer: str
 
 
 @frozen
 class ReadBuiltin:
-    """Reads one axis of one of `BUILTINS`."""
+    """Reads one axis of a thread built-in.
+
+    Args:
+        result: The register to write, which is a u32.
+        builtin: `"global_id"`, `"local_id"`, `"workgroup_id"`, `"workgroup_size"` or `"grid_size"`.
+            The kernel must list it in its `builtins`.
+        axis: 0 for x, 1 for y, or 2 for z.
+    """
 
     result: Register
     builtin: str
@@ -114,6 +201,13 @@ class ReadBuiltin:
 
 @frozen
 class ReadParam:
+    """Reads the number that a `gr.Param` holds when the kernel runs.
+
+    Args:
+        result: The register to write. It has the Param's type, or is an f64 if the Param adapts.
+        param: The Param to read. `ArrayLoad` reads a Param that holds several numbers.
+    """
+
     result: Register
     param: Param
 
@@ -143,7 +237,15 @@ class StoredNumbers:
 
 @frozen
 class ArrayLoad:
-    """Reads a captured array at an index that is in range: of a Param's number, else of a byte."""
+    """Reads one number of a captured array, at an index that must be in range.
+
+    Args:
+        result: The register to write.
+        array: A `gr.Param` that holds a vector or matrix, or the translator's record of where a
+            captured `gr.Array` lies.
+        index: The register that holds the index, as a u32. It counts the numbers of a Param, and
+            the bytes of any other array.
+    """
 
     result: Register
     array: Param | StoredNumbers
@@ -152,9 +254,14 @@ class ArrayLoad:
 
 @frozen
 class Invoke:
-    """Calls a kernel with one register for each scalar in its parameters and its result.
+    """Calls another kernel.
 
     Buffers are not passed: the callee's buffers are the caller's of the same names.
+
+    Args:
+        results: The registers to write, one for each scalar in the callee's result.
+        callee: The kernel to call. The caller's `builtins` must include the callee's.
+        arguments: A register for each scalar in the callee's parameters.
     """
 
     results: tuple[Register, ...]
@@ -164,6 +271,14 @@ class Invoke:
 
 @frozen
 class If:
+    """Runs one of two blocks. A block is a tuple of instructions.
+
+    Args:
+        condition: The register that chooses the block, which is a bool.
+        then: The block that runs if the condition is true.
+        otherwise: The block that runs if the condition is false.
+    """
+
     condition: Register
     then: Block
     otherwise: Block = ()
@@ -171,7 +286,17 @@ class If:
 
 @frozen
 class Loop:
-    """Repeats: head, leave unless `condition`, body, step. Body and step see head's registers."""
+    """Repeats four stages: run `head`, leave unless `condition` is true, run `body`, run `step`.
+
+    The body and the step see the head's registers. Neither the head nor the step may hold a
+    `Break`, a `Continue` or a `Return`.
+
+    Args:
+        head: The block that starts each round, and usually computes the condition.
+        condition: A bool register, or None for a loop that only `Break` or `Return` leaves.
+        body: The block that runs while the condition is true.
+        step: The block that runs after the body, or after a `Continue`.
+    """
 
     head: Block
     condition: Register | None
@@ -191,7 +316,11 @@ class Continue:
 
 @frozen
 class Return:
-    """Returns one register for each scalar in the kernel's return type."""
+    """Ends the kernel, and gives its result.
+
+    Args:
+        values: A register for each scalar in the kernel's return type.
+    """
 
     values: tuple[Register, ...] = ()
 
@@ -220,7 +349,27 @@ Block = tuple[Instruction, ...]
 
 @frozen(cache_hash=True)
 class Kernel:
-    """A function. With no return type, it runs once for each thread of a grid."""
+    """A function in the IR. `from_python` makes one, and one can also be built from nodes.
+
+    Two kernels are equal when they differ only in their `name` and their source positions.
+
+    Args:
+        name: The name that listings and errors show.
+        return_type: The result's type. With None, the kernel runs once for each thread of a grid.
+        parameters: The variables and buffers that the kernel takes, in order.
+        locals: The variables that `Store` can write.
+        body: The instructions, in order.
+        builtins: The names of the thread built-ins that the kernel or its callees read.
+
+    Examples:
+        >>> from gpureduce import ir
+        >>> f32 = ir.Scalar.F32
+        >>> x, y = ir.Register(0, f32), ir.Register(1, f32)
+        >>> body = ir.Load(x, "x"), ir.Apply(y, "multiply", (x, x)), ir.Return((y,))
+        >>> square = ir.Kernel("square", f32, (ir.Variable("x", f32),), (), body)
+        >>> print(ir.interpret(square, 3.0))
+        9.0
+    """
 
     name: str = field(eq=False)
     return_type: Type | None
@@ -236,6 +385,7 @@ class Kernel:
 
     @property
     def buffers(self) -> tuple[BufferParameter, ...]:
+        """The parameters that are buffers."""
         return tuple(each for each in self.parameters if isinstance(each, BufferParameter))
 
 

@@ -11,7 +11,15 @@ from attrs import frozen
 
 
 class Scalar(enum.Enum):
-    """The type of a register. The value is the name of the NumPy type."""
+    """The type of a register. The value of each member is the name of the NumPy type.
+
+    Examples:
+        >>> from gpureduce import ir
+        >>> ir.Scalar("float32") is ir.Scalar.F32
+        True
+        >>> print(ir.Scalar.F32, ir.Scalar.F32.dtype)
+        f32 float32
+    """
 
     BOOL = "bool"
     I32 = "int32"
@@ -26,6 +34,7 @@ class Scalar(enum.Enum):
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The NumPy type that holds the same values."""
         return np.dtype(self.value)
 
 
@@ -37,7 +46,20 @@ NUMBERS = INTEGERS | FLOATS
 
 @frozen
 class TupleType:
-    """The type of a parameter or result made of several scalars. A named tuple has `fields`."""
+    """The type of a parameter or result that is made of several scalars.
+
+    Args:
+        items: The type of each item, which is a `Scalar` or another `TupleType`.
+        fields: The name of each item of a named tuple, or None for a plain tuple.
+
+    Examples:
+        >>> from gpureduce import ir
+        >>> pair = ir.from_python(lambda x: (x, x > 0), np.float32).return_type
+        >>> pair == ir.TupleType((ir.Scalar.F32, ir.Scalar.BOOL))
+        True
+        >>> print(pair)
+        (f32, bool)
+    """
 
     items: tuple[Type, ...]
     fields: tuple[str, ...] | None = None

@@ -11,7 +11,25 @@ from gpureduce.ir._param import Param, checked_scalar
 
 
 def verify(kernel: ir.Kernel) -> None:
-    """Raise a VerificationError unless the kernel and its callees are well formed."""
+    """Checks that a kernel, and each kernel that it calls, is well formed.
+
+    `verify` returns nothing when they are. `interpret` and `to_wgsl` call it themselves.
+
+    Args:
+        kernel: The kernel to check, which may be built by hand.
+
+    Raises:
+        VerificationError: A kernel breaks a rule of the IR. The message names the rule.
+
+    Examples:
+        >>> from gpureduce import ir
+        >>> ir.verify(ir.from_python(lambda x: x + 1, np.float32))
+        >>> try:
+        ...     ir.verify(ir.Kernel("empty", ir.Scalar.F32, parameters=(), locals=(), body=()))
+        ... except ir.VerificationError as error:
+        ...     print(error)
+        In kernel empty: a path returns no value
+    """
     if not isinstance(kernel, ir.Kernel):
         raise VerificationError(f"Expected a Kernel, as from_python returns, not {kernel!r}")
     for each in ir.with_callees(kernel):

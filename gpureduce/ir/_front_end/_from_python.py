@@ -18,11 +18,27 @@ _PYTHON_TYPES = {float: np.float32, int: np.int32}
 
 
 def from_python(fn: PythonFunction, *types: Any) -> Kernel:
-    """Translate a function, or its text, for arguments of these types.
+    """Translates a Python function into a kernel, for arguments of the given types.
 
-    A type is a NumPy scalar type, a tuple of types, or `numpy.typing.NDArray[scalar type]` for a
-    buffer. With no types, the function's annotations are used. A buffer that the function never
-    stores to is read-only.
+    Args:
+        fn: A function, its text, or a function marked with `@gr.kernel`.
+        *types: The type of each argument: a NumPy scalar type, a tuple of types, or
+            `numpy.typing.NDArray[scalar type]` for a buffer. The scalar types are bool and those
+            of 32 or 64 bits. `float` means float32, and `int` means int32. With no types, the
+            function's annotations are used, but annotations in a text are ignored.
+
+    Returns:
+        The kernel, for `interpret`, `to_text` or `to_wgsl`. A buffer that the function never stores
+        to is read-only.
+
+    Raises:
+        TranslationError: The function cannot run on the GPU. The message shows the line.
+
+    Examples:
+        >>> from gpureduce import ir
+        >>> mean = ir.from_python(lambda a, b: (a + b) / 2, np.int32, np.int32)
+        >>> print(mean.return_type, ir.interpret(mean, 3, 4))
+        f32 3.5
     """
     fn = getattr(fn, "_kernel_function", fn)  # From under @gr.kernel.
     captured = capture(fn, len(types) or 1, has_owner=False)
