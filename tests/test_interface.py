@@ -1,6 +1,7 @@
 """What `help` and an editor show: signatures, docstrings and their examples, and result types."""
 
 import doctest
+import enum
 import importlib
 import inspect
 import pickle
@@ -10,9 +11,9 @@ import numpy as np
 import pytest
 
 import gpureduce as gr
-from gpureduce import ops, results
+from gpureduce import ir, ops, results
 
-MODULES = "", ".ops", ".results", ".dask", ".pygfx"
+MODULES = "", ".ops", ".results", ".dask", ".pygfx", ".tensors", ".testing", ".wesl", ".ir"
 VALUES = np.float32([3, 1, 4, 1, 5])
 
 
@@ -23,7 +24,8 @@ def public_objects():
             value = getattr(module, name)
             yield f"{module.__name__}.{name}", value
             # `Work` stands for the members that its subclasses inherit.
-            inherited = dir(gr.Work) if value is not gr.Work else ()
+            is_work = isinstance(value, type) and gr.Work in value.__mro__[1:]
+            inherited = dir(gr.Work) if is_work else ()
             for member in dir(value) if isinstance(value, type) else ():
                 found = inspect.getattr_static(value, member)
                 function = getattr(found, "fget", getattr(found, "__func__", found))
@@ -39,12 +41,14 @@ WITH_EXAMPLES = [
     for name, value in PUBLIC.items()
     if ">>>" in str(value.__doc__) and value is not results.Numbers
 ]
+# Users catch an exception and pick a member of an enum. They call neither.
 CALLED = {
     name: value
     for name, value in PUBLIC.items()
     if (inspect.isfunction(value) or inspect.isclass(value))
     and not name.startswith(("gpureduce.results.", "gpureduce.pygfx.ReducePass.render"))
-    and value not in (gr.Work, gr.Stream, gr.ReduceError)
+    and value not in (gr.Work, gr.Stream)
+    and not (inspect.isclass(value) and issubclass(value, Exception | enum.Enum))
 }
 
 
@@ -74,8 +78,26 @@ def test_a_docstring_gives_exactly_the_parameters(name):
     assert [p.name for p in taken if p.annotation is p.empty] == []
 
 
+def test_each_function_that_has_a_result_says_what_it_is():
+    silent = [
+        name
+        for name, value in CALLED.items()
+        if inspect.isfunction(value)
+        and "." not in value.__qualname__
+        and value.__annotations__["return"] not in (None, "None")
+        and "Returns:" not in value.__doc__
+    ]
+    assert silent == []
+
+
 def test_each_class_function_and_operator_has_its_own_example():
-    main = {name: value for name, value in CALLED.items() if "." not in value.__qualname__}
+    """The IR's nodes mean nothing alone, so the example of `Kernel` stands for them all."""
+    main = {
+        name: value
+        for name, value in CALLED.items()
+        if "." not in value.__qualname__
+        and (value is ir.Kernel or value.__module__ != ir.Kernel.__module__)
+    }
     main |= {name: getattr(ops, name) for name in ops.__all__}
     assert [name for name, each in main.items() if ">>>" not in each.__doc__] == []
     assert len({getattr(ops, name).__doc__ for name in ops.__all__}) == len(ops.__all__)
