@@ -67,6 +67,11 @@ def contents_of(array: Any) -> Contents:
     is_sliceable = bool(shape) and hasattr(array, "__getitem__")
     if is_sliceable and isinstance(dtype, np.dtype) and not isinstance(array, np.ndarray):
         return BoxReader(shape, dtype, lambda box: loaded(array[box]))
+    if isinstance(array, list | tuple):
+        try:
+            array = whole_array(array)
+        except ValueError as error:
+            raise ArgumentError(f"a tensor's list must form an array: {error}") from None
     # A view of its own, whose shape the caller cannot change.
     held = whole_array(array).view()
     if held.dtype.hasobject:

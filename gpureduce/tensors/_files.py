@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from gpureduce._errors import ArgumentError
+from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.tensors._contents import Contents
 from gpureduce.tensors._gguf import open_gguf
 from gpureduce.tensors._numpy_files import open_npy, open_npz
@@ -56,6 +56,8 @@ def open_tensors(path: str | os.PathLike[str]) -> dict[str, Tensor]:
         >>> print(gr.reduce(tensors["weight"], ops.max))
         4.0
     """
+    if not isinstance(path, str | os.PathLike):
+        raise ArgumentTypeError(f"open_tensors takes a file's or a folder's path, not {path!r:.60}")
     path = Path(path)
     if path.is_dir():
         return open_folder(path, _open_file)

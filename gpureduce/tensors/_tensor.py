@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import io
 from typing import IO, Any
 
 import numpy as np
@@ -119,7 +119,7 @@ class Tensor:
             >>> print(np.fromfile("bias.bin", "<f4"))
             [3. 1. 4.]
         """
-        if isinstance(file, str | os.PathLike):
+        if isinstance(file, io.TextIOBase) or not hasattr(file, "write"):
             raise ArgumentTypeError("write_to takes an open binary file; use open(path, 'wb')")
         opened, written = self._lazy_array(), 0
         dtype = opened.dtype.newbyteorder("<")

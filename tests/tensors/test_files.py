@@ -106,6 +106,12 @@ def test_big_endian_gguf(tmp_path):
     assert np.array_equal(open_tensors(tmp_path / "m.gguf")["w"].numpy(), values)
 
 
+@pytest.mark.parametrize("path", [None, 3, b"w.npy", ["w.npy"]])
+def test_what_is_not_a_path_is_refused(path):
+    with pytest.raises(gr.ReduceError, match="path, not"):
+        open_tensors(path)
+
+
 class Touch:
     def __init__(self, path):
         self.path = path

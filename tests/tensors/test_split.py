@@ -79,7 +79,10 @@ def test_sizes_that_do_not_add_up_fail_at_the_call(ab, sizes):
         lambda t: Split({}, fn="T"),
         lambda t: Tensor(3, [1]),
         lambda t: Tensor("t", None),
+        lambda t: Tensor("t", [[1], [1, 2]]),
         lambda t: t.write_to("a path"),
+        lambda t: t.write_to(None),
+        lambda t: t.write_to(io.StringIO()),
     ],
 )
 def test_bad_arguments_are_refused(ab, call):
