@@ -10,6 +10,7 @@ import numpy as np
 import numpy.typing as npt
 import wgpu
 
+from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError, DeviceError
 from gpureduce.gpu._code import LIBRARY
 from gpureduce.gpu._device import check_running, default_device, is_opengl
@@ -93,11 +94,19 @@ def run_compute(
     sources, root = _shader(src, module_name, project_dir)
     if not isinstance(inputs, Mapping | None):
         raise ArgumentTypeError(f"inputs maps buffers' names to arrays, not {type(inputs)}")
+    if not isinstance(packages, Mapping | None):
+        raise ArgumentTypeError(f"packages must be a mapping by name, not {type(packages)}")
     packages = {"gpureduce": LIBRARY, **(packages or {})}
     program = link_program(
         sources, root, conditions=conditions, constants=constants, packages=packages
     )
-    return run_program(program, device or default_device(), inputs or {}, dispatch_workgroups)
+    return run_program(program, chosen_device(device), inputs or {}, dispatch_workgroups)
+
+
+def chosen_device(device: wgpu.GPUDevice | None) -> wgpu.GPUDevice:
+    if device is None:
+        return default_device()
+    return instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice")(device, "device")
 
 
 def run_program(

@@ -9,13 +9,12 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce.gpu._code import constants, library_module, link_kernel
-from gpureduce.gpu._device import default_device
 from gpureduce.gpu._words import laid_out_words
 from gpureduce.ir._param import param_words
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import is_soft
 from gpureduce.runtime._results import Layout, layout_of
-from gpureduce.testing._compute import run_program
+from gpureduce.testing._compute import chosen_device, run_program
 
 _TRIALS_PER_BATCH = 64
 # Rounding differs by a few units in the last place; a broken law, by far more than this.
@@ -116,7 +115,7 @@ def check_op(
         raise ArgumentTypeError(f"check_op takes a BinOp, such as ops.sum, not {op!r}")
     element = _element_type(dtype)
     batches = list(_batches(element))
-    layout, outcomes = _evaluate(op, element, batches, device or default_device())
+    layout, outcomes = _evaluate(op, element, batches, chosen_device(device))
 
     for law in _LAWS:
         if law.name == "commutativity" and not op.commutative:
@@ -139,7 +138,7 @@ def check_op(
 def _element_type(dtype: npt.DTypeLike) -> np.dtype[Any]:
     try:
         element = np.dtype(dtype)
-    except TypeError:
+    except (TypeError, ValueError, SyntaxError):
         raise ArgumentTypeError(f"dtype must be a NumPy type, not {dtype!r}") from None
     if element.kind not in "biuf" or element.itemsize > 8:
         raise ArgumentError(f"operators take bools, integers or floats, not {element}")

@@ -11,7 +11,7 @@ import wgpu
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._bindings import bound_variables
 from gpureduce.testing._patterns import PATTERNS, pattern
-from gpureduce.testing._values import fill, sized_for, unwritten
+from gpureduce.testing._values import fill, numbers_of, sized_for, unwritten
 from gpureduce.wesl._diagnostics import suggestion
 from gpureduce.wesl._naming import Linked
 from gpureduce.wesl._program import Program
@@ -91,6 +91,11 @@ def make_resources(
         if item.attribute("buffer") or item.words:
             resources[name] = _buffer(device, program, symbol, name, given)
         elif item.attribute("sampler") or written == "sampler":
+            if given is not None:
+                raise ArgumentError(
+                    f"`{name}` is a sampler, which takes no input; choose its filter in the "
+                    "shader, with `@sampler(linear)` or `@sampler(nearest)`"
+                )
             resources[name] = _sampler(device, symbol)
         else:
             resources[name] = _texture(device, program, symbol, name, given)
@@ -146,9 +151,9 @@ def _texture(
     limit = device.limits["max-texture-dimension-2d"]
 
     if given is not None:
-        given = np.atleast_3d(given)
+        given = np.atleast_3d(numbers_of(given, name))
         height, width, channels = given.shape[:3]
-        if not (0 < width <= limit and 0 < height <= limit and channels <= 4):
+        if not (0 < width <= limit and 0 < height <= limit and 0 < channels <= 4):
             raise ArgumentError(
                 f"input `{name}` must be (height, width) or (height, width, 1 to 4)"
             )

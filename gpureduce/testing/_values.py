@@ -35,7 +35,7 @@ def sized_for(type: Type, given: Any, name: str) -> Type:
         given = next(iter(_fields_of(given, element.base, name).values()), [])
         length = len(np.atleast_1d(given))
     else:
-        length = _numbers(given, name).size // (element.itemsize // element.base.itemsize)
+        length = numbers_of(given, name).size // (element.itemsize // element.base.itemsize)
     if length == 0:
         raise ArgumentError(f"input `{name}` needs at least one element")
     return with_length(type, length)
@@ -47,7 +47,7 @@ def fill(values: npt.NDArray[Any], given: Any, name: str) -> None:
         for field, part in _fields_of(given, values.dtype, name).items():
             fill(values[field], part, f"{name}.{field}")
         return
-    numbers = _numbers(given, name)
+    numbers = numbers_of(given, name)
     if numbers.shape != values.shape and not (numbers.ndim <= 1 and numbers.size == values.size):
         raise ArgumentError(
             f"input `{name}` has shape {numbers.shape}, but the shader's type has {values.shape}"
@@ -64,7 +64,7 @@ def fill(values: npt.NDArray[Any], given: Any, name: str) -> None:
         )
 
 
-def _numbers(given: Any, name: str) -> npt.NDArray[Any]:
+def numbers_of(given: Any, name: str) -> npt.NDArray[Any]:
     try:
         numbers = np.asarray(given)
     except ValueError as error:

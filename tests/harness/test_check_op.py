@@ -115,3 +115,8 @@ def test_bad_arguments_are_named():
         check_op(sum, np.float32)
     with pytest.raises(ValueError, match="not complex64"):
         check_op(ops.sum, np.complex64)
+    for dtype in ("real", "f4,,", ("f4", -1)):
+        with pytest.raises(TypeError, match="must be a NumPy type"):
+            check_op(ops.sum, dtype)
+    with pytest.raises(TypeError, match="device must be"):
+        check_op(ops.sum, device="gpu")

@@ -229,6 +229,8 @@ def test_a_shader_that_cannot_run_says_why(source, complaint):
         ({"inputs": {"data": [1, 2.5]}}, ValueError, "2.5, which does not fit uint32"),
         ({"inputs": {"data": "12"}}, ValueError, "real numbers"),
         ({"inputs": [1, 2]}, TypeError, "names to arrays"),
+        ({"packages": ["maths"]}, TypeError, "packages must be a mapping"),
+        ({"device": "gpu"}, TypeError, "device must be"),
         ({"dispatch_workgroups": 1.5}, TypeError, "an integer or three"),
         ({"dispatch_workgroups": (1, 1, 1, 1)}, ValueError, "up to three"),
         ({"dispatch_workgroups": 2**20}, ValueError, "from 0 to"),
@@ -239,3 +241,17 @@ def test_bad_arguments_are_named(arguments, error, complaint):
     with pytest.raises(error, match=complaint) as caught:
         run_compute(**valid | arguments)
     assert isinstance(caught.value, ReduceError)
+
+
+@pytest.mark.parametrize(
+    ("variable", "given", "complaint"),
+    [
+        ("var t: texture_2d<f32>", [[1], [1, 2]], "`t` is not an array"),
+        ("var t: texture_2d<f32>", np.zeros((2, 2, 0)), "1 to 4"),
+        ("var t: sampler", "linear", "takes no input"),
+    ],
+)
+def test_a_bad_input_for_a_texture_or_a_sampler_is_named(variable, given, complaint):
+    source = f"{RESULTS} @group(0) @binding(0) {variable}; {MAIN} {{ _ = t; }}"
+    with pytest.raises(ReduceError, match=complaint):
+        run_compute(source, inputs={"t": given})
