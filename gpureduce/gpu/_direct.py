@@ -14,8 +14,6 @@ from wgpu.backends.wgpu_native import GPUBindGroup, GPUBuffer, GPUComputePassEnc
 from wgpu.backends.wgpu_native._api import libf as checked
 from wgpu.backends.wgpu_native._ffi import ffi, lib
 
-from gpureduce._memo import memoised
-
 Grid = tuple[int, int, int]
 # The source, its offset, the target, its offset and the size, in bytes.
 Copy = tuple[wgpu.GPUBuffer, int, wgpu.GPUBuffer, int, int]
@@ -46,7 +44,6 @@ class BoundDispatch(NamedTuple):
     offsets: Sequence[int] = ()
 
 
-@memoised
 def _label(text: str) -> dict[str, Any]:
     """A label for wgpu's C structs. Keep the dict alive for as long as C may read the text."""
     data = text.encode()

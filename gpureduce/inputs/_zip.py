@@ -8,12 +8,10 @@ import attrs
 
 from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
-from gpureduce._memo import memoised
 from gpureduce.gpu._code import mounted, renamed
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
 
 
-@memoised
 def _pair_signature(first: Signature, second: Signature) -> Signature:
     channels = max(first.channels, second.channels)
     code = (

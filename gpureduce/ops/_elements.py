@@ -8,7 +8,6 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError, DeviceError
-from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, flags
 
 DType = np.dtype[Any]
@@ -31,17 +30,12 @@ _ELEMENTS = (
 )
 
 
-@memoised
-def _is_element(dtype: DType) -> bool:
-    return dtype.name in _ELEMENTS and dtype.isnative
-
-
 def element_dtype(value: Any, name: str) -> DType:
     try:
         dtype: DType | None = None if value is None else np.dtype(value)
     except (TypeError, ValueError):
         dtype = None
-    if dtype is None or not _is_element(dtype):
+    if dtype is None or dtype.name not in _ELEMENTS or not dtype.isnative:
         raise ArgumentTypeError(
             f"{name} must be one of {', '.join(_ELEMENTS)}, in native byte order, not {value!r}"
         )

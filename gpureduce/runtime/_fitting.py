@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import wgpu
 
-from gpureduce._memo import memoised
 from gpureduce.gpu._bindings import bound_variables, name_of
 from gpureduce.gpu._device import binding_limit
 from gpureduce.gpu._dispatch import Slice
@@ -54,7 +53,6 @@ def fit(recording: Recording, captured: Mapping[str, Slice]) -> None:
         recording.spares = [k for k in recording.spares if excess_storage(device, linked(k)) <= 0]
 
 
-@memoised
 def _sharers(program: Program) -> list[str]:
     return [name_of(each) for each in bound_variables(program) if can_share(program, each)]
 

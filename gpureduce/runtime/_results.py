@@ -34,8 +34,9 @@ class Layout:
 
     dtype: DType
     shape: tuple[int, ...] = ()
-    # Makes what the user gets from that array.
-    decoder: Decoder = np.asarray
+    # Makes what the user gets from that array. It is not compared, since a work that reads the
+    # buffer need not be rebuilt when only the decoder changes.
+    decoder: Decoder = attrs.field(default=np.asarray, eq=False)
     # How many numbers of a vector at the end of `dtype` are not padding.
     vector_length: int | None = None
     # Whether a uint32 follows the array, which says how much of its first axis is filled.

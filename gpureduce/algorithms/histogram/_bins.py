@@ -46,7 +46,7 @@ class KnownBins:
     thresholds: NDArray[Any]
     ruler: NDArray[Any]
     # The edges as they were asked for, if `edges` had to round them. The counts follow these.
-    shown: tuple[float, ...] | None
+    shown: NDArray[Any] | None
 
     @property
     def record(self) -> bytes:
@@ -109,7 +109,7 @@ def _rounded(wanted: NDArray[Any], value: DType, name: str) -> NDArray[Any]:
 def _given_bins(wanted: NDArray[Any], value: DType) -> KnownBins:
     """Bins of any widths, which a search finds. Counts follow `wanted`, not its rounding."""
     edges = _rounded(wanted, value, "bins")
-    shown = None if np.array_equal(edges, wanted) else tuple(wanted.tolist())
+    shown = None if np.array_equal(edges, wanted) else wanted
     ruler = np.zeros((), ruler_dtype(value))
     ruler["last_bin"] = len(edges) - 2
     if value.kind == "f" or value.itemsize == 8:

@@ -8,7 +8,6 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
-from gpureduce._memo import memoised_up_to
 from gpureduce.algorithms._privatised import FEWER_CELLS, Cells, PrivatisedHistogram, Sums
 from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms.histogram._bins import edge_dtype
@@ -30,29 +29,20 @@ from gpureduce.ops._elements import DTYPES, DType, widened
 from gpureduce.results import Counts, CountsAndSums
 from gpureduce.runtime._proxies import Constant, Proxy
 from gpureduce.runtime._recording import Recording, Result, check_bindable
-from gpureduce.runtime._results import Decoder, Layout
+from gpureduce.runtime._results import Layout
 from gpureduce.runtime._view import View
 
 _BINNER = mounted("binner", "histogram/binner.wesl")
 
 
-def _decoded(records: NDArray[Any]) -> Counts | CountsAndSums:
-    counts, edges = records["counts"], records["edges"].copy()
+def _decoded(records: NDArray[Any], exact_edges: NDArray[Any] | None) -> Counts | CountsAndSums:
+    """`exact_edges` replace the edges from the GPU, where those had to be rounded."""
+    counts, edges = records["counts"], records["edges"]
+    edges = (edges if exact_edges is None else np.broadcast_to(exact_edges, edges.shape)).copy()
     counts = counts.astype(np.float64 if counts.dtype.kind == "f" else np.int64)
     if "sums" in (records.dtype.names or ()):
         return CountsAndSums(counts, edges, records["sums"].copy())
     return Counts(counts, edges)
-
-
-@memoised_up_to(16)
-def _decoder(edges: tuple[float, ...] | None) -> Decoder:
-    """Decodes results. `edges` replace the edges from the GPU, where those had to be rounded."""
-
-    def with_own_edges(records: NDArray[Any]) -> Counts | CountsAndSums:
-        counts = _decoded(records)
-        return counts._replace(edges=np.broadcast_to(edges or (), counts.edges.shape).copy())
-
-    return with_own_edges if edges else _decoded
 
 
 def histogram_layout(
@@ -61,7 +51,7 @@ def histogram_layout(
     """The layout of the result for one channel of one group."""
     known = bins_on_host(bins, range, value)
     record = _record_dtype(value, bin_count(bins), is_weighted, sums)
-    return Layout(record, (), _decoder(known.shown if known else None))
+    return Layout(record, (), lambda records: _decoded(records, known.shown if known else None))
 
 
 def histogram(

@@ -11,7 +11,7 @@ import wgpu
 
 from gpureduce._boxes import Shape, ceil_div, whole_box
 from gpureduce._errors import ArgumentError
-from gpureduce._memo import memoised, memoised_up_to
+from gpureduce._memo import memoised
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Lines
 from gpureduce.algorithms.reduce._lines import LineFolder
@@ -49,8 +49,7 @@ def _first_slots(shapes: Sequence[Shape]) -> list[int]:
     return list(itertools.accumulate(map(math.prod, shapes), initial=0))
 
 
-@memoised_up_to(16)
-def _decoder(decode: Decoder, shapes: tuple[Shape, ...]) -> Decoder:
+def _decoder(decode: Decoder, shapes: Sequence[Shape]) -> Decoder:
     ends = _first_slots(shapes)
     return lambda cells: [
         decode(cells[start:end].reshape(*shape, *cells.shape[1:]))
@@ -114,7 +113,7 @@ def pyramid(
     method = _from_each_other if can_build_up else _from_the_source
     method(recording, input, fold, shapes, result, out_texture)
     recording.rereads = True
-    return result.decoded_by(lambda decode: _decoder(decode, tuple(shapes)))
+    return result.decoded_by(lambda decode: _decoder(decode, shapes))
 
 
 def _from_each_other(

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpureduce._boxes import Shape
-from gpureduce._memo import memoised
 from gpureduce.ops._elements import DTYPES, DType, widened
 from gpureduce.results import Best, Distinct
 from gpureduce.runtime._results import Decoder, Layout
@@ -22,9 +21,7 @@ def _indices(held: NDArray[Any]) -> NDArray[Any]:
     return indices
 
 
-@memoised
 def _values(element: DType) -> Decoder:
-    """Memoised, so that equal layouts compare equal."""
     if element.kind == "i" and element.itemsize < 4:
         # The greatest int32 stands for an element that is not there.
         return lambda held: np.minimum(held, np.iinfo(element).max).astype(element)
@@ -37,7 +34,6 @@ def chosen_layout(element: DType, indices: bool, shape: Shape) -> Layout:
     return Layout(widened(element), shape, _values(element), is_counted=True)
 
 
-@memoised
 def _records(element: DType, kind: Any) -> Layout:
     """A value and a uint32, with the field names of the named tuple `kind`."""
     second = kind._fields[1]

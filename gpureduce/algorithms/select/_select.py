@@ -11,7 +11,6 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
-from gpureduce._memo import memoised
 from gpureduce.algorithms._columns import write_column
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._tiling import TiledChunk, Tiling, count_of, in_rows, is_in_rows, tiles_of
@@ -37,7 +36,6 @@ _COUNT = BinOp._of(WeslText(library_module("scan/count.wesl")), True, "count")
 _NO_WORD = 0xFFFFFFFF
 
 
-@memoised
 def _launch(
     device: wgpu.GPUDevice,
     policy: Policy,

@@ -11,7 +11,6 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
-from gpureduce._memo import memoised
 from gpureduce.algorithms._radix_keys import KeyEncoding
 from gpureduce.algorithms.scan._launch import tree_states
 from gpureduce.algorithms.scan._scan import running_total
@@ -42,7 +41,6 @@ class _SortLaunch(NamedTuple):
     digit_bits: int
 
 
-@memoised
 def _launch(device: wgpu.GPUDevice, policy: Policy, key: DType, words: int) -> _SortLaunch:
     """The policy's shape for an item of so many words, cut to fit the workgroup memory."""
     shape, warp = policy.shape("sort", words), policy.warp
