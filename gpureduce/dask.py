@@ -24,7 +24,7 @@ from gpureduce.algorithms.histogram._histogram import histogram_layout
 from gpureduce.algorithms.quantiles._ranks import METHODS
 from gpureduce.api._bins import check_bins, check_range
 from gpureduce.api._quantiles import check_fractions
-from gpureduce.api._types import Function, HostSource, Key, Method, Range, Skip
+from gpureduce.api._types import Function, HostSource, KeySource, Method, Range, Skip
 from gpureduce.inputs._sources import Zipped
 from gpureduce.ops._binop import BinOp, check_operator
 from gpureduce.ops._elements import widened
@@ -34,13 +34,13 @@ from gpureduce.runtime._results import Layout, layout_of
 require_extra("dask", "gpureduce.dask", "dask")
 
 from gpureduce._dask._graph import Graph  # noqa: E402
-from gpureduce._dask._grouping import Grouping  # noqa: E402
+from gpureduce._dask._grouping import ChunkGrouping  # noqa: E402
 from gpureduce._dask._histogram import add_histogram  # noqa: E402
 from gpureduce._dask._lazy import Lazy, lazy  # noqa: E402
 from gpureduce._dask._params import params_in  # noqa: E402
 from gpureduce._dask._quantiles import QuantileJob, add_quantiles  # noqa: E402
 from gpureduce._dask._reduce import add_reduction, arranged_for  # noqa: E402
-from gpureduce._dask._source import Source  # noqa: E402
+from gpureduce._dask._source import ChunkedSource  # noqa: E402
 from gpureduce._dask._survey import add_survey  # noqa: E402
 from gpureduce._dask._types import Values, instance_of, values_of  # noqa: E402
 
@@ -64,7 +64,7 @@ def reduce(
     transform: Function | None = None,
     mask: HostSource | None = None,
     weights: HostSource | None = None,
-    by: Key | Sequence[Key] | None = None,
+    by: KeySource | Sequence[KeySource] | None = None,
     groups: _Groups = None,
 ) -> Lazy[R]:
     """Reduces a Dask array with an operator, in one pass over its chunks.
@@ -94,9 +94,9 @@ def reduce(
         14.0
     """
     choices = {"skip": skip, "where": where, "transform": transform, "mask": mask}
-    source = Source.of(array, "gr.reduce", by, weights=weights, **choices)
+    source = ChunkedSource.of(array, "gr.reduce", by, weights=weights, **choices)
     params = params_in(source.reader, check_operator(op))
-    grouping, values = Grouping.of(source, axis, keepdims, groups), _values(source)
+    grouping, values = ChunkGrouping.of(source, axis, keepdims, groups), _values(source)
     instance = instance_of(op, values.dtype, source.reader)
     state_bytes = instance.accumulator.size * math.prod(values.channel_shape)
     source = arranged_for(op, grouping.fitted(source, state_bytes), grouping)
@@ -116,7 +116,7 @@ class _HistogramKeywords(TypedDict, total=False):
     transform: Function | None
     mask: HostSource | None
     weights: HostSource | None
-    by: Key | Sequence[Key] | None
+    by: KeySource | Sequence[KeySource] | None
     groups: _Groups
 
 
@@ -162,7 +162,7 @@ def histogram(
     transform: Function | None = None,
     mask: HostSource | None = None,
     weights: HostSource | None = None,
-    by: Key | Sequence[Key] | None = None,
+    by: KeySource | Sequence[KeySource] | None = None,
     groups: _Groups = None,
 ) -> Lazy[Any]:
     """Counts the elements of a Dask array in bins.
@@ -194,14 +194,14 @@ def histogram(
         [3 2]
     """
     choices = {"skip": skip, "where": where, "transform": transform, "mask": mask}
-    source = Source.of(array, "gr.Histogram", by, weights=weights, **choices)
+    source = ChunkedSource.of(array, "gr.Histogram", by, weights=weights, **choices)
     settings: dict[str, Any] = {
         "bins": check_bins(bins).meaning,
         "range": check_range(range),
         "sums": boolean(sums, "sums"),
     }
     params = params_in(source.reader, settings)
-    grouping, values = Grouping.of(source, axis, keepdims, groups), _values(source)
+    grouping, values = ChunkGrouping.of(source, axis, keepdims, groups), _values(source)
     layout = histogram_layout(widened(values.dtype), is_weighted=weights is not None, **settings)
     source = grouping.fitted(source, layout.dtype.itemsize * math.prod(values.channel_shape))
 
@@ -223,7 +223,7 @@ def quantiles(
     where: Function | HostSource | None = None,
     transform: Function | None = None,
     mask: HostSource | None = None,
-    by: Key | Sequence[Key] | None = None,
+    by: KeySource | Sequence[KeySource] | None = None,
     groups: _Groups = None,
 ) -> Lazy[Numbers]:
     """Finds exact quantiles of a Dask array.
@@ -256,10 +256,10 @@ def quantiles(
         3.0
     """
     choices = {"skip": skip, "where": where, "transform": transform, "mask": mask}
-    source = Source.of(array, "gr.Quantiles", by, **choices)
+    source = ChunkedSource.of(array, "gr.Quantiles", by, **choices)
     params = params_in(source.reader)
     fractions, method = check_fractions(q).meaning, one_of(*METHODS)(method, "method")
-    grouping, values = Grouping.of(source, axis, keepdims, groups), _values(source)
+    grouping, values = ChunkGrouping.of(source, axis, keepdims, groups), _values(source)
     job, source = QuantileJob.of(source, grouping, values, fractions, method)
 
     def build(graph: Graph) -> Any:
@@ -271,7 +271,7 @@ def quantiles(
     return lazy(build, chunks, np.zeros(values.channel_shape, dtype), params)
 
 
-def _values(source: Source) -> Values:
+def _values(source: ChunkedSource) -> Values:
     values = values_of(source, source.reader.properties.get("transform"))
     if (length := math.prod(values.channel_shape)) > _MOST_CHANNELS:
         raise ArgumentError(

@@ -16,9 +16,9 @@ from dask.task_spec import List, Task, TaskRef
 
 from gpureduce._axes import Axes
 from gpureduce._boxes import Box
-from gpureduce._dask._reader import Block
+from gpureduce._dask._reader import TaskChunks
 from gpureduce._dask._repeat import repeated
-from gpureduce._dask._source import Source
+from gpureduce._dask._source import ChunkedSource
 from gpureduce.api._reduce_host import MERGE_WIDTH
 
 
@@ -62,7 +62,7 @@ class Graph:
     ) -> TaskRef:
         return self.merged(parts, lambda some, _: self.add(add, some), width)
 
-    def read(self, source: Source, axes: Axes, after: Any = None) -> list[Line]:
+    def read(self, source: ChunkedSource, axes: Axes, after: Any = None) -> list[Line]:
         """The blocks of each chunk of the result, in row-major order.
 
         `after` may be a task, or a list of one for each line. The chunks are then computed anew,
@@ -117,8 +117,8 @@ def _futures_in(graph: HighLevelGraph) -> dict[Any, Any]:
     return {key: v for layer in layers for key, v in layer.items() if isinstance(v, TaskRef)}
 
 
-def _block(box: Box, numbers: tuple[int, ...], *chunks: Any) -> Block:
-    return Block(box, dict(zip(numbers, chunks, strict=True)))
+def _block(box: Box, numbers: tuple[int, ...], *chunks: Any) -> TaskChunks:
+    return TaskChunks(box, dict(zip(numbers, chunks, strict=True)))
 
 
 def _wait(results: Any) -> None:

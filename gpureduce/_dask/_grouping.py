@@ -11,7 +11,7 @@ from gpureduce._axes import Axes
 from gpureduce._boxes import Box, Shape, box_shape
 from gpureduce._checks import boolean
 from gpureduce._dask._reader import Operand, Survey
-from gpureduce._dask._source import Chunks, Source
+from gpureduce._dask._source import ChunkedSource, Chunks
 from gpureduce._dask._types import values_of
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms.histogram._records import bin_count
@@ -25,14 +25,14 @@ from gpureduce.inputs._side_inputs import count_groups
 
 
 @attrs.frozen
-class Grouping:
+class ChunkGrouping:
     axes: Axes
     keepdims: bool = False
     # The number of groups along each axis of the keys. None where only a pass over labels can tell.
     groups: tuple[int | None, ...] = ()
 
     @classmethod
-    def of(cls, source: Source, axis: Any, keepdims: Any, groups: Any) -> Grouping:
+    def of(cls, source: ChunkedSource, axis: Any, keepdims: Any, groups: Any) -> ChunkGrouping:
         keys, keepdims = source.reader.keys, boolean(keepdims, "keepdims")
         axes = Axes.of(source.shape, None if axis is None else source.axis_numbers(axis))
         check_labelled(groups, bool(keys))
@@ -60,7 +60,7 @@ class Grouping:
     def fewest_groups(self) -> int:
         return math.prod(n or 1 for n in self.groups)
 
-    def fitted(self, source: Source, result_bytes: int) -> Source:
+    def fitted(self, source: ChunkedSource, result_bytes: int) -> ChunkedSource:
         """The source in chunks whose results take little memory. `result_bytes` is per group."""
         line_bytes = result_bytes * self.fewest_groups
         source = source.with_few_lines(self.axes, _host.CHUNK_BYTES // line_bytes)
@@ -68,7 +68,7 @@ class Grouping:
         width = min(max(_host.CHUNK_BYTES // chunk_bytes, 2), source.merge_width)
         return attrs.evolve(source, merge_width=width)
 
-    def result_chunks(self, source: Source) -> Chunks:
+    def result_chunks(self, source: ChunkedSource) -> Chunks:
         pairs = zip(source.chunks, self.axes.is_reduced, strict=True)
         kept = ((1,) if gone else own for own, gone in pairs if self.keepdims or not gone)
         return (*kept, *((math.nan if n is None else n,) for n in self.groups))
@@ -79,7 +79,7 @@ class Grouping:
         return (*own.result_shape(self.keepdims), *survey.groups)
 
 
-def _own_shape(source: Source, key: Any) -> tuple[int | None, ...]:
+def _own_shape(source: ChunkedSource, key: Any) -> tuple[int | None, ...]:
     if isinstance(key, Bins):
         return (bin_count(key.bins),)
     if isinstance(key, Among):

@@ -8,18 +8,18 @@ import attrs
 from dask.task_spec import TaskRef
 
 from gpureduce._dask._graph import Graph
-from gpureduce._dask._grouping import Grouping
-from gpureduce._dask._reader import Block, Reader, Survey, range_on_gpu
+from gpureduce._dask._grouping import ChunkGrouping
+from gpureduce._dask._reader import Reader, Survey, TaskChunks, range_on_gpu
 from gpureduce._dask._reduce import add_reduction
-from gpureduce._dask._source import Source
+from gpureduce._dask._source import ChunkedSource
 from gpureduce.algorithms.histogram._records import FINITE_RANGE
 from gpureduce.api._histogram import Histogram
 
 
 def add_histogram(
     graph: Graph,
-    source: Source,
-    grouping: Grouping,
+    source: ChunkedSource,
+    grouping: ChunkGrouping,
     settings: dict[str, Any],
     survey: Survey | TaskRef,
 ) -> list[TaskRef]:
@@ -43,7 +43,7 @@ def add_histogram(
 # What follows runs on the workers.
 
 
-def _count(job: tuple[Reader, dict[str, Any]], survey: Survey, ends: Any, block: Block) -> Any:
+def _count(job: tuple[Reader, dict[str, Any]], survey: Survey, ends: Any, block: TaskChunks) -> Any:
     reader, settings = job
     if ends is not None:
         settings = {**settings, "range": range_on_gpu(ends)}

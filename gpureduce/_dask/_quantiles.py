@@ -16,9 +16,9 @@ from dask.task_spec import TaskRef
 
 from gpureduce._boxes import Box, Shape
 from gpureduce._dask._graph import Graph
-from gpureduce._dask._grouping import Grouping
-from gpureduce._dask._reader import Block, Reader, Survey
-from gpureduce._dask._source import Source
+from gpureduce._dask._grouping import ChunkGrouping
+from gpureduce._dask._reader import Reader, Survey, TaskChunks
+from gpureduce._dask._source import ChunkedSource
 from gpureduce._dask._types import Values
 from gpureduce._errors import ArgumentError
 from gpureduce.algorithms.quantiles._digits import (
@@ -45,15 +45,20 @@ _MOST_TARGETS: dict[int, Any] = {16: 16, 8: 1 << 15, 4: math.inf}
 @attrs.frozen
 class QuantileJob:
     reader: Reader
-    grouping: Grouping
+    grouping: ChunkGrouping
     method: str
     selection: ChunkedRankFinder
     channel_shape: Shape
 
     @classmethod
     def of(
-        cls, source: Source, grouping: Grouping, values: Values, q: Fractions, method: str
-    ) -> tuple[QuantileJob, Source]:
+        cls,
+        source: ChunkedSource,
+        grouping: ChunkGrouping,
+        values: Values,
+        q: Fractions,
+        method: str,
+    ) -> tuple[QuantileJob, ChunkedSource]:
         """The job, and the source in the chunks that it needs."""
         axes, rule = grouping.axes, METHODS[method]
         targets = len(q.distinct) * (1 + rule.blends) * math.prod(values.channel_shape)
@@ -71,7 +76,7 @@ class QuantileJob:
 
 
 def add_quantiles(
-    graph: Graph, source: Source, job: QuantileJob, survey: Survey | TaskRef
+    graph: Graph, source: ChunkedSource, job: QuantileJob, survey: Survey | TaskRef
 ) -> list[TaskRef]:
     axes, shared = job.grouping.axes, graph.shared(job)
     lines = graph.read(source, axes, after=survey)
@@ -103,14 +108,14 @@ class _Step(GroupedInBoxes, Work):
         return self.record(recording, input, groups)
 
 
-def _quantiles(job: QuantileJob, survey: Survey, block: Block) -> Any:
+def _quantiles(job: QuantileJob, survey: Survey, block: TaskChunks) -> Any:
     q = job.selection.q
     settings = {"q": np.take(q.distinct, q.places).reshape(q.shape), "method": job.method}
     with job.reader.open(Quantiles, block, survey, **settings, **job.grouping.properties) as work:
         return work.reduce_sync()
 
 
-def _count(job: QuantileJob, survey: Survey, known: Targets | None, block: Block) -> Any:
+def _count(job: QuantileJob, survey: Survey, known: Targets | None, block: TaskChunks) -> Any:
     def record(*given: Any) -> Result:
         return job.selection.count(known, *given)
 

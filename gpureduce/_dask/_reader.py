@@ -9,13 +9,13 @@ import attrs
 import numpy as np
 
 from gpureduce._boxes import Box, Shape, box_shape
+from gpureduce._typing import DType
 from gpureduce.api._asarray import asarray
 from gpureduce.api._by import Keying
 from gpureduce.api._types import Among, Bins
 from gpureduce.api._work import Work
 from gpureduce.inputs._host import check_chunk
 from gpureduce.inputs._sources import Zipped, position
-from gpureduce.ops._elements import DType
 from gpureduce.runtime._array import Array
 
 W = TypeVar("W", bound=Work)
@@ -46,7 +46,7 @@ class Survey(NamedTuple):
     ranges: tuple[Any, ...] = ()
 
 
-class Block(NamedTuple):
+class TaskChunks(NamedTuple):
     """The elements of one task, and its chunk of each array."""
 
     box: Box
@@ -73,7 +73,7 @@ class Reader:
         values = *self.members, *self.properties.values(), *Keying(self.keys).values
         return [each for each in values if isinstance(each, Operand)]
 
-    def arguments(self, block: Block, survey: Survey) -> dict[str, Any]:
+    def arguments(self, block: TaskChunks, survey: Survey) -> dict[str, Any]:
         def given(value: Any) -> Any:
             if not isinstance(value, Operand):
                 return value
@@ -93,7 +93,7 @@ class Reader:
             arguments["groups"] = survey.groups
         return arguments | {"source": _source(self.members, given)}
 
-    def open(self, kind: type[W], block: Block, survey: Survey, **others: Any) -> W:
+    def open(self, kind: type[W], block: TaskChunks, survey: Survey, **others: Any) -> W:
         work = kind(**self.arguments(block, survey) | others)
         work._origin = tuple(part.start for part in block.box)
         return work

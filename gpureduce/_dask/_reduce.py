@@ -12,22 +12,21 @@ from dask.task_spec import Task, TaskRef
 
 from gpureduce._boxes import Box, box_start
 from gpureduce._dask._graph import Graph
-from gpureduce._dask._grouping import Grouping
-from gpureduce._dask._reader import Block, Operand, Reader, Survey
-from gpureduce._dask._source import Source
+from gpureduce._dask._grouping import ChunkGrouping
+from gpureduce._dask._reader import Operand, Reader, Survey, TaskChunks
+from gpureduce._dask._source import ChunkedSource
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import Bytes, NumPyArray
 from gpureduce.algorithms._lines import Indexing
 from gpureduce.algorithms._privatised import MAX_ELEMENTS
-from gpureduce.api._reduce_host import Bytes, ReduceHost
+from gpureduce.api._reduce_host import ReduceHost
 from gpureduce.ops._binop import BinOp
-
-NumPyArray = np.ndarray[Any, Any]
 
 # So few labels take no time to sort on the host.
 _FEW_LABELS = 1 << 14
 
 
-def arranged_for(op: BinOp, source: Source, grouping: Grouping) -> Source:
+def arranged_for(op: BinOp, source: ChunkedSource, grouping: ChunkGrouping) -> ChunkedSource:
     """The source in chunks that the operator can merge, which may have to follow each other."""
     axes = grouping.axes
     # With keys, indices past 32 bits must be consecutive within a chunk.
@@ -39,7 +38,11 @@ def arranged_for(op: BinOp, source: Source, grouping: Grouping) -> Source:
 
 
 def add_reduction(
-    graph: Graph, source: Source, grouping: Grouping, op: BinOp, survey: Survey | TaskRef
+    graph: Graph,
+    source: ChunkedSource,
+    grouping: ChunkGrouping,
+    op: BinOp,
+    survey: Survey | TaskRef,
 ) -> list[TaskRef]:
     key, *others = source.reader.keys or [None]
     has_few_labels = (
@@ -71,7 +74,7 @@ def add_reduction(
 @attrs.frozen
 class _Job:
     reader: Reader
-    grouping: Grouping
+    grouping: ChunkGrouping
     op: BinOp
     # Whether a chunk leaves states only for the labels that it has, such as a few of twelve months.
     has_few_labels: bool
@@ -91,7 +94,7 @@ class _States(NamedTuple):
         return self.states.take(places, -2)
 
 
-def _folded(job: _Job, survey: Survey, block: Block, finishes: bool, **labels: Any) -> Bytes:
+def _folded(job: _Job, survey: Survey, block: TaskChunks, finishes: bool, **labels: Any) -> Bytes:
     axes = job.grouping.axes
     indexing = Indexing(box_start(block.box, axes.index_steps), axes.index_steps)
     properties = job.grouping.properties | labels
@@ -99,7 +102,7 @@ def _folded(job: _Job, survey: Survey, block: Block, finishes: bool, **labels: A
         return (work.fold_groups if survey.groups else work.fold)(indexing, finishes=finishes)
 
 
-def _fold(job: _Job, survey: Survey, block: Block) -> _States:
+def _fold(job: _Job, survey: Survey, block: TaskChunks) -> _States:
     if not job.has_few_labels:
         return _States(_folded(job, survey, block, finishes=False))
     (given,) = job.reader.arguments(block, survey)["by"]
@@ -139,7 +142,7 @@ def _finish(job: _Job, survey: Survey, box: Box, parts: list[_States]) -> Any:
         return work.decode(results, job.grouping.result_shape(box, survey))
 
 
-def _reduce(job: _Job, survey: Survey, block: Block) -> Any:
+def _reduce(job: _Job, survey: Survey, block: TaskChunks) -> Any:
     results = _folded(job, survey, block, finishes=True)
     with job.reader.open_empty(ReduceHost, op=job.op) as work:
         return work.decode(results, job.grouping.result_shape(block.box, survey))

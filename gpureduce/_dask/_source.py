@@ -27,7 +27,7 @@ from gpureduce.inputs._side_inputs import check_dtype
 from gpureduce.inputs._skip import skip_of
 from gpureduce.inputs._sources import Zipped, members_of, position
 from gpureduce.inputs._vectors import check_vector_length
-from gpureduce.ops._expressions import Expression, expression_of
+from gpureduce.ops._expressions import UserExpression, expression_of
 
 # The lengths of the chunks along each axis, as Dask gives them.
 Chunks = tuple[tuple[Any, ...], ...]
@@ -67,7 +67,7 @@ class _Collector:
 
 
 @attrs.frozen(eq=False)
-class Source:
+class ChunkedSource:
     # The arrays, by `Operand.number`.
     arrays: Mapping[int, HostArray]
     reader: Reader
@@ -79,7 +79,7 @@ class Source:
     merge_width: int = MERGE_WIDTH
 
     @classmethod
-    def of(cls, given: Any, instead: str, by: Any, **properties: Any) -> Source:
+    def of(cls, given: Any, instead: str, by: Any, **properties: Any) -> ChunkedSource:
         """`instead` names what to call for an array that is not Dask's, for the error message."""
         if all(dask_array_in(each) is None for each in members_of(given)):
             found = "a zip without one" if isinstance(given, Zipped) else type(given).__name__
@@ -114,7 +114,7 @@ class Source:
             check_is_no_name("by", by)
             keys = keying.keys if (keying := Keying.of(by, None, beside)) else (beside(by, "by"),)
         functions = [*meanings.values(), *Keying(keys).values]
-        check_is_read(members, any(isinstance(each, Expression) for each in functions))
+        check_is_read(members, any(isinstance(each, UserExpression) for each in functions))
         labels = collector.labelled.labels if collector.labelled else ()
         names = (None,) * (len(shape) - len(labels)) + tuple(label.name for label in labels)
         arrays, reader = dict(enumerate(collector.arrays)), Reader(members, meanings, keys)
@@ -138,11 +138,11 @@ class Source:
         is_several = isinstance(axis, tuple | list)
         return axis_numbers(list(map(number, axis)) if is_several else number(axis), "axis")
 
-    def reading(self, reader: Reader) -> Source:
+    def reading(self, reader: Reader) -> ChunkedSource:
         """This source with another reader, which reads some of the same operands."""
         return attrs.evolve(self, reader=reader)
 
-    def alone(self, operand: Operand, *, heeds_masks: bool) -> Source:
+    def alone(self, operand: Operand, *, heeds_masks: bool) -> ChunkedSource:
         """A source of one operand, in its own shape.
 
         With `heeds_masks`, it leaves out the elements that are masked in any member of the zip.
@@ -158,7 +158,7 @@ class Source:
             is_read = is_read[(0,) * max(is_read.ndim - len(operand.shape), 0)]
             arrays[-1] = host_array(is_read)
             properties["mask"] = Operand(-1, arrays[-1].dtype, arrays[-1].shape)
-        return Source(arrays, Reader((operand,), properties), chunks)
+        return ChunkedSource(arrays, Reader((operand,), properties), chunks)
 
     def _mask_of(self, member: Operand) -> Any:
         mask = self.cut[member.number].map_blocks(np.ma.getmaskarray, meta=np.empty(0, bool))
@@ -173,7 +173,7 @@ class Source:
     def has_whole_lines(self, axes: Axes) -> bool:
         return all(len(own) == 1 for own in axes.reduced(self.chunks))
 
-    def in_order(self, axes: Axes) -> Source:
+    def in_order(self, axes: Axes) -> ChunkedSource:
         """Rechunked, unless each chunk's part of a line follows the last in row-major order."""
         extents = axes.reduced(self.largest_chunk)
         consecutive = run_shape(axes.reduced(self.shape), math.prod(extents))
@@ -184,7 +184,7 @@ class Source:
         ]
         return attrs.evolve(self, chunks=axes.joined(axes.kept(self.chunks), reduced))
 
-    def with_whole_lines(self, axes: Axes) -> Source:
+    def with_whole_lines(self, axes: Axes) -> ChunkedSource:
         """Rechunked, so that no line spans chunks, and no chunk is larger than before."""
         whole = [(length,) for length in axes.reduced(self.shape)]
         joined = attrs.evolve(self, chunks=axes.joined(axes.kept(self.chunks), whole))
@@ -192,7 +192,7 @@ class Source:
             axes, math.prod(self.largest_chunk) // max(axes.line_length, 1)
         )
 
-    def with_few_lines(self, axes: Axes, most: int) -> Source:
+    def with_few_lines(self, axes: Axes, most: int) -> ChunkedSource:
         """Rechunked, so that no chunk has a part in more than `most` lines."""
         extents = run_shape(axes.kept(self.largest_chunk), most)
         kept = list(map(_split, axes.kept(self.chunks), extents))

@@ -8,16 +8,16 @@ from dask.task_spec import TaskRef
 
 from gpureduce._axes import Axes
 from gpureduce._dask._graph import Graph
-from gpureduce._dask._grouping import Grouping
-from gpureduce._dask._reader import Block, Operand, Reader, Survey
+from gpureduce._dask._grouping import ChunkGrouping
+from gpureduce._dask._reader import Operand, Reader, Survey, TaskChunks
 from gpureduce._dask._reduce import add_reduction
-from gpureduce._dask._source import Source
+from gpureduce._dask._source import ChunkedSource
 from gpureduce.algorithms.histogram._records import FINITE_RANGE
 from gpureduce.api._types import Bins
 from gpureduce.inputs._side_inputs import count_groups
 
 
-def add_survey(graph: Graph, source: Source, grouping: Grouping) -> Survey | TaskRef:
+def add_survey(graph: Graph, source: ChunkedSource, grouping: ChunkGrouping) -> Survey | TaskRef:
     """The survey itself if it is known now, or else a task that reads the keys to find it."""
     keys = source.reader.keys
     groups = [
@@ -30,27 +30,27 @@ def add_survey(graph: Graph, source: Source, grouping: Grouping) -> Survey | Tas
     return _survey(groups, ranges)
 
 
-def _add_label_count(graph: Graph, source: Source, labels: Operand) -> TaskRef:
+def _add_label_count(graph: Graph, source: ChunkedSource, labels: Operand) -> TaskRef:
     alone = source.alone(labels, heeds_masks=False)
     (line,) = graph.read(alone, Axes.of(alone.shape, None))
     return graph.total(max, [graph.add(_count_labels, block) for block in line.blocks])
 
 
-def _add_range(graph: Graph, source: Source, key: Any) -> TaskRef | None:
+def _add_range(graph: Graph, source: ChunkedSource, key: Any) -> TaskRef | None:
     if not isinstance(key, Bins) or not isinstance(key.bins, int) or key.range is not None:
         return None
     if isinstance(key.values, Operand):
         values = source.alone(key.values, heeds_masks=True)
     else:
         values = source.reading(Reader(source.reader.members, {"transform": key.values}))
-    whole = Grouping(Axes.of(values.shape, None))
+    whole = ChunkGrouping(Axes.of(values.shape, None))
     return add_reduction(graph, values, whole, FINITE_RANGE, Survey())[0]
 
 
 # What follows runs on the workers.
 
 
-def _count_labels(block: Block) -> int:
+def _count_labels(block: TaskChunks) -> int:
     return count_groups(block.chunks.values())
 
 

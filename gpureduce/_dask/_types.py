@@ -9,14 +9,15 @@ from dask.delayed import delayed
 
 from gpureduce._boxes import Shape
 from gpureduce._dask._reader import Operand, Reader
-from gpureduce._dask._source import Source
+from gpureduce._dask._source import ChunkedSource
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import DType
 from gpureduce.gpu._device import default_device
 from gpureduce.inputs._selection import WGSL_READS_NO_ZIP
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._element_function import Argument, Indices, Vector
-from gpureduce.ops._elements import DType, value_code, widened
-from gpureduce.ops._expressions import Expression, PythonExpression, WgslExpression
+from gpureduce.ops._element_function import ElementArgument, Indices, TupleArgument
+from gpureduce.ops._elements import value_code, widened
+from gpureduce.ops._expressions import PythonExpression, UserExpression, WgslExpression
 from gpureduce.ops._instance import Instance, instantiate
 from gpureduce.ops._variants import weighted_for
 
@@ -31,7 +32,7 @@ class Values(NamedTuple):
     channel_shape: Shape
 
 
-def values_of(source: Source, function: Expression | None) -> Values:
+def values_of(source: ChunkedSource, function: UserExpression | None) -> Values:
     reader = source.reader
     if function is None:
         return Values(reader.first.dtype, reader.first.row)
@@ -45,10 +46,12 @@ def values_of(source: Source, function: Expression | None) -> Values:
     return Values(delayed(_type_of)(function, reader.first.dtype).compute(), ())
 
 
-def _argument(member: Any, rank: int) -> Argument:
+def _argument(member: Any, rank: int) -> ElementArgument:
     if not isinstance(member, Operand):
         return Indices(rank)
-    return Vector(member.dtype, member.row[0], is_texel=False) if member.row else member.dtype
+    return (
+        TupleArgument(member.dtype, member.row[0], is_texel=False) if member.row else member.dtype
+    )
 
 
 def _type_of(function: WgslExpression, element: DType) -> DType:

@@ -11,16 +11,17 @@ import wgpu
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce._memo import memoised
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.gpu._device import most_threads
 from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of, word_count
 from gpureduce.inputs._input import channel_code
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._elements import DTYPES, DType, widened
+from gpureduce.ops._elements import DTYPES, widened
 from gpureduce.ops._instance import Instance
 from gpureduce.ops._traits import Traits
 from gpureduce.outputs._slots import SlotBuffer, Slots
-from gpureduce.policy._table import LaunchShape, Size
+from gpureduce.policy._table import Extent, LaunchShape
 from gpureduce.runtime._proxies import Persistent, Scratch
 from gpureduce.runtime._recording import Recording, Result, check_bindable
 from gpureduce.runtime._results import Layout, layout_of
@@ -181,8 +182,8 @@ def fold_of(device: wgpu.GPUDevice, op: BinOp, element: DType, channels: int) ->
 class Request:
     """The parts of a launch shape that the user has fixed. For an array, each size is (n, 1)."""
 
-    workgroup: Size | None = None
-    block: Size | None = None
+    workgroup: Extent | None = None
+    block: Extent | None = None
     # The public names of `workgroup` and `block`, for error messages.
     names: tuple[str, str] = ("force_workgroup_size", "block_size")
     merge_block: int | None = None

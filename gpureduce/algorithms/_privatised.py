@@ -18,6 +18,7 @@ import wgpu
 from gpureduce._boxes import ceil_div, ceil_power_of_two, floor_power_of_two
 from gpureduce._errors import ArgumentError
 from gpureduce._memo import memoised
+from gpureduce._typing import DType
 from gpureduce.algorithms._tiling import (
     ChunkKernels,
     Tiling,
@@ -31,7 +32,7 @@ from gpureduce.algorithms.regions._tiles import RegionTiling, region_tiles
 from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Input, Signature
-from gpureduce.ops._elements import DType, value_code, widened
+from gpureduce.ops._elements import value_code, widened
 from gpureduce.policy._table import Policy
 from gpureduce.runtime._proxies import Persistent, Scratch
 from gpureduce.runtime._recording import Kernel, Recording, check_bindable, split_grid

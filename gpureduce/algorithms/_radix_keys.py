@@ -9,9 +9,10 @@ from typing import Any
 
 import attrs
 
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.inputs._input import Signature
-from gpureduce.ops._elements import DType, widened
+from gpureduce.ops._elements import widened
 
 
 @attrs.frozen

@@ -19,10 +19,10 @@ from gpureduce.algorithms.scan._scan import running_total
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments
 from gpureduce.groups._lowering import check_group_count, index_along, line_number
 from gpureduce.groups._overlapping import InRegions
-from gpureduce.inputs._computed import Position
+from gpureduce.inputs._computed import PositionInput
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import FOR_SPARSE_LABELS, SideInput
-from gpureduce.runtime._proxies import Constant
+from gpureduce.runtime._proxies import ConstantBuffer
 from gpureduce.runtime._recording import Recording, check_bindable
 
 FEWER_GROUPS = f"ask for fewer groups or segments; {FOR_SPARSE_LABELS}"
@@ -45,7 +45,9 @@ def with_keys(
         label = SideInput("label", (line_number(axes),), "{0}")
     elif isinstance(groups, InBoxes):
         steps = enumerate(zip(groups.size, row_major_steps(groups.grid), strict=True))
-        terms = tuple(Position.along(shape, k).divided(size, step) for k, (size, step) in steps)
+        terms = tuple(
+            PositionInput.along(shape, k).divided(size, step) for k, (size, step) in steps
+        )
         label = SideInput("label", terms, " + ".join(f"{{{k}}}" for k in range(len(terms))))
     elif isinstance(groups, InSegments):
         label = _segment_numbers(recording, input, groups)
@@ -64,7 +66,7 @@ def _segment_numbers(recording: Recording, input: SelectedInput, groups: InSegme
         raise ArgumentError("here segments can cut an axis of fewer than 2³² elements")
     check_bindable(recording.device, 4 * groups.segments + 4, "the offsets", FEWER_GROUPS)
     if isinstance(groups.offsets, np.ndarray):
-        offsets = Constant(groups.offsets.astype(np.uint32).tobytes())
+        offsets = ConstantBuffer(groups.offsets.astype(np.uint32).tobytes())
     else:
         view = write_offsets(recording, groups, shape[axis])
         # An element has one key, so offsets that fall are raised to the greatest before them.
@@ -73,9 +75,9 @@ def _segment_numbers(recording: Recording, input: SelectedInput, groups: InSegme
             running_total(recording, view, ops.max, exclusive=False) if may_fall else view
         ).buffer
     inner = 1 if groups.axis is None else math.prod(shape[axis + 1 :])
-    segment = Position.along(shape, axis).searched(offsets, groups.segments, inner)
+    segment = PositionInput.along(shape, axis).searched(offsets, groups.segments, inner)
     if groups.axis is None:
         return SideInput("label", (segment,), "{0}")
     steps = [step * (k != axis) for k, step in enumerate(row_major_steps(groups.shape))]
-    others = Position.of(shape, tuple(steps))
+    others = PositionInput.of(shape, tuple(steps))
     return SideInput("label", (segment, others), "select({0} + {1}, ~0u, {0} == ~0u)")

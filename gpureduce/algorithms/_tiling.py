@@ -34,7 +34,7 @@ from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, threshol
 from gpureduce.gpu._device import most_threads
 from gpureduce.gpu._dispatch import Grid
 from gpureduce.inputs._input import Chunk, Input
-from gpureduce.policy._table import LaunchShape, Size
+from gpureduce.policy._table import Extent, LaunchShape
 from gpureduce.runtime._recording import Kernel
 
 # More iterations than this are folded in groups of eight, to keep float sums accurate.
@@ -49,7 +49,7 @@ class Tiling:
 
     threads: int
     # In elements. An array's tile has one row.
-    tile: Size
+    tile: Extent
     batch: int
     iterations: int
     is_image: bool = False
@@ -57,10 +57,10 @@ class Tiling:
     # Whether a quad is 2×2 neighbours, as `textureGather` needs.
     square_quads: bool = False
     # The rectangle of quads that a workgroup fetches at once, if they are not taken row by row.
-    patch: Size | None = None
+    patch: Extent | None = None
 
     @classmethod
-    def of(cls, threads: int, tile: Size, max_batch: int, **fields: Any) -> Tiling:
+    def of(cls, threads: int, tile: Extent, max_batch: int, **fields: Any) -> Tiling:
         width, height = tile
         if not fields.get("is_image"):
             # Wide loads need each tile to start on a quad.

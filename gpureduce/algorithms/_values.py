@@ -14,6 +14,7 @@ import wgpu
 
 from gpureduce._boxes import Shape, box_end, box_start, ceil_div
 from gpureduce._memo import memoised
+from gpureduce._typing import DType
 from gpureduce.algorithms._tiling import (
     MOST_CHUNK_BYTES,
     ChunkKernels,
@@ -27,11 +28,10 @@ from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import Position
+from gpureduce.inputs._computed import PositionInput
 from gpureduce.inputs._input import Signature
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import SideInput
-from gpureduce.ops._elements import DType
 from gpureduce.outputs._array import array_code, array_resources, position_unit
 from gpureduce.outputs._texture import OutputTexture
 from gpureduce.policy._table import Policy
@@ -101,7 +101,7 @@ def write_values(
         job |= {"texel_shifts": shifts, "texel_masks": tuple((1 << n) - 1 for n in bits)}
         steps = tuple(1 << shift for shift in shifts[: len(input.shape)])[::-1]
     if out:
-        input = input.beside(SideInput("index", (Position.of(input.shape, steps),), "{0}"))
+        input = input.beside(SideInput("index", (PositionInput.of(input.shape, steps),), "{0}"))
     slices = input.slices()
     recording.rereads |= bool(slices)
     may_be_wide = flat and not (out or slices or input.signature.is_image or input.planes > 1)

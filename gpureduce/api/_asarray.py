@@ -10,6 +10,7 @@ import wgpu
 from gpureduce._advice import advising, for_source
 from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import DType
 from gpureduce.api._types import HostSource
 from gpureduce.gpu._device import check_running, default_device
 from gpureduce.gpu._dispatch import storage_buffer
@@ -17,7 +18,6 @@ from gpureduce.inputs import _host
 from gpureduce.inputs._described import is_from_renderer
 from gpureduce.inputs._sources import Zipped
 from gpureduce.ir._param import Capturable
-from gpureduce.ops._elements import DType
 from gpureduce.runtime._array import Array, array_dtype, keep_type
 from gpureduce.runtime._view import View
 

@@ -10,7 +10,7 @@ from gpureduce._checks import integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._reactive import Interpreted
 from gpureduce.algorithms.histogram._bins import check_ends
-from gpureduce.algorithms.histogram._records import ParamRange, Range
+from gpureduce.algorithms.histogram._records import BinRange, ParamRange
 from gpureduce.inputs._foreign import unmasked
 from gpureduce.ir._param import Capturable, Param
 from gpureduce.runtime._on_gpu import holds_gpu_values
@@ -74,7 +74,7 @@ def check_range(value: Any) -> tuple[float, float] | ParamRange | Capturable | N
     return low, high
 
 
-def opened_range(checked: Any) -> Range:
+def opened_range(checked: Any) -> BinRange:
     """What `check_range` gave, with a work's result in the place of the work."""
-    range: Range = checked._captured()._view() if isinstance(checked, Capturable) else checked
+    range: BinRange = checked._captured()._view() if isinstance(checked, Capturable) else checked
     return range

@@ -23,7 +23,7 @@ from gpureduce.inputs._foreign import unmasked
 from gpureduce.inputs._side_inputs import BINNED, MOST_GROUPS, SOUGHT
 from gpureduce.inputs._sources import Composite, frozen
 from gpureduce.ir._front_end._library import library_name
-from gpureduce.ops._expressions import Expression, expression_of
+from gpureduce.ops._expressions import UserExpression, expression_of
 from gpureduce.runtime._on_gpu import holds_gpu_values
 
 
@@ -97,7 +97,7 @@ def _values(given: Any, name: str) -> Any:
 
 def is_key_function(value: Any) -> bool:
     """A function of no arguments is a source: it gives the labels themselves."""
-    if isinstance(value, str | Expression) or library_name(value):
+    if isinstance(value, str | UserExpression) or library_name(value):
         return True
     if not callable(value) or hasattr(value, "_describe"):
         return False
@@ -124,7 +124,7 @@ class Keying(Composite):
 
     @property
     def sources(self) -> tuple[Any, ...]:
-        return tuple(each for each in self.values if not isinstance(each, Expression))
+        return tuple(each for each in self.values if not isinstance(each, UserExpression))
 
     @classmethod
     def of(cls, value: Any, source: Any, accept: Callable[[Any, str], Any]) -> Keying | None:
@@ -152,7 +152,7 @@ def _holds_keys(value: Any, source: Any) -> bool:
 def _accepted(key: Any, accept: Callable[[Any, str], Any]) -> Any:
     if not isinstance(key, Bins | Among):
         return expression_of(key, "by") if is_key_function(key) else accept(key, "by")
-    if isinstance(key.values, Expression):
+    if isinstance(key.values, UserExpression):
         return key
     return attrs.evolve(key, values=accept(key.values, side_input_name(key)))
 

@@ -14,7 +14,7 @@ from gpureduce.api._declaring import GROUPINGS, with_properties
 from gpureduce.api._properties import ReadsTextures
 from gpureduce.api._work import Work
 from gpureduce.inputs._texture_parts import Region, clipped, mip_size
-from gpureduce.ops._expressions import Expression
+from gpureduce.ops._expressions import UserExpression
 from gpureduce.runtime._captures import Captures
 
 # The properties whose meaning depends on the shape of the region.
@@ -47,7 +47,7 @@ class Draggable(ReadsTextures, Work[R]):
             isinstance(source, wgpu.GPUTexture)
             and source.sample_count == 1
             and all(self._option(name) is None for name in _SHAPED)
-            and isinstance(self._meaning("where"), Expression | None)
+            and isinstance(self._meaning("where"), UserExpression | None)
             and ("op" not in self._cells or self._meaning("op").commutative)
         )
         return mip_size(source, self.mip_level)[:2] if is_plain else None

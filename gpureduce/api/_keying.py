@@ -14,7 +14,7 @@ from gpureduce.api._sourced import Sourced
 from gpureduce.api._types import Among, Bins
 from gpureduce.groups._keys import (
     Key,
-    Numbers,
+    KeyNumbers,
     among_key,
     computed_numbers,
     flat_label,
@@ -25,7 +25,7 @@ from gpureduce.inputs._host import host_array
 from gpureduce.inputs._kinds import HOST_ARRAYS, kind_of
 from gpureduce.inputs._selection import Choices, SelectedInput, as_held, select
 from gpureduce.inputs._side_inputs import HostCopy, SideInput, count_groups
-from gpureduce.ops._expressions import Expression
+from gpureduce.ops._expressions import UserExpression
 from gpureduce.runtime._captures import Captures
 
 
@@ -63,7 +63,7 @@ class KeyOpener:
             (array,) = read[0].inputs
             dtype = array.signature.element
             held = read[0]._replace(expression=as_held(input.device, "{0}", dtype))
-            numbers = Numbers(held, dtype, input.shape)
+            numbers = KeyNumbers(held, dtype, input.shape)
         else:
             function = self.captures.typed(key.values)
             numbers = computed_numbers(input, function, package)
@@ -114,7 +114,7 @@ def key_lengths(
                 f"groups={given} contradicts {keys[axis]!r}, which has {own}; give None for it"
             )
         count = own if count is None else count
-        if count is None and isinstance(keys[axis % len(keys)], Expression):
+        if count is None and isinstance(keys[axis % len(keys)], UserExpression):
             raise ArgumentError("a function given as by needs groups=, the number of results")
         shape.append(count)
     return shape

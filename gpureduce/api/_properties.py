@@ -20,7 +20,7 @@ from gpureduce.algorithms._fold import Request
 from gpureduce.api._by import check_groups
 from gpureduce.api._declaring import described_prop, prop, with_properties
 from gpureduce.api._side_inputs import check_function, check_side_input
-from gpureduce.api._types import Aspect, Component, Key, Out, Source
+from gpureduce.api._types import AspectName, Component, KeySource, Out, Source
 from gpureduce.groups._lowering import check_segments, check_tile_size
 from gpureduce.groups._overlapping import check_regions, check_window
 from gpureduce.inputs._texture import NAMED_COMPONENTS
@@ -47,7 +47,7 @@ def _component(value: Any, name: str) -> Interpreted:
 
 
 def _aspect(value: Any, name: str) -> Interpreted:
-    spelling = one_of(*get_args(Aspect))(value, name)
+    spelling = one_of(*get_args(AspectName))(value, name)
     return Interpreted(spelling, None if spelling == "all" else spelling.removesuffix("-only"))
 
 
@@ -91,7 +91,9 @@ class Grouped:
     """The groupings of every class that has any."""
 
     axis: int | Sequence[int] | None = prop(axis_numbers, default=None)
-    by: Key | Sequence[Key] | None = prop(check_side_input, default=None, takes_work=True)
+    by: KeySource | Sequence[KeySource] | None = prop(
+        check_side_input, default=None, takes_work=True
+    )
     groups: int | Sequence[int | None] | None = prop(check_groups, default=None)
     segments: int | ArrayLike | None = prop(check_segments, default=None)
 
@@ -119,7 +121,7 @@ class ReadsTextures:
     region: Sequence[int] | None = prop(_region, default=None)
     mip_level: int = prop(integer(0), default=0)
     layer: int | slice | None = described_prop(_layer, default=None)
-    aspect: Aspect | None = prop(_aspect, default=None)
+    aspect: AspectName | None = prop(_aspect, default=None)
     raw: bool = described_prop(boolean, default=False)
 
 

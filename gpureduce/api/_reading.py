@@ -22,12 +22,12 @@ from gpureduce.api._sourced import Sourced
 from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._guards import check_usage
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import Position
+from gpureduce.inputs._computed import PositionInput
 from gpureduce.inputs._described import Described
 from gpureduce.inputs._host import HostArray, HostInput, host_array
 from gpureduce.inputs._input import MOST_POSITIONS, Input
-from gpureduce.inputs._kinds import BUFFERS, HOST_ARRAYS, KINDS, TEXTURES, Kind, kind_of
-from gpureduce.inputs._selection import Choices, Member, SelectedInput, select
+from gpureduce.inputs._kinds import BUFFERS, HOST_ARRAYS, KINDS, TEXTURES, SourceKind, kind_of
+from gpureduce.inputs._selection import Choices, SelectedInput, ZipMember, select
 from gpureduce.inputs._side_inputs import (
     BINNED,
     SOUGHT,
@@ -42,7 +42,7 @@ from gpureduce.inputs._texture_parts import Region, clipped, textures_in
 from gpureduce.inputs._vectors import Vectors, stored
 from gpureduce.ir._errors import NeedsConstant
 from gpureduce.ir._stand_ins import keep_constants
-from gpureduce.ops._expressions import Expression, PythonExpression
+from gpureduce.ops._expressions import PythonExpression, UserExpression
 from gpureduce.runtime._array import Array, kept_type
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._length import Length
@@ -150,17 +150,19 @@ class OpenSources:
     def selection(self) -> SelectedInput:
         """The source, with its side inputs, `skip`, `where`, `transform` and keys."""
         work, inputs = self._work, iter(self._inputs)
-        members: list[Member] = [
+        members: list[ZipMember] = [
             self._position() if each is position else next(inputs) for each in self._members
         ]
         by = work._option("by")
         keys = () if by is None else by.keys if isinstance(by, Keying) else (by,)
         values = by.values if isinstance(by, Keying) else keys
         key_reads = [
-            [] if isinstance(each, Expression) else self._side_inputs(side_input_name(key), each)
+            []
+            if isinstance(each, UserExpression)
+            else self._side_inputs(side_input_name(key), each)
             for key, each in zip(keys, values, strict=True)
         ]
-        is_function = isinstance(work._meaning("where"), Expression | None)
+        is_function = isinstance(work._meaning("where"), UserExpression | None)
         side_inputs = []
         for name in ["mask", "weights"] if is_function else ["mask", "weights", "where"]:
             if (given := work._option(name)) is not None:
@@ -179,7 +181,7 @@ class OpenSources:
             return input
         return KeyOpener(work, self._captures, input, absences).labelled(keys, key_reads)
 
-    def _selected(self, members: list[Member], choices: Choices, *others: Any) -> SelectedInput:
+    def _selected(self, members: list[ZipMember], choices: Choices, *others: Any) -> SelectedInput:
         """Captured numbers that keep changing become uniforms, unless a constant is needed."""
         functions = {"where": choices.where, "transform": choices.transform}
         while True:
@@ -224,7 +226,7 @@ class OpenSources:
             )
         return input if input.shape == shape else input.broadcast_to(shape)
 
-    def _position(self) -> tuple[Position, ...]:
+    def _position(self) -> tuple[PositionInput, ...]:
         shape = self.shape
         check_position(shape)
         if self.first.samples > 1:
@@ -232,7 +234,9 @@ class OpenSources:
                 "gr.position cannot tell a texel's samples apart; resolve the texture first"
             )
         starts = enumerate(self._work._origin or (0,) * len(shape))
-        return tuple(attrs.evolve(Position.along(shape, k), origin=start) for k, start in starts)
+        return tuple(
+            attrs.evolve(PositionInput.along(shape, k), origin=start) for k, start in starts
+        )
 
     def _side_inputs(self, name: str, given: Any) -> list[SideInput]:
         """The side input for a property. A masked array adds a test for its masked elements."""
@@ -429,7 +433,7 @@ def _channels(source: Described) -> int:
     return len(source.facts.get("channels") or texel_format(format, None).channels)
 
 
-def _kind(source: Described) -> Kind:
+def _kind(source: Described) -> SourceKind:
     kind = kind_of(source.source)
     assert kind is not None
     return kind

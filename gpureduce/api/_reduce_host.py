@@ -17,6 +17,7 @@ import numpy as np
 from gpureduce._axes import Axes
 from gpureduce._boxes import Shape, box_end, box_shape, whole_box
 from gpureduce._reactive import Cell
+from gpureduce._typing import Bytes
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._lines import Indexing, Lines
 from gpureduce.algorithms._privatised import MAX_ELEMENTS
@@ -27,17 +28,15 @@ from gpureduce.api._properties import GroupedInWindows
 from gpureduce.api._reducer import Reducer
 from gpureduce.groups._kinds import Along
 from gpureduce.inputs import _host
-from gpureduce.inputs._computed import Position
+from gpureduce.inputs._computed import PositionInput
 from gpureduce.inputs._kinds import HOST_ARRAYS
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.outputs._slots import Slots
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._proxies import Constant
+from gpureduce.runtime._proxies import ConstantBuffer
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._results import Layout
-
-Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 
 # How many arrays of states are merged at once.
 MERGE_WIDTH = 8
@@ -139,7 +138,9 @@ class ReduceHost(GroupedInWindows, Reducer[Any]):
             return np.empty((*groups.shape, _slot_bytes(fold, finishes)), np.uint8)
         last = origin + box_end(whole_box(input.shape), indexing.steps)
         if fold.traits.reads_index and last < MAX_ELEMENTS:
-            index = SideInput("index", (Position.of(input.shape, indexing.steps, origin),), "{0}")
+            index = SideInput(
+                "index", (PositionInput.of(input.shape, indexing.steps, origin),), "{0}"
+            )
             input, origin = input.beside(index, without=("index",)), 0
 
         def record(recording: Recording, into: Slots) -> None:
@@ -172,7 +173,9 @@ class ReduceHost(GroupedInWindows, Reducer[Any]):
         for start in range(0, len(merged), most):
             count = min(len(merged) - start, most)
             data = b"".join(np.ascontiguousarray(row[start : start + count]).data for row in rows)
-            record = functools.partial(folder.merge.record, Constant(data), len(states), count)
+            record = functools.partial(
+                folder.merge.record, ConstantBuffer(data), len(states), count
+            )
             merged[start : start + count] = self._computed(
                 folder.fold, count, finishes, captures, record
             )

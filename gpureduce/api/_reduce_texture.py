@@ -23,13 +23,13 @@ from gpureduce.groups._lowering import as_image, check_tile_size
 from gpureduce.inputs._kinds import TEXTURES, kind_of
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._sources import members_of
-from gpureduce.policy._table import Size
+from gpureduce.policy._table import Extent
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._recording import Recording, Result
 
 
-def _block_size(value: Any, name: str) -> Size:
-    size: Size = integers("x, y", 1)(value, name)
+def _block_size(value: Any, name: str) -> Extent:
+    size: Extent = integers("x, y", 1)(value, name)
     if (elements := math.prod(size)) > MAX_BLOCK:
         raise ArgumentError(
             f"{name} gives each thread {elements:,} elements, but the limit is {MAX_BLOCK:,}; "
@@ -173,7 +173,7 @@ class ReduceTextureToBuffer(_TextureLaunch, ReadsTextures, Reducer[R]):
     def _request(self) -> Request:
         return Request(self._meaning("force_workgroup_size"), self._meaning("block_size"))
 
-    def _launched_tile_size(self) -> Size:
+    def _launched_tile_size(self) -> Extent:
         captures = Captures()
         input = as_image(self._settled(lambda: self._input(captures)), "tile_size")
         launch = launch_for_tiles(

@@ -21,7 +21,7 @@ from gpureduce.gpu._guards import check_device
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.inputs._array import facts_of
 from gpureduce.inputs._described import Described, call_source, is_from_renderer
-from gpureduce.inputs._kinds import HOST_ARRAYS, KINDS, Kind, kind_of
+from gpureduce.inputs._kinds import HOST_ARRAYS, KINDS, SourceKind, kind_of
 from gpureduce.inputs._sources import Composite, Zipped, frozen, members_of
 from gpureduce.ir._param import Capturable
 from gpureduce.runtime._work import ResultNode
@@ -54,7 +54,7 @@ class Sourced(ResultNode[R]):
     """The part of `Work` that checks sources, and calls those that are functions at each use."""
 
     # The kinds of source that the class accepts, alone or as the first member of a zip.
-    _TAKES: ClassVar[tuple[Kind, ...]] = KINDS
+    _TAKES: ClassVar[tuple[SourceKind, ...]] = KINDS
     # Whether `dtype` is the type to convert to, for a source that knows its own type.
     _CONVERTS: ClassVar[bool] = False
 
@@ -142,7 +142,7 @@ class Sourced(ResultNode[R]):
             self._fit = (*self._fit[1 - _MOST_REMEMBERED :], (name, leads, given.uid))
         return source
 
-    def _kind_of(self, member: Any, given: Any, name: str, leads: bool) -> Kind:
+    def _kind_of(self, member: Any, given: Any, name: str, leads: bool) -> SourceKind:
         plain = member._captured() if isinstance(member, Capturable) else member
         kinds = self._TAKES if leads else KINDS
         if kind := kind_of(plain, kinds):

@@ -63,8 +63,8 @@ Source: TypeAlias = TextureSource | BufferSource | HostSource
 _Skipped: TypeAlias = Literal["nan", "nonfinite"] | float | np.number[Any]
 Skip: TypeAlias = _Skipped | Sequence[_Skipped] | NDArray[Any]
 Component: TypeAlias = Literal["r", "g", "b", "a", "rgb", "rgba", "luminance"] | Function
-Aspect: TypeAlias = Literal["depth", "stencil", "depth-only", "stencil-only", "all"]
-Key: TypeAlias = Source | Function | Bins | Among
+AspectName: TypeAlias = Literal["depth", "stencil", "depth-only", "stencil-only", "all"]
+KeySource: TypeAlias = Source | Function | Bins | Among
 Range: TypeAlias = Sequence[Param | ArrayLike] | NDArray[Any] | Param | OnGpu
 Out: TypeAlias = wgpu.GPUTexture | str | Array | Callable[[], Any]
 Method: TypeAlias = Literal[
@@ -95,7 +95,7 @@ class SharedKeywords(TypedDict, total=False):
     transform: Function | None
     mask: Source | None
     weights: Source | None
-    by: Key | Sequence[Key] | None
+    by: KeySource | Sequence[KeySource] | None
     groups: int | Sequence[int | None] | None
     segments: int | ArrayLike | None
     keepdims: bool
@@ -106,7 +106,7 @@ class SharedKeywords(TypedDict, total=False):
     region: Sequence[int] | None
     mip_level: int
     layer: int | slice | None
-    aspect: Aspect | None
+    aspect: AspectName | None
     raw: bool
     dtype: DTypeLike
     source_offset: int

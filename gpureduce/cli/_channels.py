@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
+from gpureduce._typing import NumPyArray
 from gpureduce.tensors import Tensor
-from gpureduce.tensors._contents import NumPyArray
 
 RGB = ("red", "green", "blue")
 CMYK = ("cyan", "magenta", "yellow", "black")

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from gpureduce._extras import require_extra
+from gpureduce._typing import NumPyArray
 from gpureduce.cli._channels import Note
-from gpureduce.tensors._contents import NumPyArray
 
 _SIDE_FILES = (".aux.xml", ".msk")
 # This compression keeps NaNs in a mask of its own, and tifffile reads them as zeros.

@@ -13,10 +13,10 @@ import numpy as np
 
 from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
+from gpureduce._typing import NumPyArray
 from gpureduce.cli._channels import CMYK, RGB, Image, Note, channels_of, numbered
 from gpureduce.cli._tiff import read_tiff
 from gpureduce.tensors import Tensor
-from gpureduce.tensors._contents import NumPyArray
 
 _JPEG_SCAN, _JPEG_END = b"\xff\xda", b"\xff\xd9"
 _GIF_END = b"\0;"

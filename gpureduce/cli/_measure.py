@@ -11,10 +11,10 @@ import numpy as np
 
 import gpureduce as gr
 from gpureduce import ops
+from gpureduce._typing import NumPyArray
 from gpureduce.inputs._host import host_array
 from gpureduce.results import Numbers
 from gpureduce.tensors import Tensor
-from gpureduce.tensors._contents import NumPyArray
 
 _MOST_BINS = 256
 _FLOAT64_BITS = 53

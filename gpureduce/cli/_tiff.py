@@ -15,10 +15,10 @@ from typing import Any
 import numpy as np
 
 from gpureduce._extras import require_extra
+from gpureduce._typing import NumPyArray
 from gpureduce.cli._channels import CMYK, RGB, Image, Note, numbered
 from gpureduce.cli._gdal import needs_gdal, read_with_gdal
 from gpureduce.tensors import Tensor
-from gpureduce.tensors._contents import NumPyArray
 
 _BY_PHOTOMETRIC = {
     "MINISBLACK": ("grey",),

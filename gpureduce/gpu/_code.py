@@ -55,7 +55,7 @@ _BLANK = FixedWord(None, 0)
 
 
 @attrs.frozen
-class Module:
+class MountedModule:
     """A package of one module. It reads its k-th `Param` as `params::word(FIRST_PARAM + k)`."""
 
     name: str
@@ -67,7 +67,7 @@ class Module:
 
 
 @attrs.frozen(eq=False)
-class Package:
+class MountedPackage:
     """A package of many modules. It equals only itself, since a folder's files may change."""
 
     name: str
@@ -80,8 +80,8 @@ class ShaderParts:
 
     conditions: frozenset[str] = frozenset()
     constants: tuple[tuple[str, Any], ...] = ()
-    modules: tuple[Module, ...] = ()
-    packages: tuple[Package, ...] = ()
+    modules: tuple[MountedModule, ...] = ()
+    packages: tuple[MountedPackage, ...] = ()
 
     def __or__(self, other: ShaderParts) -> ShaderParts:
         return ShaderParts(
@@ -99,7 +99,7 @@ class ShaderParts:
     def without_values(self) -> ShaderParts:
         """With blank Params, so that parts which differ only in their Params are linked once."""
         modules = (
-            Module(each.name, each.source, (_BLANK,) * len(each.params), each.scope)
+            MountedModule(each.name, each.source, (_BLANK,) * len(each.params), each.scope)
             if each.params
             else each
             for each in self.modules
@@ -135,7 +135,7 @@ def thresholds(prefix: str, value: int, levels: Iterable[int]) -> ShaderParts:
 
 def mounted(name: str, path: str, scope: ShaderParts | None = None) -> ShaderParts:
     """A library module under a name that kernels import, such as `source`."""
-    return ShaderParts(modules=(Module(name, library_module(path), scope=scope),))
+    return ShaderParts(modules=(MountedModule(name, library_module(path), scope=scope),))
 
 
 def renamed(code: ShaderParts, old: str, new: str) -> ShaderParts:
@@ -149,7 +149,7 @@ def generated(
 ) -> ShaderParts:
     """A package whose text Python has made."""
     return ShaderParts(
-        modules=(Module(name, SourceText(text, f"<generated {name}>"), params, scope),)
+        modules=(MountedModule(name, SourceText(text, f"<generated {name}>"), params, scope),)
     )
 
 

@@ -6,15 +6,12 @@ low and high words.
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
+from gpureduce._typing import DType
 from gpureduce.ir._back_ends._wgsl_loads import held_name as held_name
 from gpureduce.ir._back_ends._wgsl_loads import loaded as loaded
 from gpureduce.ir._back_ends._wgsl_loads import low_bits
-
-DType = np.dtype[Any]
 
 _CONVERT = "gpureduce::convert::"
 

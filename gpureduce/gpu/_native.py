@@ -142,7 +142,7 @@ def probe_unbindable_buffer(buffer: wgpu.GPUBuffer) -> None:
 
 MAPPED: int = lib.WGPUMapAsyncStatus_Success
 _map_numbers = itertools.count(1)
-_maps_in_flight: dict[int, Map] = {}
+_maps_in_flight: dict[int, BufferMap] = {}
 
 
 def _on_mapped(status: int, _message: Any, number: Any, _unused: Any) -> None:
@@ -182,7 +182,7 @@ def _finish_maps() -> None:
             pending.buffer._internal = None
 
 
-class Map:
+class BufferMap:
     """Maps a whole buffer, as its usage allows, after the submits that use it.
 
     Unlike `map_async`, it neither submits nor wakes wgpu's poll thread, whose blocking poll holds

@@ -38,7 +38,7 @@ class HostBuffer:
         self.size = size
         self.buffer = _direct.create_buffer(device, size, usage, label)
         self._device = device
-        self._map = _native.Map(self.buffer)
+        self._map = _native.BufferMap(self.buffer)
 
     def request(self) -> None:
         """Starts mapping the buffer. Call it after the submit that uses the buffer."""

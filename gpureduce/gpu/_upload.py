@@ -11,6 +11,7 @@ import numpy as np
 import wgpu
 
 from gpureduce._boxes import ceil_div
+from gpureduce._typing import Bytes
 from gpureduce.gpu import _direct, _native
 from gpureduce.gpu._device import kept_on
 from gpureduce.gpu._guards import Guard
@@ -22,8 +23,6 @@ _PIECE_BYTES = 16 << 20
 # One piece is being filled, one is being copied, and one is ready.
 _RING_LENGTH = 3
 _MOST_THREADS = 8
-
-Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 
 
 class _Piece(HostBuffer):

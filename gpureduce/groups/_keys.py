@@ -13,15 +13,16 @@ import numpy as np
 
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, constants, generated, mounted
 from gpureduce.inputs._computed import ConstantInput
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import SelectedInput, as_held
 from gpureduce.inputs._side_inputs import NO_GROUP, SOUGHT, SideInput, as_label, check_integers
-from gpureduce.ops._elements import DType, held_type, widened
-from gpureduce.ops._expressions import Applied, Expression, PythonExpression
+from gpureduce.ops._elements import held_type, widened
+from gpureduce.ops._expressions import Applied, PythonExpression, UserExpression
 from gpureduce.runtime._length import Length
-from gpureduce.runtime._proxies import Constant
+from gpureduce.runtime._proxies import ConstantBuffer
 
 MOST_KEYS = 3
 
@@ -34,7 +35,7 @@ class Key(NamedTuple):
     shape: tuple[int | None, ...]
 
 
-class Numbers(NamedTuple):
+class KeyNumbers(NamedTuple):
     """A number for each element: the side input that gives it, and its type."""
 
     read: SideInput
@@ -43,7 +44,7 @@ class Numbers(NamedTuple):
     shape: Shape
 
 
-def _applied(input: SelectedInput, function: Expression, package: str) -> Applied:
+def _applied(input: SelectedInput, function: UserExpression, package: str) -> Applied:
     applied = input.applied(function, package)
     numbers = [each.numbers if isinstance(each, Input) else 1 for each in input.members]
     if any(count > 1 and _reads(function, member) for member, count in enumerate(numbers)):
@@ -54,7 +55,7 @@ def _applied(input: SelectedInput, function: Expression, package: str) -> Applie
     return applied
 
 
-def _reads(function: Expression, argument: int) -> bool:
+def _reads(function: UserExpression, argument: int) -> bool:
     if not isinstance(function, PythonExpression) or function.library_function:
         return True
     definition = function.captured.definition
@@ -62,17 +63,17 @@ def _reads(function: Expression, argument: int) -> bool:
     return definition.parameters[argument] in {n.id for n in nodes if isinstance(n, ast.Name)}
 
 
-def computed_numbers(input: SelectedInput, function: Expression, package: str) -> Numbers:
+def computed_numbers(input: SelectedInput, function: UserExpression, package: str) -> KeyNumbers:
     applied = _applied(input, function, package)
     if applied.length:
         raise ArgumentTypeError(
             f"a function within by must give one number, not a tuple of {applied.length}"
         )
     text = as_held(input.device, f"{package}::apply({{elements}})", applied.result)
-    return Numbers(SideInput("label", (), text, applied.code), applied.result, input.shape)
+    return KeyNumbers(SideInput("label", (), text, applied.code), applied.result, input.shape)
 
 
-def function_key(input: SelectedInput, function: Expression, package: str) -> Key:
+def function_key(input: SelectedInput, function: UserExpression, package: str) -> Key:
     applied, device = _applied(input, function, package), input.device
     dtype, axes = applied.result, applied.length or 1
     if dtype.kind not in "biu":
@@ -96,7 +97,7 @@ def function_key(input: SelectedInput, function: Expression, package: str) -> Ke
     return Key(SideInput("label", (), f"{package}_place::place({call})", code), (None,) * axes)
 
 
-def looked_up(numbers: Numbers, code: ShaderParts, resources: dict[str, Any]) -> SideInput:
+def looked_up(numbers: KeyNumbers, code: ShaderParts, resources: dict[str, Any]) -> SideInput:
     """The label that a table gives each number.
 
     `code` is an input module with a function `label_of`, which takes the number's bits. `resources`
@@ -109,7 +110,7 @@ def looked_up(numbers: Numbers, code: ShaderParts, resources: dict[str, Any]) ->
     return SideInput("label", (*read.inputs, table), text, read.code)
 
 
-def among_key(labels: Numbers, wanted: np.ndarray[Any, Any]) -> Key:
+def among_key(labels: KeyNumbers, wanted: np.ndarray[Any, Any]) -> Key:
     """Each label's place in `wanted`, which the shader finds by a search of the sorted ids."""
     check_integers(SOUGHT, labels.dtype)
     dtype = widened(labels.dtype)
@@ -120,7 +121,7 @@ def among_key(labels: Numbers, wanted: np.ndarray[Any, Any]) -> Key:
     order = np.argsort(ids)
     entries["place"] = NO_GROUP
     entries["id"][: len(ids)], entries["place"][: len(ids)] = ids[order], places[order]
-    table = Constant(np.uint32(len(entries)).tobytes() + entries.tobytes())
+    table = ConstantBuffer(np.uint32(len(entries)).tobytes() + entries.tobytes())
     code = mounted("source", "inputs/among.wesl", constants(ID_WORDS=dtype.itemsize // 4))
     return Key(looked_up(labels, code, {"table": table}), (len(wanted),))
 

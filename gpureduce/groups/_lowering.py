@@ -18,7 +18,7 @@ from gpureduce.groups._keys import flat_label
 from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments, Keys
 from gpureduce.groups._overlapping import regions_of, windows_of
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import Position
+from gpureduce.inputs._computed import PositionInput
 from gpureduce.inputs._foreign import unmasked
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import (
@@ -139,17 +139,17 @@ def as_image(input: SelectedInput, what: str) -> SelectedInput:
     return input if input.signature.is_image else input.choosing(as_image=True)
 
 
-def line_number(axes: Axes) -> Position:
+def line_number(axes: Axes) -> PositionInput:
     """For each element, the flat number of its place on the kept axes."""
     steps = row_major_steps(axes.kept(axes.shape))
-    return Position.of(axes.shape, axes.joined(steps, [0] * sum(axes.is_reduced)))
+    return PositionInput.of(axes.shape, axes.joined(steps, [0] * sum(axes.is_reduced)))
 
 
 def index_along(axes: Axes) -> SideInput:
     """Makes indices count through the reduced axes."""
     if axes.line_length > INDEX_RANGE:
         raise ArgumentError("with groups, the reduced axes can have at most 2³² elements")
-    return SideInput("index", (Position.of(axes.shape, axes.index_steps),), "{0}")
+    return SideInput("index", (PositionInput.of(axes.shape, axes.index_steps),), "{0}")
 
 
 def check_group_count(shape: Shape) -> Shape:

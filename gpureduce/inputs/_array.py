@@ -23,6 +23,7 @@ from gpureduce._boxes import (
 )
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._memo import memoised
+from gpureduce._typing import DType
 from gpureduce.gpu._code import constants, flags, mounted
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
@@ -36,7 +37,7 @@ from gpureduce.inputs._input import (
     Signature,
     channel_code,
 )
-from gpureduce.ops._elements import DType, held_type, is_soft
+from gpureduce.ops._elements import held_type, is_soft
 from gpureduce.runtime._array import Array, check_reachable, counted_rows, kept_type
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._view import View, check_numbers

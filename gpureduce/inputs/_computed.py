@@ -33,7 +33,7 @@ class _Computed(Input):
 
 
 @attrs.frozen(eq=False)
-class Position(_Computed):
+class PositionInput(_Computed):
     """Each element is `origin` plus its coordinates times `steps`."""
 
     steps: Shape
@@ -42,14 +42,14 @@ class Position(_Computed):
     intervals: dict[str, Any] = attrs.Factory(dict)
 
     @classmethod
-    def of(cls, shape: Shape, steps: Shape, origin: int = 0) -> Position:
+    def of(cls, shape: Shape, steps: Shape, origin: int = 0) -> PositionInput:
         return cls(_POSITION, shape, (*steps, 0), origin)
 
     @classmethod
-    def along(cls, shape: Shape, axis: int) -> Position:
+    def along(cls, shape: Shape, axis: int) -> PositionInput:
         return cls.of(shape, tuple(int(k == axis) for k in range(len(shape))))
 
-    def divided(self, size: int, factor: int) -> Position:
+    def divided(self, size: int, factor: int) -> PositionInput:
         """Each element becomes `position // size * factor`."""
         length = max(self.shape)
         size = max(min(size, length, INDEX_RANGE - 1), 1)
@@ -58,7 +58,7 @@ class Position(_Computed):
         job = {"size": size, "factor": factor, "inverse": inverse, "shift": shift}
         return attrs.evolve(self, signature=_DIVIDED, intervals={"intervals": job})
 
-    def searched(self, offsets: Any, count: int, factor: int) -> Position:
+    def searched(self, offsets: Any, count: int, factor: int) -> PositionInput:
         """Each element becomes `factor` times its interval among `offsets`, or ~0u outside."""
         job = {
             "intervals": {"size": count, "factor": factor, "inverse": 0, "shift": 0},

@@ -12,11 +12,12 @@ import wgpu
 
 from gpureduce._boxes import Box, Shape, box_shape, runs, whole_box
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
+from gpureduce._typing import DType
 from gpureduce.inputs._array import ArrayInput, array_signature
 from gpureduce.inputs._described import is_from_renderer
 from gpureduce.inputs._foreign import Labels, aligned, array_data, dask_array_in, labels_of, loaded
 from gpureduce.inputs._input import Chunk, Input, Placement
-from gpureduce.ops._elements import DType, element_dtype
+from gpureduce.ops._elements import element_dtype
 from gpureduce.runtime._on_gpu import OnGpu, holds_gpu_values
 from gpureduce.runtime._proxies import Upload
 from gpureduce.runtime._view import View

@@ -10,8 +10,8 @@ import attrs
 
 from gpureduce._axes import Axes, Axis, simplified
 from gpureduce._boxes import Box, Shape, whole_box
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, constants, thresholds
-from gpureduce.ops._elements import DType
 
 # Positions are u32, and a tile may reach past the end of a chunk.
 MOST_POSITIONS = 1 << 31

@@ -12,7 +12,7 @@ from gpureduce.inputs._input import Input
 from gpureduce.runtime._array import Array
 
 
-class Kind(NamedTuple):
+class SourceKind(NamedTuple):
     # What error messages call such sources: `name` in the plural, `noun` in the singular.
     name: str
     noun: str
@@ -25,7 +25,7 @@ class Kind(NamedTuple):
     properties: Mapping[str, Any]
 
 
-TEXTURES = Kind(
+TEXTURES = SourceKind(
     "textures",
     "a wgpu.GPUTexture or a list of them",
     _texture_parts.is_texture,
@@ -40,7 +40,7 @@ TEXTURES = Kind(
         "raw": False,
     },
 )
-BUFFERS = Kind(
+BUFFERS = SourceKind(
     "buffers",
     "a wgpu.GPUBuffer, a gr.Array, a work",
     lambda source: isinstance(source, wgpu.GPUBuffer | Array),
@@ -48,11 +48,11 @@ BUFFERS = Kind(
     _array.open_array,
     {"dtype": "float32", "source_offset": 0, "count": None, "components": 1, "shape": None},
 )
-HOST_ARRAYS = Kind(
+HOST_ARRAYS = SourceKind(
     "arrays", "a host array", _host.is_host_array, _host.accept_host, _host.open_host, {}
 )
 KINDS = HOST_ARRAYS, BUFFERS, TEXTURES
 
 
-def kind_of(source: Any, among: tuple[Kind, ...] = KINDS) -> Kind | None:
+def kind_of(source: Any, among: tuple[SourceKind, ...] = KINDS) -> SourceKind | None:
     return next((kind for kind in among if kind.matches(source)), None)

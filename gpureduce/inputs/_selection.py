@@ -13,18 +13,19 @@ import wgpu
 from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce._memo import memoised
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._conversions import converted, held_name
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import ConstantInput, Position
+from gpureduce.inputs._computed import ConstantInput, PositionInput
 from gpureduce.inputs._input import Input, Signature, Wrapper, channel_code
 from gpureduce.inputs._side_inputs import Role, SideInput, below_length, weight_type
-from gpureduce.inputs._skip import Skip
+from gpureduce.inputs._skip import SkippedValues
 from gpureduce.inputs._vectors import Vectors
 from gpureduce.inputs._zip import zipped
-from gpureduce.ops._element_function import Argument, Indices, Vector
-from gpureduce.ops._elements import WGSL_NAMES, DType, held_type, is_soft, value_code, widened
-from gpureduce.ops._expressions import Applied, Expression, PythonExpression
+from gpureduce.ops._element_function import ElementArgument, Indices, TupleArgument
+from gpureduce.ops._elements import WGSL_NAMES, held_type, is_soft, value_code, widened
+from gpureduce.ops._expressions import Applied, PythonExpression, UserExpression
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._view import View
 
@@ -50,15 +51,15 @@ _KEEPS = {"nan": "!gpureduce::float::is_nan_{}", "nonfinite": "gpureduce::float:
 _OTHER_BINDINGS = 5
 
 # A member of a zip: an input, or for `gr.position`, one for each axis.
-Member = Input | tuple[Position, ...]
+ZipMember = Input | tuple[PositionInput, ...]
 
 
 class Choices(NamedTuple):
     """What is done to each element before an algorithm sees it."""
 
-    skip: Skip | None = None
-    where: Expression | None = None
-    transform: Expression | None = None
+    skip: SkippedValues | None = None
+    where: UserExpression | None = None
+    transform: UserExpression | None = None
     # The type that values are converted to last, as by `astype`.
     dtype: DType | None = None
     # Whether arrays of two or three axes are walked as images.
@@ -75,7 +76,7 @@ class SelectedInput(Wrapper):
     """
 
     device: wgpu.GPUDevice
-    members: Sequence[Member]
+    members: Sequence[ZipMember]
     choices: Choices
     side_inputs: tuple[SideInput, ...]
     # If the source is a `Select` or the like: how much of its first axis is filled.
@@ -133,7 +134,7 @@ class SelectedInput(Wrapper):
     def has(self, role: Role) -> bool:
         return any(each.role == role for each in self.side_inputs)
 
-    def applied(self, function: Expression, package: str) -> Applied:
+    def applied(self, function: UserExpression, package: str) -> Applied:
         """Translates a function that takes the arguments of `where`, such as a `by`."""
         arguments = tuple(_argument(each, ["x"] * 3) for each in self.members)
         return _applied(function, package, arguments, self.device)
@@ -187,7 +188,7 @@ class _Placed(NamedTuple):
 
 def select(
     device: wgpu.GPUDevice,
-    members: Sequence[Member],
+    members: Sequence[ZipMember],
     choices: Choices,
     side_inputs: tuple[SideInput, ...] = (),
     filled: Length | None = None,
@@ -202,7 +203,7 @@ def select(
         read = (*read, SideInput("channel", (channels,), "{0}"))
     groups += [side_input.inputs for side_input in read]
     # The first input that holds data leads, since it gives the order and the parts.
-    inputs = sorted(itertools.chain(*groups), key=lambda each: isinstance(each, Position))
+    inputs = sorted(itertools.chain(*groups), key=lambda each: isinstance(each, PositionInput))
     whole, reached = zipped(inputs)
     # How WGSL reaches each input of each group. One input may be there twice, and is read twice.
     left = list(zip(inputs, reached, strict=True))
@@ -227,7 +228,7 @@ def select(
     )
 
 
-def _argument(member: Member, paths: list[str]) -> tuple[str, Argument]:
+def _argument(member: ZipMember, paths: list[str]) -> tuple[str, ElementArgument]:
     """The WGSL that passes a member to `where` and `transform`, and its type."""
     if isinstance(member, Vectors):
         return paths[0], member.argument
@@ -265,7 +266,7 @@ def _signature(
     device: wgpu.GPUDevice,
     whole: Signature,
     has_channels: bool,
-    arguments: tuple[tuple[str, Argument], ...],
+    arguments: tuple[tuple[str, ElementArgument], ...],
     choices: Choices,
     roles: tuple[_Placed, ...],
     few_bindings: bool,
@@ -283,7 +284,7 @@ def _signature(
             is_wide = weight_type(type).itemsize == 8
             code |= flags("WEIGHTED", WEIGHT_64=is_wide)
             tests += _skip_test(skip, text, type, is_wide)
-    if isinstance(element, Vector):
+    if isinstance(element, TupleArgument):
         length, element = element.length, element.number
     # Helpers that take a tuple `y`, so that its expression is not repeated for each number.
     functions: list[str] = []
@@ -301,7 +302,7 @@ def _signature(
         return [f"{name}({text})"]
 
     for number, (text, type) in enumerate(numbers):
-        if not isinstance(type, Vector):
+        if not isinstance(type, TupleArgument):
             tests += kept(text, type, None)
         elif number == 0 and "channel" in texts:
             tests += kept(f"picked({text}, {texts['slice']}, {texts['channel']})", element, None)
@@ -360,7 +361,7 @@ def _picker(number: str, length: int) -> str:
 
 
 def _applied(
-    function: Expression,
+    function: UserExpression,
     package: str,
     arguments: tuple[tuple[str, Any], ...],
     device: wgpu.GPUDevice,
@@ -368,6 +369,6 @@ def _applied(
     types = [type for _, type in arguments]
     if isinstance(function, PythonExpression):
         return function.apply_to(package, types, device, tuples=package != "predicate")
-    if len(types) > 1 or isinstance(types[0], Vector):
+    if len(types) > 1 or isinstance(types[0], TupleArgument):
         raise ArgumentError(WGSL_READS_NO_ZIP)
     return function.apply(package, types[0], 1, value_code(widened(types[0]), device), device)

@@ -13,13 +13,14 @@ import wgpu
 
 from gpureduce._boxes import Shape, row_major_steps
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.gpu._conversions import converted, is_nonzero
 from gpureduce.inputs._array import ArrayInput
-from gpureduce.inputs._computed import ConstantInput, Position
+from gpureduce.inputs._computed import ConstantInput, PositionInput
 from gpureduce.inputs._host import HostArray, HostInput
 from gpureduce.inputs._input import Input
-from gpureduce.ops._elements import DTYPES, DType
+from gpureduce.ops._elements import DTYPES
 from gpureduce.runtime._length import Length
 
 NO_GROUP = (1 << 32) - 1
@@ -160,7 +161,7 @@ def below_length(
     device: wgpu.GPUDevice, shape: Shape, steps: Shape, origin: int, length: Length
 ) -> SideInput:
     """Selects the elements whose `origin` plus coordinates times `steps` is below a length."""
-    inputs = Position.of(shape, steps, origin), ConstantInput.of(device, shape, length)
+    inputs = PositionInput.of(shape, steps, origin), ConstantInput.of(device, shape, length)
     is_flat = (steps, origin) == (row_major_steps(shape), 0)
     return SideInput("end" if is_flat else "test", inputs, "{0} < {1}")
 

@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.ops._elements import DType, widened
+from gpureduce._typing import DType
+from gpureduce.ops._elements import widened
 
 # "nonfinite" includes "nan", so the later word wins.
 _WORDS = "nan", "nonfinite"
 _WANTED = 'be "nan", "nonfinite", a number such as a fill value, or a list of these'
 
 
-class Skip(NamedTuple):
+class SkippedValues(NamedTuple):
     word: str | None
     # Each number with its type, since 0.1 equals a float32 that np.float64(0.1) does not.
     fill_values: tuple[tuple[Any, str], ...]
@@ -30,8 +31,8 @@ class Skip(NamedTuple):
         return [test.format(element, each) for element in elements for each in words]
 
 
-def skip_of(value: Any, name: str) -> Skip:
-    if isinstance(value, Skip):
+def skip_of(value: Any, name: str) -> SkippedValues:
+    if isinstance(value, SkippedValues):
         return value
     is_list = isinstance(value, list | tuple | set) or getattr(value, "ndim", 0) == 1
     words, fill_values = [], []
@@ -52,7 +53,7 @@ def skip_of(value: Any, name: str) -> Skip:
             words.append("nan")
         else:
             fill_values.append((item, type(item).__name__))
-    return Skip(max(words, key=_WORDS.index, default=None), tuple(fill_values))
+    return SkippedValues(max(words, key=_WORDS.index, default=None), tuple(fill_values))
 
 
 def _is_number(item: Any) -> bool:

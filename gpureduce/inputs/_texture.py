@@ -16,9 +16,9 @@ from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, renamed
 from gpureduce.gpu._device import backend_of, is_opengl
 from gpureduce.gpu._formats import Aspect, TexelFormat, is_compressed, texel_bytes, texel_format
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature, channel_code
-from gpureduce.inputs._texture_parts import Part, Region, mip_size, parts_of, textures_in
+from gpureduce.inputs._texture_parts import Region, TexturePart, mip_size, parts_of, textures_in
 from gpureduce.ops._elements import held_type, value_code, widened
-from gpureduce.ops._expressions import Expression, WgslExpression
+from gpureduce.ops._expressions import UserExpression, WgslExpression
 from gpureduce.runtime._proxies import TextureView
 
 # The channels that each named component needs.
@@ -93,7 +93,7 @@ def _texture_signature(
     kinds: frozenset[tuple[str, str, int]],
     aspect: Aspect | None,
     own_channels: str | None,
-    component: str | Expression,
+    component: str | UserExpression,
     raw: bool,
 ) -> Signature:
     """`kinds` are the format, dimension and samples of each texture that one shader must read."""
@@ -166,7 +166,7 @@ def _broadcast_signature(signature: Signature, may_gather: bool) -> Signature:
 class TextureInput(Input):
     """Its shape is (rows, columns), after the layers if it is a volume, an array or a list."""
 
-    textures: list[Part]
+    textures: list[TexturePart]
     mip_level: int
     aspect: Aspect | None
     # What a step along z, y and x adds to a texel's place: 0 along an axis that is broadcast.
@@ -227,7 +227,7 @@ def open_textures(
     device: wgpu.GPUDevice,
     facts: Mapping[str, Any],
     *,
-    source_component: str | Expression,
+    source_component: str | UserExpression,
     region: Region | None,
     mip_level: int,
     layer: int | slice | None,

@@ -17,7 +17,7 @@ from gpureduce.inputs._described import is_from_renderer
 Region = tuple[int, int, int, int]
 
 
-class Part(NamedTuple):
+class TexturePart(NamedTuple):
     """The texels of one texture that are read. Each sample of a texel counts as a column."""
 
     texture: wgpu.GPUTexture
@@ -79,7 +79,7 @@ def mip_size(texture: wgpu.GPUTexture, level: int) -> tuple[int, int, int]:
 
 def parts_of(
     source: Any, region: Region | None, mip_level: int, layer: int | slice | None
-) -> tuple[Shape, list[Part]]:
+) -> tuple[Shape, list[TexturePart]]:
     """The source's shape as layers, rows and columns, and one or more parts.
 
     The textures of a list follow each other like layers. Rows of textures tile one image.
@@ -90,7 +90,7 @@ def parts_of(
         images = [source]
     else:
         images = [((texture,),) for texture in source]
-    parts: list[Part] = []
+    parts: list[TexturePart] = []
     for rows in images:
         parts += _image_parts(rows, region, mip_level, layer, parts[-1].box[0].stop if parts else 0)
     counts = [math.prod(box_shape(part.box)) for part in parts]
@@ -105,7 +105,7 @@ def parts_of(
 
 def _image_parts(
     rows: Any, region: Region | None, mip_level: int, layer: int | slice | None, layers_before: int
-) -> list[Part]:
+) -> list[TexturePart]:
     sizes = [[mip_size(texture, mip_level) for texture in row] for row in rows]
     widths, heights, depth = [s[0] for s in sizes[0]], [r[0][1] for r in sizes], sizes[0][0][2]
     if sizes != [[(width, height, depth) for width in widths] for height in heights]:
@@ -114,7 +114,7 @@ def _image_parts(
     slab = _slab(layer, depth)
     samples, layers = rows[0][0].sample_count, slice(layers_before, layers_before + len(slab))
     return [
-        Part(
+        TexturePart(
             texture,
             (
                 layers,

@@ -10,7 +10,7 @@ from gpureduce.gpu._code import ShaderParts, generated, renamed
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._host import HostInput
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature, Wrapper
-from gpureduce.ops._element_function import MOST_NUMBERS, Vector
+from gpureduce.ops._element_function import MOST_NUMBERS, TupleArgument
 from gpureduce.policy._table import FEW_COPIES
 
 # With more numbers than this, one quad for each thread keeps enough loads in flight.
@@ -56,9 +56,9 @@ class Vectors(Wrapper):
         return cls(signature, input.shape, input, samples=input.samples)
 
     @property
-    def argument(self) -> Vector:
+    def argument(self) -> TupleArgument:
         numbers = self.inner.signature
-        return Vector(numbers.element, numbers.channels, is_texel=numbers.is_image)
+        return TupleArgument(numbers.element, numbers.channels, is_texel=numbers.is_image)
 
     def broadcast_to(self, shape: Shape) -> Vectors:
         channels = self.inner.broadcast_to(shape)

@@ -12,12 +12,18 @@ import wgpu
 
 from gpureduce._advice import advising, for_operator
 from gpureduce._errors import ArgumentTypeError
-from gpureduce._typing import R
-from gpureduce.gpu._code import Package, link_kernel
+from gpureduce._typing import DType, R
+from gpureduce.gpu._code import MountedPackage, link_kernel
 from gpureduce.gpu._pipelines import shader_module
-from gpureduce.ops._definitions import BuiltIn, Definition, PythonFunctions, WeslFile, WeslText
+from gpureduce.ops._definitions import (
+    BuiltIn,
+    OperatorDefinition,
+    PythonFunctions,
+    WeslFile,
+    WeslText,
+)
 from gpureduce.ops._demands import demands_of
-from gpureduce.ops._elements import DType, is_soft, lacking_type, value_code, widened
+from gpureduce.ops._elements import is_soft, lacking_type, value_code, widened
 from gpureduce.ops._instance import Instance, instantiate
 from gpureduce.ops._python import PythonOperator, lacking_code
 from gpureduce.wesl import WeslError
@@ -61,7 +67,7 @@ class BinOp(Generic[R]):
         25.0
     """
 
-    _definition: Definition
+    _definition: OperatorDefinition
     commutative: bool
     _name: str = attrs.field(eq=False)
 
@@ -122,7 +128,7 @@ class BinOp(Generic[R]):
         return cls._of(definition, bool(commutative), definition.source.display_name)
 
     @classmethod
-    def _of(cls, definition: Definition, commutative: bool, name: str) -> Self:
+    def _of(cls, definition: OperatorDefinition, commutative: bool, name: str) -> Self:
         op = cls.__new__(cls)
         op.__attrs_init__(definition, commutative, name)
         return op
@@ -166,5 +172,5 @@ def check_operator(op: object, name: str = "op") -> BinOp:
     return op
 
 
-def _packages(named: Mapping[str, Sources]) -> tuple[Package, ...]:
-    return tuple(Package(name, sources) for name, sources in named.items())
+def _packages(named: Mapping[str, Sources]) -> tuple[MountedPackage, ...]:
+    return tuple(MountedPackage(name, sources) for name, sources in named.items())

@@ -8,8 +8,8 @@ from typing import Protocol
 import attrs
 import numpy as np
 
-from gpureduce.gpu._code import Module, Package, ShaderParts, flags, library_module
-from gpureduce.ops._elements import DType
+from gpureduce._typing import DType
+from gpureduce.gpu._code import MountedModule, MountedPackage, ShaderParts, flags, library_module
 from gpureduce.ops._python import PythonOperator
 from gpureduce.ops._traits import BUILT_IN_TRAITS, Traits
 from gpureduce.wesl._sources import Files, SourceText
@@ -41,11 +41,14 @@ class Placed:
         """A generated module, as a package of its own."""
         source = SourceText(text, "<generated operator>")
         return cls(
-            source, (package,), imported | ShaderParts(modules=(Module(package, source),)), True
+            source,
+            (package,),
+            imported | ShaderParts(modules=(MountedModule(package, source),)),
+            True,
         )
 
 
-class Definition(Hashable, Protocol):
+class OperatorDefinition(Hashable, Protocol):
     @property
     def traits(self) -> Traits: ...
 
@@ -89,11 +92,11 @@ class BuiltIn:
 @attrs.frozen
 class WeslText:
     source: SourceText
-    packages: tuple[Package, ...] = ()
+    packages: tuple[MountedPackage, ...] = ()
     traits = Traits()
 
     def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
-        code = ShaderParts(modules=(Module(package, self.source),), packages=self.packages)
+        code = ShaderParts(modules=(MountedModule(package, self.source),), packages=self.packages)
         return Placed(self.source, (package,), code)
 
 
@@ -120,14 +123,14 @@ class WeslFile:
     source: SourceText
     files: Files
     path: str
-    packages: tuple[Package, ...]
+    packages: tuple[MountedPackage, ...]
     traits = Traits()
 
     def place(self, package: str, element: DType, element_code: ShaderParts) -> Placed:
         # It is placed under a fixed name, since a file's own need not be an identifier.
         inner = (*self.path.split("/")[:-1], "operator_file")
         files = _WithFile(self.files, "/".join(inner) + ".wesl", self.source)
-        code = ShaderParts(packages=(Package(package, files), *self.packages))
+        code = ShaderParts(packages=(MountedPackage(package, files), *self.packages))
         return Placed(self.source, (package, *inner), code)
 
 
@@ -140,5 +143,7 @@ class PythonFunctions:
         snippet = self.functions.snippet(element, element_code.conditions)
         source = SourceText(snippet.text, "<generated operator>")
         return Placed(
-            source, (package,), ShaderParts(modules=(Module(package, source, snippet.params),))
+            source,
+            (package,),
+            ShaderParts(modules=(MountedModule(package, source, snippet.params),)),
         )

@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from gpureduce._memo import memoised
+from gpureduce._typing import DType
 from gpureduce.ir._back_ends._wgsl_module import Module
 from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._front_end._expressions import TEXEL_FIELDS
@@ -25,7 +26,7 @@ from gpureduce.ir._front_end._values import (
     type_of,
 )
 from gpureduce.ir._param import Word
-from gpureduce.ops._elements import DType, widened
+from gpureduce.ops._elements import widened
 
 # The most numbers in a vector, and in a tuple that a function returns.
 MOST_NUMBERS = 32
@@ -57,7 +58,7 @@ class Indices:
 
 
 @attrs.frozen
-class Vector:
+class TupleArgument:
     """An `array` in WGSL, and a tuple in Python. A texel's tuple has named fields."""
 
     number: DType
@@ -65,7 +66,7 @@ class Vector:
     is_texel: bool
 
 
-Argument = DType | Texel | Indices | Vector
+ElementArgument = DType | Texel | Indices | TupleArgument
 # What a function's caller takes: one number, also a tuple, or whether it is true.
 Returns = Literal["number", "numbers", "truth"]
 
@@ -118,7 +119,7 @@ def result_shape(function: Captured, translated: Translated) -> ValueShape:
 @memoised
 def element_function(
     captured: Captured,
-    arguments: tuple[Argument, ...],
+    arguments: tuple[ElementArgument, ...],
     wanted: Returns = "number",
     soft_types: frozenset[Scalar] = frozenset(),
 ) -> ElementFunction:
@@ -145,10 +146,10 @@ def element_function(
     return ElementFunction(snippet, dtype, length, _SIGNED_NARROW.get(result, dtype))
 
 
-def _argument_shape(argument: Argument) -> ValueShape:
+def _argument_shape(argument: ElementArgument) -> ValueShape:
     if isinstance(argument, Texel):
         return GroupShape((element_shape(argument.channel),) * 4, TEXEL_FIELDS)
-    if isinstance(argument, Vector):
+    if isinstance(argument, TupleArgument):
         fields = TEXEL_FIELDS[: argument.length] if argument.is_texel else None
         return GroupShape((element_shape(argument.number),) * argument.length, fields)
     if isinstance(argument, Indices):
@@ -186,7 +187,7 @@ def _dtype_of(result: ValueShape) -> DType:
 
 
 def _entry(
-    module: Module, arguments: tuple[Argument, ...], result: ValueShape, wanted: Returns
+    module: Module, arguments: tuple[ElementArgument, ...], result: ValueShape, wanted: Returns
 ) -> str:
     """`apply`, which turns its callers' vectors into the structs of `body`, and back."""
     parameters, values = [], []
@@ -196,9 +197,9 @@ def _entry(
         held = module.held_name(kinds[0].scalar)
         given = "u32" if isinstance(argument, Indices) else held
         parts = [name]
-        if isinstance(argument, Vector) or len(kinds) > 1:
+        if isinstance(argument, TupleArgument) or len(kinds) > 1:
             parts, count = [f"{name}[{k}]" for k in range(len(kinds))], len(kinds)
-            is_array = isinstance(argument, Vector)
+            is_array = isinstance(argument, TupleArgument)
             given = f"array<{given}, {count}>" if is_array else f"vec{count}<{given}>"
         parameters.append(f"{name}: {given}")
         scalars = (f"{held}({part})" for part in parts)

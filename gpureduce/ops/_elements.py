@@ -8,9 +8,8 @@ import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentTypeError, DeviceError
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, flags
-
-DType = np.dtype[Any]
 
 DTYPES: dict[str, DType] = {
     "f32": np.dtype(np.float32),

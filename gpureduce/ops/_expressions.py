@@ -12,7 +12,8 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._memo import memoised
-from gpureduce.gpu._code import Module, ShaderParts, generated, link_kernel
+from gpureduce._typing import DType
+from gpureduce.gpu._code import MountedModule, ShaderParts, generated, link_kernel
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._capture import capture
@@ -25,13 +26,13 @@ from gpureduce.ir._param import Word
 from gpureduce.ir._stand_ins import with_stand_ins
 from gpureduce.ops._demands import demands_of
 from gpureduce.ops._element_function import (
-    Argument,
+    ElementArgument,
     ElementFunction,
     Returns,
     Texel,
     element_function,
 )
-from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft, lacking_type, widened
+from gpureduce.ops._elements import DTYPES, WGSL_NAMES, is_soft, lacking_type, widened
 from gpureduce.ops._remedies import remedy
 from gpureduce.wesl import WeslError
 from gpureduce.wesl._sources import SourceText
@@ -76,7 +77,7 @@ class PythonExpression:
     def apply_to(
         self,
         package: str,
-        arguments: Sequence[Argument],
+        arguments: Sequence[ElementArgument],
         device: wgpu.GPUDevice,
         *,
         tuples: bool = False,
@@ -89,7 +90,7 @@ class PythonExpression:
         return Applied(code, function.result, function.length, function.narrowest)
 
     def translated(
-        self, arguments: Sequence[Argument], soft: frozenset[Scalar], *, tuples: bool
+        self, arguments: Sequence[ElementArgument], soft: frozenset[Scalar], *, tuples: bool
     ) -> ElementFunction:
         captured = capture(self.library_function or self.captured, len(arguments))
         wanted: Returns = "truth" if self.is_predicate else "numbers" if tuples else "number"
@@ -142,7 +143,9 @@ def _typed(
         # wgpu would log a `return` of the wrong type, but not a `let`.
         body = f"{alias}let y: {result} = {expression.text}\n; return y;"
         text = f"fn apply(x: {argument}) -> {result} {{ {body} }}"
-        code = ShaderParts(modules=(Module(package, SourceText(text, f"<{expression.role}>")),))
+        code = ShaderParts(
+            modules=(MountedModule(package, SourceText(text, f"<{expression.role}>")),)
+        )
         try:
             shader_module(device, link_kernel(caller, context | code))
         except WeslError as error:
@@ -156,7 +159,7 @@ def _typed(
     )
 
 
-Expression = PythonExpression | WgslExpression
+UserExpression = PythonExpression | WgslExpression
 
 
 def _wgsl_expression(text: str, role: str) -> WgslExpression:
@@ -170,9 +173,9 @@ def _wgsl_expression(text: str, role: str) -> WgslExpression:
     return WgslExpression(text, role)
 
 
-def expression_of(given: object, role: str) -> Expression:
+def expression_of(given: object, role: str) -> UserExpression:
     """Reads a Python function's captured values now."""
-    if isinstance(given, Expression):
+    if isinstance(given, UserExpression):
         return given
     if isinstance(given, str) and not is_python_text(given):
         return _wgsl_expression(given, role)

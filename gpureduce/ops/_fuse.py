@@ -8,11 +8,11 @@ from typing import Never
 import attrs
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._binop import BinOp, check_operator
-from gpureduce.ops._definitions import Definition, Placed
-from gpureduce.ops._elements import DType
+from gpureduce.ops._definitions import OperatorDefinition, Placed
 from gpureduce.ops._instance import instantiate
 from gpureduce.ops._traits import Traits
 from gpureduce.results import Fields
@@ -45,7 +45,7 @@ _PER_PART = {
 
 @attrs.frozen
 class Fused:
-    parts: tuple[tuple[str, Definition], ...]
+    parts: tuple[tuple[str, OperatorDefinition], ...]
 
     @property
     def traits(self) -> Traits:

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 import attrs
 
 from gpureduce._memo import memoised
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, generated, link_kernel
-from gpureduce.ops._definitions import Definition, Placed
-from gpureduce.ops._elements import DType
+from gpureduce.ops._definitions import OperatorDefinition, Placed
 from gpureduce.wesl import Array, Atomic, Matrix, Scalar, Struct, Type, Vector, WeslError
 from gpureduce.wesl._outline import Declared, outline
 from gpureduce.wesl._sources import SourceText
@@ -82,7 +82,7 @@ class Instance:
 
 @memoised
 def instantiate(
-    definition: Definition, name: str, element: DType, element_code: ShaderParts
+    definition: OperatorDefinition, name: str, element: DType, element_code: ShaderParts
 ) -> Instance:
     """The operator as the package `name`.
 

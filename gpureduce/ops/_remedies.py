@@ -4,7 +4,8 @@ import ast
 import re
 import warnings
 
-from gpureduce.ops._elements import WGSL_NAMES, DType
+from gpureduce._typing import DType
+from gpureduce.ops._elements import WGSL_NAMES
 
 # A pattern, the kinds of element for which it is a mistake, and what to write instead.
 _MISTAKES = (

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import attrs
 
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.gpu._words import SOFT_NUMBERS, scalars_of
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._definitions import Definition, Placed
-from gpureduce.ops._elements import DType
+from gpureduce.ops._definitions import OperatorDefinition, Placed
 from gpureduce.ops._instance import instantiate
 from gpureduce.ops._traits import Traits
 from gpureduce.wesl import Type
@@ -56,7 +56,7 @@ def _choice(accumulator: Type) -> str:
 
 @attrs.frozen
 class Segmented:
-    inner: Definition
+    inner: OperatorDefinition
 
     @property
     def traits(self) -> Traits:

@@ -7,16 +7,17 @@ from collections.abc import Callable
 import attrs
 
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import DType
 from gpureduce.ops._binop import BinOp
-from gpureduce.ops._definitions import BuiltIn, Definition
-from gpureduce.ops._elements import DType, widened
+from gpureduce.ops._definitions import BuiltIn, OperatorDefinition
+from gpureduce.ops._elements import widened
 from gpureduce.ops._fuse import Fused
 
 _WEIGHABLE = ("sum", "mean", "variance", "deviation", "stats")
 
 
 def _with_built_ins(op: BinOp, change: Callable[[BuiltIn], BuiltIn]) -> BinOp:
-    def changed(definition: Definition) -> Definition:
+    def changed(definition: OperatorDefinition) -> OperatorDefinition:
         if isinstance(definition, Fused):
             return Fused(tuple((field, changed(part)) for field, part in definition.parts))
         return change(definition) if isinstance(definition, BuiltIn) else definition

@@ -7,12 +7,13 @@ from typing import Any
 import wgpu
 
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, flags, generated, mounted
 from gpureduce.gpu._conversions import converted, held_name
 from gpureduce.gpu._device import binding_alignment
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._guards import check_usage
-from gpureduce.ops._elements import DType, widened
+from gpureduce.ops._elements import widened
 from gpureduce.runtime._array import check_reachable
 from gpureduce.runtime._view import View, check_numbers
 

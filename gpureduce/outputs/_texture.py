@@ -12,12 +12,13 @@ import wgpu
 
 from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError, DeviceError
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, flags, generated
 from gpureduce.gpu._conversions import converted, loaded
 from gpureduce.gpu._device import is_opengl
 from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._guards import check_device, check_usage, describe
-from gpureduce.ops._elements import DTYPES, DType
+from gpureduce.ops._elements import DTYPES
 from gpureduce.outputs._kept import Kept
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._proxies import Proxy, TextureView

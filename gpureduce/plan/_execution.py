@@ -19,7 +19,7 @@ from gpureduce.gpu._device import check_running, kept_on
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._readback import Staging
 from gpureduce.plan._batch import Batch
-from gpureduce.plan._values import Tic, Variable
+from gpureduce.plan._values import PlanVariable, Tic
 
 Event = str | Staging
 
@@ -59,7 +59,7 @@ def _marker(device: wgpu.GPUDevice) -> wgpu.GPUBuffer:
 class Execution:
     def __init__(self, device: wgpu.GPUDevice, *, calls_back: bool) -> None:
         self.batch = Batch(device)
-        self.known: dict[Variable, Any] = {}
+        self.known: dict[PlanVariable, Any] = {}
         # The time of each tic, in the order in which they last ran.
         self.tics: dict[Tic, float] = {}
         self.segments: list[Segment] = []

@@ -28,7 +28,7 @@ class Until:
 
 
 @attrs.frozen
-class Loop(Step):
+class LoopStep(Step):
     iterations: range | Value
     variable: LoopVariable
     body: tuple[Step, ...]

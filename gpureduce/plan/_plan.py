@@ -29,7 +29,7 @@ from gpureduce.ir._grid import Size
 from gpureduce.plan._batch import guard_of
 from gpureduce.plan._copies import CopyBuffer, copy_between, copy_step, write_step
 from gpureduce.plan._execution import Event, Execution, PlanResult, Step
-from gpureduce.plan._host_steps import NO_TIC, Display, Emit, Loop, ReadTimer, StartTimer, Until
+from gpureduce.plan._host_steps import NO_TIC, Display, Emit, LoopStep, ReadTimer, StartTimer, Until
 from gpureduce.plan._kernel_step import kernel_steps, record_python_kernel
 from gpureduce.plan._readouts import Readout
 from gpureduce.plan._text import displayed, formatted
@@ -271,7 +271,7 @@ class Plan:
             steps = (*self._missing_runs(test.arrays, ran), following)
             ending = Until(steps, test.arguments["verdict"], every)
         if body:
-            self._add(Loop(trips, variable, body, ending))
+            self._add(LoopStep(trips, variable, body, ending))
 
     # Timers
 

@@ -13,7 +13,7 @@ from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 
 # The numbers of the loop variables and timers at one point of an execution.
-Known = Mapping["Variable", Any]
+Known = Mapping["PlanVariable", Any]
 
 
 def _arithmetic(function: Callable[[Any, Any], Any], *, reflected: bool = False) -> Any:
@@ -35,7 +35,7 @@ class Value:
     def evaluate(self, known: Known) -> Any:
         raise NotImplementedError
 
-    def variables(self) -> Iterator[Variable]:
+    def variables(self) -> Iterator[PlanVariable]:
         raise NotImplementedError
 
     __add__, __radd__ = _arithmetic(operator.add), _arithmetic(operator.add, reflected=True)
@@ -78,24 +78,24 @@ class Value:
         return "<a loop variable or timer>"
 
 
-class Variable(Value):
+class PlanVariable(Value):
     def evaluate(self, known: Known) -> Any:
         try:
             return known[self]
         except KeyError:
             raise ArgumentError("a toc was used that never ran: its loop had no trips") from None
 
-    def variables(self) -> Iterator[Variable]:
+    def variables(self) -> Iterator[PlanVariable]:
         yield self
 
 
-class LoopVariable(Variable):
+class LoopVariable(PlanVariable):
     """The number of a loop's current iteration."""
 
     sample = 0
 
 
-class Timer(Variable):
+class Timer(PlanVariable):
     """The seconds that a `toc` measured when it last ran."""
 
     sample = 0.0
@@ -115,7 +115,7 @@ class _Formula(Value):
         left, right = self._operands
         return self._function(value_of(left, known), value_of(right, known))
 
-    def variables(self) -> Iterator[Variable]:
+    def variables(self) -> Iterator[PlanVariable]:
         return variables_in(self._operands)
 
 
@@ -131,7 +131,7 @@ def sample_of(given: Any) -> Any:
     return given.sample if isinstance(given, Value) else given
 
 
-def variables_in(given: Any) -> Iterator[Variable]:
+def variables_in(given: Any) -> Iterator[PlanVariable]:
     for item in flattened(given):
         if isinstance(item, Mapping):
             yield from variables_in(list(item.values()))

@@ -14,7 +14,7 @@ import wgpu
 
 from gpureduce._memo import memoised
 
-Size = tuple[int, int]
+Extent = tuple[int, int]
 
 _ANY = math.inf
 # Special cases of other jobs, whose shapes they take unless a policy has rows for them.
@@ -27,9 +27,9 @@ _SHORT_BLOCK = 16
 
 @attrs.frozen
 class LaunchShape:
-    workgroup: Size
+    workgroup: Extent
     # Elements for each thread.
-    block: Size
+    block: Extent
     # Quads that a thread has in flight.
     batch: int
     # Whether whole tiles or whole batches get a second copy of the code, without bounds checks

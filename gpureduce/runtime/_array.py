@@ -19,13 +19,14 @@ from gpureduce._axes import array_shape, axis_numbers
 from gpureduce._boxes import Shape
 from gpureduce._checks import flattened, instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import DType
 from gpureduce.gpu import _native
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._guards import Guard, check_usage, describe
 from gpureduce.gpu._readback import read_buffer, staging_for
 from gpureduce.ir._core._nodes import StoredNumbers
 from gpureduce.ir._front_end._values import Filling, Table, TableAxis
-from gpureduce.ops._elements import DType, element_dtype
+from gpureduce.ops._elements import element_dtype
 from gpureduce.runtime._on_gpu import OnGpu
 from gpureduce.runtime._view import Index, View
 

@@ -18,7 +18,7 @@ from gpureduce.gpu._uniforms import LiveUniforms, Writes, packed_uniforms, unifo
 from gpureduce.gpu._upload import LEAST_STAGED_BYTES, upload_to
 from gpureduce.runtime._bound import BoundRecording, EncodedAhead, Uploads
 from gpureduce.runtime._compiling import pipelines_of
-from gpureduce.runtime._history import History, Key, Origin
+from gpureduce.runtime._history import CellKeys, History, Origin
 from gpureduce.runtime._proxies import RESULT, Persistent, Proxy, TextureView, Upload
 from gpureduce.runtime._recording import Kernel, Recording
 
@@ -126,7 +126,7 @@ class Engine:
             bound = self._bind(snapshot, device, resources, submits)
         return bound, rebuilt | {"bindings"} if self._dispatches != before else rebuilt
 
-    def go_back(self, history: History, key: Key, bound: BoundRecording) -> bool:
+    def go_back(self, history: History, key: CellKeys, bound: BoundRecording) -> bool:
         """Returns to an entry of the history. False if another thread has replaced that history."""
         with self._lock:
             if history is self.history:

@@ -19,7 +19,7 @@ from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._pipelines import excess_storage, too_many_buffers
 from gpureduce.gpu._sharing import STARTS, can_share
 from gpureduce.runtime._compiling import linked
-from gpureduce.runtime._proxies import Constant, Persistent
+from gpureduce.runtime._proxies import ConstantBuffer, Persistent
 from gpureduce.runtime._recording import Dispatch, Recording
 from gpureduce.runtime._view import View
 from gpureduce.wesl._program import Program
@@ -60,7 +60,7 @@ def _sharers(program: Program) -> list[str]:
 def _span(given: Any) -> Slice:
     if type(given) is Slice or given is None:
         return given or Slice(None, 0, 0)
-    return Slice(given, 0, len(given.data) if isinstance(given, Constant) else given.size)
+    return Slice(given, 0, len(given.data) if isinstance(given, ConstantBuffer) else given.size)
 
 
 def _bundles(device: wgpu.GPUDevice, dispatch: Dispatch) -> list[_Bundle]:

@@ -20,7 +20,7 @@ from gpureduce.runtime._bound import BoundRecording
 
 _MOST_RECORDINGS = 16
 
-Key = tuple[Hashable, ...]
+CellKeys = tuple[Hashable, ...]
 Watched = tuple[Cell[Any] | Derived[Any], ...]
 
 
@@ -28,7 +28,7 @@ class Origin(NamedTuple):
     """The cells that a snapshot was made from, and their keys. Make it under `graph_lock`."""
 
     watched: Watched
-    key: Key
+    key: CellKeys
     # The objects that the key refers to by identity.
     objects: list[Any]
 
@@ -41,7 +41,7 @@ class Origin(NamedTuple):
         return cls(watched, _key(watched), objects)
 
 
-def _key(watched: Watched) -> Key:
+def _key(watched: Watched) -> CellKeys:
     return tuple([each.key or each.make_key() for each in watched])
 
 
@@ -60,15 +60,15 @@ class History:
     def __init__(self, watched: Watched = ()) -> None:
         self.watched = watched
         # The key at the last use, and that use's bound recording if the history has it.
-        self.last: tuple[Key, BoundRecording | None] = (), None
-        self._recordings: OrderedDict[Key, _Earlier] = OrderedDict()
+        self.last: tuple[CellKeys, BoundRecording | None] = (), None
+        self._recordings: OrderedDict[CellKeys, _Earlier] = OrderedDict()
 
     def emptied(self) -> History:
         empty = History(self.watched)
         empty.last = self.last[0], None
         return empty
 
-    def look_up(self) -> tuple[Key, BoundRecording | None]:
+    def look_up(self) -> tuple[CellKeys, BoundRecording | None]:
         """The current key, and its bound recording if one is kept. Hold `graph_lock`."""
         key, last = _key(self.watched), self.last
         if (earlier := self._recordings.get(key)) is None:
@@ -78,12 +78,12 @@ class History:
         resources = tuple([reference() for reference in earlier.resources])
         return key, None if None in resources else BoundRecording(resources, *earlier.rest)
 
-    def changed(self, key: Key) -> list[Cell[Any]]:
+    def changed(self, key: CellKeys) -> list[Cell[Any]]:
         """The cells that have changed since the last use."""
         differing = itertools.compress(self.watched, map(operator.ne, self.last[0], key))
         return [each for each in differing if type(each) is Cell]
 
-    def may_return_to(self, key: Key) -> bool:
+    def may_return_to(self, key: CellKeys) -> bool:
         """False if only numbers changed. They seldom come back, and keeping costs time."""
         changed = self.changed(key)
         return not changed or True in [cell.holds_objects for cell in changed]

@@ -27,7 +27,7 @@ from gpureduce.runtime._captures import Captures, arrays_in
 from gpureduce.runtime._compiling import off_the_loop
 from gpureduce.runtime._engine import Engine, Snapshot, compile_together
 from gpureduce.runtime._fitting import fit
-from gpureduce.runtime._history import History, Key, Origin
+from gpureduce.runtime._history import CellKeys, History, Origin
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._submission import Submission
 
@@ -56,7 +56,7 @@ class _Found(NamedTuple):
     """What a use found of one node: an earlier bound recording, or else a snapshot to bind."""
 
     history: History
-    key: Key
+    key: CellKeys
     bound: BoundRecording | None
     snapshot: Snapshot | None
     origin: Origin | None

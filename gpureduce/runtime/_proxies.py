@@ -46,7 +46,7 @@ class Persistent(Proxy):
 
 
 @attrs.frozen
-class Constant(Proxy):
+class ConstantBuffer(Proxy):
     """A buffer that shaders only read."""
 
     data: bytes

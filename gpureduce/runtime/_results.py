@@ -13,9 +13,10 @@ import numpy as np
 import wgpu
 
 from gpureduce._memo import memoised
+from gpureduce._typing import DType
 from gpureduce.gpu._words import SOFT_NUMBERS
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
-from gpureduce.ops._elements import DTYPES, DType
+from gpureduce.ops._elements import DTYPES
 from gpureduce.results import Fields, MinMax, Stats
 from gpureduce.runtime._view import View
 from gpureduce.wesl import Array, Matrix, Member, Scalar, Struct, Type, Vector

@@ -12,7 +12,8 @@ import numpy as np
 from gpureduce._axes import Axes, Axis, simplified
 from gpureduce._boxes import Shape, ceil_div, row_major_steps
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.ops._elements import DType, element_dtype
+from gpureduce._typing import DType
+from gpureduce.ops._elements import element_dtype
 
 # As in NumPy, but a slice is the tuple of its start, its stop and perhaps its step.
 Index = int | tuple[int | None, ...] | EllipsisType | None
@@ -22,7 +23,7 @@ class FieldError(ArgumentError, KeyError):
     __str__ = ArgumentError.__str__
 
 
-class OutOfRangeError(ArgumentError, IndexError):
+class ArrayIndexError(ArgumentError, IndexError):
     pass
 
 
@@ -84,12 +85,12 @@ class View:
             length, stride = next(axes)
             if isinstance(index, int):
                 if not -length <= index < length:
-                    raise OutOfRangeError(f"index {index} is out of range for a length of {length}")
+                    raise ArrayIndexError(f"index {index} is out of range for a length of {length}")
                 offset += index % length * stride
                 continue
             if any(abs(end or 0) > length for end in index[:2]):
                 text = ":".join("" if part is None else str(part) for part in index)
-                raise OutOfRangeError(
+                raise ArrayIndexError(
                     f"the slice [{text}] is out of range for a length of {length}; unlike NumPy, "
                     "a gr.Array does not clip a slice, so write min(stop, len(a))"
                 )
@@ -103,10 +104,10 @@ class View:
     def _for_every_axis(self, indices: tuple[Index, ...]) -> tuple[Any, ...]:
         """Puts whole slices in the place of `...`, or else at the end."""
         if indices.count(...) > 1:
-            raise OutOfRangeError("an index can have only one ...")
+            raise ArrayIndexError("an index can have only one ...")
         missing = len(self.shape) - len(indices) + indices.count(None) + indices.count(...)
         if missing < 0:
-            raise OutOfRangeError(f"too many indices for an array of the shape {self.shape}")
+            raise ArrayIndexError(f"too many indices for an array of the shape {self.shape}")
         at = indices.index(...) if ... in indices else len(indices)
         return *indices[:at], *[(None, None)] * missing, *indices[at + 1 :]
 
@@ -153,7 +154,7 @@ class View:
         if (excess := self.offset + self.span - end) <= 0 or not self.size:
             return self
         if not any(self.strides):
-            raise OutOfRangeError("this element lies past the count of those that were found")
+            raise ArrayIndexError("this element lies past the count of those that were found")
         axis = self.strides.index(max(self.strides))
         length = max(self.shape[axis] - ceil_div(excess, self.strides[axis]), 0)
         return self.take((*[(None, None)] * axis, (0, length)))

@@ -9,7 +9,7 @@ import wgpu
 
 from gpureduce.gpu._device import backend_of, most_threads
 from gpureduce.policy import _table
-from gpureduce.policy._table import Size
+from gpureduce.policy._table import Extent
 
 # The workgroup sizes and the blocks to try. Blocks that differ only in height mostly share a
 # shader.
@@ -28,17 +28,17 @@ def _most_threads(device: wgpu.GPUDevice) -> int:
     return min(most_threads(device), 256) if backend_of(device) == "Metal" else most_threads(device)
 
 
-def _grid(device: wgpu.GPUDevice) -> tuple[list[Size], list[Size]]:
+def _grid(device: wgpu.GPUDevice) -> tuple[list[Extent], list[Extent]]:
     workgroups, blocks = _CPU_GRID if _table.policy_of(device).is_cpu else _GPU_GRID
     return [size for size in workgroups if math.prod(size) <= _most_threads(device)], list(blocks)
 
 
-def free_shapes(device: wgpu.GPUDevice) -> list[tuple[Size, Size]]:
+def free_shapes(device: wgpu.GPUDevice) -> list[tuple[Extent, Extent]]:
     """Every pair of a workgroup size and a block to try."""
     return list(itertools.product(*_grid(device)))
 
 
-def shapes_of_tile(device: wgpu.GPUDevice, tile: tuple[int, ...]) -> list[tuple[Size, Size]]:
+def shapes_of_tile(device: wgpu.GPUDevice, tile: tuple[int, ...]) -> list[tuple[Extent, Extent]]:
     """Pairs that multiply to `tile`. They differ in the number of threads, which matters most."""
     most = _most_threads(device)
     across, down = ([n for n in range(1, most + 1) if side % n == 0] for side in tile)

@@ -11,6 +11,7 @@ import numpy.typing as npt
 import wgpu
 
 from gpureduce._reactive import Cell, Interpreted, graph_lock
+from gpureduce._typing import DType
 from gpureduce.algorithms._fold import fold_of
 from gpureduce.algorithms._tiling import Tiling
 from gpureduce.algorithms.reduce._launch import choose_launch
@@ -19,8 +20,8 @@ from gpureduce.api._scan import PrefixScan
 from gpureduce.api._work import Work
 from gpureduce.gpu._code import ShaderParts, generated
 from gpureduce.gpu._pipelines import PipelineCache
-from gpureduce.ops._elements import WGSL_NAMES, DType, widened
-from gpureduce.ops._expressions import Applied, Expression, WgslExpression
+from gpureduce.ops._elements import WGSL_NAMES, widened
+from gpureduce.ops._expressions import Applied, UserExpression, WgslExpression
 from gpureduce.policy import _table
 from gpureduce.runtime._captures import Captures
 
@@ -83,7 +84,7 @@ def tiling_of(reducer: Any) -> Tiling:
 
 @attrs.frozen
 class _Magnitude:
-    signed: Expression
+    signed: UserExpression
 
     def apply(
         self, package: str, x: DType, lanes: int, context: ShaderParts, device: wgpu.GPUDevice
@@ -96,7 +97,7 @@ class _Magnitude:
         return Applied(signed.code | generated(package, text), signed.result)
 
 
-class Reference:
+class ExpectedResult:
     """A result that others must agree with: integers exactly, floats up to rounding."""
 
     def __init__(self, result: Any, trials: Trials) -> None:

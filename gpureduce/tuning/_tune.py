@@ -24,7 +24,7 @@ from gpureduce.gpu._device import is_cpu
 from gpureduce.gpu._dispatch import record
 from gpureduce.gpu._timing import Recorder, Stopwatch
 from gpureduce.tuning._shapes import free_shapes, octaves, shapes_of_tile
-from gpureduce.tuning._trial import Reference, Trials, tiling_of
+from gpureduce.tuning._trial import ExpectedResult, Trials, tiling_of
 
 Tunable = ReduceTexture | ReduceTextureToBuffer | ReduceBuffer | PrefixScan
 # The values of the two properties: a workgroup and a block.
@@ -171,7 +171,7 @@ class _Contest:
         with self._trials.make({}) as trial:
             self.names: tuple[str, str] = trial._request.names
             self.present: Candidate = getattr(trial, self.names[0]), getattr(trial, self.names[1])
-            self._reference = Reference(trial.reduce_sync(), self._trials)
+            self._reference = ExpectedResult(trial.reduce_sync(), self._trials)
             self._watch = Stopwatch(trial.device)
             self._waiting = self._by_promise(trial)
             # A CPU adapter compiles at the first dispatch, so threads would gain nothing.

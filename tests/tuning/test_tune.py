@@ -8,7 +8,7 @@ import pytest
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.tuning import _shapes, _tune
-from gpureduce.tuning._trial import Reference, Trials
+from gpureduce.tuning._trial import ExpectedResult, Trials
 from tests.support import assert_reduced, make_buffer, make_texture, read_result
 
 FAST = (8, 1), (16, 8)
@@ -123,13 +123,13 @@ def test_sums_that_cancel_agree_up_to_the_rounding_of_their_terms(device, values
     values -= values.mean()
     reducer = gr.ReduceTexture(make_texture(device, values), ops.sum, transform=transform)
     total, magnitude = reducer.reduce_sync(), np.abs(values).sum()
-    reference = Reference(total, Trials(reducer))
+    reference = ExpectedResult(total, Trials(reducer))
     assert reference.agrees_with(total + np.float32(1e-6) * magnitude)
     assert not reference.agrees_with(total + np.float32(1e-5) * magnitude)
 
 
 def test_integers_agree_exactly_and_nan_agrees_with_nan(reducer):
-    reference = Reference((np.int64(10**9), np.float32("nan")), Trials(reducer))
+    reference = ExpectedResult((np.int64(10**9), np.float32("nan")), Trials(reducer))
     assert reference.agrees_with((np.int64(10**9), np.float32("nan")))
     assert not reference.agrees_with((np.int64(10**9 + 1), np.float32("nan")))
 

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 
 from gpureduce._errors import ArgumentError
 from gpureduce._memo import memoised_up_to
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, constants
-from gpureduce.ops._elements import DType
 
 # Float32 arithmetic finds the nearest edge as long as it neither overflows nor meets subnormals,
 # and a bin spans several steps of the edges' type.

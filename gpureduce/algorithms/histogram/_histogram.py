@@ -8,11 +8,12 @@ import attrs
 import numpy as np
 from numpy.typing import NDArray
 
+from gpureduce._typing import DType
 from gpureduce.algorithms._privatised import FEWER_CELLS, Cells, PrivatisedHistogram, Sums
 from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms.histogram._bins import edge_dtype
 from gpureduce.algorithms.histogram._records import (
-    Range,
+    BinRange,
     bin_count,
     bins_on_host,
     check_ranges,
@@ -25,9 +26,9 @@ from gpureduce.gpu._code import ShaderParts, flags, mounted
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import weight_type
-from gpureduce.ops._elements import DTYPES, DType, widened
+from gpureduce.ops._elements import DTYPES, widened
 from gpureduce.results import Counts, CountsAndSums
-from gpureduce.runtime._proxies import Constant, Proxy
+from gpureduce.runtime._proxies import ConstantBuffer, Proxy
 from gpureduce.runtime._recording import Recording, Result, check_bindable
 from gpureduce.runtime._results import Layout
 from gpureduce.runtime._view import View
@@ -46,7 +47,7 @@ def _decoded(records: NDArray[Any], exact_edges: NDArray[Any] | None) -> Counts 
 
 
 def histogram_layout(
-    value: DType, bins: int | tuple[float, ...], range: Range, is_weighted: bool, sums: bool
+    value: DType, bins: int | tuple[float, ...], range: BinRange, is_weighted: bool, sums: bool
 ) -> Layout:
     """The layout of the result for one channel of one group."""
     known = bins_on_host(bins, range, value)
@@ -59,7 +60,7 @@ def histogram(
     input: SelectedInput,
     groups: Groups,
     bins: int | tuple[float, ...],
-    range: Range,
+    range: BinRange,
     sums: bool,
 ) -> Result:
     """`bins` is the number of bins, or a tuple of their edges."""
@@ -101,7 +102,7 @@ def histogram(
     if known:
         repeats = 1 if shares_bins else table.channels
         check_bindable(recording.device, len(known.record) * repeats, "the bins", FEWER_CELLS)
-        records = Constant(known.record * repeats)
+        records = ConstantBuffer(known.record * repeats)
     else:
         assert not isinstance(range, tuple)
         if isinstance(range, View):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from gpureduce.algorithms.histogram._records import (
-    Range,
+    BinRange,
     bin_count,
     bins_on_host,
     check_ranges,
@@ -15,20 +15,20 @@ from gpureduce.algorithms.histogram._records import (
     write_records,
 )
 from gpureduce.gpu._code import flags, mounted
-from gpureduce.groups._keys import Key, Numbers, looked_up
+from gpureduce.groups._keys import Key, KeyNumbers, looked_up
 from gpureduce.groups._kinds import Along
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._elements import widened
 from gpureduce.runtime._captures import Captures
-from gpureduce.runtime._proxies import Constant, Proxy, Scratch
+from gpureduce.runtime._proxies import ConstantBuffer, Proxy, Scratch
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
 
 
 def bin_key(
-    values: Numbers,
+    values: KeyNumbers,
     bins: int | tuple[float, ...],
-    range: Range,
+    range: BinRange,
     as_input: Callable[[], SelectedInput],
     captures: Captures,
 ) -> Key:
@@ -36,7 +36,7 @@ def bin_key(
     value, count = widened(values.dtype), bin_count(bins)
     records: Proxy
     if known := bins_on_host(bins, range, value):
-        records = Constant(known.record)
+        records = ConstantBuffer(known.record)
     else:
         records = scratch = Scratch(record_bytes(count, value))
 

@@ -11,6 +11,7 @@ import attrs
 import numpy as np
 
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import DType
 from gpureduce.algorithms._fold import Request
 from gpureduce.algorithms.histogram._bins import (
     KnownBins,
@@ -28,7 +29,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ir import Param
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn
-from gpureduce.ops._elements import DType, value_code
+from gpureduce.ops._elements import value_code
 from gpureduce.runtime._proxies import Scratch
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
@@ -72,7 +73,7 @@ class _RangeWord:
 
 
 # A `View` is a range on the GPU, with the fields min and max. None asks for the data's own range.
-Range = tuple[float, float] | ParamRange | View | None
+BinRange = tuple[float, float] | ParamRange | View | None
 
 
 def bin_count(bins: int | tuple[float, ...]) -> int:
@@ -84,7 +85,7 @@ def check_no_range(range: object) -> None:
         raise ArgumentError("bins gives the edges, so range can have no effect; set it to None")
 
 
-def bins_on_host(bins: int | tuple[float, ...], range: Range, value: DType) -> KnownBins | None:
+def bins_on_host(bins: int | tuple[float, ...], range: BinRange, value: DType) -> KnownBins | None:
     """The bins, or None if the host does not know the range."""
     if isinstance(bins, tuple):
         check_no_range(range)

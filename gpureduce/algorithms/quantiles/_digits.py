@@ -15,17 +15,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpureduce._boxes import Shape
+from gpureduce._typing import DType
 from gpureduce.algorithms._privatised import FEWER_CELLS
 from gpureduce.algorithms._radix_keys import KeyEncoding, integer_encoding
 from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms.quantiles._quantiles import quantile_output
 from gpureduce.algorithms.quantiles._radix import RankFinder
-from gpureduce.algorithms.quantiles._ranks import Fractions, Method
+from gpureduce.algorithms.quantiles._ranks import Fractions, Interpolation
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._elements import DType, value_code, widened
-from gpureduce.runtime._proxies import Constant
+from gpureduce.ops._elements import value_code, widened
+from gpureduce.runtime._proxies import ConstantBuffer
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import Layout
 
@@ -68,12 +69,12 @@ class Targets(NamedTuple):
     # if the channel has a NaN, or no elements.
     weights: NDArray[Any]
 
-    def packed(self, encoding: KeyEncoding) -> Constant:
+    def packed(self, encoding: KeyEncoding) -> ConstantBuffer:
         """As an array of targets.wesl's `Target`, of which only the prefixes are read."""
         prefix = "u8" if encoding.bits > 32 else "u4"
         targets = np.zeros(self.prefixes.shape, [("prefix", prefix), ("others", "u4", 2)])
         targets["prefix"] = self.prefixes
-        return Constant(targets.tobytes())
+        return ConstantBuffer(targets.tobytes())
 
     def buckets(self) -> NDArray[Any]:
         """For each target, the number of the first target that has the same prefix."""
@@ -91,7 +92,7 @@ class ChangedInputs(Exception):
 @attrs.frozen
 class ChunkedRankFinder:
     q: Fractions
-    method: Method
+    method: Interpolation
     # The type of the elements, as they are stored or as a transform gives them.
     element: DType
     digit_bits: int
@@ -177,7 +178,7 @@ class ChunkedRankFinder:
         resources |= {
             "radix_job": job,
             "known_targets": known.packed(encoding),
-            "upper_weights": Constant(known.weights.tobytes()),
+            "upper_weights": ConstantBuffer(known.weights.tobytes()),
         }
         code |= encoding.code | value_code(self._value, recording.device)
         items = len(known.weights) * len(q.places)
@@ -185,7 +186,9 @@ class ChunkedRankFinder:
         return result
 
 
-def _ranks(method: Method, q: Fractions, counts: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+def _ranks(
+    method: Interpolation, q: Fractions, counts: NDArray[Any]
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """The target ranks and the weights of the upper neighbours. Lower neighbours come first.
 
     It is `ranks_of` of kernels/quantiles/ranks.wesl, for counts of 64 bits.

@@ -10,11 +10,12 @@ import numpy as np
 
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import DType
 from gpureduce.algorithms._privatised import FEWER_CELLS
 from gpureduce.algorithms._ranges_to_keys import with_keys
 from gpureduce.algorithms._tiling import count_of
 from gpureduce.algorithms.quantiles._radix import RankFinder
-from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions, Method
+from gpureduce.algorithms.quantiles._ranks import METHODS, Fractions, Interpolation
 from gpureduce.algorithms.quantiles._rows import select_in_rows
 from gpureduce.algorithms.regions._weighted import weighted_quantiles
 from gpureduce.algorithms.scan._grouped import running_sums
@@ -26,8 +27,8 @@ from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.groups._kinds import Groups
 from gpureduce.groups._overlapping import InRegions, InWindows
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._elements import WGSL_NAMES, DType, value_code, widened
-from gpureduce.runtime._proxies import Constant
+from gpureduce.ops._elements import WGSL_NAMES, value_code, widened
+from gpureduce.runtime._proxies import ConstantBuffer
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._results import layout_of
 from gpureduce.wesl import Scalar
@@ -38,7 +39,7 @@ _ELEMENTS_FOR_EACH_Q = 2048
 
 
 def quantile_output(
-    recording: Recording, value: DType, shape: Shape, q: Fractions, method: Method
+    recording: Recording, value: DType, shape: Shape, q: Fractions, method: Interpolation
 ) -> tuple[Result, ShaderParts, dict[str, Any]]:
     """Room for the quantiles, and the code and resources with which a kernel writes them.
 
@@ -57,8 +58,8 @@ def quantile_output(
     code |= flags(NATIVE_DOUBLES=has_doubles and value.itemsize == 4)
     resources = {
         "method": method.uniform(),
-        "fractions": Constant(method.table(q).tobytes()),
-        "fraction_places": Constant(np.array(q.places, np.uint32).tobytes()),
+        "fractions": ConstantBuffer(method.table(q).tobytes()),
+        "fraction_places": ConstantBuffer(np.array(q.places, np.uint32).tobytes()),
         "result_job": {"quantiles": len(q.places), "channels": math.prod(shape)},
         "quantiles_result": result.buffer,
         "exact_readout": result.for_host and result.for_host.buffer,
@@ -67,7 +68,7 @@ def quantile_output(
 
 
 def quantiles(
-    recording: Recording, input: SelectedInput, groups: Groups, q: Fractions, method: Method
+    recording: Recording, input: SelectedInput, groups: Groups, q: Fractions, method: Interpolation
 ) -> Result:
     value, shape = widened(input.signature.element), (*groups.shape, *input.channel_shape)
     if input.has("weight") and method != METHODS["inverted_cdf"]:

@@ -22,7 +22,7 @@ class Fractions:
     places: tuple[int, ...]
 
 
-class Method(NamedTuple):
+class Interpolation(NamedTuple):
     """Where q falls among n sorted elements, and the `rule` for a place between two of them.
 
     The place is `(n - 1) q`, or with an `alpha`, `n q + alpha + q (1 - alpha - beta) - 1`.
@@ -56,17 +56,17 @@ class Method(NamedTuple):
 
 
 METHODS = {
-    "linear": Method("linear"),
-    "lower": Method("down"),
-    "higher": Method("up"),
-    "nearest": Method("nearest"),
-    "midpoint": Method("midpoint"),
-    "inverted_cdf": Method("up", 0, 1),
-    "averaged_inverted_cdf": Method("averaged", 0, 1),
-    "closest_observation": Method("nearest", 0, 1),
-    "interpolated_inverted_cdf": Method("linear", 0, 1),
-    "hazen": Method("linear", 1 / 2, 1 / 2),
-    "weibull": Method("linear", 0, 0),
-    "median_unbiased": Method("linear", 1 / 3, 1 / 3),
-    "normal_unbiased": Method("linear", 3 / 8, 3 / 8),
+    "linear": Interpolation("linear"),
+    "lower": Interpolation("down"),
+    "higher": Interpolation("up"),
+    "nearest": Interpolation("nearest"),
+    "midpoint": Interpolation("midpoint"),
+    "inverted_cdf": Interpolation("up", 0, 1),
+    "averaged_inverted_cdf": Interpolation("averaged", 0, 1),
+    "closest_observation": Interpolation("nearest", 0, 1),
+    "interpolated_inverted_cdf": Interpolation("linear", 0, 1),
+    "hazen": Interpolation("linear", 1 / 2, 1 / 2),
+    "weibull": Interpolation("linear", 0, 0),
+    "median_unbiased": Interpolation("linear", 1 / 3, 1 / 3),
+    "normal_unbiased": Interpolation("linear", 3 / 8, 3 / 8),
 }

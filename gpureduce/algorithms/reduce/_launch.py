@@ -14,7 +14,7 @@ from gpureduce.algorithms._tiling import ChunkKernels, Tiling, iteration_code
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._device import most_threads
 from gpureduce.inputs._input import Signature
-from gpureduce.policy._table import Policy, Size
+from gpureduce.policy._table import Extent, Policy
 
 _FEWEST_DEFAULT_THREADS = 32
 # The *collector* is the workgroup that merges the tiles' states as they arrive, which saves a
@@ -103,8 +103,8 @@ def _shuffles(device: wgpu.GPUDevice, threads: int, fold: Fold) -> bool:
 
 
 def fitting_workgroup(
-    device: wgpu.GPUDevice, usual: Size, fold: Fold, request: Request
-) -> tuple[Size, int]:
+    device: wgpu.GPUDevice, usual: Extent, fold: Fold, request: Request
+) -> tuple[Extent, int]:
     """A workgroup with room for a state for each thread, and the bytes of memory it leaves.
 
     The workgroup is the one in `request`, or else `usual`, halved until it fits.

@@ -30,7 +30,7 @@ from gpureduce.inputs._input import Input
 from gpureduce.inputs._side_inputs import SideInput, side_input
 from gpureduce.outputs._slots import SlotBuffer, Slots
 from gpureduce.runtime._length import Length
-from gpureduce.runtime._proxies import Constant
+from gpureduce.runtime._proxies import ConstantBuffer
 from gpureduce.runtime._recording import Kernel, Recording
 from gpureduce.runtime._view import View
 
@@ -120,7 +120,7 @@ def _segments_within(
     first = begun - continued
     stop = len(offsets) - 1 if is_last else int(np.searchsorted(offsets[:-1], end))
     local = (offsets[first : stop + 1].clip(start, end) - start).astype(np.uint32)
-    view = View.of(Constant(local.tobytes()), local.dtype, local.shape)
+    view = View.of(ConstantBuffer(local.tobytes()), local.dtype, local.shape)
     return Segments(
         plain_offsets(device, view), first, len(local) - 1, continued, np.diff(local).max(initial=0)
     )

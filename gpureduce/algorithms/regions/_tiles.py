@@ -26,7 +26,7 @@ from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._input import Chunk, Input
 from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.ops._elements import DTYPES
-from gpureduce.runtime._proxies import Constant, Persistent, Scratch
+from gpureduce.runtime._proxies import ConstantBuffer, Persistent, Scratch
 from gpureduce.runtime._recording import Kernel, Recording, check_bindable
 
 FEWER_REGIONS = "ask for fewer regions"
@@ -124,7 +124,7 @@ def region_tiles(
 
 def _on_host(
     boxes: np.ndarray[Any, Any], clipping: _Clipping, tiling: RegionTiling
-) -> tuple[Constant, int]:
+) -> tuple[ConstantBuffer, int]:
     """The table of regions, and how many tiles they have."""
     wide = boxes.astype(f"{boxes.dtype.kind}8")
     starts, lengths = np.hsplit(np.minimum(wide, _FAR).astype(np.int64).clip(-_FAR), 2)
@@ -137,7 +137,7 @@ def _on_host(
     shift = int(quads_before[-1]).bit_length() - tiling.most_bits
     firsts = (quads_before >> max(shift, tiling.quads.bit_length() - 1)) + np.arange(len(boxes) + 1)
     table = np.column_stack([start - low, firsts[:-1], extent, np.diff(firsts)])
-    return Constant(table.astype(np.uint32).tobytes()), int(firsts[-1])
+    return ConstantBuffer(table.astype(np.uint32).tobytes()), int(firsts[-1])
 
 
 def _on_gpu(

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from gpureduce.algorithms._tiling import Tiling
 from gpureduce.algorithms.quantiles._quantiles import quantiles
-from gpureduce.algorithms.quantiles._ranks import Fractions, Method
+from gpureduce.algorithms.quantiles._ranks import Fractions, Interpolation
 from gpureduce.algorithms.regions._ranks import PAST_ALL, ranks_of
 from gpureduce.algorithms.regions._tiles import FEWER_REGIONS, RegionTiling, region_tiles
 from gpureduce.algorithms.sort._sort import sort, sort_all
@@ -34,7 +34,9 @@ def best_of_regions(
     (values, order), length = sort_all(recording, input, options)
     ranks = SelectedInput.of(device, ranks_of(recording, order, length, input.shape))
     # By this method the quantile 0 is the k-th element, or else the last.
-    last = quantiles(recording, ranks, regions, Fractions((), (0.0,), (0,)), Method("down", k))
+    last = quantiles(
+        recording, ranks, regions, Fractions((), (0.0,), (0,)), Interpolation("down", k)
+    )
 
     found, counts = recording.array(u32, shape, *_WHAT), recording.array(u32, shape[:1], *_WHAT)
     recording.fill(found, PAST_ALL)

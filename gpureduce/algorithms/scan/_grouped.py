@@ -10,6 +10,7 @@ import attrs
 from gpureduce import ops
 from gpureduce._axes import Axes
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import DType
 from gpureduce.algorithms._columns import materialised, write_column
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._ranges_to_keys import with_keys
@@ -25,7 +26,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn
-from gpureduce.ops._elements import WGSL_NAMES, DType, widened
+from gpureduce.ops._elements import WGSL_NAMES, widened
 from gpureduce.ops._segmented import segmented
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording, Result

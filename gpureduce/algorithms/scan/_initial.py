@@ -11,10 +11,11 @@ import wgpu
 
 from gpureduce._checks import flattened
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._words import SOFT_NUMBERS, packed_words, scalars_of, soft_scalar
 from gpureduce.inputs._foreign import unmasked
-from gpureduce.ops._elements import DTYPES, WGSL_NAMES, DType, is_soft
+from gpureduce.ops._elements import DTYPES, WGSL_NAMES, is_soft
 from gpureduce.wesl import Scalar, Type
 
 _NONE, _ACCUMULATOR, _ELEMENT = range(3)

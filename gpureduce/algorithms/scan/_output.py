@@ -9,13 +9,13 @@ import numpy as np
 import wgpu
 
 from gpureduce._boxes import ceil_div
+from gpureduce._typing import DType
 from gpureduce.algorithms._fold import Fold
 from gpureduce.algorithms._tiling import MOST_CHUNK_BYTES
 from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
 from gpureduce.gpu._words import laid_out_words, packed_words, scalars_of
-from gpureduce.ops._elements import DType
 from gpureduce.runtime._results import Layout, layout_of
 from gpureduce.wesl import Scalar, Type
 

@@ -28,13 +28,13 @@ from gpureduce.algorithms.scan._output import Output
 from gpureduce.algorithms.scan._tiles import IDLE_JOB, TileScan
 from gpureduce.gpu._code import ShaderParts, flags, renamed
 from gpureduce.gpu._device import binding_limit
-from gpureduce.inputs._computed import Position
+from gpureduce.inputs._computed import PositionInput
 from gpureduce.inputs._input import Chunk, Input
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import BuiltIn
 from gpureduce.ops._elements import widened
-from gpureduce.runtime._proxies import Constant
+from gpureduce.runtime._proxies import ConstantBuffer
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._view import View
 
@@ -47,7 +47,7 @@ _STRIPS = Tiling(1, (16, 1), 4, 1)
 _LONGEST_STRIP_ROW = 256
 # Such a thread holds a state for each element of its block, so a state must be small.
 _MOST_STRIP_WORDS = 4
-_LINES = flags("LINES") | renamed(Position.of((), ()).signature.code, "source", "outputs")
+_LINES = flags("LINES") | renamed(PositionInput.of((), ()).signature.code, "source", "outputs")
 
 
 @attrs.frozen(eq=False)
@@ -75,7 +75,7 @@ class Scan:
     ) -> Scan:
         """A scan of the states that an earlier dispatch left in the buffer `states`."""
         steps = row_major_steps((*shape, planes))
-        slots = attrs.evolve(Position.of(shape, ()), steps=steps, planes=planes)
+        slots = attrs.evolve(PositionInput.of(shape, ()), steps=steps, planes=planes)
         return cls(slots, fold, Axes.of(shape, axis), states=states, **fields)
 
     def code(self, device: wgpu.GPUDevice) -> ShaderParts:
@@ -89,7 +89,7 @@ class Scan:
     def resources(self) -> dict[str, Any]:
         job = {"exclusive": self.exclusive, "initial_kind": self.initial.kind}
         return {
-            "scan_initial": Constant(self.initial.words) if self.initial.words else None,
+            "scan_initial": ConstantBuffer(self.initial.words) if self.initial.words else None,
             "earlier_states": self.states,
             "gathered": self.order and self.order.buffer,
             "scan_job": job | {"groups": self.groups or 0},
@@ -162,7 +162,7 @@ def _line_tiles(
     first, last = box_start(chunk.box, steps), box_end(chunk.box, steps)
     # Where each element's outputs go, counted from those of the chunk's first element.
     output_steps = (*(step * output.per_element for step in steps[:-1]), 1)
-    origin = Position.of(input.shape, (), -first * output.per_element)
+    origin = PositionInput.of(input.shape, (), -first * output.per_element)
     places = attrs.evolve(origin, steps=output_steps).place(chunk).named("outputs")
     bound = output.bound(
         device, result.buffer, first, last + 1 - first, tiles.length, _has_wide_rows(scan, output)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpureduce._boxes import Shape
-from gpureduce.ops._elements import DTYPES, DType, widened
+from gpureduce._typing import DType
+from gpureduce.ops._elements import DTYPES, widened
 from gpureduce.results import Best, Distinct
 from gpureduce.runtime._results import Decoder, Layout
 

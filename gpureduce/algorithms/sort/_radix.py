@@ -11,13 +11,14 @@ import wgpu
 
 from gpureduce._boxes import ceil_div
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import DType
 from gpureduce.algorithms._radix_keys import KeyEncoding
 from gpureduce.algorithms.scan._launch import tree_states
 from gpureduce.algorithms.scan._scan import running_total
 from gpureduce.gpu._code import ShaderParts, constants, flags, mounted, thresholds
 from gpureduce.gpu._device import binding_limit, most_threads
 from gpureduce.inputs._input import channel_code
-from gpureduce.ops._elements import DTYPES, DType, value_code
+from gpureduce.ops._elements import DTYPES, value_code
 from gpureduce.policy._table import Policy
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Kernel, Recording

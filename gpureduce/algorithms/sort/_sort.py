@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import attrs
 
 from gpureduce._errors import ArgumentError
+from gpureduce._typing import DType
 from gpureduce.algorithms._columns import write_column
 from gpureduce.algorithms._radix_keys import encoding_of
 from gpureduce.algorithms._tiling import count_of
@@ -19,7 +20,7 @@ from gpureduce.algorithms.sort._sorted import SortedGroups, SortOptions
 from gpureduce.gpu._code import flags
 from gpureduce.groups._kinds import Along, Groups
 from gpureduce.inputs._selection import SelectedInput
-from gpureduce.ops._elements import DType, value_code, widened
+from gpureduce.ops._elements import value_code, widened
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._view import View

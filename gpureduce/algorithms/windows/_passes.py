@@ -15,7 +15,7 @@ from gpureduce.gpu._code import ShaderParts, constants, flags, generated
 from gpureduce.gpu._device import most_threads
 from gpureduce.gpu._words import packed_words
 from gpureduce.inputs._input import Signature
-from gpureduce.policy._table import Policy, Size
+from gpureduce.policy._table import Extent, Policy
 from gpureduce.runtime._recording import Kernel, Recording, split_grid
 
 _BLOCK_FUNCTIONS = {
@@ -122,7 +122,7 @@ class Slider:
     def cost(self, sweep: Pass, is_image: bool = False) -> float:
         return best_tiles(sweep, self._shape.threads, self._shape.block, is_image)[0]
 
-    def states(self, extents: Size, layers: int) -> Port:
+    def states(self, extents: Extent, layers: int) -> Port:
         """Room for states, row-major, one number after the other."""
         (width, height), count = extents, math.prod(extents) * layers
         slots = count * self._numbers * stored_copies(self._fold)

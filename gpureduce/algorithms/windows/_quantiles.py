@@ -15,12 +15,12 @@ from gpureduce.algorithms._tiling import tiles_of, whole_chunk
 from gpureduce.algorithms.windows._network import network_code
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.groups._overlapping import InWindows
-from gpureduce.inputs._computed import Position
+from gpureduce.inputs._computed import PositionInput
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import SideInput
 from gpureduce.ops._elements import value_code, widened
 from gpureduce.runtime._length import Length
-from gpureduce.runtime._proxies import Constant, Persistent
+from gpureduce.runtime._proxies import ConstantBuffer, Persistent
 from gpureduce.runtime._recording import (
     ITEM_CODE,
     Kernel,
@@ -63,7 +63,7 @@ def window_quantiles(
     resources = resources | _stage(recording, input, windows, padded, manner, encoding)
 
     steps = row_major_steps((*padded, input.numbers))
-    corners = Position.of((*input.shape, input.numbers), steps)
+    corners = PositionInput.of((*input.shape, input.numbers), steps)
     resources |= corners.place(whole_chunk(corners)).named("source")
     offsets = np.dot(steps[:-1], np.indices(windows.sizes).reshape(len(padded), size))
     offsets = np.pad(offsets, (0, -size % 4)).astype(np.uint32)
@@ -94,7 +94,10 @@ def window_quantiles(
         window = {"size": size, "offsets": offsets.tolist()}
         run(kernel, results, rank_table=table, small_window=window)
         return
-    job, listed = {"window_size": size, "code_bits": encoding.bits}, Constant(offsets.tobytes())
+    job, listed = (
+        {"window_size": size, "code_bits": encoding.bits},
+        ConstantBuffer(offsets.tobytes()),
+    )
     items, at_once = results * count, _MOST_AT_ONCE // size
     for first in range(0, items, at_once):
         placed = job | {"first_item": first}
@@ -129,7 +132,7 @@ def _stage(
         arrays["shares"] = array("shares", 8 if input.has("weight") else 4)
     steps = row_major_steps(padded)
     origin = sum(lead * step for lead, step in zip(windows.before, steps, strict=True))
-    input = input.beside(SideInput("index", (Position.of(input.shape, steps, origin),), "{0}"))
+    input = input.beside(SideInput("index", (PositionInput.of(input.shape, steps, origin),), "{0}"))
     tiling = element_tiling(device, recording.policy, input.signature.is_image)
     code = input.signature.code | manner | flags("STAGES", "INTERLEAVED")
     kernels = tiling.kernels("windows/stage.wesl", code)

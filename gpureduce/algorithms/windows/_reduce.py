@@ -36,7 +36,7 @@ from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import widened
 from gpureduce.ops._variants import with_known_count
-from gpureduce.policy._table import Size
+from gpureduce.policy._table import Extent
 from gpureduce.runtime._recording import Recording, Result
 
 _MOST_SLAB_BYTES = 1 << 30
@@ -154,7 +154,7 @@ class _Slab:
         def steps(shape: Shape) -> Shape:
             return tuple(row_major_steps(shape)[role[-1]] if role else 0 for role in roles)
 
-        def in_x_and_y(per_axis: Sequence[int], otherwise: int) -> Size:
+        def in_x_and_y(per_axis: Sequence[int], otherwise: int) -> Extent:
             x, y = (next((per_axis[k] for k in role if k in axes), otherwise) for role in roles[:2])
             return x, y
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gpureduce._boxes import ceil_div
 from gpureduce._memo import memoised
-from gpureduce.policy._table import Size
+from gpureduce.policy._table import Extent
 
 # A dispatch costs about as much as this many tiles.
 _DISPATCH_COST = 100
@@ -21,37 +21,37 @@ _DIVIDEND_BITS = 14
 class Pass(NamedTuple):
     """A window along x, along y or both, in each layer of an array. Each pair is (x, y)."""
 
-    inputs: Size
-    outputs: Size
+    inputs: Extent
+    outputs: Extent
     layers: int
-    window: Size
+    window: Extent
     # The window of the first output starts this far before the input does.
-    lead: Size
+    lead: Extent
 
 
 class Tiles(NamedTuple):
-    size: Size
+    size: Extent
     # The window within a tile, and how many outputs a tile has.
-    window: Size
-    outputs: Size
+    window: Extent
+    outputs: Extent
     # How many tiles a layer has, across and down.
-    grid: Size
+    grid: Extent
     # For a long window: its axis, a tile's pieces, the periods that have outputs, and their cells.
     long_axis: int | None = None
     pieces: int = 0
     periods: int = 0
     period_cells: int = 1
 
-    def along(self, pair: Size, length: int) -> Size:
+    def along(self, pair: Extent, length: int) -> Extent:
         """The pair, with `length` on the long axis."""
         return (pair[0], length) if self.long_axis else (length, pair[1])
 
     @property
-    def totals_grid(self) -> Size:
+    def totals_grid(self) -> Extent:
         """The last windows reach into one more period."""
         return self.along(self.grid, ceil_div(self.periods + 1, self.pieces) * self.period_cells)
 
-    def uniform(self, window: Size) -> dict[str, Any]:
+    def uniform(self, window: Extent) -> dict[str, Any]:
         axis = self.long_axis or 0
         return {
             "tile_width": self.size[0],

@@ -5,13 +5,9 @@ words.
 """
 
 import itertools
-from typing import Any
 
-import numpy as np
-
+from gpureduce._typing import DType
 from gpureduce.ir._core._nodes import StoredNumbers
-
-DType = np.dtype[Any]
 
 MOST_CAPTURED_BINDINGS = 64
 
