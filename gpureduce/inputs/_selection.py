@@ -23,6 +23,7 @@ from gpureduce.inputs._side_inputs import Role, SideInput, below_length, weight_
 from gpureduce.inputs._skip import SkippedValues
 from gpureduce.inputs._vectors import Vectors
 from gpureduce.inputs._zip import zipped
+from gpureduce.ir._param import Word
 from gpureduce.ops._element_function import ElementArgument, Indices, TupleArgument
 from gpureduce.ops._elements import WGSL_NAMES, held_type, is_soft, value_code, widened
 from gpureduce.ops._expressions import Applied, PythonExpression, UserExpression
@@ -288,13 +289,14 @@ def _signature(
         length, element = element.length, element.number
     # Helpers that take a tuple `y`, so that its expression is not repeated for each number.
     functions: list[str] = []
+    fill_words: list[Word] = []
 
     def kept(text: str, type: DType, count: int | None, is_source: bool = True) -> list[str]:
         """The tests of `skip`, for a number or for a tuple of `count`."""
         items = [f"y[{k}]" for k in range(count)] if count else [text]
         own = [t for item in items for t in _skip_test(skip, item, type, is_soft(type, device))]
         if is_source and choices.skip:
-            own += choices.skip.fill_tests(items, type, is_soft(type, device))
+            own += choices.skip.fill_tests(items, type, is_soft(type, device), fill_words)
         if not (own and count):
             return own
         name, held = f"keeps_{len(functions)}", f"array<{held_type(type, device)}, {count}>"
@@ -339,7 +341,8 @@ def _signature(
     }
     channels = _slice_width(length) if length else whole.channels
     present = {role for role, *_ in roles}
-    code |= generated("selection", _PACKAGE.format(**texts) + "\n".join(functions))
+    package = _PACKAGE.format(**texts) + "\n".join(functions)
+    code |= generated("selection", package, tuple(fill_words))
     code |= value_code(widened(element), device) | channel_code(channels)
     code |= flags(
         FEW_BINDINGS=few_bindings,

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._typing import DType
+from gpureduce.ir._param import FixedWord, Word
 from gpureduce.ops._elements import widened
 
 # "nonfinite" includes "nan", so the later word wins.
@@ -21,11 +22,25 @@ class SkippedValues(NamedTuple):
     # Each number with its type, since 0.1 equals a float32 that np.float64(0.1) does not.
     fill_values: tuple[tuple[Any, str], ...]
 
-    def fill_tests(self, elements: list[str], dtype: DType, is_words: bool) -> list[str]:
-        """WGSL tests that no element is a fill value. They compare bits, to be exact."""
+    def fill_tests(
+        self, elements: list[str], dtype: DType, is_words: bool, params: list[Word]
+    ) -> list[str]:
+        """WGSL tests that no element is a fill value. They compare bits, to be exact.
+
+        The tests read the fill values from a uniform, so that other values compile nothing. The
+        words of those values are added to `params`.
+        """
+
+        def from_uniform(word: int) -> str:
+            params.append(FixedWord(("skip", len(params)), word))
+            return f"gpureduce::params::word(FIRST_PARAM + {len(params) - 1}u)"
+
         equal = (each for number, _ in self.fill_values for each in _equal_elements(number, dtype))
         patterns = sorted({each.astype(widened(dtype)).tobytes() for each in equal})
-        words = [", ".join(f"{w}u" for w in np.frombuffer(each, np.uint32)) for each in patterns]
+        words = [
+            ", ".join(map(from_uniform, np.frombuffer(each, np.uint32).tolist()))
+            for each in patterns
+        ]
         bits = "{}" if is_words else "gpureduce::wide::from_u64(bitcast<u64>({}))"
         test = f"any({bits} != vec2({{}}))" if dtype.itemsize == 8 else "(bitcast<u32>({}) != {})"
         return [test.format(element, each) for element in elements for each in words]

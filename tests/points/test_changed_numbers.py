@@ -93,3 +93,16 @@ def test_operators_kernels_and_keys(device):
         assert_array_equal(got, np.bincount(values % n, minlength=9))
 
     assert not any(compiles(device, use, [2, 3, 4, 5, 2])[2:])
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i2", "f8"])
+def test_a_fill_value(either_device, rng, dtype):
+    values = rng.integers(-4, 5, 300).astype(dtype)
+    work = gr.ReduceBuffer(gr.asarray(values, device=either_device), ops.count)
+
+    def count(fill):
+        work.skip = [fill, 99]
+        assert work.reduce_sync() == (values != fill).sum()
+
+    assert not any(compiles(either_device, count, [1, -3, 4, 1, 77])[1:])
+    count(0)
