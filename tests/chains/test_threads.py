@@ -29,7 +29,7 @@ def meanwhile(step):
     sys.setswitchinterval(1e-5)
     thread.start()
     try:
-        yield
+        yield thread
     finally:
         stop.set()
         thread.join()
@@ -52,9 +52,11 @@ def test_one_run_sees_one_value_of_a_param():
 def test_an_output_on_the_host_is_always_that_of_a_run():
     sources = itertools.cycle([gr.asarray(np.ones(length, "f4")) for length in (10, 20)])
     scan = gr.PrefixScan(next(sources))
-    with meanwhile(lambda: setattr(scan, "source", next(sources))):
-        seen = {tuple(scan.output[5:].numpy()) for _ in range(200)}
-    assert seen == {tuple(range(6, 11)), tuple(range(6, 21))}
+    seen = []
+    with meanwhile(lambda: setattr(scan, "source", next(sources))) as thread:
+        while thread.is_alive() and (len(seen) < 200 or len(set(seen)) < 2):
+            seen.append(tuple(scan.output[5:].numpy()))
+    assert set(seen) == {tuple(range(6, 11)), tuple(range(6, 21))}
 
 
 def test_threads_may_write_to_columns_of_one_array():
@@ -141,7 +143,8 @@ def test_each_run_sees_a_state_that_another_thread_s_changes_passed_through(devi
         chain.change()
         states.append(chain.expected())
 
-    with meanwhile(change):
-        runs = [(len(states) - 1, chain.last.reduce_sync(), len(states) + 1) for _ in range(60)]
-    assert len(states) > 10
+    runs = []
+    with meanwhile(change) as thread:
+        while thread.is_alive() and (len(runs) < 60 or len(states) < 20):
+            runs.append((len(states) - 1, chain.last.reduce_sync(), len(states) + 1))
     assert all(got in states[first:end] for first, got, end in runs)
