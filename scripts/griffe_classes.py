@@ -41,7 +41,7 @@ def _parameters_of(function: Any) -> griffe.Parameters:
             each.name,
             annotation=None if each.annotation is each.empty else _text_of(each.annotation),
             kind=griffe.ParameterKind[each.kind.name.lower()],
-            default=None if each.default is each.empty else repr(each.default),
+            default=_default_text(each.default),
         )
         for each in inspect.signature(function).parameters.values()
     ]
@@ -55,6 +55,13 @@ def _show_fields_as_parameters(cls: griffe.Class, real: type) -> None:
     for field in attrs.fields(real):
         if field.name in cls.members and not cls[field.name].docstring:
             cls.del_member(field.name)
+
+
+def _default_text(default: Any) -> str | None:
+    """attrs marks a default that it computes from other fields as `NOTHING`."""
+    if default is inspect.Parameter.empty:
+        return None
+    return "..." if default is attrs.NOTHING else repr(default)
 
 
 def _text_of(annotation: Any) -> str:

@@ -22,7 +22,7 @@ from gpureduce.ir import BufferParameter
 from gpureduce.ir._back_ends._interpret import flatten_argument
 from gpureduce.ir._back_ends._wgsl import Shader, to_shader
 from gpureduce.ir._front_end._from_python import argument_for, buffer_of
-from gpureduce.ir._front_end._translate import Argument, defaults_for, translate
+from gpureduce.ir._front_end._translate import ArgumentType, defaults_for, translate
 from gpureduce.ir._front_end._values import Captured, GroupShape, Kind, ValueShape, type_of
 from gpureduce.ir._grid import Size, as_triple, workgroup_size_for
 from gpureduce.ir._param import default_type
@@ -117,7 +117,11 @@ def kernel_launch(call: Call, captures: Captures) -> Launch:
 
 @memoised
 def _shader(
-    name: str, captured: Captured, types: tuple[Argument, ...], features: frozenset[str], size: Grid
+    name: str,
+    captured: Captured,
+    types: tuple[ArgumentType, ...],
+    features: frozenset[str],
+    size: Grid,
 ) -> tuple[Shader, Kernel]:
     translated = translate(captured, types)
     if translated.shape is not None:
@@ -127,7 +131,7 @@ def _shader(
     return shader, Kernel(SourceText(shader.text, f"<kernel {name}>"), ShaderParts())
 
 
-def _type_for(name: str, value: Any, annotation: Any, python_float: Kind) -> Argument:
+def _type_for(name: str, value: Any, annotation: Any, python_float: Kind) -> ArgumentType:
     """A buffer holds float32, unless it is annotated or the library made it."""
     if annotation not in (None, Any, np.ndarray, wgpu.GPUBuffer, Array):
         return argument_for(annotation)

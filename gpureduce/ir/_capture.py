@@ -21,7 +21,13 @@ from gpureduce.ir._core._nodes import BUILTINS
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._definition import Definition, Reference, define
 from gpureduce.ir._front_end._library import library_name
-from gpureduce.ir._front_end._source import FunctionNode, Source, locate, parse_text, stale_source
+from gpureduce.ir._front_end._source import (
+    FunctionNode,
+    SourceLines,
+    locate,
+    parse_text,
+    stale_source,
+)
 from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
@@ -113,7 +119,7 @@ class _TextFunction:
     """A function that was given as text. `scope` has the names that it may use."""
 
     node: FunctionNode
-    source: Source
+    source: SourceLines
     scope: Mapping[str, Any]
 
 

@@ -6,7 +6,7 @@ from gpureduce._errors import ArgumentError, ReduceError
 
 
 @frozen
-class Position:
+class SourceSpan:
     """A span of one source line. Lines count from 1, and columns are characters from 0."""
 
     file: str
@@ -25,7 +25,7 @@ class Position:
 class PositionedError(ReduceError):
     """An error whose message ends with the line at fault, where that is known."""
 
-    def __init__(self, reason: str, position: Position | None = None) -> None:
+    def __init__(self, reason: str, position: SourceSpan | None = None) -> None:
         super().__init__(reason, position)
         self.reason = reason
         self.position = position
@@ -41,7 +41,7 @@ class TranslationError(PositionedError, ArgumentError):
 
     Attributes:
         reason (str): The message without the line.
-        position (Position | None): The `file`, `line` and `column` at fault, or None. Lines count
+        position (SourceSpan | None): The `file`, `line` and `column` at fault, or None. Lines count
             from 1, and columns from 0.
     """
 
@@ -53,7 +53,7 @@ class OutOfRangeError(PositionedError, IndexError):
 
     Attributes:
         reason (str): The message without the line. It names the index, the buffer and the thread.
-        position (Position | None): The `file`, `line` and `column` at fault, or None. Lines count
+        position (SourceSpan | None): The `file`, `line` and `column` at fault, or None. Lines count
             from 1, and columns from 0.
     """
 

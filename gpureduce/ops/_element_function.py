@@ -10,7 +10,7 @@ import numpy as np
 
 from gpureduce._memo import memoised
 from gpureduce._typing import DType
-from gpureduce.ir._back_ends._wgsl_module import Module
+from gpureduce.ir._back_ends._wgsl_module import WgslModule
 from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._front_end._expressions import TEXEL_FIELDS
 from gpureduce.ir._front_end._from_python import kind_for
@@ -137,7 +137,7 @@ def element_function(
         result = _promoted(result, defaults)
         translated = translate(captured, shapes, GroupShape((result,) * length), defaults)
 
-    module = Module(param_word, soft_types)
+    module = WgslModule(param_word, soft_types)
     module.add_function(translated.kernel, "body")
     module.declare(_entry(module, arguments, result_shape(captured, translated), wanted))
     module.settle_constants(captured.definition)
@@ -187,7 +187,7 @@ def _dtype_of(result: ValueShape) -> DType:
 
 
 def _entry(
-    module: Module, arguments: tuple[ElementArgument, ...], result: ValueShape, wanted: Returns
+    module: WgslModule, arguments: tuple[ElementArgument, ...], result: ValueShape, wanted: Returns
 ) -> str:
     """`apply`, which turns its callers' vectors into the structs of `body`, and back."""
     parameters, values = [], []

@@ -11,7 +11,7 @@ from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts
 from gpureduce.ir import Scalar, TranslationError, Variable
-from gpureduce.ir._back_ends._wgsl_module import Module
+from gpureduce.ir._back_ends._wgsl_module import WgslModule
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._capture import PythonFunction, capture, capture_value
 from gpureduce.ir._errors import Refusal
@@ -143,7 +143,7 @@ def _operator_snippet(
             break
         accumulator = join_for_good(accumulator, result_shape(operator.combine, combine))
 
-    module, type = Module(param_word, soft), type_of(accumulator)
+    module, type = WgslModule(param_word, soft), type_of(accumulator)
     if isinstance(type, Scalar):
         module.declare(f"alias Acc = {module.type_name(type)};")
     else:

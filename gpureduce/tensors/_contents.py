@@ -14,9 +14,8 @@ import numpy as np
 
 from gpureduce._boxes import Box, Shape, box_shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import NumPyArray
 from gpureduce.inputs._foreign import loaded, whole_array
-
-NumPyArray = np.ndarray[Any, Any]
 
 
 class Contents(Protocol):

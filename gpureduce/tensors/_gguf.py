@@ -10,7 +10,8 @@ import numpy as np
 from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
-from gpureduce.tensors._contents import BoxReader, Contents, NumPyArray, contents_of
+from gpureduce._typing import NumPyArray
+from gpureduce.tensors._contents import BoxReader, Contents, contents_of
 
 if TYPE_CHECKING:
     import gguf

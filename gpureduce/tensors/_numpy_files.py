@@ -12,7 +12,8 @@ from numpy.lib import format as npy
 
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
-from gpureduce.tensors._contents import Contents, NumPyArray, Whole, contents_of
+from gpureduce._typing import NumPyArray
+from gpureduce.tensors._contents import Contents, Whole, contents_of
 from gpureduce.tensors._reading import reading
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from gpureduce._boxes import Box
 from gpureduce._errors import ArgumentError
 from gpureduce._extras import require_extra
-from gpureduce.tensors._contents import BoxReader, Contents, NumPyArray
+from gpureduce._typing import NumPyArray
+from gpureduce.tensors._contents import BoxReader, Contents
 from gpureduce.tensors._names import numbers_by_value
 
 _KINDS = {"F": "float", "BF": "bfloat", "I": "int", "U": "uint", "C": "complex"}

@@ -12,7 +12,8 @@ import attrs
 
 from gpureduce._checks import instance_of, integer
 from gpureduce._errors import ArgumentError, ArgumentTypeError
-from gpureduce.tensors._contents import Contents, NumPyArray, Part, Transformed
+from gpureduce._typing import NumPyArray
+from gpureduce.tensors._contents import Contents, Part, Transformed
 from gpureduce.tensors._tensor import Tensor
 
 

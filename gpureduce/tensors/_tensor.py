@@ -9,10 +9,10 @@ import numpy as np
 
 from gpureduce._boxes import Shape, runs
 from gpureduce._errors import ArgumentError, ArgumentTypeError
+from gpureduce._typing import NumPyArray
 from gpureduce.tensors._contents import (
     BoxReader,
     Contents,
-    NumPyArray,
     contents_of,
     copy_of,
     read_box,

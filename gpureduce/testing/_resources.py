@@ -31,7 +31,7 @@ EXAMPLE_BUFFER = "@buffer var<storage, read_write> results: array<f32, 4>;"
 
 
 @attrs.frozen
-class Resource:
+class BoundVariable:
     """What one variable is bound to. `output_type` is set if its contents are returned."""
 
     layout: dict[str, Any]
@@ -80,7 +80,7 @@ def make_resources(
     program: Program,
     variables: Mapping[str, Symbol],
     inputs: Mapping[str, Any],
-) -> dict[str, Resource]:
+) -> dict[str, BoundVariable]:
     for name in inputs.keys() - variables.keys():
         hint = suggestion(str(name), variables) or f"; it binds: {', '.join(variables)}"
         raise ArgumentError(f"`inputs` has {name!r}, which the shader does not bind{hint}")
@@ -104,7 +104,7 @@ def make_resources(
 
 def _buffer(
     device: wgpu.GPUDevice, program: Program, symbol: Symbol, name: str, given: Any
-) -> Resource:
+) -> BoundVariable:
     words = symbol.item.words
     if words[:1] not in (("storage",), ("uniform",)):
         raise symbol.place.error(f"a `@buffer` is in storage or uniform, as in `{EXAMPLE_BUFFER}`")
@@ -124,10 +124,10 @@ def _buffer(
     )
     writable = "read_write" in words
     kind = "read-only-storage" if words[0] == "storage" and not writable else words[0]
-    return Resource({"buffer": {"type": kind}}, {"buffer": buffer}, type if writable else None)
+    return BoundVariable({"buffer": {"type": kind}}, {"buffer": buffer}, type if writable else None)
 
 
-def _sampler(device: wgpu.GPUDevice, symbol: Symbol) -> Resource:
+def _sampler(device: wgpu.GPUDevice, symbol: Symbol) -> BoundVariable:
     attribute = symbol.item.attribute("sampler")
     mode = _first_word(attribute) if attribute else "nearest"
     if attribute and (mode not in ("linear", "nearest") or len(attribute.arguments) > 1):
@@ -135,12 +135,12 @@ def _sampler(device: wgpu.GPUDevice, symbol: Symbol) -> Resource:
         raise place.error("write `@sampler(linear)` or `@sampler(nearest)`")
     kind = "filtering" if mode == "linear" else "non-filtering"
     sampler = device.create_sampler(mag_filter=mode, min_filter=mode)
-    return Resource({"sampler": {"type": kind}}, sampler)
+    return BoundVariable({"sampler": {"type": kind}}, sampler)
 
 
 def _texture(
     device: wgpu.GPUDevice, program: Program, symbol: Symbol, name: str, given: Any
-) -> Resource:
+) -> BoundVariable:
     (module, item), reflection = symbol, program.reflection()
     written = item.type
     is_2d = written and written.words == ("texture_2d",) and len(written.operands) == 1
@@ -180,7 +180,7 @@ def _texture(
     texture = device.create_texture(size=size, format=format, usage="TEXTURE_BINDING|COPY_DST")
     rows = {"bytes_per_row": texels[0].nbytes}
     device.queue.write_texture({"texture": texture}, texels, rows, size)
-    return Resource({"texture": {"sample_type": sample_type}}, texture.create_view())
+    return BoundVariable({"texture": {"sample_type": sample_type}}, texture.create_view())
 
 
 def _first_word(attribute: Attribute) -> str:

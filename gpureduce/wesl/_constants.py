@@ -10,20 +10,20 @@ import numpy as np
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.wesl._builtins import BUILT_IN_TYPE
 
-Constant: TypeAlias = bool | int | float | str | np.generic
-Constants: TypeAlias = Mapping[str, Constant]
+ConstantValue: TypeAlias = bool | int | float | str | np.generic
+Constants: TypeAlias = Mapping[str, ConstantValue]
 
 _SUFFIXES = {"f2": "h", "f4": "f", "f8": "lf", "i8": "li", "u8": "lu"}
 _TYPE_TEXT = re.compile(rf"\s*({BUILT_IN_TYPE.pattern})\s*(<.*>)?\s*", re.VERBOSE | re.DOTALL)
 
 
-def declaration_of(name: str, value: Constant) -> str:
+def declaration_of(name: str, value: ConstantValue) -> str:
     if isinstance(value, str):
         return f"{'alias' if _TYPE_TEXT.fullmatch(value) else 'const'} {name} = {value};"
     return f"const {name} = {_literal(name, value)};"
 
 
-def _literal(name: str, value: Constant) -> str:
+def _literal(name: str, value: ConstantValue) -> str:
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     suffix = ""

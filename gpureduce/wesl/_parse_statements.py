@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpureduce.wesl._diagnostics import ParseError
 from gpureduce.wesl._parse_expressions import PATH_STARTS, ExpressionParser
-from gpureduce.wesl._syntax import Attribute, Expression, Guard, Guarded, Mark
+from gpureduce.wesl._syntax import Attribute, Conditional, Expression, Guarded, Mark
 from gpureduce.wesl._tokens import ASSIGNMENTS, END, NAME, TEMPLATE_END, TEMPLATE_START
 
 _GUARDS = ("if", "elif", "else")
@@ -13,7 +13,7 @@ _GUARDS = ("if", "elif", "else")
 class StatementParser(ExpressionParser):
     def __init__(self, text: str) -> None:
         super().__init__(text)
-        self.guards: list[Guard] = []
+        self.guards: list[Conditional] = []
         self.guarded: list[Guarded] = []
         self.flags: set[str] = set()
 
@@ -52,7 +52,7 @@ class StatementParser(ExpressionParser):
                 raise ParseError(f"`@{name}` takes one condition: `@{name}(flag)`", attribute.start)
             condition = attribute.arguments[0]
             self._collect_flags(condition)
-        self.guards.append(Guard(condition, None if name == "if" else previous))
+        self.guards.append(Conditional(condition, None if name == "if" else previous))
         return len(self.guards) - 1
 
     def _collect_flags(self, condition: Expression) -> None:

@@ -43,7 +43,7 @@ class Attribute(NamedTuple):
     arguments: tuple[Expression, ...]
 
 
-class Guard(NamedTuple):
+class Conditional(NamedTuple):
     """An `@if`, `@elif` or `@else`. `previous` indexes the guard that it is the alternative to."""
 
     condition: Expression | None
@@ -104,5 +104,5 @@ class Syntax:
 
     text: str
     items: list[Item]
-    guards: list[Guard]
+    guards: list[Conditional]
     flags: frozenset[str]

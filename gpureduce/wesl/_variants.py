@@ -13,7 +13,7 @@ from gpureduce.wesl._parser import DECLARATIONS, DIRECTIVES
 from gpureduce.wesl._syntax import Expression, Field, Import, Item, NamePath, Syntax
 
 Conditions: TypeAlias = Mapping[str, bool]
-Span: TypeAlias = tuple[int, int]
+TextSpan: TypeAlias = tuple[int, int]
 
 
 class Edit(NamedTuple):
@@ -31,11 +31,11 @@ class Body:
     # They remove each `@if` attribute, and the text under a false condition.
     cuts: list[Edit]
     # Where each path to a top-level declaration is used.
-    uses: dict[NamePath, list[Span]]
+    uses: dict[NamePath, list[TextSpan]]
     # Where each name that the module neither declares nor imports is used: the built-ins.
     free_names: dict[str, int]
     # Where each local name is declared or used.
-    local_spans: dict[str, list[Span]]
+    local_spans: dict[str, list[TextSpan]]
     # For each local name, the offsets at which it comes into scope and leaves it, by turns.
     local_scopes: dict[str, list[int]]
     # The latest linked text and the names that it was made with, which seldom change.

@@ -179,3 +179,13 @@ def test_each_thread_knows_its_place_even_when_x_spills_past_the_dispatch_limit(
     ir.interpret(ir.from_python(places), interpreted, threads=grid, workgroup_size=size)
     np.testing.assert_array_equal(computed, expected)
     np.testing.assert_array_equal(interpreted, expected)
+
+
+def test_a_missing_type_and_a_missing_translation_are_named():
+    def scaled(x, gain: np.float32, offset=1):
+        return x * gain + offset
+
+    with pytest.raises(ReduceError, match="type of x is not known"):
+        ir.from_python(scaled)
+    with pytest.raises(ReduceError, match="Expected a Kernel"):
+        ir.to_text(scaled)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from gpureduce.ir._core import _nodes as ir
+from gpureduce.ir._core._verify import as_kernel
 from gpureduce.ir._param import Param
 
 
@@ -25,7 +26,7 @@ def to_text(kernel: ir.Kernel) -> str:
           %2: f32 = add %0, %1
           return %2
     """
-    listing = _Listing(ir.with_callees(kernel))
+    listing = _Listing(ir.with_callees(as_kernel(kernel)))
     return "\n".join("".join(f"{line}\n" for line in listing.kernel(k)) for k in listing.names)
 
 

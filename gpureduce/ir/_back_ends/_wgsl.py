@@ -10,7 +10,7 @@ import numpy as np
 from attrs import frozen
 
 from gpureduce.ir._back_ends._wgsl_loads import CAPTURED_PACKAGE
-from gpureduce.ir._back_ends._wgsl_module import Module
+from gpureduce.ir._back_ends._wgsl_module import WgslModule
 from gpureduce.ir._back_ends._wgsl_names import function_name
 from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.ir._core import _nodes as ir
@@ -122,7 +122,7 @@ def to_shader(
     """`function` is a key for the kernel's Python code. With it, changed constants get uniforms."""
     verify(kernel)
     names = {buffer.name: f"buffer{number}_data" for number, buffer in enumerate(kernel.buffers)}
-    module = Module(_param_word, _soft_types(kernel, features), names)
+    module = WgslModule(_param_word, _soft_types(kernel, features), names)
     for number, buffer in enumerate(kernel.buffers):
         access = "read" if buffer.read_only else "read_write"
         element = module.held_name(buffer.element)
@@ -163,7 +163,7 @@ def _soft_types(kernel: ir.Kernel, features: Collection[str]) -> frozenset[Scala
     return soft_types(features)
 
 
-def _add_entry_point(module: Module, kernel: ir.Kernel, size: Triple) -> dict[str, Scalar]:
+def _add_entry_point(module: WgslModule, kernel: ir.Kernel, size: Triple) -> dict[str, Scalar]:
     """Declare `main`, and return the members of the uniform struct that hold its arguments."""
     types = [scalar for each in kernel.variables for _, scalar in leaves(each.type)]
     scalars = (f"{module.held_name(type)}(uniforms.scalar{n})" for n, type in enumerate(types))

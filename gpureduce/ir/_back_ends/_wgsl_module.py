@@ -20,7 +20,7 @@ from gpureduce.ir._core._types import Path, Scalar, TupleType, Type, leaves
 from gpureduce.ir._param import FixedWord, Param, ParamWord, Word
 
 
-class Module:
+class WgslModule:
     """Functions, with the structs, callees and helpers that they need.
 
     `param_word(k)` is the WGSL for the k-th word in `params`, where k is a number or WGSL.
@@ -170,7 +170,7 @@ def _access(type: Type, path: Path) -> str:
 
 
 class _Function:
-    def __init__(self, module: Module, kernel: ir.Kernel) -> None:
+    def __init__(self, module: WgslModule, kernel: ir.Kernel) -> None:
         self.module, self.kernel = module, kernel
         self.locals = {each.name: f"local{number}" for number, each in enumerate(kernel.locals)}
         self.arguments = {

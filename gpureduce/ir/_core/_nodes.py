@@ -14,7 +14,7 @@ import numpy as np
 from attrs import field, frozen
 
 from gpureduce.ir._core._types import Path, Scalar, Type
-from gpureduce.ir._errors import Position
+from gpureduce.ir._errors import SourceSpan
 from gpureduce.ir._param import Param
 
 BUILTINS = ("global_id", "local_id", "workgroup_id", "workgroup_size", "grid_size")
@@ -150,7 +150,7 @@ class BufferLoad:
     result: Register
     buffer: str
     index: Register
-    position: Position | None = field(default=None, eq=False)
+    position: SourceSpan | None = field(default=None, eq=False)
 
 
 @frozen
@@ -167,7 +167,7 @@ class BufferStore:
     buffer: str
     index: Register
     value: Register
-    position: Position | None = field(default=None, eq=False)
+    position: SourceSpan | None = field(default=None, eq=False)
 
 
 @frozen

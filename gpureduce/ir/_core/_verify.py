@@ -30,10 +30,14 @@ def verify(kernel: ir.Kernel) -> None:
         ...     print(error)
         In kernel empty: a path returns no value
     """
-    if not isinstance(kernel, ir.Kernel):
-        raise VerificationError(f"Expected a Kernel, as from_python returns, not {kernel!r}")
-    for each in ir.with_callees(kernel):
+    for each in ir.with_callees(as_kernel(kernel)):
         _Verifier(each).check()
+
+
+def as_kernel(given: object) -> ir.Kernel:
+    if not isinstance(given, ir.Kernel):
+        raise VerificationError(f"Expected a Kernel, as from_python returns, not {given!r}")
+    return given
 
 
 def _scalars(types: Iterable[Type | None]) -> list[Scalar]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from attrs import field, frozen
 
-from gpureduce.ir._front_end._source import FunctionNode, Source
+from gpureduce.ir._front_end._source import FunctionNode, SourceLines
 
 MAX_DEPTH = 100
 
@@ -54,12 +54,12 @@ class Definition:
     name: str = field(eq=False)
     node: FunctionNode = field(eq=False, repr=False)
     body: list[ast.stmt] = field(eq=False, repr=False)
-    source: Source = field(eq=False, repr=False)
+    source: SourceLines = field(eq=False, repr=False)
     references: tuple[Reference, ...] = field(eq=False, repr=False)
     outside: dict[ast.expr, int] = field(eq=False, repr=False)
 
 
-def define(node: FunctionNode, source: Source, bound: int = 0) -> Definition:
+def define(node: FunctionNode, source: SourceLines, bound: int = 0) -> Definition:
     """Check a function. Its first `bound` parameters, such as `self`, count as outside names."""
     arguments = node.args
     if starred := arguments.vararg or arguments.kwarg:
@@ -131,7 +131,7 @@ def _why_unsupported(node: ast.expr | ast.stmt) -> str | None:
 
 
 class _Scan:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceLines) -> None:
         self.source = source
         self.references: list[Reference] = []
 

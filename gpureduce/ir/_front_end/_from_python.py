@@ -11,7 +11,7 @@ from gpureduce._errors import ArgumentTypeError
 from gpureduce.ir._capture import PythonFunction, capture
 from gpureduce.ir._core._nodes import BufferParameter, Kernel
 from gpureduce.ir._core._types import Scalar
-from gpureduce.ir._front_end._translate import Argument, translate
+from gpureduce.ir._front_end._translate import ArgumentType, translate
 from gpureduce.ir._front_end._values import GroupShape, Kind, ValueShape
 
 _PYTHON_TYPES = {float: np.float32, int: np.int32}
@@ -44,7 +44,13 @@ def from_python(fn: PythonFunction, *types: Any) -> Kernel:
     captured = capture(fn, len(types) or 1, has_owner=False)
     if not types:
         known, names = declared_types(fn), captured.definition.parameters
-        types = tuple(known[name] for name in names[: len(known)] if name in known)
+        given = [name for name in names if name in known or name not in dict(captured.defaults)]
+        if missing := [name for name in names[: len(given)] if name not in known]:
+            raise ArgumentTypeError(
+                f"The type of {', '.join(missing)} is not known. Annotate it, or give the type of "
+                "each argument, as in from_python(fn, np.float32)."
+            )
+        types = tuple(known[name] for name in given)
     return translate(captured, [argument_for(type) for type in types]).kernel
 
 
@@ -59,7 +65,7 @@ def declared_types(fn: PythonFunction) -> dict[str, Any]:
     return {name: type for name, type in found.items() if name != "return"}
 
 
-def argument_for(type: Any) -> Argument:
+def argument_for(type: Any) -> ArgumentType:
     """What the front end calls a type that a user wrote."""
     match typing.get_origin(type), typing.get_args(type):
         case None, _:

@@ -25,7 +25,7 @@ from gpureduce.ir._front_end._values import (
     Kind,
     Literal,
     Number,
-    Range,
+    RangeValue,
     Table,
     Value,
     constant,
@@ -94,7 +94,7 @@ def items_of(value: Value) -> tuple[Value, ...]:
         return value.items
     if isinstance(value, Table):
         return rows_of(value)
-    if not isinstance(value, Range):
+    if not isinstance(value, RangeValue):
         advice = ". To get an array's rows or a texture's texels, read gr.vectors(source)"
         is_number = isinstance(value, Number)
         raise Refusal(f"Expected a tuple, not {describe(value)}{advice * is_number}")
@@ -341,7 +341,7 @@ def _range(b: Builder, first: Value, second: Value | None = None, step: Value = 
         raise Refusal(f"The bounds and step of a range must fit in {bits} bits")
     if constant(step) == 0:
         raise Refusal("The step of a range must not be zero")
-    return Range(start, stop, step)
+    return RangeValue(start, stop, step)
 
 
 @_translates("len")
@@ -358,7 +358,7 @@ def _accumulate(b: Builder, step: Translation, name: str, start: Value, values: 
 
 
 def _numbers_in(value: Value) -> tuple[Value, ...]:
-    if not isinstance(value, Group | Range):
+    if not isinstance(value, Group | RangeValue):
         return (value,)
     return tuple(number for item in items_of(value) for number in _numbers_in(item))
 
@@ -400,10 +400,10 @@ def _zip(parts: list[tuple[Value, ...]], strict: Value | None) -> Value:
 
 @_translates("reversed")
 def _reversed(b: Builder, values: Value) -> Value:
-    if not (isinstance(values, Range) and values.step == _ONE):
+    if not (isinstance(values, RangeValue) and values.step == _ONE):
         return Group(items_of(values)[::-1])
     start, stop = (_before(b, end) for end in (values.stop, values.start))
-    return Range(start, stop, Literal(-1))
+    return RangeValue(start, stop, Literal(-1))
 
 
 def _before(b: Builder, end: Value) -> Value:

@@ -11,7 +11,7 @@ from gpureduce.ir._front_end._spans import Span
 from gpureduce.ir._front_end._values import (
     Kind,
     Literal,
-    Range,
+    RangeValue,
     Value,
     assemble,
     constant,
@@ -63,7 +63,7 @@ def _short_of_stop(builder: Builder, count: Value) -> Value:
     return assemble(span, iter([builder.read(count, span.kind)]))
 
 
-def range_counter(builder: Builder, bounds: Range) -> Counter:
+def range_counter(builder: Builder, bounds: RangeValue) -> Counter:
     """With a step other than 1, iterations are counted first, as the last step could overflow."""
     start, stop, step = bounds.start, bounds.stop, bounds.step
     if constant(step) == 1:

@@ -14,7 +14,7 @@ from typing import Any
 from attrs import frozen
 
 from gpureduce._memo import memoised_up_to
-from gpureduce.ir._errors import Position, TranslationError
+from gpureduce.ir._errors import SourceSpan, TranslationError
 
 FunctionNode = ast.Lambda | ast.FunctionDef
 
@@ -28,19 +28,19 @@ _INCIDENTAL = frozenset({"PUSH_NULL", "EXTENDED_ARG", "NOP"})
 
 
 @frozen(eq=False)
-class Source:
+class SourceLines:
     """The lines that a function's syntax tree refers to."""
 
     file: str
     lines: dict[int, str]
 
-    def position(self, node: ast.AST) -> Position:
+    def position(self, node: ast.AST) -> SourceSpan:
         assert isinstance(node, ast.expr | ast.stmt | ast.arg | ast.keyword)
         text = self.lines[node.lineno].rstrip()
         encoded = text.encode()  # The parser counts columns in bytes.
         last = node.end_col_offset if node.end_lineno == node.lineno else None
         start, end = len(encoded[: node.col_offset].decode()), len(encoded[:last].decode())
-        return Position(self.file, node.lineno, start, end - start, text)
+        return SourceSpan(self.file, node.lineno, start, end - start, text)
 
     def error(self, node: ast.AST, reason: object) -> TranslationError:
         return TranslationError(str(reason), self.position(node))
@@ -51,7 +51,7 @@ def is_python_text(text: str) -> bool:
     return re.match(r"(?:[\s(]|#[^\n]*\n)*(?:lambda\b[^:]*:|def\s)", text) is not None
 
 
-def parse_text(text: str) -> tuple[list[FunctionNode], Source]:
+def parse_text(text: str) -> tuple[list[FunctionNode], SourceLines]:
     """The functions in a string: one lambda, or any number of defs."""
     lines = re.split(r"\r\n?|\n", text[:_MAX_TEXT_LENGTH].encode(errors="replace").decode())
     lines = textwrap.dedent("\n".join(lines)).split("\n")
@@ -59,7 +59,7 @@ def parse_text(text: str) -> tuple[list[FunctionNode], Source]:
     def refusal(reason: str, line: int = 1, column: int = 0) -> TranslationError:
         line = min(max(line, 1), len(lines))
         return TranslationError(
-            reason, Position(_TEXT_FILE, line, column, 1, lines[line - 1][:200])
+            reason, SourceSpan(_TEXT_FILE, line, column, 1, lines[line - 1][:200])
         )
 
     if len(text) > _MAX_TEXT_LENGTH:
@@ -75,7 +75,7 @@ def parse_text(text: str) -> tuple[list[FunctionNode], Source]:
     except (RecursionError, MemoryError):
         raise refusal("This text is nested too deeply") from None
 
-    source = Source(_TEXT_FILE, dict(enumerate(lines, 1)))
+    source = SourceLines(_TEXT_FILE, dict(enumerate(lines, 1)))
     match module.body:
         case [ast.Expr(ast.Lambda() as function)]:
             return [function], source
@@ -89,7 +89,7 @@ def parse_text(text: str) -> tuple[list[FunctionNode], Source]:
     return [each for each in module.body if isinstance(each, ast.FunctionDef)], source
 
 
-def locate(function: FunctionType) -> tuple[FunctionNode, Source, bool]:
+def locate(function: FunctionType) -> tuple[FunctionNode, SourceLines, bool]:
     """A function's tree and source, and whether they compile to the code that is running."""
     code = function.__code__
     found = _locate(code, *_statement_around(code, _lines_of(function)))
@@ -131,7 +131,7 @@ def _statement_around(code: CodeType, lines: list[str]) -> tuple[list[str], int]
 
 def _locate(
     code: CodeType, lines: list[str], skipped: int
-) -> tuple[FunctionNode, Source, bool] | None:
+) -> tuple[FunctionNode, SourceLines, bool] | None:
     functions = _functions_by_start("\n" * skipped + "".join(lines))
     candidates = functions.get((code.co_name, code.co_firstlineno), [])
     if not candidates:
@@ -144,7 +144,7 @@ def _locate(
     if isinstance(node, ast.AsyncFunctionDef):
         raise TranslationError(f"{code.co_name} is an async function, which cannot run on the GPU")
     numbers = range(code.co_firstlineno, (node.end_lineno or node.lineno) + 1)
-    source = Source(code.co_filename, {n: lines[n - 1 - skipped] for n in numbers})
+    source = SourceLines(code.co_filename, {n: lines[n - 1 - skipped] for n in numbers})
     return node, source, match is not None
 
 

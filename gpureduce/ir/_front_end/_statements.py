@@ -25,7 +25,7 @@ from gpureduce.ir._front_end._values import (
     Captured,
     Kind,
     Literal,
-    Range,
+    RangeValue,
     Unusable,
     Value,
     ValueShape,
@@ -146,7 +146,7 @@ class Statements(Expressions):
         return bool(edges)
 
     def _counter(self, sequence: Value, node: ast.expr) -> Counter:
-        if isinstance(sequence, Range):
+        if isinstance(sequence, RangeValue):
             return range_counter(self.builder, sequence)
         length = LIBRARY["len"](self.builder, sequence)
         return Counter(Literal(0), length, lambda count: self.item(sequence, count, node))

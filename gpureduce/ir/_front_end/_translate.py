@@ -22,7 +22,7 @@ from gpureduce.ir._front_end._values import (
     Kind,
     Literal,
     Number,
-    Range,
+    RangeValue,
     Table,
     Value,
     ValueShape,
@@ -35,7 +35,7 @@ from gpureduce.ir._front_end._values import (
 
 MAX_STEPS = 50_000
 
-Argument = ValueShape | ir.BufferParameter
+ArgumentType = ValueShape | ir.BufferParameter
 
 
 @frozen
@@ -47,14 +47,14 @@ class Translated:
     constant: Literal | None
 
 
-def defaults_for(arguments: Sequence[Argument]) -> Defaults:
+def defaults_for(arguments: Sequence[ArgumentType]) -> Defaults:
     shapes = (Kind[a.element.name] if isinstance(a, ir.BufferParameter) else a for a in arguments)
     return Defaults.beside(kind for shape in shapes for kind in kinds_in(shape))
 
 
 def translate(
     function: Captured,
-    arguments: Sequence[Argument],
+    arguments: Sequence[ArgumentType],
     returns: ValueShape | None = None,
     defaults: Defaults | None = None,
 ) -> Translated:
@@ -91,7 +91,7 @@ def _specialisation(value: Value) -> object:
     """What a callee is specialised for: the types of numbers, and all else as it is."""
     if isinstance(value, Group):
         return tuple(map(_specialisation, value.items)), value.fields
-    if isinstance(value, Range):
+    if isinstance(value, RangeValue):
         raise Refusal("A range cannot be passed to a function. Pass its bounds")
     if isinstance(value, Table):
         return evolve(value, shift=None), value.shift is None
@@ -109,7 +109,7 @@ class _Translator(Statements):
         if self.program.steps + self.builder.register_count > MAX_STEPS:
             raise Refusal(f"This function takes over {MAX_STEPS} steps to translate. Simplify it")
 
-    def parameter(self, name: str, argument: Argument) -> Value:
+    def parameter(self, name: str, argument: ArgumentType) -> Value:
         """Declare a parameter, and return its value."""
         name = self.builder.unique_name(name)
         if isinstance(argument, ir.BufferParameter):

@@ -150,7 +150,7 @@ class Captured:
 
 
 @frozen
-class Range:
+class RangeValue:
     start: Value
     stop: Value
     step: Value
@@ -168,7 +168,7 @@ Value = (
     | Number
     | Group
     | Table
-    | Range
+    | RangeValue
     | TupleClass
     | LibraryFunction
     | Captured
@@ -202,7 +202,7 @@ def describe(value: Value) -> str:
             return f"a tuple of {len(items)}"
         case Table():
             return f"an array of the shape {value.shape}"
-        case Range():
+        case RangeValue():
             return "a range"
         case ir.BufferParameter():
             return "a buffer"
