@@ -33,16 +33,11 @@ def record(compute_pass: wgpu.GPUComputePassEncoder, dispatches: Sequence[BoundD
             compute_pass.dispatch_workgroups(*grid)
 
 
-def record_pass(
-    encoder: wgpu.GPUCommandEncoder, dispatches: Sequence[BoundDispatch], label: str = ""
-) -> None:
+def record_pass(encoder: wgpu.GPUCommandEncoder, dispatches: Sequence[BoundDispatch]) -> None:
     """Records the dispatches in a compute pass of their own."""
-    compute_pass = encoder.begin_compute_pass(label=label)
-    try:
-        record(compute_pass, dispatches)
-    finally:
-        # After a Ctrl-C, an open pass would spoil the caller's whole encoder.
-        compute_pass.end()
+    compute_pass = encoder.begin_compute_pass()
+    record(compute_pass, dispatches)
+    compute_pass.end()
 
 
 def bind(

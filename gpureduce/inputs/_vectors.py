@@ -6,6 +6,7 @@ import attrs
 
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, generated, renamed
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._host import HostInput
@@ -26,6 +27,7 @@ fn fetch(coordinates: Coordinates, together: bool) -> array<array<Element, 4>, 1
 """
 
 
+@memoised
 def _signature(numbers: Signature) -> Signature:
     channels = range(numbers.channels)
     read = "numbers::fetch(coordinates, false)"

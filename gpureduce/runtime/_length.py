@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import wgpu
 
+from gpureduce._memo import memoised
 from gpureduce.gpu._code import ShaderParts, flags, generated, mounted, renamed
 from gpureduce.gpu._conversions import converted, loaded
 from gpureduce.gpu._device import binding_alignment
@@ -57,6 +58,7 @@ class Length:
         }
 
 
+@memoised
 def _code(package: str, dtype: np.dtype[Any] | None) -> ShaderParts:
     code = mounted("length", "inputs/length.wesl", flags(ON_GPU=dtype is not None))
     if dtype is not None:
