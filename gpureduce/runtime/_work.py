@@ -52,10 +52,6 @@ class ResultNode(Node, OnGpu, Generic[R]):
         if self._destroyed:
             raise ReduceError(f"{self!r} was destroyed; make a new one")
 
-    def _refresh(self) -> bool:
-        self._check_not_destroyed()
-        return False
-
     # The result on the GPU
 
     @derived

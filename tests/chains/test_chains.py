@@ -7,11 +7,13 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
 from gpureduce.ir import global_id
 from tests.arrays.support import assert_same
+from tests.back_doors import chunks_of
 from tests.support import counting, make_buffer, make_texture, need_features, random_values, run
 
 TILES = {"force_workgroup_size": (4, 4), "block_size": (2, 2)}
@@ -348,3 +350,25 @@ def test_captured_numbers_of_64_bits_lose_no_digit(device, values):
     need_features(device, "shader-int64", "shader-f64")
     least = gr.ReduceBuffer(gr.asarray(values), ops.min)
     assert gr.reduce(values, ops.count, where=lambda x: x > least) == 1
+
+
+def test_a_sequence_records_into_a_pass_again_and_again(device):
+    a = gr.asarray(np.float32([1, 2]))
+    low, high = gr.ReduceBuffer(a, ops.min), gr.ReduceBuffer(a, ops.max)
+    sequence = gr.Sequence(low, high)
+    for k in range(4):
+        a.write([k, k + 5])
+        encoder = device.create_command_encoder()
+        compute_pass = encoder.begin_compute_pass()
+        sequence.dispatches(compute_pass)
+        compute_pass.end()
+        device.queue.submit([encoder.finish()])
+        assert (low.read_sync(), high.read_sync()) == (k, k + 5)
+
+
+def test_an_array_in_chunks_reads_a_work_upstream(rng):
+    values = rng.random(5000, "f4")
+    top = gr.ReduceBuffer(gr.asarray(values), ops.max)
+    with chunks_of(4096):
+        assert gr.reduce(values, ops.count, where=lambda x: x == top) == 1
+        assert_array_equal(gr.Map(values, lambda x: x - top).reduce_sync(), values - values.max())

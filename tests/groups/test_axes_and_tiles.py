@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
@@ -191,3 +192,38 @@ def test_mistakes_are_named(device):
     ]:
         with pytest.raises(gr.ReduceError, match=message):
             mistake()
+
+
+def tile_maxima(image, width, height):
+    rows = np.maximum.reduceat(image, range(0, image.shape[-2], height), axis=-2)
+    return np.maximum.reduceat(rows, range(0, image.shape[-1], width), axis=-1)
+
+
+@pytest.mark.parametrize("shape", [(75, 43), (3, 29, 43)])
+def test_tiles_of_an_array_that_needs_several_chunks(device, rng, shape):
+    image = rng.random(shape, "f4")
+    for size in (4, 3), (43, 1), (1, 1), (5, 7):
+        want = tile_maxima(image, *size)
+        with chunks_of(2048):
+            assert_array_equal(gr.reduce(image, ops.max, tile_size=size), want)
+        with bindings_of(device, 4096):
+            work = gr.ReduceBuffer(gr.asarray(image), ops.max, tile_size=size)
+            assert_array_equal(work.reduce_sync(), want)
+            work.op = ops.argmax
+            assert_array_equal(image.ravel()[work.reduce_sync()], want)
+
+
+def test_a_pyramid_of_an_array_that_needs_several_chunks(rng):
+    image = rng.random((72, 44), "f4")
+    with chunks_of(4096):
+        levels = gr.Pyramid(image, ops.max, levels=2).reduce_sync()
+    for level, side in zip(levels, (2, 4), strict=True):
+        assert_array_equal(level, tile_maxima(image, side, side))
+
+
+def test_indices_of_a_scan_along_two_axes(rng):
+    image = rng.random((2, 7, 9), "f4")
+    got = gr.PrefixScan(image, ops.argmax, axis=(1, 2)).reduce_sync()
+    for layer, row, column in np.ndindex(image.shape):
+        want = image[layer, : row + 1, : column + 1].max()
+        assert image[layer].ravel()[got[layer, row, column]] == want

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy import ndimage
 
 import gpureduce as gr
@@ -322,3 +323,27 @@ def test_equal_floats_under_scattered_labels_keep_the_bound_on_a_sum(device, rng
     with as_adapter("DISCRETE"):
         sums = gr.reduce(make_texture(device, levels[labels]), PYTHON_SUM, by=labels)
     np.testing.assert_allclose(sums, np.bincount(labels.ravel()) * levels.astype("f8"), 1e-6)
+
+
+def test_offsets_of_64_bits_on_the_gpu_with_an_axis_or_quantiles(rng):
+    values = rng.random((30, 3), "f4")
+    offsets = gr.asarray(np.int64([0, 4, 4, 30]))
+    got = gr.reduce(values, ops.max, segments=offsets, axis=0)
+    assert_array_equal(got[[0, 2]], [values[:4].max(0), values[4:].max(0)])
+    got = gr.Quantiles(values[:, 0], 0.5, segments=offsets).reduce_sync()
+    assert_allclose(got[[0, 2]], [np.median(values[:4, 0]), np.median(values[4:, 0])], 1e-6)
+
+
+def test_very_many_equal_segments(rng):
+    values = rng.random(300_001, "f4")
+    n = 200_000
+    got = gr.reduce(gr.asarray(values), ops.max, segments=n)
+    assert_array_equal(got, np.maximum.reduceat(values, np.arange(n) * len(values) // n))
+
+
+@pytest.mark.slow
+def test_a_scan_of_segments_with_a_large_accumulator(rng):
+    values = rng.random(40, "f4")
+    op = ops.fuse(a=ops.stats, b=ops.stats(ddof=1), c=ops.minmax)
+    got = gr.PrefixScan(values, op, segments=[0, 15, 40]).reduce_sync()
+    assert_allclose(got.a.sum, np.r_[values[:15].cumsum(), values[15:].cumsum()], 1e-5)

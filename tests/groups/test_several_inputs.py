@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
@@ -325,3 +326,32 @@ def test_a_texture_as_a_mask_may_have_the_region_s_size_or_broadcast(device, rng
     for mask, columns in ([[0, 1]] * 3, [2]), ([[1, 1, 0]], [1]), ([[1]], [1, 2]):
         work.mask = make_texture(device, np.uint32(mask))
         assert work.reduce_sync() == image[2:, columns].sum()
+
+
+def test_a_plain_buffer_takes_the_shape_of_the_source(device, rng):
+    image, other = rng.random((2, 5, 7), "f4")
+    texture, is_kept = make_texture(device, image), other > 0.5
+    pairs = gr.zip(texture, make_buffer(device, other))
+    assert gr.reduce(pairs, ops.max, transform=lambda a, b: a - b) == (image - other).max()
+    mask = make_buffer(device, np.float32(is_kept))
+    for source in texture, gr.asarray(image), image:
+        assert gr.reduce(source, ops.min, mask=mask) == image[is_kept].min()
+    in_region = image[1:4, 2:6][is_kept[1:4, 2:6]]
+    assert gr.reduce(texture, ops.min, mask=mask, region=(2, 1, 4, 3)) == in_region.min()
+
+
+def test_a_function_may_give_a_zip_or_vectors(rng):
+    a, b = rng.random((2, 50), "f4")
+    assert gr.reduce(lambda: gr.zip(a, b), ops.max, transform=lambda x, y: x - y) == (a - b).max()
+    points = rng.random((9, 3), "f4")
+    assert_array_equal(gr.reduce(lambda: gr.vectors(points), ops.max), points.max(0))
+
+
+def test_float64_weights_that_float32_holds(rng):
+    values = rng.random(50, "f4")
+    weights = rng.integers(1, 9, 50) / 4
+    assert_allclose(
+        gr.reduce(gr.asarray(values), ops.mean, weights=weights),
+        np.average(values, weights=weights),
+        1e-6,
+    )

@@ -323,3 +323,16 @@ def test_the_jacobi_example_agrees_with_numpy(capsys):
     assert [int(line[1]) for line in lines] == list(range(100, 901, 100))
     residuals = [float(line[3]) for line in lines]
     assert residuals == sorted(residuals, reverse=True) and residuals[-1] > 0
+
+
+def test_copy_back_takes_a_dict_of_arrays(device):
+    @gr.kernel
+    def increment(out, a):
+        out[global_id.x] = a[global_id.x] + 1
+
+    a, b = gr.asarray(np.zeros(4, "f4")), gr.asarray(np.zeros(4, "f4"))
+    plan = gr.Plan(device)
+    with plan.loop(3):
+        plan.kernel(increment, b, a, copy_back={b: a})
+    assert plan.execute_sync().error is None
+    assert a.numpy().tolist() == [3] * 4

@@ -151,3 +151,9 @@ def test_a_bad_out_is_named(device):
     ):
         with pytest.raises(gr.ReduceError, match=message):
             make().run()
+
+
+def test_floats_go_into_bools_as_in_numpy(rng):
+    out = gr.asarray(np.zeros(5, bool))
+    gr.Map(np.float32([0, 0.5, np.nan, -0.0, 3]), out=out).run()
+    assert out.numpy().tolist() == [0, 1, 1, 0, 1]

@@ -126,3 +126,23 @@ def test_bad_vectors_and_tuples_are_named():
     ):
         with pytest.raises(gr.ReduceError, match=message):
             action()
+
+
+def test_vectors_of_three_channels_of_four(device, rng):
+    colours = rng.random((4, 5, 4), "f4")
+    texture = make_texture(device, colours, "rgba32float")
+    assert_array_equal(
+        gr.reduce(gr.vectors(texture), ops.max, source_component="rgb"), colours.max((0, 1))[:3]
+    )
+    got = gr.reduce(
+        gr.vectors(texture), ops.max, source_component="rgb", transform=lambda p: min(p)
+    )
+    assert got == colours[..., :3].min(-1).max()
+
+
+@pytest.mark.parametrize("hold", [gr.Param, gr.asarray])
+def test_a_captured_matrix_can_be_transposed(rng, hold):
+    points, matrix = rng.random((9, 3), "f4"), rng.random((3, 3), "f4")
+    held = hold(matrix)
+    got = gr.Map(gr.vectors(points), lambda p: held.T @ p).reduce_sync()
+    assert_allclose(got, points @ matrix, 1e-5)

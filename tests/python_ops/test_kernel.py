@@ -147,3 +147,13 @@ def test_a_buffer_destroyed_after_binding_is_an_error_and_not_an_abort():
     buffer.destroy()
     with pytest.raises(gr.ReduceError, match="destroyed"):
         submit(bound.commands)
+
+
+def test_a_tuple_as_an_argument():
+    @gr.kernel
+    def fill(out, line):
+        out[global_id.x] = line[0] + line[1] * global_id.x
+
+    out = np.zeros(4, "f4")
+    fill(out, (1.5, 2))
+    assert out.tolist() == [1.5, 3.5, 5.5, 7.5]

@@ -242,3 +242,11 @@ def test_large_arrays_go_through_a_few_kept_buffers(rng, chunk_bytes):
         ):
             gr.reduce(array, ops.sum, device=plain_device)
         assert gr.reduce(array[1:], ops.sum, device=plain_device) == array[1:].sum()
+
+
+def test_a_ring_of_more_sources_than_the_history_holds(device):
+    arrays = [gr.asarray(np.full(9, k, "f4")) for k in range(20)]
+    work = gr.ReduceBuffer(arrays[0], ops.max)
+    for k in [*range(20)] * 3:
+        work.source = arrays[k]
+        assert work.reduce_sync() == k

@@ -240,3 +240,14 @@ def test_a_scan_refuses_its_own_result(device):
     scan.source = scan.result
     with pytest.raises(gr.ReduceError, match="its own result"):
         scan.reduce_sync()
+
+
+def test_a_bool_as_initial():
+    flags = np.float32([1, 1, 0, 1])
+    assert gr.PrefixScan(flags, ops.all, initial=True).reduce_sync().tolist() == [1, 1, 0, 0]
+    assert gr.PrefixScan(flags, ops.all, initial=False).reduce_sync().tolist() == [0] * 4
+
+
+@pytest.mark.parametrize("shape", [(0, 5), (5, 0)])
+def test_rows_of_an_empty_array(shape):
+    assert gr.PrefixScan(np.zeros(shape, "f4"), axis=1).reduce_sync().shape == shape

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from tests.back_doors import LaunchShape, as_adapter, bindings_of, chunks_of, patience, policy
-from tests.support import awkward_float64, make_texture, random_values
+from tests.support import awkward_float64, make_texture, new_device, random_values
 
 # A discrete GPU's path, with tiles of 2,048 keys and warps that a CPU's subgroups hold.
 ONE_PASS = policy(
@@ -194,3 +194,12 @@ def test_what_it_cannot_do_is_refused(device):
         _ = gr.Sort(values).offsets
     with bindings_of(device, 1 << 16), pytest.raises(gr.ReduceError, match="sorts at most 16,383"):
         gr.Sort(values).reduce_sync()
+
+
+@pytest.mark.parametrize("kind", ["DISCRETE", "INTEGRATED"])
+def test_a_device_with_the_least_workgroup_memory(rng, kind):
+    small = new_device(required_limits={"max-compute-workgroup-storage-size": 16384})
+    values = rng.integers(-999, 999, 20000)
+    with as_adapter(kind):
+        got = gr.Sort(values, indices=True, device=small).reduce_sync()
+    assert_array_equal(got, np.argsort(values, kind="stable"))
