@@ -75,7 +75,7 @@ class Map(ReadsBuffers, ReadsTextures, WithOut, Work[Numbers]):
         [30. 10. 20.]
     """
 
-    _CONVERTS = True
+    _CONVERTS = _IS_PER_ELEMENT = True
 
     transform: Function | None = prop(check_function, default=None, kw_only=False)
 

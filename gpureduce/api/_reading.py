@@ -69,6 +69,7 @@ class OpenSources:
             if member is not position
         ]
         self._check_properties_apply()
+        self._check_dtype_applies()
         # The first member that names its axes, as an xarray does. Later arrays are aligned with it.
         self._labelled: HostArray | None = None
         self.first = self._member(self._described[0], None)
@@ -94,11 +95,26 @@ class OpenSources:
                         f"leave it out, or set it to {idle!r}"
                     )
 
+    def _check_dtype_applies(self) -> None:
+        """Refuses a `dtype` that only an `Array` could take, since NumPy's would convert."""
+        work = self._work
+        buffers = [each for each in self._described if _kind(each) is BUFFERS]
+        if work._CONVERTS or not buffers or not all(map(_is_typed_array, buffers)):
+            return
+        given, own = work._option("dtype"), buffers[0].source._view().dtype
+        if given is not None and given not in (own, buffers[0].facts["dtype"]):
+            raise ArgumentError(
+                f"dtype={given} is for plain buffers, and this array holds {own}; to convert, give "
+                f"transform=lambda x: np.{given}(x), and to reinterpret, read array.buffer"
+            )
+
     def _setting(self, name: str, source: Described, idle: Any) -> Any:
         """A property's value. If it was never set, the source's own fact, or else `idle`."""
         work = self._work
-        is_output_type = name == "dtype" and work._CONVERTS and _has_type(source)
-        if name not in work._cells or not work._is_set(name) or is_output_type:
+        keeps_type = name == "dtype" and (
+            _has_type(source) if work._CONVERTS else _is_typed_array(source)
+        )
+        if name not in work._cells or not work._is_set(name) or keeps_type:
             return source.facts.get(name, None if name == "dtype" else idle)
         return work._meaning(name) if name == "count" else work._typed(name, self._captures)
 
@@ -198,9 +214,9 @@ class OpenSources:
     def _absences(self, side_inputs: list[SideInput]) -> tuple[list[SideInput], Length | None]:
         """The tests that leave out masked elements, and elements past a count on the GPU.
 
-        It also gives the number of rows before that count, if there is one.
+        It also gives the number of rows that all counts reach, if there is a count.
         """
-        work, filled = self._work, None
+        work, rows = self._work, []
         tests = [
             unmasked_test(each)
             for each in map(stored, self._inputs)
@@ -213,8 +229,8 @@ class OpenSources:
             if bound:
                 tests.append(below_length(work.device, self.shape, *bound))
                 if tests[-1].role == "end" and self.shape and all(self.shape):
-                    filled = filled or bound[2].in_rows(self.shape[0], math.prod(self.shape[1:]))
-        return tests, filled
+                    rows.append(bound[2].in_rows(self.shape[0], math.prod(self.shape[1:])))
+        return tests, self._captures.shortest(rows) if rows else None
 
     def _fitted(self, what: str, input: Input) -> Input:
         """The input, broadcast to the source's shape."""
@@ -303,7 +319,7 @@ class OpenSources:
     def _cut_like_the_source(self, whole: ArrayInput, is_shapeless: bool) -> Input:
         """Cuts a side input to the part of the source that is read, unless it has that shape."""
         first, view, source = self.first, whole.view, self._described[0]
-        if view.shape == self.shape:
+        if view.shape == self.shape or (_broadcasts(view.shape, self.shape) and not is_shapeless):
             return whole
         is_texture = _kind(source) is TEXTURES
         uncut = self._open(source, **_UNCUT).shape
@@ -327,18 +343,14 @@ class OpenSources:
             pairs = zip(cuts[-len(view.shape) :], view.shape, strict=True)
             view = view.take(tuple((0, 1) if n == 1 and c is not layer else c for c, n in pairs))
         elif view.shape == uncut:
-            numbers = 1 if len(uncut) > 1 else self._counted_numbers
-            start = self._setting("source_offset", source, 0) // numbers
-            rows = math.prod(first.shape) // max(math.prod(uncut[1:]), 1)
+            # An `Array`'s offset counts its rows, and a buffer's counts single numbers.
+            row = source.source._view().shape[1:] if isinstance(source.source, Array) else ()
+            skipped = self._setting("source_offset", source, 0) * math.prod(row)
+            row_elements = max(math.prod(uncut[1:]), 1)
+            start = skipped // (stored(first).numbers * row_elements)
+            rows = math.prod(first.shape) // row_elements
             view = view.take(((start, start + rows),)).reshaped(first.shape)
         return ArrayInput.of(view, whole.device)
-
-    @property
-    def _counted_numbers(self) -> int:
-        """How far `source_offset` and `count` move for each element of the first member."""
-        source = self._described[0].source
-        has_rows = isinstance(source, Array) and len(source._view().shape) > 1
-        return (self.first if has_rows else stored(self.first)).numbers
 
     def _before(self, count: Array) -> SideInput:
         """Selects the elements before a count that only the GPU knows."""
@@ -347,7 +359,7 @@ class OpenSources:
             raise ArgumentError(
                 f"count must hold one integer, not {view.dtype} with the shape {view.shape}"
             )
-        numbers, size = self._counted_numbers, math.prod(shape)
+        numbers, size = stored(self.first).numbers, math.prod(shape)
         if size * numbers > MOST_POSITIONS:
             raise ArgumentError("a count on the GPU can apply to at most 2³¹ elements")
         check_usage(view.buffer, "STORAGE")
@@ -423,6 +435,11 @@ def _has_type(source: Described) -> bool:
     """False for a buffer that only `dtype` can describe."""
     is_raw = isinstance(source.source, wgpu.GPUBuffer) and kept_type(source.source)
     return _kind(source) is not BUFFERS or ("dtype" in source.facts and not is_raw)
+
+
+def _is_typed_array(source: Described) -> bool:
+    """False for an `Array` of structs too, whose numbers `dtype` may describe."""
+    return isinstance(source.source, Array) and "dtype" in source.facts
 
 
 def _channels(source: Described) -> int:

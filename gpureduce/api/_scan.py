@@ -96,7 +96,7 @@ class PrefixScan(
         [0 3 4]
     """
 
-    _CONVERTS = True
+    _CONVERTS = _IS_PER_ELEMENT = True
 
     op: BinOp[ScanR] = prop(check_operator, default=ops.sum, kw_only=False)
     exclusive: bool = prop(boolean, default=False)

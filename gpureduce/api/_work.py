@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -85,7 +85,7 @@ class Work(Sourced[R]):
 
     Attributes: What to read of a buffer
         dtype: The type of its numbers: bool, an integer of 8 to 64 bits, float16, bfloat16, float32
-            or float64. The default is float32, or the type of an `Array`.
+            or float64. The default is float32. An `Array` of numbers keeps its own type.
         source_offset: How many numbers to pass over, or how many rows of an `Array`. It does not
             count bytes, and needs no alignment.
         count: How many numbers to read, or how many rows of an `Array`. The default is the rest.
@@ -187,6 +187,9 @@ class Work(Sourced[R]):
         [3. 4.]
     """
 
+    # Whether the class gives a result for each element of the source.
+    _IS_PER_ELEMENT: ClassVar[bool] = False
+
     skip: Skip | None = prop(_skip, default=None)
     where: Function | Source | None = prop(check_where, default=None, takes_work=True)
     transform: Function | None = prop(check_function, default=None)
@@ -272,11 +275,26 @@ class Work(Sourced[R]):
         keeps_first, keeps_last = self._kept_axes(input, groups)
         has_channels = bool(input.channel_shape) or (keeps_last and self._reads_channels(input))
         result = attrs.evolve(result, layout=attrs.evolve(result.layout, has_channels=has_channels))
+        if not result.layout.is_counted:
+            self._check_shows_no_room(input, groups)
         self._put(recording, input, result, captures)
         if input.filled and keeps_first and not result.layout.is_counted and input.shape[0]:
             rows = result.layout.shape[0] // input.shape[0]
             result = recording.counted(result, input.filled.times(rows))
         return recording.finish(result)
+
+    def _check_shows_no_room(self, input: SelectedInput, groups: Groups) -> None:
+        """A count passes on only along a first axis, so no other may keep a `Select`'s room."""
+        if not (axes := input.uncounted_axes):
+            return
+        is_reduced = Axes.of(input.shape, self._option("axis")).is_reduced
+        is_per_element = self._IS_PER_ELEMENT or isinstance(groups, InWindows)
+        if is_per_element or not all(is_reduced[k] for k in axes):
+            raise ArgumentError(
+                f"axis {min(axes)} of this view runs past the count of a Select or the like, and "
+                "the result would keep that axis; read the output as it is, and transpose or "
+                "reshape the result instead"
+            )
 
     def _out(self) -> wgpu.GPUTexture | str | View | None:
         """The texture, format or view that `out` stands for. A function has been called."""

@@ -225,7 +225,7 @@ def accept_array(source: wgpu.GPUBuffer | Array) -> list[Any]:
 def facts_of(source: Any) -> dict[str, Any]:
     """What an `Array`, or a buffer that the library made, tells of its numbers. See `Described`."""
     if isinstance(source, Array):
-        dtype = source._view().dtype
+        dtype = source._as_meant(source._view()).dtype
         return {} if dtype.names else {"dtype": dtype}
     if not isinstance(source, wgpu.GPUBuffer) or (kept := kept_type(source)) is None:
         return {}
@@ -254,7 +254,7 @@ def open_array(
     """Opens a buffer or an `Array`. The caller applies a `count` that is on the GPU."""
     count = count if isinstance(count, int) else None
     if isinstance(source, Array):
-        view = source._view()
+        view = source._as_meant(source._view())
         if dtype is not None and view.dtype != dtype:
             view = _reinterpreted(view, dtype)
         check_numbers(view)

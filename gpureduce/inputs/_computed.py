@@ -78,10 +78,12 @@ class ConstantInput(_Computed):
     """Every element is the same number, which may be known only on the GPU."""
 
     resources: dict[str, Any]
+    # The number, unless it comes from other code.
+    length: Length | None = None
 
     @classmethod
     def of(cls, device: wgpu.GPUDevice, shape: Shape, length: Length) -> ConstantInput:
-        return cls.linking(length.code("source"), shape, length.resources(device, ""))
+        return cls(_signature(length.code("source")), shape, length.resources(device, ""), length)
 
     @classmethod
     def linking(cls, code: ShaderParts, shape: Shape, resources: dict[str, Any]) -> ConstantInput:

@@ -102,6 +102,31 @@ class SelectedInput(Wrapper):
         return (self.signature.channels if self.has("slice") else length,)
 
     @property
+    def whole_numbers(self) -> int:
+        """The numbers of an element before `slices` cut it."""
+        return self.signature.tuple_length or self.numbers
+
+    @property
+    def own_numbers(self) -> slice:
+        """Which of the `whole_numbers` this input gives."""
+        first = 0
+        for each in self.side_inputs:
+            if each.role == "slice" and (number := _constant_of(each)):
+                first = _slice_starts(self.whole_numbers)[number.most]
+        return slice(first, first + self.numbers)
+
+    @property
+    def uncounted_axes(self) -> set[int]:
+        """The axes that run into the unfilled room of a `Select`, where `filled` cannot tell."""
+        found: set[int] = set()
+        for each in self.side_inputs:
+            length = each.role == "test" and _constant_of(each)
+            if length and isinstance(position := each.inputs[0], PositionInput):
+                steps = enumerate(zip(self.shape, position.steps, strict=False))
+                found |= {k for k, (n, step) in steps if n > 1 and n * step > length.scale}
+        return found
+
+    @property
     def numbers(self) -> int:
         return math.prod(self.channel_shape)
 
@@ -111,7 +136,7 @@ class SelectedInput(Wrapper):
         All slices have one width, to share a shader, so the last two may overlap.
         """
         length = self.signature.tuple_length or 0
-        if length <= self.signature.channels:
+        if length <= self.signature.channels or self.has("slice"):
             return []
         numbers = (ConstantInput.of(self.device, self.shape, Length(k)) for k in itertools.count())
         return [
@@ -149,6 +174,11 @@ class SelectedInput(Wrapper):
         choices = self.choices._replace(**changes)
         chosen = select(self.device, self.members, choices, self.side_inputs, self.filled)
         return attrs.evolve(chosen, key_shape=self.key_shape) if self.key_shape else chosen
+
+
+def _constant_of(side_input: SideInput) -> Length | None:
+    last = side_input.inputs[-1] if side_input.inputs else None
+    return last.length if isinstance(last, ConstantInput) else None
 
 
 def _slice_width(length: int) -> int:

@@ -110,6 +110,10 @@ class Array(OnGpu):
             view = getattr(view, method)(argument)
         return view
 
+    def _as_meant(self, view: View) -> View:
+        """This array's `view` as works and functions read it. See `Layout.narrow`."""
+        return self._work._layout.as_meant(view) if self._work else view
+
     def _current(self) -> View:
         """Like `_view`, but first calls the source functions of the work's chain."""
         return self._work._settled(self._view) if self._work else self._view()
@@ -135,7 +139,7 @@ class Array(OnGpu):
             start, data = _read_span(number)
             return number.within(data, start)[()]
 
-        return table_of(view, len(bindings), bind, read)
+        return table_of(self._as_meant(view), len(bindings), bind, read)
 
     def _then(self, method: str, argument: Any) -> Array:
         """The view that a method of `View` makes of this array."""

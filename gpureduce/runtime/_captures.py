@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import attrs
+import numpy as np
 import wgpu
 
 from gpureduce._errors import ArgumentError
@@ -16,6 +17,8 @@ from gpureduce.ir._front_end._definition import Definition
 from gpureduce.ir._front_end._values import Table
 from gpureduce.ir._param import Capturable, Word
 from gpureduce.runtime._array import Array, table_of
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._proxies import Scratch
 from gpureduce.runtime._recording import Recording
 from gpureduce.runtime._view import View
 
@@ -69,9 +72,22 @@ class Captures:
             prelude(recording)
         return recording
 
+    def shortest(self, lengths: list[Length]) -> Length:
+        """The least of some lengths. If there are several, a prelude finds it on the GPU."""
+        if len(lengths) == 1:
+            return lengths[0]
+        least = View.of(Scratch(4), np.dtype(np.uint32), ())
+
+        def find(recording: Recording) -> None:
+            for number, length in enumerate(lengths):
+                recording.fill(least, length, keeps_less=number > 0)
+
+        self.preludes.append(find)
+        return Length(min(each.most for each in lengths), least)
+
     def typed(self, function: Any) -> Any:
         """A copy of a function or an operator, in which tables stand for the captured arrays."""
-        return _replaced(function, lambda array: self._table(array._view()))
+        return _replaced(function, lambda array: self._table(array._as_meant(array._view())))
 
     def _table(self, view: View) -> Table:
         if view not in self._tables:

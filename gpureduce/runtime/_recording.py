@@ -18,7 +18,7 @@ import wgpu
 from gpureduce._boxes import Shape, ceil_div
 from gpureduce._errors import ArgumentError
 from gpureduce.gpu._bindings import PipelineOptions
-from gpureduce.gpu._code import ShaderParts, constants
+from gpureduce.gpu._code import ShaderParts, constants, flags
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Grid, Slice
 from gpureduce.policy import _table
@@ -153,11 +153,12 @@ class Recording:
             kernel = Kernel(root, code | ITEM_CODE | length.code())
             self.dispatch(kernel, {**resources, **length.resources(self.device)}, self.grid(length))
 
-    def fill(self, words: View, value: Length) -> None:
-        """Sets each element of a contiguous view of uint32 to `value`."""
+    def fill(self, words: View, value: Length, *, keeps_less: bool = False) -> None:
+        """Sets each element of a contiguous view of uint32 to `value`, or only each greater one."""
         lead, bound = self.bound(words)
         job = {"fill_job": {"first": lead // 4, "words": words.size}, "filled": bound}
-        kernel = Kernel("recording/fill.wesl", ITEM_CODE | value.code())
+        code = ITEM_CODE | value.code()
+        kernel = Kernel("recording/fill.wesl", code | flags("KEEPS_LESS") if keeps_less else code)
         self.dispatch(kernel, job | value.resources(self.device), self.grid(words.size))
 
     def clear(self, scratch: Scratch, size: int | None = None) -> None:

@@ -14,7 +14,7 @@ import wgpu
 
 from gpureduce._memo import memoised
 from gpureduce._typing import DType
-from gpureduce.gpu._words import SOFT_NUMBERS
+from gpureduce.gpu._words import SOFT_NUMBERS, scalars_of
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._elements import DTYPES
 from gpureduce.results import Fields, MinMax, Stats
@@ -46,6 +46,9 @@ class Layout:
     offsets: int = 1
     # Whether its last axis has the channels of a texel.
     has_channels: bool = False
+    # The offset in `dtype`, and the type, of each bool, uint8 or uint16 that is stored as a uint32.
+    # Works downstream read it with that type, so that `~x` means what it does on the host.
+    narrow: tuple[tuple[int, DType], ...] = ()
 
     @property
     def byte_size(self) -> int:
@@ -73,6 +76,26 @@ class Layout:
             return view
         return attrs.evolve(view, shape=(*view.shape[:-1], self.vector_length))
 
+    def as_meant(self, part: View) -> View:
+        """A part of the result, in which each `narrow` number is the low bytes of its uint32."""
+        size = self.dtype.itemsize
+        if not self.narrow or part.offset >= size * math.prod(self.shape):
+            return part
+        return attrs.evolve(part, dtype=self._narrowed(part.dtype, part.offset % size))
+
+    def _narrowed(self, dtype: DType, offset: int) -> DType:
+        if dtype.fields is None:
+            return dict(self.narrow).get(offset, dtype) if dtype == np.uint32 else dtype
+        fields = dtype.fields.values()
+        struct: Any = {
+            "names": dtype.names,
+            "formats": [self._narrowed(type, offset + at) for type, at, *_ in fields],
+            "offsets": [at for _, at, *_ in fields],
+            "itemsize": dtype.itemsize,
+        }
+        narrowed: DType = np.dtype(struct)
+        return narrowed
+
 
 @memoised
 def layout_of(type: Type) -> Layout:
@@ -83,7 +106,8 @@ def layout_of(type: Type) -> Layout:
     while isinstance(inner, Array):
         inner = inner.element
     length = inner.rows if isinstance(inner, Matrix) else getattr(inner, "length", None)
-    return Layout(np.dtype((array.base, array.shape[1:])), (), _decoder(type), length)
+    bools = tuple((at, DTYPES["bool"]) for _, each, at in scalars_of(type) if each.name == "bool")
+    return Layout(np.dtype((array.base, array.shape[1:])), (), _decoder(type), length, narrow=bools)
 
 
 def _python_name(member: str) -> str:

@@ -372,3 +372,30 @@ def test_an_array_in_chunks_reads_a_work_upstream(rng):
     with chunks_of(4096):
         assert gr.reduce(values, ops.count, where=lambda x: x == top) == 1
         assert_array_equal(gr.Map(values, lambda x: x - top).reduce_sync(), values - values.max())
+
+
+def test_bools_stay_bools_along_a_chain():
+    mask = gr.asarray(np.array([0, 1, 1, 1, 0], bool))
+    eroded = gr.ReduceBuffer(mask, ops.all, window=3)
+    assert gr.reduce(eroded, ops.count, where=lambda b: ~b) == 4
+    assert gr.reduce(eroded, ops.sum, dtype=eroded.result_dtype) == 1
+    for work in gr.PrefixScan(mask, ops.any), gr.Sort(mask):
+        assert_array_equal(gr.Map(work, lambda b: ~b).reduce_sync(), ~work.reduce_sync())
+    distinct = gr.Unique(mask).output
+    assert gr.Map(distinct["values"], lambda b: ~b).reduce_sync().tolist() == [True, False]
+    assert gr.Map(distinct["counts"]).reduce_sync().tolist() == [2, 3]
+    summary = gr.ReduceBuffer(mask, ops.fuse(total=ops.sum, some=ops.any))
+    assert gr.reduce(mask, ops.count, where=lambda b: b | ~summary.some) == 3
+
+    counted = gr.Map(eroded, lambda b: b * 1)
+    assert counted.reduce_sync().tolist() == [0, 0, 1, 0, 0]
+    eroded.op = gr.BinOp(lambda a, b: a + b, np.uint32(0), lift=lambda b: np.uint32(b) * 256)
+    assert counted.reduce_sync().tolist() == [256, 512, 768, 512, 256]
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+def test_a_sort_hands_on_its_narrow_type(dtype):
+    values = np.array([200, 1, 7], dtype)
+    by_parity = gr.Sort(values, by=values % 2)
+    assert_array_equal(gr.Map(by_parity, lambda x: ~x).reduce_sync(), ~values)
+    assert gr.reduce(by_parity, ops.sum, segments=by_parity.offsets).tolist() == [200, 8]

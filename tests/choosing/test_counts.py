@@ -114,3 +114,32 @@ def test_its_offsets_serve_as_segments(rng):
     grid = gr.Select(gr.asarray(values), by=cells, where=lambda v: v > 50)
     got = gr.reduce(grid, ops.sum, segments=grid.offsets)
     assert_array_equal(got, np.bincount(cells, values * (values > 50)))
+
+
+def test_a_zip_of_selections_is_as_long_as_the_shortest():
+    values, least = gr.asarray(np.float32([5, 1, 7, 2, 10, 3])), gr.Param(4.0)
+    large = gr.Select(values, where=lambda x: x > least)
+    gaps = gr.Map(gr.zip(large.output[:-1], large.output[1:]), lambda a, b: b - a)
+    assert gaps.reduce_sync().tolist() == [2, 3]
+    assert gr.reduce(gaps, ops.min) == 2
+    sums = gr.Map(gr.zip(large, gr.Select(values, where=lambda x: x < 3)), lambda a, b: a + b)
+    for least.value, want in (4, [6, 9]), (7, [11]), (99, []), (0, [6, 3]):
+        assert sums.reduce_sync().tolist() == want
+
+
+def test_no_result_keeps_the_room_of_a_selection_on_a_later_axis():
+    points = np.float32([[1, 2], [-3, 4], [5, 6]])
+    kept = gr.Select(gr.vectors(gr.asarray(points)), where=lambda p: p[0] > 0).output
+    columns = kept.transpose()
+    assert gr.reduce(columns, ops.min, axis=1).tolist() == [1, 2]
+    pairs = gr.zip(kept[:, None, 0], kept[None, :, 1])
+    assert gr.reduce(pairs, ops.min, axis=1, transform=lambda a, b: a + b).tolist() == [3, 7]
+    for work in (
+        gr.Map(columns),
+        gr.Map(pairs, lambda a, b: a + b),
+        gr.PrefixScan(columns),
+        gr.ReduceBuffer(columns, ops.sum, axis=0),
+        gr.ReduceBuffer(columns, ops.sum, window=3),
+    ):
+        with pytest.raises(gr.ReduceError, match="axis 1 of this view runs past the count"):
+            work.reduce_sync()

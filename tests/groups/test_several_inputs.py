@@ -355,3 +355,27 @@ def test_float64_weights_that_float32_holds(rng):
         np.average(values, weights=weights),
         1e-6,
     )
+
+
+@pytest.mark.parametrize("row", [3, 6])
+def test_a_mask_is_cut_like_an_array_with_components(rng, row):
+    table = rng.random((8, row), "f4")
+    points = table.reshape(-1, 3)
+    mask, read = np.arange(len(points)) % 3 == 0, slice(2 * row // 3, 6 * row // 3)
+    got = gr.reduce(gr.asarray(table), ops.max, components=3, source_offset=2, count=4, mask=mask)
+    assert_array_equal(got, points[read][mask[read]].max(0))
+
+
+def test_weights_broadcast_beside_a_part_of_a_buffer(device):
+    buffer = make_buffer(device, np.ones(16, "f4"))
+    got = gr.reduce(buffer, ops.sum, components=3, count=12, weights=np.float32([2]))
+    assert got.tolist() == [8, 8, 8]
+
+
+def test_dtype_never_reinterprets_an_array_of_numbers(device):
+    values = gr.asarray(np.float32([1, 2, 3, 4]))
+    with pytest.raises(gr.ReduceError, match="this array holds float32; to convert"):
+        gr.reduce(values, ops.sum, dtype=np.float64)
+    assert gr.reduce(values, ops.sum, dtype=np.float32) == 10
+    pairs = gr.zip(make_buffer(device, np.int32([1, 0, 2, 0])), values)
+    assert gr.reduce(pairs, ops.sum, dtype=np.int32, transform=lambda n, x: n * x) == 7

@@ -146,3 +146,27 @@ def test_a_captured_matrix_can_be_transposed(rng, hold):
     held = hold(matrix)
     got = gr.Map(gr.vectors(points), lambda p: held.T @ p).reduce_sync()
     assert_allclose(got, points @ matrix, 1e-5)
+
+
+@pytest.mark.parametrize("length", [6, 7])
+def test_long_vectors_where_quantiles_sort(rng, length):
+    values, labels = rng.random((12, length), "f4"), np.arange(12) % 2
+    vectors = gr.vectors(values)
+    got = gr.Quantiles(vectors, 0.5, by=labels).reduce_sync()
+    assert_allclose(got, [np.median(values[k::2], 0) for k in (0, 1)], 1e-6)
+    weighted = {"weights": rng.integers(1, 5, 12).astype("f4"), "method": "inverted_cdf"}
+    got = gr.Quantiles(vectors, 0.5, **weighted).reduce_sync()
+    assert_array_equal(got, np.quantile(values, 0.5, 0, **weighted))
+
+
+def test_each_number_of_a_long_vector_has_its_own_initial_and_range(rng):
+    values = rng.integers(0, 64, (2, 20, 7)).astype("f4") * np.arange(1, 8, dtype="f4")
+    vectors, initial = gr.vectors(gr.asarray(values)), 100 * np.arange(7)
+    got = gr.PrefixScan(vectors, initial=initial).reduce_sync()
+    assert_array_equal(got, initial + values.reshape(-1, 7).cumsum(0))
+    with pytest.raises(gr.ReduceError, match="each of the 7 components"):
+        gr.PrefixScan(vectors, initial=initial[:4]).reduce_sync()
+    limits = gr.ReduceBuffer(vectors, ops.minmax, axis=1)
+    counts = gr.Histogram(vectors, 4, limits, axis=1).reduce_sync().counts
+    for row, number in np.ndindex(2, 7):
+        assert_array_equal(counts[row, number], np.histogram(values[row, :, number], 4)[0])

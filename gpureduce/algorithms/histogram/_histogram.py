@@ -106,7 +106,7 @@ def histogram(
     else:
         assert not isinstance(range, tuple)
         if isinstance(range, View):
-            check_ranges(range, shape, input.channel_shape)
+            range = _ranges_for(recording, input, groups, range)
         records = table.scratch("the bins", table.channels * record_bytes(count, value))
         ends = range or finite_range(recording, input, groups)
         write_records(recording, records, count, value, ends, table.channels)
@@ -121,6 +121,18 @@ def histogram(
             "histogram/finish.wesl", code | flags(WEIGHTED=weights is not None), resources, grid
         )
     return result
+
+
+def _ranges_for(recording: Recording, input: SelectedInput, groups: Groups, given: View) -> View:
+    """Checks the ranges that a work gives, and takes those of the input's own channels."""
+    channels = (input.whole_numbers,) if input.channel_shape else ()
+    check_ranges(given, (*groups.shape, *channels), channels)
+    if not (given.shape and input.has("slice")):
+        return given
+    part = given.take((..., (input.own_numbers.start, input.own_numbers.stop)))
+    together = recording.array(part.dtype, part.shape, "the ranges", FEWER_CELLS)
+    recording.copy(part, together)
+    return together
 
 
 def _record_dtype(value: DType, count: int, is_weighted: bool, sums: bool) -> DType:

@@ -60,8 +60,8 @@ def prefix_scan(
     if options.wide_sum is not None:
         accumulator = Scalar(WGSL_NAMES[options.wide_sum])
     initial = encode_initial(
-        options.initial, accumulator, widened(signature.element), input.numbers
-    )
+        options.initial, accumulator, widened(signature.element), input.whole_numbers
+    ).of_components(input.own_numbers, input.whole_numbers)
     fields: dict[str, Any] = {"exclusive": options.exclusive, "request": options.request}
     if is_grouped:
         fold = fold_of(device, segmented(op), signature.element, signature.channels)

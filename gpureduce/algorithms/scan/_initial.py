@@ -26,6 +26,10 @@ class Initial:
     kind: int = _NONE
     words: bytes = b""
 
+    def of_components(self, wanted: slice, components: int) -> Initial:
+        size = len(self.words) // components
+        return Initial(self.kind, self.words[wanted.start * size : wanted.stop * size])
+
     def with_keys(self, components: int) -> Initial:
         """For a segmented operator, whose accumulators start with a key."""
         if self.kind != _ACCUMULATOR:
