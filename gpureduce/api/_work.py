@@ -151,7 +151,8 @@ class Work(Sourced[R]):
               that keeps no other axis takes such offsets as they are, and its runs may overlap.
         tile_size: `(x, y)` or `(x, y, z)`, which cuts one texture, or an array of two or three
             axes, into tiles. They start at the corner of `region`, and are partial at the far
-            edges. The result has `(rows, columns)` of tiles, after the layers if there are several.
+            edges. The result has `(rows, columns)` of tiles, after an array's first axis of three,
+            or a texture's layers if there are several.
         regions: Boxes of integers that may overlap, with a result for each box. A box
             `(x, y, width, height)` cuts the last two axes, and `(start, length)` cuts the first
             axis. It spans the other axes, and is clipped to the source. The boxes are a host array,

@@ -85,8 +85,7 @@ class InBoxes(Groups):
         """With `stretches`, what is left over at an edge joins the last box."""
         pairs = zip(shape, size, strict=True)
         grid = tuple(max(n // b, min(n, 1)) if stretches else ceil_div(n, b) for n, b in pairs)
-        # One layer has no axis of its own.
-        return cls(grid[shape[:-2] == (1,) :], size, grid)
+        return cls(grid, size, grid)
 
 
 @attrs.frozen(eq=False)

@@ -6,6 +6,7 @@ import math
 from collections.abc import Sized
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 import wgpu
 
@@ -110,9 +111,12 @@ def lower(input: SelectedInput, grouping: Grouping) -> tuple[SelectedInput, Grou
     if regions is not None:
         return input, regions_of(input, regions)
     if tile_size is not None:
+        is_one_layer = input.signature.is_image and input.shape[:-2] == (1,)
         input = as_image(input, "tile_size")
         *outer, width = (1, *tile_size[::-1])[-len(input.shape) :]
-        return input, InBoxes.of(input.shape, (*outer, width * input.samples))
+        boxes = InBoxes.of(input.shape, (*outer, width * input.samples))
+        # The tiles of a texture have no axis for a single layer. An array keeps all its axes.
+        return input, attrs.evolve(boxes, shape=boxes.shape[is_one_layer:])
     if segments is not None:
         return input, _segments(input, segments, axis)
     if groups is not None:
