@@ -15,7 +15,7 @@ from gpureduce.ir._front_end import _tables as tables
 from gpureduce.ir._front_end import _vectors as vectors
 from gpureduce.ir._front_end._arithmetic import binary, cast, compare, logical_not, truth
 from gpureduce.ir._front_end._builder import Builder, Names
-from gpureduce.ir._front_end._library import LIBRARY, items_of
+from gpureduce.ir._front_end._library import LIBRARY, TAKE_MASKED, items_of, unmasked
 from gpureduce.ir._front_end._values import (
     NONE,
     Captured,
@@ -23,6 +23,7 @@ from gpureduce.ir._front_end._values import (
     Kind,
     LibraryFunction,
     Literal,
+    Masked,
     Number,
     Table,
     TupleClass,
@@ -148,6 +149,10 @@ class Expressions(abc.ABC):
                 return self._short_circuit(op, values, as_bool=False)
             case ast.Compare(left, [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE() as op], [right]):
                 return self._compare(op, *self._operands(left, right))
+            case ast.Compare(left, [ast.Is() | ast.IsNot() as op], [right]):
+                return self._compare(op, self.refer(left), self.refer(right))
+            case ast.Compare(left, [ast.In() | ast.NotIn() as op], [right]):
+                return self._compare(op, self.evaluate(left), self._sequence(right))
             case ast.Compare(left, ops, comparators):
                 return self._chain(self.evaluate(left), ops, comparators)
             case ast.IfExp(test, then, otherwise):
@@ -155,11 +160,8 @@ class Expressions(abc.ABC):
                 return builder.choose(self.test(test), *branches)
             case ast.Tuple(items) | ast.List(items):
                 return Group(tuple(self._unstarred(items)))
-            case ast.GeneratorExp(item, generators) | ast.ListComp(item, generators):
-                outer, self.names = self.names, dict(self.names)
-                group = Group(tuple(self._unroll(item, generators)))
-                self.names = outer
-                return group
+            case ast.GeneratorExp() | ast.ListComp():
+                return self._comprehension(node, masks=False)
             case ast.Attribute(owner, name):
                 return _field(builder, self.refer(owner), name)
             case ast.Subscript(owner, index):
@@ -200,8 +202,9 @@ class Expressions(abc.ABC):
                 raise Refusal("`is` can only test for None in GPU functions. Use ==")
             return Literal((left == right) == isinstance(op, ast.Is))
         if isinstance(op, ast.In | ast.NotIn):
-            matches = Group(tuple(compare(builder, "eq", left, each) for each in items_of(right)))
-            found = LIBRARY["any"](builder, matches)
+            items = map(unmasked, items_of(right))
+            matches = (Masked(compare(builder, "eq", left, v), counts) for v, counts in items)
+            found = LIBRARY["any"](builder, Group(tuple(matches)))
             return found if isinstance(op, ast.In) else logical_not(builder, found)
         return compare(builder, OPERATORS[type(op)], left, right)
 
@@ -212,19 +215,46 @@ class Expressions(abc.ABC):
             else:
                 yield self.refer(node)
 
-    def _unroll(self, item: ast.expr, generators: list[ast.comprehension]) -> Iterator[Value]:
+    def _sequence(self, node: ast.expr) -> Value:
+        """Like `evaluate`, but the items of a partly filled array are `Masked`, not refused."""
+        if isinstance(node, ast.GeneratorExp | ast.ListComp):
+            return self._comprehension(node, masks=True)
+        return tables.loaded(self.builder, tables.masked(self.builder, self.refer(node)))
+
+    def _comprehension(self, node: ast.GeneratorExp | ast.ListComp, masks: bool) -> Value:
+        outer, self.names = self.names, dict(self.names)
+        group = Group(tuple(self._unroll(node.elt, node.generators, masks, Literal(True))))
+        self.names = outer
+        return group
+
+    def _masked_item(self, item: ast.expr, is_filled: Value) -> Value:
+        evaluated = functools.cache(lambda: self.evaluate(item))
+        if any(isinstance(each, ast.Call) for each in ast.walk(item)):
+            # A call may write, or loop forever on 0. That is worth a branch, which compiles slowly.
+            value = self.builder.choose(is_filled, evaluated, lambda: _zeros_like(evaluated()))
+        else:
+            value = self.builder.select(is_filled, evaluated(), _zeros_like(evaluated()))
+        return Masked(value, is_filled)
+
+    def _unroll(
+        self, item: ast.expr, generators: list[ast.comprehension], masks: bool, counts: Value
+    ) -> Iterator[Value]:
         """The items of a comprehension, whose loops all run while translating."""
         if not generators:
-            yield self.evaluate(item)
+            is_sure = isinstance(counts, Literal)
+            yield self.evaluate(item) if is_sure else self._masked_item(item, counts)
             return
-        for value in items_of(self.refer(generators[0].iter)):
+        sequence = self.refer(generators[0].iter)
+        rows = items_of(tables.masked(self.builder, sequence) if masks else sequence)
+        for value, is_filled in map(unmasked, rows):
             self.count_step()
             self.assign(generators[0].target, value)
             kept = [constant(self.test(each)) for each in generators[0].ifs]
             if None in kept:
                 raise Refusal("The `if` of a comprehension must be constant. Use a loop")
             if all(kept):
-                yield from self._unroll(item, generators[1:])
+                both = self.builder.select(counts, is_filled, Literal(False))
+                yield from self._unroll(item, generators[1:], masks, both)
 
     def _keys(self, index: ast.expr) -> list[Value | slice]:
         """As in NumPy, a tuple has an index for each axis."""
@@ -267,7 +297,10 @@ class Expressions(abc.ABC):
         function = self.evaluate(
             callee.value if isinstance(callee, ast.Attribute) and is_replace else callee
         )
-        arguments = list(self._unstarred(node.args))
+        if _takes_sequence(function, node.args):
+            arguments = [self._sequence(node.args[0]), *self._unstarred(node.args[1:])]
+        else:
+            arguments = list(self._unstarred(node.args))
         keywords = {str(each.arg): self.refer(each.value) for each in node.keywords}
         if not isinstance(function, Captured) and function != LibraryFunction("len"):
             arguments = [tables.loaded(builder, each) for each in arguments]
@@ -360,6 +393,21 @@ class Expressions(abc.ABC):
                     self.assign(each, item)
 
 
+def _takes_sequence(function: Value, arguments: list[ast.expr]) -> bool:
+    """Whether a call reduces its first argument. `min(a, b)` compares the two instead."""
+    if not (isinstance(function, LibraryFunction) and function.name in TAKE_MASKED and arguments):
+        return False
+    is_alone = len(arguments) == 1 or function.name == "sum"
+    return is_alone and not isinstance(arguments[0], ast.Starred)
+
+
+def _zeros_like(value: Value) -> Value:
+    """False is the zero that widens no other type."""
+    if isinstance(value, Group):
+        return Group(tuple(map(_zeros_like, value.items)), value.fields)
+    return Literal(False)
+
+
 def _field(builder: Builder, owner: Value, name: str) -> Value:
     if isinstance(owner, Table) and (
         name in tables.field_names(owner) or name not in _ARRAY_ATTRIBUTES
@@ -368,7 +416,8 @@ def _field(builder: Builder, owner: Value, name: str) -> Value:
     if isinstance(owner, Number | Table) and name == "value":
         return owner  # A Param that was passed on as an argument.
     if isinstance(owner, Table):
-        return owner.T if name == "T" else Group(tuple(map(Literal, owner.shape)))
+        lengths = (tables.length_of(builder, owner, axis) for axis in range(len(owner.axes)))
+        return owner.T if name == "T" else Group(tuple(lengths))
     if isinstance(owner, Group) and name == "T" and not owner.fields:
         return vectors.transposed(tables.loaded(builder, owner))
     if not isinstance(owner, Group) or owner.fields is None:

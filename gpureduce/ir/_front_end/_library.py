@@ -24,6 +24,7 @@ from gpureduce.ir._front_end._values import (
     Group,
     Kind,
     Literal,
+    Masked,
     Number,
     RangeValue,
     Table,
@@ -43,6 +44,11 @@ _ANY_INT64 = evolve(span_of_type(64, is_signed=True), outranks_32_bits=True)
 _NUMPY_ON_TUPLES = (
     *("sum", "prod", "any", "all", "min", "max", "where"),
     *("dot", "matmul", "cross", "transpose"),
+)
+# The functions that skip the `Masked` items of their first argument.
+TAKE_MASKED = frozenset(
+    {"math.prod", "np.prod"}
+    | {module + name for module in ("", "np.") for name in ("sum", "any", "all", "min", "max")}
 )
 
 
@@ -105,6 +111,11 @@ def items_of(value: Value) -> tuple[Value, ...]:
     if numbers[MAX_TUPLE_SIZE:]:
         raise Refusal(TOO_MANY_ITEMS)
     return tuple(map(Literal, numbers))
+
+
+def unmasked(item: Value) -> tuple[Value, Value]:
+    """An item's value, and whether it counts."""
+    return (item.value, item.is_filled) if isinstance(item, Masked) else (item, Literal(True))
 
 
 # Operators
@@ -311,7 +322,11 @@ def _extreme_of(b: Builder, name: str, *values: Value) -> Value:
     items = items_of(values[0]) if len(values) == 1 else values
     if not items:
         raise Refusal(f"There are no values to take the {name} of")
-    return functools.reduce(functools.partial(_extreme, b, name), items)
+    best, has_any = unmasked(items[0])
+    for value, counts in map(unmasked, items[1:]):
+        best = b.select(counts, b.select(has_any, _extreme(b, name, best, value), value), best)
+        has_any = binary(b, "or_", has_any, counts)
+    return best
 
 
 for _name in ("minimum", "maximum", "fmin", "fmax"):
@@ -354,10 +369,15 @@ def _len(b: Builder, sequence: Value) -> Value:
 
 
 def _accumulate(b: Builder, step: Translation, name: str, start: Value, values: Value) -> Value:
-    return functools.reduce(functools.partial(step, b, name), items_of(values), start)
+    total = start
+    for value, counts in map(unmasked, items_of(values)):
+        total = b.select(counts, step(b, name, total, value), total)
+    return total
 
 
 def _numbers_in(value: Value) -> tuple[Value, ...]:
+    if isinstance(value, Masked):
+        return tuple(Masked(number, value.is_filled) for number in _numbers_in(value.value))
     if not isinstance(value, Group | RangeValue):
         return (value,)
     return tuple(number for item in items_of(value) for number in _numbers_in(item))

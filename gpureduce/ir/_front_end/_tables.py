@@ -2,7 +2,7 @@
 
 Lengths and strides reach the shader in uniforms, unless the function unpacks the array into a
 tuple. A result such as a `Select`'s is only partly filled. An index is then clamped to the filled
-rows, and a number outside them reads as 0.
+rows, and a number outside them reads as 0. Such a table becomes a tuple only through `masked`.
 """
 
 from __future__ import annotations
@@ -17,9 +17,11 @@ from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._builder import Builder
 from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
+    PARTLY_FILLED,
     Group,
     Kind,
     Literal,
+    Masked,
     Number,
     Table,
     TableAxis,
@@ -61,16 +63,10 @@ def _filled_end(builder: Builder, table: Table) -> Value:
     return _u32(builder, "multiply", count, Literal(table.filling.row_bytes))
 
 
-def _spans_rows(table: Table, axis: TableAxis) -> bool:
-    """Whether the axis crosses the rows of a partly filled result, so that its length varies."""
-    row = table.filling.row_bytes if table.filling else None
-    return row is not None and (axis.stride >= row or axis.stride * axis.length > row)
-
-
 def _length(builder: Builder, table: Table, axis: int) -> Value:
     length, stride = table.axes[axis]
     room = _layout_number(builder, table, ("length", len(table.axes) - axis), length)
-    if not _spans_rows(table, table.axes[axis]):
+    if not table.spans_rows(table.axes[axis]):
         return room
     place = _offset(builder, table)
     end = _u32(builder, "maximum", _filled_end(builder, table), place)
@@ -78,10 +74,10 @@ def _length(builder: Builder, table: Table, axis: int) -> Value:
     return _u32(builder, "minimum", _u32(builder, "divide", rounded_up, Literal(stride)), room)
 
 
-def length_of(builder: Builder, table: Table) -> Value:
-    if _spans_rows(table, table.axes[0]):
-        return builder.convert(_length(builder, table, 0), Kind.COUNT)
-    return Literal(table.axes[0].length)
+def length_of(builder: Builder, table: Table, axis: int = 0) -> Value:
+    if table.spans_rows(table.axes[axis]):
+        return builder.convert(_length(builder, table, axis), Kind.COUNT)
+    return Literal(table.axes[axis].length)
 
 
 def _check_has_axis(table: Table, axis: int) -> None:
@@ -114,7 +110,7 @@ def taken(builder: Builder, table: Table, axis: int, index: Value) -> Table:
     rest = evolve(table, axes=table.axes[:axis] + table.axes[axis + 1 :], may_be_scalar=False)
     is_last = axis + 1 == len(table.axes)
     is_known = isinstance(table.numbers, Param) or (is_last and (number or 0) >= 0)
-    if number is not None and is_known and not _spans_rows(table, table.axes[axis]):
+    if number is not None and is_known and not table.spans_rows(table.axes[axis]):
         return evolve(rest, start=table.start + int(number) % length * stride)
     step = _layout_number(builder, table, ("stride", len(table.axes) - axis), stride)
     place = _clamped(builder, index, _length(builder, table, axis))
@@ -125,6 +121,8 @@ def sliced(table: Table, axis: int, bounds: slice) -> Table | None:
     """The part within a slice of one axis, or None if the step is negative."""
     _check_has_axis(table, axis)
     length, stride = table.axes[axis]
+    if table.spans_rows(table.axes[axis]) and min(bounds.start or 0, bounds.stop or 0) < 0:
+        raise Refusal(PARTLY_FILLED)
     span = range(length)[bounds]
     axes = (*table.axes[:axis], TableAxis(len(span), stride * span.step), *table.axes[axis + 1 :])
     start = table.start + span.start * stride
@@ -153,9 +151,21 @@ def rows_of(table: Table) -> tuple[Table, ...]:
         return tuple(field_of(table, name) for name in names)
     if not table.axes:
         raise Refusal("Expected a tuple, not a number")
+    if table.spans_rows(table.axes[0]):
+        raise Refusal(PARTLY_FILLED)
     if table.axes[0].length > MAX_TUPLE_SIZE:
         raise _too_large(table)
     return tuple(table[index] for index in range(table.axes[0].length))
+
+
+def masked(builder: Builder, value: Value) -> Value:
+    """A table whose length varies as a tuple of `Masked` rows. Any other value stays as it is."""
+    if not (isinstance(value, Table) and value.axes and value.spans_rows(value.axes[0])):
+        return value
+    if value.axes[0].length > MAX_TUPLE_SIZE:
+        raise _too_large(value)
+    length, rows = _length(builder, value, 0), range(value.axes[0].length)
+    return Group(tuple(Masked(value[n], _u32(builder, "less", Literal(n), length)) for n in rows))
 
 
 def _too_large(table: Table) -> Refusal:
@@ -174,7 +184,7 @@ def fetched(builder: Builder, value: Value) -> Value:
 
 def _within_count(builder: Builder, table: Table) -> Table:
     """If the table is one row of a partly filled result, the nearest filled row instead."""
-    if not table.filling or any(_spans_rows(table, axis) for axis in table.axes):
+    if not table.filling or table.varies:
         return table
     row = Literal(table.filling.row_bytes)
     own = _u32(builder, "divide", _offset(builder, table), row)
@@ -210,13 +220,15 @@ def _check_readable(dtype: np.dtype[Any], byte: int) -> None:
 
 def loaded(builder: Builder, value: Value) -> Value:
     """The value with each table loaded, as a number or a tuple."""
+    if isinstance(value, Masked):
+        return Masked(loaded(builder, value.value), value.is_filled)
     if isinstance(value, Group):
         items = tuple(loaded(builder, item) for item in value.items)
         is_same = all(a is b for a, b in zip(items, value.items, strict=True))
         return value if is_same else Group(items, value.fields)
     if not isinstance(value, Table):
         return value
-    if value.may_be_scalar and value.size == 1:
+    if value.may_be_scalar and value.size == 1 and not value.varies:
         value = evolve(value, axes=())
     if value.size > MAX_TUPLE_SIZE:
         raise _too_large(value)
@@ -227,5 +239,6 @@ def loaded(builder: Builder, value: Value) -> Value:
 
 
 def loaded_if_small(builder: Builder, value: Value) -> Value:
-    sizes = (each.size for each in scalars_in(value) if isinstance(each, Table))
-    return loaded(builder, value) if max(sizes, default=0) <= _MOST_IN_A_VARIABLE else value
+    tables = (each for each in scalars_in(value) if isinstance(each, Table))
+    is_small = all(each.size <= _MOST_IN_A_VARIABLE and not each.varies for each in tables)
+    return loaded(builder, value) if is_small else value

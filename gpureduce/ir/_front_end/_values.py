@@ -27,6 +27,10 @@ from gpureduce.ir._param import Param
 
 MAX_TUPLE_SIZE = 1024
 TOO_MANY_ITEMS = f"A tuple may hold at most {MAX_TUPLE_SIZE} values. Index a gr.Array instead"
+PARTLY_FILLED = (
+    "This array's length is known only on the GPU, so it cannot be used whole here. Index it, or "
+    "loop over it with `for x in array` or `for i in range(len(array))`"
+)
 
 
 @frozen
@@ -109,6 +113,15 @@ class Table:
     def size(self) -> int:
         return math.prod(axis.length for axis in self.axes)
 
+    def spans_rows(self, axis: TableAxis) -> bool:
+        """Whether the axis crosses the rows of a partly filled result, so its length varies."""
+        row = self.filling.row_bytes if self.filling else None
+        return row is not None and (axis.stride >= row or axis.stride * axis.length > row)
+
+    @property
+    def varies(self) -> bool:
+        return any(map(self.spans_rows, self.axes))
+
     @property
     def T(self) -> Table:
         return evolve(self, axes=self.axes[::-1])
@@ -123,6 +136,17 @@ class Table:
             raise IndexError("there are too many indices for this array")
         start = self.start + range(self.axes[0].length)[index] * self.axes[0].stride
         return evolve(self, axes=self.axes[1:], start=start, may_be_scalar=False)
+
+
+@frozen
+class Masked:
+    """An item of a tuple that counts only if `is_filled` is true at run time. Otherwise it is 0.
+
+    Such a tuple goes straight to `in`, or to a function such as `min`, and is never kept.
+    """
+
+    value: Value
+    is_filled: Value
 
 
 @frozen
@@ -168,6 +192,7 @@ Value = (
     | Number
     | Group
     | Table
+    | Masked
     | RangeValue
     | TupleClass
     | LibraryFunction
@@ -214,6 +239,8 @@ def numeric(value: Value) -> Literal | Number:
         isinstance(value, Literal) and isinstance(value.value, int | float)
     ):
         return value
+    if isinstance(value, Masked) or (isinstance(value, Table) and value.varies):
+        raise Refusal(PARTLY_FILLED)
     raise Refusal(f"Expected a number, not {describe(value)}")
 
 
