@@ -53,7 +53,8 @@ Both back ends give these results.
 WGSL leaves the following to the driver, so there the device can differ from the interpreter.
 
 - Float operations may be fused, reordered or simplified: `x - x` may be 0 for an infinite `x`.
-  Subnormals may become zero, and zeros may lose their sign.
+  Subnormals may become zero, and zeros may lose their sign. A constant zero or infinity in a
+  product or a quotient is hidden behind a uniform, except in a lone function from `to_wgsl`.
 - Division, roots, exponentials and logarithms are approximate, in f64 to about 1e-14. `sin` and
   `cos` are promised only to 2⁻¹¹, and only from −π to π.
 - An index outside a buffer reads zero or some element, and may write to some element.

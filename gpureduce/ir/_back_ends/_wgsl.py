@@ -122,14 +122,16 @@ def to_shader(
     """`function` is a key for the kernel's Python code. With it, changed constants get uniforms."""
     verify(kernel)
     names = {buffer.name: f"buffer{number}_data" for number, buffer in enumerate(kernel.buffers)}
-    module = WgslModule(_param_word, _soft_types(kernel, features), names)
+    is_entry_point = kernel.return_type is None
+    # A caller of `to_wgsl` fills the uniforms, so they get no further word. No grid is 2**31 deep.
+    zero = "(uniforms.threads_z >> 31u)" if is_entry_point else "0u"
+    module = WgslModule(_param_word, _soft_types(kernel, features), names, zero)
     for number, buffer in enumerate(kernel.buffers):
         access = "read" if buffer.read_only else "read_write"
         element = module.held_name(buffer.element)
         variable = f"var<storage, {access}> {names[buffer.name]}: array<{element}>"
         module.declare(f"@group(0) @binding({number}) {variable};")
 
-    is_entry_point = kernel.return_type is None
     for builtin in ir.BUILTINS if is_entry_point else kernel.builtins:
         module.declare(f"var<private> {builtin}: vec3<u32>;")
     module.add_function(kernel, "body" if is_entry_point else function_name(kernel.name))

@@ -24,19 +24,18 @@ def _earlier(functions: Hashable, text: str) -> dict[int, str | None]:
 
 
 def filled_in(
-    text: str, literals: Sequence[str], functions: Hashable, from_uniform: Callable[[int], str]
+    text: str, literals: Sequence[str], functions: Hashable, written: Callable[[int, bool], str]
 ) -> str:
     """The text with each placeholder replaced. `functions` is a key for the Python code behind it.
 
-    With no key, every constant is written as a literal.
+    `written(number, has_changed)` gives a constant's WGSL. With no key, none counts as changed.
     """
     earlier = {} if functions is None else _earlier(functions, text)
 
     def filling(found: re.Match[str]) -> str:
         number = int(found[1])
-        if earlier.setdefault(number, literals[number]) == literals[number]:
-            return literals[number]
-        earlier[number] = None
-        return from_uniform(number)
+        if earlier.setdefault(number, literals[number]) != literals[number]:
+            earlier[number] = None
+        return written(number, earlier[number] is None)
 
     return _PLACEHOLDER.sub(filling, text)

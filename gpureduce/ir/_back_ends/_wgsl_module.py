@@ -13,6 +13,7 @@ import numpy as np
 from gpureduce.ir._back_ends import _wgsl_operations as operations
 from gpureduce.ir._back_ends import _wgsl_soft as soft
 from gpureduce.ir._back_ends._wgsl_constants import filled_in, placeholder
+from gpureduce.ir._back_ends._wgsl_folding import PRODUCTS, Operands, operands_to_hide
 from gpureduce.ir._back_ends._wgsl_loads import loaded_from, loader
 from gpureduce.ir._back_ends._wgsl_names import field_name
 from gpureduce.ir._core import _nodes as ir
@@ -25,7 +26,8 @@ class WgslModule:
 
     `param_word(k)` is the WGSL for the k-th word in `params`, where k is a number or WGSL.
     `buffers` has the WGSL name of each buffer. With any `soft_types` or captured arrays, the text
-    must be linked.
+    must be linked. `zero` is WGSL for a u32 that is 0, though the driver cannot know that. By
+    default it is a word in `params`.
     """
 
     def __init__(
@@ -33,15 +35,18 @@ class WgslModule:
         param_word: Callable[[int | str], str],
         soft_types: Collection[Scalar],
         buffers: Mapping[str, str] | None = None,
+        zero: str | None = None,
     ) -> None:
         self.param_word = param_word
         self.soft_types = soft_types
         self.buffers = buffers or {}
+        self.zero = zero
         self.params: dict[Word, int] = {}
         self._constants: list[tuple[Any, Scalar]] = []
+        self._hidden_constants: set[int] = set()
         self._loaders: dict[ir.StoredNumbers, str] = {}
         self._type_names: dict[TupleType, str] = {}
-        self._callees: dict[ir.Kernel, str] = {}
+        self._callees: dict[tuple[ir.Kernel, Operands], str] = {}
         self._declarations: list[str] = []
 
     def declare(self, text: str) -> None:
@@ -89,7 +94,19 @@ class WgslModule:
             return f"{held} != 0u" if array.type is Scalar.BOOL else held
         return self.of_words(array.type, (f"{held}.x", f"{held}.y"))
 
-    def constant(self, value: Any, type: Scalar) -> str:
+    def hidden(self, value: str, type: Scalar) -> str:
+        """The same float, in a form that the driver cannot take for a constant."""
+        if type in self.soft_types:
+            return value
+        zero = self.zero or self.word(FixedWord("zero", 0))
+        if type is Scalar.F32:
+            return f"from_bits_f32(bitcast<u32>({value}) ^ {zero})"
+        return f"select(opaque_f64({value}), f64({zero}), {zero} != 0u)"
+
+    def constant(self, value: Any, type: Scalar, is_hidden: bool) -> str:
+        # It is hidden only when it is filled in, so that a sweep through 0 keeps its shader.
+        if is_hidden:
+            self._hidden_constants.add(len(self._constants))
         self._constants.append((value, type))
         return placeholder(len(self._constants) - 1)
 
@@ -100,16 +117,24 @@ class WgslModule:
         return self.of_words(type, words)
 
     def add_function(self, kernel: ir.Kernel, name: str) -> None:
-        self.declare("\n".join(_Function(self, kernel).lines(name)))
+        self.declare("\n".join(_Function(self, kernel, operands_to_hide(kernel)).lines(name)))
 
     def settle_constants(self, functions: Hashable) -> None:
         """Writes each constant so far as a literal, or adds it to `params` if it has changed."""
-        literals = [
+        literals: list[str] = [
             (soft if type in self.soft_types else operations).literal(value, type)
             for value, type in self._constants
         ]
+
+        def written(number: int, has_changed: bool) -> str:
+            if has_changed:
+                return self._from_uniform(number)
+            if number in self._hidden_constants:
+                return self.hidden(literals[number], self._constants[number][1])
+            return literals[number]
+
         text = "\n\n".join(self._declarations)
-        self._declarations = [filled_in(text, literals, functions, self._from_uniform)]
+        self._declarations = [filled_in(text, literals, functions, written)]
 
     def text(self) -> str:
         own = "\n\n".join(self._declarations)
@@ -133,11 +158,11 @@ class WgslModule:
         members = (f"{_member(type, n)}: {self.type_name(t)}" for n, t in enumerate(type.items))
         self.declare(f"struct {name} {{ {', '.join(members)} }}")
 
-    def callee_name(self, kernel: ir.Kernel) -> str:
-        if kernel not in self._callees:
-            name = self._callees[kernel] = f"callee{len(self._callees)}"
-            self.add_function(kernel, name)
-        return self._callees[kernel]
+    def callee_name(self, kernel: ir.Kernel, to_hide: Operands) -> str:
+        if (kernel, to_hide) not in self._callees:
+            name = self._callees[kernel, to_hide] = f"callee{len(self._callees)}"
+            self.declare("\n".join(_Function(self, kernel, to_hide).lines(name)))
+        return self._callees[kernel, to_hide]
 
     def conversion(self, value: str, source: Scalar, target: Scalar) -> str:
         if source in self.soft_types or target in self.soft_types:
@@ -170,8 +195,8 @@ def _access(type: Type, path: Path) -> str:
 
 
 class _Function:
-    def __init__(self, module: WgslModule, kernel: ir.Kernel) -> None:
-        self.module, self.kernel = module, kernel
+    def __init__(self, module: WgslModule, kernel: ir.Kernel, to_hide: Operands) -> None:
+        self.module, self.kernel, self.to_hide = module, kernel, to_hide
         self.locals = {each.name: f"local{number}" for number, each in enumerate(kernel.locals)}
         self.arguments = {
             each.name: module.scalars_of(each.type, f"arg{number}")
@@ -218,7 +243,8 @@ class _Function:
     def statement(self, instruction: ir.Instruction) -> Iterator[str]:
         match instruction:
             case ir.Constant(result, value):
-                self.texts[result] = self.module.constant(value, result.type)
+                is_hidden = (self.kernel, result) in self.to_hide
+                self.texts[result] = self.module.constant(value, result.type, is_hidden)
                 self.constants[result] = value
             case ir.Load(result, name, path) if name in self.arguments:
                 self.texts[result] = self.arguments[name][path]
@@ -269,7 +295,7 @@ class _Function:
         module, callee = self.module, invoke.callee
         scalars = iter(self.read(*invoke.arguments))
         arguments = ", ".join([module.construct(each.type, scalars) for each in callee.variables])
-        call = f"{module.callee_name(callee)}({arguments});"
+        call = f"{module.callee_name(callee, self.to_hide)}({arguments});"
         if callee.return_type is None:
             return call
         name = f"r{len(self.texts)}"
@@ -285,6 +311,9 @@ class _Function:
             case ir.Apply(_, name, operands):
                 unknown = [r for r in operands if math.isnan(self.constants.get(r, math.nan))]
                 texts = self.operands(*operands)
+                for number, each in enumerate(operands if name in PRODUCTS else ()):
+                    if (self.kernel, each) in self.to_hide and each not in self.constants:
+                        texts[number] = self.module.hidden(texts[number], each.type)
                 return operations.operation(name, operands[0].type, texts, self.read(*unknown))
             case ir.Convert(result, value):
                 return self.module.conversion(self.operands(value)[0], value.type, result.type)
