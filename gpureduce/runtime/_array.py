@@ -114,6 +114,11 @@ class Array(OnGpu):
         """This array's `view` as works and functions read it. See `Layout.narrow`."""
         return self._work._layout.as_meant(view) if self._work else view
 
+    @property
+    def _is_full(self) -> bool:
+        """Whether this is a result with a count, but its length is known all the same."""
+        return bool(self._work and self._work._layout.is_full)
+
     def _current(self) -> View:
         """Like `_view`, but first calls the source functions of the work's chain."""
         return self._work._settled(self._view) if self._work else self._view()
@@ -139,7 +144,7 @@ class Array(OnGpu):
             start, data = _read_span(number)
             return number.within(data, start)[()]
 
-        return table_of(self._as_meant(view), len(bindings), bind, read)
+        return table_of(self._as_meant(view), len(bindings), bind, read, is_full=self._is_full)
 
     def _then(self, method: str, argument: Any) -> Array:
         """The view that a method of `View` makes of this array."""
@@ -390,6 +395,8 @@ def table_of(
     name: int,
     bind: Callable[[wgpu.GPUBuffer, int, int], int],
     read: Callable[[int, DType], Any] | None = None,
+    *,
+    is_full: bool = False,
 ) -> Table:
     """How a function indexes a view. `bind` gives the number of a binding for a range of bytes."""
     buffer, end = view.buffer, view.offset + view.span
@@ -405,7 +412,7 @@ def table_of(
     first = view.offset // stretch * stretch
     starts = range(first, end, stretch) if view.size else ()
     bindings = tuple(bind(buffer, at, min(at + stretch + 4, end + -end % 4)) for at in starts)
-    rows = counted_rows(buffer, view.offset)
+    rows = None if is_full else counted_rows(buffer, view.offset)
     return Table(
         StoredNumbers(view.dtype, bindings, first, stretch, read),
         tuple(map(TableAxis, view.shape, view.strides)),

@@ -87,11 +87,13 @@ class Captures:
 
     def typed(self, function: Any) -> Any:
         """A copy of a function or an operator, in which tables stand for the captured arrays."""
-        return _replaced(function, lambda array: self._table(array._as_meant(array._view())))
+        return _replaced(function, self._table)
 
-    def _table(self, view: View) -> Table:
+    def _table(self, array: Array) -> Table:
+        view = array._as_meant(array._view())
         if view not in self._tables:
-            self._tables[view] = table_of(view, len(self._tables), self._bind)
+            number = len(self._tables)
+            self._tables[view] = table_of(view, number, self._bind, is_full=array._is_full)
         return self._tables[view]
 
     def _bind(self, buffer: wgpu.GPUBuffer, start: int, end: int) -> int:

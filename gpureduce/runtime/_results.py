@@ -44,6 +44,8 @@ class Layout:
     is_counted: bool = False
     # For groups that follow each other, that uint32 is the last of this many offsets.
     offsets: int = 1
+    # Whether that count is sure to be the whole first axis.
+    is_full: bool = False
     # Whether its last axis has the channels of a texel.
     has_channels: bool = False
     # The offset in `dtype`, and the type, of each bool, uint8 or uint16 that is stored as a uint32.

@@ -65,11 +65,22 @@ def test_reductions_of_rows_and_records():
     assert_array_equal(got, [[0, 5], [1, 5], [1, 5]])
 
 
-def test_a_room_of_one_row_is_an_array():
+def test_a_room_of_one_row_is_an_array_or_its_element():
     s = gr.Select(gr.asarray(np.int32([3])), where=lambda x: x > 4)
     assert_array_equal(gr.Map(np.int32([0]), lambda v: (v in s, all(s))).reduce_sync(), [[0, 1]])
-    with pytest.raises(ir.TranslationError, match="Index it"):
-        gr.Map(np.int32([0]), lambda v: v + s).reduce_sync()
+    s.where = lambda x: x > 2
+    assert gr.Map(np.int32([1]), lambda v: v + s).reduce_sync() == [4]
+
+
+def test_a_top_k_that_must_be_full_is_a_tuple():
+    top = gr.TopK(gr.asarray(np.int32([5, 1, 7])), 2)
+    weighted = gr.Map(np.int32([10]), lambda v: top.values @ (v, 1))
+    assert weighted.reduce_sync() == [75]
+    for name, value in ("where", lambda x: x > 5), ("source", gr.asarray(np.int32([5]))):
+        top.where = None
+        setattr(top, name, value)
+        with pytest.raises(ir.TranslationError, match="Index it"):
+            weighted.reduce_sync()
 
 
 def test_a_variable_keeps_the_count_across_branches_and_loops():

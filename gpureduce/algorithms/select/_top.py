@@ -13,7 +13,7 @@ import attrs
 
 from gpureduce.algorithms._privatised import Cells, PrivatisedHistogram
 from gpureduce.algorithms._radix_keys import encoding_of
-from gpureduce.algorithms._tiling import threads_of
+from gpureduce.algorithms._tiling import count_of, threads_of
 from gpureduce.algorithms.quantiles._radix import LARGEST_LAST_BUCKET, RankFinder
 from gpureduce.algorithms.regions._top import best_of_regions
 from gpureduce.algorithms.select._layouts import best_layout
@@ -52,7 +52,8 @@ def top_k(
     """With no `groups`, the result has a count. Groups of fewer than k are filled with index −1."""
     check_one_number(input, "TopK")
     element, options = input.signature.element, SortOptions(indices=True, descending=largest)
-    layout = best_layout(element).shaped((k,))
+    is_full = count_of(input) >= k and not input.is_filtered
+    layout = attrs.evolve(best_layout(element), shape=(k,), is_full=is_full)
     if groups is not None:
         layout = attrs.evolve(layout, shape=(*groups.shape, k), is_counted=False)
     result = recording.output(layout, "ask for a smaller k, or fewer groups")

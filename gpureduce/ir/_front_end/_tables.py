@@ -228,7 +228,7 @@ def loaded(builder: Builder, value: Value) -> Value:
         return value if is_same else Group(items, value.fields)
     if not isinstance(value, Table):
         return value
-    if value.may_be_scalar and value.size == 1 and not value.varies:
+    if value.may_be_scalar and value.size == 1:
         value = evolve(value, axes=())
     if value.size > MAX_TUPLE_SIZE:
         raise _too_large(value)
