@@ -17,7 +17,7 @@ from gpureduce.api._declaring import prop, with_properties
 from gpureduce.api._properties import Grouped, ReadsBuffers, ReadsTextures
 from gpureduce.api._work import Work
 from gpureduce.gpu._guards import check_usage
-from gpureduce.groups._kinds import Groups
+from gpureduce.groups._kinds import Groups, InSegments, Keys
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.results import Numbers
 from gpureduce.runtime._array import Array
@@ -86,6 +86,8 @@ class Listing(Grouped, Choosing[Numbers]):
         self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
     ) -> Result:
         result = self._list(recording, input, groups)
+        if not (input.is_filtered or isinstance(groups, Keys | InSegments)):
+            result = attrs.evolve(result, layout=attrs.evolve(result.layout, is_full=True))
         if self.count_out is not None:
             if not result.layout.is_counted:
                 raise ArgumentError(

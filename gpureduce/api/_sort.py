@@ -72,6 +72,8 @@ class Sort(WithOut, Listing):
         [1 3 0 2 4]
     """
 
+    _IS_PER_ELEMENT = True
+
     descending: bool = prop(_descending, default=False, kw_only=False)
 
     def _list(self, recording: Recording, input: SelectedInput, groups: Groups) -> Result:

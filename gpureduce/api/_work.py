@@ -286,11 +286,13 @@ class Work(Sourced[R]):
 
     def _check_shows_no_room(self, input: SelectedInput, groups: Groups) -> None:
         """A count passes on only along a first axis, so no other may keep a `Select`'s room."""
-        if not (axes := input.uncounted_axes):
-            return
-        is_reduced = Axes.of(input.shape, self._option("axis")).is_reduced
-        is_per_element = self._IS_PER_ELEMENT or isinstance(groups, InWindows)
-        if is_per_element or not all(is_reduced[k] for k in axes):
+        axes = input.uncounted_axes
+        if self._IS_PER_ELEMENT or isinstance(groups, InWindows):
+            axes |= {1} if input.may_end_within_a_row else set()
+        elif axes:
+            is_reduced = Axes.of(input.shape, self._option("axis")).is_reduced
+            axes = {k for k in axes if not is_reduced[k]}
+        if axes:
             raise ArgumentError(
                 f"axis {min(axes)} of this view runs past the count of a Select or the like, and "
                 "the result would keep that axis; read the output as it is, and transpose or "

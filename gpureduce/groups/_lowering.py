@@ -21,6 +21,7 @@ from gpureduce.groups._overlapping import regions_of, windows_of
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._computed import PositionInput
 from gpureduce.inputs._foreign import unmasked
+from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.inputs._side_inputs import (
     MOST_GROUPS,
@@ -111,7 +112,8 @@ def lower(input: SelectedInput, grouping: Grouping) -> tuple[SelectedInput, Grou
     if regions is not None:
         return input, regions_of(input, regions)
     if tile_size is not None:
-        is_one_layer = input.signature.is_image and input.shape[:-2] == (1,)
+        first = next(each for each in input.members if isinstance(each, Input))
+        is_one_layer = first.signature.is_image and input.shape[:-2] == (1,)
         input = as_image(input, "tile_size")
         *outer, width = (1, *tile_size[::-1])[-len(input.shape) :]
         boxes = InBoxes.of(input.shape, (*outer, width * input.samples))

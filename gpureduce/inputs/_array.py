@@ -162,11 +162,22 @@ class ArrayInput(Input):
             raise ArgumentError("a work can read a selection only if that has under 2³² words")
         *strides, step = self.strides
         last = self.offset + (self.numbers - 1) * step
+        reach = sum((n - 1) * stride for n, stride in zip(self.shape, strides, strict=True))
+        if last - self.offset >= row > reach:
+            raise ArgumentError(
+                "each of these vectors runs along a Select or the like, past its count; read the "
+                "output as it is, with axis=0"
+            )
         inner = zip(self.shape[1:], strides[1:], strict=True)
         end = last + sum((length - 1) * stride for length, stride in inner)
         if strides and strides[0] and strides[0] % row == 0 and end // row == self.offset // row:
             length = Length(self.shape[0], count, row, end, strides[0])
             return row_major_steps(self.shape), 0, length.times(math.prod(self.shape[1:]))
+        flat, *outer = simplified(map(Axis, self.shape, strides))
+        if flat.stride and not outer and self.shape[0] > 1:
+            # The elements are evenly spaced, so those that exist come first.
+            length = Length(math.prod(self.shape), count, row, last, flat.stride)
+            return row_major_steps(self.shape), 0, length
         return tuple(strides), last, Length(room, count, row)
 
     def place(self, chunk: Chunk) -> Placement:

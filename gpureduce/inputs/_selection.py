@@ -130,6 +130,16 @@ class SelectedInput(Wrapper):
     def numbers(self) -> int:
         return math.prod(self.channel_shape)
 
+    @property
+    def may_end_within_a_row(self) -> bool:
+        """Whether the count of a reshaped `Select` can leave the last `filled` row incomplete."""
+        row = math.prod(self.shape[1:])
+        ends = (_constant_of(each) for each in self.side_inputs if each.role == "end")
+        return self.filled is not None and any(
+            end and end.factor != row and (end.scale % (end.step * row) or end.skipped >= end.step)
+            for end in ends
+        )
+
     def slices(self) -> list[tuple[int, SelectedInput]]:
         """Cuts a tuple of more than four numbers into inputs, each with its first channel.
 

@@ -306,19 +306,23 @@ class Plan:
     # Text
 
     def element(
-        self, buffer: wgpu.GPUBuffer | Array, index: int | Value = 0, dtype: DTypeLike | None = None
+        self,
+        buffer: wgpu.GPUBuffer | Array | Work,
+        index: int | Value = 0,
+        dtype: DTypeLike | None = None,
     ) -> Readout:
         """Names one number of a buffer, which is read when a later step prints it.
 
         Args:
-            buffer: A buffer with the usage `COPY_SRC`, or an `Array`.
+            buffer: A buffer with the usage `COPY_SRC`, an `Array` or a work.
             index: The number's index, which may be a loop variable.
             dtype: The type of a buffer's numbers. The default is float32.
 
         Returns:
             A value for `emit` and `display`.
         """
-        return Readout.of_element(self.device, buffer, index, dtype)
+        (given,) = _with_outputs([buffer])
+        return Readout.of_element(self.device, given, index, dtype)
 
     def emit(self, format: str, *values: Any) -> None:
         """Adds a step that prints the line `format % values`.
@@ -363,7 +367,7 @@ class Plan:
         """A buffer stands for its first element, and `(buffer, index[, dtype])` for another."""
         items = value if isinstance(value, tuple) else (value,)
         if (items and isinstance(items[0], wgpu.GPUBuffer)) or (
-            len(items) > 1 and isinstance(items[0], Array)
+            len(items) > 1 and isinstance(items[0], Array | Work)
         ):
             value = self.element(*items)
         if isinstance(value, Readout):

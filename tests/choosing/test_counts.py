@@ -143,3 +143,34 @@ def test_no_result_keeps_the_room_of_a_selection_on_a_later_axis():
     ):
         with pytest.raises(gr.ReduceError, match="axis 1 of this view runs past the count"):
             work.reduce_sync()
+    with pytest.raises(gr.ReduceError, match="axis 1 of this view runs past the count"):
+        gr.Sort(columns, axis=1).reduce_sync()
+    with pytest.raises(gr.ReduceError, match="vectors runs along a Select"):
+        gr.reduce(gr.vectors(columns), ops.sum)
+
+
+def test_a_result_that_must_be_full_is_a_plain_array():
+    values, table = gr.asarray(np.float32([3, 1, 2])), np.float32([[1, 1, 1], [0, 2, 4]])
+    ordered, top = gr.Sort(values), gr.TopK(values, 2).output["values"]
+    weighted = gr.ReduceBuffer(gr.asarray(table), ops.sum, axis=0, weights=ordered)
+    assert weighted.reduce_sync().tolist() == [1, 6, 15]
+    gaps = gr.Map(gr.zip(values[:, None], top), lambda a, b: b - a)
+    assert gaps.reduce_sync().tolist() == [[0, -1], [2, 1], [1, 0]]
+
+    # It has a count again for as long as it may leave something out.
+    doubled = gr.Map(ordered, lambda x: 2 * x)
+    for where, want in 2 * [(None, [2, 4, 6]), (lambda x: x > 1, [4, 6])]:
+        ordered.where = where
+        assert doubled.reduce_sync().tolist() == want
+
+
+@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+def test_the_count_passes_through_a_reshaped_selection(dtype):
+    values = gr.asarray(np.array([9, 1, 0, 2, 3, 0, 4, 0, 0], dtype))
+    pairs = gr.Select(values, where=lambda x: x > 0).output[1:].reshape(-1, 2)
+    assert gr.reduce(pairs, ops.sum, axis=1).tolist() == [3, 7]
+    assert gr.reduce(pairs, ops.min, axis=0).tolist() == [1, 2]
+    with pytest.raises(gr.ReduceError, match="reshape the result instead"):
+        gr.Map(pairs).reduce_sync()
+    rows = gr.Select(gr.vectors(values[1:].reshape(2, 4)), where=lambda p: p[0] == 1).output
+    assert gr.Map(rows.reshape(-1, 2)).reduce_sync().tolist() == [[1, 0], [2, 3]]

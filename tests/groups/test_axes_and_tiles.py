@@ -229,11 +229,13 @@ def test_indices_of_a_scan_along_two_axes(rng):
         assert image[layer].ravel()[got[layer, row, column]] == want
 
 
-def test_the_tiles_of_a_stack_of_one_image_keep_its_axis(rng):
+def test_the_tiles_of_a_stack_of_one_image_keep_its_axis(device, rng):
     stack = rng.random((1, 6, 10), "f4")
     for source in stack, gr.asarray(stack):
         got = gr.reduce(source, ops.max, tile_size=(4, 3))
         assert_array_equal(got, tile_maxima(stack, 4, 3), strict=True)
     assert gr.Quantiles(stack, 0.5, tile_size=(4, 3)).reduce_sync().shape == (1, 2, 3)
+    mask = make_texture(device, stack[0])
+    assert gr.reduce(gr.asarray(stack), ops.max, tile_size=(4, 3), mask=mask).shape == (1, 2, 3)
     (level,) = gr.Pyramid(stack, ops.max, levels=1).reduce_sync()
     assert_array_equal(level, tile_maxima(stack, 2, 2), strict=True)

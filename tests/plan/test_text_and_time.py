@@ -168,3 +168,9 @@ def test_bad_text_is_refused_where_it_is_added(device, record, message):
 def test_python_cannot_print_or_order_a_loop_variable(device, misuse):
     with gr.Plan(device).loop(2) as i, pytest.raises(gr.ReduceError, match="has no value while"):
         misuse(i + 1)
+
+
+def test_an_element_of_a_work(device):
+    ordered, plan = gr.Sort(floats(device, [3, 1, 2])), gr.Plan(device)
+    plan.emit("%g %g", (ordered, 1), plan.element(ordered, -1))
+    assert output_of(plan) == "2 3\n"

@@ -181,3 +181,10 @@ def test_what_cannot_be_indexed_or_multiplied_is_named():
     ):
         with pytest.raises(gr.ReduceError, match=message):
             mapped(np.float32([1]), function)
+
+
+def test_small_integers_in_a_table_compute_as_elements_do():
+    values, indices = np.uint8([5, 200]), np.int32([0, 1])
+    for table in gr.asarray(values), gr.Select(values, where=lambda x: x > 0):
+        got = gr.Map(indices, lambda k: ~table[k]).reduce_sync()  # noqa: B023
+        assert got.tolist() == [250, 55]

@@ -15,6 +15,7 @@ from attrs import evolve
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._builder import Builder
+from gpureduce.ir._front_end._spans import span_of_type
 from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     PARTLY_FILLED,
@@ -204,10 +205,14 @@ def _number(builder: Builder, table: Table) -> Value:
         if not numbers.bindings:
             return builder.convert(_ZERO, kind)
     number = builder.emit(ir.ArrayLoad, kind, numbers, builder.read(place, Kind.U32))
-    if not table.filling:
+    if table.filling:
+        is_filled = _u32(builder, "less", place, _filled_end(builder, table))
+        number = builder.apply("select", kind, _ZERO, number, is_filled)
+    if isinstance(numbers, Param) or numbers.dtype.kind not in "iu" or numbers.dtype.itemsize > 2:
         return number
-    is_filled = _u32(builder, "less", place, _filled_end(builder, table))
-    return builder.apply("select", kind, _ZERO, number, is_filled)
+    # A small integer computes as an element of its type does.
+    span = span_of_type(8 * numbers.dtype.itemsize, is_signed=numbers.dtype.kind == "i")
+    return evolve(number, span=span)
 
 
 def _check_readable(dtype: np.dtype[Any], byte: int) -> None:
