@@ -18,7 +18,7 @@ from gpureduce._boxes import Box, Shape, run_shape
 from gpureduce._dask._reader import Operand, Reader
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce.api._by import Keying
-from gpureduce.api._reading import check_broadcasts, check_is_read, check_position, common_shape
+from gpureduce.api._matching import check_broadcasts, check_is_read, check_position, common_shape
 from gpureduce.api._reduce_host import MERGE_WIDTH
 from gpureduce.api._side_inputs import check_is_no_name
 from gpureduce.inputs._foreign import dask_array_in

@@ -5,19 +5,24 @@ from __future__ import annotations
 import functools
 import itertools
 import math
-from collections.abc import Sized
 from typing import Any
 
 import attrs
 import numpy as np
 import wgpu
 
-from gpureduce._advice import for_shape
 from gpureduce._boxes import Shape, row_major_steps
 from gpureduce._errors import ArgumentError
 from gpureduce.api._asarray import asarray
 from gpureduce.api._by import Keying, side_input_name
 from gpureduce.api._keying import KeyOpener
+from gpureduce.api._matching import (
+    broadcasts,
+    check_broadcasts,
+    check_is_read,
+    check_position,
+    common_shape,
+)
 from gpureduce.api._sourced import Sourced
 from gpureduce.gpu._formats import texel_format
 from gpureduce.gpu._guards import check_usage
@@ -48,7 +53,6 @@ from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._view import Index
 
-_MOST_POSITION_AXES = 3
 # With these values of its properties, a source is read whole.
 _UNCUT = {"region": None, "source_offset": 0, "count": None, "shape": None}
 
@@ -326,7 +330,7 @@ class OpenSources:
     def _cut_like_the_source(self, whole: ArrayInput, is_shapeless: bool) -> Input:
         """Cuts a side input to the part of the source that is read, unless it has that shape."""
         first, view, source = self.first, whole.view, self._described[0]
-        if view.shape == self.shape or (_broadcasts(view.shape, self.shape) and not is_shapeless):
+        if view.shape == self.shape or (broadcasts(view.shape, self.shape) and not is_shapeless):
             return whole
         is_texture = _kind(source) is TEXTURES
         uncut = self._open(source, **_UNCUT).shape
@@ -336,11 +340,11 @@ class OpenSources:
             fits = 0 <= view.size - math.prod(shape) <= 3 // view.dtype.itemsize
             if is_shapeless and len(view.shape) == 1 and fits:
                 view = view.take(((0, math.prod(shape)),)).reshaped(shape)
-        if _broadcasts(view.shape, self.shape):
+        if broadcasts(view.shape, self.shape):
             return ArrayInput.of(view, whole.device)
-        if is_texture and (_broadcasts(view.shape, uncut) or _broadcasts(view.shape, all_layers)):
+        if is_texture and (broadcasts(view.shape, uncut) or broadcasts(view.shape, all_layers)):
             x, y, width, height = clipped(self._setting("region", source, None), *uncut[:-3:-1])
-            layer = None if _broadcasts(view.shape, uncut) else self._setting("layer", source, None)
+            layer = None if broadcasts(view.shape, uncut) else self._setting("layer", source, None)
             slab = (
                 layer
                 if isinstance(layer, int)
@@ -398,44 +402,6 @@ def _texel_channels(source: Described, properties: dict[str, Any]) -> str:
         )
     format = textures_in(source.source)[0].format
     return str(source.facts.get("channels") or texel_format(format, properties["aspect"]).channels)
-
-
-def _broadcasts(shape: Shape, target: Shape) -> bool:
-    pairs = zip(reversed(shape), reversed(target), strict=False)
-    return len(shape) <= len(target) and all(own in (1, other) for own, other in pairs)
-
-
-def check_broadcasts(what: str, shape: Shape, target: Shape, *, fits: bool = True) -> None:
-    if not (fits and _broadcasts(shape, target)):
-        raise ArgumentError(
-            f"{what} must have the source's shape, {target}, or one that broadcasts to it, not "
-            f"{shape}{for_shape(shape, target)}"
-        )
-
-
-def check_is_read(members: Sized, has_function: bool) -> None:
-    if len(members) > 1 and not has_function:
-        raise ArgumentError(
-            "a zip needs a transform that makes a number of its members, as in lambda a, b: a - b"
-        )
-
-
-def check_position(shape: Shape) -> None:
-    if not 1 <= len(shape) <= _MOST_POSITION_AXES or max(shape) > MOST_POSITIONS:
-        raise ArgumentError(
-            f"gr.position needs 1 to {_MOST_POSITION_AXES} axes of at most 2³¹, not the shape "
-            f"{shape}"
-        )
-
-
-def common_shape(shapes: list[Shape]) -> Shape:
-    try:
-        return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise ArgumentError(
-            "the members of a zip must have one shape, or shapes that broadcast together, not "
-            + " and ".join(map(str, shapes))
-        ) from None
 
 
 def _has_type(source: Described) -> bool:
