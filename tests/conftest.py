@@ -73,6 +73,8 @@ SLOW_FILES = {
     "test_dask_query_planning.py",
     "test_examples.py",
 }
+# These compile many shaders. `make test` leaves them out too, but the second driver does not.
+LONG_FILES = {"test_command.py", "test_element_types.py", "test_soft_elements.py"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -82,3 +84,5 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
         if item.path.parent.name in DEVICE_FOLDERS and not item.get_closest_marker("slow"):
             item.add_marker("second_driver")
+        if item.path.name in LONG_FILES:
+            item.add_marker("slow")

@@ -157,7 +157,9 @@ def test_wide_loads_suit_any_start(either_device, rng, policy):
     with as_adapter(policy):
         for start in range(5):
             part = slice(start, start + 79_000)
-            found = gr.ReduceBuffer(on_gpu[part], ops.sum, dtype=np.int64).reduce_sync()
+            record = np.dtype({"names": ["x"], "formats": [("i8", 39_500)], "offsets": [4 * start]})
+            longs = gr.Array(on_gpu.buffer, record, ())["x"]
+            found = gr.ReduceBuffer(longs, ops.sum).reduce_sync()
             assert found == words[part].view(np.int64).sum()
 
 
