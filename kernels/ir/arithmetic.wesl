@@ -359,7 +359,8 @@ fn power_f32(base: f32, exponent: f32) -> f32 {
     if (base < 0.0) & !whole & isfinite_f32(base) { return nan_f32(); }
     let odd = whole & (floor(exponent * 0.5) != exponent * 0.5);
     let size = select(power_of_size_f32(abs(base), exponent), 1.0, base == -1.0);
-    return select(size, copysign_f32(size, base), odd);
+    // Choosing between `size` and its signed copy gives wrong bits under Wine on some processors.
+    return copysign_f32(size, select(1.0, base, odd));
 }
 
 // Abramowitz and Stegun 7.1.26, with the Maclaurin series near zero.
