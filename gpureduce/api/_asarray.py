@@ -8,11 +8,10 @@ import numpy as np
 import wgpu
 
 from gpureduce._advice import advising, for_source
-from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._typing import DType
 from gpureduce.api._types import HostSource
-from gpureduce.gpu._device import check_running, default_device
+from gpureduce.gpu._device import check_running, chosen_device
 from gpureduce.gpu._dispatch import storage_buffer
 from gpureduce.inputs import _host
 from gpureduce.inputs._described import is_from_renderer
@@ -47,8 +46,8 @@ def asarray(source: HostSource, *, device: wgpu.GPUDevice | None = None) -> Arra
         return array
     if refusal := _refusal(source):
         raise ArgumentTypeError(f"asarray uploads host arrays, not {refusal}")
-    device = default_device() if device is None else device
-    check_running(instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice")(device, "device"))
+    device = chosen_device(device)
+    check_running(device)
     if isinstance(source, np.ndarray) and source.dtype.names:
         dtype = _readable(array_dtype(source.dtype))
         host = _host.HostArray(source.astype(dtype, copy=False), source.shape, dtype)

@@ -103,12 +103,13 @@ class OpenSources:
 
     def _check_dtype_applies(self) -> None:
         """Refuses a `dtype` that only an `Array` could take, since NumPy's would convert."""
-        work = self._work
-        buffers = [each for each in self._described if _kind(each) is BUFFERS]
-        if work._CONVERTS or not buffers or not all(map(_is_typed_array, buffers)):
+        if self._work._CONVERTS or (given := self._work._option("dtype")) is None:
             return
-        given, own = work._option("dtype"), buffers[0].source._view().dtype
-        if given is not None and given not in (own, buffers[0].facts["dtype"]):
+        buffers = [each for each in self._described if _kind(each) is BUFFERS]
+        if not buffers or not all(map(_is_typed_array, buffers)):
+            return
+        own = buffers[0].source._view().dtype
+        if given not in (own, buffers[0].facts["dtype"]):
             raise ArgumentError(
                 f"dtype={given} is for plain buffers, and this array holds {own}; to convert, give "
                 f"transform=lambda x: np.{given}(x), and to reinterpret, read array.buffer"

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import wgpu
 
+from gpureduce._checks import instance_of
 from gpureduce._errors import DeviceError
 from gpureduce.gpu import _native
 
@@ -120,3 +121,10 @@ def most_threads(device: wgpu.GPUDevice) -> int:
     """The largest workgroup. All have one dimension, whatever the shape of their tile."""
     names = ("max-compute-invocations-per-workgroup", "max-compute-workgroup-size-x")
     return int(min(_MAX_THREADS, *(device.limits[name] for name in names)))
+
+
+def chosen_device(device: wgpu.GPUDevice | None) -> wgpu.GPUDevice:
+    """The device that a user gave, or else the default."""
+    if device is None:
+        return default_device()
+    return instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice")(device, "device")

@@ -20,7 +20,7 @@ from gpureduce.algorithms._kernel import Call
 from gpureduce.api._asarray import asarray
 from gpureduce.api._kernel import BoundKernel, PythonKernel, written_host_arrays
 from gpureduce.api._work import Work
-from gpureduce.gpu._device import default_device
+from gpureduce.gpu._device import chosen_device
 from gpureduce.gpu._guards import Resource
 from gpureduce.gpu._pipelines import PipelineCache, shared_cache
 from gpureduce.gpu._readback import Staging
@@ -75,8 +75,7 @@ class Plan:
         on_output: OnOutput | None = None,
         pipeline_cache: PipelineCache | None = None,
     ) -> None:
-        device = default_device() if device is None else device
-        self.device = instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice")(device, "device")
+        self.device = device = chosen_device(device)
         self.on_output = _checked_callback(on_output)
         cache = shared_cache(device) if pipeline_cache is None else pipeline_cache
         self._cache = instance_of(PipelineCache, "a PipelineCache")(cache, "pipeline_cache")

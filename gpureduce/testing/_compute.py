@@ -10,10 +10,9 @@ import numpy as np
 import numpy.typing as npt
 import wgpu
 
-from gpureduce._checks import instance_of
 from gpureduce._errors import ArgumentError, ArgumentTypeError, DeviceError
 from gpureduce.gpu._code import LIBRARY
-from gpureduce.gpu._device import check_running, default_device, is_opengl
+from gpureduce.gpu._device import check_running, chosen_device, is_opengl
 from gpureduce.gpu._dispatch import BoundDispatch, Grid, record_pass
 from gpureduce.gpu._pipelines import shader_module
 from gpureduce.gpu._readback import read_buffer
@@ -101,12 +100,6 @@ def run_compute(
         sources, root, conditions=conditions, constants=constants, packages=packages
     )
     return run_program(program, chosen_device(device), inputs or {}, dispatch_workgroups)
-
-
-def chosen_device(device: wgpu.GPUDevice | None) -> wgpu.GPUDevice:
-    if device is None:
-        return default_device()
-    return instance_of(wgpu.GPUDevice, "a wgpu.GPUDevice")(device, "device")
 
 
 def run_program(

@@ -9,12 +9,13 @@ import wgpu
 
 from gpureduce._errors import ArgumentError, ArgumentTypeError, ReduceError
 from gpureduce.gpu._code import constants, library_module, link_kernel
+from gpureduce.gpu._device import chosen_device
 from gpureduce.gpu._words import laid_out_words
 from gpureduce.ir._param import param_words
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._elements import is_soft
 from gpureduce.runtime._results import Layout, layout_of
-from gpureduce.testing._compute import chosen_device, run_program
+from gpureduce.testing._compute import run_program
 
 _TRIALS_PER_BATCH = 64
 # Rounding differs by a few units in the last place; a broken law, by far more than this.
