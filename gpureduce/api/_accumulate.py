@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from gpureduce import ops
 from gpureduce._checks import integer
 from gpureduce._reactive import Cell
 from gpureduce._typing import R
@@ -14,8 +17,12 @@ from gpureduce.groups._kinds import Groups
 from gpureduce.groups._lowering import Grouping, lower
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp, check_operator
+from gpureduce.outputs._kept import Kept
 from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._length import Length
+from gpureduce.runtime._proxies import Scratch
 from gpureduce.runtime._recording import Recording, Result
+from gpureduce.runtime._view import View
 
 _LONGEST_WINDOW = 1 << 28
 
@@ -68,6 +75,8 @@ class Accumulate(ReadsBuffers, ReadsTextures, WithOut, Weighted, Work[R]):
         [3. 7. 4.]
     """
 
+    _IS_PER_ELEMENT = True
+
     op: BinOp[R] = prop(check_operator, kw_only=False)
     window: int | None = prop(integer(1, _LONGEST_WINDOW), default=None)
 
@@ -101,4 +110,22 @@ class Accumulate(ReadsBuffers, ReadsTextures, WithOut, Weighted, Work[R]):
         return self._compute(recording, input, groups, captures)
 
     def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
-        return False, bool(input.shape)
+        return bool(input.shape), bool(input.shape)
+
+    def _counted(
+        self, recording: Recording, input: SelectedInput, groups: Groups, result: Result
+    ) -> Result:
+        """The count is the greatest of those runs that the result covers."""
+        # Only a new start may add a count or drop it. That replaces the result's buffer, in which
+        # some operators keep their states.
+        counts = self._kept.get("counts", self._accumulated(), lambda: input.filled and Kept())
+        if not counts:
+            remedy = "it started on a source with no count, so call its reset()"
+            return result.with_room(remedy) if input.filled else result
+        rows, count = input.shape[0], View.of(Scratch(4), np.dtype(np.uint32), (1,))
+        recording.fill(count, input.filled or Length(rows))
+        # `max` would keep its state in its result, which is only scratch memory here.
+        ends = accumulate(
+            recording, SelectedInput.of(self.device, count), ops.minmax, counts, None, self.window
+        )
+        return recording.counted(result, Length(rows, ends.view.field("max")))

@@ -89,4 +89,7 @@ class Pyramid(ReadsBuffers, ReadsTextures, WithOut, Weighted, Work[list[R]]):
             return None
 
         op = self._operator(input, captures)
-        return recording.finish(pyramid(recording, input, op, self.levels, texture_for))
+        result = pyramid(recording, input, op, self.levels, texture_for)
+        if input.filled or input.uncounted_axes:
+            result = result.with_room("reduce with tile_size for the level that you need")
+        return recording.finish(result)

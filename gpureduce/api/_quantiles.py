@@ -21,6 +21,7 @@ from gpureduce.groups._kinds import Groups
 from gpureduce.inputs._selection import SelectedInput
 from gpureduce.results import Numbers
 from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording, Result
 
 MAX_QUANTILES = 4096
@@ -101,6 +102,8 @@ class Quantiles(ReadsBuffers, WithOut, GroupedInWindows, Weighted, Draggable[Num
     ) -> Result:
         return quantiles(recording, input, groups, self._meaning("q"), METHODS[self.method])
 
-    def _kept_axes(self, input: SelectedInput, groups: Groups) -> tuple[bool, bool]:
-        first, last = super()._kept_axes(input, groups)
-        return first and not self._meaning("q").shape, last
+    def _with_rows(self, recording: Recording, result: Result, rows: Length) -> Result:
+        """The axes of `q` come before the groups', and a count is only for a first axis."""
+        if self._meaning("q").shape:
+            return result.with_room("make a Quantiles for each q, and give it q as one number")
+        return super()._with_rows(recording, result, rows)

@@ -76,8 +76,6 @@ class OpenSources:
         self._check_dtype_applies()
         # The first member that names its axes, as an xarray does. Later arrays are aligned with it.
         self._labelled: HostArray | None = None
-        # The buffers of results that have a count, but are sure to be full.
-        self._full: set[wgpu.GPUBuffer] = set()
         self.first = self._member(self._described[0], None)
         others = [self._member(each, self.first.shape) for each in self._described[1:]]
         self.shape = common_shape([each.shape for each in (self.first, *others)])
@@ -133,8 +131,6 @@ class OpenSources:
             data = host_array(data)
             if self._labelled and not source.facts.get("vectors"):
                 data = data.aligned_with(self._labelled, what)
-        elif isinstance(data, Array) and data._is_full:
-            self._full.add(data._view().buffer)
         properties = {
             name: fixed[name] if name in fixed else self._setting(name, source, idle)
             for name, idle in kind.properties.items()
@@ -225,7 +221,7 @@ class OpenSources:
 
         It also gives the number of rows that all counts reach, if there is a count.
         """
-        work, rows = self._work, []
+        work = self._work
         tests = [
             unmasked_test(each)
             for each in map(stored, self._inputs)
@@ -234,14 +230,9 @@ class OpenSources:
         if isinstance(count := work._option("count"), Array):
             tests.append(self._before(count))
         read = [*map(stored, self._inputs), *(each.inputs[0] for each in side_inputs)]
-        arrays = [each for each in read if isinstance(each, ArrayInput)]
-        for bound in dict.fromkeys(
-            each.filled() for each in arrays if each.buffer not in self._full
-        ):
-            if bound:
-                tests.append(below_length(work.device, self.shape, *bound))
-                if tests[-1].role == "end" and self.shape and all(self.shape):
-                    rows.append(bound[2].in_rows(self.shape[0], math.prod(self.shape[1:])))
+        bounds = {each.filled(): each for each in read if isinstance(each, ArrayInput)}
+        tests += [below_length(work.device, self.shape, *bound) for bound in bounds if bound]
+        rows = [length for each in bounds.values() if (length := each.filled_rows())]
         return tests, self._captures.shortest(rows) if rows else None
 
     def _fitted(self, what: str, input: Input) -> Input:

@@ -19,7 +19,7 @@ from gpureduce.api._reading import OpenSources
 from gpureduce.api._side_inputs import check_function, check_side_input, check_where
 from gpureduce.api._sourced import Sourced
 from gpureduce.api._types import Function, Skip, Source
-from gpureduce.groups._kinds import Along, Groups, InSegments, Keys
+from gpureduce.groups._kinds import Along, Groups, InBoxes, InSegments, Keys
 from gpureduce.groups._lowering import Grouping, lower
 from gpureduce.groups._overlapping import InWindows
 from gpureduce.inputs._array import view_of
@@ -34,6 +34,7 @@ from gpureduce.outputs._kept import Kept
 from gpureduce.outputs._texture import OutputTexture, check_out
 from gpureduce.runtime._array import Array
 from gpureduce.runtime._captures import Captures
+from gpureduce.runtime._length import Length
 from gpureduce.runtime._recording import Recording, Result
 from gpureduce.runtime._view import View
 
@@ -261,6 +262,8 @@ class Work(Sourced[R]):
         """
         if isinstance(groups, InWindows):
             return bool(input.shape), bool(input.shape)
+        if isinstance(groups, InBoxes):
+            return groups.shape == groups.grid, False
         if isinstance(groups, InSegments):
             return groups.axis not in (None, 0), groups.axis not in (None, len(input.shape) - 1)
         if isinstance(groups, Keys) and input.shape:
@@ -273,25 +276,45 @@ class Work(Sourced[R]):
         input, groups = self._grouped(self._input(captures))
         recording = captures.begin(self.device)
         result = self._compute_all(recording, input, groups, captures)
-        keeps_first, keeps_last = self._kept_axes(input, groups)
+        keeps_last = self._kept_axes(input, groups)[1]
         has_channels = bool(input.channel_shape) or (keeps_last and self._reads_channels(input))
         result = attrs.evolve(result, layout=attrs.evolve(result.layout, has_channels=has_channels))
         if not result.layout.is_counted:
             self._check_shows_no_room(input, groups)
         self._put(recording, input, result, captures)
-        if input.filled and keeps_first and not result.layout.is_counted and input.shape[0]:
-            rows = result.layout.shape[0] // input.shape[0]
-            result = recording.counted(result, input.filled.times(rows))
+        if not result.layout.is_counted:
+            result = self._counted(recording, input, groups, result)
         return recording.finish(result)
+
+    def _counted(
+        self, recording: Recording, input: SelectedInput, groups: Groups, result: Result
+    ) -> Result:
+        """Passes on the count of a `Select` that is the source, or holds the groups' ranges."""
+        rows = input.filled if self._kept_axes(input, groups)[0] else None
+        if rows and isinstance(groups, InBoxes):
+            rows = rows.in_rows(groups.grid[0], min(groups.size[0], rows.most))
+        if groups.filled and not self._IS_PER_ELEMENT:
+            if isinstance(groups, InSegments) and groups.axis:
+                result = result.with_room("transpose the source, so that segments cuts axis 0")
+            else:
+                rows = groups.filled
+        return self._with_rows(recording, result, rows) if rows and rows.most else result
+
+    def _with_rows(self, recording: Recording, result: Result, rows: Length) -> Result:
+        """`rows` is how much is filled of the first axis of the groups, or of the elements."""
+        return recording.counted(result, rows.times(result.layout.shape[0] // rows.most))
 
     def _check_shows_no_room(self, input: SelectedInput, groups: Groups) -> None:
         """A count passes on only along a first axis, so no other may keep a `Select`'s room."""
         axes = input.uncounted_axes
-        if self._IS_PER_ELEMENT or isinstance(groups, InWindows):
+        if self._IS_PER_ELEMENT or isinstance(groups, InWindows | InBoxes):
             axes |= {1} if input.may_end_within_a_row else set()
         elif axes:
             is_reduced = Axes.of(input.shape, self._option("axis")).is_reduced
-            axes = {k for k in axes if not is_reduced[k]}
+            # Equal segments would divide the room, and not the elements.
+            is_divided = isinstance(self._option("segments"), int)
+            cut = is_reduced.index(True) if is_divided else None
+            axes = {k for k in axes if k == cut or not is_reduced[k]}
         if axes:
             raise ArgumentError(
                 f"axis {min(axes)} of this view runs past the count of a Select or the like, and "

@@ -26,6 +26,8 @@ _MOST_ON_HOST = 1 << 20
 class Groups:
     # The axes that the groups give a result.
     shape: Shape
+    # How many of the boxes or segments exist, if a `Select` or the like holds them.
+    filled: Length | None = attrs.field(default=None, kw_only=True)
 
     @property
     def count(self) -> int:

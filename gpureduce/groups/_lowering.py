@@ -186,12 +186,16 @@ def _segments(input: SelectedInput, given: Any, axis: int | tuple[int, ...] | No
             "segments cuts the first axis of a buffer or an array; for a texture, give axis too"
         )
     cut = Axes.of(input.shape, axis or 0).is_reduced.index(True)
-    length, offsets = input.shape[cut], given
+    length, offsets, filled = input.shape[cut], given, None
     if isinstance(given, int):
         count, offsets = given, input.filled if input.filled and cut == 0 else Length(length)
     elif isinstance(given, Array):
-        offsets = _offsets_on_gpu(input.device, given)
-        count = offsets.inputs[0].shape[0] - 1
+        array = _offsets_on_gpu(input.device, given)
+        count = array.shape[0] - 1
+        offsets = zero_past_count(side_input("segments", array), array, "0u")
+        if rows := array.filled_rows():
+            # n + 1 offsets make n segments.
+            filled = attrs.evolve(rows, most=count, skipped=rows.skipped + rows.step)
     elif given[0] < 0 or given[-1] > length:
         raise ArgumentError(
             f"the offsets in segments run from {given[0]} to {given[-1]}, outside the source's "
@@ -200,18 +204,17 @@ def _segments(input: SelectedInput, given: Any, axis: int | tuple[int, ...] | No
     else:
         count, offsets = len(given) - 1, given.astype(np.int64)
     if axis is None or len(input.shape) == 1:
-        return InSegments((count,), count, offsets)
+        return InSegments((count,), count, offsets, filled=filled)
     shape = check_group_count((*input.shape[:cut], count, *input.shape[cut + 1 :]))
-    return InSegments(shape, count, offsets, cut)
+    return InSegments(shape, count, offsets, cut, filled=filled)
 
 
-def _offsets_on_gpu(device: wgpu.GPUDevice, array: Array) -> SideInput:
-    view = array._view()
+def _offsets_on_gpu(device: wgpu.GPUDevice, array: Array) -> ArrayInput:
+    view = array._as_meant()
     check_numbers(view)
     if len(view.shape) != 1 or not view.size:
         raise ArgumentError(f"segments needs one axis of offsets, not the shape {view.shape}")
-    input = ArrayInput.of(view, device)
-    return zero_past_count(side_input("segments", input), input, "0u")
+    return ArrayInput.of(view, device)
 
 
 def zero_past_count(numbers: SideInput, array: ArrayInput, zero: str) -> SideInput:

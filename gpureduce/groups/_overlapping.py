@@ -107,15 +107,14 @@ def windows_of(
 
 
 def regions_of(input: SelectedInput, given: np.ndarray[Any, Any] | Array) -> InRegions:
-    boxes: np.ndarray[Any, Any] | ArrayInput
     if isinstance(given, Array):
-        view = given._view()
+        view = given._as_meant()
         check_numbers(view)
         _check_boxes(view.shape, view.dtype)
         boxes = ArrayInput.of(view, input.device).as_words()
+        regions = InRegions(boxes.shape[:1], boxes, filled=boxes.filled_rows())
     else:
-        boxes = given
-    regions = InRegions(boxes.shape[:1], boxes)
+        regions = InRegions(given.shape[:1], given)
     if regions.are_rectangles and len(input.shape) not in (2, 3):
         raise ArgumentError(
             f"regions of (x, y, width, height) need an image of two or three axes, not the shape "

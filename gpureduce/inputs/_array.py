@@ -78,6 +78,8 @@ class ArrayInput(Input):
     # more stride than the shape has axes leads to the next component.
     offset: int
     strides: Shape
+    # The view that it was made of, which tells what the buffer holds.
+    _opened: View
 
     @classmethod
     def of(cls, view: View, device: wgpu.GPUDevice, *, has_components: bool = False) -> ArrayInput:
@@ -89,16 +91,15 @@ class ArrayInput(Input):
         strides = tuple(stride // unit for stride in view.strides) + (0,) * (not has_components)
         channels, planes = (components, 1) if components <= 4 else (1, components)
         signature = array_signature(device, view.dtype, channels, is_dense)
-        return cls(
-            signature, (*shape,), device, view.buffer, view.offset // unit, strides, planes=planes
-        )
+        place = view.buffer, view.offset // unit, strides
+        return cls(signature, (*shape,), device, *place, view, planes=planes)
 
     @property
     def view(self) -> View:
         """The input as a `View`. It must have no components."""
         strides = tuple(stride * self._unit for stride in self.strides[:-1])
-        return View(
-            self.buffer, self.signature.element, self.shape, strides, self.offset * self._unit
+        return attrs.evolve(
+            self._opened, shape=self.shape, strides=strides, offset=self.offset * self._unit
         )
 
     @property
@@ -154,7 +155,7 @@ class ArrayInput(Input):
         Gives `steps`, `origin` and `length`. An element exists if `origin` plus its coordinates
         times `steps` is below `length`.
         """
-        if not (rows := counted_rows(self.buffer, self.offset * self._unit)):
+        if not (rows := counted_rows(self._opened)):
             return None
         count, row = rows[0], rows[1] // self._unit
         room = count.offset // self._unit
@@ -179,6 +180,13 @@ class ArrayInput(Input):
             length = Length(math.prod(self.shape), count, row, last, flat.stride)
             return row_major_steps(self.shape), 0, length
         return tuple(strides), last, Length(room, count, row)
+
+    def filled_rows(self) -> Length | None:
+        """How many rows exist in whole or in part, if only the GPU knows. See `filled`."""
+        bound, shape = self.filled(), self.shape
+        if bound and shape and all(shape) and bound[:2] == (row_major_steps(shape), 0):
+            return bound[2].in_rows(shape[0], math.prod(shape[1:]))
+        return None
 
     def place(self, chunk: Chunk) -> Placement:
         unit = self._unit
@@ -236,7 +244,7 @@ def accept_array(source: wgpu.GPUBuffer | Array) -> list[Any]:
 def facts_of(source: Any) -> dict[str, Any]:
     """What an `Array`, or a buffer that the library made, tells of its numbers. See `Described`."""
     if isinstance(source, Array):
-        dtype = source._as_meant(source._view()).dtype
+        dtype = source._as_meant().dtype
         return {} if dtype.names else {"dtype": dtype}
     if not isinstance(source, wgpu.GPUBuffer) or (kept := kept_type(source)) is None:
         return {}
@@ -265,7 +273,7 @@ def open_array(
     """Opens a buffer or an `Array`. The caller applies a `count` that is on the GPU."""
     count = count if isinstance(count, int) else None
     if isinstance(source, Array):
-        view = source._as_meant(source._view())
+        view = source._as_meant()
         if dtype is not None and view.dtype != dtype:
             view = _reinterpreted(view, dtype)
         check_numbers(view)
@@ -303,7 +311,8 @@ def _reinterpreted(view: View, dtype: DType) -> View:
             f"dtype={dtype} cannot apply to this array of {view.dtype}, since it has gaps or is "
             "transposed; leave dtype out, and convert with transform"
         )
-    return View.of(view.buffer, dtype, (view.span // dtype.itemsize,), view.offset)
+    shape = (view.span // dtype.itemsize,)
+    return View(view.buffer, dtype, shape, (dtype.itemsize,), view.offset, view.is_full)
 
 
 def _numbers_of(

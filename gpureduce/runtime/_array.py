@@ -110,14 +110,15 @@ class Array(OnGpu):
             view = getattr(view, method)(argument)
         return view
 
-    def _as_meant(self, view: View) -> View:
-        """This array's `view` as works and functions read it. See `Layout.narrow`."""
-        return self._work._layout.as_meant(view) if self._work else view
-
-    @property
-    def _is_full(self) -> bool:
-        """Whether this is a result with a count, but its length is known all the same."""
-        return bool(self._work and self._work._layout.is_full)
+    def _as_meant(self, view: View | None = None) -> View:
+        """This array's `view` as works and functions read it. See `Layout.as_meant`."""
+        view, work = view or self._view(), self._work
+        if work and (remedy := work._layout.room_remedy):
+            raise ArgumentError(
+                f"{work!r} has empty groups past the count of a Select or the like, and no count "
+                f"of its own, so a work that read it would take them for values; {remedy}"
+            )
+        return work._layout.as_meant(view) if work else view
 
     def _current(self) -> View:
         """Like `_view`, but first calls the source functions of the work's chain."""
@@ -144,7 +145,7 @@ class Array(OnGpu):
             start, data = _read_span(number)
             return number.within(data, start)[()]
 
-        return table_of(self._as_meant(view), len(bindings), bind, read, is_full=self._is_full)
+        return table_of(self._as_meant(view), len(bindings), bind, read)
 
     def _then(self, method: str, argument: Any) -> Array:
         """The view that a method of `View` makes of this array."""
@@ -376,18 +377,18 @@ def keep_type(view: View, counted_row_bytes: int = 0) -> None:
     view.buffer._gpureduce_counted = counted_row_bytes, view.span
 
 
-def counted_rows(buffer: Any, offset: int) -> tuple[View, int] | None:
-    """If this byte lies in a partly filled result: its count of rows, and the bytes of a row."""
-    row_bytes, end = getattr(buffer, "_gpureduce_counted", (0, 0))
-    if row_bytes and offset < end:
-        return View.of(buffer, np.dtype(np.uint32), (), buffer.size - 4), row_bytes
+def counted_rows(view: View) -> tuple[View, int] | None:
+    """If the view starts in a partly filled result: its count of rows, and the bytes of a row."""
+    row_bytes, end = getattr(view.buffer, "_gpureduce_counted", (0, 0))
+    if row_bytes and view.offset < end and not view.is_full:
+        return View.of(view.buffer, np.dtype(np.uint32), (), view.buffer.size - 4), row_bytes
     return None
 
 
 def rows_to_copy(view: View) -> tuple[View, int] | None:
     """`counted_rows` for a copy of the view. A view that has the count too is copied as it is."""
     has_count = view.offset + view.span >= view.buffer.size
-    return None if has_count or not view.size else counted_rows(view.buffer, view.offset)
+    return None if has_count or not view.size else counted_rows(view)
 
 
 def table_of(
@@ -395,8 +396,6 @@ def table_of(
     name: int,
     bind: Callable[[wgpu.GPUBuffer, int, int], int],
     read: Callable[[int, DType], Any] | None = None,
-    *,
-    is_full: bool = False,
 ) -> Table:
     """How a function indexes a view. `bind` gives the number of a binding for a range of bytes."""
     buffer, end = view.buffer, view.offset + view.span
@@ -412,7 +411,7 @@ def table_of(
     first = view.offset // stretch * stretch
     starts = range(first, end, stretch) if view.size else ()
     bindings = tuple(bind(buffer, at, min(at + stretch + 4, end + -end % 4)) for at in starts)
-    rows = None if is_full else counted_rows(buffer, view.offset)
+    rows = counted_rows(view)
     return Table(
         StoredNumbers(view.dtype, bindings, first, stretch, read),
         tuple(map(TableAxis, view.shape, view.strides)),

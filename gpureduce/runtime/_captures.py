@@ -90,10 +90,9 @@ class Captures:
         return _replaced(function, self._table)
 
     def _table(self, array: Array) -> Table:
-        view = array._as_meant(array._view())
+        view = array._as_meant()
         if view not in self._tables:
-            number = len(self._tables)
-            self._tables[view] = table_of(view, number, self._bind, is_full=array._is_full)
+            self._tables[view] = table_of(view, len(self._tables), self._bind)
         return self._tables[view]
 
     def _bind(self, buffer: wgpu.GPUBuffer, start: int, end: int) -> int:

@@ -46,6 +46,9 @@ class Layout:
     offsets: int = 1
     # Whether that count is sure to be the whole first axis.
     is_full: bool = False
+    # If it keeps an axis of a `Select` but cannot pass on the count: what to do instead of reading
+    # it on the GPU, where its empty groups would pass for values.
+    room_remedy: str | None = None
     # Whether its last axis has the channels of a texel.
     has_channels: bool = False
     # The offset in `dtype`, and the type, of each bool, uint8 or uint16 that is stored as a uint32.
@@ -79,8 +82,11 @@ class Layout:
         return attrs.evolve(view, shape=(*view.shape[:-1], self.vector_length))
 
     def as_meant(self, part: View) -> View:
-        """A part of the result, in which each `narrow` number is the low bytes of its uint32."""
-        size = self.dtype.itemsize
+        """A part of the result, with what works and functions need to know to read it.
+
+        Each `narrow` number becomes the low bytes of its uint32.
+        """
+        size, part = self.dtype.itemsize, attrs.evolve(part, is_full=self.is_full)
         if not self.narrow or part.offset >= size * math.prod(self.shape):
             return part
         return attrs.evolve(part, dtype=self._narrowed(part.dtype, part.offset % size))

@@ -36,6 +36,8 @@ class View:
     shape: Shape
     strides: Shape
     offset: int = 0
+    # Whether it lies in a result that has a count, but is sure to be full. See `Layout.as_meant`.
+    is_full: bool = False
 
     @classmethod
     def of(cls, buffer: Any, dtype: DType, shape: Shape, offset: int = 0) -> View:
@@ -128,7 +130,7 @@ class View:
                 f"an array of the shape {self.shape} cannot take the shape {wanted}"
             )
         if self.is_contiguous:
-            return View.of(self.buffer, self.dtype, shape, self.offset)
+            return attrs.evolve(self, shape=shape, strides=View.of(None, self.dtype, shape).strides)
         evenly_spaced = list(simplified(map(Axis, self.shape, self.strides)))
         strides: list[int] = []
         for length in reversed(shape):

@@ -1,8 +1,10 @@
 """Nothing that reads a `Select` sees past its count, where earlier runs have left their values."""
 
+import itertools
+
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
@@ -31,7 +33,7 @@ def test_its_output_on_the_host(shrunk):
 def test_the_works_that_read_it(shrunk):
     assert_array_equal(gr.PrefixScan(shrunk).reduce_sync(), [0, 1, 3])
     assert_array_equal(gr.reduce(shrunk, ops.sum, segments=3), [0, 1, 2])
-    assert_array_equal(gr.Accumulate(shrunk, ops.max).reduce_sync()[:3], [0, 1, 2])
+    assert_array_equal(gr.Accumulate(shrunk, ops.max).reduce_sync(), [0, 1, 2])
     assert gr.reduce(gr.PrefixScan(shrunk), ops.max) == 3
     assert gr.reduce(shrunk.result, ops.sum) == 3
 
@@ -50,9 +52,82 @@ def test_a_grouping_of_another_axis_keeps_the_count(shrunk):
         assert_array_equal(gr.reduce(rows, ops.sum, axis=1, **grouping), [[0], [1], [2]])
 
 
-def test_as_segments_it_leaves_empty_groups(shrunk):
-    counts = gr.reduce(gr.asarray(np.ones(10, "f4")), ops.count, segments=shrunk)
-    assert_array_equal(counts, [1, 1] + [0] * 7)
+ROWS = np.random.default_rng(0).random((9, 4), "f4") + np.arange(9, dtype="f4")[:, None]
+
+
+def first_rows(rows=ROWS):
+    """A `Select` of as many of the rows as the `Param` says."""
+    count = gr.Param(len(rows))
+    source = gr.zip(gr.vectors(gr.asarray(rows)), gr.position)
+    return gr.Select(source, where=lambda p, at: at[0] < count, transform=lambda p, at: p), count
+
+
+def test_as_segments_or_regions_it_gives_its_count_to_the_result():
+    ranges, count = first_rows(np.int32([[0, 2], [2, 4], [3, 1], [7, 2]]))
+    values = gr.asarray(ROWS)
+    cut = gr.ReduceBuffer(values, ops.max, segments=ranges.output[:, 0])
+    boxed = gr.ReduceBuffer(values, ops.max, regions=ranges)
+    scanned = gr.PrefixScan(values[:, 0], ops.max, segments=ranges.output[:, 0])
+    least = gr.ReduceBuffer(boxed, ops.min)
+    for count.value in 4, 3, 0, 1:
+        found = ranges.reduce_sync()
+        pairs = itertools.pairwise(found[:, 0])
+        assert_array_equal(cut.reduce_sync(), [ROWS[a:b].max() for a, b in pairs])
+        assert_array_equal(boxed.reduce_sync(), [ROWS[a : a + n].max() for a, n in found])
+    assert least.reduce_sync() == ROWS[:2].max()
+    assert scanned.result_shape == (9,) and scanned.result.size == 36
+
+
+def test_tiles_pass_the_count_on():
+    rows, count = first_rows()
+    tiles = gr.ReduceBuffer(rows, ops.max, tile_size=(2, 2))
+    medians = gr.Quantiles(rows, 0.5, method="lower", tile_size=(4, 2))
+    least = gr.ReduceBuffer(tiles, ops.min)
+    for count.value in 9, 0, 4, 3:
+        strips = [ROWS[: count.value][k : k + 2] for k in range(0, count.value, 2)]
+        want = [[strip[:, :2].max(), strip[:, 2:].max()] for strip in strips]
+        assert tiles.reduce_sync().tolist() == want
+        assert medians.reduce_sync().tolist() == [
+            [np.quantile(strip, 0.5, method="lower")] for strip in strips
+        ]
+    assert least.reduce_sync() == np.min(want)
+
+
+@pytest.mark.parametrize("window", [None, 2])
+def test_an_accumulate_has_the_greatest_count_of_its_runs(window):
+    rows, count = first_rows()
+    peaks, seen = gr.Accumulate(rows, ops.max, window=window), []
+    least = gr.ReduceBuffer(peaks, ops.min, axis=0)
+    for count.value in 2, 5, 3, 1, 4:
+        seen = [*seen, count.value][-(window or 9) :]
+        assert_array_equal(least.reduce_sync(), ROWS[: max(seen)].min(0))
+        assert_array_equal(peaks.read_sync(), ROWS[: max(seen)])
+    peaks.source, kept = gr.asarray(-ROWS), 4 if window else 5
+    assert_array_equal(peaks.reduce_sync(), [*ROWS[:kept], *-ROWS[kept:]])
+
+    peaks.reset()
+    peaks.run()
+    peaks.source = rows
+    with pytest.raises(gr.ReduceError, match="call its reset"):
+        least.run()
+    peaks.reset()
+    assert_array_equal(peaks.reduce_sync(), ROWS[:4])
+
+
+def test_no_work_reads_a_result_that_cannot_have_the_count(shrunk):
+    rows, count = first_rows()
+    count.value = 3
+    quartiles = gr.Quantiles(rows, [0.25, 0.75], axis=1)
+    assert_allclose(quartiles.reduce_sync()[:, :3], np.quantile(ROWS[:3], [0.25, 0.75], 1), 1e-6)
+    for work, remedy in (
+        (quartiles, "a Quantiles for each q"),
+        (gr.Pyramid(rows, ops.max), "tile_size"),
+        (gr.ReduceBuffer(gr.asarray(ROWS), ops.max, segments=shrunk, axis=1), "transpose"),
+    ):
+        with pytest.raises(gr.ReduceError, match=f"empty groups past the count.*{remedy}"):
+            gr.reduce(work, ops.min)
+    with pytest.raises(gr.ReduceError, match="empty groups past the count"):
+        gr.Map(np.int32([0]), lambda k: quartiles[k, k]).run()
 
 
 def test_a_kernel_finds_zeros_past_the_count(shrunk):
@@ -140,6 +215,9 @@ def test_no_result_keeps_the_room_of_a_selection_on_a_later_axis():
         gr.PrefixScan(columns),
         gr.ReduceBuffer(columns, ops.sum, axis=0),
         gr.ReduceBuffer(columns, ops.sum, window=3),
+        gr.ReduceBuffer(columns, ops.sum, tile_size=(1, 1)),
+        gr.ReduceBuffer(columns, ops.sum, segments=2, axis=1),
+        gr.Accumulate(columns, ops.sum),
     ):
         with pytest.raises(gr.ReduceError, match="axis 1 of this view runs past the count"):
             work.reduce_sync()
