@@ -98,7 +98,7 @@ def test_boxes_that_a_work_finds(rng):
     chosen = gr.Select(gr.asarray(boxes.ravel()), components=2, where=lambda x: x > least)
     work.regions = chosen
     for least.value in -1, 2:
-        kept = [*boxes[(boxes > least.value).all(1)], (0, 0)][:3]
+        kept = boxes[(boxes > least.value).all(1)]
         assert_array_equal(work.reduce_sync(), in_regions(values, kept, lambda x, _: x.sum()))
 
 
