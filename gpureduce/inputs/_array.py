@@ -45,11 +45,17 @@ from gpureduce.runtime._view import View, check_numbers
 
 @memoised
 def array_signature(
-    device: wgpu.GPUDevice, dtype: DType, channels: int, is_dense: bool, as_words: bool = False
+    device: wgpu.GPUDevice,
+    dtype: DType,
+    channels: int,
+    is_dense: bool,
+    as_words: bool = False,
+    narrow: DType | None = None,
 ) -> Signature:
     """`is_dense` says that the numbers along the array's innermost axis are neighbours.
 
     With `as_words`, a number of 64 bits is given as its two words even if the device has its type.
+    `narrow` is the elements' own type, if they are stored as a wider `dtype`.
     """
     as_words = dtype.itemsize == 8 and (as_words or is_soft(dtype, device))
     scope = (
@@ -66,8 +72,12 @@ def array_signature(
             CONTIGUOUS=is_dense,
         )
     )
+    element = dtype if narrow is None else narrow
+    if element != dtype and dtype.kind != "f":
+        greatest = 1 if element.kind == "b" else np.iinfo(element).max
+        scope |= flags("PACKED_CLAMPED") | constants(GREATEST=greatest)
     code = mounted("source", "inputs/array.wesl", scope)
-    return Signature(code, dtype, "buffer" if is_dense else "strided", channels)
+    return Signature(code, element, "buffer" if is_dense else "strided", channels)
 
 
 @attrs.frozen(eq=False)
@@ -90,7 +100,7 @@ class ArrayInput(Input):
         *shape, components = view.shape if has_components else (*view.shape, 1)
         strides = tuple(stride // unit for stride in view.strides) + (0,) * (not has_components)
         channels, planes = (components, 1) if components <= 4 else (1, components)
-        signature = array_signature(device, view.dtype, channels, is_dense)
+        signature = array_signature(device, view.dtype, channels, is_dense, False, view.narrow)
         place = view.buffer, view.offset // unit, strides
         return cls(signature, (*shape,), device, *place, view, planes=planes)
 
@@ -105,13 +115,13 @@ class ArrayInput(Input):
     @property
     def _unit(self) -> int:
         """The bytes of one position."""
-        return min(self.signature.element.itemsize, 4)
+        return min(self._opened.dtype.itemsize, 4)
 
     @property
     def _width(self) -> int:
         """The positions from the start of an element to the end of its last channel."""
         last_channel = (self.signature.channels - 1) * self.strides[-1]
-        return last_channel + self.signature.element.itemsize // self._unit
+        return last_channel + self._opened.dtype.itemsize // self._unit
 
     @property
     def chunk_limit(self) -> int:
@@ -130,17 +140,19 @@ class ArrayInput(Input):
     def as_words(self) -> ArrayInput:
         """Reads a number of 64 bits as its two words, which needs no device feature."""
         is_dense = self.signature.job == "buffer"
-        signature = array_signature(
-            self.device, self.signature.element, self.signature.channels, is_dense, True
-        )
+        signature = self._signature_for(self.signature.channels, is_dense, as_words=True)
         return attrs.evolve(self, signature=signature)
+
+    def _signature_for(self, channels: int, is_dense: bool, as_words: bool) -> Signature:
+        view = self._opened
+        return array_signature(self.device, view.dtype, channels, is_dense, as_words, view.narrow)
 
     def with_rows_as_channels(self) -> ArrayInput:
         """Makes channels of the components, or else of the last axis, however many there are."""
         shape, strides, length = self.shape, self.strides, self.numbers
         if length == 1:
             shape, strides, length = shape[:-1], strides[:-1], shape[-1]
-        signature = array_signature(self.device, self.signature.element, length, False)
+        signature = self._signature_for(length, is_dense=False, as_words=False)
         return attrs.evolve(self, signature=signature, shape=shape, strides=strides, planes=1)
 
     def broadcast_to(self, shape: Shape) -> ArrayInput:
@@ -204,7 +216,7 @@ class ArrayInput(Input):
         }
 
         # How many positions one number takes: two for 64 bits, else one.
-        span = self.signature.element.itemsize // unit
+        span = self._opened.dtype.itemsize // unit
 
         def comes_in_fours(along: list[Axis], others: list[Axis]) -> bool:
             """Whether the first axis is dense, and all its runs are equally aligned to fours."""
@@ -244,7 +256,7 @@ def accept_array(source: wgpu.GPUBuffer | Array) -> list[Any]:
 def facts_of(source: Any) -> dict[str, Any]:
     """What an `Array`, or a buffer that the library made, tells of its numbers. See `Described`."""
     if isinstance(source, Array):
-        dtype = source._as_meant().dtype
+        dtype = source._as_meant().element
         return {} if dtype.names else {"dtype": dtype}
     if not isinstance(source, wgpu.GPUBuffer) or (kept := kept_type(source)) is None:
         return {}
@@ -274,7 +286,7 @@ def open_array(
     count = count if isinstance(count, int) else None
     if isinstance(source, Array):
         view = source._as_meant()
-        if dtype is not None and view.dtype != dtype:
+        if dtype is not None and view.element != dtype:
             view = _reinterpreted(view, dtype)
         check_numbers(view)
         if source_offset or count is not None:

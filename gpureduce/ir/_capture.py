@@ -28,6 +28,7 @@ from gpureduce.ir._front_end._source import (
     parse_text,
     stale_source,
 )
+from gpureduce.ir._front_end._spans import small_span
 from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
@@ -172,6 +173,8 @@ class _Snapshot:
             value = value[()]
         if isinstance(value, np.bool_ | np.integer | np.floating):
             number = float(value) if isinstance(value, np.floating) else value.item()
+            if span := small_span(value.dtype):
+                return Literal(number, span=span.between(int(number), int(number)))
             return Literal(number, _TYPED_CONSTANTS.get(type(value)), isinstance(number, float))
         if isinstance(value, int) and value.bit_length() > 1023:
             raise Refusal("This integer is too large for any GPU type")

@@ -14,8 +14,8 @@ from gpureduce.ir._back_ends._wgsl_module import WgslModule
 from gpureduce.ir._core._types import Scalar
 from gpureduce.ir._front_end._expressions import TEXEL_FIELDS
 from gpureduce.ir._front_end._from_python import kind_for
-from gpureduce.ir._front_end._kinds import Defaults, Kind
-from gpureduce.ir._front_end._spans import Span, span_of_type
+from gpureduce.ir._front_end._kinds import HALVES, Defaults, Kind
+from gpureduce.ir._front_end._spans import Span, small_span, span_of_type
 from gpureduce.ir._front_end._translate import Translated, defaults_for, translate
 from gpureduce.ir._front_end._values import (
     Captured,
@@ -34,8 +34,7 @@ _NARROW_SHAPES: dict[str, ValueShape] = {
     "bool": span_of_type(1, is_signed=False),
     "uint8": span_of_type(8, is_signed=False),
     "uint16": span_of_type(16, is_signed=False),
-    "float16": Kind.F16,
-    "bfloat16": Kind.BF16,
+    **HALVES,
 }
 _SIGNED_NARROW: dict[ValueShape, DType] = {
     span_of_type(bits, is_signed=True): np.dtype(f"int{bits}") for bits in (8, 16)
@@ -100,9 +99,7 @@ def param_word(number: int | str) -> str:
 
 def element_shape(element: DType) -> ValueShape:
     """The translator's type for an element, which the shader holds widened to 32 bits."""
-    if element.kind == "i" and element.itemsize < 4:
-        return span_of_type(8 * element.itemsize, is_signed=True)
-    return _NARROW_SHAPES.get(element.name) or kind_for(widened(element))
+    return small_span(element) or _NARROW_SHAPES.get(element.name) or kind_for(widened(element))
 
 
 def result_shape(function: Captured, translated: Translated) -> ValueShape:

@@ -413,7 +413,7 @@ def table_of(
     bindings = tuple(bind(buffer, at, min(at + stretch + 4, end + -end % 4)) for at in starts)
     rows = counted_rows(view)
     return Table(
-        StoredNumbers(view.dtype, bindings, first, stretch, read),
+        StoredNumbers(view.element, bindings, first, stretch, read, view.narrow is not None),
         tuple(map(TableAxis, view.shape, view.strides)),
         name,
         view.offset,

@@ -16,7 +16,7 @@ from gpureduce._memo import memoised
 from gpureduce._typing import DType
 from gpureduce.gpu._words import SOFT_NUMBERS, scalars_of
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
-from gpureduce.ops._elements import DTYPES
+from gpureduce.ops._elements import DTYPES, widened
 from gpureduce.results import Fields, MinMax, Stats
 from gpureduce.runtime._view import View
 from gpureduce.wesl import Array, Matrix, Member, Scalar, Struct, Type, Vector
@@ -51,8 +51,8 @@ class Layout:
     room_remedy: str | None = None
     # Whether its last axis has the channels of a texel.
     has_channels: bool = False
-    # The offset in `dtype`, and the type, of each bool, uint8 or uint16 that is stored as a uint32.
-    # Works downstream read it with that type, so that `~x` means what it does on the host.
+    # The offset in `dtype`, and the type, of each narrower number that is stored in 32 bits. Works
+    # downstream read it with that type, so that `~x` and `x == 0.1` mean what they do on the host.
     narrow: tuple[tuple[int, DType], ...] = ()
 
     @property
@@ -82,18 +82,16 @@ class Layout:
         return attrs.evolve(view, shape=(*view.shape[:-1], self.vector_length))
 
     def as_meant(self, part: View) -> View:
-        """A part of the result, with what works and functions need to know to read it.
-
-        Each `narrow` number becomes the low bytes of its uint32.
-        """
+        """A part of the result, with what works and functions need to know to read it."""
         size, part = self.dtype.itemsize, attrs.evolve(part, is_full=self.is_full)
         if not self.narrow or part.offset >= size * math.prod(self.shape):
             return part
-        return attrs.evolve(part, dtype=self._narrowed(part.dtype, part.offset % size))
+        return attrs.evolve(part, narrow=self._narrowed(part.dtype, part.offset % size))
 
     def _narrowed(self, dtype: DType, offset: int) -> DType:
         if dtype.fields is None:
-            return dict(self.narrow).get(offset, dtype) if dtype == np.uint32 else dtype
+            own = dict(self.narrow).get(offset, dtype)
+            return own if widened(own) == dtype else dtype
         fields = dtype.fields.values()
         struct: Any = {
             "names": dtype.names,

@@ -38,6 +38,8 @@ class View:
     offset: int = 0
     # Whether it lies in a result that has a count, but is sure to be full. See `Layout.as_meant`.
     is_full: bool = False
+    # If `dtype` holds narrower numbers in 32 bits each: the same dtype, with their own types.
+    narrow: DType | None = None
 
     @classmethod
     def of(cls, buffer: Any, dtype: DType, shape: Shape, offset: int = 0) -> View:
@@ -45,6 +47,11 @@ class View:
         shape = (*shape, *dtype.shape)
         strides = tuple(step * dtype.base.itemsize for step in row_major_steps(shape))
         return cls(buffer, dtype.base, shape, strides, offset)
+
+    @property
+    def element(self) -> DType:
+        """The type that works and functions take its elements for."""
+        return self.dtype if self.narrow is None else self.narrow
 
     @property
     def size(self) -> int:

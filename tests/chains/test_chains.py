@@ -399,3 +399,27 @@ def test_a_sort_hands_on_its_narrow_type(dtype):
     by_parity = gr.Sort(values, by=values % 2)
     assert_array_equal(gr.Map(by_parity, lambda x: ~x).reduce_sync(), ~values)
     assert gr.reduce(by_parity, ops.sum, segments=by_parity.offsets).tolist() == [200, 8]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_floats_stay_half_floats_along_a_chain(dtype):
+    if dtype == "bfloat16":
+        pytest.importorskip("ml_dtypes")
+    values = np.array([0.1, 0.5, 0.1, 0.3], dtype)
+    array, places = gr.asarray(values), np.int32([0, 1, 2, 3])
+    ordered, top = gr.Sort(array), gr.TopK(array, 4, largest=False)
+    assert_array_equal(gr.Select(ordered, skip=0.1).reduce_sync(), values[[3, 1]], strict=True)
+    assert gr.reduce(top.output["values"], ops.count, where=lambda x: x == 0.1) == 2
+    found = gr.Map(places, lambda k: (array[k] == 0.1, ordered[k] == 0.1, top[k].values == 0.1))
+    want = np.c_[values, np.sort(values), np.sort(values)] == values[0]
+    assert_array_equal(found.reduce_sync(), want)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u2"])
+def test_a_reader_sees_the_host_s_value_for_an_element_that_is_left_out(dtype):
+    lines = gr.Sort(np.array([[3, 0, -2]]).astype(dtype), axis=1, where=lambda x: x != 0)
+    want = lines.reduce_sync()
+    assert want[0, -1] == np.iinfo(dtype).max
+    assert_array_equal(gr.Map(lines).reduce_sync(), want, strict=True)
+    looked_up = gr.Map(np.int32([0, 1, 2]), lambda k: lines[0, k])
+    assert_array_equal(looked_up.reduce_sync(), want[0], strict=True)

@@ -185,6 +185,12 @@ def test_what_cannot_be_indexed_or_multiplied_is_named():
 
 def test_small_integers_in_a_table_compute_as_elements_do():
     values, indices = np.uint8([5, 200]), np.int32([0, 1])
-    for table in gr.asarray(values), gr.Select(values, where=lambda x: x > 0):
+    for table in values, gr.asarray(values), gr.Select(values, where=lambda x: x > 0):
         got = gr.Map(indices, lambda k: ~table[k]).reduce_sync()  # noqa: B023
-        assert got.tolist() == [250, 55]
+        assert_array_equal(got, ~values, strict=True)
+
+    def of_constants(k):
+        one = np.uint16(1)
+        return ~values[0], ~(values[1] >> 2), ~(values[k] & values[0]), ~int(values[0]), ~one
+
+    assert_array_equal(gr.Map(indices, of_constants).reduce_sync(), [*map(of_constants, indices)])

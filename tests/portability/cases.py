@@ -321,6 +321,9 @@ CASES = _cases.CASES | {
     "descending sort of texels": Case(
         lambda: gr.Sort(texture(IMAGE, "r32float"), descending=True), -np.sort(-IMAGE, None)
     ),
+    "bytes along a chain": Case(
+        lambda: gr.Map(gr.Sort(BYTES), lambda x: ~x), ~np.sort(BYTES, None)
+    ),
     "float64 sort": Case(lambda: gr.Sort(DOUBLES), np.sort(DOUBLES)),
     "sort of masked columns": Case(
         lambda: gr.Sort(BYTES, axis=0, indices=True, mask=LABELS > 1).reduce_sync()[:300],

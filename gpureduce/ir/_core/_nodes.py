@@ -226,6 +226,8 @@ class StoredNumbers:
     stretch: int
     # Only for the interpreter: gives the number at a byte.
     read: Callable[[int, np.dtype[Any]], Any] | None = field(default=None, eq=False)
+    # Whether each number of under 32 bits is stored as its `type`.
+    is_widened: bool = False
 
     @property
     def type(self) -> Scalar:

@@ -15,7 +15,7 @@ from gpureduce.ir._front_end._bounds import WRAPPING
 from gpureduce.ir._front_end._builder import Builder
 from gpureduce.ir._front_end._halves import half_among
 from gpureduce.ir._front_end._kinds import HALF_ROUNDINGS
-from gpureduce.ir._front_end._spans import WHOLE_KINDS, Span
+from gpureduce.ir._front_end._spans import WHOLE_KINDS, Span, hull
 from gpureduce.ir._front_end._values import (
     Group,
     Kind,
@@ -65,8 +65,18 @@ def fold(function: Callable[..., Any], *values: Value) -> Literal | None:
         result = result.item() if isinstance(result, np.generic) else result
         if isinstance(result, float) or (isinstance(result, int) and result.bit_length() < 1024):
             from_numpy = any(isinstance(v, Literal) and v.is_numpy_float for v in values)
-            return Literal(result, is_numpy_float=from_numpy and isinstance(result, float))
+            span = _folded_span(result, values)
+            return Literal(result, None, from_numpy and isinstance(result, float), span)
     return None
+
+
+def _folded_span(result: float, operands: tuple[Value, ...]) -> Span | None:
+    """An integer that is computed from NumPy's small integers keeps their type, as in NumPy."""
+    spans = [span for span in map(span_of, operands) if span]
+    if not spans or type(result) is not int:
+        return None
+    span = hull(spans).between(result, result)
+    return span if span.fits else None
 
 
 def truth(builder: Builder, value: Value) -> Value:
@@ -91,7 +101,7 @@ def cast(builder: Builder, value: Value, kind: Kind) -> Value:
 
 
 def span_of(value: Value) -> Span | None:
-    return value.span if isinstance(value, Number) else None
+    return value.span if isinstance(value, Literal | Number) else None
 
 
 def computed(builder: Builder, operation: str, *operands: Value) -> Value:

@@ -69,6 +69,8 @@ class Kind(enum.IntEnum):
         return Kind.U64 if self.is_long else Kind.MODULAR
 
 
+# The kind of each half float, by the name of its dtype.
+HALVES = {"float16": Kind.F16, "bfloat16": Kind.BF16}
 # The operation that rounds to each kind of half float.
 HALF_ROUNDINGS = {Kind.F16: "round_to_half", Kind.BF16: "round_to_bfloat"}
 _HELD_AS = {

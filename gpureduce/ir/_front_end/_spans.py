@@ -9,7 +9,9 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 from attrs import evolve, frozen
 
 from gpureduce.ir._front_end._kinds import Kind
@@ -104,6 +106,12 @@ def span_of_type(bits: int, is_signed: bool) -> Span:
         return Span(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1, Kind.I32, -1)
     preferred = Kind.U64 if bits == 64 else Kind.U32
     return Span(0, 2**bits - 1, preferred, 2**bits - 1 if bits < 32 else -1)
+
+
+def small_span(dtype: np.dtype[Any]) -> Span | None:
+    """For an integer type of 8 or 16 bits, and None for any other type."""
+    is_small = dtype.kind in "iu" and dtype.itemsize < 4
+    return span_of_type(8 * dtype.itemsize, dtype.kind == "i") if is_small else None
 
 
 # The full range of each 32-bit kind.

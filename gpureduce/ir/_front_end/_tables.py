@@ -15,7 +15,8 @@ from attrs import evolve
 from gpureduce.ir._core import _nodes as ir
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._builder import Builder
-from gpureduce.ir._front_end._spans import span_of_type
+from gpureduce.ir._front_end._kinds import HALVES
+from gpureduce.ir._front_end._spans import small_span
 from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     PARTLY_FILLED,
@@ -197,21 +198,23 @@ def _within_count(builder: Builder, table: Table) -> Table:
 
 def _number(builder: Builder, table: Table) -> Value:
     numbers, place = table.numbers, _offset(builder, table)
+    at = builder.read(place, Kind.U32)
     if isinstance(numbers, Param):
-        kind = builder.param_kind(numbers)
-    else:
-        _check_readable(numbers.dtype, table.origin + table.start)
-        kind = Kind[numbers.type.name]
-        if not numbers.bindings:
-            return builder.convert(_ZERO, kind)
-    number = builder.emit(ir.ArrayLoad, kind, numbers, builder.read(place, Kind.U32))
+        return builder.emit(ir.ArrayLoad, builder.param_kind(numbers), numbers, at)
+    _check_readable(numbers.dtype, table.origin + table.start)
+    # A narrow number computes as an element of its type does.
+    kind = HALVES.get(numbers.dtype.name) or Kind[numbers.type.name]
+    span = small_span(numbers.dtype)
+    if not numbers.bindings:
+        return evolve(builder.convert(_ZERO, kind), span=span)
+    stored = evolve(numbers, dtype=numbers.type.dtype) if numbers.is_widened else numbers
+    number = builder.emit(ir.ArrayLoad, kind, stored, at)
+    if span and numbers.is_widened:
+        # The greatest integer of 32 bits stands for an element that is not there.
+        number = builder.apply("minimum", kind, number, Literal(span.high))
     if table.filling:
         is_filled = _u32(builder, "less", place, _filled_end(builder, table))
         number = builder.apply("select", kind, _ZERO, number, is_filled)
-    if isinstance(numbers, Param) or numbers.dtype.kind not in "iu" or numbers.dtype.itemsize > 2:
-        return number
-    # A small integer computes as an element of its type does.
-    span = span_of_type(8 * numbers.dtype.itemsize, is_signed=numbers.dtype.kind == "i")
     return evolve(number, span=span)
 
 

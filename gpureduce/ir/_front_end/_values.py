@@ -41,6 +41,8 @@ class Literal:
     kind: Kind | None = None
     # NumPy rounds a Python float to compare it with a half float, but does not round its own.
     is_numpy_float: bool = False
+    # For NumPy's integers of 8 and 16 bits, which compute as elements of their type do.
+    span: Span | None = None
 
 
 @frozen
@@ -279,8 +281,8 @@ def kind_of(value: Value, defaults: Defaults) -> Kind:
 
 
 def scalar_shape(value: Value, defaults: Defaults) -> Kind | Span:
-    if isinstance(value, Number):
-        return value.span or value.kind
+    if span := numeric(value).span:
+        return span
     kind, number = kind_of(value, defaults), constant(value)
     if type(number) is int and numeric(value).kind is None and Span(number, number).fits:
         return Span(number, number)
