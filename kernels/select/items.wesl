@@ -46,7 +46,7 @@ fn marks_of(quad: Quad) -> u32 {
     return dot(vec4u(chosen), vec4(1u, 2u, 4u, 8u));
 }
 
-// The scan's state for a quad. It has a number for each channel, but only the first is used.
+// The scan's state for some marks. It has a number for each channel, but only the first is used.
 fn state_of(marks: u32) -> State {
     var state = State();
     state[0] = countOneBits(marks);

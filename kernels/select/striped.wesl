@@ -1,142 +1,108 @@
-// Selects from a tile of one batch, as the package `tile` of scan/tiles.wesl. A *stripe* is one quad of each
-// thread. The quads' counts are scanned as in scan/striped.wesl, where each thread adds up a *run* of
-// consecutive counts.
+// Selects from a tile of one batch, as the package `tile` of scan/tiles.wesl. The walk is INTERLEAVED, so a
+// *stripe* of consecutive elements has one element of each thread. Neighbouring threads then read neighbouring
+// elements, and write neighbouring items.
 //
-// While a thread waits to learn where its items go, it holds only a bit for each element, and then reads the
-// elements again from the cache. With STAGED, the items of a few stripes at a time are packed together in
-// workgroup memory, so that neighbouring threads write neighbouring words.
+// An element's *mark* is a bit that says whether it is selected. The marks of 32 neighbours in a stripe are a
+// *ballot*. A scan of the ballots' counts, and the earlier marks of its own ballot, tell an item its place.
 
-import gpureduce::select::items::{
-    ITEM_WORDS, Item, item_of, item_words, items_job, marks_of, state_of, write_count, write_item,
-};
+import gpureduce::select::items::{is_chosen, item_of, state_of, write_count, write_item};
 import gpureduce::fold::state::State;
-import gpureduce::scan::span::{Span, before_run};
-import gpureduce::scan::striped::{fold_run, in_run, spaced};
+import gpureduce::scan::span::Span;
 import gpureduce::scan::workgroup::scan_workgroup;
 import gpureduce::walks::batch::{BATCH, Batch, THREADS, read_batch};
-import gpureduce::walks::quad::{CHANNELS, Quad};
+import gpureduce::walks::quad::Quad;
 
-const STAGED_STRIPES: u32 = constants::STAGED_STRIPES;
+// Element k of a thread's n-th quad is in the stripe k × BATCH + n. There are at most 32 stripes.
+const QUAD_STRIPES = vec4(0u, 1u, 2u, 3u) * BATCH;
+const STRIPE_BALLOTS = THREADS / 32u;
 
-// The marks of each stripe take four bits.
-struct LoadedTile { total: State, marks: u32 }
+// `before` counts the tile's items before the ballot.
+struct Ballot { marks: u32, before: u32 }
+struct LoadedTile { total: State, batch: Batch }
 
-fn count_quad(stripe: u32, thread_index: u32, quad: Quad) -> u32 {
-    let marks = marks_of(quad);
-    in_run[spaced(stripe * THREADS + thread_index)] = state_of(marks);
-    return marks << (4u * stripe);
+// A thread's mark in each stripe.
+var<workgroup> thread_marks: array<u32, THREADS>;
+var<workgroup> ballots: array<Ballot, THREADS>;
+
+fn quad_marks(quad: Quad) -> u32 {
+    let chosen = vec4(is_chosen(quad, 0u), is_chosen(quad, 1u), is_chosen(quad, 2u), is_chosen(quad, 3u));
+    return dot(vec4u(chosen), vec4(1u) << QUAD_STRIPES);
 }
 
-fn count_batch(batch: Batch, thread_index: u32) -> u32 {
-    var marks = count_quad(0u, thread_index, batch[0]);
-    @if(BATCH_2) marks |= count_quad(1u, thread_index, batch[1]);
-    @if(BATCH_4) marks |= count_quad(2u, thread_index, batch[2]) | count_quad(3u, thread_index, batch[3]);
-    @if(BATCH_8) marks |= count_quad(4u, thread_index, batch[4]) | count_quad(5u, thread_index, batch[5]);
-    @if(BATCH_8) marks |= count_quad(6u, thread_index, batch[6]) | count_quad(7u, thread_index, batch[7]);
+fn batch_marks(batch: Batch) -> u32 {
+    var marks = quad_marks(batch[0]);
+    @if(BATCH_2) marks |= quad_marks(batch[1]) << 1u;
+    @if(BATCH_4) marks |= (quad_marks(batch[2]) << 2u) | (quad_marks(batch[3]) << 3u);
+    @if(BATCH_8) marks |= (quad_marks(batch[4]) << 4u) | (quad_marks(batch[5]) << 5u);
+    @if(BATCH_8) marks |= (quad_marks(batch[6]) << 6u) | (quad_marks(batch[7]) << 7u);
     return marks;
 }
 
+// Four marks of a ballot, from its `nth` on. `first` is the ballot's first thread.
+fn four_marks(stripe: u32, first: u32, nth: u32) -> u32 {
+    let at = first + nth;
+    let four = vec4(thread_marks[at], thread_marks[at + 1u], thread_marks[at + 2u], thread_marks[at + 3u]);
+    return dot((four >> vec4(stripe)) & vec4(1u), vec4(1u, 2u, 4u, 8u) << vec4(nth));
+}
+
+fn ballot_of(stripe: u32, first: u32) -> u32 {
+    return four_marks(stripe, first, 0u) | four_marks(stripe, first, 4u)
+        | four_marks(stripe, first, 8u) | four_marks(stripe, first, 12u)
+        | four_marks(stripe, first, 16u) | four_marks(stripe, first, 20u)
+        | four_marks(stripe, first, 24u) | four_marks(stripe, first, 28u);
+}
+
 fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
-    var marks = 0u;
+    var batch = Batch();
     if walk::is_whole(tile) {
-        marks = count_batch(read_batch(tile, thread_index, 0u, 1u, true), thread_index);
+        batch = read_batch(tile, thread_index, 0u, 1u, true);
+        thread_marks[thread_index] = batch_marks(batch);
     } else {
-        marks = count_batch(read_batch(tile, thread_index, 0u, 1u, false), thread_index);
+        batch = read_batch(tile, thread_index, 0u, 1u, false);
+        thread_marks[thread_index] = batch_marks(batch);
     }
     workgroupBarrier();
-    let scanned = scan_workgroup(fold_run(thread_index), thread_index);
-    before_run[thread_index] = scanned.before;
-    return LoadedTile(scanned.total, marks);
+    // Of 32 neighbours, each gathers their ballot in another stripe.
+    let stripe = thread_index % 32u;
+    let marks = ballot_of(stripe, thread_index - stripe);
+    let nth = stripe * STRIPE_BALLOTS + thread_index / 32u;
+    let scanned = scan_workgroup(state_of(marks), nth);
+    ballots[nth] = Ballot(marks, scanned.before[0]);
+    // The next scan numbers the threads differently.
+    workgroupBarrier();
+    return LoadedTile(scanned.total, batch);
 }
 
-// For four stripes, how many items of its run come before this thread's quad: a byte for each.
-fn places_in_runs(first_stripe: u32, thread_index: u32) -> u32 {
-    let quads = (first_stripe + vec4(0u, 1u, 2u, 3u)) % BATCH * THREADS + thread_index;
-    return in_run[spaced(quads.x)][0] | (in_run[spaced(quads.y)][0] << 8u)
-        | (in_run[spaced(quads.z)][0] << 16u) | (in_run[spaced(quads.w)][0] << 24u);
-}
-
-// The items of the tile that come before a stripe.
-fn stripe_start(stripe: u32, loaded: LoadedTile) -> u32 {
-    return select(loaded.total[0], before_run[stripe % BATCH * THREADS / BATCH][0], stripe < BATCH);
-}
-
-// Once each thread knows its places, `in_run` is free to stage words in. More workgroup memory would
-// let fewer workgroups run at once.
-fn stage_word(at: u32, bits: u32) {
-    in_run[at / CHANNELS][at % CHANNELS] = bits;
-}
-
-// Returns the next place. A staged item has at most two words.
-fn put_item(place: u32, item: Item, mark: u32) -> u32 {
-    var next = place;
-    if mark != 0u {
-        @if(STAGED) stage_word(place * ITEM_WORDS, item[0]);
-        @else write_item(place, item);
-        @if(STAGED) if ITEM_WORDS > 1u {
-            stage_word(place * ITEM_WORDS + 1u, item[ITEM_WORDS - 1u]);
-        }
-        next++;
-    }
-    return next;
-}
-
-fn copy_word(at: u32, end: u32, origin: u32) {
-    if at < end {
-        item_words[origin + at] = in_run[at / CHANNELS][at % CHANNELS];
+fn write_element(quad: Quad, k: u32, stripe: u32, thread_index: u32, start: u32) {
+    let ballot = ballots[stripe * STRIPE_BALLOTS + thread_index / 32u];
+    let own = 1u << (thread_index % 32u);
+    let place = start + ballot.before + countOneBits(ballot.marks & (own - 1u));
+    if (ballot.marks & own) != 0u {
+        write_item(place, item_of(quad, k));
     }
 }
 
-// Writes the staged items that fall in the bound part of the result. `first` is the place of the first staged
-// item.
-fn copy_staged(first: u32, count: u32, thread_index: u32) {
-    let bound = vec2(items_job.first, items_job.first + items_job.length);
-    let span = (clamp(bound, vec2(first), vec2(first + count)) - first) * ITEM_WORDS;
-    let origin = (first - items_job.first) * ITEM_WORDS;
-    for (var at = span.x + thread_index; at < span.y; at += 4u * THREADS) {
-        copy_word(at, span.y, origin);
-        copy_word(at + THREADS, span.y, origin);
-        copy_word(at + 2u * THREADS, span.y, origin);
-        copy_word(at + 3u * THREADS, span.y, origin);
-    }
-}
-
-fn write_stripe(stripe: u32, in_runs: u32, tile: vec3u, thread_index: u32, carry: u32, loaded: LoadedTile) {
-    let nth = stripe * THREADS + thread_index;
-    let quad = walk::read_quad(tile, nth, walk::is_whole(tile));
-    let marks = loaded.marks >> (4u * stripe);
-    var place = before_run[nth / BATCH][0] + ((in_runs >> (stripe % 4u * 8u)) & 0xffu);
-    @if(STAGED) let start = stripe_start(stripe - stripe % STAGED_STRIPES, loaded);
-    @if(STAGED) place -= start;
-    @else place += carry;
-    @if(STAGED) if stripe % STAGED_STRIPES == 0u {
-        workgroupBarrier();
-    }
-    place = put_item(place, item_of(quad, 0u), marks & 1u);
-    place = put_item(place, item_of(quad, 1u), marks & 2u);
-    place = put_item(place, item_of(quad, 2u), marks & 4u);
-    _ = put_item(place, item_of(quad, 3u), marks & 8u);
-    @if(STAGED) if (stripe + 1u) % STAGED_STRIPES == 0u {
-        workgroupBarrier();
-        copy_staged(carry + start, stripe_start(stripe + 1u, loaded) - start, thread_index);
-    }
+fn write_quad(quad: Quad, nth: u32, thread_index: u32, start: u32) {
+    write_element(quad, 0u, QUAD_STRIPES[0] + nth, thread_index, start);
+    write_element(quad, 1u, QUAD_STRIPES[1] + nth, thread_index, start);
+    write_element(quad, 2u, QUAD_STRIPES[2] + nth, thread_index, start);
+    write_element(quad, 3u, QUAD_STRIPES[3] + nth, thread_index, start);
 }
 
 fn write_tile(tile: vec3u, thread_index: u32, span: Span, loaded: LoadedTile) {
-    let carry = span.start;
-    let early = places_in_runs(0u, thread_index);
-    @if(BATCH_8) let late = places_in_runs(4u, thread_index);
-    write_stripe(0u, early, tile, thread_index, carry[0], loaded);
-    @if(BATCH_2) write_stripe(1u, early, tile, thread_index, carry[0], loaded);
+    let start = span.start[0];
+    let batch = loaded.batch;
+    write_quad(batch[0], 0u, thread_index, start);
+    @if(BATCH_2) write_quad(batch[1], 1u, thread_index, start);
     @if(BATCH_4) {
-        write_stripe(2u, early, tile, thread_index, carry[0], loaded);
-        write_stripe(3u, early, tile, thread_index, carry[0], loaded);
+        write_quad(batch[2], 2u, thread_index, start);
+        write_quad(batch[3], 3u, thread_index, start);
     }
     @if(BATCH_8) {
-        write_stripe(4u, late, tile, thread_index, carry[0], loaded);
-        write_stripe(5u, late, tile, thread_index, carry[0], loaded);
-        write_stripe(6u, late, tile, thread_index, carry[0], loaded);
-        write_stripe(7u, late, tile, thread_index, carry[0], loaded);
+        write_quad(batch[4], 4u, thread_index, start);
+        write_quad(batch[5], 5u, thread_index, start);
+        write_quad(batch[6], 6u, thread_index, start);
+        write_quad(batch[7], 7u, thread_index, start);
     }
-    write_count(tile, thread_index, carry[0] + loaded.total[0]);
+    write_count(tile, thread_index, start + loaded.total[0]);
 }

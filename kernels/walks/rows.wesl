@@ -24,19 +24,28 @@ fn enter(tile: vec3u) {
 }
 
 fn is_whole(tile: vec3u) -> bool {
-    return false;
+    return (rows.size.x % 4u == 0u) & (tile.x < rows.run_quads / rows.tile_quads);
 }
 
 fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
-    let nth = tile.x * rows.tile_quads + quad;
-    let passed = nth / rows.row_quads;
+    let width = 4u * rows.row_quads;
+    // With INTERLEAVED, neighbouring threads have neighbouring texels, which a GPU fetches together.
+    @if(INTERLEAVED) let first = 4u * tile.x * rows.tile_quads + quad;
+    @else let first = 4u * (tile.x * rows.tile_quads + quad);
+    @if(INTERLEAVED) let ahead = vec4(0u, 1u, 2u, 3u) * rows.tile_quads;
+    @else const ahead = vec4(0u, 1u, 2u, 3u);
+    // Dividing `ahead` apart leaves one division for each quad.
+    @if(INTERLEAVED) let wraps = vec4u(first % width + ahead % width >= vec4(width));
+    @if(INTERLEAVED) let passed = first / width + ahead / width + wraps;
+    @else let passed = vec4(first / width);
+    let x = first + ahead - passed * width;
     let row = rows.first_row + tile.z + passed;
-    let x = (nth - passed * rows.row_quads) * 4u + vec4u(0u, 1u, 2u, 3u);
-    let z = row / rows.size.y;
+    @if(ONE_LAYER) let z = vec4u();
+    @else let z = row / rows.size.y;
     let y = row - z * rows.size.y;
     return Quad(
-        source::fetch(Coordinates(x, vec4(y), vec4(z)), false),
+        source::fetch(Coordinates(x, y, z), false),
         rows.first_index + z * rows.layer_pitch + y * rows.row_pitch + x,
-        (x < vec4(rows.size.x)) & vec4(nth < rows.run_quads),
+        vec4(whole) | ((x < vec4(rows.size.x)) & ((first + ahead) / 4u < vec4(rows.run_quads))),
     );
 }

@@ -39,7 +39,7 @@ fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
     @else let x = (tile.x * run.tile_quads + quad) * 4u - run.lead + vec4u(0u, 1u, 2u, 3u);
     @if(GATHERED) let at = vec4(gathered[x.x], gathered[x.y], gathered[x.z], gathered[x.w]);
     @else let at = x;
-    @if(GATHERED) let fetched = source::fetch(along_line(at), false);
+    @if(GATHERED || INTERLEAVED) let fetched = source::fetch(along_line(at), false);
     @else let fetched = source::fetch(along_line(at), whole);
     return Quad(
         fetched,

@@ -67,6 +67,10 @@ def test_textures_are_read_row_by_row(device, rng, either_policy):
         check(work, values, values > 0.5)
     work.source, work.region = first, (3, 5, 100, 1)
     check(work, volume[0, 5, 3:103], volume[0, 5, 3:103] > 0.5)
+    # Rows of whole quads are read without masks.
+    for work.source, values in (first, volume[0]), (make_layers(device, volume[..., None]), volume):
+        work.region = 1, 0, 124, 70
+        check(work, values[..., 1:125], values[..., 1:125] > 0.5)
 
 
 def test_narrow_texels_and_doubles_in_a_gpu_s_long_batches(device, rng):

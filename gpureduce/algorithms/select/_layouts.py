@@ -29,16 +29,10 @@ def _values(element: DType) -> Decoder:
     return lambda held: held.astype(element)
 
 
-def _narrow(element: DType) -> tuple[tuple[int, DType], ...]:
-    return ((0, element),) if element.kind in "bu" and element.itemsize < 4 else ()
-
-
 def chosen_layout(element: DType, indices: bool, shape: Shape) -> Layout:
     if indices:
         return Layout(DTYPES["u32"], shape[:1], _indices, is_counted=True)
-    return Layout(
-        widened(element), shape, _values(element), is_counted=True, narrow=_narrow(element)
-    )
+    return Layout(widened(element), shape, _values(element), is_counted=True)
 
 
 def _records(element: DType, kind: Any) -> Layout:
@@ -50,7 +44,6 @@ def _records(element: DType, kind: Any) -> Layout:
         (),
         lambda held: kind(_values(element)(held["values"]), _indices(held[second])),
         is_counted=True,
-        narrow=_narrow(element),
     )
 
 

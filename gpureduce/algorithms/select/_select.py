@@ -11,7 +11,6 @@ import attrs
 import wgpu
 
 from gpureduce._errors import ArgumentError
-from gpureduce.algorithms._columns import write_column
 from gpureduce.algorithms._fold import Fold, Request, fold_of
 from gpureduce.algorithms._tiling import TiledChunk, Tiling, count_of, in_rows, is_in_rows, tiles_of
 from gpureduce.algorithms.scan._launch import ScanLaunch, choose_scan_launch
@@ -20,10 +19,8 @@ from gpureduce.algorithms.select._layouts import chosen_layout
 from gpureduce.gpu._code import constants, flags, library_module, mounted
 from gpureduce.gpu._device import binding_alignment, binding_limit
 from gpureduce.gpu._dispatch import Slice
-from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._input import MOST_POSITIONS, Signature
-from gpureduce.inputs._selection import Choices, SelectedInput, select
-from gpureduce.inputs._texture import TextureInput
+from gpureduce.inputs._selection import SelectedInput
 from gpureduce.ops._binop import BinOp
 from gpureduce.ops._definitions import WeslText
 from gpureduce.policy._table import Policy
@@ -47,15 +44,10 @@ def _launch(
     fold = fold_of(device, _COUNT, signature.element, signature.channels)
     launch = choose_scan_launch(device, policy, fold, Request(), None, "select")
     tile = "select/blocked.wesl" if launch.tiling.in_order else "select/striped.wesl"
-    # Short items are first packed in workgroup memory, so that neighbouring threads write
-    # neighbouring words. They reuse the memory of the quads' counts, if they fit.
-    fitting_stripes = launch.tiling.batch * signature.channels // (4 * item_words)
-    stripes = min(fitting_stripes, 2) if item_words <= 2 else 0
     code = signature.code | fold.code | launch.code | mounted("tile", tile)
-    code |= flags(
-        INDICES=item == "indices", KEYS=item == "keys", GROUPED=is_grouped, STAGED=stripes
-    )
-    code |= constants(ITEM_WORDS=item_words, STAGED_STRIPES=stripes, OUTPUTS=signature.channels)
+    code |= flags(INDICES=item == "indices", KEYS=item == "keys", GROUPED=is_grouped)
+    code |= flags(INTERLEAVED=not launch.tiling.in_order)
+    code |= constants(ITEM_WORDS=item_words, OUTPUTS=signature.channels)
     return fold, attrs.evolve(launch, code=code)
 
 
@@ -63,7 +55,6 @@ def compact(
     recording: Recording, input: SelectedInput, item: ItemKind, groups: int | None = None
 ) -> Result:
     """An item for each selected element. With `groups`, elements in no group are left out."""
-    input = _from_a_buffer(recording, input)
     device, signature, capacity = recording.device, input.signature, count_of(input)
     if input.planes > 1:
         raise ArgumentError(
@@ -87,7 +78,7 @@ def compact(
     ends_early = "COUNTED" in signature.code.conditions and len(chunks) == 1
     walk = launch.tiling.walk(any(chunk.is_nested for chunk in chunks))
     if signature.is_image:
-        walk |= mounted("walk", "walks/rows.wesl")
+        walk |= mounted("walk", "walks/rows.wesl") | flags(ONE_LAYER=_is_flat(input))
     scan = TileScan(
         recording, fold, attrs.evolve(launch, single_pass=single_pass), walk, ends_early
     )
@@ -100,15 +91,9 @@ def compact(
     return result
 
 
-def _from_a_buffer(recording: Recording, input: SelectedInput) -> SelectedInput:
-    """Copies a texture to a buffer first. On a GPU that is quicker than reading long texel rows."""
-    texture, *others = input.members
-    if others or input.side_inputs or not isinstance(texture, TextureInput) or input.is_ragged:
-        return input
-    if not recording.policy.waits or texture.numbers > 1 or texture.signature.element.itemsize != 4:
-        return input
-    copy = write_column(recording, select(input.device, [texture], Choices()), "values")
-    return select(input.device, [ArrayInput.of(copy, input.device)], input.choices)
+def _is_flat(input: SelectedInput) -> bool:
+    """Whether no texture of an image has layers. A box has rows, columns and channels."""
+    return all(len(box) == 3 for box in input.parts())
 
 
 def _parts(
