@@ -23,6 +23,11 @@ class KeyEncoding:
     # one element that has the key.
     needs_witness: bool = False
 
+    @property
+    def reversible(self) -> KeyEncoding:
+        """This encoding, or a float32's if a key would not give its element back."""
+        return KeyEncoding(32) if self.needs_witness else self
+
     def order(self, descending: bool) -> dict[str, Any]:
         """The uniform that tells the shader which way to sort."""
         greatest = (1 << min(self.bits, 32)) - 1

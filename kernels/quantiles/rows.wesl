@@ -13,7 +13,7 @@ import gpureduce::scan::workgroup::{Scanned, THREADS, scan_workgroup};
 
 // Each thread has four bins.
 const BIN_BITS: u32 = constants::BIN_BITS;
-const ALL = 0xffffffffu;
+const GREATEST_KEY: u32 = constants::GREATEST_KEY;
 
 // `size` has the columns and rows of an image, or for an array its number of elements and 1.
 struct RowsJob { size: vec2u, row_length: u32, has_layers: u32 }
@@ -31,7 +31,7 @@ var<workgroup> next_key: atomic<u32>;
 var<workgroup> is_void: atomic<u32>;
 
 // The least of this thread's keys that lie past the range.
-var<private> own_next: u32 = ALL;
+var<private> own_next: u32 = GREATEST_KEY;
 
 fn shift_of(range: Range) -> u32 {
     return max(32u - countLeadingZeros(range.span), BIN_BITS) - BIN_BITS;
@@ -75,7 +75,7 @@ fn count_row(range: Range, row: u32, thread_index: u32) -> vec4u {
     atomicStore(&bins[own + 2u], 0u);
     atomicStore(&bins[own + 3u], 0u);
     workgroupBarrier();
-    own_next = ALL;
+    own_next = GREATEST_KEY;
     let end = (row + 1u) * rows_job.row_length;
     // FXC wants the same iterations in every thread, since a barrier follows within the caller's loop.
     for (var first = row * rows_job.row_length; first < end; first += 8u * THREADS) {
@@ -111,14 +111,14 @@ fn narrow(range: Range, counts: vec4u, scanned: Scanned, thread_index: u32) -> R
 fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_id) workgroup: vec3u) {
     source::enter(0u);
     atomicStore(&is_void, 0u);
-    atomicStore(&next_key, ALL);
-    var range = Range(0u, ALL, 0u);
+    atomicStore(&next_key, GREATEST_KEY);
+    var range = Range(0u, GREATEST_KEY, 0u);
     while range.span != 0u {
         let counts = count_row(range, workgroup.y, thread_index);
         let scanned = scan_workgroup(State(dot(counts, vec4(1u))), thread_index);
         var wanted = range;
         // Only the first round tells how many elements are selected.
-        if range.span == ALL {
+        if range.span == GREATEST_KEY {
             if thread_index == 0u {
                 ranks = ranks_of(workgroup.x, scanned.total[0]);
             }

@@ -1,6 +1,7 @@
 """Quantiles of long rows, each of which a GPU gives to one workgroup."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_array_equal
 
 import gpureduce as gr
@@ -20,3 +21,15 @@ def test_noise_ties_nans_and_rows_with_nothing_selected(device, rng):
             work = gr.Quantiles(source, [0.9, 0.5, 0.9], axis=2, where=lambda v: v != -9)
             assert len(dispatches_of(work)) == 1
             assert_array_equal(work.reduce_sync(), want)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i2", "f2"])
+def test_narrow_types_with_their_extremes(rng, dtype):
+    limits = np.finfo(dtype) if dtype == "f2" else np.iinfo(dtype)
+    rows = rng.uniform(float(limits.min), float(limits.max), (64, 1100)).astype(dtype)
+    rows[0], rows[1], rows[2, ::2], rows[2, 1::2] = (limits.min, limits.max) * 2
+    want = np.quantile(rows.astype("f8"), [0.5, 1], 1).astype("f4")
+    with as_adapter("INTEGRATED"):
+        work = gr.Quantiles(gr.asarray(rows), [0.5, 1], axis=1)
+        assert len(dispatches_of(work)) == 1
+        assert_array_equal(work.reduce_sync(), want)

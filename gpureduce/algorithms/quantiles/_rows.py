@@ -33,7 +33,8 @@ def select_in_rows(
         return False
     signature, length = input.signature, groups.axes.line_length
     is_suited = groups.are_rows and length in _LENGTHS and groups.count in _COUNTS
-    if not (is_suited and input.numbers == 1 and encoding_of(signature).bits == 32):
+    encoding = encoding_of(signature).reversible
+    if not (is_suited and input.numbers == 1 and encoding.bits <= 32):
         return False
     tiling = Tiling(_THREADS, (2, 2), 1, 1, signature.is_image)
     chunk, *others = tiles_of(input, tiling)
@@ -41,6 +42,7 @@ def select_in_rows(
         return False
     code |= signature.code | tiling.walk(chunk.is_nested) | mounted("op", "scan/count.wesl")
     code |= constants(TREE_STATES=tree_states(_THREADS), BIN_BITS=(4 * _THREADS).bit_length() - 1)
+    code |= encoding.code | constants(GREATEST_KEY=(1 << encoding.bits) - 1)
     size = input.shape[:-3:-1] if signature.is_image else (chunk.length, 1)
     job = {"size": size, "row_length": length, "has_layers": chunk.grid[2] > 1}
     resources = {**resources, **chunk.resources, "rows_job": job}

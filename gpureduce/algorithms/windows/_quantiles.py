@@ -54,9 +54,7 @@ def window_quantiles(
     results, count = resources["result_job"]["channels"], resources["result_job"]["quantiles"]
     if not results:
         return
-    value, encoding = widened(input.signature.element), encoding_of(input.signature)
-    # An element must follow from its code.
-    encoding = KeyEncoding(8 * value.itemsize) if encoding.needs_witness else encoding
+    value, encoding = widened(input.signature.element), encoding_of(input.signature).reversible
     is_weighted, has_presence = input.has("weight"), value.kind != "f" and encoding.bits >= 32
     manner = encoding.code | flags(WEIGHTED=is_weighted, PRESENCE=has_presence)
     padded = tuple(n + k - 1 for n, k in zip(input.shape, windows.sizes, strict=True))
