@@ -125,11 +125,12 @@ DISCRETE = Policy(
         # One workgroup merges the rows' totals. The 2,160 of 4K take a µs longer with 128 threads.
         "row totals": {_ANY: LaunchShape((256, 1), (64, 1), 4, max_stretch=2, fewest_tiles=2048)},
         # By the words of a workgroup's table, each of which it must add to the global table.
+        # Batches of 4 are no quicker, and take twice as long to compile.
         "histogram": {
             # 256 bins of 4K r32float: 19.3. The row below: 20.1.
-            1024: LaunchShape((16, 32), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=1000),
+            1024: LaunchShape((16, 32), (2, 4), 2, "tiles", max_stretch=64, fewest_tiles=1000),
             # Two quantiles: 66. The row above: 75.
-            _ANY: LaunchShape((64, 8), (2, 8), 4, "tiles", max_stretch=32, fewest_tiles=500),
+            _ANY: LaunchShape((64, 8), (2, 4), 2, "tiles", max_stretch=64, fewest_tiles=500),
         },
         # A histogram whose cells have sums. Means of 576 labels at 4K: 41 for blobs, 53 for noise.
         # With half the threads and twice the tiles: 61, 81.
@@ -186,7 +187,7 @@ INTEGRATED = Policy(
             2: LaunchShape((256, 1), (32, 1), 8, "tiles"),
         },
         "histogram": {
-            _ANY: LaunchShape((32, 8), (2, 8), 4, "tiles", max_stretch=64, fewest_tiles=500)
+            _ANY: LaunchShape((32, 8), (2, 4), 2, "tiles", max_stretch=128, fewest_tiles=500)
         },
         "sort": {_ANY: LaunchShape((256, 1), (12, 1), 3)},
         "windows": {_ANY: LaunchShape((256, 1), (7, 1), 2)},
