@@ -141,6 +141,7 @@ class Fold:
             ONLY_ARITHMETIC=self.only_arithmetic,
             BULKY=self.instance.is_bulky,
             LIFTS_FOURS=self.instance.lifts_fours,
+            WHOLE_STATS=self.traits.atomic == "moments and extremes",
         )
         if host_result := self.instance.host_result:
             write_word = "gpureduce::outputs::slots::write_host_word"

@@ -8,7 +8,15 @@ from typing import Literal
 import attrs
 
 AtomicMethod = Literal[
-    "count", "sum", "exact sum", "sum and count", "extremes", "index of extreme", "first or last"
+    "count",
+    "sum",
+    "exact sum",
+    "sum and count",
+    "extremes",
+    "index of extreme",
+    "first or last",
+    "moments",
+    "moments and extremes",
 ]
 
 
@@ -46,6 +54,7 @@ class Traits:
 _EXACT = Traits(takes_soft=True, reads_index=False)
 _ROUNDING = attrs.evolve(_EXACT, rounds=True)
 _ARITHMETIC = attrs.evolve(_ROUNDING, only_arithmetic=True)
+_SPREAD = attrs.evolve(_ROUNDING, atomic="moments", batch_folder="fold/spread.wesl")
 _EXTREMES = attrs.evolve(_EXACT, atomic="extremes")
 
 # By the name of the module in kernels/ops.
@@ -54,7 +63,7 @@ BUILT_IN_TRAITS = {
     "fsum": attrs.evolve(_EXACT, atomic="exact sum", batch_folder="fold/exact_sum.wesl"),
     "mean": attrs.evolve(_ARITHMETIC, atomic="sum and count"),
     "count": attrs.evolve(_EXACT, only_arithmetic=True, atomic="count"),
-    **dict.fromkeys(["absmax", "wrapping_sum"], _EXACT),
+    **dict.fromkeys(["absmax", "wrapping_sum", "moments"], _EXACT),
     **dict.fromkeys(["min", "max"], attrs.evolve(_EXTREMES, picks_element=True)),
     **dict.fromkeys(["minmax", "finite_range", "any", "all"], _EXTREMES),
     **dict.fromkeys(
@@ -64,7 +73,12 @@ BUILT_IN_TRAITS = {
         ["first", "last"],
         attrs.evolve(_EXACT, reads_index=True, picks_element=True, atomic="first or last"),
     ),
-    **dict.fromkeys(["variance", "deviation", "norm", "window_mean"], _ARITHMETIC),
-    **dict.fromkeys(["prod", "stats", "weighted_stats"], _ROUNDING),
+    **dict.fromkeys(
+        ["variance", "deviation"],
+        attrs.evolve(_SPREAD, only_arithmetic=True),
+    ),
+    "stats": attrs.evolve(_SPREAD, atomic="moments and extremes"),
+    **dict.fromkeys(["norm", "window_mean"], _ARITHMETIC),
+    **dict.fromkeys(["prod", "weighted_stats"], _ROUNDING),
     **{f"weighted_{name}": _ROUNDING for name in ("sum", "mean", "variance", "deviation")},
 }

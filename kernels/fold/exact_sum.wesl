@@ -4,7 +4,6 @@
 // the elements within a span of exponents below the greatest, and only their total goes into the long
 // integer. The other elements wait for a later round.
 
-import gpureduce::fold::state::State;
 import gpureduce::ops::fsum;
 import gpureduce::walks::batch::{BATCH, Batch};
 import gpureduce::walks::quad::Quad;
@@ -104,13 +103,4 @@ fn fold_channel(b: Batch, channel: u32) -> op::Acc {
         sum = fsum::combine(sum, fsum::shifted(total_of(so_far), so_far.base, infinities.x | infinities.y));
     }
     return sum;
-}
-
-fn fold_batch(b: Batch) -> State {
-    var state = State();
-    state[0] = fold_channel(b, 0u);
-    @if(CHANNELS_2) state[1] = fold_channel(b, 1u);
-    @if(CHANNELS_3) state[2] = fold_channel(b, 2u);
-    @if(CHANNELS_4) state[3] = fold_channel(b, 3u);
-    return state;
 }

@@ -2,7 +2,7 @@
 
 import gpureduce::element::Value;
 import gpureduce::fold::state::State;
-import gpureduce::walks::quad::{Four, Quad};
+import gpureduce::walks::quad::Quad;
 
 // An element's index. It is the `walked` index in the source, unless with OWN_INDEX a side input gives the
 // index.
@@ -44,30 +44,37 @@ fn value_if(x: source::Element, channel: u32, is_chosen: bool) -> Value {
     return Value();
 }
 
-@if(LIFTS_FOURS)
-fn fold_channel(x: Four, channel: u32, index: vec4u, inside: vec4<bool>) -> op::Acc {
-    let chosen = inside & vec4(selection::is_selected(x[0]), selection::is_selected(x[1]), selection::is_selected(x[2]), selection::is_selected(x[3]));
+// One channel of a quad. A value that is not chosen is zero.
+struct ChosenFour { values: vec4<Value>, chosen: vec4<bool> }
+
+// `% source::CHANNELS` lets an input of one channel serve a transform that gives several.
+fn chosen_four(quad: Quad, channel: u32) -> ChosenFour {
+    let x = quad.channels[channel % source::CHANNELS];
+    let chosen = quad.inside & vec4(selection::is_selected(x[0]), selection::is_selected(x[1]), selection::is_selected(x[2]), selection::is_selected(x[3]));
     let values = vec4(value_if(x[0], channel, chosen.x), value_if(x[1], channel, chosen.y), value_if(x[2], channel, chosen.z), value_if(x[3], channel, chosen.w));
-    return op::lift_four(values, chosen);
+    return ChosenFour(values, chosen);
+}
+
+@if(LIFTS_FOURS)
+fn fold_channel(quad: Quad, channel: u32) -> op::Acc {
+    let four = chosen_four(quad, channel);
+    return op::lift_four(four.values, four.chosen);
 }
 
 @else
-fn fold_channel(x: Four, channel: u32, index: vec4u, inside: vec4<bool>) -> op::Acc {
-    let a = lift_element(x[0], channel, index[0], inside[0]);
-    let b = lift_element(x[1], channel, index[1], inside[1]);
-    let c = lift_element(x[2], channel, index[2], inside[2]);
-    let d = lift_element(x[3], channel, index[3], inside[3]);
+fn fold_channel(quad: Quad, channel: u32) -> op::Acc {
+    let x = quad.channels[channel % source::CHANNELS];
+    let a = lift_element(x[0], channel, quad.index[0], quad.inside[0]);
+    let b = lift_element(x[1], channel, quad.index[1], quad.inside[1]);
+    let c = lift_element(x[2], channel, quad.index[2], quad.inside[2]);
+    let d = lift_element(x[3], channel, quad.index[3], quad.inside[3]);
     return op::combine(op::combine(a, b), op::combine(c, d));
 }
 
-// `% source::CHANNELS` lets an input of one channel serve a transform that gives several.
 fn fold_quad(quad: Quad) -> State {
-    let first = fold_channel(quad.channels[0], 0u, quad.index, quad.inside);
-    @if(CHANNELS_2) let second = fold_channel(quad.channels[1 % source::CHANNELS], 1u, quad.index, quad.inside);
-    @if(CHANNELS_3) let third = fold_channel(quad.channels[2 % source::CHANNELS], 2u, quad.index, quad.inside);
-    @if(CHANNELS_4) let fourth = fold_channel(quad.channels[3 % source::CHANNELS], 3u, quad.index, quad.inside);
-    @if(CHANNELS_4) return State(first, second, third, fourth);
-    @elif(CHANNELS_3) return State(first, second, third);
-    @elif(CHANNELS_2) return State(first, second);
+    let first = fold_channel(quad, 0u);
+    @if(CHANNELS_4) return State(first, fold_channel(quad, 1u), fold_channel(quad, 2u), fold_channel(quad, 3u));
+    @elif(CHANNELS_3) return State(first, fold_channel(quad, 1u), fold_channel(quad, 2u));
+    @elif(CHANNELS_2) return State(first, fold_channel(quad, 1u));
     @else return State(first);
 }

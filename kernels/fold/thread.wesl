@@ -11,7 +11,14 @@ import gpureduce::walks::batch::{
 
 fn fold_batch(b: Batch) -> State {
     // With OWN_BATCHES the operator has a quicker way of its own, in the package `batches`.
-    @if(OWN_BATCHES && !MERGING) return batches::fold_batch(b);
+    @if(OWN_BATCHES && !MERGING) {
+        var state = State();
+        state[0] = batches::fold_channel(b, 0u);
+        @if(CHANNELS_2) state[1] = batches::fold_channel(b, 1u);
+        @if(CHANNELS_3) state[2] = batches::fold_channel(b, 2u);
+        @if(CHANNELS_4) state[3] = batches::fold_channel(b, 3u);
+        return state;
+    }
     @elif(BATCH_8) return combine_states(
         combine_four(fold_quad(b[0]), fold_quad(b[1]), fold_quad(b[2]), fold_quad(b[3])),
         combine_four(fold_quad(b[4]), fold_quad(b[5]), fold_quad(b[6]), fold_quad(b[7])),

@@ -58,7 +58,9 @@ fn average(a: Acc) -> Real {
     @if(VALUE_INTEGER && VALUE_64) return merged;
     @else {
         let summed = mean::quotient(sum::to_real(a.total), a.spread.count);
-        return real::choose(summed, merged, !real_is_finite(summed) && variance::is_defined(a.spread));
+        // If an element is not finite, the extremes decide.
+        let of_ends = real::add(to_real(from_key(a.ends.low)), to_real(from_key(a.ends.high)));
+        return real::choose(real::choose(of_ends, merged, variance::is_defined(a.spread)), summed, real_is_finite(summed));
     }
 }
 

@@ -12,7 +12,7 @@ import gpureduce::soft::value::bits_of;
 import gpureduce::soft::words::negated;
 import gpureduce::wide;
 
-// The mean is `pivot + offset`, where the pivot is one of the elements. So the differences of
+// The mean is `pivot + offset`, where the pivot lies among the elements. So the differences of
 // means stay accurate however far the data lies from zero.
 struct Acc { count: wide::Wide, pivot: Value, offset: Real, squared_deviations: squares::Squares }
 

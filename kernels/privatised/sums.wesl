@@ -72,11 +72,15 @@ fn add_to_sum(place: Place, x: Value) {
     @else add_float(place, exactly(x), is_finite(x));
 }
 
+// Takes what `add_wide` has added to two words.
+fn take_wide(channel: u32, cell: u32, word: u32) -> Wide {
+    return wide::from_i32(bitcast<i32>(take(channel, cell, word))) + Wide(0u, take(channel, cell, word + 1u));
+}
+
 // Takes a cell's sum, as the bits of a 64-bit integer.
 @if(INTEGER_SUMS)
 fn take_sum(channel: u32, cell: u32, format: Format) -> Wide {
-    let low = wide::from_i32(bitcast<i32>(take(channel, cell, FIRST_WORD)));
-    return low + Wide(0u, take(channel, cell, FIRST_WORD + 1u));
+    return take_wide(channel, cell, FIRST_WORD);
 }
 
 // Takes a cell's sum, as the bits of the nearest float.

@@ -122,6 +122,10 @@ fn hand_over(slot: u32, word: u32, amount: u32) {
     @else if word == 0u {
         _ = add(place, 0u, amount);
     } else {
+        @if(MOMENTS) if word <= gpureduce::reduce::moment_cells::HIGH {
+            raise(place, word, amount);
+            return;
+        }
         @if(CELL_SUMS) add_carrying(place, word, amount);
         @if(CELL_WITNESS) witness(place, amount);
     }

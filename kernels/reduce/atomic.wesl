@@ -3,6 +3,7 @@
 //
 // - None: `count`.
 // - CELL_SUMS: `sum`, or `mean` if SUM_AND_COUNT is set too.
+// - MOMENTS: `var`, `std` or `stats` of short integers, as moment_cells.wesl keeps them.
 // - EXACT_SUM: `fsum`, whose elements exact_binner.wesl adds one by one.
 // - CELL_MAXIMA: an operator whose words are each a least or a greatest key. XOR with the identity turns
 //   either kind into a greatest unsigned number.
@@ -13,6 +14,7 @@
 
 import gpureduce::ops::fsum;
 import gpureduce::ops::mean::SHRINK;
+import gpureduce::reduce::moment_cells::{add_moments, take_moments};
 import gpureduce::soft::exact::encode_sum;
 import gpureduce::soft::number::SINGLE;
 import gpureduce::soft::value::exactly;
@@ -49,6 +51,7 @@ fn add_accumulator(channel: u32, a: op::Acc) {
             table::raise(place, word, words[word] ^ flips[word]);
         }
     }
+    @elif(MOMENTS) add_moments(place, a);
     @elif(SUM_AND_COUNT) {
         _ = table::add(place, 0u, a.selected.x);
         add_total(place, a.total);
@@ -76,6 +79,7 @@ fn take_exact_sum(channel: u32) -> op::Acc {
 
 fn take_accumulator(channel: u32) -> op::Acc {
     @if(EXACT_SUM) return take_exact_sum(channel);
+    @elif(MOMENTS) return take_moments(channel);
     @elif(FIRST_OR_LAST) {
         let score = take(channel, 0u, 0u);
         var a = op::lift(bitcast<gpureduce::element::Value>(take(channel, 0u, 1u)), 0u);

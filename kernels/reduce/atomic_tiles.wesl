@@ -1,10 +1,10 @@
 // Combines each element with the accumulator of its group. A cell belongs to one channel of one group.
 //
 // Atomics on one address queue up. So the elements of a quad that are in its first element's group are folded
-// first, and added together.
+// first, and a thread holds their state back for as long as its quads start in that group.
 
 import gpureduce::fold::lift::{fold_quad, keys_of, lift_nth};
-import gpureduce::fold::state::State;
+import gpureduce::fold::state::{State, combine_states, empty_state};
 import gpureduce::reduce::atomic::add_accumulator;
 import gpureduce::privatised::job::table_job;
 import gpureduce::privatised::tiles::iterations_in;
@@ -22,11 +22,23 @@ fn add_state(group: u32, plane: u32, state: State) {
     }
 }
 
-fn add_quad(quad: Quad, plane: u32) {
+// More quads than this would make a long chain of rounded sums.
+const MOST_HELD = 8u;
+// A thread reads this many neighbouring quads in turn. Loads are slower so, but sums need fewer atomics.
+@if(CELL_SUMS) const NEIGHBOURS = 2u;
+@else const NEIGHBOURS = 1u;
+
+struct Held { group: u32, quads: u32, state: State }
+
+fn add_quad(quad: Quad, plane: u32, held: ptr<function, Held>) {
     let groups = keys_of(quad, table_job.groups);
     var joined = quad;
     joined.inside = groups == groups.xxxx;
-    add_state(groups.x, plane, fold_quad(joined));
+    if (groups.x != (*held).group) | ((*held).quads == MOST_HELD) {
+        add_state((*held).group, plane, (*held).state);
+        *held = Held(groups.x, 0u, empty_state());
+    }
+    *held = Held(groups.x, (*held).quads + 1u, combine_states((*held).state, fold_quad(joined)));
     let others = select(groups, vec4(table_job.groups), joined.inside);
     add_state(others.y, plane, lift_nth(quad, 1u));
     add_state(others.z, plane, lift_nth(quad, 2u));
@@ -40,10 +52,14 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     walk::enter(tile);
     table::open(thread_index, 0u, 0u);
     workgroupBarrier();
-    let quads = iterations_in(tile) * BATCH * THREADS;
-    for (var quad = thread_index; quad < quads; quad += THREADS) {
-        add_quad(walk::read_quad(tile, quad, walk::is_whole(tile)), plane);
+    let quads = iterations_in(tile) * BATCH;
+    var held = Held(table_job.groups, 0u, empty_state());
+    for (var nth = 0u; nth < quads; nth++) {
+        let first = nth - nth % NEIGHBOURS;
+        let quad = first * THREADS + thread_index * min(NEIGHBOURS, quads - first) + nth - first;
+        add_quad(walk::read_quad(tile, quad, walk::is_whole(tile)), plane, &held);
     }
+    add_state(held.group, plane, held.state);
     workgroupBarrier();
     table::close(thread_index);
 }

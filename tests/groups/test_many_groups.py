@@ -77,3 +77,20 @@ def test_weighted_quantiles(rng, grouping):
         ),
     )
     assert_array_equal(got, np.moveaxis(want, -1, 0))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "i1", "u1", "i2", "u2"])
+def test_the_spread_of_short_integers_by_label_is_right_at_any_distance_from_zero(rng, dtype):
+    low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    outlier = np.r_[high - 1, np.full(70_000, high)]
+    noise, ends = rng.integers(low, high + 1, 5000), np.tile([low, high], 40_000)
+    groups = [outlier, np.full(9000, low), noise, ends, np.array([low, high])]
+    values = gr.asarray(np.concatenate(groups).astype(dtype))
+    by = {"by": np.repeat(np.arange(5), [len(each) for each in groups]), "groups": 6}
+    got = gr.reduce(values, ops.stats(ddof=1), **by)
+    for name in "sum", "min", "max":
+        assert_array_equal(getattr(got, name)[:5], [getattr(np, name)(each) for each in groups])
+    assert_array_equal(got.count, [*map(len, groups), 0])
+    assert_allclose(got.mean, [*map(np.mean, groups), np.nan], 1e-12)
+    assert_allclose(got.var, [*(each.var(ddof=1) for each in groups), np.nan], 1e-6)
+    assert_allclose(gr.reduce(values, ops.std, **by), [*map(np.std, groups), np.nan], 1e-6)

@@ -6,7 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
-from tests.support import read_result, too_long_for_swiftshader
+from tests.back_doors import as_adapter
+from tests.support import make_texture, read_result, too_long_for_swiftshader
 
 F = np.float32
 
@@ -116,3 +117,24 @@ def test_what_does_not_fit_a_texture_is_clamped(device, values, format, dtype, w
     work.run()
     data = device.queue.read_texture({"texture": work.texture}, {"bytes_per_row": 4}, (1, 1, 1))
     assert np.frombuffer(data, dtype)[0] == want
+
+
+@pytest.mark.parametrize("policy", ["CPU", "DISCRETE"])
+def test_stats_of_awkward_floats_in_whole_and_partly_selected_batches(device, rng, policy):
+    too_long_for_swiftshader(device)
+    noise = rng.standard_normal((70, 150))
+    images = [noise * 1e-30, 1e8 + 8 * (noise > 1.5), np.where(noise > 2, 3e38, noise)]
+    for image in map(F, [*images, np.sign(noise) * 3.4e38, np.full_like(noise, 0.1)]):
+        for kept in np.ones_like(image), F(rng.random(image.shape) < 0.1):
+            with as_adapter(policy):
+                source, mask = make_texture(device, image), make_texture(device, kept)
+                got, values = gr.reduce(source, ops.stats, mask=mask), image[kept > 0].astype("f8")
+            assert (got.count, got.min, got.max) == (values.size, values.min(), values.max())
+            assert_allclose(got.mean, values.mean(), 0, 1e-6 * abs(values).mean())
+            assert_allclose(got.std, (values - values[0]).std(), 1e-6)
+
+
+def test_an_infinity_decides_the_mean_even_if_the_others_overflow_the_other_way(device):
+    for got in on_each_path(device, F([3e38, 3e38, 3e38, -np.inf]), ops.stats):
+        assert got.mean == -np.inf
+        assert np.isnan(got.std)

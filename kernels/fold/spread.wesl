@@ -1,0 +1,79 @@
+// Folds a batch of float32 for `var`, `std` or, with WHOLE_STATS, `stats`. It goes over the batch twice: for
+// the sum and the extremes, and then for the deviations from the mean. That is less work than a `combine` for
+// each quad, and much less to compile.
+
+import gpureduce::element::is_finite;
+import gpureduce::fold::lift::{ChosenFour, chosen_four};
+import gpureduce::ops::{minmax, squares, variance};
+import gpureduce::order::{first_key, from_key, last_key, to_key};
+import gpureduce::walks::batch::Batch;
+import gpureduce::wide;
+
+// It has a lane for each element of a quad.
+struct Survey { counts: vec4u, totals: vec4f, lows: vec4i, highs: vec4i }
+
+fn survey_of(four: ChosenFour) -> Survey {
+    // As `to_key` of order.wesl, in four lanes.
+    let bits = bitcast<vec4i>(four.values);
+    let keys = bits ^ ((bits >> vec4(31u)) & vec4(last_key()));
+    return Survey(
+        vec4u(four.chosen),
+        four.values,
+        select(vec4(last_key()), keys, four.chosen),
+        select(vec4(first_key()), keys, four.chosen),
+    );
+}
+
+fn joined(a: Survey, b: Survey) -> Survey {
+    return Survey(a.counts + b.counts, a.totals + b.totals, min(a.lows, b.lows), max(a.highs, b.highs));
+}
+
+// The sum of the scaled gaps from the pivot, and the sum of their squares.
+fn gap_sums(four: ChosenFour, pivot: f32, scale: f32) -> vec2f {
+    let gaps = select(vec4f(), (four.values * variance::halved(1.0) - pivot) * scale, four.chosen);
+    return vec2(dot(gaps, vec4(1.0)), dot(gaps, gaps));
+}
+
+fn fold_channel(batch: Batch, channel: u32) -> op::Acc {
+    let a = chosen_four(batch[0], channel);
+    @if(BATCH_2) let b = chosen_four(batch[1], channel);
+    @if(BATCH_4) let c = chosen_four(batch[2], channel);
+    @if(BATCH_4) let d = chosen_four(batch[3], channel);
+    @if(BATCH_8) let e = chosen_four(batch[4], channel);
+    @if(BATCH_8) let f = chosen_four(batch[5], channel);
+    @if(BATCH_8) let g = chosen_four(batch[6], channel);
+    @if(BATCH_8) let h = chosen_four(batch[7], channel);
+
+    var lanes = survey_of(a);
+    @if(BATCH_2) lanes = joined(lanes, survey_of(b));
+    @if(BATCH_4) lanes = joined(lanes, joined(survey_of(c), survey_of(d)));
+    @if(BATCH_8) lanes = joined(lanes, joined(joined(survey_of(e), survey_of(f)), joined(survey_of(g), survey_of(h))));
+    let count = dot(lanes.counts, vec4(1u));
+    let total = (lanes.totals.x + lanes.totals.y) + (lanes.totals.z + lanes.totals.w);
+    let ends = minmax::Acc(
+        min(min(lanes.lows.x, lanes.lows.y), min(lanes.lows.z, lanes.lows.w)),
+        max(max(lanes.highs.x, lanes.highs.y), max(lanes.highs.z, lanes.highs.w)),
+    );
+
+    // Any pivot between the extremes will do. If the sum has overflowed, it is the number nearest zero.
+    let share = 1.0 / f32(max(count, 1u));
+    let centre = clamp(select(0, to_key(total * share), is_finite(total)), min(ends.low, ends.high), ends.high);
+    let pivot = select(variance::halved(from_key(centre)), 0.0, count == 0u);
+    let range = select(variance::halved(from_key(ends.high)) - variance::halved(from_key(ends.low)), 0.0, count == 0u);
+    // The gaps are counted in the unit of squares.wesl.
+    @if(BOUNDED) const unit = 0x3f800000i;
+    @else let unit = bitcast<i32>(range) & 0x7f800000;
+    let scale = bitcast<f32>(0x7f000000 - unit);
+
+    var sums = gap_sums(a, pivot, scale);
+    @if(BATCH_2) sums += gap_sums(b, pivot, scale);
+    @if(BATCH_4) sums += gap_sums(c, pivot, scale) + gap_sums(d, pivot, scale);
+    @if(BATCH_8) sums += gap_sums(e, pivot, scale) + gap_sums(f, pivot, scale) + gap_sums(g, pivot, scale) + gap_sums(h, pivot, scale);
+    let mean_gap = sums.x * share;
+    var deviations = squares::Squares();
+    deviations.total = sums.y - mean_gap * sums.x;
+    @if(!BOUNDED) deviations.unit = unit;
+    let spread = variance::Acc(wide::from_u32(count), pivot, mean_gap * bitcast<f32>(unit), deviations);
+    @if(WHOLE_STATS) return op::Acc(spread, ends, total);
+    @else return spread;
+}
