@@ -42,6 +42,8 @@ fn read_row(row: u32) -> Four {
     );
 }
 
+// A store to a word whose load is still under way took an H200 nine times as long. So callers first use what
+// they have read from the row.
 fn write_row(row: u32, states: Four) {
     if inside.x { ring_words::write(cell_of(slots.x, row), states[0]); }
     if inside.y { ring_words::write(cell_of(slots.y, row), states[1]); }
@@ -68,12 +70,17 @@ fn open_blocks(run: u32) {
                 }
             }
             var later = empty;
-            for (var row = min(row_of(level, first + RADIX), row_of(above, 0u)); row > row_of(level, first); row--) {
-                let total = read_row(row - 1u);
-                write_row(row - 1u, combined(later, outside));
+            var rewritten = empty;
+            let end = min(row_of(level, first + RADIX), row_of(above, 0u));
+            // Each row is written one turn after it is read: see `write_row`.
+            for (var row = end; row >= row_of(level, first); row--) {
+                if row < end {
+                    write_row(row, rewritten);
+                }
+                rewritten = combined(later, outside);
                 // The first period has none before it.
-                if runs >= ring_job.window {
-                    later = combined(total, later);
+                if (runs >= ring_job.window) & (row > row_of(level, first)) {
+                    later = combined(read_row(row - 1u), later);
                 }
             }
         }
@@ -115,12 +122,12 @@ fn main(@builtin(local_invocation_index) thread_index: u32, @builtin(workgroup_i
     if run % RADIX != 0u {
         prefix = combined(earlier, lifted);
     }
-    write_row(row_of(0u, run), lifted);
-    write_row(0u, prefix);
     let totals = combined(outside, prefix);
     if inside.x { write_results(ring_job.first_result + slots.x, totals[0]); }
     if inside.y { write_results(ring_job.first_result + slots.y, totals[1]); }
     if inside.z { write_results(ring_job.first_result + slots.z, totals[2]); }
     if inside.w { write_results(ring_job.first_result + slots.w, totals[3]); }
+    write_row(row_of(0u, run), lifted);
+    write_row(0u, prefix);
     close_blocks(run, prefix);
 }
