@@ -30,7 +30,8 @@ fn joined(a: Survey, b: Survey) -> Survey {
 
 // The sum of the scaled gaps from the pivot, and the sum of their squares.
 fn gap_sums(four: ChosenFour, pivot: f32, scale: f32) -> vec2f {
-    let gaps = select(vec4f(), (four.values * variance::halved(1.0) - pivot) * scale, four.chosen);
+    let halving = gpureduce::real::power_of_two(-variance::HALVINGS);
+    let gaps = select(vec4f(), (four.values * halving - pivot) * scale, four.chosen);
     return vec2(dot(gaps, vec4(1.0)), dot(gaps, gaps));
 }
 
@@ -59,10 +60,11 @@ fn fold_channel(batch: Batch, channel: u32) -> op::Acc {
     let share = 1.0 / f32(max(count, 1u));
     let centre = clamp(select(0, to_key(total * share), is_finite(total)), min(ends.low, ends.high), ends.high);
     let pivot = select(variance::halved(from_key(centre)), 0.0, count == 0u);
-    let range = select(variance::halved(from_key(ends.high)) - variance::halved(from_key(ends.low)), 0.0, count == 0u);
-    // The gaps are counted in the unit of squares.wesl.
+    // The gaps are counted in a unit of squares.wesl. It is 2⁻¹² of the largest element, so that no square
+    // overflows or vanishes.
+    let exponents = bitcast<vec2i>(vec2(from_key(ends.low), from_key(ends.high))) & vec2(0x7f800000);
     @if(BOUNDED) const unit = 0x3f800000i;
-    @else let unit = bitcast<i32>(range) & 0x7f800000;
+    @else let unit = max(select(max(exponents.x, exponents.y), 0, count == 0u) - (12 << 23), 1 << 23);
     let scale = bitcast<f32>(0x7f000000 - unit);
 
     var sums = gap_sums(a, pivot, scale);
@@ -71,9 +73,11 @@ fn fold_channel(batch: Batch, channel: u32) -> op::Acc {
     @if(BATCH_8) sums += gap_sums(e, pivot, scale) + gap_sums(f, pivot, scale) + gap_sums(g, pivot, scale) + gap_sums(h, pivot, scale);
     let mean_gap = sums.x * share;
     var deviations = squares::Squares();
-    deviations.total = sums.y - mean_gap * sums.x;
+    deviations.total = max(sums.y - mean_gap * sums.x, 0.0);
     @if(!BOUNDED) deviations.unit = unit;
-    let spread = variance::Acc(wide::from_u32(count), pivot, mean_gap * bitcast<f32>(unit), deviations);
+    // A compiler may reorder a product with the unit, so that the sum of the gaps overflows.
+    let offset = select(mean_gap, squares::times_power_of_two(mean_gap, (unit >> 23u) - 127), is_finite(mean_gap));
+    let spread = variance::Acc(wide::from_u32(count), pivot, offset, deviations);
     @if(WHOLE_STATS) return op::Acc(spread, ends, total);
     @else return spread;
 }

@@ -56,6 +56,7 @@ fn lift_four(x: vec4<Value>, chosen: vec4<bool>) -> Acc {
 fn average(a: Acc) -> Real {
     let merged = scaled::to_real(scaled::of_real(real::add(to_real(a.spread.pivot), a.spread.offset), variance::HALVINGS));
     @if(VALUE_INTEGER && VALUE_64) return merged;
+    @elif(VALUE_INTEGER) return mean::quotient(sum::to_real(a.total), a.spread.count);
     @else {
         let summed = mean::quotient(sum::to_real(a.total), a.spread.count);
         // If an element is not finite, the extremes decide.

@@ -27,7 +27,9 @@ fn identity() -> Acc {
 
 fn halved(x: Value) -> Value {
     @if(VALUE_INTEGER || BOUNDED) return x;
-    @else return multiply(x, real::power_of_two(-HALVINGS));
+    @elif(REAL_64) return multiply(x, real::power_of_two(-HALVINGS));
+    // Copying the sign changes nothing. Without it, NVIDIA's compiler subtracts first and halves afterwards.
+    @else return bitcast<f32>(bitcast<u32>(x * real::power_of_two(-HALVINGS)) | (bitcast<u32>(x) & 0x80000000u));
 }
 
 fn lift(x: Value, index: u32) -> Acc {

@@ -138,3 +138,14 @@ def test_an_infinity_decides_the_mean_even_if_the_others_overflow_the_other_way(
     for got in on_each_path(device, F([3e38, 3e38, 3e38, -np.inf]), ops.stats):
         assert got.mean == -np.inf
         assert np.isnan(got.std)
+
+
+@pytest.mark.parametrize("op", [ops.stats, ops.fuse(mean=ops.mean, std=ops.std)])
+def test_the_greatest_floats_of_both_signs(device, rng, op):
+    """A compiler that reorders products lets their differences, or sums of those, overflow."""
+    signs = np.where(rng.random((70, 150)) < 0.2, 1.0, -1.0)
+    source = make_texture(device, F(signs * 3.4e38))
+    for grouping in {}, {"axis": 0}, {"axis": 1}, {"by": np.zeros(signs.shape, int)}:
+        got, axis = gr.reduce(source, op, **grouping), grouping.get("axis")
+        assert_allclose(got.mean / 3.4e38, signs.mean(axis), 0, 2e-6)
+        assert_allclose(got.std / 3.4e38, signs.std(axis), 0, 2e-6)
