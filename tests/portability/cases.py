@@ -220,6 +220,11 @@ CASES = _cases.CASES | {
         lambda: gr.ReduceTexture(texture(IMAGE, "r32float"), ops.max, axis=1, out="r32float"),
         IMAGE.max(1),
     ),
+    "labelled variance of bytes": Case(
+        lambda: gr.reduce(BYTES, ops.var, by=LABELS),
+        [BYTES[label == LABELS].var() for label in np.unique(LABELS)],
+        ROUNDING,
+    ),
     "labelled stats": Case(
         lambda: gr.reduce(texture(IMAGE, "r32float"), ops.stats, by=LABELS).min,
         for_each_label(np.min),
