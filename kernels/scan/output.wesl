@@ -38,6 +38,11 @@ fn bits_of(accumulator: op::Acc) -> u32 {
     @if(!NARROW_OUTPUT) return bits;
     @elif(NARROW_BFLOAT) return to_bfloat16(bits);
     @elif(!VALUE_INTEGER) return to_float16(bits);
+    // The result for no elements is an end of i32's range, and must become that end of the narrow type's.
+    @elif(NARROW_CLAMPS) {
+        const greatest = i32(NARROW_MASK / 2u);
+        return bitcast<u32>(clamp(bitcast<i32>(bits), -greatest - 1, greatest)) & NARROW_MASK;
+    }
     @else return bits & NARROW_MASK;
 }
 

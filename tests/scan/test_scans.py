@@ -2,6 +2,7 @@ import asyncio
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import gpureduce as gr
 from gpureduce import ops
@@ -251,3 +252,18 @@ def test_a_bool_as_initial():
 @pytest.mark.parametrize("shape", [(0, 5), (5, 0)])
 def test_rows_of_an_empty_array(shape):
     assert gr.PrefixScan(np.zeros(shape, "f4"), axis=1).reduce_sync().shape == shape
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i2", "u1"])
+def test_a_narrow_extreme_of_no_elements_is_an_end_of_its_type(dtype):
+    values, limits = np.array([5, 3, 7], dtype), np.iinfo(dtype)
+    for source, grouping in (values, {"by": [0, 0, 0]}), (gr.Select(values), {}):
+        greatest = gr.PrefixScan(source, ops.max, exclusive=True, **grouping).reduce_sync()
+        assert_array_equal(greatest, np.array([limits.min, 5, 5], dtype), strict=True)
+        least = gr.PrefixScan(source, ops.min, where=lambda x: x == 3, **grouping).reduce_sync()
+        assert_array_equal(least, [limits.max, 3, 3])
+    for initial in limits.min, 4:
+        got = gr.PrefixScan(values, ops.min, initial=initial).reduce_sync()
+        assert_array_equal(got, np.minimum([5, 3, 3], initial))
+    with pytest.raises(gr.ReduceError, match=f"initial holds 100000, which is no {limits.dtype}"):
+        gr.PrefixScan(values, ops.max, initial=100_000).reduce_sync()

@@ -59,9 +59,12 @@ def prefix_scan(
     accumulator = None if isinstance(op._definition, BuiltIn) else fold.instance.accumulator
     if options.wide_sum is not None:
         accumulator = Scalar(WGSL_NAMES[options.wide_sum])
-    initial = encode_initial(
-        options.initial, accumulator, widened(signature.element), input.whole_numbers
-    ).of_components(input.own_numbers, input.whole_numbers)
+    element = widened(signature.element)
+    if options.narrow is not None and fold.traits.picks_element and element.kind != "f":
+        # `initial` may become an output as it is, so it must fit the outputs' type.
+        element = options.narrow
+    initial = encode_initial(options.initial, accumulator, element, input.whole_numbers)
+    initial = initial.of_components(input.own_numbers, input.whole_numbers)
     fields: dict[str, Any] = {"exclusive": options.exclusive, "request": options.request}
     if is_grouped:
         fold = fold_of(device, segmented(op), signature.element, signature.channels)

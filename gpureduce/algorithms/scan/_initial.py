@@ -15,7 +15,7 @@ from gpureduce._typing import DType
 from gpureduce.gpu._code import ShaderParts, flags
 from gpureduce.gpu._words import SOFT_NUMBERS, packed_words, scalars_of, soft_scalar
 from gpureduce.inputs._foreign import unmasked
-from gpureduce.ops._elements import DTYPES, WGSL_NAMES, is_soft
+from gpureduce.ops._elements import DTYPES, WGSL_NAMES, is_soft, widened
 from gpureduce.wesl import Scalar, Type
 
 _NONE, _ACCUMULATOR, _ELEMENT = range(3)
@@ -93,4 +93,4 @@ def _words_of(number: Any, dtype: DType) -> bytes:
                 f"initial holds {number}, which is no {dtype}; "
                 f"give a whole number from {limits.min} to {limits.max}"
             )
-    return np.array(number, dtype).tobytes()
+    return np.array(number, widened(dtype)).tobytes()

@@ -57,6 +57,7 @@ class Output:
 
     def code(self, is_wide: bool) -> ShaderParts:
         narrow = self.narrow
+        is_signed = narrow is not None and narrow.kind == "i"
         code = constants(OUTPUTS=self.per_element, PLANES=self.planes) | flags(
             TO_STATES=self.type is None,
             FOR_HOST=self.is_for_host,
@@ -65,6 +66,7 @@ class Output:
             NARROW_OUTPUT=narrow is not None,
             NARROW_8=narrow is not None and narrow.itemsize == 1,
             NARROW_BFLOAT=narrow is not None and narrow.name == "bfloat16",
+            NARROW_CLAMPS=is_signed and self.fold.traits.picks_element,
         )
         if self.type is None:
             return code | self.fold.words("output_words", writers=(("write", _WRITE_WORD),))
