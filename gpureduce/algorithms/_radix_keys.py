@@ -25,7 +25,7 @@ class KeyEncoding:
 
     @property
     def reversible(self) -> KeyEncoding:
-        """This encoding, or a float32's if a key would not give its element back."""
+        """This encoding, or one of 32 bits if an element cannot be recovered from its key."""
         return KeyEncoding(32) if self.needs_witness else self
 
     def order(self, descending: bool) -> dict[str, Any]:

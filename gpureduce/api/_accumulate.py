@@ -116,15 +116,15 @@ class Accumulate(ReadsBuffers, ReadsTextures, WithOut, Weighted, Work[R]):
         self, recording: Recording, input: SelectedInput, groups: Groups, result: Result
     ) -> Result:
         """The count is the greatest of those runs that the result covers."""
-        # Only a new start may add a count or drop it. That replaces the result's buffer, in which
-        # some operators keep their states.
+        # Whether there is a count is fixed at the start. Changing that needs a new result buffer,
+        # and some operators would lose their accumulators with the old buffer.
         counts = self._kept.get("counts", self._accumulated(), lambda: input.filled and Kept())
         if not counts:
             remedy = "it started on a source with no count, so call its reset()"
-            return result.with_room(remedy) if input.filled else result
+            return result.padded(remedy) if input.filled else result
         rows, count = input.shape[0], View.of(Scratch(4), np.dtype(np.uint32), (1,))
         recording.fill(count, input.filled or Length(rows))
-        # `max` would keep its state in its result, which is only scratch memory here.
+        # Not `max`, which keeps its running value in a result buffer. Here that lasts only one run.
         ends = accumulate(
             recording, SelectedInput.of(self.device, count), ops.minmax, counts, None, self.window
         )

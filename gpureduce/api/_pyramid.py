@@ -91,5 +91,5 @@ class Pyramid(ReadsBuffers, ReadsTextures, WithOut, Weighted, Work[list[R]]):
         op = self._operator(input, captures)
         result = pyramid(recording, input, op, self.levels, texture_for)
         if input.filled or input.uncounted_axes:
-            result = result.with_room("reduce with tile_size for the level that you need")
+            result = result.padded("reduce with tile_size for the level that you need")
         return recording.finish(result)

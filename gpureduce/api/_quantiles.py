@@ -105,5 +105,5 @@ class Quantiles(ReadsBuffers, WithOut, GroupedInWindows, Weighted, Draggable[Num
     def _with_rows(self, recording: Recording, result: Result, rows: Length) -> Result:
         """The axes of `q` come before the groups', and a count is only for a first axis."""
         if self._meaning("q").shape:
-            return result.with_room("make a Quantiles for each q, and give it q as one number")
+            return result.padded("make a Quantiles for each q, and give it q as one number")
         return super()._with_rows(recording, result, rows)

@@ -51,12 +51,11 @@ class Choosing(ReadsBuffers, ReadsTextures, Work[R]):
     def _compute_all(
         self, recording: Recording, input: SelectedInput, groups: Groups, captures: Captures
     ) -> Result:
-        """Only a `Select` of values has channels in its result."""
+        """Values keep their type for the next work. Only a `Select` of values has channels."""
         if isinstance(self, Listing) and self.indices:
             return self._compute(recording, input, groups, captures)
         compute = super()._compute_all if isinstance(self, Select) else self._compute
         result, element = compute(recording, input, groups, captures), input.signature.element
-        # The values are stored in at least 32 bits, but keep their type for the next work.
         narrow = ((0, element),) if element.itemsize < 4 else ()
         return attrs.evolve(result, layout=attrs.evolve(result.layout, narrow=narrow))
 

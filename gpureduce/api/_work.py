@@ -295,7 +295,7 @@ class Work(Sourced[R]):
             rows = rows.in_rows(groups.grid[0], min(groups.size[0], rows.most))
         if groups.filled and not self._IS_PER_ELEMENT:
             if isinstance(groups, InSegments) and groups.axis:
-                result = result.with_room("transpose the source, so that segments cuts axis 0")
+                result = result.padded("transpose the source, so that segments cuts axis 0")
             else:
                 rows = groups.filled
         return self._with_rows(recording, result, rows) if rows and rows.most else result
@@ -319,7 +319,7 @@ class Work(Sourced[R]):
             raise ArgumentError(
                 f"axis {min(axes)} of this view runs past the count of a Select or the like, and "
                 "the result would keep that axis; read the output as it is, and transpose or "
-                "reshape the result instead"
+                "reshape the result instead, or select whole rows with gr.vectors"
             )
 
     def _out(self) -> wgpu.GPUTexture | str | View | None:

@@ -26,7 +26,7 @@ class Traits:
 
     # Whether the operator takes 64-bit elements as two words, on a device that lacks their type.
     takes_soft: bool = False
-    # Whether the operator only does arithmetic on floats, never looking at their bits. A GPU may
+    # Whether the results come from arithmetic on floats, and not from their bits. A GPU may
     # then flush subnormals anyway, so texels may be read in a way that flushes them.
     only_arithmetic: bool = False
     # Whether the operator is known to add or multiply floats, whose errors grow in a long chain.

@@ -113,10 +113,10 @@ class Array(OnGpu):
     def _as_meant(self, view: View | None = None) -> View:
         """This array's `view` as works and functions read it. See `Layout.as_meant`."""
         view, work = view or self._view(), self._work
-        if work and (remedy := work._layout.room_remedy):
+        if work and (remedy := work._layout.padding_remedy):
             raise ArgumentError(
-                f"{work!r} has empty groups past the count of a Select or the like, and no count "
-                f"of its own, so a work that read it would take them for values; {remedy}"
+                f"{work!r} is padded with empty groups past the count of a Select or the like, "
+                f"and another work would read that padding as data; {remedy}"
             )
         return work._layout.as_meant(view) if work else view
 

@@ -86,9 +86,9 @@ class Result:
         words = self.layout.offsets
         return View.of(self.buffer, _U32, (words,), self.layout.byte_size - 4 * words)
 
-    def with_room(self, remedy: str) -> Result:
-        """The same result, which no work may read. See `Layout.room_remedy`."""
-        return attrs.evolve(self, layout=attrs.evolve(self.layout, room_remedy=remedy))
+    def padded(self, remedy: str) -> Result:
+        """The same result, which no work may read. See `Layout.padding_remedy`."""
+        return attrs.evolve(self, layout=attrs.evolve(self.layout, padding_remedy=remedy))
 
     def shaped(self, shape: Shape) -> Result:
         for_host = self.for_host and self.for_host.shaped(shape)

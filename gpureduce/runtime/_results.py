@@ -46,9 +46,9 @@ class Layout:
     offsets: int = 1
     # Whether that count is sure to be the whole first axis.
     is_full: bool = False
-    # If it keeps an axis of a `Select` but cannot pass on the count: what to do instead of reading
-    # it on the GPU, where its empty groups would pass for values.
-    room_remedy: str | None = None
+    # Set if the result is padded with empty groups past a `Select`'s count. No work may then read
+    # it, and the error gives this advice.
+    padding_remedy: str | None = None
     # Whether its last axis has the channels of a texel.
     has_channels: bool = False
     # The offset in `dtype`, and the type, of each narrower number that is stored in 32 bits. Works
@@ -82,7 +82,7 @@ class Layout:
         return attrs.evolve(view, shape=(*view.shape[:-1], self.vector_length))
 
     def as_meant(self, part: View) -> View:
-        """A part of the result, with what works and functions need to know to read it."""
+        """A part of the result, with its `narrow` and `is_full` filled in."""
         size, part = self.dtype.itemsize, attrs.evolve(part, is_full=self.is_full)
         if not self.narrow or part.offset >= size * math.prod(self.shape):
             return part

@@ -38,7 +38,7 @@ class View:
     offset: int = 0
     # Whether it lies in a result that has a count, but is sure to be full. See `Layout.as_meant`.
     is_full: bool = False
-    # If `dtype` holds narrower numbers in 32 bits each: the same dtype, with their own types.
+    # The elements' own type, such as int8, if each is stored in 32 bits. For records, a struct.
     narrow: DType | None = None
 
     @classmethod

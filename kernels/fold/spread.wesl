@@ -9,7 +9,7 @@ import gpureduce::order::{first_key, from_key, last_key, to_key};
 import gpureduce::walks::batch::Batch;
 import gpureduce::wide;
 
-// It has a lane for each element of a quad.
+// Counts, sums and extreme keys, kept apart for each of a quad's four elements.
 struct Survey { counts: vec4u, totals: vec4f, lows: vec4i, highs: vec4i }
 
 fn survey_of(four: ChosenFour) -> Survey {
@@ -56,7 +56,7 @@ fn fold_channel(batch: Batch, channel: u32) -> op::Acc {
         max(max(lanes.highs.x, lanes.highs.y), max(lanes.highs.z, lanes.highs.w)),
     );
 
-    // Any pivot between the extremes will do. If the sum has overflowed, it is the number nearest zero.
+    // Gaps are measured from the *pivot*: the mean or, if the sum has overflowed, zero clamped to the extremes.
     let share = 1.0 / f32(max(count, 1u));
     let centre = clamp(select(0, to_key(total * share), is_finite(total)), min(ends.low, ends.high), ends.high);
     let pivot = select(variance::halved(from_key(centre)), 0.0, count == 0u);
@@ -75,7 +75,7 @@ fn fold_channel(batch: Batch, channel: u32) -> op::Acc {
     var deviations = squares::Squares();
     deviations.total = max(sums.y - mean_gap * sums.x, 0.0);
     @if(!BOUNDED) deviations.unit = unit;
-    // A compiler may reorder a product with the unit, so that the sum of the gaps overflows.
+    // This scales through the exponent's bits. A compiler might multiply before it divides, and overflow.
     let offset = select(mean_gap, squares::times_power_of_two(mean_gap, (unit >> 23u) - 127), is_finite(mean_gap));
     let spread = variance::Acc(wide::from_u32(count), pivot, offset, deviations);
     @if(WHOLE_STATS) return op::Acc(spread, ends, total);

@@ -21,7 +21,7 @@ fn decode(word: u32, shift: u32) -> Number {
     @elif(PACKED_HALF) return unpack2x16float(word >> shift).x;
     // Shifting back down extends the sign, if `Number` has one.
     @elif(PACKED_8 || PACKED_16) return bitcast<Number>(word << (32u - bits - shift)) >> (32u - bits);
-    // A narrower integer that is stored in 32 bits. The greatest of those stands for an element that is not there.
+    // A narrow integer that is stored in 32 bits. A grouped TopK pads short groups with the greatest 32-bit integer.
     @elif(PACKED_CLAMPED) return min(bitcast<Number>(word), Number(constants::GREATEST));
     @else return bitcast<Number>(word);
 }

@@ -59,7 +59,7 @@ fn average(a: Acc) -> Real {
     @elif(VALUE_INTEGER) return mean::quotient(sum::to_real(a.total), a.spread.count);
     @else {
         let summed = mean::quotient(sum::to_real(a.total), a.spread.count);
-        // If an element is not finite, the extremes decide.
+        // If an element is infinite or NaN, the mean is min + max.
         let of_ends = real::add(to_real(from_key(a.ends.low)), to_real(from_key(a.ends.high)));
         return real::choose(real::choose(of_ends, merged, variance::is_defined(a.spread)), summed, real_is_finite(summed));
     }

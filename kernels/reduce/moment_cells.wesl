@@ -35,7 +35,7 @@ fn take_moments(channel: u32) -> op::Acc {
     let ends = bitcast<vec2<Key>>(flipped(vec2(take(channel, 0u, LOW), take(channel, 0u, HIGH))));
     let total = take_wide(channel, 0u, TOTAL);
     let divisor = f32(max(count.x, 1u));
-    // The sums are first moved, exactly, to the integer nearest the mean. Then the floats cancel little.
+    // The rounded mean p is subtracted in integers, so that floats cancel little: Σ(x−p)² = Σx² − p(Σx + Σ(x−p)).
     let pivot = i32(round(wide::signed_to_real(total) / divisor));
     let gaps = wide::add(total, negated(wide::multiply(count, wide::from_i32(pivot))));
     let moved = wide::multiply(wide::from_i32(pivot), wide::add(total, gaps));

@@ -42,8 +42,8 @@ fn read_row(row: u32) -> Four {
     );
 }
 
-// A store to a word whose load is still under way took an H200 nine times as long. So callers first use what
-// they have read from the row.
+// On an H200, writing a word while a read of it is pending is nine times slower. So use what was read from a
+// row before you write the row.
 fn write_row(row: u32, states: Four) {
     if inside.x { ring_words::write(cell_of(slots.x, row), states[0]); }
     if inside.y { ring_words::write(cell_of(slots.y, row), states[1]); }

@@ -1,7 +1,7 @@
 // Selects from a tile of any length, as the package `tile` of scan/tiles.wesl.
 // Each thread has a block of consecutive quads, and reads it twice.
 
-import gpureduce::select::items::{item_of, marks_of, state_of, write_count, write_item};
+import gpureduce::select::items::{is_chosen, item_of, state_of, write_count, write_item};
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::scan::job::scan_job;
 import gpureduce::scan::span::Span;
@@ -9,6 +9,12 @@ import gpureduce::scan::workgroup::{Scanned, scan_workgroup};
 import gpureduce::walks::quad::Quad;
 
 alias LoadedTile = Scanned;
+
+// The *marks* of a quad are a bit for each element that is selected.
+fn marks_of(quad: Quad) -> u32 {
+    let chosen = vec4(is_chosen(quad, 0u), is_chosen(quad, 1u), is_chosen(quad, 2u), is_chosen(quad, 3u));
+    return dot(vec4u(chosen), vec4(1u, 2u, 4u, 8u));
+}
 
 fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
     var count = State();

@@ -62,13 +62,13 @@ fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
         thread_marks[thread_index] = batch_marks(batch);
     }
     workgroupBarrier();
-    // Of 32 neighbours, each gathers their ballot in another stripe.
+    // In each group of 32 threads, thread k gathers the group's ballot for stripe k.
     let stripe = thread_index % 32u;
     let marks = ballot_of(stripe, thread_index - stripe);
     let nth = stripe * STRIPE_BALLOTS + thread_index / 32u;
     let scanned = scan_workgroup(state_of(marks), nth);
     ballots[nth] = Ballot(marks, scanned.before[0]);
-    // The next scan numbers the threads differently.
+    // That scan's memory was indexed by `nth`, and the next scan indexes it by `thread_index`.
     workgroupBarrier();
     return LoadedTile(scanned.total, batch);
 }

@@ -1,5 +1,5 @@
 // Walks an image in source order, as one long run. Each row starts a new quad.
-// Tiles are consecutive along x. A tile's z skips that many rows.
+// Tiles are consecutive along x. A tile's z skips that many rows. With ONE_LAYER the image has no layers.
 
 import gpureduce::inputs::coordinates::Coordinates;
 import gpureduce::walks::quad::Quad;
@@ -34,7 +34,7 @@ fn read_quad(tile: vec3u, quad: u32, whole: bool) -> Quad {
     @else let first = 4u * (tile.x * rows.tile_quads + quad);
     @if(INTERLEAVED) let ahead = vec4(0u, 1u, 2u, 3u) * rows.tile_quads;
     @else const ahead = vec4(0u, 1u, 2u, 3u);
-    // Dividing `ahead` apart leaves one division for each quad.
+    // `ahead / width` is the same for every quad, so each quad costs only the division of `first`.
     @if(INTERLEAVED) let wraps = vec4u(first % width + ahead % width >= vec4(width));
     @if(INTERLEAVED) let passed = first / width + ahead / width + wraps;
     @else let passed = vec4(first / width);

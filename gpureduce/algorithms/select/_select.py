@@ -47,7 +47,7 @@ def _launch(
     code = signature.code | fold.code | launch.code | mounted("tile", tile)
     code |= flags(INDICES=item == "indices", KEYS=item == "keys", GROUPED=is_grouped)
     code |= flags(INTERLEAVED=not launch.tiling.in_order)
-    code |= constants(ITEM_WORDS=item_words, OUTPUTS=signature.channels)
+    code |= constants(ITEM_WORDS=item_words)
     return fold, attrs.evolve(launch, code=code)
 
 
@@ -92,7 +92,7 @@ def compact(
 
 
 def _is_flat(input: SelectedInput) -> bool:
-    """Whether no texture of an image has layers. A box has rows, columns and channels."""
+    """Whether an image has no axis of layers: its boxes have only rows, columns and channels."""
     return all(len(box) == 3 for box in input.parts())
 
 

@@ -210,7 +210,7 @@ def _number(builder: Builder, table: Table) -> Value:
     stored = evolve(numbers, dtype=numbers.type.dtype) if numbers.is_widened else numbers
     number = builder.emit(ir.ArrayLoad, kind, stored, at)
     if span and numbers.is_widened:
-        # The greatest integer of 32 bits stands for an element that is not there.
+        # A grouped `TopK` pads short groups with the greatest integer of 32 bits.
         number = builder.apply("minimum", kind, number, Literal(span.high))
     if table.filling:
         is_filled = _u32(builder, "less", place, _filled_end(builder, table))
