@@ -28,10 +28,15 @@ fn joined(a: Survey, b: Survey) -> Survey {
     return Survey(a.counts + b.counts, a.totals + b.totals, min(a.lows, b.lows), max(a.highs, b.highs));
 }
 
+// Copying the signs changes nothing, but keeps a compiler from adding first and scaling afterwards.
+fn scaled(x: vec4f, scale: f32) -> vec4f {
+    @if(BOUNDED) return x;
+    @else return bitcast<vec4f>(bitcast<vec4u>(x * scale) | (bitcast<vec4u>(x) & vec4(0x80000000u)));
+}
+
 // The sum of the scaled gaps from the pivot, and the sum of their squares.
-fn gap_sums(four: ChosenFour, pivot: f32, scale: f32) -> vec2f {
-    let halving = gpureduce::real::power_of_two(-variance::HALVINGS);
-    let gaps = select(vec4f(), (four.values * halving - pivot) * scale, four.chosen);
+fn gap_sums(four: ChosenFour, pivot: vec4f, scale: f32) -> vec2f {
+    let gaps = select(vec4f(), scaled(four.values, scale) - pivot, four.chosen);
     return vec2(dot(gaps, vec4(1.0)), dot(gaps, gaps));
 }
 
@@ -59,13 +64,14 @@ fn fold_channel(batch: Batch, channel: u32) -> op::Acc {
     // Gaps are measured from the *pivot*: the mean or, if the sum has overflowed, zero clamped to the extremes.
     let share = 1.0 / f32(max(count, 1u));
     let centre = clamp(select(0, to_key(total * share), is_finite(total)), min(ends.low, ends.high), ends.high);
-    let pivot = select(variance::halved(from_key(centre)), 0.0, count == 0u);
+    let unscaled_pivot = select(from_key(centre), 0.0, count == 0u);
     // The gaps are counted in a unit of squares.wesl. It is 2⁻¹² of the largest element, so that no square
     // overflows or vanishes.
     let exponents = bitcast<vec2i>(vec2(from_key(ends.low), from_key(ends.high))) & vec2(0x7f800000);
     @if(BOUNDED) const unit = 0x3f800000i;
     @else let unit = max(select(max(exponents.x, exponents.y), 0, count == 0u) - (12 << 23), 1 << 23);
-    let scale = bitcast<f32>(0x7f000000 - unit);
+    let scale = bitcast<f32>(0x7f000000 - unit - (variance::HALVINGS << 23));
+    let pivot = scaled(vec4(unscaled_pivot), scale);
 
     var sums = gap_sums(a, pivot, scale);
     @if(BATCH_2) sums += gap_sums(b, pivot, scale);
@@ -77,7 +83,7 @@ fn fold_channel(batch: Batch, channel: u32) -> op::Acc {
     @if(!BOUNDED) deviations.unit = unit;
     // This scales through the exponent's bits. A compiler might multiply before it divides, and overflow.
     let offset = select(mean_gap, squares::times_power_of_two(mean_gap, (unit >> 23u) - 127), is_finite(mean_gap));
-    let spread = variance::Acc(wide::from_u32(count), pivot, offset, deviations);
+    let spread = variance::Acc(wide::from_u32(count), variance::halved(unscaled_pivot), offset, deviations);
     @if(WHOLE_STATS) return op::Acc(spread, ends, total);
     @else return spread;
 }
