@@ -76,8 +76,8 @@ DISCRETE = Policy(
             2: LaunchShape((8, 32), (8, 2), 4),
             # r32float argmax: 7.9, 15.7, 90.9. With masks: 8.0, 18.1, 99.5.
             4: LaunchShape((8, 32), (8, 2), 4, "batches"),
-            # r32float stats: 17.9 at 4K. With whole tiles unmasked instead, a tenth more. Batches
-            # of 2 and a tree in loops halve the time to compile, but take 23.
+            # r32float stats: 17.2 at 4K. On an H200, masked batches of 2 compile in 0.7 of the
+            # time, but run for 22 where this row takes 16.
             _ANY: LaunchShape((8, 32), (16, 2), 8, "batches"),
         },
         "texels": {
@@ -127,13 +127,13 @@ DISCRETE = Policy(
         # By the words of a workgroup's table, each of which it must add to the global table.
         # Batches of 4 are no quicker, and take twice as long to compile.
         "histogram": {
-            # 256 bins of 4K r32float: 19.3. The row below: 20.1.
+            # 256 bins of 4K r32float: 19.0. The row below: 20.1.
             1024: LaunchShape((16, 32), (2, 4), 2, "tiles", max_stretch=64, fewest_tiles=1000),
-            # Two quantiles: 66. The row above: 75.
+            # Two quantiles: 68. The row above: 78.
             _ANY: LaunchShape((64, 8), (2, 4), 2, "tiles", max_stretch=64, fewest_tiles=500),
         },
-        # A histogram whose cells have sums. Means of 576 labels at 4K: 41 for blobs, 53 for noise.
-        # With half the threads and twice the tiles: 61, 81.
+        # A histogram whose cells have sums. Means of 576 labels at 4K: 37 for blobs, 56 for noise.
+        # With half the threads, half as long again.
         "sums": {_ANY: LaunchShape((128, 8), (2, 8), 1, fewest_tiles=250)},
         # By the words of a key and its payloads. A workgroup has at least 256 threads.
         # 2²³ float32 on an H200: 323. With 512 threads: 371. With 20 keys for each, a third more.
@@ -150,7 +150,7 @@ DISCRETE = Policy(
         "windows": {_ANY: LaunchShape((512, 1), (7, 1), 2)},
         # A state has a word for each channel.
         "select": {
-            # Half of float32: 31.7 at 4K. With 128 threads: 32.4. With half the block: 35.7.
+            # Half of float32: 31.0 at 4K. With 128 or 512 threads, about a tenth more.
             1: LaunchShape((256, 1), (32, 1), 8),
             2: LaunchShape((256, 1), (16, 1), 4),
             _ANY: LaunchShape((256, 1), (8, 1), 2),
