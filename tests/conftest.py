@@ -65,16 +65,24 @@ DEVICE_FOLDERS = {
     "scan",
     "sort",
 }
-# These files start clusters, windows or benchmarks.
+# These files start clusters, windows or benchmarks, or compile many variants of kernels that other
+# files test too.
 SLOW_FILES = {
     "test_benchmarks.py",
     "test_dask.py",
     "test_dask_groups.py",
     "test_dask_query_planning.py",
+    "test_element_types.py",
     "test_examples.py",
+    "test_long_chains.py",
+    "test_partly_filled.py",
+    "test_recipes.py",
+    "test_several_inputs.py",
+    "test_vectors.py",
+    "test_wide_results.py",
 }
 # These compile many shaders. `make test` leaves them out too, but the second driver does not.
-LONG_FILES = {"test_command.py", "test_element_types.py", "test_soft_elements.py"}
+LONG_FILES = {"test_command.py", "test_soft_elements.py"}
 
 
 @pytest.hookimpl(tryfirst=True)
