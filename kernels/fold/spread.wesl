@@ -1,6 +1,6 @@
 // Folds a batch of float32 for `var`, `std` or, with WHOLE_STATS, `stats`. It goes over the batch twice: for
 // the sum and the extremes, and then for the deviations from the mean. That is less work than a `combine` for
-// each quad, and much less to compile.
+// each quad, and less to compile.
 
 import gpureduce::element::is_finite;
 import gpureduce::fold::lift::{ChosenFour, chosen_four};

@@ -1,7 +1,7 @@
 // Selects from a tile of any length, as the package `tile` of scan/tiles.wesl.
 // Each thread has a block of consecutive quads, and reads it twice.
 
-import gpureduce::select::items::{is_chosen, item_of, state_of, write_count, write_item};
+import gpureduce::select::items::{item_of, marks_of, state_of, write_count, write_item};
 import gpureduce::fold::state::{State, combine_states};
 import gpureduce::scan::job::scan_job;
 import gpureduce::scan::span::Span;
@@ -10,16 +10,13 @@ import gpureduce::walks::quad::Quad;
 
 alias LoadedTile = Scanned;
 
-// The *marks* of a quad are a bit for each element that is selected.
-fn marks_of(quad: Quad) -> u32 {
-    let chosen = vec4(is_chosen(quad, 0u), is_chosen(quad, 1u), is_chosen(quad, 2u), is_chosen(quad, 3u));
-    return dot(vec4u(chosen), vec4(1u, 2u, 4u, 8u));
-}
+// The mark of each element of a quad.
+const BITS = vec4(1u, 2u, 4u, 8u);
 
 fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
     var count = State();
     for (var nth = thread_index * scan_job.iterations; nth < (thread_index + 1u) * scan_job.iterations; nth++) {
-        count = combine_states(count, state_of(marks_of(walk::read_quad(tile, nth, walk::is_whole(tile)))));
+        count = combine_states(count, state_of(marks_of(walk::read_quad(tile, nth, walk::is_whole(tile)), BITS)));
     }
     return scan_workgroup(count, thread_index);
 }
@@ -38,7 +35,7 @@ fn write_tile(tile: vec3u, thread_index: u32, span: Span, loaded: LoadedTile) {
     var place = carry[0] + loaded.before[0];
     for (var nth = thread_index * scan_job.iterations; nth < (thread_index + 1u) * scan_job.iterations; nth++) {
         let quad = walk::read_quad(tile, nth, walk::is_whole(tile));
-        let marks = marks_of(quad);
+        let marks = marks_of(quad, BITS);
         place = put_item(place, quad, 0u, marks);
         place = put_item(place, quad, 1u, marks);
         place = put_item(place, quad, 2u, marks);

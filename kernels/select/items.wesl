@@ -40,8 +40,13 @@ fn is_chosen(quad: Quad, k: u32) -> bool {
     return chosen;
 }
 
-// The scan's state for some *marks*, which are a bit for each selected element.
-// It has a number for each channel, but only the first is used.
+// The *marks* of a quad are a bit for each element that is selected. `bits` has the bit of each of the four.
+fn marks_of(quad: Quad, bits: vec4u) -> u32 {
+    let chosen = vec4(is_chosen(quad, 0u), is_chosen(quad, 1u), is_chosen(quad, 2u), is_chosen(quad, 3u));
+    return dot(vec4u(chosen), bits);
+}
+
+// The scan's state for some marks. It has a number for each channel, but only the first is used.
 fn state_of(marks: u32) -> State {
     var state = State();
     state[0] = countOneBits(marks);

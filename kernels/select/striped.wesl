@@ -5,7 +5,7 @@
 // An element's *mark* is a bit that says whether it is selected. The marks of 32 neighbours in a stripe are a
 // *ballot*. A scan of the ballots' counts, and the earlier marks of its own ballot, tell an item its place.
 
-import gpureduce::select::items::{is_chosen, item_of, state_of, write_count, write_item};
+import gpureduce::select::items::{item_of, marks_of, state_of, write_count, write_item};
 import gpureduce::fold::state::State;
 import gpureduce::scan::span::Span;
 import gpureduce::scan::workgroup::scan_workgroup;
@@ -25,8 +25,7 @@ var<workgroup> thread_marks: array<u32, THREADS>;
 var<workgroup> ballots: array<Ballot, THREADS>;
 
 fn quad_marks(quad: Quad) -> u32 {
-    let chosen = vec4(is_chosen(quad, 0u), is_chosen(quad, 1u), is_chosen(quad, 2u), is_chosen(quad, 3u));
-    return dot(vec4u(chosen), vec4(1u) << QUAD_STRIPES);
+    return marks_of(quad, vec4(1u) << QUAD_STRIPES);
 }
 
 fn batch_marks(batch: Batch) -> u32 {
