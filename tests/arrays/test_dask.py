@@ -7,6 +7,7 @@ import pickle
 import subprocess
 import sys
 import threading
+import uuid
 import weakref
 
 import numpy as np
@@ -374,9 +375,11 @@ CHUNKS, CHUNK = 24, 1000
 
 def counted_chunks():
     """An array of 0, 1, 2 and so on. Each process notes how many chunks it has held at once."""
+    # The notes outlive a test, so each array has its own.
+    name = uuid.uuid4().hex
 
     def make(block_id):
-        notes = vars(threading.main_thread()).setdefault("held", {"now": set(), "most": 0})
+        notes = vars(threading.main_thread()).setdefault(name, {"now": set(), "most": 0})
         chunk = np.arange(CHUNK, dtype="f4") + CHUNK * block_id[0]
         notes["now"].add(id(chunk))
         weakref.finalize(chunk, notes["now"].discard, id(chunk))
@@ -384,7 +387,7 @@ def counted_chunks():
         return chunk
 
     def most_held():
-        return vars(threading.main_thread()).pop("held")["most"]
+        return vars(threading.main_thread()).pop(name)["most"]
 
     return da.map_blocks(make, chunks=((CHUNK,) * CHUNKS,), meta=np.empty(0, "f4")), most_held
 
