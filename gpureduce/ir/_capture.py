@@ -20,6 +20,7 @@ from gpureduce.ir import _grid
 from gpureduce.ir._core._nodes import BUILTINS
 from gpureduce.ir._errors import Refusal
 from gpureduce.ir._front_end._definition import Definition, Reference, define
+from gpureduce.ir._front_end._kinds import HALVES
 from gpureduce.ir._front_end._library import library_name
 from gpureduce.ir._front_end._source import (
     FunctionNode,
@@ -28,7 +29,7 @@ from gpureduce.ir._front_end._source import (
     parse_text,
     stale_source,
 )
-from gpureduce.ir._front_end._spans import small_span
+from gpureduce.ir._front_end._spans import constant_span
 from gpureduce.ir._front_end._values import (
     MAX_TUPLE_SIZE,
     TOO_MANY_ITEMS,
@@ -47,11 +48,7 @@ PythonFunction = Callable[..., Any] | str
 
 _MAX_CALL_DEPTH = 32
 _UNASSIGNED = object()
-_TYPED_CONSTANTS: dict[type, Kind] = {
-    np.float32: Kind.F32,
-    np.int32: Kind.I32,
-    np.uint32: Kind.MODULAR,
-}
+_KINDS = {"float32": Kind.F32, "int32": Kind.I32, "uint32": Kind.MODULAR, **HALVES}
 _TEXT_SCOPE = ChainMap[str, Any](
     {"math": math, "np": np, "numpy": np, "operator": operator},
     {name: getattr(_grid, name) for name in BUILTINS},
@@ -86,6 +83,16 @@ def capture(
 def capture_value(value: object) -> Value:
     """A snapshot of a number or tuple. Raises a Refusal if the value cannot be captured."""
     return _Snapshot().value(value)
+
+
+def _numpy_literal(value: np.generic) -> Literal | None:
+    """A NumPy number, which computes as its type does. None if the value is no number."""
+    dtype, kind = value.dtype, _KINDS.get(value.dtype.name)
+    if dtype.kind == "f" or dtype.name in HALVES:
+        return Literal(float(value), kind, is_numpy_float=True)
+    if dtype.kind not in "biu":
+        return None
+    return Literal(value.item(), kind, span=constant_span(value.item(), dtype))
 
 
 def _is_python_function(value: object) -> bool:
@@ -171,11 +178,8 @@ class _Snapshot:
             raise Refusal("GPU functions cannot capture a masked item. Give the array's filled()")
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value[()]
-        if isinstance(value, np.bool_ | np.integer | np.floating):
-            number = float(value) if isinstance(value, np.floating) else value.item()
-            if span := small_span(value.dtype):
-                return Literal(number, span=span.between(int(number), int(number)))
-            return Literal(number, _TYPED_CONSTANTS.get(type(value)), isinstance(number, float))
+        if isinstance(value, np.generic) and (literal := _numpy_literal(value)):
+            return literal
         if isinstance(value, int) and value.bit_length() > 1023:
             raise Refusal("This integer is too large for any GPU type")
         for plain in (bool, int, float, str):

@@ -2,6 +2,7 @@
 
 import pickle
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -194,3 +195,45 @@ def test_small_integers_in_a_table_compute_as_elements_do():
         return ~values[0], ~(values[1] >> 2), ~(values[k] & values[0]), ~int(values[0]), ~one
 
     assert_array_equal(gr.Map(indices, of_constants).reduce_sync(), [*map(of_constants, indices)])
+
+
+@pytest.mark.parametrize("dtype", ["f2", ml_dtypes.bfloat16, "f4"])
+def test_captured_floats_compare_as_their_type_does(dtype):
+    table, indices = np.array([0.1, 0.3], dtype), np.int32([0, 1])
+    first = table[0]
+
+    def compared(k):
+        return (
+            *(table[k] == 0.1, table[k] < 0.3, table[k] > 0.3, -first == -0.1, first >= 0.1),
+            *(first > 0.1, 0.1 in (first,), (first if k else 0) == 0.1, float(first) == 0.1),
+            *(first == np.float32(0.1), np.float16(first) == 0.1),
+        )
+
+    assert_array_equal(gr.Map(indices, compared).reduce_sync(), [*map(compared, indices)])
+
+
+@pytest.mark.parametrize(("captured", "element"), [("i8", "i4"), ("i8", "u4"), ("u8", "u4")])
+def test_a_captured_integer_of_64_bits_does_not_wrap_at_32(captured, element):
+    table, values = np.array([100_000, 7], captured), np.array([100_000, 2**31 - 1], element)
+    first = table[0]
+
+    def widened(x):
+        return x * first, x * table[x % 2], x + first * 20_000, x << table[1], x * (first + 1)
+
+    assert_array_equal(gr.Map(values, widened).reduce_sync(), [*map(widened, values)])
+
+
+def test_a_captured_int64_widens_only_what_might_overflow():
+    values, step = np.int32([-9, 2**31 - 1]), np.int64(4)
+    got = gr.Map(values, lambda x: x // step + x % step).reduce_sync()
+    assert_array_equal(got, values // 4 + values % 4, strict=True)
+
+
+def test_inverting_a_captured_uint64_flips_64_bits():
+    table, indices = np.uint64([5, 2**63]), np.int32([0, 1])
+
+    def inverted(k):
+        return ~table[k], ~table[0] >> 1
+
+    got = gr.Map(indices, inverted).reduce_sync()
+    assert_array_equal(got, np.array([*map(inverted, indices)]), strict=True)

@@ -137,3 +137,10 @@ def test_a_kernel_s_numbers_are_as_exact_as_its_buffers(either_device):
     out = np.zeros(2)
     gaps(out, np.uint32([1, 2**32 - 1]), np.uint32([4, 0]), 0.1, device=either_device)
     assert out.tolist() == [-3 * 0.1, (2**32 - 1) * 0.1]
+
+
+@pytest.mark.parametrize(("element", "count"), [("i4", "i8"), ("u4", "i8"), ("u4", "u8")])
+def test_a_shift_by_a_count_of_64_bits_has_64_bits(element, count):
+    values, counts = np.array([2**31 - 1, 3], element), np.array([7, 40], count)
+    got = gr.Map(gr.zip(values, counts), lambda x, n: x << n).reduce_sync()
+    np.testing.assert_array_equal(got, values << counts, strict=True)

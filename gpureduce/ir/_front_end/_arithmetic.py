@@ -165,6 +165,8 @@ def binary(builder: Builder, name: str, a: Value, b: Value) -> Value:
         return builder.apply("divide", builder.common_kind(a, b, least=Kind.F32), a, b)
     if name in ("lshift", "rshift"):
         _require_integer(kind, "A shift")
+        if name == "lshift" and _widens_by_shifting(builder, a, b):
+            a = builder.convert(a, kind if kind.is_long else Kind.I64)
         return _shift(builder, BINARY[name], a, _shift_count(builder, b), kind)
     if name in _BITWISE:
         _require_integer(kind, "A bitwise operator")
@@ -199,6 +201,14 @@ def _gives_way_to_uint32(value: Value) -> bool:
     if span is None or span.preferred is Kind.U64:
         return False
     return span.preferred is Kind.U32 or span.kind.is_long
+
+
+def _widens_by_shifting(builder: Builder, value: Value, count: Value) -> bool:
+    """Whether an int32 or a uint32 element meets a count that would widen its product too."""
+    if numeric(value).kind not in (Kind.I32, Kind.U32) or span_of(value):
+        return False
+    span = span_of(count)
+    return span.outranks_32_bits if span else builder.kind(count) in (Kind.I64, Kind.U64)
 
 
 def _shift(builder: Builder, operation: str, value: Value, count: Value, common: Kind) -> Value:
@@ -282,7 +292,8 @@ def compare(builder: Builder, name: str, a: Value, b: Value) -> Value:
         return _compare_tuples(builder, name, a, b)
     if isinstance(a, Literal) and isinstance(b, Literal):
         with contextlib.suppress(TypeError):
-            return Literal(getattr(operator, name)(a.value, b.value))
+            pair = _compared_as(a, b.kind), _compared_as(b, a.kind)
+            return Literal(getattr(operator, name)(*pair))
     if constant(a) is not None:
         name, a, b = _MIRRORED[name], b, a
     kind, number = builder.kind(a), constant(b)
@@ -318,6 +329,16 @@ def rounded(builder: Builder, half: Kind, value: Value) -> Value:
     if (number := constant(value)) is not None:
         return Literal(to_half(number, half), half)
     return builder.apply(HALF_ROUNDINGS[half], half, value)
+
+
+def _compared_as(literal: Literal, kind: Kind | None) -> Any:
+    """The constant's value in a comparison with a constant of this kind."""
+    number = constant(literal)
+    if number is None or not (kind and kind.is_float and _is_python_number(literal)):
+        return literal.value
+    if kind.is_half:
+        return to_half(number, kind)
+    return convert(np.float64(number), kind.scalar).item()
 
 
 def _is_python_number(value: Value) -> bool:

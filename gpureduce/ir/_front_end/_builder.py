@@ -314,8 +314,8 @@ class Builder:
 
 def has_no_halves(value: Value) -> bool:
     """A key that sorts half floats first, so that the constants after them can take their type."""
-    numbers = (each for each in scalars_in(value) if isinstance(each, Number))
-    return not any(each.kind.is_half for each in numbers)
+    numbers = (each for each in scalars_in(value) if isinstance(each, Number | Literal))
+    return not any(each.kind and each.kind.is_half for each in numbers)
 
 
 def _constant_as(literal: Literal, kind: Kind) -> bool | int | float:

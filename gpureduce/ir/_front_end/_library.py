@@ -223,6 +223,8 @@ def _float(b: Builder, x: Value) -> Value:
             return Literal(float(x.value))
         except ValueError:
             raise Refusal(f"{x.value!r} is not a number") from None
+    if isinstance(x, Literal):
+        x = Literal(x.value)  # Python's float keeps nothing of a NumPy number's type.
     return fold(float, x) or b.convert(x, b.common_kind(x, least=Kind.F32))
 
 

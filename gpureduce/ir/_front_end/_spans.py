@@ -1,7 +1,8 @@
 """Interval arithmetic, which makes integers exact as Python's are: bounds pick a type that fits.
 
 Constants, elements of 8 or 16 bits and `int(x)` are exact, and so is arithmetic among them. An
-int32 or a uint32 element wraps as it does in NumPy.
+int32 or a uint32 element wraps as it does in NumPy, unless it meets `int(x)` or a captured NumPy
+integer of 64 bits.
 """
 
 from __future__ import annotations
@@ -68,7 +69,7 @@ class Span:
 
     @property
     def is_within_type(self) -> bool:
-        """Whether it is a value of a small unsigned type."""
+        """Whether it is a value of an unsigned type whose bits `type_bits` gives."""
         return not self.adapts and 0 <= self.low <= self.high <= self.type_bits
 
     def between(self, low: int, high: int) -> Span:
@@ -112,6 +113,18 @@ def small_span(dtype: np.dtype[Any]) -> Span | None:
     """For an integer type of 8 or 16 bits, and None for any other type."""
     is_small = dtype.kind in "iu" and dtype.itemsize < 4
     return span_of_type(8 * dtype.itemsize, dtype.kind == "i") if is_small else None
+
+
+def constant_span(number: int, dtype: np.dtype[Any]) -> Span | None:
+    """For a captured NumPy integer. None for those of 32 bits, which wrap, and for bools."""
+    if span := small_span(dtype):
+        return span.between(number, number)
+    if dtype.itemsize < 8:
+        return None
+    if dtype.kind == "u":
+        return Span(number, number, Kind.U64, 2**64 - 1, outranks_32_bits=True)
+    # NumPy makes int64 by default, so one takes 64 bits only where 32 might overflow.
+    return Span(number, number, outranks_32_bits=True)
 
 
 # The full range of each 32-bit kind.

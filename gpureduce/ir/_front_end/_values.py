@@ -35,13 +35,13 @@ PARTLY_FILLED = (
 
 @frozen
 class Literal:
-    """A constant. Only NumPy's 32-bit scalars have a `kind`; others adapt to what they meet."""
+    """A constant. Only NumPy's 32-bit scalars and half floats have a `kind`; others adapt."""
 
     value: bool | int | float | str | None = field(eq=repr)
     kind: Kind | None = None
     # NumPy rounds a Python float to compare it with a half float, but does not round its own.
     is_numpy_float: bool = False
-    # For NumPy's integers of 8 and 16 bits, which compute as elements of their type do.
+    # For NumPy's integers of 8, 16 and 64 bits, whose arithmetic is exact.
     span: Span | None = None
 
 
