@@ -76,5 +76,6 @@ def check_range(value: Any) -> tuple[float, float] | ParamRange | Capturable | N
 
 def opened_range(checked: Any) -> BinRange:
     """What `check_range` gave, with a work's result in the place of the work."""
-    range: BinRange = checked._captured()._view() if isinstance(checked, Capturable) else checked
+    is_on_gpu = isinstance(checked, Capturable)
+    range: BinRange = checked._captured()._as_meant() if is_on_gpu else checked
     return range

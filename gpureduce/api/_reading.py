@@ -357,7 +357,7 @@ class OpenSources:
 
     def _before(self, count: Array) -> SideInput:
         """Selects the elements before a count that only the GPU knows."""
-        view, shape, source = count._view(), self.shape, self._described[0]
+        view, shape, source = count._as_meant(), self.shape, self._described[0]
         if view.size != 1 or view.dtype.kind not in "iu":
             raise ArgumentError(
                 f"count must hold one integer, not {view.dtype} with the shape {view.shape}"

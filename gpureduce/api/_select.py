@@ -91,6 +91,9 @@ class Listing(Grouped, Choosing[Numbers]):
         result = self._list(recording, input, groups)
         if not (input.is_filtered or isinstance(groups, Keys | InSegments)):
             result = attrs.evolve(result, layout=attrs.evolve(result.layout, is_full=True))
+        if isinstance(groups, InSegments) and groups.filled and groups.segments and not groups.axis:
+            filled = groups.filled.times(groups.count // groups.segments)
+            result = attrs.evolve(result, layout=attrs.evolve(result.layout, filled_groups=filled))
         if self.count_out is not None:
             if not result.layout.is_counted:
                 raise ArgumentError(
@@ -103,7 +106,9 @@ class Listing(Grouped, Choosing[Numbers]):
     def offsets(self) -> Array:
         """Where each group starts in the result, and where the last group ends.
 
-        These n + 1 offsets stay on the GPU, and serve as the `segments` of another work.
+        These n + 1 offsets stay on the GPU, and serve as the `segments` of another work. If this
+        work's own `segments` are a `Select`, n is all its room and the last offset repeats. A work
+        that takes all the offsets as `segments` gives only the groups that exist.
         """
         layout = self._settled(lambda: self._layout)
         if not (layout.is_counted and self._has_grouping):
@@ -111,7 +116,7 @@ class Listing(Grouped, Choosing[Numbers]):
                 f"{self!r} has no groups that follow each other, and so no offsets; set by or "
                 "segments"
             )
-        return self.output._then("following_words", None)
+        return self.output._offsets()
 
 
 @with_properties

@@ -193,6 +193,7 @@ def _segments(input: SelectedInput, given: Any, axis: int | tuple[int, ...] | No
         array = _offsets_on_gpu(input.device, given)
         count = array.shape[0] - 1
         offsets = zero_past_count(side_input("segments", array), array, "0u")
+        filled = given._filled_groups()
         if rows := array.filled_rows():
             # n + 1 offsets make n segments.
             filled = attrs.evolve(rows, most=count, skipped=rows.skipped + rows.step)

@@ -92,7 +92,10 @@ def _numpy_literal(value: np.generic) -> Literal | None:
         return Literal(float(value), kind, is_numpy_float=True)
     if dtype.kind not in "biu":
         return None
-    return Literal(value.item(), kind, span=constant_span(value.item(), dtype))
+    number = value.item()
+    if dtype.kind == "u" and number >= 2**32:
+        return Literal(number, Kind.U64)  # A mask or a hash's factor, with which arithmetic wraps.
+    return Literal(number, kind, span=constant_span(number, dtype))
 
 
 def _is_python_function(value: object) -> bool:

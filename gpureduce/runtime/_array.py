@@ -27,10 +27,12 @@ from gpureduce.gpu._readback import read_buffer, staging_for
 from gpureduce.ir._core._nodes import StoredNumbers
 from gpureduce.ir._front_end._values import Filling, Table, TableAxis
 from gpureduce.ops._elements import element_dtype
+from gpureduce.runtime._length import Length
 from gpureduce.runtime._on_gpu import OnGpu
 from gpureduce.runtime._view import Index, View
 
 _Key = int | slice | EllipsisType | None
+_TO_OFFSETS = (("following_words", None),)
 
 
 class Array(OnGpu):
@@ -130,6 +132,14 @@ class Array(OnGpu):
             return False
         own, whole, last = self._view(), self._work._output_view, len(self._work._layout.shape) - 1
         return own.shape[-1:] == (whole.shape[last],) and own.strides[-1] == whole.strides[last]
+
+    def _offsets(self) -> Array:
+        """The offsets that follow the groups in a work's output."""
+        return Array._over(self._root, _TO_OFFSETS)
+
+    def _filled_groups(self) -> Length | None:
+        """If this is a work's offsets, how many of its groups exist. None means all."""
+        return self._work._layout.filled_groups if self._steps == _TO_OFFSETS else None
 
     def _captured(self) -> Array:
         return self

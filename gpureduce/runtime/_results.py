@@ -18,6 +18,7 @@ from gpureduce.gpu._words import SOFT_NUMBERS, scalars_of
 from gpureduce.ir._back_ends._wgsl_names import ESCAPE
 from gpureduce.ops._elements import DTYPES, widened
 from gpureduce.results import Fields, MinMax, Stats
+from gpureduce.runtime._length import Length
 from gpureduce.runtime._view import View
 from gpureduce.wesl import Array, Matrix, Member, Scalar, Struct, Type, Vector
 from gpureduce.wesl._types import to_dtype
@@ -44,7 +45,9 @@ class Layout:
     is_counted: bool = False
     # For groups that follow each other, that uint32 is the last of this many offsets.
     offsets: int = 1
-    # Whether that count is sure to be the whole first axis.
+    # How many of those groups exist, if a `Select` gave their ranges. The others are empty.
+    filled_groups: Length | None = None
+    # Whether the count is sure to be the whole first axis.
     is_full: bool = False
     # Set if the result is padded with empty groups past a `Select`'s count. No work may then read
     # it, and the error gives this advice.

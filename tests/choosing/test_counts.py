@@ -78,6 +78,26 @@ def test_as_segments_or_regions_it_gives_its_count_to_the_result():
     assert scanned.result_shape == (9,) and scanned.result.size == 36
 
 
+@pytest.mark.parametrize("kind", [gr.Sort, gr.Select])
+def test_offsets_pass_on_the_count_of_the_segments_that_made_them(kind):
+    cuts, count = first_rows(np.int32([[0], [2], [3], [7], [9]]))
+    listed = kind(gr.asarray(ROWS[:, 0]), segments=cuts.output.reshape(-1))
+    means = gr.ReduceBuffer(listed, ops.mean, segments=listed.offsets)
+    for count.value in 5, 3, 0, 1, 4:
+        pairs = itertools.pairwise(cuts.reduce_sync().ravel())
+        assert_allclose(means.reduce_sync(), [ROWS[a:b, 0].mean() for a, b in pairs], 1e-6)
+    listed.segments = [0, 4, 9]
+    assert_allclose(means.reduce_sync(), [ROWS[:4, 0].mean(), ROWS[4:, 0].mean()], 1e-6)
+
+
+def test_offsets_of_a_cut_first_axis_pass_on_the_count():
+    cuts, count = first_rows(np.int32([[0], [2], [3], [7]]))
+    count.value = 3
+    listed = gr.Select(gr.asarray(ROWS), segments=cuts.output.reshape(-1), axis=0)
+    got = gr.reduce(listed, ops.max, segments=listed.offsets)
+    assert_array_equal(got, [*ROWS[:2].max(0), *ROWS[2]])
+
+
 def test_tiles_pass_the_count_on():
     rows, count = first_rows()
     tiles = gr.ReduceBuffer(rows, ops.max, tile_size=(2, 2))
@@ -128,6 +148,11 @@ def test_no_work_reads_a_result_that_cannot_have_the_count(shrunk):
             gr.reduce(work, ops.min)
     with pytest.raises(gr.ReduceError, match="empty groups past the count"):
         gr.Map(np.int32([0]), lambda k: quartiles[k, k]).run()
+    with pytest.raises(gr.ReduceError, match="empty groups past the count"):
+        gr.Histogram(gr.asarray(ROWS), 4, quartiles.output[:, 0]).run()
+    sizes = gr.ReduceBuffer(gr.asarray(ROWS), ops.count, segments=shrunk, axis=1)
+    with pytest.raises(gr.ReduceError, match="empty groups past the count"):
+        gr.reduce(gr.asarray(ROWS), ops.max, count=sizes.output[0, 1])
 
 
 def test_a_kernel_finds_zeros_past_the_count(shrunk):

@@ -237,3 +237,13 @@ def test_inverting_a_captured_uint64_flips_64_bits():
 
     got = gr.Map(indices, inverted).reduce_sync()
     assert_array_equal(got, np.array([*map(inverted, indices)]), strict=True)
+
+
+def test_a_hash_with_a_captured_uint64_wraps():
+    values, factor = np.uint32([0, 7, 2**32 - 1]), np.uint64(0x9E3779B97F4A7C15)
+
+    def hashed(x):
+        h = x * factor - 1
+        return (h ^ h >> 33) * factor - x
+
+    assert_array_equal(gr.Map(values, hashed).reduce_sync(), hashed(values), strict=True)

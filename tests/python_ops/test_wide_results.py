@@ -144,3 +144,14 @@ def test_a_shift_by_a_count_of_64_bits_has_64_bits(element, count):
     values, counts = np.array([2**31 - 1, 3], element), np.array([7, 40], count)
     got = gr.Map(gr.zip(values, counts), lambda x, n: x << n).reduce_sync()
     np.testing.assert_array_equal(got, values << counts, strict=True)
+
+
+@pytest.mark.parametrize("signed", ["i1", "i4"])
+def test_a_uint64_that_meets_a_signed_integer_keeps_the_sign(signed):
+    def mixed(a, b):
+        return a + b, a - b, b - a, a * b, a // b, b // a, a % b, b % a, b**a
+
+    first, second = [3, 5, 2], [-5, 33, -1]
+    got = gr.Map(gr.zip(np.uint64(first), np.array(second, signed)), mixed).reduce_sync()
+    assert got.dtype == np.int64
+    assert got.tolist() == [list(each) for each in map(mixed, first, second)]

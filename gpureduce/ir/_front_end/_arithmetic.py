@@ -52,6 +52,7 @@ COMPARISONS = {
 }
 _MIRRORED = {"eq": "eq", "ne": "ne", "lt": "gt", "le": "ge", "gt": "lt", "ge": "le"}
 _BITWISE = ("and_", "or_", "xor")
+_ARITHMETIC = ("add", "sub", "mul", "floordiv", "mod", "pow")
 _MAX_UNROLLED_POWER = 64
 
 
@@ -158,6 +159,8 @@ def binary(builder: Builder, name: str, a: Value, b: Value) -> Value:
         raise Refusal("This integer is too large for any GPU type")
     if folded := fold(getattr(operator, name), a, b):
         return folded
+    if name in _ARITHMETIC:
+        a, b = _signed_beside(builder, a, b), _signed_beside(builder, b, a)
     kind = builder.common_kind(a, b, least=Kind.BOOL if name in _BITWISE else Kind.COUNT)
     if name == "pow":
         return _power(builder, a, b, kind)
@@ -182,6 +185,14 @@ def binary(builder: Builder, name: str, a: Value, b: Value) -> Value:
         kind = kind.unsigned
         a, b = cast(builder, a, kind), cast(builder, b, kind)
     return builder.apply(operation, _signed(kind) if name == "sub" else kind, a, b)
+
+
+def _signed_beside(builder: Builder, value: Value, other: Value) -> Value:
+    """A uint64 as an int64, if it meets an int32 that may be negative. Else the value as it is."""
+    span = span_of(other)
+    is_signed = isinstance(other, Number) and other.kind is Kind.I32 and (not span or span.low < 0)
+    wraps = numeric(value).kind is Kind.U64 and not span_of(value)
+    return cast(builder, value, Kind.I64) if wraps and is_signed else value
 
 
 def _is_hashing(builder: Builder, name: str, a: Value, b: Value) -> bool:

@@ -35,7 +35,7 @@ PARTLY_FILLED = (
 
 @frozen
 class Literal:
-    """A constant. Only NumPy's 32-bit scalars and half floats have a `kind`; others adapt."""
+    """A constant. Some of NumPy's scalars have a `kind`; others adapt to what they meet."""
 
     value: bool | int | float | str | None = field(eq=repr)
     kind: Kind | None = None
