@@ -48,10 +48,10 @@ from gpureduce.inputs._vectors import Vectors, stored
 from gpureduce.ir._errors import NeedsConstant
 from gpureduce.ir._stand_ins import keep_constants
 from gpureduce.ops._expressions import PythonExpression, UserExpression
-from gpureduce.runtime._array import Array, kept_type
+from gpureduce.runtime._array import Array, counted_rows, kept_type
 from gpureduce.runtime._captures import Captures
 from gpureduce.runtime._length import Length
-from gpureduce.runtime._view import Index
+from gpureduce.runtime._view import Index, View
 
 # With these values of its properties, a source is read whole.
 _UNCUT = {"region": None, "source_offset": 0, "count": None, "shape": None}
@@ -228,7 +228,7 @@ class OpenSources:
             if isinstance(each, HostInput) and each.array.is_masked
         ]
         if isinstance(count := work._option("count"), Array):
-            tests.append(self._before(count))
+            tests += [self._before(count), *self._exists(count._as_meant())]
         read = [*map(stored, self._inputs), *(each.inputs[0] for each in side_inputs)]
         bounds = {each.filled(): each for each in read if isinstance(each, ArrayInput)}
         tests += [below_length(work.device, self.shape, *bound) for bound in bounds if bound]
@@ -377,6 +377,15 @@ class OpenSources:
             # An element is selected if the last of its components is.
             length = Length(size, view, skipped=numbers - 1, step=numbers)
         return below_length(self._work.device, shape, row_major_steps(shape), 0, length)
+
+    def _exists(self, count: View) -> list[SideInput]:
+        """Selects nothing if the count is a stale element, past the end of what a `Select` kept."""
+        if not (rows := counted_rows(count)):
+            return []
+        filled_rows, row_bytes = rows
+        row, steps = count.offset // row_bytes, (0,) * len(self.shape)
+        length = Length(row + 1, filled_rows)
+        return [below_length(self._work.device, self.shape, steps, row, length)]
 
 
 def _as_vectors(source: Described) -> Described:

@@ -38,6 +38,12 @@ def test_the_works_that_read_it(shrunk):
     assert gr.reduce(shrunk.result, ops.sum) == 3
 
 
+def test_an_element_past_the_count_serves_as_a_count_of_zero(shrunk):
+    values = gr.asarray(np.ones(20, "f4"))
+    sums = [gr.reduce(values, ops.sum, count=shrunk.output[k]) for k in (1, 2, 3, 7)]
+    assert sums == [1, 2, 0, 0]
+
+
 def test_a_reshaped_view_has_the_rows_that_hold_any_element(shrunk):
     for shape, sums in [((5, 2), [1, 2]), ((2, 5), [3]), ((1, 10), [3])]:
         assert_array_equal(gr.reduce(shrunk.output.reshape(shape), ops.sum, axis=1), sums)
