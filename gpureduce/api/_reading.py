@@ -228,7 +228,7 @@ class OpenSources:
             if isinstance(each, HostInput) and each.array.is_masked
         ]
         if isinstance(count := work._option("count"), Array):
-            tests += [self._before(count), *self._exists(count._as_meant())]
+            tests += [self._before(count), *self._unless_stale(count._as_meant())]
         read = [*map(stored, self._inputs), *(each.inputs[0] for each in side_inputs)]
         bounds = {each.filled(): each for each in read if isinstance(each, ArrayInput)}
         tests += [below_length(work.device, self.shape, *bound) for bound in bounds if bound]
@@ -378,7 +378,7 @@ class OpenSources:
             length = Length(size, view, skipped=numbers - 1, step=numbers)
         return below_length(self._work.device, shape, row_major_steps(shape), 0, length)
 
-    def _exists(self, count: View) -> list[SideInput]:
+    def _unless_stale(self, count: View) -> list[SideInput]:
         """Selects nothing if the count is a stale element, past the end of what a `Select` kept."""
         if not (rows := counted_rows(count)):
             return []

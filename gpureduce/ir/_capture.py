@@ -87,8 +87,8 @@ def capture_value(value: object) -> Value:
 
 def _numpy_literal(value: np.generic) -> Literal | None:
     """A NumPy number, which computes as its type does. None if the value is no number."""
-    dtype, kind = value.dtype, _KINDS.get(value.dtype.name)
-    if dtype.kind == "f" or dtype.name in HALVES:
+    dtype, kind = value.dtype, _KINDS.get(type(value).__name__)
+    if dtype.kind == "f" or kind is Kind.BF16:
         return Literal(float(value), kind, is_numpy_float=True)
     if dtype.kind not in "biu":
         return None

@@ -178,7 +178,7 @@ def _promoted(result: GroupShape, defaults: Defaults) -> ValueShape:
 
 def _dtype_of(result: ValueShape) -> DType:
     """A result that still has an element's narrow type keeps it for the next function."""
-    if isinstance(result, Span) and result.is_within_type:
+    if isinstance(result, Span) and result.is_within_type and result.type_bits < 2**32:
         result = span_of_type(result.type_bits.bit_length(), is_signed=False)
     return np.dtype(_NARROW_NAMES.get(result, kinds_in(result)[0].scalar.value))
 

@@ -223,10 +223,26 @@ def test_a_captured_integer_of_64_bits_does_not_wrap_at_32(captured, element):
     assert_array_equal(gr.Map(values, widened).reduce_sync(), [*map(widened, values)])
 
 
-def test_a_captured_int64_widens_only_what_might_overflow():
-    values, step = np.int32([-9, 2**31 - 1]), np.int64(4)
+@pytest.mark.parametrize("step", [np.int64(4), np.uint64(4)])
+def test_a_captured_integer_widens_only_what_might_overflow(step):
+    values, pixels = np.int32([-9, 2**31 - 1]), np.uint8([3, 254])
     got = gr.Map(values, lambda x: x // step + x % step).reduce_sync()
     assert_array_equal(got, values // 4 + values % 4, strict=True)
+    got = gr.Map(pixels, lambda x: x % step).reduce_sync()
+    assert_array_equal(got, np.uint32([3, 2]), strict=True)
+    assert_array_equal(gr.Map(pixels, lambda x: ~(x & step)).reduce_sync(), ~(pixels & step))
+
+
+def test_a_captured_uint64_can_count_down_and_meet_negative_numbers():
+    values, start = np.int32([-3, 2]), np.uint64(4)
+
+    def counted_down(x):
+        left = start
+        while left > x:
+            left -= 1
+        return left, x - start
+
+    assert gr.Map(values, counted_down).reduce_sync().tolist() == [[-3, -7], [2, -2]]
 
 
 def test_inverting_a_captured_uint64_flips_64_bits():

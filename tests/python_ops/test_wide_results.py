@@ -155,3 +155,9 @@ def test_a_uint64_that_meets_a_signed_integer_keeps_the_sign(signed):
     got = gr.Map(gr.zip(np.uint64(first), np.array(second, signed)), mixed).reduce_sync()
     assert got.dtype == np.int64
     assert got.tolist() == [list(each) for each in map(mixed, first, second)]
+
+
+def test_a_choice_of_a_uint64_or_an_exact_product_keeps_the_top_bit():
+    large, small = np.uint64([2**64 - 1, 5]), np.uint16([0, 60_000])
+    got = gr.Map(gr.zip(large, small), lambda a, b: b * b * b if b else a).reduce_sync()
+    assert got.tolist() == [2**64 - 1, 60_000**3]

@@ -135,6 +135,8 @@ def invert(builder: Builder, value: Value) -> Value:
     _require_integer(kind, "`~`")
     if (span := span_of(value)) and span.is_within_type:
         # As NumPy: only the bits of the element's own type flip.
+        if span.type_bits == 2**64 - 1:
+            return builder.apply("bit_not", Kind.U64, value)
         return computed(builder, "xor", value, Literal(span.type_bits == 1 or span.type_bits))
     known = fold(operator.invert, value) or builder.exact("bit_not", value)
     return known or builder.apply("bit_not", kind if kind is Kind.INDEX else _signed(kind), value)
@@ -215,7 +217,7 @@ def _gives_way_to_uint32(value: Value) -> bool:
 
 
 def _widens_by_shifting(builder: Builder, value: Value, count: Value) -> bool:
-    """Whether an int32 or a uint32 element meets a count that would widen its product too."""
+    """Whether an int32 or a uint32 element is shifted by a 64-bit integer or by `int(n)`."""
     if numeric(value).kind not in (Kind.I32, Kind.U32) or span_of(value):
         return False
     span = span_of(count)

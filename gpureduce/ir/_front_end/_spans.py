@@ -69,7 +69,7 @@ class Span:
 
     @property
     def is_within_type(self) -> bool:
-        """Whether it is a value of an unsigned type whose bits `type_bits` gives."""
+        """Whether it is a value of its unsigned NumPy type, so that `~` flips only those bits."""
         return not self.adapts and 0 <= self.low <= self.high <= self.type_bits
 
     def between(self, low: int, high: int) -> Span:
@@ -121,10 +121,10 @@ def constant_span(number: int, dtype: np.dtype[Any]) -> Span | None:
         return span.between(number, number)
     if dtype.itemsize < 8:
         return None
+    # 64 bits are NumPy's default, and slow on a GPU. So a result takes them only to be exact.
     if dtype.kind == "u":
-        return Span(number, number, Kind.U64, 2**64 - 1, outranks_32_bits=True)
-    # NumPy makes int64 by default, so one takes 64 bits only where 32 might overflow.
-    return Span(number, number, outranks_32_bits=True)
+        return Span(number, number, Kind.U32, 2**64 - 1, outranks_32_bits=True)
+    return Span(number, number, type_bits=-1, outranks_32_bits=True)
 
 
 # The full range of each 32-bit kind.

@@ -304,6 +304,8 @@ def shape_of(value: Value, defaults: Defaults, beside: ValueShape | None = None)
 def _join_scalars(a: Kind | Span, b: Kind | Span) -> Kind | Span:
     if a == b:
         return a
+    if Kind.U64 in (a, b) and any(isinstance(each, Span) and each.low >= 0 for each in (a, b)):
+        return Kind.U64  # Even if the other is held as an int64, which would lose the top bit.
     kind = wider(*kinds_in(a), *kinds_in(b))
     adapting = [each for each in (a, b) if isinstance(each, Span) and each.adapts]
     if kind is Kind.U64 and any(each.low < 0 for each in adapting):
