@@ -228,7 +228,8 @@ class OpenSources:
             if isinstance(each, HostInput) and each.array.is_masked
         ]
         if isinstance(count := work._option("count"), Array):
-            tests += [self._before(count), *self._unless_stale(count._as_meant())]
+            view = count._as_meant()
+            tests += [self._before(view), *self._unless_stale(view)]
         read = [*map(stored, self._inputs), *(each.inputs[0] for each in side_inputs)]
         bounds = {each.filled(): each for each in read if isinstance(each, ArrayInput)}
         tests += [below_length(work.device, self.shape, *bound) for bound in bounds if bound]
@@ -355,9 +356,9 @@ class OpenSources:
             view = view.take(((start, start + rows),)).reshaped(first.shape)
         return ArrayInput.of(view, whole.device)
 
-    def _before(self, count: Array) -> SideInput:
-        """Selects the elements before a count that only the GPU knows."""
-        view, shape, source = count._as_meant(), self.shape, self._described[0]
+    def _before(self, view: View) -> SideInput:
+        """Selects the elements before the count in `view`, which only the GPU knows."""
+        shape, source = self.shape, self._described[0]
         if view.size != 1 or view.dtype.kind not in "iu":
             raise ArgumentError(
                 f"count must hold one integer, not {view.dtype} with the shape {view.shape}"

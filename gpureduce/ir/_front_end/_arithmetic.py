@@ -72,7 +72,7 @@ def fold(function: Callable[..., Any], *values: Value) -> Literal | None:
 
 
 def _folded_span(result: float, operands: tuple[Value, ...]) -> Span | None:
-    """An integer that is computed from NumPy's small integers keeps their type, as in NumPy."""
+    """An integer that is computed from captured NumPy integers keeps their type, as in NumPy."""
     spans = [span for span in map(span_of, operands) if span]
     if not spans or type(result) is not int:
         return None

@@ -218,14 +218,13 @@ def _sign(b: Builder, x: Value) -> Value:
 
 @_translates("float")
 def _float(b: Builder, x: Value) -> Value:
-    if isinstance(x, Literal) and isinstance(x.value, str):
+    if isinstance(x, Literal) and x.value is not None:
+        # The result is Python's float, which keeps nothing of a NumPy number's type.
         try:
             return Literal(float(x.value))
         except ValueError:
             raise Refusal(f"{x.value!r} is not a number") from None
-    if isinstance(x, Literal):
-        x = Literal(x.value)  # Python's float keeps nothing of a NumPy number's type.
-    return fold(float, x) or b.convert(x, b.common_kind(x, least=Kind.F32))
+    return b.convert(x, b.common_kind(x, least=Kind.F32))
 
 
 @_translates("int math.trunc")
