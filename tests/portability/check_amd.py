@@ -17,7 +17,9 @@ def test_the_chip_gets_the_policy_of_its_kind(device):
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_it_compiles_with_no_vector_spills(device, capfd, name):
+def test_it_compiles_with_no_vector_spills(device, capfd, monkeypatch, name):
+    # The driver prints a name and its number apart, so two threads would mix up their reports.
+    monkeypatch.setattr("gpureduce.runtime._compiling._MOST_THREADS", 1)
     shared_cache(device).clear()
     CASES[name].run()
     # With RADV_DEBUG=shaderstats, the driver prints this for each shader.
