@@ -29,13 +29,20 @@ distributed = pytest.importorskip("distributed")
 from gpureduce.dask import histogram, quantiles, reduce  # noqa: E402
 
 
+class PatientNanny(distributed.Nanny):
+    """Dask gives a worker five seconds to exit, which a busy machine can miss."""
+
+    async def close(self, timeout=None, **named):
+        return await super().close(timeout=120, **named)
+
+
 @contextlib.contextmanager
 def new_cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
     # The scheduler serves HTTP even with no dashboard, and would take a fixed port for it.
     options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=2, processes=True, **options) as started,
+        distributed.LocalCluster(n_workers=2, worker_class=PatientNanny, **options) as started,
         distributed.Client(started, set_as_default=False) as client,
     ):
         yield client
