@@ -20,10 +20,10 @@ fn identity() -> Acc {
     return Acc();
 }
 
-// Floats are halved this many times, so that no difference of finite ones overflows. An offset that
-// is not finite then proves that an element was not.
+// Floats are halved this many times, so that neither a difference of finite ones nor the sum of three
+// differences in `lift_four` overflows. An offset that is not finite then proves that an element was not.
 @if(VALUE_INTEGER || BOUNDED) const HALVINGS = 0i;
-@else const HALVINGS = 2i;
+@else const HALVINGS = 3i;
 
 fn halved(x: Value) -> Value {
     @if(VALUE_INTEGER || BOUNDED) return x;
