@@ -91,6 +91,7 @@ def kept_on(device: wgpu.GPUDevice, make: Callable[[wgpu.GPUDevice], T]) -> T:
     try:
         value: T = device._gpureduce[make]
     except (AttributeError, KeyError):
+        _native.used_devices.add(device)
         value = vars(device).setdefault("_gpureduce", {}).setdefault(make, make(device))
     return value
 

@@ -171,15 +171,23 @@ _map_callback = ffi.callback(
 )
 
 
+used_devices: weakref.WeakSet[wgpu.GPUDevice] = weakref.WeakSet()
+
+
 @atexit.register
-def _finish_maps() -> None:
-    """Ends the maps in flight at exit, or their callbacks would run during Python's teardown."""
-    for pending in list(_maps_in_flight.values()):
-        if is_running(device := device_of(pending.buffer)):
-            lib.wgpuDevicePoll(device._internal, True, ffi.NULL)
-        else:
-            # It cannot be finished, and releasing the buffer would run the callback.
-            pending.buffer._internal = None
+def _finish_work() -> None:
+    """Waits at exit for the work in flight.
+
+    Otherwise a map's callback would run during Python's teardown, and a CPU driver would crash if
+    its libraries were unloaded while it works.
+    """
+    mapped = [pending.buffer for pending in list(_maps_in_flight.values())]
+    for device in filter(is_running, {*used_devices, *map(device_of, mapped)}):
+        lib.wgpuDevicePoll(device._internal, True, ffi.NULL)
+    for buffer in mapped:
+        if not is_running(device_of(buffer)):
+            # Its map cannot be finished, and releasing the buffer would run the callback.
+            buffer._internal = None
 
 
 class BufferMap:
