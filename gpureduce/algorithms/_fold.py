@@ -140,6 +140,7 @@ class Fold:
         conditions = channel_code(self.channels) | flags(
             ONLY_ARITHMETIC=self.only_arithmetic,
             BULKY=self.instance.is_bulky,
+            TREE_LOOPS=self.instance.is_bulky,
             LIFTS_FOURS=self.instance.lifts_fours,
             WHOLE_STATS=self.traits.atomic == "moments and extremes",
         )

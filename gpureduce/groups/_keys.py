@@ -14,13 +14,14 @@ import numpy as np
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError, ArgumentTypeError
 from gpureduce._typing import DType
-from gpureduce.gpu._code import ShaderParts, constants, generated, mounted
+from gpureduce.gpu._code import ShaderParts, constants, flags, generated, mounted
 from gpureduce.inputs._computed import ConstantInput
 from gpureduce.inputs._input import Input
 from gpureduce.inputs._selection import SelectedInput, as_held
 from gpureduce.inputs._side_inputs import NO_GROUP, SOUGHT, SideInput, as_label, check_integers
 from gpureduce.ops._elements import held_type, widened
 from gpureduce.ops._expressions import Applied, PythonExpression, UserExpression
+from gpureduce.policy._table import FEW_COPIES
 from gpureduce.runtime._length import Length
 from gpureduce.runtime._proxies import ConstantBuffer
 
@@ -107,7 +108,8 @@ def looked_up(numbers: KeyNumbers, code: ShaderParts, resources: dict[str, Any])
     read, table = numbers.read, ConstantInput.linking(code, numbers.shape, resources)
     last = len(read.inputs)
     text = f"{{{last}.package}}::label_of({bits.replace('{0}', read.expression)}, {{{last}}})"
-    return SideInput("label", (*read.inputs, table), text, read.code)
+    # A search of the table is a loop.
+    return SideInput("label", (*read.inputs, table), text, read.code | flags(FEW_COPIES))
 
 
 def among_key(labels: KeyNumbers, wanted: np.ndarray[Any, Any]) -> Key:

@@ -7,7 +7,7 @@ import attrs
 from gpureduce._boxes import Shape
 from gpureduce._errors import ArgumentError
 from gpureduce._memo import memoised
-from gpureduce.gpu._code import ShaderParts, generated, renamed
+from gpureduce.gpu._code import ShaderParts, flags, generated, renamed
 from gpureduce.inputs._array import ArrayInput
 from gpureduce.inputs._host import HostInput
 from gpureduce.inputs._input import Chunk, Input, Placement, Signature, Wrapper
@@ -38,7 +38,7 @@ def _signature(numbers: Signature) -> Signature:
     code = generated("source", text, scope=ShaderParts())
     code |= renamed(numbers.code, "source", "source.numbers")
     if len(channels) > _MOST_IN_BATCHES:
-        code |= ShaderParts(conditions=frozenset({FEW_COPIES}))
+        code |= flags(FEW_COPIES)
     return attrs.evolve(numbers, code=code, channels=1)
 
 

@@ -1,7 +1,7 @@
 """Finds out whether a user's function needs a special launch shape.
 
-A function with loops needs short blocks on a driver that limits loops. A function with long soft
-arithmetic needs little unrolling, or it would take very long to compile.
+A function with loops needs short blocks on a driver that limits loops. A function with loops or
+with long soft arithmetic needs little unrolling, or it would take very long to compile.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ import wgpu
 
 from gpureduce.gpu._code import ShaderParts, link_kernel
 from gpureduce.gpu._loop_limit import has_open_loops, limits_loops
-from gpureduce.ir._back_ends._wgsl_soft import soft_types
 from gpureduce.policy._table import FEW_COPIES, SHORT_BLOCKS
 from gpureduce.wesl._sources import SourceText
 
@@ -20,11 +19,8 @@ _LONG_FUNCTIONS = {f"gpureduce::soft::number::{name}" for name in ("product", "q
 
 def demands_of(device: wgpu.GPUDevice, code: ShaderParts, caller: SourceText) -> ShaderParts:
     """The needs, as conditions. `caller` calls the functions of `code` that a kernel would call."""
-    if not (limits_loops(device) or soft_types(device.features)):
-        return ShaderParts()
     program = link_kernel(caller, code)
-    demands = {
-        SHORT_BLOCKS: limits_loops(device) and has_open_loops(program),
-        FEW_COPIES: any(each.symbol.full_path in _LONG_FUNCTIONS for each in program.declarations),
-    }
+    has_loops = has_open_loops(program)
+    is_long = any(each.symbol.full_path in _LONG_FUNCTIONS for each in program.declarations)
+    demands = {SHORT_BLOCKS: has_loops and limits_loops(device), FEW_COPIES: has_loops or is_long}
     return ShaderParts(conditions=frozenset(name for name, holds in demands.items() if holds))

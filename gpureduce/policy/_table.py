@@ -19,10 +19,13 @@ Extent = tuple[int, int]
 _ANY = math.inf
 # Special cases of other jobs, whose shapes they take unless a policy has rows for them.
 _CASE_OF = {"boxes": "lines", "row totals": "lines", "sums": "histogram"}
-# Conditions by which a user's code asks for other shapes: it has loops that count towards the
-# driver's limit for a thread, or it is so long that each copy is slow to compile.
+# Conditions by which the code for an element asks for other shapes: it has loops that count towards
+# the driver's limit for a thread, or each copy of it is slow to compile, as any loop is.
 SHORT_BLOCKS, FEW_COPIES = "SHORT_BLOCKS", "FEW_COPIES"
 _SHORT_BLOCK = 16
+# These jobs read their source twice unless a thread's block is one batch. With FEW_COPIES, a batch
+# of two is about as fast as one of eight, and NVIDIA's driver compiles it many times sooner.
+_ONE_BATCH_JOBS = "select", "scan"
 
 
 @attrs.frozen
@@ -266,8 +269,10 @@ def policy_for(device: wgpu.GPUDevice, conditions: frozenset[str]) -> Policy:
 
 @memoised
 def _suited(policy: Policy, demands: frozenset[str]) -> Policy:
-    def suited(shape: LaunchShape) -> LaunchShape:
-        if FEW_COPIES in demands:
+    def suited(job: str, shape: LaunchShape) -> LaunchShape:
+        if FEW_COPIES in demands and job in _ONE_BATCH_JOBS and shape.batch > 1:
+            shape = attrs.evolve(shape, batch=2, block=(min(shape.block[0], 8), 1))
+        elif FEW_COPIES in demands:
             shape = attrs.evolve(shape, batch=1, unmasked=None)
         if SHORT_BLOCKS in demands and policy.is_cpu:
             height = min(shape.block[1], 2)
@@ -276,5 +281,8 @@ def _suited(policy: Policy, demands: frozenset[str]) -> Policy:
             shape = attrs.evolve(shape, block=block, max_stretch=stretch)
         return shape
 
-    shapes = {job: {k: suited(v) for k, v in rows.items()} for job, rows in policy.shapes.items()}
+    shapes = {
+        job: {words: suited(job, shape) for words, shape in rows.items()}
+        for job, rows in policy.shapes.items()
+    }
     return attrs.evolve(policy, shapes=shapes) if demands else policy

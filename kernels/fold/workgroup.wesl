@@ -81,7 +81,7 @@ fn fold_workgroup(own: State, thread: Thread, workgroup: Workgroup) -> State {
 
     // A loop is slower to run, but has one copy of the operator to compile.
     var state = own;
-    @if(TREE_LOOPS || BULKY) for (var folded = 1u; folded < max(total, 2u); folded *= 4u) {
+    @if(TREE_LOOPS) for (var folded = 1u; folded < max(total, 2u); folded *= 4u) {
         state = fold_level(state, thread.index, total, folded);
     }
     @else {

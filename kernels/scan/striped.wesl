@@ -62,7 +62,9 @@ fn fold_run(thread_index: u32) -> State {
 
 fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
     var loaded = LoadedTile();
-    if walk::is_whole(tile) {
+    // Whole tiles get a copy of the code that checks no bounds, unless it is too slow to compile.
+    @if(FEW_COPIES) loaded = scan_batch(read_batch(tile, thread_index, 0u, 1u, walk::is_whole(tile)), thread_index);
+    @else if walk::is_whole(tile) {
         loaded = scan_batch(read_batch(tile, thread_index, 0u, 1u, true), thread_index);
     } else {
         loaded = scan_batch(read_batch(tile, thread_index, 0u, 1u, false), thread_index);

@@ -53,7 +53,12 @@ fn ballot_of(stripe: u32, first: u32) -> u32 {
 
 fn load_tile(tile: vec3u, thread_index: u32) -> LoadedTile {
     var batch = Batch();
-    if walk::is_whole(tile) {
+    // Whole tiles get a copy of the code that checks no bounds, unless it is too slow to compile.
+    @if(FEW_COPIES) {
+        batch = read_batch(tile, thread_index, 0u, 1u, walk::is_whole(tile));
+        thread_marks[thread_index] = batch_marks(batch);
+    }
+    @else if walk::is_whole(tile) {
         batch = read_batch(tile, thread_index, 0u, 1u, true);
         thread_marks[thread_index] = batch_marks(batch);
     } else {
