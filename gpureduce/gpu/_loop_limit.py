@@ -35,11 +35,15 @@ def limits_loops(device: wgpu.GPUDevice) -> bool:
     return "llvmpipe" in device.adapter.info["device"]
 
 
-def has_open_loops(program: Program) -> bool:
-    """Whether a program has loops of the user's. The library's kernels keep to the limit."""
+def has_open_loops(program: Program, *, in_arithmetic: bool = True) -> bool:
+    """Whether a program has loops of the user's. The library's kernels keep to the limit.
+
+    With `in_arithmetic`, the loops that compute a user's `%` and `**` count too.
+    """
     for linked in program.declarations:
         file = linked.symbol.module.display_name
-        is_open = not file.startswith("gpureduce/kernels/") or "/kernels/ir/" in file
+        is_users = not file.startswith("gpureduce/kernels/")
+        is_open = is_users or (in_arithmetic and "/kernels/ir/" in file)
         if is_open and _LOOP.search(_COMMENT.sub("", linked.text())):
             return True
     return False

@@ -20,7 +20,10 @@ _LONG_FUNCTIONS = {f"gpureduce::soft::number::{name}" for name in ("product", "q
 def demands_of(device: wgpu.GPUDevice, code: ShaderParts, caller: SourceText) -> ShaderParts:
     """The needs, as conditions. `caller` calls the functions of `code` that a kernel would call."""
     program = link_kernel(caller, code)
-    has_loops = has_open_loops(program)
     is_long = any(each.symbol.full_path in _LONG_FUNCTIONS for each in program.declarations)
-    demands = {SHORT_BLOCKS: has_loops and limits_loops(device), FEW_COPIES: has_loops or is_long}
+    demands = {
+        SHORT_BLOCKS: limits_loops(device) and has_open_loops(program),
+        # The loops of `%` end early, and a Select with them runs a quarter longer if unrolled less.
+        FEW_COPIES: is_long or has_open_loops(program, in_arithmetic=False),
+    }
     return ShaderParts(conditions=frozenset(name for name, holds in demands.items() if holds))
