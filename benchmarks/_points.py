@@ -171,6 +171,24 @@ def _first_culling(bench: Bench) -> None:
         bench.report(work, first_ms(kind), unit="ms", peer="constants", theirs=constants, limit=1.5)
 
 
+def _particle_grid(bench: Bench) -> None:
+    """Three searches for each element make this the slowest recipe to compile."""
+    points = bench.rng.random((bench.length(1 << 23), 3), np.float32)
+    turns = [
+        {"source": each[:, 0], "by": tuple(gr.bins(axis, 32, (0, 1)) for axis in each.T)}
+        for each in _arrays(bench, points)
+    ]
+    # A bound that no earlier run had keeps the shader out of the driver's own cache.
+    where = f"x < {2 + np.random.random()}"
+    work = gr.Select(turns[0]["source"], by=turns[0]["by"], where=where, indices=True)
+    start = time.perf_counter()
+    work.prepare_sync()
+    bench.report("compiling a particle grid", (time.perf_counter() - start) * 1e3, unit="ms")
+    cells = (points * 32).astype(np.uint16) @ np.array([1024, 32, 1], np.uint16)
+    ours = bench.checked_us(work, turns, np.argsort(cells, kind="stable"))
+    bench.report(f"  its run, for {len(points):,} points in 32³ cells", ours)
+
+
 def _compiled(text: str, **names: Any) -> Any:
     """A lambda with source of its own. A captured number that changed would go into a uniform."""
     linecache.cache[text] = len(text), None, [text], text
@@ -187,3 +205,4 @@ def run(bench: Bench) -> None:
     _moments(bench)
     _changes(bench)
     _first_culling(bench)
+    _particle_grid(bench)
