@@ -172,7 +172,7 @@ def _first_culling(bench: Bench) -> None:
 
 
 def _particle_grid(bench: Bench) -> None:
-    """Three searches for each element make this the slowest recipe to compile."""
+    """Three searches for each element make this slow to compile."""
     points = bench.rng.random((bench.length(1 << 23), 3), np.float32)
     turns = [
         {"source": each[:, 0], "by": tuple(gr.bins(axis, 32, (0, 1)) for axis in each.T)}

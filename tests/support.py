@@ -177,11 +177,14 @@ def record(compute_pass, dispatches):
         compute_pass.dispatch_workgroups(*grid)
 
 
+def spy_on_shaders(device):
+    """Each call that the spy sees has a shader's WGSL as its argument `code`."""
+    return mock.patch.object(device, "create_shader_module", wraps=device.create_shader_module)
+
+
 def shaders_of(source, op, device, **properties):
     """The result of a reduction, and the WGSL of all its shaders."""
-    with mock.patch.object(
-        device, "create_shader_module", wraps=device.create_shader_module
-    ) as spy:
+    with spy_on_shaders(device) as spy:
         result = gr.reduce(source, op, pipeline_cache=gr.PipelineCache(), **properties)
     assert spy.called
     return result, "".join(call.kwargs["code"] for call in spy.call_args_list)

@@ -20,7 +20,7 @@ _ANY = math.inf
 # Special cases of other jobs, whose shapes they take unless a policy has rows for them.
 _CASE_OF = {"boxes": "lines", "row totals": "lines", "sums": "histogram"}
 # Conditions by which the code for an element asks for other shapes: it has loops that count towards
-# the driver's limit for a thread, or each copy of it is slow to compile, as any loop is.
+# the driver's limit for a thread, or each copy of it is slow to compile.
 SHORT_BLOCKS, FEW_COPIES = "SHORT_BLOCKS", "FEW_COPIES"
 _SHORT_BLOCK = 16
 # These jobs read their source twice unless a thread's block is one batch. With FEW_COPIES, a batch

@@ -2,7 +2,6 @@
 
 import functools
 import re
-from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,6 +10,7 @@ from numpy.testing import assert_array_equal
 import gpureduce as gr
 from gpureduce import ops
 from tests.back_doors import as_adapter
+from tests.support import spy_on_shaders
 
 # The kernels have about ten loops of their own. Unrolled in full, one search would add 64.
 MOST_LOOPS = 30
@@ -40,9 +40,8 @@ def grouping_of(kind, values):
     if kind == "bins":
         return {"by": gr.bins(values, 5, (0, 2000))}, values // 400
     if kind == "among":
-        return {"by": gr.among(values % 7, [5, 2])}, np.array([-1, -1, 1, -1, -1, 0, -1])[
-            values % 7
-        ]
+        ids, places = values % 7, np.array([-1, -1, 1, -1, -1, 0, -1])
+        return {"by": gr.among(ids, [5, 2])}, places[ids]
     return {"where": has_odd_length}, np.array([*map(has_odd_length, values)]) - 1
 
 
@@ -52,8 +51,7 @@ def test_selects_and_scans_of_a_gpu_have_few_loops(device, rng, kind):
     values = rng.integers(0, 2000, 9001, "i4")
     grouping, keys = grouping_of(kind, values)
     given = {**grouping, "pipeline_cache": gr.PipelineCache()}
-    spying = mock.patch.object(device, "create_shader_module", wraps=device.create_shader_module)
-    with as_adapter("DISCRETE"), spying as spy:
+    with as_adapter("DISCRETE"), spy_on_shaders(device) as spy:
         selected = gr.Select(gr.asarray(values), **given).reduce_sync()
         running = gr.PrefixScan(gr.asarray(values), ops.max, **given).reduce_sync()
 
