@@ -118,15 +118,16 @@ def _merged(work: ReduceHost, parts: list[_States], finishes: bool) -> _States:
         return _States(work.merge([part.states for part in parts], finishes=finishes))
     labels, counts = np.unique(np.concatenate([part.labels for part in parts]), return_counts=True)
     # A label's k-th state goes into the k-th layer, so parts with different labels share a layer.
-    empty = parts[0].states[..., -1:, :]
-    layers = [empty.repeat(len(labels) + 1, -2) for _ in range(counts.max(initial=1))]
-    depths = np.zeros(len(labels), int)
-    for states, own in parts:
-        places = labels.searchsorted(own)  # type: ignore[arg-type]
-        for depth in np.unique(depths[places]):
-            (chosen,) = np.nonzero(depths[places] == depth)
-            layers[depth][..., places[chosen], :] = states[..., chosen, :]
-        depths[places] += 1
+    # `places` says where each layer finds its states among those of all parts. The last is empty.
+    places = np.full((counts.max(initial=1), len(labels) + 1), -1)
+    depths, start = np.zeros(len(labels), int), 0
+    for part in parts:
+        own = labels.searchsorted(part.labels)  # type: ignore[arg-type]
+        places[depths[own], own] = start + np.arange(len(own))
+        depths[own] += 1
+        start += len(own) + 1
+    states = np.concatenate([part.states for part in parts], -2)
+    layers = [states.take(layer, -2) for layer in places]
     is_merged = len(layers) == 1 and not finishes
     return _States(layers[0] if is_merged else work.merge(layers, finishes=finishes), labels)
 
